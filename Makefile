@@ -1,0 +1,105 @@
+# make            builds build/pitviper
+# make unit       builds and runs the unit tests, under ASan and UBSan
+# make tools      builds the programs that the end-to-end tests drive
+# V=1 shows the commands.
+
+BUILD := build
+CLANG ?= clang
+BPFTOOL ?= $(or $(shell command -v bpftool),/usr/sbin/bpftool)
+LIBRARIES := libbpf libelf zlib libprotobuf-c json-c libxxhash libutf8proc
+
+Q := $(if $(V),,@)
+step = $(if $(V),,@printf '  %-8s %s\n' '$(1)' '$@';) mkdir -p $(@D)
+
+WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wundef -Wno-unused-parameter \
+	-Wno-missing-field-initializers -Wno-format-nonliteral -Werror
+INCLUDES := -Iuserspace -Ibpf -isystem $(BUILD)/generated
+CFLAGS ?= -O2 -g -D_FORTIFY_SOURCE=2 -fstack-protector-strong
+PROJECT_CFLAGS := -std=gnu11 -D_GNU_SOURCE -pthread $(WARNINGS) -Wmissing-prototypes $(INCLUDES) \
+	$(shell pkg-config --cflags $(LIBRARIES))
+LDLIBS := -pthread $(shell pkg-config --libs $(LIBRARIES))
+SANITIZE := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
+# v3 has the atomics that return a value. The kernel's asm/ headers are under the host's triplet.
+BPF_CFLAGS := -target bpf -mcpu=v3 -std=gnu11 -O2 -g -D__TARGET_ARCH_x86 -D__VMLINUX_H__ \
+	$(WARNINGS) -I. -Ibpf -idirafter /usr/include/$(shell $(CC) -print-multiarch)
+
+SOURCES := $(wildcard userspace/*/*.c)
+LIBRARY_SOURCES := $(filter-out userspace/cli/main.c,$(SOURCES)) $(BUILD)/generated/capture.pb-c.c
+LAYOUTS := $(sort $(wildcard userspace/cpython/layouts/*.inc))
+BPF_OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(wildcard bpf/*.bpf.c))
+GENERATED := $(addprefix $(BUILD)/generated/,pitviper.skel.h capture.pb-c.h layouts.inc)
+UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/unit/%,$(wildcard tests/unit/test_*.c))
+UNIT_HELPERS := $(filter-out tests/unit/test_%,$(wildcard tests/unit/*.c))
+TOOLS := $(patsubst tests/tools/%.c,$(BUILD)/tools/%,$(wildcard tests/tools/*.c))
+
+.PHONY: all unit tools generated print-flags print-bpf-flags clean
+.DELETE_ON_ERROR:
+.SECONDARY:
+
+all: $(BUILD)/pitviper
+tools: $(TOOLS) $(BUILD)/tools/pitviper-sanitized
+generated: $(GENERATED)
+
+unit: $(UNIT_TESTS)
+	$(Q)status=0; for test in $^; do $$test || status=1; done; exit $$status
+
+print-flags:
+	@echo $(PROJECT_CFLAGS)
+
+print-bpf-flags:
+	@echo $(BPF_CFLAGS)
+
+clean:
+	$(Q)rm -rf $(BUILD)
+
+$(BUILD)/bpf/%.o: bpf/%.c Makefile
+	$(call step,BPF)
+	$(Q)$(CLANG) $(BPF_CFLAGS) -MMD -MP -c $< -o $@
+
+$(BUILD)/bpf/pitviper_bpf.o: $(BPF_OBJECTS)
+	$(call step,BPFLINK)
+	$(Q)$(BPFTOOL) gen object $@ $^
+
+$(BUILD)/generated/%.skel.h: $(BUILD)/bpf/%_bpf.o
+	$(call step,SKELETON)
+	$(Q)$(BPFTOOL) gen skeleton $< > $@
+
+$(BUILD)/generated/%.pb-c.c $(BUILD)/generated/%.pb-c.h: userspace/profile/%.proto
+	$(call step,PROTOC)
+	$(Q)protoc-c --proto_path=$(<D) --c_out=$(@D) $<
+
+$(BUILD)/generated/layouts.inc: $(LAYOUTS) userspace/cpython/layouts
+	$(call step,LAYOUTS)
+	$(Q)cat $(LAYOUTS) > $@
+
+# -MD, not -MMD: the generated headers count as system headers, to keep their warnings out.
+$(BUILD)/release/%.o: %.c Makefile | $(GENERATED)
+	$(call step,CC)
+	$(Q)$(CC) $(PROJECT_CFLAGS) $(CFLAGS) -MD -MP -c $< -o $@
+
+$(BUILD)/sanitized/%.o: %.c Makefile | $(GENERATED)
+	$(call step,CC)
+	$(Q)$(CC) $(PROJECT_CFLAGS) $(SANITIZE) -MD -MP -c $< -o $@
+
+$(BUILD)/%/libpitviper.a: $(addprefix $(BUILD)/%/,$(LIBRARY_SOURCES:.c=.o))
+	$(call step,AR)
+	$(Q)rm -f $@ && $(AR) rcs $@ $^
+
+$(BUILD)/pitviper: $(BUILD)/release/userspace/cli/main.o $(BUILD)/release/libpitviper.a
+	$(call step,LINK)
+	$(Q)$(CC) $(LDFLAGS) $^ $(LDLIBS) -o $@
+
+$(BUILD)/tools/pitviper-sanitized: $(BUILD)/sanitized/userspace/cli/main.o $(BUILD)/sanitized/libpitviper.a
+	$(call step,LINK)
+	$(Q)$(CC) $(SANITIZE) $^ $(LDLIBS) -o $@
+
+$(BUILD)/tools/%: $(BUILD)/sanitized/tests/tools/%.o $(BUILD)/sanitized/libpitviper.a
+	$(call step,LINK)
+	$(Q)$(CC) $(SANITIZE) $^ $(LDLIBS) -o $@
+
+$(BUILD)/unit/%: $(BUILD)/sanitized/tests/unit/%.o $(UNIT_HELPERS:%.c=$(BUILD)/sanitized/%.o) \
+		$(BUILD)/sanitized/libpitviper.a
+	$(call step,LINK)
+	$(Q)$(CC) $(SANITIZE) $^ $(LDLIBS) -lcmocka -lm -o $@
+
+-include $(shell find $(BUILD) -name '*.d' 2>/dev/null)

@@ -1,0 +1,129 @@
+/* Everything that depends on the CPU architecture. This is x86-64. */
+#pragma once
+
+#include "portable.h"
+#include "time_kind.h"
+
+#include <asm/unistd_64.h>
+
+#define ARCH_NAME "x86-64"
+#define ARCH_ELF_MACHINE 62 /* EM_X86_64 */
+#define ARCH_PAGE_SZ 4096ULL
+
+/* Where a pthread_t keeps the kernel's thread id: glibc, then musl. */
+#define ARCH_PTHREAD_TID_OFFSETS 0x2d0, 0x30
+
+/* x86 keeps stores in order with stores and loads with loads, so only the compiler needs a fence. */
+#define arch_order_accesses() __asm__ volatile("" ::: "memory")
+
+/* The system call that a thread is blocked in. */
+struct blocking_call {
+	__s64 number; /* negative outside a system call */
+	__u64 args[2];
+};
+
+#ifdef __bpf__
+SHARED_INLINE __u64 arch_thread_pointer(const struct task_struct *task)
+{
+	return task->thread.fsbase;
+}
+
+SHARED_INLINE void arch_blocking_call(struct task_struct *task, struct blocking_call *out)
+{
+	const struct pt_regs *regs = (const struct pt_regs *)bpf_task_pt_regs(task);
+
+	out->number = regs->orig_ax;
+	out->args[0] = regs->di;
+	out->args[1] = regs->si;
+}
+#endif
+
+#define ARCH_RESTART_SYSCALL __NR_restart_syscall
+
+/* Newer than Debian 12's headers. */
+#define ARCH_NR_FUTEX_WAIT 455
+
+/* Every futex comes back as TIME_LOCK, and a call that isn't listed as TIME_NONE. */
+SHARED_INLINE enum time_kind arch_classify_call(const struct blocking_call *call)
+{
+	switch (call->number) {
+	case __NR_epoll_wait:
+	case __NR_epoll_pwait:
+	case __NR_epoll_pwait2:
+		return TIME_IDLE;
+	case __NR_select:
+	case __NR_pselect6:
+		return (__u32)call->args[0] ? TIME_POLL : TIME_SLEEP;
+	case __NR_poll:
+	case __NR_ppoll:
+		return (__u32)call->args[1] ? TIME_POLL : TIME_SLEEP;
+	case __NR_futex:
+	case __NR_futex_waitv:
+	case ARCH_NR_FUTEX_WAIT:
+	case __NR_semop:
+	case __NR_semtimedop:
+	case __NR_flock:
+	case __NR_fcntl:
+		return TIME_LOCK;
+	case __NR_nanosleep:
+	case __NR_clock_nanosleep:
+	case __NR_pause:
+	case __NR_rt_sigsuspend:
+	case __NR_rt_sigtimedwait:
+		return TIME_SLEEP;
+	case __NR_read:
+	case __NR_write:
+	case __NR_readv:
+	case __NR_writev:
+	case __NR_pread64:
+	case __NR_pwrite64:
+	case __NR_preadv:
+	case __NR_pwritev:
+	case __NR_preadv2:
+	case __NR_pwritev2:
+	case __NR_open:
+	case __NR_openat:
+	case __NR_openat2:
+	case __NR_close:
+	case __NR_ioctl:
+	case __NR_accept:
+	case __NR_accept4:
+	case __NR_connect:
+	case __NR_recvfrom:
+	case __NR_recvmsg:
+	case __NR_recvmmsg:
+	case __NR_sendto:
+	case __NR_sendmsg:
+	case __NR_sendmmsg:
+	case __NR_sendfile:
+	case __NR_splice:
+	case __NR_tee:
+	case __NR_vmsplice:
+	case __NR_copy_file_range:
+	case __NR_fsync:
+	case __NR_fdatasync:
+	case __NR_msgrcv:
+	case __NR_msgsnd:
+	case __NR_mq_timedreceive:
+	case __NR_mq_timedsend:
+	case __NR_io_getevents:
+	case __NR_io_pgetevents:
+	case __NR_io_uring_enter:
+		return TIME_IO;
+	case __NR_wait4:
+	case __NR_waitid:
+	case __NR_vfork:
+	case __NR_clone:
+	case __NR_clone3:
+	case __NR_exit:
+	case __NR_exit_group:
+	case __NR_mmap:
+	case __NR_munmap:
+	case __NR_mprotect:
+	case __NR_madvise:
+	case __NR_brk:
+		return TIME_OTHER;
+	default:
+		return TIME_NONE;
+	}
+}

@@ -1,0 +1,70 @@
+/* CPython's gc__start and gc__done probes: measure each collection of a followed thread. */
+#include "task.bpf.h"
+
+#include <bpf/usdt.bpf.h>
+
+#define CLOCK_READ_TRIES 4
+
+/* A sample or a switch may move the clock under this program. */
+static __always_inline __u64 read_cpu_ns(const struct thread_slot *thread, __u64 *out_now_ns)
+{
+	__u64 cpu_ns = 0;
+
+	for (int try = 0; try < CLOCK_READ_TRIES; try++) {
+		__u32 sequence = read_once(thread->sequence);
+
+		*out_now_ns = bpf_ktime_get_ns();
+		cpu_ns = thread_clock_cpu_ns(&thread->clock, *out_now_ns);
+		arch_order_accesses();
+		if (sequence == read_once(thread->sequence))
+			break;
+	}
+	return cpu_ns;
+}
+
+SEC("usdt")
+int BPF_USDT(on_gc_start, int generation)
+{
+	struct thread_slot *thread = thread_of(bpf_get_current_task_btf());
+	struct process_slot *process = thread ? process_of(thread) : NULL;
+	__u64 trigger_addr = 0;
+	__u64 now_ns;
+
+	if (!process)
+		return 0;
+	if (!thread->python.state_addr ||
+	    !read_top_frame(NULL, &process->runtime.layout, thread->python.state_addr, &trigger_addr))
+		trigger_addr = 0;
+	thread->gc.trigger_frame_addr = trigger_addr;
+	thread->gc.generation = min_u64((__u32)generation, GC_GENERATION_UNKNOWN);
+	thread->gc.start_cpu_ns = read_cpu_ns(thread, &now_ns);
+	arch_order_accesses();
+	write_once(thread->gc.start_ns, now_ns);
+	return 0;
+}
+
+SEC("usdt")
+int BPF_USDT(on_gc_done)
+{
+	struct thread_slot *thread = thread_of(bpf_get_current_task_btf());
+
+	if (!thread || !thread->gc.start_ns)
+		return 0;
+
+	__u64 now_ns;
+	__u64 cpu_ns = excess_u64(read_cpu_ns(thread, &now_ns), thread->gc.start_cpu_ns);
+	__u64 pause_ns = now_ns - thread->gc.start_ns;
+	struct counter_key key = {
+		.thread_id = thread->id,
+		.kind = TIME_GC_PAUSE,
+		.gc_generation = thread->gc.generation % GC_GENERATION_SLOTS,
+	};
+	struct counter pause = { .event_cnt = 1, .measured_ns = pause_ns, .longest_ns = pause_ns };
+
+	/* Closed before it is added: a reader in between sees too little, never the same time twice. */
+	write_once(thread->gc.start_ns, 0);
+	arch_order_accesses();
+	thread->gc.cpu_ns[key.gc_generation % GC_GENERATION_SLOTS] += cpu_ns;
+	count_time(thread, &key, &pause, read_once(control.epoch));
+	return 0;
+}

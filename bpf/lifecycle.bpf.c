@@ -1,0 +1,227 @@
+/* Starts following threads: those of a running process, and whatever followed threads start. */
+#include "task.bpf.h"
+
+#include <bpf/bpf_tracing.h>
+
+static __always_inline __u64 new_id(void)
+{
+	return __sync_fetch_and_add(&control.last_id, 1) + 1;
+}
+
+/* Slots come zeroed, from the recorder's free list or from beyond the high-water mark. */
+static __always_inline __u32 take_slot(void *free_list, __u64 *high_water)
+{
+	__u32 index;
+
+	if (!bpf_map_pop_elem(free_list, &index))
+		return index;
+	if (read_once(*high_water) < control.slot_capacity) {
+		index = __sync_fetch_and_add(high_water, 1);
+		if (index < control.slot_capacity)
+			return index;
+	}
+	__sync_fetch_and_add(&control.lost[LOSS_THREADS_FULL], 1);
+	return NO_SLOT;
+}
+
+static __always_inline struct process_slot *new_process(const struct task_struct *task,
+							__u32 *out_index)
+{
+	*out_index = take_slot(&free_processes, &control.process_high_water);
+
+	struct process_slot *process = bpf_map_lookup_elem(&processes, out_index);
+
+	if (!process)
+		return NULL;
+	process->pid = visible_id(task->group_leader);
+	process->image_id = new_id();
+	process->start_time_ns = task->group_leader->start_time;
+	bpf_probe_read_kernel_str(process->comm, COMM_SZ, task->group_leader->comm);
+	return process;
+}
+
+/* The recorder takes a process with no threads to have ended, so this comes after its first. */
+static __always_inline void publish_process(struct process_slot *process, __u64 id)
+{
+	arch_order_accesses();
+	write_once(process->id, id);
+}
+
+static __always_inline void start_clock(struct thread_slot *thread, const struct task_struct *task)
+{
+	struct sched_counters counters;
+
+	read_sched_counters(task, false, &counters);
+	thread->epoch = read_once(control.epoch);
+	thread->clock.since_ns = bpf_ktime_get_ns();
+	thread->clock.left_ns = thread->clock.since_ns;
+	thread->clock.counted_exec_ns = counters.exec_ns;
+	thread->clock.counted_delay_ns = counters.delay_ns;
+}
+
+static __always_inline struct thread_slot *new_thread(const struct task_struct *task,
+						      struct process_slot *process,
+						      __u32 process_index, __u64 process_id)
+{
+	__u32 index = take_slot(&free_threads, &control.thread_high_water);
+	struct thread_slot *thread = bpf_map_lookup_elem(&threads, &index);
+	__u64 key = (__u64)task;
+
+	if (!thread)
+		return NULL;
+	thread->tid = visible_id(task);
+	thread->process_id = process_id;
+	thread->process_index = process_index;
+	thread->thread_pointer = arch_thread_pointer(task);
+	thread->start_time_ns = task->start_time;
+	bpf_probe_read_kernel_str(thread->comm, COMM_SZ, task->comm);
+	if (!process->awaits_exec)
+		start_clock(thread, task);
+	arch_order_accesses();
+	write_once(thread->id, new_id());
+
+	__sync_fetch_and_add(&process->live_thread_cnt, 1);
+	if (!bpf_map_update_elem(&thread_indexes, &key, &index, BPF_NOEXIST))
+		return thread;
+	/* Its parent's fork and an adoption met. It ends with no time, and the recorder frees it. */
+	__sync_fetch_and_add(&process->live_thread_cnt, -1);
+	__sync_fetch_and_add(&control.ended_thread_cnt, 1);
+	thread->clock.ended = true;
+	return NULL;
+}
+
+SEC("tp_btf/sched_process_fork")
+int BPF_PROG(on_fork, struct task_struct *parent_task, struct task_struct *task)
+{
+	struct thread_slot *parent_thread = thread_of(parent_task);
+	struct process_slot *parent = parent_thread ? process_of(parent_thread) : NULL;
+
+	if (!parent)
+		return 0;
+
+	struct process_slot *process = parent;
+	__u32 process_index = parent_thread->process_index;
+	__u64 process_id = parent_thread->process_id;
+	bool forked = task->tgid != parent_task->tgid;
+
+	if (forked) {
+		process = new_process(task, &process_index);
+		if (!process)
+			return 0;
+		process_id = process->image_id;
+		process->parent_id = parent_thread->process_id;
+		process->not_python = parent->not_python;
+		process->seen_code_pages = parent->seen_code_pages;
+		/* The same addresses, but a new image: from here the two allocate on their own. */
+		if (is_understood(parent)) {
+			process->runtime = parent->runtime;
+			process->runtime.image_id = process->image_id;
+		}
+	}
+
+	struct thread_slot *thread = new_thread(task, process, process_index, process_id);
+
+	if (thread) {
+		thread->clock.wait_kind = TIME_RUNQUEUE;
+		/* It has no stack until it runs. Its first samples stand in for this short wait. */
+		thread->clock.skip_shift = 1;
+	}
+	if (forked) {
+		publish_process(process, process_id);
+		wake_recorder();
+	}
+	return 0;
+}
+
+SEC("tp_btf/sched_process_exec")
+int BPF_PROG(on_exec, struct task_struct *task)
+{
+	struct thread_slot *thread = thread_of(task);
+	struct process_slot *process = thread ? process_of(thread) : NULL;
+
+	if (!process)
+		return 0;
+	process->image_id = new_id();
+	process->not_python = false;
+	process->seen_code_pages = 0;
+	process->collector.state_addr = 0;
+	bpf_probe_read_kernel_str(process->comm, COMM_SZ, task->comm);
+	bpf_probe_read_kernel_str(thread->comm, COMM_SZ, task->comm);
+	thread->tid = process->pid;
+	thread->ran_python = false;
+	thread->gc.start_ns = 0;
+	__builtin_memset(&thread->python, 0, sizeof(thread->python));
+	if (process->awaits_exec) {
+		process->awaits_exec = false;
+		begin_clock_update(thread);
+		start_clock(thread, task);
+		thread->clock.resumed_ns = thread->clock.since_ns;
+		thread->clock.wait_kind = TIME_RUNQUEUE;
+		thread->clock.skip_shift = 1;
+		thread->clock.switch_cnt = 0;
+		end_clock_update(thread);
+	}
+	wake_recorder();
+	return 0;
+}
+
+static __always_inline struct process_slot *process_to_adopt(const struct task_struct *task)
+{
+	struct process_slot *process = bpf_map_lookup_elem(&processes, &control.adopt_process_index);
+	__u32 index;
+
+	if (process)
+		return process;
+	process = new_process(task, &index);
+	if (!process)
+		return NULL;
+	control.adopt_process_index = index;
+	process->awaits_exec = control.adopt_awaits_exec;
+	if (control.adopt_runtime.runtime_addr) {
+		process->runtime = control.adopt_runtime;
+		process->runtime.image_id = process->image_id;
+	}
+	/* The recorder is the one running this, so it can't look before the first thread is in. */
+	publish_process(process, process->image_id);
+	return process;
+}
+
+/* The recorder runs this over the threads of one process. */
+SEC("iter/task")
+int adopt(struct bpf_iter__task *context)
+{
+	struct task_struct *task = context->task;
+
+	if (!task || task->flags & PF_EXITING)
+		return 0;
+	control.pid_level = bpf_get_current_task_btf()->thread_pid->level;
+	control.lacks_run_delay = !bpf_core_field_exists(task->sched_info);
+
+	struct thread_slot *thread = thread_of(task);
+
+	if (thread) {
+		control.adopt_process_index = thread->process_index;
+		return 0;
+	}
+
+	struct process_slot *process = process_to_adopt(task);
+
+	if (!process)
+		return 0;
+	thread = new_thread(task, process, control.adopt_process_index, process->id);
+	if (!thread)
+		return 0;
+	control.adopted_cnt++;
+	/*
+	 * Its state is read only now that its switches are seen, and counts only if none came first.
+	 * Any other order could leave a thread that blocks for good marked as running.
+	 */
+	__u32 task_state = read_once(task->__state);
+	__u64 kind = task_state == TASK_RUNNING ? TIME_CPU
+						: blocked_kind(task, task_state, thread, process);
+
+	__sync_val_compare_and_swap(&thread->clock.wait_kind, TIME_NONE, kind);
+	if (read_once(task->flags) & PF_EXITING)
+		retire_thread(task, thread, process);
+	return 0;
+}

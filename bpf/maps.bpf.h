@@ -1,0 +1,137 @@
+/* The maps and globals of all BPF programs. The loader sets the sizes that are 1 here. */
+#pragma once
+
+#include "slots.h"
+#include "walk/walk.h"
+
+extern struct control control;
+
+/* Keyed by the task's address, which unlike its id survives an exec by another thread. */
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(max_entries, 1);
+	__type(key, __u64);
+	__type(value, __u32);
+} thread_indexes __weak SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(map_flags, BPF_F_MMAPABLE);
+	__uint(max_entries, 1);
+	__type(key, __u32);
+	__type(value, struct thread_slot);
+} threads __weak SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(map_flags, BPF_F_MMAPABLE);
+	__uint(max_entries, 1);
+	__type(key, __u32);
+	__type(value, struct process_slot);
+} processes __weak SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_QUEUE);
+	__uint(max_entries, 1);
+	__type(value, __u32);
+} free_threads __weak SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_QUEUE);
+	__uint(max_entries, 1);
+	__type(value, __u32);
+} free_processes __weak SEC(".maps");
+
+struct counter_map {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(max_entries, 1);
+	__type(key, struct counter_key);
+	__type(value, struct counter);
+};
+
+struct counter_map even_counters __weak SEC(".maps");
+struct counter_map odd_counters __weak SEC(".maps");
+
+/* Stacks and functions that the recorder has. One that is evicted is just sent again. */
+struct {
+	__uint(type, BPF_MAP_TYPE_LRU_HASH);
+	__uint(max_entries, 1);
+	__type(key, __u64);
+	__type(value, __u8);
+} sent_ids __weak SEC(".maps");
+
+struct cpu_scratch {
+	__u64 walk_debt_ns;
+	__u64 walk_debt_at_ns;
+	__u64 send_failed;
+	struct walk walk;
+};
+
+/*
+ * One per CPU; a per-CPU map can't hold a value this large. Its users, the sampler and the
+ * scheduler hook, both run with interrupts off, so neither can interrupt the other.
+ */
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(max_entries, 1);
+	__type(key, __u32);
+	__type(value, struct cpu_scratch);
+} scratch __weak SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_RINGBUF);
+	__uint(max_entries, 4 * 1024 * 1024);
+} records __weak SEC(".maps");
+
+/* Apart from the records, whose ring is readable whenever it holds any. */
+struct {
+	__uint(type, BPF_MAP_TYPE_RINGBUF);
+	__uint(max_entries, ARCH_PAGE_SZ);
+} wakes __weak SEC(".maps");
+
+static __always_inline struct thread_slot *thread_of(const struct task_struct *task)
+{
+	__u64 key = (__u64)task;
+	__u32 *index = bpf_map_lookup_elem(&thread_indexes, &key);
+
+	return index ? bpf_map_lookup_elem(&threads, index) : NULL;
+}
+
+static __always_inline struct process_slot *process_of(const struct thread_slot *thread)
+{
+	__u32 index = thread->process_index;
+
+	return bpf_map_lookup_elem(&processes, &index);
+}
+
+static __always_inline struct cpu_scratch *this_cpu_scratch(void)
+{
+	__u32 cpu = bpf_get_smp_processor_id();
+
+	return bpf_map_lookup_elem(&scratch, &cpu);
+}
+
+static __always_inline bool is_understood(const struct process_slot *process)
+{
+	return read_once(process->runtime.image_id) == process->image_id;
+}
+
+/* Asks the recorder to look at the slots. */
+static __always_inline void wake_recorder(void)
+{
+	__u32 nothing = 0;
+
+	if (read_once(control.wake_pending))
+		return;
+	control.wake_pending = true;
+	bpf_ringbuf_output(&wakes, &nothing, sizeof(nothing), BPF_RB_FORCE_WAKEUP);
+}
+
+/* Functions that one file defines for the others. They return 0. */
+int count_time(struct thread_slot *thread, const struct counter_key *key,
+	       const struct counter *amount, __u32 epoch);
+int advance_clock(struct thread_slot *thread, const struct sched_counters *counters);
+int walk_current_stack(struct thread_slot *thread, struct process_slot *process,
+		       struct cpu_scratch *cpu, int exiting);
+int cut_clock(struct thread_slot *thread, __u32 epoch);
+int observe_collector(struct thread_slot *thread, struct process_slot *process, struct walk *walk);

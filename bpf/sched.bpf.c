@@ -1,0 +1,130 @@
+/* Context switches: every one is accounted, and as many as the budget allows are walked. */
+#include "task.bpf.h"
+
+#include <bpf/bpf_tracing.h>
+
+/* Walking time that a thread may use at once before its walks are thinned out. */
+#define WALK_BURST_NS (4 * NS_PER_MS)
+/* Each such amount beyond the burst halves the chance of a walk. */
+#define WALK_HALVING_NS (NS_PER_MS / 4)
+#define WALK_MAX_SKIP_SHIFT 20
+/* A CPU may spend this many threads' budgets, however many threads it runs. */
+#define THREAD_BUDGETS_PER_CPU 4
+
+#define ENDED_THREADS_WAKE_CNT 64
+
+static __always_inline __u64 repay(__u64 debt_ns, __u64 elapsed_ns)
+{
+	return excess_u64(debt_ns, min_u64(elapsed_ns, 100 * NS_PER_S) * control.walk_share_ppm /
+					   1000000);
+}
+
+/*
+ * Returns the log2 of the odds against walking this switch. It depends only on the past, never on
+ * the wait that is about to begin, so weighting by it gives an unbiased estimate.
+ */
+static __always_inline __u32 walk_skip_shift(struct thread_slot *thread, struct cpu_scratch *cpu,
+					     __u64 now_ns)
+{
+	/* Repaid in steps, since one gap between switches may be too short to earn a nanosecond. */
+	if (now_ns - thread->walk_debt_at_ns > NS_PER_MS) {
+		thread->walk_debt_ns = repay(thread->walk_debt_ns, now_ns - thread->walk_debt_at_ns);
+		thread->walk_debt_at_ns = now_ns;
+	}
+	if (now_ns - cpu->walk_debt_at_ns > NS_PER_MS) {
+		cpu->walk_debt_ns = repay(cpu->walk_debt_ns,
+					  (now_ns - cpu->walk_debt_at_ns) * THREAD_BUDGETS_PER_CPU);
+		cpu->walk_debt_at_ns = now_ns;
+	}
+
+	__u64 debt_ns = max_u64(thread->walk_debt_ns, cpu->walk_debt_ns / THREAD_BUDGETS_PER_CPU);
+
+	return min_u64(excess_u64(debt_ns, WALK_BURST_NS) / WALK_HALVING_NS, WALK_MAX_SKIP_SHIFT);
+}
+
+static __always_inline void walk_within_budget(struct task_struct *task, struct thread_slot *thread,
+					       struct process_slot *process)
+{
+	struct cpu_scratch *cpu = this_cpu_scratch();
+	struct thread_clock *clock = &thread->clock;
+
+	clock->stack_id = 0;
+	if (!cpu)
+		return;
+	clock->skip_shift = walk_skip_shift(thread, cpu, clock->left_ns);
+	if (clock->skip_shift && bpf_get_prandom_u32() & ((1U << clock->skip_shift) - 1)) {
+		if (!process->gc_probed && process->live_thread_cnt > 1)
+			observe_collector(thread, process, &cpu->walk);
+		if (!read_once(control.sweeping)) {
+			control.sweeping = true;
+			wake_recorder();
+		}
+		return;
+	}
+	walk_current_stack(thread, process, cpu, task->flags & PF_EXITING);
+	clock->stack_id = cpu->walk.stack.stack_id;
+	clock->stack_is_poor = cpu->walk.stack.end == STACK_NO_INTERPRETER ||
+			       cpu->walk.stack.end == STACK_READ_FAULT || process->not_python;
+
+	__u64 cost_ns = bpf_ktime_get_ns() - clock->left_ns;
+
+	thread->walk_debt_ns += cost_ns;
+	cpu->walk_debt_ns += cost_ns;
+}
+
+static __always_inline void switch_out(struct task_struct *task, struct thread_slot *thread,
+				       bool preempted, __u32 task_state)
+{
+	struct process_slot *process = process_of(thread);
+	struct thread_clock *clock = &thread->clock;
+	struct sched_counters counters;
+
+	if (!process)
+		return;
+	read_sched_counters(task, true, &counters);
+	begin_clock_update(thread);
+	advance_clock(thread, &counters);
+	clock->left_ns = clock->since_ns;
+	clock->resumed_ns = 0;
+	clock->switch_cnt++;
+	if (task_state & TASK_DEAD) {
+		bpf_probe_read_kernel_str(thread->comm, COMM_SZ, task->comm);
+		if (retire_thread(task, thread, process) &&
+		    (!read_once(process->live_thread_cnt) ||
+		     read_once(control.ended_thread_cnt) >= ENDED_THREADS_WAKE_CNT))
+			wake_recorder();
+	} else if (clock->since_ns) {
+		note_current_task(task, thread, process);
+		walk_within_budget(task, thread, process);
+		clock->wait_kind = preempted || task_state == TASK_RUNNING
+					   ? TIME_RUNQUEUE
+					   : blocked_kind(task, task_state, thread, process);
+	}
+	end_clock_update(thread);
+}
+
+static __always_inline void switch_in(struct thread_slot *thread)
+{
+	__u32 epoch = read_once(control.epoch);
+	__u64 now_ns = bpf_ktime_get_ns();
+
+	begin_clock_update(thread);
+	if (thread->epoch != epoch)
+		cut_clock(thread, epoch);
+	thread->clock.resumed_ns = now_ns;
+	end_clock_update(thread);
+}
+
+SEC("tp_btf/sched_switch")
+int BPF_PROG(on_switch, bool preempted, struct task_struct *prev, struct task_struct *next,
+	     unsigned int prev_state)
+{
+	struct thread_slot *thread = thread_of(prev);
+
+	if (thread)
+		switch_out(prev, thread, preempted, prev_state);
+	thread = thread_of(next);
+	if (thread)
+		switch_in(thread);
+	return 0;
+}

@@ -1,0 +1,122 @@
+/*
+ * The state that BPF and the recorder share through mapped memory.
+ *
+ * Each followed thread and process has a slot. BPF takes a free one and writes its id last. The
+ * recorder learns of starts, execs and exits by looking at the slots, so none can be lost to a
+ * full ring buffer, and it frees a slot once it has seen the end.
+ */
+#pragma once
+
+#include "thread_clock.h"
+#include "walk/runtime.h"
+
+#define COMM_SZ 16
+
+struct process_slot {
+	__u64 id;
+	__u64 parent_id;
+	__u64 image_id;
+	__u64 start_time_ns;
+	__u64 live_thread_cnt;
+	__u64 seen_code_pages; /* changes when a library is loaded, which may be libpython */
+	__u32 pid;	       /* as pitviper's own PID namespace sees it */
+	__u32 awaits_exec; /* it is still a copy of pitviper, about to become the command */
+	__u32 gc_probed;
+	__u32 not_python;
+	char comm[COMM_SZ];
+	struct py_collector collector;
+	struct py_runtime runtime; /* valid while its image_id is the process's */
+};
+
+/* Written by the GC probes alone. They can be preempted, so they keep out of the clock. */
+struct gc_clock {
+	__u64 cpu_ns[GC_GENERATION_SLOTS];
+	__u64 start_cpu_ns;
+	__u64 start_ns; /* 0 outside a collection */
+	__u64 trigger_frame_addr;
+	__u64 generation;
+};
+
+struct thread_slot {
+	__u32 id;
+	__u32 sequence; /* odd while the clocks are being written */
+	__u32 epoch;	/* the last one that the clock has run in */
+	__u32 tid;
+	__u64 process_id;
+	__u32 process_index;
+	__u16 last_call_kind;
+	__u16 ran_python;
+	__u64 thread_pointer;
+	__u64 start_time_ns;
+	__u64 walk_debt_ns;
+	__u64 walk_debt_at_ns;
+	__u64 sample_cnt;
+	char comm[COMM_SZ];
+	struct py_thread python;
+	struct swept_stack swept;
+	struct thread_clock clock;
+	struct thread_clock clock_before_cut;
+	struct gc_clock gc;
+	/* Weight that found the counters full: CPU samples, or nanoseconds of a wait. */
+	__u64 uncounted[TIME_KIND_SLOTS];
+};
+
+struct counter_key {
+	__u64 stack_id;
+	__u32 thread_id;
+	__u16 kind;
+	__u16 gc_generation;
+};
+
+struct counter {
+	__u64 event_cnt;
+	__u64 measured_ns;
+	__u64 sampled_ns; /* short waits, weighted */
+	__u64 longest_ns;
+};
+
+SHARED_INLINE struct counter wait_amount(const struct wait_credit *credit, __u64 time_ns)
+{
+	struct counter amount = { .event_cnt = 1 };
+
+	if (credit->measured)
+		amount.measured_ns = time_ns;
+	else
+		amount.sampled_ns = time_ns << credit->weight_shift;
+	return amount;
+}
+
+enum kernel_loss {
+	LOSS_COUNTERS_FULL,
+	LOSS_THREADS_FULL,
+	KERNEL_LOSS_CNT,
+};
+
+struct control {
+	/* The counters in use are those of epoch % 2. It began at cut_ns[epoch % 2]. */
+	__u64 cut_ns[2];
+	__u64 counter_cnt[2];
+	__u32 epoch;
+	__u32 counter_capacity;
+	__u64 walk_share_ppm; /* of a thread's time, that walks at switch-out may take */
+
+	__u64 last_id;
+	__u64 thread_high_water;
+	__u64 process_high_water;
+	__u64 ended_thread_cnt; /* that still hold a slot */
+	__u32 slot_capacity;
+	__u32 pid_level;
+	__u32 wake_pending;
+	__u32 sweeping; /* walks are being skipped, and the recorder knows */
+	__u32 lacks_run_delay;
+
+	/* Arguments and results of adopting a running process. */
+	__u32 adopt_awaits_exec;
+	__u32 adopt_process_index;
+	__u32 adopted_cnt;
+	struct py_runtime adopt_runtime;
+
+	__u64 lost[KERNEL_LOSS_CNT];
+};
+
+#define NO_SLOT 0xffffffffU

@@ -1,0 +1,90 @@
+/* Reads what the programs need from the kernel's task_struct. */
+#pragma once
+
+#include "maps.bpf.h"
+#include "wait_kind.h"
+
+#include <bpf/bpf_core_read.h>
+
+static __always_inline void read_sched_counters(const struct task_struct *task, bool settled,
+						struct sched_counters *out)
+{
+	__builtin_memset(out, 0, sizeof(*out));
+	out->exec_ns = task->se.sum_exec_runtime;
+	if (bpf_core_field_exists(task->sched_info))
+		out->delay_ns = task->sched_info.run_delay;
+	out->settled = settled;
+}
+
+/* A task's id in pitviper's PID namespace. Its own may be nested below that. */
+static __always_inline __u32 visible_id(const struct task_struct *task)
+{
+	const void *numbers = (const void *)BPF_CORE_READ(task, thread_pid) +
+			      bpf_core_field_offset(struct pid, numbers);
+	const struct upid *number = numbers + control.pid_level * bpf_core_type_size(struct upid);
+
+	return BPF_CORE_READ(number, nr);
+}
+
+/* What a task that is not runnable waits for. */
+static __always_inline enum time_kind blocked_kind(struct task_struct *task, __u32 task_state,
+						   struct thread_slot *thread,
+						   const struct process_slot *process)
+{
+	struct blocking_call call;
+
+	if (task_state & (TASK_STOPPED_BIT | TASK_TRACED_BIT | TASK_FROZEN) ||
+	    task->jobctl & JOBCTL_TRAP_FREEZE)
+		return TIME_OTHER;
+	arch_blocking_call(task, &call);
+	/* After a stop, the kernel resumes a timed wait under this number. */
+	if (call.number == ARCH_RESTART_SYSCALL)
+		return thread->last_call_kind ? thread->last_call_kind : TIME_OTHER;
+	thread->last_call_kind = classify_wait(NULL, &process->runtime, &thread->python, &call,
+					       task_state & TASK_UNINTERRUPTIBLE);
+	return thread->last_call_kind;
+}
+
+/* Keeps what the recorder needs to understand the current thread and its process up to date. */
+static __always_inline void note_current_task(struct task_struct *task, struct thread_slot *thread,
+					      struct process_slot *process)
+{
+	thread->thread_pointer = arch_thread_pointer(task);
+	if (is_understood(process))
+		return;
+
+	__u64 code_pages = task->mm->exec_vm;
+
+	if (code_pages && code_pages != process->seen_code_pages) {
+		process->seen_code_pages = code_pages;
+		process->not_python = false;
+		wake_recorder();
+	}
+}
+
+/* The recorder reads the clocks from another CPU, and tries again if these overlapped its read. */
+static __always_inline void begin_clock_update(struct thread_slot *thread)
+{
+	write_once(thread->sequence, thread->sequence + 1);
+	arch_order_accesses();
+}
+
+static __always_inline void end_clock_update(struct thread_slot *thread)
+{
+	arch_order_accesses();
+	write_once(thread->sequence, thread->sequence + 1);
+}
+
+/* Ends a thread's record. Both its last switch and a late adoption may try; one succeeds. */
+static __always_inline bool retire_thread(const struct task_struct *task,
+					  struct thread_slot *thread, struct process_slot *process)
+{
+	__u64 key = (__u64)task;
+
+	if (bpf_map_delete_elem(&thread_indexes, &key))
+		return false;
+	thread->clock.ended = true;
+	__sync_fetch_and_add(&control.ended_thread_cnt, 1);
+	__sync_fetch_and_add(&process->live_thread_cnt, -1);
+	return true;
+}

@@ -1,0 +1,148 @@
+/*
+ * Divides a thread's lifetime among the kinds of time, with no gap and no overlap.
+ *
+ * The scheduler already counts CPU time and run-queue delay, so the clock only has to look at
+ * them now and then: what is left of the elapsed time was spent in the wait that began at the last
+ * switch-out. That needs no wake-up tracepoint, and agrees with thread_time and schedstat.
+ *
+ * The scheduler's counters lag a little. Whatever can't be credited now stays owed, since
+ * counted_*_ns move only by what was credited, so errors cancel and never add up.
+ */
+#pragma once
+
+#include "portable.h"
+#include "time_kind.h"
+
+/* The scheduler's CPU time for a running thread is up to one tick old, at HZ=100. */
+#define EXEC_STALENESS_NS (10 * NS_PER_MS)
+/* The tracepoint fires a little after the scheduler reads its clock. More than this is steal. */
+#define SWITCH_SKEW_NS (100 * NS_PER_US)
+/* A wait this long is measured with its stack: the recorder's sweep finds it if BPF did not. */
+#define LONG_WAIT_NS (40 * NS_PER_MS)
+
+struct thread_clock {
+	__u64 total_ns[TIME_KIND_SLOTS];
+	__u64 since_ns;	  /* everything before this is in total_ns; 0 until the clock starts */
+	__u64 left_ns;	  /* the last switch-out */
+	__u64 resumed_ns; /* the switch-in after it; 0 while off the CPU */
+	__u64 counted_exec_ns;
+	__u64 counted_delay_ns;
+	__u64 switch_cnt;
+	__u64 wait_kind;  /* of the time off the CPU since left_ns */
+	__u64 stack_id;	  /* where it left the CPU; 0 if it wasn't walked */
+	__u32 skip_shift; /* the chance of that walk was 1 in 2^skip_shift */
+	__u16 stack_is_poor; /* the recorder may do better: it can fault pages in, or learn more */
+	__u16 ended;
+};
+
+/* What one step of the clock spent off the CPU. */
+struct off_cpu_span {
+	__u64 wait_ns;
+	__u64 runqueue_ns;
+};
+
+struct sched_counters {
+	__u64 exec_ns;
+	__u64 delay_ns;
+	bool settled; /* read at a switch-out, where the scheduler has just updated them */
+};
+
+SHARED_INLINE struct off_cpu_span thread_clock_advance(struct thread_clock *clock, __u64 now_ns,
+						       const struct sched_counters *counters)
+{
+	struct off_cpu_span span = { 0, 0 };
+	__u64 left_ns = excess_u64(now_ns, clock->since_ns);
+	__u64 off_ns = left_ns;
+	__u64 cpu_ns;
+
+	if (!clock->since_ns || clock->ended)
+		return span;
+	if (clock->resumed_ns)
+		off_ns = min_u64(excess_u64(clock->resumed_ns, clock->since_ns), left_ns);
+	clock->since_ns += left_ns;
+
+	span.runqueue_ns = min_u64(excess_u64(counters->delay_ns, clock->counted_delay_ns), off_ns);
+	clock->counted_delay_ns += span.runqueue_ns;
+	off_ns -= span.runqueue_ns;
+	left_ns -= span.runqueue_ns;
+
+	if (counters->settled)
+		cpu_ns = min_u64(excess_u64(counters->exec_ns, clock->counted_exec_ns), left_ns);
+	else
+		cpu_ns = min_u64(
+			excess_u64(counters->exec_ns + EXEC_STALENESS_NS, clock->counted_exec_ns),
+			left_ns - off_ns);
+	clock->counted_exec_ns += cpu_ns;
+	left_ns -= cpu_ns;
+
+	span.wait_ns = left_ns <= off_ns + SWITCH_SKEW_NS ? left_ns : off_ns;
+	left_ns -= span.wait_ns;
+	/* The scheduler will report this time later: don't credit it again then. */
+	if (clock->wait_kind == TIME_RUNQUEUE)
+		clock->counted_delay_ns += span.wait_ns;
+	if (clock->wait_kind == TIME_CPU)
+		clock->counted_exec_ns += span.wait_ns;
+	if (counters->settled)
+		clock->counted_delay_ns = min_u64(clock->counted_delay_ns, counters->delay_ns);
+
+	clock->total_ns[TIME_CPU] += cpu_ns;
+	clock->total_ns[TIME_RUNQUEUE] += span.runqueue_ns;
+	clock->total_ns[time_slot(clock->wait_kind)] += span.wait_ns;
+	clock->total_ns[TIME_STOLEN] += left_ns;
+	return span;
+}
+
+/*
+ * Advances to a cut between two sets of counters. It depends on the clock alone, so BPF and the
+ * recorder can each do it in their own time and reach the same result.
+ */
+SHARED_INLINE struct off_cpu_span thread_clock_cut(struct thread_clock *clock, __u64 cut_ns)
+{
+	struct sched_counters assumed = {
+		.exec_ns = clock->counted_exec_ns + excess_u64(cut_ns, clock->since_ns),
+		.delay_ns = clock->counted_delay_ns,
+	};
+
+	return thread_clock_advance(clock, cut_ns, &assumed);
+}
+
+/* CPU time so far, for a thread that is on a CPU now. */
+SHARED_INLINE __u64 thread_clock_cpu_ns(const struct thread_clock *clock, __u64 now_ns)
+{
+	return clock->total_ns[TIME_CPU] +
+	       excess_u64(now_ns, max_u64(clock->since_ns, clock->resumed_ns));
+}
+
+/* A stack that the recorder read while the thread stayed off the CPU. */
+struct swept_stack {
+	__u64 left_ns; /* names the wait that it belongs to */
+	__u64 stack_id;
+};
+
+/* How to count the waits of a span: under which stack, and as measured or as a sample. */
+struct wait_credit {
+	__u64 stack_id; /* 0 if there is none */
+	__u32 weight_shift;
+	bool measured;
+	bool skipped; /* it wasn't drawn: the samples stand in for it */
+};
+
+/*
+ * Long waits are all counted, as measured. Short ones are a random sample whose weights undo the
+ * chance of being drawn. Keeping the two apart is what leaves the estimate unbiased.
+ */
+SHARED_INLINE struct wait_credit thread_clock_credit(const struct thread_clock *clock,
+						     const struct swept_stack *swept)
+{
+	__u64 until_ns = clock->resumed_ns ? clock->resumed_ns : clock->since_ns;
+	struct wait_credit credit = { .stack_id = clock->stack_id };
+
+	credit.measured = !clock->skip_shift || excess_u64(until_ns, clock->left_ns) >= LONG_WAIT_NS;
+	if (!credit.measured) {
+		credit.weight_shift = clock->skip_shift & 31;
+		credit.skipped = !credit.stack_id;
+	} else if (swept->left_ns == clock->left_ns) {
+		credit.stack_id = swept->stack_id;
+	}
+	return credit;
+}

@@ -1,0 +1,27 @@
+/* What time is counted as in the kernel. The recorder maps these to the nine thread states. */
+#pragma once
+
+enum time_kind {
+	TIME_NONE,
+	TIME_CPU,
+	TIME_GC_PROBED,	  /* a sample between gc__start and gc__done */
+	TIME_GC_INFERRED, /* a sample that the interpreter's memory places in a collection */
+	TIME_GC_PAUSE,	  /* a whole collection, from the probes */
+	TIME_IDLE,
+	TIME_POLL, /* poll or select: idle or I/O, which only the stack can tell */
+	TIME_GIL,
+	TIME_LOCK,
+	TIME_IO,
+	TIME_SLEEP,
+	TIME_RUNQUEUE,
+	TIME_OTHER,
+	TIME_STOLEN, /* on a CPU, but the hypervisor or interrupts had it */
+};
+
+/* A power of two, so that a mask bounds an index for the verifier. */
+#define TIME_KIND_SLOTS 16
+#define time_slot(kind) ((kind) & (TIME_KIND_SLOTS - 1))
+
+#define GC_GENERATION_CNT 3
+#define GC_GENERATION_UNKNOWN 3
+#define GC_GENERATION_SLOTS 4

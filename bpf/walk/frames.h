@@ -1,0 +1,164 @@
+/* Follows a thread's frames from the leaf to the root, into walk->stack. */
+#pragma once
+
+#include "walk/gc.h"
+#include "walk/identity.h"
+
+/* Frames that are skipped take steps too: up to an entry frame and a helper for each real one. */
+#define FRAME_MAX_STEPS (4 * STACK_MAX_FRAMES)
+
+/*
+ * Brings a frame into walk->window. Frames in the data-stack chunk lie one above the other, so a
+ * read that ends at this one brings its callers too. Others are read into the spare room behind
+ * the window, which keeps what it has. Returns the frame's offset there, or -1.
+ */
+SHARED_INLINE __s64 load_frame(struct walk *walk, __u64 addr)
+{
+	const __u64 spare_off = CHUNK_WINDOW_BYTES + OBJECT_MAX_BYTES;
+	__u64 frame_sz = bounded((__u32)walk->runtime.layout.frame_read_sz, OBJECT_MAX_BYTES);
+
+	if (addr >= walk->window_addr && addr + frame_sz <= walk->window_addr + walk->window_sz)
+		return (__s64)(addr - walk->window_addr);
+	if (addr >= walk->chunk_addr && addr < walk->chunk_top_addr) {
+		__u64 below_sz = bounded(addr - walk->chunk_addr, CHUNK_WINDOW_BYTES);
+
+		walk->window_addr = addr - below_sz;
+		walk->window_sz = below_sz + frame_sz;
+		if (memory_read(walk->memory, walk->window, below_sz + frame_sz, addr - below_sz))
+			return (__s64)below_sz;
+		/* A large frame's untouched page may not be resident. Go on frame by frame. */
+		walk->window_sz = 0;
+		walk->chunk_top_addr = 0;
+	}
+	return memory_read(walk->memory, walk->window + spare_off, frame_sz, addr) ? (__s64)spare_off
+										   : -1;
+}
+
+/* Sets the offset of the frame's instruction in its code. Returns an enum stack_end. */
+SHARED_INLINE int find_instruction(struct walk *walk, const __u8 *frame, __s64 *out_off)
+{
+	const struct py_layout *layout = &walk->runtime.layout;
+	const struct code_summary *code = &walk->code_summary;
+
+	if (layout->instruction_unit_sz) {
+		*out_off = (__s64)(__s32)field_u32(frame, layout->frame_instruction) *
+			   layout->instruction_unit_sz;
+		return STACK_COMPLETE;
+	}
+
+	__u64 bytecode_addr = code->addr + layout->code_bytecode;
+	/* In a free-threaded build, each thread may run its own copy of the bytecode. */
+	__u64 copy_index = optional_u32(frame, layout->frame_bytecode_index);
+
+	if (copy_index && !read_pointer(walk->memory, &bytecode_addr,
+					code->bytecode_copies_addr + layout->bytecode_copies_items +
+						copy_index * sizeof(__u64)))
+		return STACK_READ_FAULT;
+	*out_off = (__s64)(field_u64(frame, layout->frame_instruction) - bytecode_addr);
+	/* Up to 3.12 a new frame points one unit before its code. */
+	return (__u64)*out_off + 2 <= 2 * code->unit_cnt ? STACK_COMPLETE : STACK_BAD_FRAME;
+}
+
+/* Takes the frame at next_frame_addr, or skips it. Returns an enum stack_end. */
+SHARED_ROUTINE int walk_take_frame(struct walk *walk)
+{
+	if (!walk)
+		return STACK_READ_FAULT;
+	const struct py_layout *layout = &walk->runtime.layout;
+	struct stack_record *stack = &walk->stack;
+	__u64 addr = walk->next_frame_addr;
+	__s64 frame_off = load_frame(walk, addr);
+
+	if (frame_off < 0)
+		return STACK_READ_FAULT;
+
+	const __u8 *frame = walk->window + bounded(frame_off, CHUNK_WINDOW_BYTES + OBJECT_MAX_BYTES);
+	__u64 code_addr = field_u64(frame, layout->frame_code) & ~(__u64)layout->code_tag_mask;
+	__u8 owner = optional_u32(frame, layout->frame_owner);
+	__s64 instruction_off;
+	int end;
+
+	walk->next_frame_addr = field_u64(frame, layout->frame_previous);
+	if (addr == walk->gc_trigger_frame_addr)
+		stack->frames_in_gc = (__s32)stack->frame_cnt;
+	if (owner >= layout->owner_first_internal)
+		return STACK_COMPLETE;
+	if (!code_addr)
+		return STACK_BAD_FRAME;
+	if (code_addr != walk->code_summary.addr && (end = walk_identify_code(walk, code_addr)))
+		return end;
+	end = find_instruction(walk, frame, &instruction_off);
+	if (end)
+		return end;
+	/* Not started yet, or the helper behind a constructor: Python doesn't show these either. */
+	if (layout->code_first_traceable != PY_ABSENT && owner != layout->owner_generator &&
+	    instruction_off < walk->code_summary.first_traceable_off)
+		return STACK_COMPLETE;
+
+	__u64 index = stack->frame_cnt;
+
+	keep_bound(index);
+	if (index >= STACK_MAX_FRAMES)
+		return STACK_TRUNCATED;
+	stack->frames[index].function_id = walk->code_summary.function_id;
+	stack->frames[index].instruction_off = instruction_off;
+	walk->code_addrs[index] = code_addr;
+	stack->frame_cnt = index + 1;
+	stack->stack_id = hash_step(stack->stack_id + instruction_off, walk->code_summary.function_id);
+	return STACK_COMPLETE;
+}
+
+static inline long take_frame_step(__u32 index, void *context)
+{
+	struct walk *walk = ((struct walk_ref *)context)->walk;
+
+	if (!walk->next_frame_addr)
+		return REPEAT_STOP;
+	walk->stack.end = walk_take_frame(walk);
+	return walk->stack.end == STACK_COMPLETE ? REPEAT_CONTINUE : REPEAT_STOP;
+}
+
+/* Call before each walk, and before anything that sets the GC fields. */
+SHARED_INLINE void walk_reset(struct walk *walk)
+{
+	walk->in_gc = false;
+	walk->gc_needs_trigger = false;
+	walk->gc_trigger_is_exact = false;
+	walk->gc_trigger_frame_addr = 0;
+	walk->top_frame_addr = 0;
+	walk->window_sz = 0;
+	walk->last_filename_addr = 0;
+	walk->code_summary.addr = 0;
+}
+
+/* Fills walk->stack. `end` is what walk_find_thread() returned, or why it wasn't called. */
+SHARED_ROUTINE int walk_frames(struct walk *walk, int end)
+{
+	if (!walk)
+		return 0;
+	struct stack_record *stack = &walk->stack;
+	struct walk_ref ref = { walk };
+
+	stack->type = RECORD_STACK;
+	stack->image_id = walk->runtime.image_id;
+	stack->stack_id = hash_step(0, walk->runtime.image_id);
+	stack->frame_cnt = 0;
+	stack->frames_in_gc = NO_GC_FRAME;
+	stack->end = end;
+	walk->next_frame_addr = walk->top_frame_addr;
+	repeat(FRAME_MAX_STEPS, take_frame_step, &ref);
+	if (stack->end == STACK_COMPLETE && walk->next_frame_addr)
+		stack->end = STACK_TRUNCATED;
+
+	stack->gc_is_exact = walk->gc_trigger_is_exact && stack->frames_in_gc != NO_GC_FRAME;
+	if (stack->frames_in_gc == NO_GC_FRAME && walk->gc_needs_trigger)
+		walk->in_gc = false;
+	if (!walk->in_gc)
+		stack->frames_in_gc = NO_GC_FRAME;
+	else if (stack->frames_in_gc == NO_GC_FRAME)
+		stack->frames_in_gc = 0;
+	/* The low bit keeps an id apart from 0, which means no stack. */
+	stack->stack_id =
+		hash_step(stack->stack_id, (__u64)stack->end << 32 | (__u32)stack->frames_in_gc) | 1;
+	return 0;
+}

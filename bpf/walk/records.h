@@ -1,0 +1,87 @@
+/* What the walker produces. From BPF these go up through the ring buffer, cut to their used size. */
+#pragma once
+
+#include "portable.h"
+
+#define STACK_MAX_FRAMES 1024
+#define NAME_MAX_BYTES 4096
+
+#ifdef __bpf__
+#define LINE_TABLE_MAX_BYTES (24 * 1024)
+#else
+#define LINE_TABLE_MAX_BYTES (16 * 1024 * 1024)
+#endif
+
+enum record_type {
+	RECORD_STACK,
+	RECORD_CODE,
+};
+
+/* Why a walk ended. */
+enum stack_end {
+	STACK_COMPLETE,
+	STACK_TRUNCATED,
+	STACK_READ_FAULT,
+	STACK_BAD_FRAME,
+	STACK_NO_INTERPRETER, /* the process was not understood yet */
+};
+
+#define NO_GC_FRAME (-1)
+
+struct raw_frame {
+	__u64 function_id;
+	__s64 instruction_off; /* in bytes; negative before the first instruction */
+};
+
+struct stack_record {
+	__u32 type;
+	__u32 frame_cnt;
+	__u64 stack_id;
+	__u64 image_id;
+	__u16 end;
+	__u16 gc_is_exact; /* otherwise finalizers may start above where frames_in_gc says */
+	/* In a collection, how many frames run inside it; otherwise NO_GC_FRAME. */
+	__s32 frames_in_gc;
+	struct raw_frame frames[STACK_MAX_FRAMES]; /* leaf first */
+};
+
+/* A Python string as CPython stores it. */
+struct raw_text {
+	__u16 size;
+	__u8 char_sz;
+	__u8 cut;
+};
+
+enum code_flag {
+	CODE_HIDES_TRACEBACK = 1,
+	CODE_UNREADABLE = 2,
+	CODE_LINES_CUT = 4,
+};
+
+struct code_record {
+	__u32 type;
+	__u32 flags;
+	__u64 function_id;
+	__u64 image_id;
+	__u64 code_addr;
+	__s32 first_line;
+	__u32 line_format;
+	struct raw_text name;
+	struct raw_text filename;
+	__u32 line_table_sz;
+	__u32 unused;
+	__u8 data[2 * NAME_MAX_BYTES + LINE_TABLE_MAX_BYTES]; /* name, file name, line table */
+};
+
+SHARED_INLINE __u64 stack_record_size(const struct stack_record *stack)
+{
+	return __builtin_offsetof(struct stack_record, frames) +
+	       bounded(stack->frame_cnt, STACK_MAX_FRAMES) * sizeof(struct raw_frame);
+}
+
+SHARED_INLINE __u64 code_record_size(const struct code_record *code)
+{
+	__u64 data_sz = (__u64)code->name.size + code->filename.size + code->line_table_sz;
+
+	return __builtin_offsetof(struct code_record, data) + bounded(data_sz, sizeof(code->data));
+}

@@ -1,0 +1,140 @@
+/* Where one process's interpreter keeps what the walker reads. */
+#pragma once
+
+#include "portable.h"
+
+#define PY_ABSENT (-1)
+
+enum py_line_format {
+	PY_LINES_LNOTAB,    /* 3.8, 3.9 */
+	PY_LINES_RANGES,    /* 3.10 */
+	PY_LINES_LOCATIONS, /* 3.11 and later */
+};
+
+/*
+ * Byte offsets, named STRUCTURE_FIELD, or PY_ABSENT where a version has no such field.
+ * scripts/generate_layout.py fills them in from CPython's headers.
+ */
+struct py_layout {
+	__s32 runtime_interpreters;
+	__s32 runtime_gc;
+	__s32 runtime_gil;
+
+	__s32 interp_next;
+	__s32 interp_threads;
+	__s32 interp_gc;
+	__s32 interp_gil_pointer;
+	__s32 interp_world_stopper;
+
+	__s32 thread_next;
+	__s32 thread_interp;
+	__s32 thread_ident;
+	__s32 thread_frame; /* the top frame, or a C frame that points to it */
+	__s32 thread_base_frame;
+	__s32 thread_chunk;
+	__s32 thread_chunk_top;
+	__s32 thread_status;
+	__s32 thread_read_sz;
+	__s32 cframe_frame;
+	__u32 suspended_statuses; /* a bit for each thread_status of a stop-the-world pause */
+
+	__s32 frame_previous;
+	__s32 frame_code;
+	__s32 frame_instruction;
+	__s32 frame_owner;
+	__s32 frame_bytecode_index;
+	__s32 frame_read_sz;
+	__u32 instruction_unit_sz; /* of an index; 0 where frame_instruction is a pointer */
+	__u32 code_tag_mask;
+	__u32 owner_generator;
+	__u32 owner_first_internal;
+
+	__s32 code_name;
+	__s32 code_filename;
+	__s32 code_line_table;
+	__s32 code_first_line;
+	__s32 code_version;
+	__s32 code_first_traceable;
+	__s32 code_extent; /* its size in units, or before 3.11 a pointer to its bytecode */
+	__s32 code_bytecode;
+	__s32 code_bytecode_copies;
+	__s32 code_local_names;
+	__s32 code_read_sz;
+	__s32 bytecode_copies_items;
+	__u32 line_format;
+
+	__s32 object_type;
+	__s32 object_item_cnt;
+	__s32 tuple_items;
+	__s32 bytes_data;
+	__s32 str_length;
+	__s32 str_state;
+	__s32 str_ascii_data;
+	__s32 str_compact_data;
+	__u32 str_kind_shift;
+
+	__s32 gc_collecting;
+	__s32 gc_frame;
+	__s32 gc_middle_count;
+	__s32 gc_old_count;
+	__s32 gc_young_collections;
+	__s32 gc_middle_collections;
+	__s32 gc_old_collections;
+	__s32 gc_read_sz;
+
+	__s32 gil_holder;
+	__s32 gil_locked;
+	__s32 gil_sz;
+};
+
+struct py_runtime {
+	__u64 image_id; /* one run of one program: fork and exec each start a new image */
+	__u64 runtime_addr;
+	__u64 code_type_addr;
+	__u64 main_gil_addr; /* 0 if the interpreter had not started when it was found */
+	/* The interpreter's binary. Objects in it are never freed, and may not be resident. */
+	__u64 static_start_addr;
+	__u64 static_end_addr;
+	struct py_layout layout;
+};
+
+/* One thread's place in the interpreter, kept from walk to walk. */
+struct py_thread {
+	__u64 state_addr;
+	__u64 interp_addr;
+	__u64 gil_addr;
+};
+
+/* Who was first seen to run the collection that is under way. */
+struct py_collector {
+	__u64 interp_addr;
+	__u64 collection_id;
+	__u64 state_addr;
+	__u64 trigger_frame_addr;
+};
+
+SHARED_INLINE bool read_pointer(const struct memory_reader *memory, __u64 *out, __u64 addr)
+{
+	return memory_read(memory, out, sizeof(*out), addr);
+}
+
+SHARED_INLINE bool read_top_frame(const struct memory_reader *memory,
+				  const struct py_layout *layout, __u64 state_addr, __u64 *out)
+{
+	if (!read_pointer(memory, out, state_addr + layout->thread_frame))
+		return false;
+	return layout->cframe_frame == PY_ABSENT ||
+	       read_pointer(memory, out, *out + layout->cframe_frame);
+}
+
+SHARED_INLINE __u64 find_gil(const struct memory_reader *memory, const struct py_runtime *runtime,
+			     __u64 interp_addr)
+{
+	__u64 gil_addr;
+
+	if (runtime->layout.runtime_gil != PY_ABSENT)
+		return runtime->runtime_addr + runtime->layout.runtime_gil;
+	if (!read_pointer(memory, &gil_addr, interp_addr + runtime->layout.interp_gil_pointer))
+		return 0;
+	return gil_addr;
+}

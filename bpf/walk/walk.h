@@ -1,0 +1,110 @@
+/*
+ * The walker's working memory. The walker is written once, over memory_read(), and compiled for
+ * both BPF and userspace.
+ *
+ * All loop state lives here and not in local variables: the verifier then sees the same unknown
+ * values on every round, and checks each loop body only once or twice.
+ */
+#pragma once
+
+#include "arch.h"
+#include "walk/records.h"
+#include "walk/runtime.h"
+
+#define OBJECT_MAX_BYTES 512
+#define CHUNK_WINDOW_BYTES 8192
+
+/* A copy of the start of one of the target's structures. */
+struct object_copy {
+	__u8 bytes[OBJECT_MAX_BYTES + sizeof(__u64)];
+};
+
+/* What a frame needs from its code object. */
+struct code_summary {
+	__u64 addr;
+	__u64 function_id;
+	__u64 unit_cnt;
+	__u64 bytecode_copies_addr;
+	__s64 first_traceable_off;
+};
+
+struct walk {
+	/* Set by the caller. */
+	const struct memory_reader *memory;
+	struct py_runtime runtime;
+	__u64 thread_pointer;
+	struct py_thread thread;
+	struct py_collector collector;
+
+	/* Set by walk_find_thread(). */
+	__u64 top_frame_addr;
+	__u64 chunk_addr;
+	__u64 chunk_top_addr;
+
+	/* Set by walk_observe_gc(), or by a caller that has the probes. */
+	__u64 gc_trigger_frame_addr;
+	__u32 gc_generation;
+	__u8 in_gc;
+	__u8 gc_trigger_is_exact;
+	__u8 gc_needs_trigger; /* it is collecting only if its stack has the trigger frame */
+
+	__u8 faulted;
+	__u64 next_interp_addr;
+	__u64 next_state_addr;
+	__u64 next_frame_addr;
+	__u64 next_name_addr;
+	__u64 window_addr;
+	__u64 window_sz;
+	__u64 digest;
+	__u64 digest_start;
+	__u64 digest_sz;
+	__u64 last_filename_addr;
+	__u64 last_filename_digest;
+	__u64 last_filename_is_source;
+	struct code_summary code_summary;
+	struct object_copy object;
+	struct object_copy text;
+	__u8 window[CHUNK_WINDOW_BYTES + OBJECT_MAX_BYTES + sizeof(struct object_copy)];
+
+	/* The results. */
+	struct stack_record stack;
+	__u64 code_addrs[STACK_MAX_FRAMES];
+	struct code_record code;
+};
+
+/* repeat() passes its context through the stack. */
+struct walk_ref {
+	struct walk *walk;
+};
+
+SHARED_INLINE bool copy_object(const struct walk *walk, struct object_copy *copy, __s32 size,
+			       __u64 addr)
+{
+	return memory_read(walk->memory, copy->bytes, bounded((__u32)size, OBJECT_MAX_BYTES), addr);
+}
+
+SHARED_INLINE __u64 field_u64(const __u8 *object, __s32 offset)
+{
+	return load_u64(object + ((__u64)offset & (OBJECT_MAX_BYTES - 1)));
+}
+
+SHARED_INLINE __u32 field_u32(const __u8 *object, __s32 offset)
+{
+	return load_u32(object + ((__u64)offset & (OBJECT_MAX_BYTES - 1)));
+}
+
+SHARED_INLINE __u64 optional_u64(const __u8 *object, __s32 offset)
+{
+	return field_u64(object, offset) & ~(__u64)((__s64)offset >> 63);
+}
+
+SHARED_INLINE __u32 optional_u32(const __u8 *object, __s32 offset)
+{
+	return field_u32(object, offset) & ~(__u32)(offset >> 31);
+}
+
+SHARED_INLINE bool is_static_object(const struct py_runtime *runtime, __u64 addr)
+{
+	return addr - runtime->static_start_addr <
+	       runtime->static_end_addr - runtime->static_start_addr;
+}

@@ -1,0 +1,53 @@
+#include "analysis/view.h"
+
+#include "util/alloc.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#define LISTED_THREADS_MAX 6
+
+bool view_has_state(const struct view *view, enum thread_state state)
+{
+	return (view->clock == VIEW_CLOCK_WALL || state_is_on_cpu(state)) &&
+	       (!view->states || view->states >> state & 1);
+}
+
+bool view_has_thread(const struct view *view, const struct profile *profile, uint32_t index)
+{
+	const struct thread *thread = profile_thread(profile, index);
+	char *end;
+
+	if (view->pid && profile_process(profile, thread->key.process)->key.pid != view->pid)
+		return false;
+	return !view->thread || !strcmp(view->thread, profile_string(profile, thread->name)) ||
+	       (strtoul(view->thread, &end, 10) == thread->key.tid && !*end);
+}
+
+bool view_has_sample(const struct view *view, const struct profile *profile,
+		     const struct sample *sample)
+{
+	return view_has_state(view, sample->key.state) &&
+	       view_has_thread(view, profile, sample->key.thread);
+}
+
+bool view_check(const struct view *view, const struct profile *profile, struct failure *failure)
+{
+	if (!view->pid && !view->thread)
+		return true;
+	for (uint32_t i = 0; i < profile->threads.count; i++) {
+		if (view_has_thread(view, profile, i))
+			return true;
+	}
+	failure_set(failure, "no thread matches --pid and --thread. The capture has");
+	for (uint32_t i = 0; i < profile->threads.count && i < LISTED_THREADS_MAX; i++) {
+		const struct thread *thread = profile_thread(profile, i);
+
+		failure_set(failure, "%s%s %.60s (pid %u, tid %u)", failure->text, i ? "," : "",
+			    profile_string(profile, thread->name),
+			    (uint32_t)profile_process(profile, thread->key.process)->key.pid,
+			    thread->key.tid);
+	}
+	return fail(failure, "%s%s.", failure->text,
+		    profile->threads.count > LISTED_THREADS_MAX ? " and more" : "");
+}

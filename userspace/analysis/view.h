@@ -1,0 +1,21 @@
+/* Which part of a profile a report or an export looks at. */
+#pragma once
+
+#include "profile/profile.h"
+#include "util/failure.h"
+
+enum view_clock { VIEW_CLOCK_WALL, VIEW_CLOCK_CPU };
+
+struct view {
+	enum view_clock clock;
+	uint32_t states;    /* a bit for each; 0 for all */
+	uint32_t pid;	    /* 0 for all */
+	const char *thread; /* a thread's id or name; NULL for all */
+};
+
+bool view_has_state(const struct view *view, enum thread_state state);
+bool view_has_thread(const struct view *view, const struct profile *profile, uint32_t thread);
+bool view_has_sample(const struct view *view, const struct profile *profile,
+		     const struct sample *sample);
+/* Fails, and says what there is, if the view names a thread or process that the profile lacks. */
+bool view_check(const struct view *view, const struct profile *profile, struct failure *failure);

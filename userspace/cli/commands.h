@@ -1,0 +1,12 @@
+/* The commands. Each takes its own name as argv[0], and returns the exit status. */
+#pragma once
+
+enum exit_status {
+	STATUS_DONE = 0,
+	STATUS_FAILED = 1,
+	STATUS_USAGE = 2,
+};
+
+int command_record(int argc, char **argv);
+int command_report(int argc, char **argv);
+int command_export(int argc, char **argv);

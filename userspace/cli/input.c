@@ -1,0 +1,98 @@
+#include "cli/input.h"
+
+#include "cli/messages.h"
+#include "profile/capture.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <unistd.h>
+
+bool read_clock(const struct option_spec *spec, const char *text, struct failure *failure)
+{
+	struct view *view = spec->out;
+
+	view->clock = strcmp(text, "cpu") ? VIEW_CLOCK_WALL : VIEW_CLOCK_CPU;
+	return !strcmp(text, "cpu") || !strcmp(text, "wall") || fail(failure, "wall or cpu");
+}
+
+bool read_state(const struct option_spec *spec, const char *text, struct failure *failure)
+{
+	struct view *view = spec->out;
+
+	failure_set(failure, "one of");
+	for (int state = 0; state < STATE_CNT; state++) {
+		if (!strcmp(text, state_names[state].key)) {
+			view->states |= 1U << state;
+			return true;
+		}
+		failure_set(failure, "%s%s %s", failure->text, state ? "," : "", state_names[state].key);
+	}
+	return false;
+}
+
+static struct profile *read_path(const char *path, struct failure *failure)
+{
+	if (!strcmp(path, "-"))
+		return capture_read(STDIN_FILENO, "standard input", failure);
+
+	int fd = open(path, O_RDONLY | O_CLOEXEC);
+
+	if (fd < 0) {
+		failure_set(failure, "can't open %s: %s. %s", path, strerror(errno),
+			    errno == EACCES ? "A capture is private to the user who recorded it."
+					    : "Check the path.");
+		return NULL;
+	}
+
+	struct profile *profile = capture_read(fd, path, failure);
+
+	close(fd);
+	return profile;
+}
+
+static struct profile *read_all(const struct operands *paths, struct failure *failure)
+{
+	struct profile *merged = read_path(paths->words[0], failure);
+
+	for (int i = 1; merged && i < paths->count; i++) {
+		struct profile *next = read_path(paths->words[i], failure);
+
+		if (next) {
+			profile_merge(merged, next);
+			profile_free(next);
+		} else {
+			profile_free(merged);
+			merged = NULL;
+		}
+	}
+	return merged;
+}
+
+static bool view_has_any_state(const struct view *view)
+{
+	for (int state = 0; state < STATE_CNT; state++) {
+		if (view_has_state(view, state))
+			return true;
+	}
+	return false;
+}
+
+int input_load(const char *command, const struct operands *paths, const struct view *view,
+	       struct profile **out)
+{
+	struct failure failure;
+
+	if (!paths->count) {
+		failure_set(&failure, "name a capture: pitviper %s FILE.", command);
+		return say_wrong_usage(command, &failure);
+	}
+	if (!view_has_any_state(view)) {
+		failure_set(&failure, "the CPU clock has only the states cpu and gc. Leave out --clock.");
+		return say_wrong_usage(command, &failure);
+	}
+	*out = read_all(paths, &failure);
+	if (*out && view_check(view, *out, &failure))
+		return OPTIONS_READ;
+	profile_free(*out);
+	return say_failure(&failure);
+}

@@ -1,0 +1,53 @@
+#include "cli/commands.h"
+
+#include "cli/messages.h"
+#include "profile/profile.h"
+#include "util/alloc.h"
+
+#include <stdio.h>
+#include <string.h>
+
+static const struct {
+	const char *name;
+	int (*run)(int argc, char **argv);
+	const char *purpose;
+} commands[] = {
+	{ "record", command_record, "record a command or a running process into a capture" },
+	{ "report", command_report, "show where a capture's time went" },
+	{ "export", command_export, "write a capture in another tool's format" },
+};
+
+static void print_usage(FILE *out)
+{
+	fputs("Usage: pitviper COMMAND [OPTIONS]\n\n"
+	      "Shows where a Python program's time goes, without restarting or pausing it.\n\n"
+	      "Commands:\n",
+	      out);
+	for (size_t i = 0; i < ARRAY_LEN(commands); i++)
+		fprintf(out, "  %-8s %s\n", commands[i].name, commands[i].purpose);
+	fputs("\n'pitviper COMMAND --help' lists a command's options.\n", out);
+}
+
+int main(int argc, char **argv)
+{
+	struct failure failure;
+
+	if (argc < 2) {
+		print_usage(stderr);
+		return STATUS_USAGE;
+	}
+	if (!strcmp(argv[1], "--help") || !strcmp(argv[1], "-h") || !strcmp(argv[1], "help")) {
+		print_usage(stdout);
+		return finish_stdout(STATUS_DONE);
+	}
+	if (!strcmp(argv[1], "--version")) {
+		puts("pitviper " PITVIPER_VERSION);
+		return finish_stdout(STATUS_DONE);
+	}
+	for (size_t i = 0; i < ARRAY_LEN(commands); i++) {
+		if (!strcmp(argv[1], commands[i].name))
+			return commands[i].run(argc - 1, argv + 1);
+	}
+	failure_set(&failure, "there is no command '%s'.", argv[1]);
+	return say_wrong_usage("", &failure);
+}

@@ -1,0 +1,46 @@
+/*
+ * Reads a command's options from one table, which also makes its --help. Unlike getopt_long, it
+ * takes no abbreviations, so a new option can never break a script.
+ */
+#pragma once
+
+#include "target/proc.h"
+#include "util/failure.h"
+
+struct option_spec;
+
+/* Sets the failure to what the value should look like. `text` is NULL for a flag. */
+typedef bool option_reader(const struct option_spec *spec, const char *text, struct failure *failure);
+
+struct option_spec {
+	char letter;
+	const char *name;
+	const char *value_name; /* NULL for a flag */
+	const char *help;
+	option_reader *read;
+	void *out;
+	uint32_t min, max; /* for read_number */
+};
+
+option_reader read_flag;     /* bool */
+option_reader read_text;     /* const char * */
+option_reader read_number;   /* uint32_t */
+option_reader read_duration; /* uint64_t, in nanoseconds */
+option_reader read_pids;     /* struct pid_list */
+
+struct command_spec {
+	const char *usage;
+	const char *examples;
+	const struct option_spec *options; /* ends at a NULL name */
+	bool takes_command;		   /* after -- */
+};
+
+struct operands {
+	char **words; /* points into argv, and ends with NULL */
+	int count;
+};
+
+#define OPTIONS_READ (-1)
+
+/* Returns OPTIONS_READ, or the exit status after it has printed help or an error. */
+int options_read(const struct command_spec *command, int argc, char **argv, struct operands *out);

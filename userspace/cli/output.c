@@ -1,0 +1,135 @@
+#include "cli/output.h"
+
+#include "util/alloc.h"
+#include "util/text.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static bool explain(const char *path, struct failure *failure)
+{
+	const char *fix = errno == ENOENT		     ? "Create its folder, or"
+			  : errno == ENOSPC || errno == EDQUOT ? "Free some space, or"
+			  : errno == EISDIR		       ? "Name a file in it, or"
+							       : "Fix that, or";
+
+	return fail(failure, "can't write %s: %s. %s choose another path with -o.", path,
+		    strerror(errno), fix);
+}
+
+static void discard(struct output *output)
+{
+	if (output->file && output->file != stdout)
+		fclose(output->file);
+	if (output->temporary_path)
+		unlink(output->temporary_path);
+	free(output->temporary_path);
+	free(output->path);
+}
+
+static bool is_stream(const char *path)
+{
+	struct stat status;
+
+	return !stat(path, &status) && !S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode);
+}
+
+static bool set_access(int fd, bool is_private)
+{
+	struct invoker invoker = invoker_find();
+	mode_t mask = umask(0);
+
+	umask(mask);
+	/* Some file systems have no owners or modes. The data matters more. */
+	if (is_private)
+		return !invoker.via_sudo || !fchown(fd, invoker.uid, invoker.gid) || errno == EPERM;
+	return !fchmod(fd, 0666 & ~mask) || errno == EPERM;
+}
+
+static FILE *open_temporary(struct output *output, bool is_private)
+{
+	struct stat status;
+
+	/* A link such as /dev/stdout is written through. As root, the user's own links are not. */
+	output->path = invoker_find().via_sudo && !text_starts_with(output->given_path, "/dev/")
+			       ? NULL
+			       : realpath(output->given_path, NULL);
+	if (!output->path)
+		output->path = alloc_string(output->given_path);
+	if (text_ends_with(output->path, "/") || (!stat(output->path, &status) && S_ISDIR(status.st_mode))) {
+		errno = EISDIR;
+		return NULL;
+	}
+	if (access(output->path, W_OK) && errno != ENOENT)
+		return NULL;
+
+	const char *name = text_base_name(output->path);
+	char *temporary = alloc_format("%.*s.pitviper-XXXXXX", (int)(name - output->path), output->path);
+	int fd = mkostemp(temporary, O_CLOEXEC);
+
+	if (fd < 0) {
+		free(temporary);
+		return NULL;
+	}
+	output->temporary_path = temporary;
+
+	FILE *file = set_access(fd, is_private) ? fdopen(fd, "w") : NULL;
+
+	if (!file)
+		close(fd);
+	return file;
+}
+
+bool output_open(struct output *output, const char *path, bool is_private, struct failure *failure)
+{
+	*output = (struct output){ .given_path = path };
+	if (!strcmp(path, "-")) {
+		output->given_path = "standard output";
+		output->file = stdout;
+	} else {
+		output->file = is_stream(path) ? fopen(path, "we") : open_temporary(output, is_private);
+	}
+	if (output->file)
+		return true;
+	explain(path, failure);
+	discard(output);
+	return false;
+}
+
+bool output_commit(struct output *output, struct failure *failure)
+{
+	bool written = !fflush(output->file) && !ferror(output->file);
+
+	if (written && output->temporary_path) {
+		written = !fsync(fileno(output->file)) && !rename(output->temporary_path, output->path);
+		if (written) {
+			free(output->temporary_path);
+			output->temporary_path = NULL;
+		}
+	}
+	if (!written)
+		explain(output->given_path, failure);
+	discard(output);
+	return written;
+}
+
+bool output_check(const char *path, struct failure *failure)
+{
+	struct output output;
+
+	/* Opening a pipe would wait for its reader, and closing it would end the reader's input. */
+	if (is_stream(path))
+		return !access(path, W_OK) || explain(path, failure);
+	if (!output_open(&output, path, true, failure))
+		return false;
+
+	/* One byte needs a block, which a full disk lacks. */
+	bool has_room = !output.temporary_path || write(fileno(output.file), "", 1) == 1 ||
+			explain(path, failure);
+
+	discard(&output);
+	return has_room;
+}

@@ -1,0 +1,20 @@
+/* Writes a file so that it appears whole or not at all. "-" is standard output. */
+#pragma once
+
+#include "target/invoker.h"
+
+#include <stdio.h>
+
+struct output {
+	FILE *file;
+	char *path;
+	char *temporary_path; /* NULL for standard output, a device or a pipe */
+	const char *given_path;
+};
+
+/* A private file is for its owner alone, and under sudo belongs to the invoking user. */
+bool output_open(struct output *output, const char *path, bool is_private, struct failure *failure);
+/* Closes it, whether or not that works. */
+bool output_commit(struct output *output, struct failure *failure);
+/* Finds out whether output_open() would work, and leaves nothing behind. */
+bool output_check(const char *path, struct failure *failure);

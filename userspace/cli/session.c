@@ -1,0 +1,240 @@
+#include "cli/session.h"
+
+#include "cli/messages.h"
+#include "util/duration.h"
+#include "util/text.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <poll.h>
+#include <stdio.h>
+#include <sys/resource.h>
+#include <sys/signalfd.h>
+#include <unistd.h>
+
+#define PROGRESS_INTERVAL_NS NS_PER_S
+#define CLEAR_LINE "\r\033[K"
+
+/* Before anything slow, so that no signal can end pitviper between here and a written capture. */
+static bool catch_signals(struct session *session, struct failure *failure)
+{
+	static const int caught[] = { SIGINT, SIGTERM, SIGHUP, SIGCHLD };
+	struct sigaction hangup;
+	sigset_t signals;
+
+	sigemptyset(&signals);
+	for (size_t i = 0; i < ARRAY_LEN(caught); i++)
+		sigaddset(&signals, caught[i]);
+	/* Under nohup. A blocked signal is delivered even if it is ignored. */
+	if (!sigaction(SIGHUP, NULL, &hangup) && hangup.sa_handler == SIG_IGN)
+		sigdelset(&signals, SIGHUP);
+	signal(SIGCHLD, SIG_DFL);
+	session->signal_fd = signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK);
+	/* A closed pipe or a size limit must fail a write, not end the program. */
+	sigaddset(&signals, SIGPIPE);
+	sigaddset(&signals, SIGXFSZ);
+	sigprocmask(SIG_BLOCK, &signals, &session->original_mask);
+	return session->signal_fd >= 0 || fail(failure, "can't wait for signals: %s.", strerror(errno));
+}
+
+/* Each followed process takes a descriptor or two. A launched command keeps the old limit. */
+static void raise_descriptor_limit(void)
+{
+	struct rlimit limit;
+
+	if (!getrlimit(RLIMIT_NOFILE, &limit)) {
+		limit.rlim_cur = limit.rlim_max;
+		setrlimit(RLIMIT_NOFILE, &limit);
+	}
+}
+
+static bool check_pids(const struct pid_list *list, struct failure *failure)
+{
+	vec_for_each(pid, &list->pids) {
+		if (!proc_check_process(*pid, failure))
+			return false;
+	}
+	return true;
+}
+
+static bool attach(struct session *session, struct failure *failure)
+{
+	const struct pid_list *list = &session->plan->pids;
+
+	if (!check_pids(list, failure))
+		return false;
+	raise_descriptor_limit();
+	session->recorder = recorder_new(&session->plan->recorder, failure);
+	if (!session->recorder)
+		return false;
+	vec_for_each(pid, &list->pids) {
+		if (!recorder_attach(session->recorder, *pid, failure))
+			return false;
+	}
+	return true;
+}
+
+/* sudo replaces PATH, and with it the virtualenv that the user thinks they are in. */
+static char *find_program(const char *name, const struct invoker *invoker, struct failure *failure)
+{
+	char *path = launch_find_program(name, getenv("PATH"));
+	char *own_search_path = invoker_own_search_path(invoker);
+	char *own_path = own_search_path ? launch_find_program(name, own_search_path) : NULL;
+
+	if (!path && own_path)
+		failure_set(failure, "can't find %s: sudo's PATH hides %s. Give that whole path after --.",
+			    name, own_path);
+	else if (!path)
+		failure_set(failure, "can't find the command %s. Check its name%s.", name,
+			    strchr(name, '/') ? "" : " and PATH, or give its whole path");
+	else if (own_path && !launch_is_same_program(path, own_path))
+		say("warning: sudo's PATH runs %s, but your own has %s first. To use that one, as for "
+		    "a virtualenv, give its whole path after --.",
+		    path, own_path);
+	free(own_search_path);
+	free(own_path);
+	return path;
+}
+
+static bool launch(struct session *session, struct failure *failure)
+{
+	struct invoker invoker = invoker_find();
+	char *path = find_program(session->plan->command[0], &invoker, failure);
+	struct launch_options options = {
+		.program_path = path,
+		.argv = session->plan->command,
+		.invoker = &invoker,
+		.signal_mask = &session->original_mask,
+		.stdout_to_stderr = session->plan->command_stdout_to_stderr,
+	};
+
+	if (path && launch_prepare(&session->launch, &options, failure)) {
+		char *interpreter_path = launch_find_interpreter(path);
+
+		raise_descriptor_limit();
+		session->recorder = recorder_new(&session->plan->recorder, failure);
+		if (session->recorder &&
+		    recorder_await_launch(session->recorder, session->launch.pid, interpreter_path, failure))
+			session->command_is_running = launch_release(&session->launch, path, failure);
+		else
+			launch_abandon(&session->launch);
+		free(interpreter_path);
+	}
+	free(path);
+	return session->command_is_running;
+}
+
+static void announce(const struct session *session)
+{
+	const struct session_plan *plan = session->plan;
+	uint32_t process_cnt = recorder_progress(session->recorder).live_process_cnt;
+	char others[48] = "", until[64] = "until it exits";
+
+	if (process_cnt > 1)
+		snprintf(others, sizeof(others), " and %u more", process_cnt - 1);
+	if (plan->duration_ns)
+		snprintf(until, sizeof(until), "for %s", duration_format(plan->duration_ns).text);
+	say("recording process %d%s at %u Hz %s. Ctrl-C stops and saves.",
+	    plan->command ? session->launch.pid : plan->pids.pids.items[0], others,
+	    plan->recorder.sample_hz, until);
+}
+
+bool session_start(struct session *session, const struct session_plan *plan, struct failure *failure)
+{
+	*session = (struct session){ .plan = plan };
+	if (!catch_signals(session, failure) ||
+	    !(plan->command ? launch(session, failure) : attach(session, failure))) {
+		session_end(session);
+		return false;
+	}
+	announce(session);
+	return true;
+}
+
+/* Returns whether one of them asks to stop. */
+static bool take_signals(struct session *session)
+{
+	struct signalfd_siginfo signal;
+	bool stops = false;
+
+	while (read(session->signal_fd, &signal, sizeof(signal)) == sizeof(signal)) {
+		if (signal.ssi_signo == SIGCHLD)
+			continue;
+		stops = true;
+		/* What a terminal sends has reached the command already. */
+		if (signal.ssi_code != SI_KERNEL || signal.ssi_signo == SIGHUP)
+			session->signal_to_pass_on = (int)signal.ssi_signo;
+	}
+	if (session->command_is_running && launch_reap(&session->launch, false, &session->command_status))
+		session->command_is_running = false;
+	return stops;
+}
+
+static void show_progress(const struct recorder_progress *progress)
+{
+	fprintf(stderr, CLEAR_LINE "  %" PRIu64 " s, %" PRIu64 " samples, %u %s\r",
+		(uint64_t)((progress->elapsed_ns + NS_PER_S / 2) / NS_PER_S), progress->sample_cnt,
+		progress->live_thread_cnt, text_plural(progress->live_thread_cnt, "thread", "threads"));
+}
+
+void session_run(struct session *session)
+{
+	const struct session_plan *plan = session->plan;
+	uint64_t start_ns = monotonic_ns() - recorder_progress(session->recorder).elapsed_ns;
+	uint64_t end_ns = plan->duration_ns ? start_ns + plan->duration_ns : UINT64_MAX;
+	bool on_terminal = isatty(STDERR_FILENO);
+	bool explains_children = plan->command;
+	enum recorder_event event;
+
+	for (;;) {
+		bool outlived = explains_children && !session->command_is_running;
+		uint64_t pause_ns = on_terminal || outlived ? monotonic_ns() + PROGRESS_INTERVAL_NS : end_ns;
+
+		event = recorder_run(session->recorder, min_u64(pause_ns, end_ns), session->signal_fd);
+		if (event == RECORDER_TARGETS_ENDED || take_signals(session) || monotonic_ns() >= end_ns)
+			break;
+		if (event != RECORDER_DEADLINE)
+			continue;
+		if (outlived) {
+			say("the command has exited, but processes that it started run on. Recording "
+			    "those until they exit; Ctrl-C stops and saves.");
+			explains_children = false;
+		}
+
+		struct recorder_progress progress = recorder_progress(session->recorder);
+
+		if (on_terminal)
+			show_progress(&progress);
+	}
+	if (on_terminal)
+		fputs(CLEAR_LINE, stderr);
+	if (event == RECORDER_TARGETS_ENDED && !plan->command)
+		say("the target exited.");
+}
+
+static void wait_for_command(struct session *session)
+{
+	struct pollfd signals = { session->signal_fd, POLLIN, 0 };
+	bool explained = false;
+
+	/* The command is never killed for the profiler's sake, but signals still reach it. */
+	for (take_signals(session); session->command_is_running; take_signals(session)) {
+		if (session->signal_to_pass_on)
+			kill(session->launch.pid, session->signal_to_pass_on);
+		session->signal_to_pass_on = 0;
+		if (!poll(&signals, 1, explained ? -1 : 500)) {
+			say("the recording is over; waiting for the command to exit.");
+			explained = true;
+		}
+	}
+}
+
+int session_end(struct session *session)
+{
+	recorder_free(session->recorder);
+	session->recorder = NULL;
+	wait_for_command(session);
+	if (session->signal_fd >= 0)
+		close(session->signal_fd);
+	return session->command_status;
+}

@@ -1,0 +1,46 @@
+#include "cpython/code.h"
+
+#include "util/alloc.h"
+#include "util/text.h"
+
+static char *decode_text(const uint8_t *data, struct raw_text raw)
+{
+	char *text = text_from_code_points(data, raw.size, raw.char_sz);
+
+	if (!raw.cut)
+		return text;
+
+	char *marked = alloc_format("%s…", text);
+
+	free(text);
+	return marked;
+}
+
+bool py_code_decode(struct py_code *code, const struct code_record *record, size_t record_sz)
+{
+	size_t names_sz = (size_t)record->name.size + record->filename.size;
+
+	if (record->flags & CODE_UNREADABLE ||
+	    offsetof(struct code_record, data) + names_sz + record->line_table_sz > record_sz)
+		return false;
+	py_code_free(code);
+	code->name = decode_text(record->data, record->name);
+	code->file = decode_text(record->data + record->name.size, record->filename);
+	code->hides_traceback = record->flags & CODE_HIDES_TRACEBACK;
+	code->lines = (struct line_table){
+		.format = record->line_format,
+		.first_line = record->first_line,
+		.bytes = alloc_copy(record->data + names_sz, record->line_table_sz),
+		.size = record->line_table_sz,
+		.cut = record->flags & CODE_LINES_CUT,
+	};
+	return true;
+}
+
+void py_code_free(struct py_code *code)
+{
+	free(code->name);
+	free(code->file);
+	free((void *)code->lines.bytes);
+	*code = (struct py_code){ 0 };
+}

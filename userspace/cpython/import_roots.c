@@ -1,0 +1,93 @@
+#include "cpython/import_roots.h"
+
+#include "cpython/objects.h"
+#include "target/proc.h"
+#include "util/text.h"
+
+#include <limits.h>
+#include <unistd.h>
+
+#define SYS_PATH_MAX_ENTRIES 256
+#define ROOTS_MAX 1024
+
+void import_roots_init(struct import_roots *roots)
+{
+	string_pool_init(&roots->folders);
+}
+
+void import_roots_free(struct import_roots *roots)
+{
+	string_pool_free(&roots->folders);
+}
+
+static void add_root(struct import_roots *roots, pid_t pid, char *folder)
+{
+	char current[PATH_MAX] = "";
+
+	if (!*folder || !strcmp(folder, ".")) {
+		if (readlink(proc_path(pid, "cwd").text, current, sizeof(current) - 1) <= 0)
+			return;
+		folder = current;
+	}
+	for (size_t size = strlen(folder); size && folder[size - 1] == '/';)
+		folder[--size] = '\0';
+	if (roots->folders.entries.count < ROOTS_MAX)
+		string_pool_intern(&roots->folders, folder);
+}
+
+void import_roots_learn(struct import_roots *roots, const struct interpreter *interpreter)
+{
+	uint64_t sys_addr = py_read_word(interpreter, interpreter_main_addr(interpreter),
+					 interpreter->binary.layout->objects.interp_sys_dict);
+	uint64_t list_addr = py_dict_get(interpreter, sys_addr, "path");
+	uint64_t entry_addr;
+
+	for (uint64_t i = 0;
+	     i < SYS_PATH_MAX_ENTRIES && (entry_addr = py_list_item(interpreter, list_addr, i)); i++) {
+		char *folder = py_read_str(interpreter, entry_addr);
+
+		if (folder)
+			add_root(roots, interpreter->pid, folder);
+		free(folder);
+	}
+}
+
+/* For a process that ended before its sys.path was read. Returns NULL if no marker is there. */
+static const char *after_usual_root(const char *path)
+{
+	static const char *const markers[] = { "/site-packages", "/dist-packages", "/lib/python3" };
+	const char *rest = NULL;
+
+	for (size_t i = 0; i < ARRAY_LEN(markers); i++) {
+		for (const char *at = path; (at = strstr(at, markers[i])); at++) {
+			const char *slash = strchr(at + strlen(markers[i]), '/');
+
+			if (slash && (!rest || slash + 1 > rest))
+				rest = slash + 1;
+		}
+	}
+	return rest;
+}
+
+const char *import_roots_shorten(const struct import_roots *roots, const char *path)
+{
+	const char *rest = after_usual_root(path);
+
+	for (uint32_t i = 1; i < roots->folders.entries.count; i++) {
+		const char *folder = string_pool_at(&roots->folders, i);
+		size_t size = strlen(folder);
+
+		if (text_starts_with(path, folder) && path[size] == '/' &&
+		    (!rest || path + size + 1 > rest))
+			rest = path + size + 1;
+	}
+	if (rest || *path != '/')
+		return rest ? rest : path;
+	rest = text_base_name(path);
+	/* __init__.py and __main__.py say nothing without their folder. */
+	if (text_starts_with(rest, "__") && rest - path > 1) {
+		for (rest--; rest[-1] != '/';)
+			rest--;
+	}
+	return rest;
+}

@@ -1,0 +1,40 @@
+/* The CPython that a process runs, and the means to read it. */
+#pragma once
+
+#include "cpython/binary.h"
+#include "target/memory.h"
+
+struct interpreter {
+	pid_t pid;
+	struct process_memory memory;
+	struct py_binary binary;
+	struct py_runtime runtime;
+	char *binary_path; /* as the process names it */
+	int probes_fd;	   /* the binary, if it has the GC probes; otherwise -1 */
+
+	/* What the search for threading._active has found so far. */
+	uint64_t active_threads_addr;
+	uint64_t searched_modules_stamp;
+};
+
+enum interpreter_search {
+	INTERPRETER_FOUND,
+	INTERPRETER_ABSENT,
+	INTERPRETER_REFUSED,
+	INTERPRETER_UNREADABLE, /* the process is gone, or out of bounds */
+};
+
+/* Sets *out if it is found, and otherwise the failure. */
+enum interpreter_search interpreter_find(pid_t pid, struct py_binary_cache *cache,
+					 struct interpreter **out, struct failure *failure);
+void interpreter_free(struct interpreter *interpreter);
+
+/* The address of the main interpreter's state, or 0 before it starts and after it ends. */
+uint64_t interpreter_main_addr(const struct interpreter *interpreter);
+bool interpreter_jit_is_on(const struct interpreter *interpreter);
+/* The thread state that holds a GIL, or 0. */
+uint64_t interpreter_gil_holder(const struct interpreter *interpreter, uint64_t gil_addr);
+bool interpreter_gil_is_enabled(const struct interpreter *interpreter);
+
+#define JIT_LINES_NOTE                                                                             \
+	"The JIT is on, so lines are coarse: time in compiled code shows on its loop or call line."

@@ -1,0 +1,66 @@
+#include "cpython/known_frames.h"
+
+#include "util/alloc.h"
+#include "util/text.h"
+
+struct known_frame {
+	const char *file_ending;
+	const char *name; /* unqualified, since that is all there is before 3.11 */
+};
+
+static const char *plain_name(const struct py_code *code)
+{
+	const char *dot = strrchr(code->name, '.');
+
+	return dot ? dot + 1 : code->name;
+}
+
+static bool is_listed(const struct py_code *code, const struct known_frame *list, size_t count)
+{
+	for (size_t i = 0; code->name && i < count; i++) {
+		if (!strcmp(plain_name(code), list[i].name) &&
+		    text_ends_with(code->file, list[i].file_ending))
+			return true;
+	}
+	return false;
+}
+
+bool py_is_selector_frame(const struct py_code *code)
+{
+	/* In any file, for the sake of subclasses. */
+	static const struct known_frame frames[] = { { "", "select" } };
+
+	return is_listed(code, frames, ARRAY_LEN(frames));
+}
+
+bool py_is_event_loop_frame(const struct py_code *code)
+{
+	static const struct known_frame frames[] = {
+		{ "/asyncio/base_events.py", "_run_once" },
+		{ "/socketserver.py", "serve_forever" },
+		{ "/asyncore.py", "poll" },
+		{ "/asyncore.py", "poll2" },
+		{ "/waitress/wasyncore.py", "poll" },
+		{ "/waitress/wasyncore.py", "poll2" },
+		{ "/gevent/hub.py", "run" },
+		{ "/eventlet/hubs/poll.py", "do_poll" },
+		{ "/eventlet/hubs/selects.py", "wait" },
+		{ "/twisted/internet/pollreactor.py", "doPoll" },
+		{ "/twisted/internet/selectreactor.py", "doSelect" },
+		{ "/gunicorn/workers/sync.py", "wait" },
+	};
+
+	return is_listed(code, frames, ARRAY_LEN(frames));
+}
+
+bool py_is_finalizer_frame(const struct py_code *code)
+{
+	static const struct known_frame frames[] = {
+		{ "", "__del__" },
+		{ "/weakref.py", "__call__" },
+		{ "/weakref.py", "remove" },
+		{ "/_weakrefset.py", "_remove" },
+	};
+
+	return is_listed(code, frames, ARRAY_LEN(frames));
+}

@@ -1,0 +1,11 @@
+/* Functions whose names say what a stack is doing. */
+#pragma once
+
+#include "cpython/code.h"
+
+/* It only passes a wait on to poll or select: the frame above it says why. */
+bool py_is_selector_frame(const struct py_code *code);
+/* A poll or select made here is an event loop with nothing to do. */
+bool py_is_event_loop_frame(const struct py_code *code);
+/* In a collection, the collector called it. */
+bool py_is_finalizer_frame(const struct py_code *code);

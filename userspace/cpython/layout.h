@@ -1,0 +1,62 @@
+/* The layouts of the CPython releases that pitviper can read. They are generated: see layouts/. */
+#pragma once
+
+#include "walk/runtime.h"
+
+#include <stdint.h>
+
+/* What only userspace reads. Byte offsets, named like those of struct py_layout. */
+struct py_object_layout {
+	int32_t interp_modules;
+	int32_t interp_sys_dict;
+	int32_t interp_jit;
+	int32_t interp_jit_sz;
+	int32_t interp_sz;
+	int32_t debug_interp_sz; /* where _Py_DebugOffsets gives interp_sz */
+	int32_t code_basic_sz;
+	int32_t gil_enabled;
+	int32_t module_dict;
+	int32_t dict_keys;
+	int32_t dict_values;
+	int32_t keys_slot_cnt;
+	int32_t keys_log2_index_sz;
+	int32_t keys_kind;
+	int32_t keys_entry_cnt;
+	int32_t keys_indexes;
+	int32_t values_items;
+	int32_t values_valid;
+	int32_t type_basic_sz;
+	int32_t type_flags;
+	int32_t type_dict_offset;
+	int32_t type_shared_keys;
+	uint32_t managed_dict_flag;
+	uint32_t inline_values_flag;
+	int32_t managed_dict_before; /* these two lie before the object */
+	int32_t managed_values_before;
+	int32_t list_items;
+	int32_t int_digit_cnt_shift;
+	int32_t int_digits;
+};
+
+/* A member of _Py_DebugOffsets, and its value in an interpreter with this layout. */
+struct py_layout_check {
+	const char *member;
+	uint32_t member_off;
+	uint64_t value;
+};
+
+#define PY_LAYOUT_MAX_CHECKS 32
+
+struct py_release_layout {
+	uint8_t minor;
+	uint8_t first_micro;
+	bool free_threaded;
+	struct py_layout walker;
+	struct py_object_layout objects;
+	struct py_layout_check checks[PY_LAYOUT_MAX_CHECKS]; /* ends at a NULL member */
+};
+
+/* Returns NULL if there is none. */
+const struct py_release_layout *py_layout_find(unsigned minor, unsigned micro, bool free_threaded);
+/* Such as "3.8 to 3.15". */
+void py_layout_describe_range(bool free_threaded, char *out, size_t out_sz);

@@ -1,0 +1,31 @@
+/*
+ * Reads Python objects out of a running process. They may change or be freed at any moment, so
+ * every read is bounded and checked. An address of 0 stands for "none", in and out.
+ */
+#pragma once
+
+#include "cpython/interpreter.h"
+#include "util/alloc.h"
+
+struct py_item {
+	uint64_t key_addr;
+	uint64_t value_addr;
+};
+
+struct py_items {
+	VEC(struct py_item) items;
+};
+
+uint64_t py_read_word(const struct interpreter *interpreter, uint64_t object_addr, int64_t offset);
+/* Returns UTF-8 for the caller to free, or NULL if it isn't a str. */
+char *py_read_str(const struct interpreter *interpreter, uint64_t addr);
+/* For an int from 0 to 2^64 - 1. */
+bool py_read_unsigned(const struct interpreter *interpreter, uint64_t addr, uint64_t *out);
+uint64_t py_list_item(const struct interpreter *interpreter, uint64_t list_addr, uint64_t index);
+
+void py_dict_items(const struct interpreter *interpreter, uint64_t dict_addr, struct py_items *out);
+/* Changes when a key is added. */
+uint64_t py_dict_stamp(const struct interpreter *interpreter, uint64_t dict_addr);
+/* These take an ASCII key. */
+uint64_t py_dict_get(const struct interpreter *interpreter, uint64_t dict_addr, const char *key);
+uint64_t py_instance_get(const struct interpreter *interpreter, uint64_t addr, const char *key);

@@ -1,0 +1,55 @@
+#include "cpython/walker.h"
+
+#include "util/alloc.h"
+#include "walk/frames.h"
+#include "walk/names.h"
+
+struct walk *walker_new(void)
+{
+	return alloc_zeroed(1, sizeof(struct walk));
+}
+
+void walker_free(struct walk *walk)
+{
+	free(walk);
+}
+
+void walker_read_stack(struct walk *walk, const struct walker_request *request)
+{
+	walk->memory = request->memory;
+	walk->runtime = *request->runtime;
+	walk->thread_pointer = request->thread_pointer;
+	walk->thread = request->thread;
+	walk->collector = request->collector;
+	walk_reset(walk);
+
+	int end = walk_find_thread(walk);
+
+	if (request->in_gc) {
+		walk->in_gc = true;
+		walk->gc_trigger_is_exact = true;
+		walk->gc_trigger_frame_addr = request->gc_trigger_frame_addr;
+	} else if (request->infers_gc) {
+		walk_observe_gc(walk);
+	}
+	walk_frames(walk, end);
+}
+
+static bool still_is(struct walk *walk, uint64_t code_addr, uint64_t function_id)
+{
+	walk->last_filename_addr = 0;
+	return walk_identify_code(walk, code_addr) == STACK_COMPLETE &&
+	       walk->code_summary.function_id == function_id;
+}
+
+bool walker_read_code(struct walk *walk, const struct memory_reader *memory,
+		      const struct py_runtime *runtime, uint64_t code_addr, uint64_t function_id,
+		      struct py_code *out)
+{
+	walk->memory = memory;
+	walk->runtime = *runtime;
+	/* The process runs on, so the names count only if the object outlasts reading them. */
+	return walk_describe_code(walk, code_addr, function_id) &&
+	       still_is(walk, code_addr, function_id) &&
+	       py_code_decode(out, &walk->code, code_record_size(&walk->code));
+}

@@ -1,0 +1,26 @@
+/* The frame walker, compiled for userspace: for threads that are blocked, and for dump. */
+#pragma once
+
+#include "cpython/code.h"
+#include "walk/walk.h"
+
+struct walker_request {
+	const struct memory_reader *memory;
+	const struct py_runtime *runtime;
+	uint64_t thread_pointer;
+	struct py_thread thread;       /* from an earlier walk, or zeros */
+	struct py_collector collector; /* likewise */
+	bool infers_gc;
+	bool in_gc; /* for a caller that knows better */
+	uint64_t gc_trigger_frame_addr;
+};
+
+struct walk *walker_new(void);
+void walker_free(struct walk *walk);
+
+/* Leaves the result in walk->stack, with walk->code_addrs, walk->thread and walk->in_gc. */
+void walker_read_stack(struct walk *walk, const struct walker_request *request);
+/* Fails unless the object at that address is still the one with that id. */
+bool walker_read_code(struct walk *walk, const struct memory_reader *memory,
+		      const struct py_runtime *runtime, uint64_t code_addr, uint64_t function_id,
+		      struct py_code *out);

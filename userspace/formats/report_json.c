@@ -1,0 +1,163 @@
+#include "formats/json.h"
+#include "formats/report.h"
+
+#define REPORT_JSON_VERSION 1
+
+static void put_amount(json_object *object, const char *key, uint64_t amount)
+{
+	json_put_number(object, key, (int64_t)amount);
+}
+
+static void put_states(json_object *parent, const uint64_t state_ns[STATE_CNT])
+{
+	json_object *states = json_put_object(parent, "states");
+
+	for (int state = 0; state < STATE_CNT; state++)
+		put_amount(states, state_names[state].key, state_ns[state]);
+}
+
+static void put_remarks(json_object *root, const char *key, const struct profile *profile,
+			const struct table *remarks)
+{
+	json_object *list = json_put_array(root, key);
+
+	table_for_each(const struct remark, remark, remarks)
+		json_append_text(list, profile_string(profile, remark->key));
+}
+
+static json_object *append_place(json_object *list, const struct profile *profile,
+				 const struct function *function, int32_t line)
+{
+	json_object *row = json_append_object(list);
+
+	json_put_text(row, "name", profile_string(profile, function->key.name));
+	json_put_text(row, "file", profile_string(profile, function->key.file));
+	json_put_text(row, "short_file", profile_string(profile, function->short_file));
+	json_put_number(row, "line", line);
+	return row;
+}
+
+static void put_functions(json_object *root, const struct summary *summary, size_t row_limit)
+{
+	json_object *list = json_put_array(root, "functions");
+
+	for (size_t i = 0; i < report_row_cnt(summary->functions.count, row_limit); i++) {
+		const struct function_row *times = &summary->functions.items[i];
+		const struct function *function = profile_function(summary->profile, times->function);
+		json_object *row =
+			append_place(list, summary->profile, function, function->key.first_line);
+
+		put_amount(row, "self", times->self.view_ns);
+		put_amount(row, "total", times->total.view_ns);
+		put_amount(row, "cpu_self", times->self.cpu_ns);
+		put_amount(row, "cpu_total", times->total.cpu_ns);
+		json_put_bool(row, "hides_traceback", function->hides_traceback);
+	}
+}
+
+static void put_threads(json_object *root, const struct summary *summary)
+{
+	const struct profile *profile = summary->profile;
+	json_object *list = json_put_array(root, "threads");
+
+	vec_for_each(times, &summary->threads) {
+		const struct thread *thread = profile_thread(profile, times->thread);
+		json_object *row = json_append_object(list);
+
+		put_amount(row, "pid", profile_process(profile, thread->key.process)->key.pid);
+		put_amount(row, "tid", thread->key.tid);
+		json_put_text(row, "name", profile_string(profile, thread->name));
+		put_states(row, times->state_ns);
+		put_amount(row, "switches", thread->switch_cnt);
+	}
+}
+
+static void put_processes(json_object *root, const struct summary *summary)
+{
+	json_object *list = json_put_array(root, "processes");
+
+	vec_for_each(index, &summary->processes) {
+		const struct process *process = profile_process(summary->profile, *index);
+		json_object *row = json_append_object(list);
+
+		put_amount(row, "pid", process->key.pid);
+		json_put_text(row, "command", profile_string(summary->profile, process->command));
+		if (process->python)
+			json_put_text(row, "python", profile_string(summary->profile, process->python));
+		else
+			json_put_null(row, "python");
+	}
+}
+
+static void append_generation(json_object *list, const struct summary *summary, int number,
+			      size_t row_limit)
+{
+	const struct generation_row *generation = &summary->generations[number];
+	const struct profile *profile = summary->profile;
+	json_object *row = json_append_object(list);
+
+	if (number == GC_GENERATION_UNKNOWN)
+		json_put_null(row, "generation");
+	else
+		json_put_number(row, "generation", number);
+	put_amount(row, "time", generation->time_ns);
+	if (summary->has_gc_pauses) {
+		put_amount(row, "pauses", generation->pauses.count);
+		put_amount(row, "pause_time", generation->pauses.total_ns);
+		put_amount(row, "longest_pause", generation->pauses.longest_ns);
+	}
+
+	json_object *triggers = json_put_array(row, "triggers");
+
+	for (size_t i = 0; i < report_row_cnt(generation->triggers.count, row_limit); i++) {
+		const struct trigger_row *trigger = &generation->triggers.items[i];
+		const struct frame_key *frame = &profile_frame(profile, trigger->frame)->key;
+
+		put_amount(append_place(triggers, profile, profile_function(profile, frame->function),
+					frame->line),
+			   "time", trigger->time_ns);
+	}
+}
+
+static void put_gc(json_object *root, const struct summary *summary, size_t row_limit)
+{
+	json_object *gc = json_put_object(root, "gc");
+	json_object *list = json_put_array(gc, "generations");
+
+	for (int number = 0; number < GC_GENERATION_SLOTS; number++) {
+		if (number != GC_GENERATION_UNKNOWN || summary->generations[number].time_ns)
+			append_generation(list, summary, number, row_limit);
+	}
+	if (summary->has_gc_pauses)
+		json_put_bool(gc, "pauses_complete", summary->gc_pauses_complete);
+}
+
+void report_write_json(FILE *out, const struct summary *summary, size_t row_limit)
+{
+	const struct profile *profile = summary->profile;
+	json_object *root = json_object_new_object();
+
+	json_put_number(root, "version", REPORT_JSON_VERSION);
+	json_put_text(root, "kind", "sampled");
+	json_put_text(root, "clock", summary->view->clock == VIEW_CLOCK_CPU ? "cpu" : "wall");
+	json_put_text(root, "unit", "nanoseconds");
+	put_amount(root, "total", summary->total_ns);
+	put_amount(root, "start", profile->start_unix_ns);
+	put_amount(root, "duration", profile->duration_ns);
+	put_amount(root, "frequency", profile->sample_hz);
+	put_amount(root, "cpu_samples", summary->cpu_sample_cnt);
+	put_amount(root, "wait_samples", summary->wait_sample_cnt);
+	put_remarks(root, "estimated", profile, &profile->estimated);
+	put_remarks(root, "notes", profile, &profile->notes);
+	put_states(root, summary->state_ns);
+	put_gc(root, summary, row_limit);
+	put_processes(root, summary);
+	put_threads(root, summary);
+	put_functions(root, summary, row_limit);
+
+	json_object *lost = json_put_object(root, "lost");
+
+	table_for_each(const struct loss, loss, &profile->losses)
+		put_amount(lost, profile_string(profile, loss->key), loss->count);
+	json_finish(out, root);
+}

@@ -1,0 +1,314 @@
+#include "probe/internal.h"
+
+#include "pitviper.skel.h"
+#include "util/duration.h"
+
+#include <errno.h>
+#include <linux/perf_event.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#define SENT_IDS_CAPACITY 32768
+#define DRAIN_BATCH 1024
+#define ADOPT_MAX_PASSES 8
+
+/* Walks at switch-out may take 0.4% of a thread's time at 99 Hz: more with -F, up to 4%. */
+#define WALK_SHARE_PPM_PER_HZ 40
+#define WALK_SHARE_MAX_PPM 40000
+
+static size_t mapped_size(const struct bpf_map *map)
+{
+	return (size_t)bpf_map__value_size(map) * bpf_map__max_entries(map);
+}
+
+static void *map_slots(const struct bpf_map *map)
+{
+	void *slots = mmap(NULL, mapped_size(map), PROT_READ | PROT_WRITE, MAP_SHARED,
+			   bpf_map__fd(map), 0);
+
+	return slots == MAP_FAILED ? NULL : slots;
+}
+
+static int on_ring_record(void *context, void *record, size_t size)
+{
+	const struct probe *probe = context;
+
+	probe->options.on_record(probe->options.context, record, size);
+	return 0;
+}
+
+static int on_wake(void *context, void *record, size_t size)
+{
+	return 0;
+}
+
+static void size_maps(struct probe *probe)
+{
+	const struct probe_options *options = &probe->options;
+	struct pitviper_bpf *bpf = probe->bpf;
+
+	bpf_map__set_max_entries(bpf->maps.thread_indexes, options->slot_capacity);
+	bpf_map__set_max_entries(bpf->maps.threads, options->slot_capacity);
+	bpf_map__set_max_entries(bpf->maps.processes, options->slot_capacity);
+	bpf_map__set_max_entries(bpf->maps.free_threads, options->slot_capacity);
+	bpf_map__set_max_entries(bpf->maps.free_processes, options->slot_capacity);
+	bpf_map__set_max_entries(bpf->maps.even_counters, options->counter_capacity);
+	bpf_map__set_max_entries(bpf->maps.odd_counters, options->counter_capacity);
+	bpf_map__set_max_entries(bpf->maps.sent_ids, SENT_IDS_CAPACITY);
+	bpf_map__set_max_entries(bpf->maps.scratch, libbpf_num_possible_cpus());
+}
+
+/* A map of maps is never used by BPF here: the kernel ends each update of one with a grace period. */
+static bool create_barrier(struct probe *probe)
+{
+	probe->barrier_inner_fd = bpf_map_create(BPF_MAP_TYPE_ARRAY, NULL, 4, 4, 1, NULL);
+	if (probe->barrier_inner_fd < 0)
+		return false;
+
+	LIBBPF_OPTS(bpf_map_create_opts, options, .inner_map_fd = probe->barrier_inner_fd);
+
+	probe->barrier_outer_fd = bpf_map_create(BPF_MAP_TYPE_ARRAY_OF_MAPS, NULL, 4, 4, 1, &options);
+	return probe->barrier_outer_fd >= 0;
+}
+
+static bool load(struct probe *probe)
+{
+	probe->bpf = pitviper_bpf__open();
+	if (!probe->bpf)
+		return false;
+	size_maps(probe);
+	if (pitviper_bpf__load(probe->bpf) || !create_barrier(probe))
+		return false;
+
+	struct control *control = &probe->bpf->bss->control;
+
+	control->counter_capacity = probe->options.counter_capacity;
+	control->slot_capacity = probe->options.slot_capacity;
+	control->walk_share_ppm =
+		min_u64((__u64)probe->options.sample_hz * WALK_SHARE_PPM_PER_HZ, WALK_SHARE_MAX_PPM);
+	probe->shared.control = control;
+	probe->shared.threads = map_slots(probe->bpf->maps.threads);
+	probe->shared.processes = map_slots(probe->bpf->maps.processes);
+	probe->records =
+		ring_buffer__new(bpf_map__fd(probe->bpf->maps.records), on_ring_record, probe, NULL);
+	probe->wakes = ring_buffer__new(probe_wake_fd(probe), on_wake, NULL, NULL);
+	return probe->shared.threads && probe->shared.processes && probe->records && probe->wakes;
+}
+
+static bool keep_link(struct probe *probe, struct bpf_link *link)
+{
+	if (link)
+		vec_push(&probe->links, link);
+	return link;
+}
+
+int probe_open_cpu_clock(pid_t pid, int cpu, uint32_t sample_hz)
+{
+	struct perf_event_attr attributes = {
+		.type = PERF_TYPE_SOFTWARE,
+		.size = sizeof(attributes),
+		.config = PERF_COUNT_SW_CPU_CLOCK,
+		.sample_period = NS_PER_S / sample_hz,
+		.disabled = true,
+		.exclude_idle = true,
+	};
+
+	return (int)syscall(SYS_perf_event_open, &attributes, pid, cpu, -1, PERF_FLAG_FD_CLOEXEC);
+}
+
+/* One event per CPU: one per thread would reprogram a timer at each of the target's switches. */
+static bool attach_sampler(struct probe *probe, struct failure *failure)
+{
+	for (int cpu = 0; cpu < libbpf_num_possible_cpus(); cpu++) {
+		int fd = probe_open_cpu_clock(-1, cpu, probe->options.sample_hz);
+
+		if (fd < 0 && errno == ENODEV)
+			continue; /* The CPU is offline. */
+		if (fd < 0)
+			return probe_explain_perf_error(errno, failure);
+		if (!keep_link(probe, bpf_program__attach_perf_event(probe->bpf->progs.on_sample, fd))) {
+			probe_explain_load_error(errno, failure);
+			close(fd);
+			return false;
+		}
+	}
+	return true;
+}
+
+static bool attach_scheduler(struct probe *probe)
+{
+	return keep_link(probe, bpf_program__attach(probe->bpf->progs.on_switch)) &&
+	       keep_link(probe, bpf_program__attach(probe->bpf->progs.on_exec)) &&
+	       keep_link(probe, bpf_program__attach(probe->bpf->progs.on_fork));
+}
+
+struct probe *probe_open(const struct probe_options *options, struct failure *failure)
+{
+	struct probe *probe = alloc_zeroed(1, sizeof(*probe));
+
+	probe->options = *options;
+	probe->barrier_inner_fd = -1;
+	probe->barrier_outer_fd = -1;
+	probe_route_library_log();
+	if (probe_check_btf(failure) &&
+	    ((load(probe) && attach_scheduler(probe)) || probe_explain_load_error(errno, failure)) &&
+	    attach_sampler(probe, failure))
+		return probe;
+	probe_close(probe);
+	return NULL;
+}
+
+void probe_detach(struct probe *probe)
+{
+	while (probe->links.count)
+		bpf_link__destroy(probe->links.items[--probe->links.count]);
+}
+
+void probe_close(struct probe *probe)
+{
+	if (!probe)
+		return;
+	probe_detach(probe);
+	free(probe->links.items);
+	ring_buffer__free(probe->records);
+	ring_buffer__free(probe->wakes);
+	if (probe->shared.threads)
+		munmap(probe->shared.threads, mapped_size(probe->bpf->maps.threads));
+	if (probe->shared.processes)
+		munmap(probe->shared.processes, mapped_size(probe->bpf->maps.processes));
+	if (probe->barrier_outer_fd >= 0)
+		close(probe->barrier_outer_fd);
+	if (probe->barrier_inner_fd >= 0)
+		close(probe->barrier_inner_fd);
+	pitviper_bpf__destroy(probe->bpf);
+	free(probe);
+}
+
+struct probe_shared probe_shared(const struct probe *probe)
+{
+	return probe->shared;
+}
+
+uint32_t probe_thread_slot_cnt(const struct probe *probe)
+{
+	return min_u64(read_once(probe->shared.control->thread_high_water),
+		       probe->options.slot_capacity);
+}
+
+uint32_t probe_process_slot_cnt(const struct probe *probe)
+{
+	return min_u64(read_once(probe->shared.control->process_high_water),
+		       probe->options.slot_capacity);
+}
+
+void probe_free_thread_slot(struct probe *probe, uint32_t index)
+{
+	probe->shared.threads[index] = (struct thread_slot){ 0 };
+	__sync_fetch_and_sub(&probe->shared.control->ended_thread_cnt, 1);
+	bpf_map_update_elem(bpf_map__fd(probe->bpf->maps.free_threads), NULL, &index, BPF_ANY);
+}
+
+void probe_free_process_slot(struct probe *probe, uint32_t index)
+{
+	probe->shared.processes[index] = (struct process_slot){ 0 };
+	bpf_map_update_elem(bpf_map__fd(probe->bpf->maps.free_processes), NULL, &index, BPF_ANY);
+}
+
+int probe_iterate_threads(const struct bpf_program *program, pid_t pid)
+{
+	union bpf_iter_link_info scope = { .task.pid = pid };
+	LIBBPF_OPTS(bpf_iter_attach_opts, options, .link_info = &scope, .link_info_len = sizeof(scope));
+	struct bpf_link *link = bpf_program__attach_iter(program, &options);
+	int fd = link ? bpf_iter_create(bpf_link__fd(link)) : -1;
+	char output;
+	int error = fd < 0 || TEMP_FAILURE_RETRY(read(fd, &output, sizeof(output))) < 0 ? errno : 0;
+
+	if (fd >= 0)
+		close(fd);
+	bpf_link__destroy(link);
+	return error;
+}
+
+bool probe_adopt(struct probe *probe, pid_t pid, const struct py_runtime *runtime, bool awaits_exec,
+		 struct failure *failure)
+{
+	struct control *control = probe->shared.control;
+
+	control->adopt_runtime = runtime ? *runtime : (struct py_runtime){ 0 };
+	control->adopt_awaits_exec = awaits_exec;
+	control->adopt_process_index = NO_SLOT;
+	/* A thread that is not followed yet may start another behind the iterator's back. */
+	for (int pass = 0; pass < ADOPT_MAX_PASSES; pass++) {
+		control->adopted_cnt = 0;
+
+		int error = probe_iterate_threads(probe->bpf->progs.adopt, pid);
+
+		if (error)
+			return probe_explain_load_error(error, failure);
+		if (!control->adopted_cnt || control->lost[LOSS_THREADS_FULL])
+			break;
+	}
+	return true;
+}
+
+int probe_wake_fd(const struct probe *probe)
+{
+	return bpf_map__fd(probe->bpf->maps.wakes);
+}
+
+void probe_acknowledge_wake(struct probe *probe)
+{
+	ring_buffer__consume(probe->wakes);
+	__atomic_store_n(&probe->shared.control->wake_pending, false, __ATOMIC_SEQ_CST);
+}
+
+void probe_read_records(struct probe *probe)
+{
+	ring_buffer__consume(probe->records);
+}
+
+uint64_t probe_switch_counters(struct probe *probe)
+{
+	struct control *control = probe->shared.control;
+	uint32_t epoch = control->epoch + 1;
+
+	control->counter_cnt[epoch % 2] = 0;
+	control->cut_ns[epoch % 2] = monotonic_ns();
+	__atomic_store_n(&control->epoch, epoch, __ATOMIC_SEQ_CST);
+	return control->cut_ns[epoch % 2];
+}
+
+void probe_await_old_writers(struct probe *probe)
+{
+	bpf_map_update_elem(probe->barrier_outer_fd, &(__u32){ 0 }, &probe->barrier_inner_fd, BPF_ANY);
+}
+
+void probe_drain_old_counters(struct probe *probe,
+			      void (*take)(void *context, const struct counter_key *key,
+					   const struct counter *counter),
+			      void *context)
+{
+	int fd = bpf_map__fd(probe->shared.control->epoch % 2 ? probe->bpf->maps.even_counters
+							      : probe->bpf->maps.odd_counters);
+	struct counter_key keys[DRAIN_BATCH];
+	struct counter counters[DRAIN_BATCH];
+	__u32 position = 0;
+
+	for (int error = 0; !error;) {
+		__u32 count = DRAIN_BATCH;
+
+		error = bpf_map_lookup_and_delete_batch(fd, &position, &position, keys, counters,
+							&count, NULL);
+		/* ENOENT comes with the last batch. */
+		for (__u32 i = 0; (!error || error == -ENOENT) && i < count; i++)
+			take(context, &keys[i], &counters[i]);
+	}
+}
+
+bool probe_counters_are_filling(const struct probe *probe)
+{
+	const struct control *control = probe->shared.control;
+
+	return read_once(control->counter_cnt[control->epoch % 2]) > control->counter_capacity / 2;
+}

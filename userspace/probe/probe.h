@@ -1,0 +1,58 @@
+/* The BPF side of a recording: loads and attaches it, and hands over what it has counted. */
+#pragma once
+
+#include "slots.h"
+#include "util/failure.h"
+
+#include <stdint.h>
+#include <sys/types.h>
+
+struct probe;
+
+struct probe_options {
+	uint32_t sample_hz;
+	uint32_t counter_capacity;
+	uint32_t slot_capacity;
+	/* Gets each struct stack_record and struct code_record. */
+	void (*on_record)(void *context, const void *record, size_t size);
+	void *context;
+};
+
+/* Memory that the BPF programs write to while it is read. */
+struct probe_shared {
+	struct control *control;
+	struct thread_slot *threads;
+	struct process_slot *processes;
+};
+
+struct probe *probe_open(const struct probe_options *options, struct failure *failure);
+/* Stops all counting. What was counted can still be read. */
+void probe_detach(struct probe *probe);
+void probe_close(struct probe *probe);
+
+struct probe_shared probe_shared(const struct probe *probe);
+uint32_t probe_thread_slot_cnt(const struct probe *probe);
+uint32_t probe_process_slot_cnt(const struct probe *probe);
+void probe_free_thread_slot(struct probe *probe, uint32_t index);
+void probe_free_process_slot(struct probe *probe, uint32_t index);
+
+/*
+ * Starts following a process, and from then on whatever it starts. runtime may be NULL. With
+ * awaits_exec, its time counts from its next exec. Returns false only for a fault of the kernel's.
+ */
+bool probe_adopt(struct probe *probe, pid_t pid, const struct py_runtime *runtime, bool awaits_exec,
+		 struct failure *failure);
+
+/* Becomes readable when the BPF programs ask for attention. */
+int probe_wake_fd(const struct probe *probe);
+void probe_acknowledge_wake(struct probe *probe);
+void probe_read_records(struct probe *probe);
+
+/* A cut: switch to the other set of counters, wait until nothing uses the old one, drain that. */
+uint64_t probe_switch_counters(struct probe *probe);
+void probe_await_old_writers(struct probe *probe);
+void probe_drain_old_counters(struct probe *probe,
+			      void (*take)(void *context, const struct counter_key *key,
+					   const struct counter *counter),
+			      void *context);
+bool probe_counters_are_filling(const struct probe *probe);

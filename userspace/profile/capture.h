@@ -1,0 +1,13 @@
+/* The capture file: a header, then the zlib-compressed message of capture.proto. */
+#pragma once
+
+#include "profile/profile.h"
+#include "util/failure.h"
+
+#define CAPTURE_FORMAT_VERSION 1
+#define CAPTURE_MAX_BODY_BYTES (1ULL << 30)
+
+/* Returns a whole file's contents for the caller to free, or NULL. */
+uint8_t *capture_encode(const struct profile *profile, size_t *out_sz, struct failure *failure);
+/* `name` is for messages. Returns NULL if the input isn't a whole, valid capture. */
+struct profile *capture_read(int fd, const char *name, struct failure *failure);

@@ -1,0 +1,180 @@
+#include "profile/capture_message.h"
+
+#include "capture.pb-c.h"
+#include "util/alloc.h"
+
+#include <string.h>
+
+/* Everything that the message points to, to be freed in one go. */
+struct blocks {
+	VEC(void *) all;
+};
+
+static void *take(struct blocks *blocks, size_t count, size_t size)
+{
+	return vec_push(&blocks->all, alloc_zeroed(count, size));
+}
+
+/* Gives a repeated field room for `count` items. */
+#define make_list(blocks, message, field, count)                                                   \
+	((message)->n_##field = (count),                                                           \
+	 (message)->field = take(blocks, count, sizeof(__typeof__(*(message)->field))))
+
+static void *keep(struct blocks *blocks, const void *message, size_t size)
+{
+	return memcpy(take(blocks, 1, size), message, size);
+}
+
+static void pack_strings(struct blocks *blocks, const struct profile *profile, Pvp__Capture *out)
+{
+	static char writer[] = "pitviper " PITVIPER_VERSION;
+
+	out->writer = profile->strings.entries.count;
+	make_list(blocks, out, strings, out->writer + 1);
+	for (uint32_t i = 0; i <= out->writer; i++) {
+		const char *text = i == out->writer ? writer : profile_string(profile, i);
+
+		out->strings[i] = (ProtobufCBinaryData){ strlen(text), (uint8_t *)text };
+	}
+}
+
+static void pack_stacks(struct blocks *blocks, const struct profile *profile, Pvp__Capture *out)
+{
+	make_list(blocks, out, functions, profile->functions.count);
+	for (uint32_t i = 0; i < profile->functions.count; i++) {
+		const struct function *function = profile_function(profile, i);
+		Pvp__Function message = PVP__FUNCTION__INIT;
+
+		message.kind = (Pvp__FrameKind)function->key.kind;
+		message.name = function->key.name;
+		message.file = function->key.file;
+		message.short_file = function->short_file;
+		message.first_line = function->key.first_line;
+		message.hides_traceback = function->hides_traceback;
+		out->functions[i] = keep(blocks, &message, sizeof(message));
+	}
+	make_list(blocks, out->frames, function, profile->frames.count);
+	make_list(blocks, out->frames, line, profile->frames.count);
+	for (uint32_t i = 0; i < profile->frames.count; i++) {
+		out->frames->function[i] = profile_frame(profile, i)->key.function;
+		out->frames->line[i] = profile_frame(profile, i)->key.line;
+	}
+	make_list(blocks, out->nodes, parent, profile->nodes.count - 1);
+	make_list(blocks, out->nodes, frame, profile->nodes.count - 1);
+	for (uint32_t i = 1; i < profile->nodes.count; i++) {
+		out->nodes->parent[i - 1] = profile_node(profile, i)->key.parent;
+		out->nodes->frame[i - 1] = profile_node(profile, i)->key.frame;
+	}
+}
+
+static Pvp__Thread *pack_thread(struct blocks *blocks, const struct thread *thread)
+{
+	Pvp__Thread message = PVP__THREAD__INIT;
+
+	message.process = thread->key.process;
+	message.tid = thread->key.tid;
+	message.start_boot_ns = thread->key.start_boot_ns;
+	message.name = thread->name;
+	message.switches = thread->switch_cnt;
+	make_list(blocks, &message, gc_pauses, GC_GENERATION_SLOTS);
+	message.n_gc_pauses = 0;
+	for (uint32_t generation = 0; generation < GC_GENERATION_SLOTS; generation++) {
+		Pvp__GcPauses pauses = PVP__GC_PAUSES__INIT;
+
+		pauses.generation = generation;
+		pauses.count = thread->gc_pauses[generation].count;
+		pauses.total_ns = thread->gc_pauses[generation].total_ns;
+		pauses.longest_ns = thread->gc_pauses[generation].longest_ns;
+		if (pauses.count)
+			message.gc_pauses[message.n_gc_pauses++] = keep(blocks, &pauses, sizeof(pauses));
+	}
+	return keep(blocks, &message, sizeof(message));
+}
+
+static void pack_threads(struct blocks *blocks, const struct profile *profile, Pvp__Capture *out)
+{
+	make_list(blocks, out, processes, profile->processes.count);
+	for (uint32_t i = 0; i < profile->processes.count; i++) {
+		const struct process *process = profile_process(profile, i);
+		Pvp__Process message = PVP__PROCESS__INIT;
+
+		message.pid = process->key.pid;
+		message.start_boot_ns = process->key.start_boot_ns;
+		message.command = process->command;
+		message.python = process->python;
+		message.gc_source = (Pvp__GcSource)process->gc_source;
+		out->processes[i] = keep(blocks, &message, sizeof(message));
+	}
+	make_list(blocks, out, threads, profile->threads.count);
+	for (uint32_t i = 0; i < profile->threads.count; i++)
+		out->threads[i] = pack_thread(blocks, profile_thread(profile, i));
+}
+
+static void pack_samples(struct blocks *blocks, const struct table *samples, Pvp__Samples *out)
+{
+	make_list(blocks, out, thread, samples->count);
+	make_list(blocks, out, node, samples->count);
+	make_list(blocks, out, state, samples->count);
+	make_list(blocks, out, gc_generation, samples->count);
+	make_list(blocks, out, time, samples->count);
+	make_list(blocks, out, sample_count, samples->count);
+	for (uint32_t i = 0; i < samples->count; i++) {
+		const struct sample *sample = table_at(samples, i);
+
+		out->thread[i] = sample->key.thread;
+		out->node[i] = sample->key.node;
+		out->state[i] = sample->key.state;
+		out->gc_generation[i] = sample->key.gc_generation;
+		out->time[i] = sample->time_ns;
+		out->sample_count[i] = sample->sample_cnt;
+	}
+}
+
+static void pack_remarks(struct blocks *blocks, const struct profile *profile, Pvp__Capture *out)
+{
+	make_list(blocks, out, losses, profile->losses.count);
+	for (uint32_t i = 0; i < profile->losses.count; i++) {
+		const struct loss *loss = table_at(&profile->losses, i);
+		Pvp__Loss message = PVP__LOSS__INIT;
+
+		message.cause = loss->key;
+		message.count = loss->count;
+		out->losses[i] = keep(blocks, &message, sizeof(message));
+	}
+	/* A remark is nothing but its string's index. */
+	out->n_estimated = profile->estimated.count;
+	out->estimated = profile->estimated.entries;
+	out->n_notes = profile->notes.count;
+	out->notes = profile->notes.entries;
+}
+
+uint8_t *capture_message_pack(const struct profile *profile, size_t *out_sz)
+{
+	struct blocks blocks = { 0 };
+	Pvp__Capture message = PVP__CAPTURE__INIT;
+	Pvp__Frames frames = PVP__FRAMES__INIT;
+	Pvp__Nodes nodes = PVP__NODES__INIT;
+	Pvp__Samples samples = PVP__SAMPLES__INIT;
+
+	message.start_unix_ns = profile->start_unix_ns;
+	message.duration_ns = profile->duration_ns;
+	message.sample_hz = profile->sample_hz;
+	message.window_count = profile->window_cnt;
+	message.command_line = profile->command_line;
+	message.frames = &frames;
+	message.nodes = &nodes;
+	message.samples = &samples;
+	pack_strings(&blocks, profile, &message);
+	pack_stacks(&blocks, profile, &message);
+	pack_threads(&blocks, profile, &message);
+	pack_samples(&blocks, &profile->samples, &samples);
+	pack_remarks(&blocks, profile, &message);
+
+	uint8_t *body = alloc_resize(NULL, pvp__capture__get_packed_size(&message), 1);
+
+	*out_sz = pvp__capture__pack(&message, body);
+	vec_for_each(block, &blocks.all)
+		free(*block);
+	free(blocks.all.items);
+	return body;
+}

@@ -1,0 +1,236 @@
+/* Nothing in a file is trusted: every index is checked, and mapped to the model's own. */
+#include "profile/capture_message.h"
+
+#include "capture.pb-c.h"
+#include "util/alloc.h"
+#include "util/text.h"
+
+/* Keeps every sum of times, and of counts, inside a signed 64-bit integer. */
+#define MAX_SUM (1ULL << 62)
+
+/* The model's index for each of the file's. */
+struct index_map {
+	VEC(uint32_t) indexes;
+};
+
+struct unpacker {
+	const Pvp__Capture *message;
+	struct profile *profile;
+	const char *fault;
+	uint64_t sum;
+	struct index_map strings;
+	struct index_map frames;
+	struct index_map nodes;
+	struct index_map processes;
+	struct index_map threads;
+};
+
+static bool require(struct unpacker *unpacker, bool holds, const char *fault)
+{
+	if (!holds && !unpacker->fault)
+		unpacker->fault = fault;
+	return !unpacker->fault;
+}
+
+static uint32_t resolve(struct unpacker *unpacker, const struct index_map *map, uint32_t index)
+{
+	if (index < map->indexes.count)
+		return map->indexes.items[index];
+	require(unpacker, false, "it refers to something that it doesn't contain");
+	return 0;
+}
+
+static uint32_t string(struct unpacker *unpacker, uint32_t index)
+{
+	return resolve(unpacker, &unpacker->strings, index);
+}
+
+static uint64_t amount(struct unpacker *unpacker, uint64_t value)
+{
+	if (!require(unpacker, value <= MAX_SUM - unpacker->sum, "its figures are impossibly large"))
+		return 0;
+	unpacker->sum += value;
+	return value;
+}
+
+static uint32_t choice(struct unpacker *unpacker, uint32_t value, uint32_t choice_cnt)
+{
+	return require(unpacker, value < choice_cnt, "it has a value that version 1 doesn't know")
+		       ? value
+		       : 0;
+}
+
+static bool require_columns(struct unpacker *unpacker, bool equal)
+{
+	return require(unpacker, equal, "the columns of a list differ in length");
+}
+
+static void unpack_strings(struct unpacker *unpacker)
+{
+	for (size_t i = 0; i < unpacker->message->n_strings; i++) {
+		const ProtobufCBinaryData *bytes = &unpacker->message->strings[i];
+		char *text = text_from_bytes(bytes->data, bytes->len);
+
+		vec_push(&unpacker->strings.indexes, profile_intern(unpacker->profile, text));
+		free(text);
+	}
+}
+
+static void unpack_frames(struct unpacker *unpacker, const Pvp__Frames *frames)
+{
+	if (!frames || !require_columns(unpacker, frames->n_line == frames->n_function))
+		return;
+	for (size_t i = 0; i < frames->n_function; i++) {
+		if (!require(unpacker, frames->function[i] < unpacker->message->n_functions,
+			     "a frame has no function"))
+			return;
+
+		const Pvp__Function *source = unpacker->message->functions[frames->function[i]];
+		struct function function = {
+			.key.kind = choice(unpacker, source->kind, FRAME_KIND_CNT),
+			.key.name = string(unpacker, source->name),
+			.key.file = string(unpacker, source->file),
+			.key.first_line = source->first_line,
+			.short_file = string(unpacker, source->short_file),
+			.hides_traceback = source->hides_traceback,
+		};
+
+		vec_push(&unpacker->frames.indexes,
+			 profile_add_frame(unpacker->profile, &function, frames->line[i]));
+	}
+}
+
+static void unpack_nodes(struct unpacker *unpacker, const Pvp__Nodes *nodes)
+{
+	vec_push(&unpacker->nodes.indexes, ROOT_NODE);
+	if (!nodes || !require_columns(unpacker, nodes->n_frame == nodes->n_parent))
+		return;
+	for (size_t i = 0; i < nodes->n_parent; i++) {
+		uint32_t parent = resolve(unpacker, &unpacker->nodes, nodes->parent[i]);
+		uint32_t frame = resolve(unpacker, &unpacker->frames, nodes->frame[i]);
+
+		vec_push(&unpacker->nodes.indexes, profile_add_node(unpacker->profile, parent, frame));
+	}
+}
+
+static void unpack_process(struct unpacker *unpacker, const Pvp__Process *source)
+{
+	struct process_key key = { source->start_boot_ns, source->pid };
+	uint32_t index = table_intern(&unpacker->profile->processes, &key);
+	struct process *process = table_at(&unpacker->profile->processes, index);
+
+	process->command = string(unpacker, source->command);
+	process->python = string(unpacker, source->python);
+	process->gc_source = choice(unpacker, source->gc_source, GC_SOURCE_CNT);
+	vec_push(&unpacker->processes.indexes, index);
+}
+
+static void unpack_thread(struct unpacker *unpacker, const Pvp__Thread *source)
+{
+	struct thread_key key = { source->start_boot_ns,
+				  resolve(unpacker, &unpacker->processes, source->process),
+				  source->tid };
+	uint32_t index = table_intern(&unpacker->profile->threads, &key);
+	struct thread *thread = table_at(&unpacker->profile->threads, index);
+
+	thread->name = string(unpacker, source->name);
+	thread->switch_cnt += amount(unpacker, source->switches);
+	for (size_t i = 0; i < source->n_gc_pauses; i++) {
+		const Pvp__GcPauses *pauses = source->gc_pauses[i];
+
+		gc_pauses_add(
+			&thread->gc_pauses[choice(unpacker, pauses->generation, GC_GENERATION_SLOTS)],
+			&(struct gc_pauses){ amount(unpacker, pauses->count),
+					     amount(unpacker, pauses->total_ns),
+					     amount(unpacker, pauses->longest_ns) });
+	}
+	vec_push(&unpacker->threads.indexes, index);
+}
+
+static void unpack_samples(struct unpacker *unpacker, const Pvp__Samples *samples)
+{
+	size_t count = samples ? samples->n_thread : 0;
+
+	if (!samples ||
+	    !require_columns(unpacker, samples->n_node == count && samples->n_state == count &&
+					       samples->n_gc_generation == count &&
+					       samples->n_time == count &&
+					       samples->n_sample_count == count))
+		return;
+	for (size_t i = 0; i < count; i++) {
+		struct sample sample = {
+			.key.thread = resolve(unpacker, &unpacker->threads, samples->thread[i]),
+			.key.node = resolve(unpacker, &unpacker->nodes, samples->node[i]),
+			.key.state = choice(unpacker, samples->state[i], STATE_CNT),
+			.key.gc_generation =
+				choice(unpacker, samples->gc_generation[i], GC_GENERATION_SLOTS),
+			.time_ns = amount(unpacker, samples->time[i]),
+			.sample_cnt = amount(unpacker, samples->sample_count[i]),
+		};
+
+		if (!require(unpacker, sample.key.node != ROOT_NODE, "a sample has no stack"))
+			return;
+		profile_add_sample(unpacker->profile, &sample);
+	}
+}
+
+static void unpack_remarks(struct unpacker *unpacker, const uint32_t *strings, size_t count,
+			   struct table *remarks)
+{
+	for (size_t i = 0; i < count; i++)
+		table_intern(remarks, &(uint32_t){ string(unpacker, strings[i]) });
+}
+
+static void unpack_all(struct unpacker *unpacker)
+{
+	const Pvp__Capture *message = unpacker->message;
+	struct profile *profile = unpacker->profile;
+
+	choice(unpacker, message->kind, PVP__KIND__SAMPLED + 1);
+	choice(unpacker, message->unit, PVP__UNIT__NANOSECONDS + 1);
+	unpack_strings(unpacker);
+	require(unpacker, message->start_unix_ns <= INT64_MAX, "its start time is impossible");
+	profile->start_unix_ns = message->start_unix_ns;
+	profile->duration_ns = amount(unpacker, message->duration_ns);
+	profile->sample_hz = message->sample_hz;
+	profile->window_cnt = message->window_count;
+	profile->command_line = string(unpacker, message->command_line);
+	unpack_frames(unpacker, message->frames);
+	unpack_nodes(unpacker, message->nodes);
+	for (size_t i = 0; i < message->n_processes; i++)
+		unpack_process(unpacker, message->processes[i]);
+	for (size_t i = 0; i < message->n_threads; i++)
+		unpack_thread(unpacker, message->threads[i]);
+	unpack_samples(unpacker, message->samples);
+	for (size_t i = 0; i < message->n_losses; i++)
+		profile_add_loss(profile,
+				 profile_string(profile, string(unpacker, message->losses[i]->cause)),
+				 amount(unpacker, message->losses[i]->count));
+	unpack_remarks(unpacker, message->estimated, message->n_estimated, &profile->estimated);
+	unpack_remarks(unpacker, message->notes, message->n_notes, &profile->notes);
+}
+
+struct profile *capture_message_unpack(const uint8_t *body, size_t size, const char **out_fault)
+{
+	Pvp__Capture *message = pvp__capture__unpack(NULL, size, body);
+
+	if (!message) {
+		*out_fault = "its contents are not valid protobuf";
+		return NULL;
+	}
+
+	struct unpacker unpacker = { .message = message, .profile = profile_new() };
+
+	unpack_all(&unpacker);
+	free(unpacker.strings.indexes.items);
+	free(unpacker.frames.indexes.items);
+	free(unpacker.nodes.indexes.items);
+	free(unpacker.processes.indexes.items);
+	free(unpacker.threads.indexes.items);
+	pvp__capture__free_unpacked(message, NULL);
+	*out_fault = unpacker.fault;
+	if (!unpacker.fault)
+		return unpacker.profile;
+	profile_free(unpacker.profile);
+	return NULL;
+}

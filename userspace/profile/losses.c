@@ -1,0 +1,26 @@
+#include "profile/losses.h"
+
+#include "util/alloc.h"
+
+#include <string.h>
+
+const char *loss_explanation(const char *cause)
+{
+	static const char *const explanations[][2] = {
+		{ LOST_UNREADABLE_MEMORY, "a frame was swapped out or just freed" },
+		{ LOST_INCONSISTENT_FRAMES, "the sample fell inside a change of frames" },
+		{ LOST_PROCESS_NOT_UNDERSTOOD, "taken before the interpreter was identified" },
+		{ LOST_STACK_TOO_DEEP, "over 1,024 frames; the outer ones are <truncated>" },
+		{ LOST_NAMES, "a function was freed before its names could be read" },
+		{ LOST_RING_FULL, "pitviper fell behind; lower -F or give it more CPU" },
+		{ LOST_WAIT_STACK, "a wait ended before its stack could be read" },
+		{ LOST_COUNTERS_FULL, "the kernel's counter map filled up; raise --max-stacks" },
+		{ LOST_THREADS_FULL, "threads that were not recorded; raise --max-threads" },
+	};
+
+	for (size_t i = 0; i < ARRAY_LEN(explanations); i++) {
+		if (!strcmp(cause, explanations[i][0]))
+			return explanations[i][1];
+	}
+	return "";
+}

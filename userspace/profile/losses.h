@@ -1,0 +1,15 @@
+/* The causes under which a profile counts what it could not read. */
+#pragma once
+
+#define LOST_UNREADABLE_MEMORY "unreadable_memory"
+#define LOST_INCONSISTENT_FRAMES "inconsistent_frames"
+#define LOST_PROCESS_NOT_UNDERSTOOD "process_not_understood"
+#define LOST_STACK_TOO_DEEP "stack_too_deep"
+#define LOST_NAMES "names_unreadable"
+#define LOST_RING_FULL "ring_buffer_full"
+#define LOST_WAIT_STACK "wait_ended_unread"
+#define LOST_COUNTERS_FULL "counters_full"
+#define LOST_THREADS_FULL "threads_full"
+
+/* What a cause means and what to do about it; empty for one that this release doesn't know. */
+const char *loss_explanation(const char *cause);

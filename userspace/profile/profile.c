@@ -1,0 +1,115 @@
+#include "profile/profile.h"
+
+#include "util/alloc.h"
+
+#include <string.h>
+
+const struct state_names state_names[STATE_CNT] = {
+	[STATE_CPU] = { "cpu", NULL, "CPU" },
+	[STATE_GC] = { "gc", NULL, "GC" },
+	[STATE_IDLE] = { "idle", "<idle>", "selector idle" },
+	[STATE_GIL_WAIT] = { "gil_wait", "<GIL wait>", "GIL wait" },
+	[STATE_LOCK_WAIT] = { "lock_wait", "<lock wait>", "lock wait" },
+	[STATE_IO_WAIT] = { "io_wait", "<I/O wait>", "I/O wait" },
+	[STATE_SLEEP] = { "sleep", "<sleep>", "sleep" },
+	[STATE_RUNQUEUE] = { "runqueue", "<runqueue>", "run queue" },
+	[STATE_OTHER] = { "other", "<other wait>", "other wait" },
+};
+
+struct profile *profile_new(void)
+{
+	struct profile *profile = alloc_zeroed(1, sizeof(*profile));
+
+	string_pool_init(&profile->strings);
+	profile->functions = TABLE_OF(struct function);
+	profile->frames = TABLE_OF(struct frame);
+	profile->nodes = TABLE_OF(struct node);
+	profile->processes = TABLE_OF(struct process);
+	profile->threads = TABLE_OF(struct thread);
+	profile->samples = TABLE_OF(struct sample);
+	profile->losses = TABLE_OF(struct loss);
+	profile->estimated = TABLE_OF(struct remark);
+	profile->notes = TABLE_OF(struct remark);
+	profile_add_node(profile, UINT32_MAX, UINT32_MAX);
+	return profile;
+}
+
+void profile_free(struct profile *profile)
+{
+	if (!profile)
+		return;
+
+	struct table *tables[] = { &profile->functions, &profile->frames,    &profile->nodes,
+				   &profile->processes, &profile->threads,   &profile->samples,
+				   &profile->losses,	&profile->estimated, &profile->notes };
+
+	for (size_t i = 0; i < ARRAY_LEN(tables); i++)
+		table_clear(tables[i]);
+	string_pool_free(&profile->strings);
+	free(profile);
+}
+
+uint32_t profile_intern(struct profile *profile, const char *text)
+{
+	return string_pool_intern(&profile->strings, text);
+}
+
+uint32_t profile_add_frame(struct profile *profile, const struct function *function, int32_t line)
+{
+	struct frame_key key = { table_intern(&profile->functions, &function->key), line };
+	struct function *stored = table_at(&profile->functions, key.function);
+
+	if (!stored->short_file)
+		stored->short_file = function->short_file;
+	stored->hides_traceback |= function->hides_traceback;
+	return table_intern(&profile->frames, &key);
+}
+
+uint32_t profile_add_node(struct profile *profile, uint32_t parent, uint32_t frame)
+{
+	return table_intern(&profile->nodes, &(struct node_key){ parent, frame });
+}
+
+uint32_t profile_add_named_node(struct profile *profile, uint32_t parent, const char *name)
+{
+	struct function function = {
+		.key.kind = strcmp(name, FRAME_NAME_GC) ? FRAME_NAMED : FRAME_GC,
+		.key.name = profile_intern(profile, name),
+	};
+
+	return profile_add_node(profile, parent, profile_add_frame(profile, &function, 0));
+}
+
+void profile_add_sample(struct profile *profile, const struct sample *sample)
+{
+	struct sample *sum = table_upsert(&profile->samples, &sample->key);
+
+	sum->time_ns += sample->time_ns;
+	sum->sample_cnt += sample->sample_cnt;
+}
+
+void profile_add_loss(struct profile *profile, const char *cause, uint64_t count)
+{
+	if (!count)
+		return;
+
+	uint32_t key = profile_intern(profile, cause);
+	struct loss *loss = table_upsert(&profile->losses, &key);
+
+	loss->count += count;
+}
+
+void profile_add_remark(struct profile *profile, struct table *remarks, const char *text)
+{
+	uint32_t key = profile_intern(profile, text);
+
+	table_intern(remarks, &key);
+}
+
+void gc_pauses_add(struct gc_pauses *sum, const struct gc_pauses *more)
+{
+	sum->count += more->count;
+	sum->total_ns += more->total_ns;
+	if (more->longest_ns > sum->longest_ns)
+		sum->longest_ns = more->longest_ns;
+}

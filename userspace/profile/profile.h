@@ -1,0 +1,206 @@
+/*
+ * The one model of a recording. Every report and format is a function of it.
+ *
+ * Its parts refer to each other, and to strings, by index. All strings are valid UTF-8.
+ * The enums' values are those of capture.proto.
+ */
+#pragma once
+
+#include "time_kind.h"
+#include "util/string_pool.h"
+
+#include <stdbool.h>
+
+#define PITVIPER_VERSION "0.1.0"
+
+enum thread_state {
+	STATE_CPU,
+	STATE_GC,
+	STATE_IDLE,
+	STATE_GIL_WAIT,
+	STATE_LOCK_WAIT,
+	STATE_IO_WAIT,
+	STATE_SLEEP,
+	STATE_RUNQUEUE,
+	STATE_OTHER,
+	STATE_CNT,
+};
+
+struct state_names {
+	const char *key;   /* in JSON and on the command line */
+	const char *frame; /* the last frame of a wait's stack; NULL on a CPU */
+	const char *label;
+};
+
+extern const struct state_names state_names[STATE_CNT];
+
+static inline bool state_is_on_cpu(enum thread_state state)
+{
+	return state == STATE_CPU || state == STATE_GC;
+}
+
+enum frame_kind {
+	FRAME_PYTHON,
+	FRAME_NAMED,
+	FRAME_GC,
+	FRAME_KIND_CNT,
+};
+
+#define FRAME_NAME_GC "<GC>"
+#define FRAME_NAME_TRUNCATED "<truncated>"
+#define FRAME_NAME_UNKNOWN "<unknown>"
+#define FRAME_NAME_NO_PYTHON "<no Python frame>"
+#define FRAME_NAME_STOLEN "<stolen CPU>"
+
+struct function {
+	struct function_key {
+		uint32_t kind;
+		uint32_t name;
+		uint32_t file;
+		int32_t first_line;
+	} key;
+	uint32_t short_file;
+	bool hides_traceback;
+};
+
+struct frame {
+	struct frame_key {
+		uint32_t function;
+		int32_t line;
+	} key;
+};
+
+/* A stack is a node: its leaf, from which the parents lead to the root. */
+#define ROOT_NODE 0
+
+struct node {
+	struct node_key {
+		uint32_t parent; /* always an earlier node */
+		uint32_t frame;
+	} key;
+};
+
+enum gc_source {
+	GC_SOURCE_NONE,
+	GC_SOURCE_MEMORY,
+	GC_SOURCE_PROBES_LATE,
+	GC_SOURCE_PROBES,
+	GC_SOURCE_CNT,
+};
+
+struct process {
+	struct process_key {
+		uint64_t start_boot_ns;
+		uint64_t pid;
+	} key;
+	uint32_t command;
+	uint32_t python;
+	enum gc_source gc_source;
+};
+
+struct gc_pauses {
+	uint64_t count;
+	uint64_t total_ns;
+	uint64_t longest_ns;
+};
+
+struct thread {
+	struct thread_key {
+		uint64_t start_boot_ns;
+		uint32_t process;
+		uint32_t tid;
+	} key;
+	uint32_t name;
+	uint64_t switch_cnt;
+	struct gc_pauses gc_pauses[GC_GENERATION_SLOTS];
+};
+
+struct sample {
+	struct sample_key {
+		uint32_t thread;
+		uint32_t node;
+		uint16_t state;
+		uint16_t gc_generation;
+	} key;
+	uint64_t time_ns;
+	uint64_t sample_cnt;
+};
+
+struct loss {
+	uint32_t key; /* the cause, a string */
+	uint64_t count;
+};
+
+struct remark {
+	uint32_t key; /* a string */
+};
+
+struct profile {
+	uint64_t start_unix_ns;
+	uint64_t duration_ns;
+	uint32_t sample_hz;
+	uint32_t window_cnt;
+	uint32_t command_line;
+	struct string_pool strings;
+	struct table functions;
+	struct table frames;
+	struct table nodes;
+	struct table processes;
+	struct table threads;
+	struct table samples;
+	struct table losses;
+	struct table estimated; /* remarks: names of the figures that are estimates */
+	struct table notes;	/* remarks: sentences for the reader */
+};
+
+struct profile *profile_new(void);
+void profile_free(struct profile *profile);
+
+uint32_t profile_intern(struct profile *profile, const char *text);
+uint32_t profile_add_frame(struct profile *profile, const struct function *function, int32_t line);
+uint32_t profile_add_node(struct profile *profile, uint32_t parent, uint32_t frame);
+/* Adds one of the FRAME_NAME_* under a node. */
+uint32_t profile_add_named_node(struct profile *profile, uint32_t parent, const char *name);
+void profile_add_sample(struct profile *profile, const struct sample *sample);
+void profile_add_loss(struct profile *profile, const char *cause, uint64_t count);
+void profile_add_remark(struct profile *profile, struct table *remarks, const char *text);
+void gc_pauses_add(struct gc_pauses *sum, const struct gc_pauses *more);
+
+/* Adds another stretch of recording. Threads that are in both become one. */
+void profile_merge(struct profile *into, const struct profile *from);
+
+static inline const char *profile_string(const struct profile *profile, uint32_t index)
+{
+	return string_pool_at(&profile->strings, index);
+}
+
+static inline const struct function *profile_function(const struct profile *profile, uint32_t index)
+{
+	return table_at(&profile->functions, index);
+}
+
+static inline const struct frame *profile_frame(const struct profile *profile, uint32_t index)
+{
+	return table_at(&profile->frames, index);
+}
+
+static inline const struct node *profile_node(const struct profile *profile, uint32_t index)
+{
+	return table_at(&profile->nodes, index);
+}
+
+static inline const struct thread *profile_thread(const struct profile *profile, uint32_t index)
+{
+	return table_at(&profile->threads, index);
+}
+
+static inline const struct process *profile_process(const struct profile *profile, uint32_t index)
+{
+	return table_at(&profile->processes, index);
+}
+
+/* The index of the function at a node other than the root. */
+static inline uint32_t profile_node_function(const struct profile *profile, uint32_t node)
+{
+	return profile_frame(profile, profile_node(profile, node)->key.frame)->key.function;
+}

@@ -1,0 +1,247 @@
+#include "recorder/catalog.h"
+
+#include "cpython/known_frames.h"
+#include "profile/losses.h"
+#include "util/alloc.h"
+
+#define NO_NODE UINT32_MAX
+
+/* In place of a function: the node at the top of a stack, and the one for a collection. */
+#define MARK_END UINT32_MAX
+#define MARK_GC (UINT32_MAX - 1)
+
+struct known_function {
+	uint64_t key;
+	struct py_code code;
+};
+
+/* Stacks are kept as a tree, since most of each is shared with others. */
+struct raw_node {
+	struct raw_node_key {
+		uint32_t parent;
+		uint32_t function;
+		int32_t detail; /* the instruction's offset, or for MARK_END an enum stack_end */
+	} key;
+};
+
+struct known_stack {
+	uint64_t key;
+	uint32_t leaf;
+	uint32_t end;
+};
+
+struct exported_node {
+	uint32_t node;
+	bool done;
+	bool lacks_names;
+};
+
+struct catalog_export {
+	const struct catalog *catalog;
+	const struct import_roots *roots;
+	struct profile *profile;
+	struct exported_node *nodes;
+	struct function *functions; /* with name 0 until it is needed */
+	VEC(uint32_t) pending;
+};
+
+void catalog_init(struct catalog *catalog)
+{
+	catalog->functions = TABLE_OF(struct known_function);
+	catalog->nodes = TABLE_OF(struct raw_node);
+	catalog->stacks = TABLE_OF(struct known_stack);
+}
+
+void catalog_free(struct catalog *catalog)
+{
+	table_for_each(struct known_function, function, &catalog->functions)
+		py_code_free(&function->code);
+	table_clear(&catalog->functions);
+	table_clear(&catalog->nodes);
+	table_clear(&catalog->stacks);
+}
+
+struct py_code *catalog_function(struct catalog *catalog, uint64_t function_id)
+{
+	return &((struct known_function *)table_upsert(&catalog->functions, &function_id))->code;
+}
+
+static uint32_t add_node(struct catalog *catalog, uint32_t parent, uint32_t function, int64_t detail)
+{
+	return table_intern(&catalog->nodes,
+			    &(struct raw_node_key){ parent, function, (int32_t)detail });
+}
+
+/* A collection that was first seen inside a finalizer began above that finalizer. */
+static int64_t count_frames_in_gc(struct catalog *catalog, const struct stack_record *stack)
+{
+	if (stack->frames_in_gc == NO_GC_FRAME || stack->gc_is_exact)
+		return stack->frames_in_gc;
+	for (int64_t count = stack->frame_cnt; count > stack->frames_in_gc; count--) {
+		if (py_is_finalizer_frame(catalog_function(catalog, stack->frames[count - 1].function_id)))
+			return count;
+	}
+	return stack->frames_in_gc;
+}
+
+void catalog_add_stack(struct catalog *catalog, const struct stack_record *stack)
+{
+	if (table_find(&catalog->stacks, &stack->stack_id))
+		return;
+
+	int64_t frames_in_gc = count_frames_in_gc(catalog, stack);
+	uint32_t node = NO_NODE;
+
+	if (stack->end != STACK_COMPLETE || !stack->frame_cnt)
+		node = add_node(catalog, node, MARK_END, stack->end);
+	for (int64_t left_cnt = stack->frame_cnt; left_cnt >= 0; left_cnt--) {
+		if (left_cnt == frames_in_gc)
+			node = add_node(catalog, node, MARK_GC, 0);
+		if (!left_cnt)
+			break;
+
+		const struct raw_frame *frame = &stack->frames[left_cnt - 1];
+
+		node = add_node(catalog, node, table_intern(&catalog->functions, &frame->function_id),
+				frame->instruction_off);
+	}
+
+	struct known_stack *known = table_upsert(&catalog->stacks, &stack->stack_id);
+
+	known->leaf = node;
+	known->end = stack->end;
+}
+
+struct catalog_export *catalog_export_new(const struct catalog *catalog,
+					  const struct import_roots *roots, struct profile *profile)
+{
+	struct catalog_export export = {
+		.catalog = catalog,
+		.roots = roots,
+		.profile = profile,
+		.nodes = alloc_zeroed(catalog->nodes.count, sizeof(*export.nodes)),
+		.functions = alloc_zeroed(catalog->functions.count, sizeof(*export.functions)),
+	};
+
+	return alloc_copy(&export, sizeof(export));
+}
+
+void catalog_export_free(struct catalog_export *export)
+{
+	free(export->nodes);
+	free(export->functions);
+	free(export->pending.items);
+	free(export);
+}
+
+static const struct raw_node_key *raw_node_at(const struct catalog *catalog, uint32_t index)
+{
+	return &((const struct raw_node *)table_at(&catalog->nodes, index))->key;
+}
+
+/* Returns NULL for a mark, and for a function whose names are unknown. */
+static const struct py_code *code_of(const struct catalog *catalog, const struct raw_node_key *node)
+{
+	if (node->function >= MARK_GC)
+		return NULL;
+
+	const struct known_function *function = table_at(&catalog->functions, node->function);
+
+	return function->code.name ? &function->code : NULL;
+}
+
+static uint32_t export_frame(struct catalog_export *export, const struct raw_node_key *raw,
+			     const struct py_code *code)
+{
+	struct function *function = &export->functions[raw->function];
+	struct profile *profile = export->profile;
+
+	if (!function->key.name)
+		*function = (struct function){
+			.key = { FRAME_PYTHON, profile_intern(profile, code->name),
+				 profile_intern(profile, code->file), code->lines.first_line },
+			.short_file =
+				profile_intern(profile, import_roots_shorten(export->roots, code->file)),
+			.hides_traceback = code->hides_traceback,
+		};
+	return profile_add_frame(profile, function, line_table_lookup(&code->lines, raw->detail));
+}
+
+static const char *stand_in_name(const struct raw_node_key *raw)
+{
+	if (raw->function == MARK_GC)
+		return FRAME_NAME_GC;
+	if (raw->function == MARK_END && raw->detail == STACK_COMPLETE)
+		return FRAME_NAME_NO_PYTHON;
+	if (raw->function == MARK_END && raw->detail == STACK_TRUNCATED)
+		return FRAME_NAME_TRUNCATED;
+	return FRAME_NAME_UNKNOWN;
+}
+
+static struct exported_node export_path(struct catalog_export *export, uint32_t leaf)
+{
+	struct exported_node above = { .node = ROOT_NODE, .done = true };
+	uint32_t index = leaf;
+
+	for (; index != NO_NODE && !export->nodes[index].done;
+	     index = raw_node_at(export->catalog, index)->parent)
+		vec_push(&export->pending, index);
+	if (index != NO_NODE)
+		above = export->nodes[index];
+	while (export->pending.count) {
+		index = export->pending.items[--export->pending.count];
+
+		const struct raw_node_key *raw = raw_node_at(export->catalog, index);
+		const struct py_code *code = code_of(export->catalog, raw);
+
+		above.node = code ? profile_add_node(export->profile, above.node,
+						     export_frame(export, raw, code))
+				  : profile_add_named_node(export->profile, above.node,
+							   stand_in_name(raw));
+		above.lacks_names |= !code && raw->function < MARK_GC;
+		export->nodes[index] = above;
+	}
+	return above;
+}
+
+/* A socket read with a timeout also polls, and may well be called under an event loop. */
+static enum poll_purpose find_poll_purpose(const struct catalog *catalog, uint32_t index)
+{
+	for (; index != NO_NODE; index = raw_node_at(catalog, index)->parent) {
+		const struct raw_node_key *raw = raw_node_at(catalog, index);
+		const struct py_code *code = code_of(catalog, raw);
+
+		if (!code)
+			return raw->function == MARK_GC ||
+					       (raw->function == MARK_END && raw->detail == STACK_COMPLETE)
+				       ? POLL_FOR_IO
+				       : POLL_PURPOSE_UNKNOWN;
+		if (!py_is_selector_frame(code))
+			return py_is_event_loop_frame(code) ? POLL_IN_EVENT_LOOP : POLL_FOR_IO;
+	}
+	return POLL_FOR_IO;
+}
+
+bool catalog_export_stack(struct catalog_export *export, uint64_t stack_id,
+			  struct exported_stack *out)
+{
+	static const char *const losses[] = {
+		[STACK_TRUNCATED] = LOST_STACK_TOO_DEEP,
+		[STACK_READ_FAULT] = LOST_UNREADABLE_MEMORY,
+		[STACK_BAD_FRAME] = LOST_INCONSISTENT_FRAMES,
+		[STACK_NO_INTERPRETER] = LOST_PROCESS_NOT_UNDERSTOOD,
+	};
+	const struct known_stack *stack = table_find(&export->catalog->stacks, &stack_id);
+
+	if (!stack)
+		return false;
+
+	struct exported_node leaf = export_path(export, stack->leaf);
+
+	out->node = leaf.node;
+	out->loss = stack->end < ARRAY_LEN(losses) ? losses[stack->end] : NULL;
+	if (!out->loss && leaf.lacks_names)
+		out->loss = LOST_NAMES;
+	out->poll_purpose = find_poll_purpose(export->catalog, stack->leaf);
+	return true;
+}

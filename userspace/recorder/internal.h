@@ -1,0 +1,142 @@
+/* Shared by the files of this folder only. */
+#pragma once
+
+#include "cpython/interpreter.h"
+#include "cpython/walker.h"
+#include "probe/gc_probes.h"
+#include "recorder/catalog.h"
+#include "recorder/ledger.h"
+#include "recorder/recorder.h"
+#include "util/alloc.h"
+
+#define NEVER_NS UINT64_MAX
+/* How often the recorder looks around when nothing asks for it. */
+#define TICK_NS NS_PER_S
+
+struct followed_process {
+	uint64_t id;
+	struct process_slot *slot; /* NULL once it has ended */
+	pid_t pid;
+	uint64_t start_time_ns;
+	uint64_t first_seen_ns;
+	char *command;
+	char python[sizeof(((struct py_binary *)0)->version)];
+
+	/* What was true of it when it was last examined. */
+	uint64_t image_id;
+	uint64_t code_pages;
+	struct interpreter *interpreter;
+	bool known_not_python;
+
+	bool is_target; /* attached to or launched, and not started by one that was */
+	bool wants_settings; /* its sys.path, and whether its JIT is on */
+	bool ending;
+	struct gc_attachment *gc_attachment;
+	enum gc_source gc_source;
+};
+
+struct followed_thread {
+	uint32_t id;
+	struct followed_process *process;
+	struct thread_slot *slot; /* a copy of its own once it has ended */
+	bool ended;
+	bool fully_counted; /* it has ended, and the ledger has all its time */
+
+	char *name;
+	uint32_t name_try_cnt;
+	uint64_t name_due_ns;
+	uint64_t activity_at_naming;
+	bool ran_python_at_naming;
+
+	/* The slot's running totals as of the last cut. */
+	uint64_t counted_ns[TIME_KIND_SLOTS];
+	uint64_t counted_gc_ns[GC_GENERATION_SLOTS];
+	uint64_t counted_overflow[TIME_KIND_SLOTS];
+	uint64_t counted_switch_cnt;
+	struct gc_clock gc_at_cut;
+
+	/* In the open window. */
+	uint64_t switch_cnt;
+	struct gc_pauses gc_pauses[GC_GENERATION_SLOTS];
+	bool in_profile;
+	uint32_t profile_index;
+};
+
+struct thread_by_id {
+	uint32_t key;
+	struct followed_thread *thread;
+};
+
+struct recorder {
+	struct recorder_options options;
+	struct probe *probe;
+	struct probe_shared shared;
+	struct gc_probes *gc_probes;
+	bool gc_probes_refused;
+	struct py_binary_cache binaries;
+	struct walk *walk;
+
+	struct followed_process **process_in_slot;
+	struct followed_thread **thread_in_slot;
+	VEC(struct followed_process *) processes; /* those of the open window */
+	struct table threads;			  /* likewise, as struct thread_by_id */
+	uint32_t live_process_cnt;
+	uint32_t live_thread_cnt;
+	uint64_t ended_sample_cnt;
+	bool saw_python;
+
+	struct catalog catalog;
+	struct import_roots roots;
+	uint32_t function_cnt_at_roots;
+	struct ledger ledger;
+	struct string_pool notes;
+	uint64_t counted_losses[KERNEL_LOSS_CNT];
+
+	uint64_t start_ns;
+	uint64_t window_start_ns;
+	uint64_t window_start_unix_ns;
+	uint64_t last_cut_ns;
+	uint64_t last_look_ns;
+	uint64_t next_tick_ns;
+	uint64_t next_look_ns;
+};
+
+void recorder_note(struct recorder *recorder, const char *format, ...)
+	__attribute__((format(printf, 2, 3)));
+
+static inline void recorder_look_again_at(struct recorder *recorder, uint64_t at_ns)
+{
+	recorder->next_look_ns = min_u64(recorder->next_look_ns, at_ns);
+}
+
+/* recorder.c: catches up with the slots and the ring buffer. */
+void recorder_look(struct recorder *recorder);
+
+/* processes.c */
+void processes_update(struct recorder *recorder);
+void processes_retire_ended(struct recorder *recorder);
+void processes_tick(struct recorder *recorder);
+void processes_learn_settings(struct recorder *recorder);
+void process_attach_gc_probes(struct recorder *recorder, struct followed_process *process,
+			      int binary_fd, bool from_start);
+void process_free(struct recorder *recorder, struct followed_process *process);
+/* Returns NULL unless the interpreter that was found is the one that the process runs now. */
+struct interpreter *process_interpreter(const struct followed_process *process);
+
+/* threads.c */
+void threads_update(struct recorder *recorder);
+/* With `all`, every thread; otherwise those that are due. */
+void threads_read_names(struct recorder *recorder, bool all);
+/* A consistent copy of a thread's clock, or of what it was at the cut that began `epoch`. */
+void thread_read_clock(const struct followed_thread *thread, const uint32_t *epoch,
+		       struct thread_clock *out);
+void thread_free(struct followed_thread *thread);
+
+/* sweep.c: reads the stacks of waits that BPF did not. With `all`, however young they are. */
+void sweep_blocked_threads(struct recorder *recorder, bool all);
+
+/* cut.c: moves everything up to this instant into the ledger. */
+void cut_counters(struct recorder *recorder);
+
+/* window.c: turns the ledger into a profile. */
+struct profile *window_build_profile(struct recorder *recorder);

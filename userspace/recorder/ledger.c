@@ -1,0 +1,111 @@
+#include "recorder/ledger.h"
+
+struct entry {
+	struct counter_key key;
+	struct counter counter;
+};
+
+/* Divides an amount by weights, so that the rounded parts add up to it. */
+struct split {
+	uint64_t weight_sum;
+	uint64_t given_weight;
+	uint64_t given_ns;
+};
+
+/* One measured total, and the entries that share it. */
+struct account {
+	struct counter_key key; /* with no stack */
+	uint64_t total_ns;
+	struct split measured;
+	struct split sampled;
+};
+
+void ledger_init(struct ledger *ledger)
+{
+	ledger->counters = TABLE_OF(struct entry);
+	ledger->accounts = TABLE_OF(struct account);
+}
+
+void ledger_clear(struct ledger *ledger)
+{
+	table_clear(&ledger->counters);
+	table_clear(&ledger->accounts);
+}
+
+static struct account *account_of(struct ledger *ledger, const struct counter_key *entry_key)
+{
+	struct counter_key key = { .thread_id = entry_key->thread_id, .kind = entry_key->kind };
+
+	/* Without probes, GC has no total of its own: it is a share of the time on a CPU. */
+	if (key.kind == TIME_GC_INFERRED)
+		key.kind = TIME_CPU;
+	if (key.kind == TIME_GC_PROBED)
+		key.gc_generation = entry_key->gc_generation;
+	return table_upsert(&ledger->accounts, &key);
+}
+
+static uint64_t sample_weight(const struct counter_key *key, const struct counter *counter)
+{
+	return key->kind <= TIME_GC_INFERRED ? counter->event_cnt : counter->sampled_ns;
+}
+
+void ledger_add_counter(struct ledger *ledger, const struct counter_key *key,
+			const struct counter *counter)
+{
+	struct entry *entry = table_upsert(&ledger->counters, key);
+	struct account *account = account_of(ledger, key);
+
+	entry->counter.event_cnt += counter->event_cnt;
+	entry->counter.measured_ns += counter->measured_ns;
+	entry->counter.sampled_ns += counter->sampled_ns;
+	account->measured.weight_sum += counter->measured_ns;
+	account->sampled.weight_sum += sample_weight(key, counter);
+}
+
+void ledger_add_total(struct ledger *ledger, uint32_t thread_id, enum time_kind kind,
+		      uint32_t gc_generation, uint64_t time_ns)
+{
+	struct counter_key key = { 0, thread_id, kind, gc_generation };
+
+	if (time_ns)
+		account_of(ledger, &key)->total_ns += time_ns;
+}
+
+static uint64_t take_part(struct split *split, uint64_t amount_ns, uint64_t weight)
+{
+	if (!weight)
+		return 0;
+
+	uint64_t before_ns = split->given_ns;
+
+	split->given_weight += weight;
+	split->given_ns = (unsigned __int128)amount_ns * split->given_weight / split->weight_sum;
+	return split->given_ns - before_ns;
+}
+
+void ledger_settle(struct ledger *ledger, void (*take)(void *context, const struct ledger_share *),
+		   void *context)
+{
+	table_for_each(const struct entry, entry, &ledger->counters) {
+		struct account *account = account_of(ledger, &entry->key);
+		uint64_t measured_ns = min_u64(account->measured.weight_sum, account->total_ns);
+		uint64_t sampled_ns = take_part(&account->sampled, account->total_ns - measured_ns,
+						sample_weight(&entry->key, &entry->counter));
+
+		take(context,
+		     &(struct ledger_share){
+			     .key = entry->key,
+			     .time_ns = sampled_ns + take_part(&account->measured, measured_ns,
+							       entry->counter.measured_ns),
+			     .event_cnt = entry->counter.event_cnt,
+			     .rests_on_samples = sampled_ns,
+		     });
+	}
+	table_for_each(const struct account, account, &ledger->accounts) {
+		uint64_t left_ns =
+			account->total_ns - account->measured.given_ns - account->sampled.given_ns;
+
+		if (left_ns)
+			take(context, &(struct ledger_share){ .key = account->key, .time_ns = left_ns });
+	}
+}

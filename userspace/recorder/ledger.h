@@ -1,0 +1,36 @@
+/*
+ * Collects a window's raw counters and measured totals, then shares each total out among the
+ * stacks. Totals come from the scheduler and are never changed; samples only decide the shares.
+ */
+#pragma once
+
+#include "slots.h"
+#include "util/table.h"
+
+struct ledger {
+	struct table counters;
+	struct table accounts;
+};
+
+struct ledger_share {
+	struct counter_key key; /* stack_id is 0 for time that has no stack */
+	uint64_t time_ns;
+	uint64_t event_cnt;
+	bool rests_on_samples;
+};
+
+/* The stack under which weight that found the counters full is entered. Real ids are odd. */
+#define UNCOUNTED_STACK_ID 2
+
+void ledger_init(struct ledger *ledger);
+void ledger_clear(struct ledger *ledger);
+
+void ledger_add_counter(struct ledger *ledger, const struct counter_key *key,
+			const struct counter *counter);
+/* TIME_CPU takes all time on a CPU that the GC probes did not claim as TIME_GC_PROBED. */
+void ledger_add_total(struct ledger *ledger, uint32_t thread_id, enum time_kind kind,
+		      uint32_t gc_generation, uint64_t time_ns);
+
+/* The shares of each total add up to it exactly. Call it once, then clear the ledger. */
+void ledger_settle(struct ledger *ledger, void (*take)(void *context, const struct ledger_share *),
+		   void *context);

@@ -1,0 +1,244 @@
+/* Follows processes through fork, exec and exit, and tells BPF where each one's interpreter is. */
+#include "recorder/internal.h"
+
+#include "target/proc.h"
+#include "util/duration.h"
+#include "util/text.h"
+
+#include <errno.h>
+#include <stdio.h>
+
+/* Probes take long to remove, so a child gets them only once it looks like staying. */
+#define GC_PROBES_CHILD_AGE_NS (500 * NS_PER_MS)
+
+struct interpreter *process_interpreter(const struct followed_process *process)
+{
+	return process->slot && process->image_id == read_once(process->slot->image_id)
+		       ? process->interpreter
+		       : NULL;
+}
+
+static void detach_gc_probes(struct recorder *recorder, struct followed_process *process)
+{
+	if (process->slot)
+		process->slot->gc_probed = false;
+	gc_probes_detach(recorder->gc_probes, process->gc_attachment);
+	process->gc_attachment = NULL;
+}
+
+void process_attach_gc_probes(struct recorder *recorder, struct followed_process *process,
+			      int binary_fd, bool from_start)
+{
+	struct failure failure;
+
+	if (process->gc_attachment || binary_fd < 0 || recorder->gc_probes_refused)
+		return;
+	switch (gc_probes_attach(recorder->gc_probes, process->pid, binary_fd,
+				 &process->gc_attachment, &failure)) {
+	case GC_ATTACHED:
+		process->slot->gc_probed = true;
+		process->gc_source = from_start ? GC_SOURCE_PROBES : GC_SOURCE_PROBES_LATE;
+		break;
+	case GC_ATTACH_FAILED:
+		recorder->gc_probes_refused = true;
+		recorder_note(recorder, "GC is estimated, not measured: %s", failure.text);
+		break;
+	case GC_ATTACH_BUSY:
+		break;
+	}
+}
+
+static void set_command(struct followed_process *process, char *command)
+{
+	if (!command)
+		return;
+	free(process->command);
+	process->command = command;
+}
+
+static void take_interpreter(struct recorder *recorder, struct followed_process *process)
+{
+	struct interpreter *interpreter = process->interpreter;
+	struct process_slot *slot = process->slot;
+
+	/* The id goes last: it is what makes the rest valid. A forked child has it all already. */
+	if (read_once(slot->runtime.image_id) != process->image_id) {
+		slot->runtime = interpreter->runtime;
+		__atomic_store_n(&slot->runtime.image_id, process->image_id, __ATOMIC_RELEASE);
+	}
+	interpreter->runtime.image_id = process->image_id;
+	memcpy(process->python, interpreter->binary.version, sizeof(process->python));
+	recorder->saw_python = true;
+	if (process->gc_attachment && !gc_attachment_is_for(process->gc_attachment, interpreter->probes_fd))
+		detach_gc_probes(recorder, process);
+
+	bool is_first_python = process->gc_source == GC_SOURCE_NONE;
+
+	if (!process->gc_attachment)
+		process->gc_source = is_first_python || process->gc_source == GC_SOURCE_MEMORY
+					     ? GC_SOURCE_MEMORY
+					     : GC_SOURCE_PROBES_LATE;
+	if (process->is_target)
+		process_attach_gc_probes(recorder, process, interpreter->probes_fd, is_first_python);
+}
+
+static void examine(struct recorder *recorder, struct followed_process *process)
+{
+	struct process_slot *slot = process->slot;
+	struct failure failure;
+
+	process->image_id = read_once(slot->image_id);
+	process->code_pages = read_once(slot->seen_code_pages);
+	interpreter_free(process->interpreter);
+
+	enum interpreter_search result =
+		interpreter_find(process->pid, &recorder->binaries, &process->interpreter, &failure);
+	bool forbidden = result == INTERPRETER_UNREADABLE && errno != ESRCH && errno != ENOENT;
+	char *command = proc_command_line(process->pid);
+
+	/* If it ended or changed meanwhile, the number may have meant another program. */
+	if (!read_once(slot->live_thread_cnt) || read_once(slot->image_id) != process->image_id) {
+		interpreter_free(process->interpreter);
+		process->interpreter = NULL;
+		free(command);
+		return;
+	}
+	set_command(process, command);
+	process->known_not_python = result == INTERPRETER_ABSENT;
+	if (result == INTERPRETER_FOUND)
+		take_interpreter(recorder, process);
+	else if (result == INTERPRETER_ABSENT)
+		slot->not_python = true;
+	else if (result == INTERPRETER_REFUSED || forbidden)
+		recorder_note(recorder, "No Python frames: %s", failure.text);
+}
+
+static struct followed_process *find_process(const struct recorder *recorder, uint64_t id)
+{
+	/* From the end, where a forking process's recent children are. */
+	for (size_t i = recorder->processes.count; i--;) {
+		if (recorder->processes.items[i]->id == id)
+			return recorder->processes.items[i];
+	}
+	return NULL;
+}
+
+static struct followed_process *follow(struct recorder *recorder, struct process_slot *slot)
+{
+	struct followed_process *process = alloc_zeroed(1, sizeof(*process));
+	const struct followed_process *parent = find_process(recorder, slot->parent_id);
+
+	process->id = slot->id;
+	process->slot = slot;
+	process->pid = (pid_t)slot->pid;
+	process->start_time_ns = slot->start_time_ns;
+	process->first_seen_ns = monotonic_ns();
+	/* In case it is gone before it can be examined. A process's first image has its own id. */
+	if (parent && read_once(slot->image_id) == slot->id) {
+		process->command = parent->command ? alloc_string(parent->command) : NULL;
+		memcpy(process->python, parent->python, sizeof(process->python));
+		process->gc_source = *parent->python ? GC_SOURCE_MEMORY : GC_SOURCE_NONE;
+	}
+	vec_push(&recorder->processes, process);
+	recorder->live_process_cnt++;
+	return process;
+}
+
+static void note_exec(struct followed_process *process)
+{
+	const struct process_slot *slot = process->slot;
+
+	set_command(process, text_from_bytes(slot->comm, strnlen(slot->comm, COMM_SZ)));
+	/* A child that forked only to run another program was never Python of its own. */
+	if (slot->parent_id && !process->gc_attachment &&
+	    monotonic_ns() - process->first_seen_ns < GC_PROBES_CHILD_AGE_NS) {
+		process->python[0] = '\0';
+		process->gc_source = GC_SOURCE_NONE;
+	}
+}
+
+void processes_update(struct recorder *recorder)
+{
+	for (uint32_t i = 0; i < probe_process_slot_cnt(recorder->probe); i++) {
+		struct process_slot *slot = &recorder->shared.processes[i];
+
+		if (!__atomic_load_n(&slot->id, __ATOMIC_ACQUIRE))
+			continue;
+		if (!recorder->process_in_slot[i])
+			recorder->process_in_slot[i] = follow(recorder, slot);
+
+		struct followed_process *process = recorder->process_in_slot[i];
+		uint64_t image_id = read_once(slot->image_id);
+
+		process->ending = !read_once(slot->live_thread_cnt);
+		if (read_once(slot->awaits_exec))
+			continue;
+		if (image_id != process->image_id && image_id != slot->id)
+			note_exec(process);
+		if (!process->ending &&
+		    (image_id != process->image_id ||
+		     (!process->interpreter && read_once(slot->seen_code_pages) != process->code_pages)))
+			examine(recorder, process);
+	}
+}
+
+/* Comes after threads_update(), which has by then seen every thread of a process that is ending. */
+void processes_retire_ended(struct recorder *recorder)
+{
+	for (uint32_t i = 0; i < probe_process_slot_cnt(recorder->probe); i++) {
+		struct followed_process *process = recorder->process_in_slot[i];
+
+		if (!process || !process->ending)
+			continue;
+		if (!process->command)
+			note_exec(process);
+		detach_gc_probes(recorder, process);
+		interpreter_free(process->interpreter);
+		process->interpreter = NULL;
+		process->slot = NULL;
+		recorder->process_in_slot[i] = NULL;
+		recorder->live_process_cnt--;
+		probe_free_process_slot(recorder->probe, i);
+	}
+}
+
+void processes_tick(struct recorder *recorder)
+{
+	bool has_new_functions = recorder->catalog.functions.count != recorder->function_cnt_at_roots;
+
+	recorder->function_cnt_at_roots = recorder->catalog.functions.count;
+	for (uint32_t i = 0; i < probe_process_slot_cnt(recorder->probe); i++) {
+		struct followed_process *process = recorder->process_in_slot[i];
+		const struct interpreter *interpreter = process ? process_interpreter(process) : NULL;
+
+		if (!interpreter)
+			continue;
+		/* A forked child's sys.path is nearly always its parent's. */
+		process->wants_settings |= has_new_functions && process->is_target;
+		if (monotonic_ns() - process->first_seen_ns >= GC_PROBES_CHILD_AGE_NS)
+			process_attach_gc_probes(recorder, process, interpreter->probes_fd, false);
+	}
+}
+
+void processes_learn_settings(struct recorder *recorder)
+{
+	for (uint32_t i = 0; i < probe_process_slot_cnt(recorder->probe); i++) {
+		struct followed_process *process = recorder->process_in_slot[i];
+		const struct interpreter *interpreter = process ? process_interpreter(process) : NULL;
+
+		if (!interpreter || !process->wants_settings)
+			continue;
+		process->wants_settings = false;
+		import_roots_learn(&recorder->roots, interpreter);
+		if (interpreter_jit_is_on(interpreter))
+			recorder_note(recorder, JIT_LINES_NOTE);
+	}
+}
+
+void process_free(struct recorder *recorder, struct followed_process *process)
+{
+	detach_gc_probes(recorder, process);
+	interpreter_free(process->interpreter);
+	free(process->command);
+	free(process);
+}

@@ -1,0 +1,231 @@
+#include "recorder/internal.h"
+
+#include "target/proc.h"
+#include "util/duration.h"
+#include "util/text.h"
+
+#include <poll.h>
+#include <stdarg.h>
+#include <stdio.h>
+
+/* However often BPF asks, which a storm of new threads does. */
+#define LOOK_MIN_INTERVAL_NS (2 * NS_PER_MS)
+#define NOTES_MAX 32
+
+void recorder_note(struct recorder *recorder, const char *format, ...)
+{
+	char text[1024];
+	va_list args;
+
+	va_start(args, format);
+	vsnprintf(text, sizeof(text), format, args);
+	va_end(args);
+
+	char *valid = text_from_bytes(text, strlen(text));
+
+	if (recorder->notes.entries.count <= NOTES_MAX)
+		string_pool_intern(&recorder->notes, valid);
+	free(valid);
+}
+
+static void take_code(struct recorder *recorder, const struct code_record *record, size_t size)
+{
+	struct py_code *code = catalog_function(&recorder->catalog, record->function_id);
+
+	if (!code->name)
+		py_code_decode(code, record, size);
+	if (code->name && !code->lines.cut)
+		return;
+	/* BPF could not read it all. A forked child may still be a stranger here: then it retries. */
+	vec_for_each(process, &recorder->processes) {
+		const struct interpreter *interpreter = process_interpreter(*process);
+
+		if (interpreter && interpreter->runtime.image_id == record->image_id)
+			walker_read_code(recorder->walk, &interpreter->memory.reader,
+					 &interpreter->runtime, record->code_addr,
+					 record->function_id, code);
+	}
+}
+
+static void take_record(void *context, const void *record, size_t size)
+{
+	struct recorder *recorder = context;
+
+	if (*(const __u32 *)record == RECORD_CODE)
+		take_code(recorder, record, size);
+	else
+		catalog_add_stack(&recorder->catalog, record);
+}
+
+struct recorder *recorder_new(const struct recorder_options *options, struct failure *failure)
+{
+	if (!proc_check_mount(failure))
+		return NULL;
+
+	struct recorder *recorder = alloc_zeroed(1, sizeof(*recorder));
+	struct probe_options probe_options = {
+		.sample_hz = options->sample_hz,
+		.counter_capacity = options->max_stacks,
+		.slot_capacity = options->max_threads,
+		.on_record = take_record,
+		.context = recorder,
+	};
+
+	recorder->probe = probe_open(&probe_options, failure);
+	if (!recorder->probe) {
+		free(recorder);
+		return NULL;
+	}
+	recorder->options = *options;
+	recorder->shared = probe_shared(recorder->probe);
+	recorder->gc_probes = gc_probes_new(recorder->probe);
+	recorder->walk = walker_new();
+	recorder->process_in_slot = alloc_zeroed(options->max_threads, sizeof(void *));
+	recorder->thread_in_slot = alloc_zeroed(options->max_threads, sizeof(void *));
+	recorder->threads = TABLE_OF(struct thread_by_id);
+	py_binary_cache_init(&recorder->binaries);
+	catalog_init(&recorder->catalog);
+	import_roots_init(&recorder->roots);
+	ledger_init(&recorder->ledger);
+	string_pool_init(&recorder->notes);
+	return recorder;
+}
+
+void recorder_stop(struct recorder *recorder)
+{
+	probe_detach(recorder->probe);
+}
+
+void recorder_free(struct recorder *recorder)
+{
+	if (!recorder)
+		return;
+	recorder_stop(recorder);
+	table_for_each(struct thread_by_id, entry, &recorder->threads)
+		thread_free(entry->thread);
+	vec_for_each(process, &recorder->processes)
+		process_free(recorder, *process);
+	gc_probes_free(recorder->gc_probes);
+	probe_close(recorder->probe);
+	table_clear(&recorder->threads);
+	free(recorder->processes.items);
+	free(recorder->process_in_slot);
+	free(recorder->thread_in_slot);
+	walker_free(recorder->walk);
+	py_binary_cache_free(&recorder->binaries);
+	catalog_free(&recorder->catalog);
+	import_roots_free(&recorder->roots);
+	ledger_clear(&recorder->ledger);
+	string_pool_free(&recorder->notes);
+	free(recorder);
+}
+
+void recorder_look(struct recorder *recorder)
+{
+	recorder->last_look_ns = monotonic_ns();
+
+	bool ticks = recorder->last_look_ns >= recorder->next_tick_ns;
+
+	/* Cleared first, so that whatever happens from here on asks again. */
+	probe_acknowledge_wake(recorder->probe);
+	if (ticks) {
+		__atomic_store_n(&recorder->shared.control->sweeping, false, __ATOMIC_SEQ_CST);
+		recorder->next_tick_ns = recorder->last_look_ns + TICK_NS;
+	}
+	recorder->next_look_ns = recorder->next_tick_ns;
+	processes_update(recorder);
+	threads_update(recorder);
+	probe_read_records(recorder->probe);
+	sweep_blocked_threads(recorder, false);
+	if (ticks)
+		processes_tick(recorder);
+	threads_read_names(recorder, false);
+	processes_learn_settings(recorder);
+	processes_retire_ended(recorder);
+}
+
+/* Returns whether one of the descriptors became readable before the time. */
+static bool wait_until(struct pollfd *fds, size_t fd_cnt, uint64_t until_ns)
+{
+	uint64_t left_ns = excess_u64(until_ns, monotonic_ns());
+	struct timespec timeout = { (time_t)(left_ns / NS_PER_S), (long)(left_ns % NS_PER_S) };
+
+	return ppoll(fds, fd_cnt, &timeout, NULL) > 0;
+}
+
+enum recorder_event recorder_run(struct recorder *recorder, uint64_t deadline_ns, int fd)
+{
+	struct pollfd fds[] = { { fd, POLLIN, 0 }, { probe_wake_fd(recorder->probe), POLLIN, 0 } };
+
+	for (;;) {
+		if (!recorder->live_process_cnt)
+			return RECORDER_TARGETS_ENDED;
+		if (monotonic_ns() >= deadline_ns)
+			return RECORDER_DEADLINE;
+		wait_until(fds, ARRAY_LEN(fds), min_u64(recorder->next_look_ns, deadline_ns));
+		if (wait_until(fds, 1, min_u64(recorder->last_look_ns + LOOK_MIN_INTERVAL_NS,
+					       deadline_ns)))
+			return RECORDER_FD_READABLE;
+		recorder_look(recorder);
+		if (probe_counters_are_filling(recorder->probe))
+			cut_counters(recorder);
+	}
+}
+
+struct recorder_progress recorder_progress(const struct recorder *recorder)
+{
+	struct recorder_progress progress = {
+		.elapsed_ns = monotonic_ns() - recorder->start_ns,
+		.sample_cnt = recorder->ended_sample_cnt,
+		.live_process_cnt = recorder->live_process_cnt,
+		.live_thread_cnt = recorder->live_thread_cnt,
+		.saw_python = recorder->saw_python,
+	};
+
+	for (uint32_t i = 0; i < probe_thread_slot_cnt(recorder->probe); i++)
+		progress.sample_cnt += read_once(recorder->shared.threads[i].sample_cnt);
+	return progress;
+}
+
+/* Keeps only what the next window can still count. */
+static void forget_ended(struct recorder *recorder)
+{
+	struct table kept_threads = TABLE_OF(struct thread_by_id);
+	struct table needed_ids = { .entry_sz = sizeof(uint64_t), .key_sz = sizeof(uint64_t) };
+	size_t kept_cnt = 0;
+
+	table_for_each(struct thread_by_id, entry, &recorder->threads) {
+		if (entry->thread->fully_counted) {
+			thread_free(entry->thread);
+			continue;
+		}
+		*(struct thread_by_id *)table_upsert(&kept_threads, &entry->key) = *entry;
+		table_intern(&needed_ids, &entry->thread->process->id);
+	}
+	table_clear(&recorder->threads);
+	recorder->threads = kept_threads;
+	vec_for_each(process, &recorder->processes) {
+		if ((*process)->slot || table_find(&needed_ids, &(*process)->id))
+			recorder->processes.items[kept_cnt++] = *process;
+		else
+			process_free(recorder, *process);
+	}
+	recorder->processes.count = kept_cnt;
+	table_clear(&needed_ids);
+}
+
+struct profile *recorder_close_window(struct recorder *recorder)
+{
+	cut_counters(recorder);
+	threads_read_names(recorder, true);
+	processes_tick(recorder);
+	processes_learn_settings(recorder);
+
+	struct profile *profile = window_build_profile(recorder);
+
+	ledger_clear(&recorder->ledger);
+	recorder->window_start_unix_ns += recorder->last_cut_ns - recorder->window_start_ns;
+	recorder->window_start_ns = recorder->last_cut_ns;
+	forget_ended(recorder);
+	return profile;
+}

@@ -1,0 +1,53 @@
+/* Owns a recording: follows processes, and turns what BPF counts into one profile per window. */
+#pragma once
+
+#include "profile/profile.h"
+#include "util/failure.h"
+
+#include <sys/types.h>
+
+#define RECORDER_DEFAULT_HZ 99
+#define RECORDER_DEFAULT_MAX_STACKS 16384
+#define RECORDER_DEFAULT_MAX_THREADS 8192
+
+struct recorder;
+
+struct recorder_options {
+	uint32_t sample_hz;
+	uint32_t max_stacks; /* counters that the kernel holds between two drains */
+	uint32_t max_threads;
+};
+
+enum recorder_event {
+	RECORDER_DEADLINE,
+	RECORDER_FD_READABLE,
+	RECORDER_TARGETS_ENDED,
+};
+
+struct recorder_progress {
+	uint64_t elapsed_ns;
+	uint64_t sample_cnt;
+	uint32_t live_process_cnt;
+	uint32_t live_thread_cnt;
+	bool saw_python;
+};
+
+struct recorder *recorder_new(const struct recorder_options *options, struct failure *failure);
+void recorder_free(struct recorder *recorder);
+
+/* Follows a running process and its descendants, at least one of which must be Python. */
+bool recorder_attach(struct recorder *recorder, pid_t pid, struct failure *failure);
+/*
+ * Follows a child of pitviper from its exec on. program_path, which may be NULL, is what it will
+ * run: a Python that can't be read is refused now, and one with GC probes has them from the start.
+ */
+bool recorder_await_launch(struct recorder *recorder, pid_t pid, const char *program_path,
+			   struct failure *failure);
+
+/* Records until one of the events. The deadline is on monotonic_ns(); fd may be -1. */
+enum recorder_event recorder_run(struct recorder *recorder, uint64_t deadline_ns, int fd);
+struct recorder_progress recorder_progress(const struct recorder *recorder);
+/* Ends the window, and begins the next at the same instant. The profile is the caller's. */
+struct profile *recorder_close_window(struct recorder *recorder);
+/* Stops sampling. Nothing but recorder_free() may follow. */
+void recorder_stop(struct recorder *recorder);

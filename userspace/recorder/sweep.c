@@ -1,0 +1,112 @@
+/*
+ * Reads the stacks of threads that are off their CPU with none: those that blocked before the
+ * attach, and those whose walk the budget skipped. A thread's frames can't change while it waits.
+ */
+#include "recorder/internal.h"
+
+#include "util/duration.h"
+
+/* Together these find every wait well before it counts as long. */
+#define SWEEP_INTERVAL_NS (LONG_WAIT_NS / 2)
+#define SWEEP_MIN_AGE_NS (LONG_WAIT_NS / 4)
+/* When a sweep has used up its time, it reads only waits that are far older. */
+#define SWEEP_BUDGET_NS (SWEEP_INTERVAL_NS / 20)
+#define SWEEP_OVERDUE_AGE_NS (5 * LONG_WAIT_NS)
+
+#define NO_PYTHON_STACK_ID 1
+
+static bool lacks_stack(const struct thread_slot *slot)
+{
+	const struct thread_clock *clock = &slot->clock;
+
+	return clock->since_ns && !clock->resumed_ns && !clock->ended && clock->wait_kind > TIME_CPU &&
+	       (!clock->stack_id || clock->stack_is_poor) && slot->swept.left_ns != clock->left_ns;
+}
+
+static void read_missing_names(struct recorder *recorder, const struct interpreter *interpreter)
+{
+	struct walk *walk = recorder->walk;
+
+	for (uint32_t i = 0; i < walk->stack.frame_cnt; i++) {
+		uint64_t function_id = walk->stack.frames[i].function_id;
+		struct py_code *code = catalog_function(&recorder->catalog, function_id);
+
+		if (!code->name)
+			walker_read_code(walk, &interpreter->memory.reader, &interpreter->runtime,
+					 walk->code_addrs[i], function_id, code);
+	}
+}
+
+static void sweep_thread(struct recorder *recorder, struct followed_thread *thread,
+			 const struct interpreter *interpreter)
+{
+	const struct process_slot *process = thread->process->slot;
+	struct thread_slot *slot = thread->slot;
+	struct thread_clock before, after;
+
+	thread_read_clock(thread, NULL, &before);
+	walker_read_stack(recorder->walk, &(struct walker_request){
+						  .memory = &interpreter->memory.reader,
+						  .runtime = &interpreter->runtime,
+						  .thread_pointer = slot->thread_pointer,
+						  .thread = slot->python,
+						  .collector = process->collector,
+						  .infers_gc = !process->gc_probed,
+						  .in_gc = slot->gc.start_ns,
+						  .gc_trigger_frame_addr = slot->gc.trigger_frame_addr,
+					  });
+	read_missing_names(recorder, interpreter);
+	thread_read_clock(thread, NULL, &after);
+	if (after.left_ns != before.left_ns || after.resumed_ns)
+		return;
+	catalog_add_stack(&recorder->catalog, &recorder->walk->stack);
+	slot->swept.stack_id = recorder->walk->stack.stack_id;
+	__atomic_store_n(&slot->swept.left_ns, before.left_ns, __ATOMIC_RELEASE);
+}
+
+/* A process that isn't Python has the same empty stack in every thread. */
+static void mark_no_python(struct recorder *recorder, struct followed_thread *thread)
+{
+	struct stack_record *stack = &recorder->walk->stack;
+
+	stack->stack_id = NO_PYTHON_STACK_ID;
+	stack->frame_cnt = 0;
+	stack->end = STACK_COMPLETE;
+	stack->frames_in_gc = NO_GC_FRAME;
+	catalog_add_stack(&recorder->catalog, stack);
+	thread->slot->swept.stack_id = NO_PYTHON_STACK_ID;
+	__atomic_store_n(&thread->slot->swept.left_ns, read_once(thread->slot->clock.left_ns),
+			 __ATOMIC_RELEASE);
+}
+
+void sweep_blocked_threads(struct recorder *recorder, bool all)
+{
+	uint64_t start_ns = monotonic_ns();
+	bool sweeps_again = read_once(recorder->shared.control->sweeping);
+
+	for (uint32_t i = 0; i < probe_thread_slot_cnt(recorder->probe); i++) {
+		struct followed_thread *thread = recorder->thread_in_slot[i];
+
+		if (!thread || !thread->process->slot || !lacks_stack(thread->slot))
+			continue;
+
+		const struct interpreter *interpreter = process_interpreter(thread->process);
+
+		if (!interpreter) {
+			if (read_once(thread->process->slot->not_python))
+				mark_no_python(recorder, thread);
+			continue;
+		}
+
+		uint64_t now_ns = monotonic_ns();
+		uint64_t min_age_ns =
+			now_ns - start_ns < SWEEP_BUDGET_NS ? SWEEP_MIN_AGE_NS : SWEEP_OVERDUE_AGE_NS;
+
+		if (all || now_ns >= read_once(thread->slot->clock.left_ns) + min_age_ns)
+			sweep_thread(recorder, thread, interpreter);
+		else
+			sweeps_again = true;
+	}
+	if (sweeps_again)
+		recorder_look_again_at(recorder, start_ns + SWEEP_INTERVAL_NS);
+}

@@ -1,0 +1,127 @@
+/* Where a recording starts: with running processes, or with a command about to be launched. */
+#include "recorder/internal.h"
+
+#include "target/proc.h"
+#include "util/duration.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <unistd.h>
+
+static void start_window(struct recorder *recorder)
+{
+	if (recorder->start_ns)
+		return;
+	recorder->start_ns = monotonic_ns();
+	recorder->window_start_ns = recorder->start_ns;
+	recorder->last_cut_ns = recorder->start_ns;
+	recorder->window_start_unix_ns = unix_ns();
+}
+
+static enum interpreter_search classify(struct recorder *recorder, pid_t pid, struct failure *failure)
+{
+	struct interpreter *interpreter;
+	enum interpreter_search result =
+		interpreter_find(pid, &recorder->binaries, &interpreter, failure);
+
+	interpreter_free(interpreter);
+	return result;
+}
+
+/* A launcher, such as a shell script, is a fine target as long as Python runs under it. */
+static bool check_has_python(struct recorder *recorder, pid_t pid, struct failure *failure)
+{
+	enum interpreter_search result = classify(recorder, pid, failure);
+	struct pid_list family = { 0 };
+	struct failure reason;
+
+	if (result != INTERPRETER_ABSENT)
+		return result == INTERPRETER_FOUND;
+	proc_append_children(pid, &family);
+	for (size_t i = 0; i < family.pids.count && result != INTERPRETER_FOUND; i++) {
+		result = classify(recorder, family.pids.items[i], &reason);
+		if (result == INTERPRETER_REFUSED)
+			*failure = reason;
+		proc_append_children(family.pids.items[i], &family);
+	}
+	free(family.pids.items);
+	return result == INTERPRETER_FOUND;
+}
+
+/* Sets *out to NULL for a process that has gone. */
+static bool adopt(struct recorder *recorder, pid_t pid, bool awaits_exec,
+		  struct followed_process **out, struct failure *failure)
+{
+	struct interpreter *interpreter = NULL;
+	struct failure ignored;
+
+	/* Known beforehand, so that its first samples and waits can be read. */
+	if (!awaits_exec)
+		interpreter_find(pid, &recorder->binaries, &interpreter, &ignored);
+	start_window(recorder);
+
+	bool adopted = probe_adopt(recorder->probe, pid, interpreter ? &interpreter->runtime : NULL,
+				   awaits_exec, failure);
+	uint32_t index = recorder->shared.control->adopt_process_index;
+
+	interpreter_free(interpreter);
+	processes_update(recorder);
+	threads_update(recorder);
+	sweep_blocked_threads(recorder, true);
+	*out = index == NO_SLOT ? NULL : recorder->process_in_slot[index];
+	if (*out)
+		(*out)->is_target = true;
+	return adopted;
+}
+
+static bool explain_not_adopted(const struct recorder *recorder, pid_t pid, struct failure *failure)
+{
+	if (recorder->shared.control->lost[LOSS_THREADS_FULL])
+		return fail(failure, "no room to follow process %d: there are over %u threads. Raise "
+				     "--max-threads.",
+			    pid, recorder->options.max_threads);
+	return fail(failure, "process %d exited while pitviper was attaching. To record a short run, "
+			     "launch it: pitviper record -- COMMAND.",
+		    pid);
+}
+
+bool recorder_attach(struct recorder *recorder, pid_t pid, struct failure *failure)
+{
+	struct pid_list family = { 0 };
+	struct followed_process *process;
+	bool attached = check_has_python(recorder, pid, failure);
+
+	vec_push(&family.pids, pid);
+	/* Children are listed after their parent is followed, so that no fork falls in between. */
+	for (size_t i = 0; attached && i < family.pids.count; i++) {
+		attached = adopt(recorder, family.pids.items[i], false, &process, failure) &&
+			   (process || i || explain_not_adopted(recorder, pid, failure));
+		if (attached && process && process->interpreter)
+			process_attach_gc_probes(recorder, process, process->interpreter->probes_fd, true);
+		proc_append_children(family.pids.items[i], &family);
+	}
+	free(family.pids.items);
+	recorder_look(recorder);
+	return attached;
+}
+
+bool recorder_await_launch(struct recorder *recorder, pid_t pid, const char *program_path,
+			   struct failure *failure)
+{
+	int fd = program_path ? open(program_path, O_RDONLY | O_CLOEXEC | O_NONBLOCK) : -1;
+	struct followed_process *process;
+	struct py_binary binary;
+
+	py_binary_identify_file(&recorder->binaries, fd, &binary);
+
+	bool ready = (binary.verdict != PY_REFUSED ||
+		      fail(failure, "%s is %s", program_path, binary.refusal)) &&
+		     adopt(recorder, pid, true, &process, failure) &&
+		     (process || explain_not_adopted(recorder, pid, failure));
+
+	if (ready && binary.has_gc_probes)
+		process_attach_gc_probes(recorder, process, fd, true);
+	if (fd >= 0)
+		close(fd);
+	return ready;
+}

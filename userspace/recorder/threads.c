@@ -1,0 +1,166 @@
+/* Follows threads from start to end, and learns their Python names while they live. */
+#include "recorder/internal.h"
+
+#include "cpython/thread_names.h"
+#include "util/duration.h"
+
+/* A new thread gets into threading's list a moment after it starts: look early, then less often. */
+#define NAME_FIRST_RETRY_NS (2 * NS_PER_MS)
+#define NAME_EARLY_TRIES 7
+
+static struct followed_thread *follow(struct recorder *recorder, struct thread_slot *slot)
+{
+	struct followed_process *process = slot->process_index < recorder->options.max_threads
+						   ? recorder->process_in_slot[slot->process_index]
+						   : NULL;
+
+	/* Its process is newer than the last look at those. */
+	if (!process) {
+		recorder_look_again_at(recorder, 0);
+		return NULL;
+	}
+
+	struct followed_thread *thread = alloc_zeroed(1, sizeof(*thread));
+
+	thread->id = slot->id;
+	thread->process = process;
+	thread->slot = slot;
+	((struct thread_by_id *)table_upsert(&recorder->threads, &thread->id))->thread = thread;
+	recorder->live_thread_cnt++;
+	return thread;
+}
+
+void thread_read_clock(const struct followed_thread *thread, const uint32_t *epoch,
+		       struct thread_clock *out)
+{
+	const struct thread_slot *slot = thread->slot;
+	uint32_t sequence;
+
+	/* Its writers run with interrupts off, or for a few instructions, so this ends soon. */
+	do {
+		sequence = __atomic_load_n(&slot->sequence, __ATOMIC_ACQUIRE);
+		*out = epoch && read_once(slot->epoch) == *epoch ? slot->clock_before_cut : slot->clock;
+		__atomic_thread_fence(__ATOMIC_ACQUIRE);
+	} while (sequence % 2 || sequence != read_once(slot->sequence));
+}
+
+static void retire(struct recorder *recorder, struct followed_thread *thread, uint32_t index)
+{
+	struct thread_clock last;
+
+	/* Waits for its last switch to finish with the slot. */
+	thread_read_clock(thread, NULL, &last);
+	thread->slot = alloc_copy(thread->slot, sizeof(*thread->slot));
+	thread->ended = true;
+	recorder->ended_sample_cnt += thread->slot->sample_cnt;
+	recorder->thread_in_slot[index] = NULL;
+	recorder->live_thread_cnt--;
+	probe_free_thread_slot(recorder->probe, index);
+}
+
+void threads_update(struct recorder *recorder)
+{
+	for (uint32_t i = 0; i < probe_thread_slot_cnt(recorder->probe); i++) {
+		struct thread_slot *slot = &recorder->shared.threads[i];
+
+		if (!__atomic_load_n(&slot->id, __ATOMIC_ACQUIRE))
+			continue;
+		if (!recorder->thread_in_slot[i])
+			recorder->thread_in_slot[i] = follow(recorder, slot);
+		if (recorder->thread_in_slot[i] && read_once(slot->clock.ended))
+			retire(recorder, recorder->thread_in_slot[i], i);
+	}
+}
+
+static uint64_t activity(const struct followed_thread *thread)
+{
+	return read_once(thread->slot->sample_cnt) + read_once(thread->slot->clock.switch_cnt);
+}
+
+static bool is_trying_early(const struct followed_thread *thread)
+{
+	return !thread->name && thread->name_try_cnt < NAME_EARLY_TRIES;
+}
+
+static bool name_is_due(struct recorder *recorder, struct followed_thread *thread)
+{
+	bool ran_python = read_once(thread->slot->ran_python);
+
+	if (ran_python != thread->ran_python_at_naming) {
+		thread->ran_python_at_naming = ran_python;
+		thread->name_try_cnt = 0;
+		thread->name_due_ns = 0;
+	}
+	/* Threads that sleep cost nothing: one that hasn't run has hardly been renamed. */
+	if (!is_trying_early(thread) && activity(thread) == thread->activity_at_naming)
+		return false;
+	if (recorder->last_look_ns >= thread->name_due_ns)
+		return true;
+	if (is_trying_early(thread))
+		recorder_look_again_at(recorder, thread->name_due_ns);
+	return false;
+}
+
+static void read_name(struct recorder *recorder, struct followed_thread *thread,
+		      const struct py_thread_directory *directory)
+{
+	char *name = py_thread_directory_name(directory, read_once(thread->slot->thread_pointer));
+
+	/* Once a thread has ended, its ident goes to the next one. */
+	if (name && !read_once(thread->slot->clock.ended)) {
+		free(thread->name);
+		thread->name = name;
+	} else {
+		free(name);
+	}
+	/* A short run has no tick, and its sys.path grows while it starts. */
+	if (thread->name_try_cnt < NAME_EARLY_TRIES && thread->slot->tid == (uint32_t)thread->process->pid)
+		thread->process->wants_settings = true;
+	thread->activity_at_naming = activity(thread);
+	thread->name_try_cnt++;
+	thread->name_due_ns = recorder->last_look_ns + TICK_NS - NAME_FIRST_RETRY_NS;
+	if (is_trying_early(thread)) {
+		thread->name_due_ns =
+			recorder->last_look_ns + (NAME_FIRST_RETRY_NS << (thread->name_try_cnt - 1));
+		recorder_look_again_at(recorder, thread->name_due_ns);
+	}
+}
+
+static int by_process(const void *left, const void *right)
+{
+	const struct followed_thread *const *a = left, *const *b = right;
+
+	return compare_numbers((*a)->process->id, (*b)->process->id);
+}
+
+void threads_read_names(struct recorder *recorder, bool all)
+{
+	VEC(struct followed_thread *) due = { 0 };
+	struct py_thread_directory directory = { 0 };
+
+	for (uint32_t i = 0; i < probe_thread_slot_cnt(recorder->probe); i++) {
+		struct followed_thread *thread = recorder->thread_in_slot[i];
+
+		if (thread && process_interpreter(thread->process) &&
+		    (all || name_is_due(recorder, thread)))
+			vec_push(&due, thread);
+	}
+	vec_sort(&due, by_process);
+	vec_for_each(thread, &due) {
+		if (directory.interpreter != (*thread)->process->interpreter) {
+			py_thread_directory_free(&directory);
+			py_thread_directory_read((*thread)->process->interpreter, &directory);
+		}
+		read_name(recorder, *thread, &directory);
+	}
+	py_thread_directory_free(&directory);
+	free(due.items);
+}
+
+void thread_free(struct followed_thread *thread)
+{
+	if (thread->ended)
+		free(thread->slot);
+	free(thread->name);
+	free(thread);
+}

@@ -1,0 +1,198 @@
+#include "recorder/internal.h"
+
+#include "cpython/thread_names.h"
+#include "profile/losses.h"
+
+struct window {
+	struct recorder *recorder;
+	struct profile *profile;
+	struct catalog_export *export;
+	bool infers_gc;
+	bool sampled_polls[POLL_PURPOSE_UNKNOWN + 1];
+};
+
+static enum thread_state state_of(enum time_kind kind, enum poll_purpose poll_purpose)
+{
+	static const enum thread_state polls[] = {
+		[POLL_FOR_IO] = STATE_IO_WAIT,
+		[POLL_IN_EVENT_LOOP] = STATE_IDLE,
+		[POLL_PURPOSE_UNKNOWN] = STATE_OTHER,
+	};
+
+	switch (kind) {
+	case TIME_CPU:
+		return STATE_CPU;
+	case TIME_GC_PROBED:
+	case TIME_GC_INFERRED:
+		return STATE_GC;
+	case TIME_IDLE:
+		return STATE_IDLE;
+	case TIME_POLL:
+		return polls[poll_purpose];
+	case TIME_GIL:
+		return STATE_GIL_WAIT;
+	case TIME_LOCK:
+		return STATE_LOCK_WAIT;
+	case TIME_IO:
+		return STATE_IO_WAIT;
+	case TIME_SLEEP:
+		return STATE_SLEEP;
+	case TIME_RUNQUEUE:
+		return STATE_RUNQUEUE;
+	default:
+		return STATE_OTHER;
+	}
+}
+
+static struct exported_stack stand_in(struct window *window, const struct ledger_share *share,
+				      const struct followed_process *process)
+{
+	const struct counter_key *key = &share->key;
+	bool is_python = *process->python || !process->known_not_python;
+	struct exported_stack stack = { .poll_purpose = is_python ? POLL_PURPOSE_UNKNOWN : POLL_FOR_IO };
+	const char *name = key->kind == TIME_STOLEN ? FRAME_NAME_STOLEN
+			   : is_python		    ? FRAME_NAME_UNKNOWN
+						    : FRAME_NAME_NO_PYTHON;
+
+	stack.node = profile_add_named_node(window->profile, ROOT_NODE, name);
+	if (key->kind == TIME_GC_PROBED || key->kind == TIME_GC_INFERRED)
+		stack.node = profile_add_named_node(window->profile, stack.node, FRAME_NAME_GC);
+	/* The kernel has counted what found its counters full. */
+	if (is_python && key->stack_id != UNCOUNTED_STACK_ID)
+		stack.loss = key->stack_id ? LOST_RING_FULL : LOST_WAIT_STACK;
+	return stack;
+}
+
+static void take_share(void *context, const struct ledger_share *share)
+{
+	struct window *window = context;
+	const struct counter_key *key = &share->key;
+	const struct thread_by_id *entry = table_find(&window->recorder->threads, &key->thread_id);
+	struct exported_stack stack;
+
+	if (!entry || !entry->thread->in_profile)
+		return;
+	if (!catalog_export_stack(window->export, key->stack_id, &stack))
+		stack = stand_in(window, share, entry->thread->process);
+	/* A wait is also counted as the delay that follows it: that is one loss, not two. */
+	if (stack.loss && key->kind != TIME_RUNQUEUE)
+		profile_add_loss(window->profile, stack.loss, share->event_cnt);
+	window->infers_gc |= key->kind == TIME_GC_INFERRED;
+	if (key->kind == TIME_POLL && share->rests_on_samples)
+		window->sampled_polls[stack.poll_purpose] = true;
+	profile_add_sample(window->profile,
+			   &(struct sample){
+				   .key = { entry->thread->profile_index, stack.node,
+					    state_of(key->kind, stack.poll_purpose), key->gc_generation },
+				   .time_ns = share->time_ns,
+				   .sample_cnt = share->event_cnt,
+			   });
+}
+
+static uint32_t add_process(struct window *window, const struct followed_process *source)
+{
+	struct profile *profile = window->profile;
+	uint32_t index = table_intern(&profile->processes,
+				      &(struct process_key){ source->start_time_ns, source->pid });
+	struct process *process = table_at(&profile->processes, index);
+
+	process->command = profile_intern(profile, source->command ? source->command : "");
+	process->python = profile_intern(profile, source->python);
+	process->gc_source = source->gc_source;
+	window->infers_gc |= source->gc_source == GC_SOURCE_MEMORY;
+	return index;
+}
+
+static void add_thread(struct window *window, struct followed_thread *source)
+{
+	const struct thread_slot *slot = source->slot;
+	struct profile *profile = window->profile;
+	struct thread_key key = { slot->start_time_ns, add_process(window, source->process), slot->tid };
+	char comm[COMM_SZ + 1] = "";
+
+	memcpy(comm, slot->comm, COMM_SZ);
+	source->profile_index = table_intern(&profile->threads, &key);
+
+	struct thread *thread = table_at(&profile->threads, source->profile_index);
+	char *name = source->name ? alloc_string(source->name)
+				  : py_thread_default_name(*source->process->python &&
+								   slot->tid == (uint32_t)source->process->pid,
+							   comm);
+
+	thread->name = profile_intern(profile, name);
+	free(name);
+	thread->switch_cnt += source->switch_cnt;
+	source->switch_cnt = 0;
+	for (int generation = 0; generation < GC_GENERATION_SLOTS; generation++) {
+		gc_pauses_add(&thread->gc_pauses[generation], &source->gc_pauses[generation]);
+		source->gc_pauses[generation] = (struct gc_pauses){ 0 };
+	}
+}
+
+static bool has_any_time(const struct followed_thread *thread)
+{
+	for (int kind = 0; kind < TIME_KIND_SLOTS; kind++) {
+		if (thread->counted_ns[kind])
+			return true;
+	}
+	return false;
+}
+
+static void mark_estimated(struct profile *profile, enum thread_state a, enum thread_state b)
+{
+	profile_add_remark(profile, &profile->estimated, state_names[a].key);
+	profile_add_remark(profile, &profile->estimated, state_names[b].key);
+}
+
+static void add_caveats(struct window *window)
+{
+	static const char *const causes[KERNEL_LOSS_CNT] = {
+		[LOSS_COUNTERS_FULL] = LOST_COUNTERS_FULL,
+		[LOSS_THREADS_FULL] = LOST_THREADS_FULL,
+	};
+	struct recorder *recorder = window->recorder;
+	struct profile *profile = window->profile;
+
+	for (int loss = 0; loss < KERNEL_LOSS_CNT; loss++) {
+		uint64_t count = read_once(recorder->shared.control->lost[loss]);
+
+		profile_add_loss(profile, causes[loss], count - recorder->counted_losses[loss]);
+		recorder->counted_losses[loss] = count;
+	}
+	if (window->infers_gc)
+		mark_estimated(profile, STATE_CPU, STATE_GC);
+	if (window->sampled_polls[POLL_FOR_IO] && window->sampled_polls[POLL_IN_EVENT_LOOP])
+		mark_estimated(profile, STATE_IDLE, STATE_IO_WAIT);
+	if (recorder->shared.control->lacks_run_delay) {
+		mark_estimated(profile, STATE_RUNQUEUE, STATE_RUNQUEUE);
+		recorder_note(recorder, "This kernel lacks CONFIG_SCHED_INFO, so the delay between a "
+					"wake-up and running counts as part of the wait.");
+	}
+	for (uint32_t i = 1; i < recorder->notes.entries.count; i++)
+		profile_add_remark(profile, &profile->notes, string_pool_at(&recorder->notes, i));
+}
+
+struct profile *window_build_profile(struct recorder *recorder)
+{
+	struct profile *profile = profile_new();
+	struct window window = {
+		.recorder = recorder,
+		.profile = profile,
+		.export = catalog_export_new(&recorder->catalog, &recorder->roots, profile),
+	};
+
+	profile->start_unix_ns = recorder->window_start_unix_ns;
+	profile->duration_ns = recorder->last_cut_ns - recorder->window_start_ns;
+	profile->sample_hz = recorder->options.sample_hz;
+	profile->window_cnt = 1;
+	table_for_each(struct thread_by_id, entry, &recorder->threads) {
+		/* One that began after the cut belongs to the next window. */
+		entry->thread->in_profile = has_any_time(entry->thread);
+		if (entry->thread->in_profile)
+			add_thread(&window, entry->thread);
+	}
+	ledger_settle(&recorder->ledger, take_share, &window);
+	add_caveats(&window);
+	catalog_export_free(window.export);
+	return profile;
+}

@@ -1,0 +1,27 @@
+/* The programs and libraries that a process has mapped. */
+#pragma once
+
+#include "util/alloc.h"
+#include "util/failure.h"
+
+#include <stdint.h>
+#include <sys/types.h>
+
+struct module {
+	char *path; /* in the process's own mount namespace */
+	uint64_t inode;
+	uint64_t start_addr; /* of the mapping that holds its ELF header */
+	uint64_t first_end_addr;
+	bool executable;
+	bool is_main;
+};
+
+struct module_list {
+	VEC(struct module) modules; /* the main program first */
+};
+
+/* Leaves errno set when it fails. */
+bool modules_read(pid_t pid, struct module_list *out, struct failure *failure);
+void modules_free(struct module_list *list);
+/* Opens the very file that is mapped, even if deleted or replaced. Returns -1 if it can't. */
+int module_open(pid_t pid, const struct module *module);

@@ -1,0 +1,221 @@
+#include "target/proc.h"
+
+#include "util/file.h"
+#include "util/text.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <unistd.h>
+
+#define COMMAND_LINE_MAX_BYTES 2048
+#define ENVIRONMENT_MAX_BYTES (256UL * 1024)
+#define CHILDREN_MAX_BYTES (256UL * 1024)
+#define STATUS_MAX_BYTES 8192
+
+struct proc_path proc_path(pid_t pid, const char *file)
+{
+	struct proc_path path;
+
+	snprintf(path.text, sizeof(path.text), "/proc/%d/%s", pid, file);
+	return path;
+}
+
+bool proc_explain_errno(pid_t pid, struct failure *failure)
+{
+	int error = errno;
+
+	if (error == ENOENT || error == ESRCH)
+		failure_set(failure, "process %d has exited, or never ran. Check the PID with ps; in a "
+				     "container, use the PID that pitviper's own namespace sees.",
+			    pid);
+	else if (error == EACCES || error == EPERM)
+		failure_set(failure, "not allowed to read process %d: that needs ptrace rights over "
+				     "it. Run pitviper with sudo, or give it CAP_SYS_PTRACE and "
+				     "CAP_DAC_READ_SEARCH.",
+			    pid);
+	else
+		failure_set(failure, "can't read process %d: %s.", pid, strerror(error));
+	errno = error;
+	return false;
+}
+
+bool proc_check_mount(struct failure *failure)
+{
+	char self[16] = "";
+
+	if (readlink("/proc/self", self, sizeof(self) - 1) > 0 && strtol(self, NULL, 10) == getpid())
+		return true;
+	return fail(failure, "/proc is missing, or shows another PID namespace than pitviper's. Mount "
+			     "this namespace's own: mount -t proc proc /proc.");
+}
+
+/* Returns the last number on a line of a status file. */
+static pid_t status_number(const char *status, const char *label)
+{
+	const char *at = strstr(status, label);
+	long number = 0;
+
+	if (!at)
+		return 0;
+	for (at += strlen(label); *at == '\t';) {
+		char *end;
+
+		number = strtol(at + 1, &end, 10);
+		at = end;
+	}
+	return (pid_t)number;
+}
+
+bool proc_read_status(pid_t tid, struct proc_status *out)
+{
+	char *status = file_read_start(proc_path(tid, "status").text, STATUS_MAX_BYTES, NULL);
+	const char *state = status ? strstr(status, "\nState:\t") : NULL;
+
+	if (state) {
+		const char *name = status + strlen("Name:\t");
+
+		snprintf(out->name, sizeof(out->name), "%.*s", (int)strcspn(name, "\n"), name);
+		out->state = state[strlen("\nState:\t")];
+		out->process_id = status_number(status, "\nTgid:");
+		out->parent_pid = status_number(status, "\nPPid:");
+		out->innermost_id = status_number(status, "\nNSpid:");
+		if (!out->innermost_id)
+			out->innermost_id = tid;
+	} else if (status) {
+		errno = ESRCH;
+	}
+	free(status);
+	return state;
+}
+
+bool proc_check_process(pid_t pid, struct failure *failure)
+{
+	struct proc_status status;
+
+	if (!proc_check_mount(failure))
+		return false;
+	if (!proc_read_status(pid, &status))
+		return proc_explain_errno(pid, failure);
+	if (status.process_id != pid)
+		return fail(failure, "%d is a thread of process %d. Give -p %d.", pid, status.process_id,
+			    status.process_id);
+	return true;
+}
+
+bool proc_read_blocking_call(pid_t tid, struct blocking_call *out)
+{
+	char *line = file_read_start(proc_path(tid, "syscall").text, 256, NULL);
+	bool blocked = line && *line && !text_starts_with(line, "running");
+
+	if (blocked) {
+		char *at;
+
+		out->number = strtoll(line, &at, 10);
+		out->args[0] = strtoull(at, &at, 16);
+		out->args[1] = strtoull(at, &at, 16);
+	}
+	free(line);
+	return blocked;
+}
+
+char *proc_command_line(pid_t pid)
+{
+	size_t size;
+	char *words = file_read_start(proc_path(pid, "cmdline").text, COMMAND_LINE_MAX_BYTES, &size);
+
+	if (!words)
+		return NULL;
+	while (size && !words[size - 1])
+		size--;
+	for (size_t i = 0; i < size; i++) {
+		if (!words[i])
+			words[i] = ' ';
+	}
+
+	char *line = size ? text_from_bytes(words, size) : NULL;
+
+	free(words);
+	return line;
+}
+
+char *proc_environment_value(pid_t pid, const char *name)
+{
+	size_t size;
+	char *entries = file_read_start(proc_path(pid, "environ").text, ENVIRONMENT_MAX_BYTES, &size);
+	char *value = NULL;
+
+	for (char *at = entries; at && at < entries + size && !value; at += strlen(at) + 1) {
+		if (text_starts_with(at, name) && at[strlen(name)] == '=')
+			value = alloc_string(at + strlen(name) + 1);
+	}
+	free(entries);
+	return value;
+}
+
+static void list_numbered_entries(const char *path, struct pid_list *out)
+{
+	DIR *folder = opendir(path);
+
+	for (const struct dirent *entry; folder && (entry = readdir(folder));) {
+		pid_t number = (pid_t)strtol(entry->d_name, NULL, 10);
+
+		if (number > 0)
+			vec_push(&out->pids, number);
+	}
+	if (folder)
+		closedir(folder);
+}
+
+void proc_list_threads(pid_t pid, struct pid_list *out)
+{
+	list_numbered_entries(proc_path(pid, "task").text, out);
+}
+
+bool pid_list_has(const struct pid_list *list, pid_t pid)
+{
+	vec_for_each(listed, &list->pids) {
+		if (*listed == pid)
+			return true;
+	}
+	return false;
+}
+
+static void append_child(struct pid_list *list, pid_t child)
+{
+	if (child != getpid() && !pid_list_has(list, child))
+		vec_push(&list->pids, child);
+}
+
+static void append_thread_children(pid_t pid, pid_t tid, struct pid_list *list)
+{
+	char file[48];
+
+	snprintf(file, sizeof(file), "task/%d/children", tid);
+
+	char *children = file_read_start(proc_path(pid, file).text, CHILDREN_MAX_BYTES, NULL);
+	pid_t child;
+
+	for (char *at = children; at && (child = (pid_t)strtol(at, &at, 10)) > 0;)
+		append_child(list, child);
+	free(children);
+}
+
+void proc_append_children(pid_t pid, struct pid_list *list)
+{
+	struct pid_list candidates = { 0 };
+	struct proc_status status;
+
+	if (!access("/proc/thread-self/children", R_OK)) {
+		proc_list_threads(pid, &candidates);
+		vec_for_each(tid, &candidates.pids)
+			append_thread_children(pid, *tid, list);
+	} else {
+		/* A kernel without CONFIG_PROC_CHILDREN only tells each process's parent. */
+		list_numbered_entries("/proc", &candidates);
+		vec_for_each(other, &candidates.pids) {
+			if (proc_read_status(*other, &status) && status.parent_pid == pid)
+				append_child(list, *other);
+		}
+	}
+	free(candidates.pids.items);
+}

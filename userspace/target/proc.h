@@ -1,0 +1,47 @@
+/* What /proc says about a process. */
+#pragma once
+
+#include "arch.h"
+#include "util/alloc.h"
+#include "util/failure.h"
+
+#include <stdint.h>
+#include <sys/types.h>
+
+struct proc_path {
+	char text[96];
+};
+
+struct pid_list {
+	VEC(pid_t) pids;
+};
+
+struct proc_status {
+	char name[64];
+	char state; /* R, S, D, T, t, Z and so on */
+	pid_t process_id;
+	pid_t parent_pid;
+	pid_t innermost_id; /* as the thread itself sees it, in its own PID namespace */
+};
+
+struct proc_path proc_path(pid_t pid, const char *file);
+/* Turns errno, after /proc refused or lacked something of a process, into advice. Returns false. */
+bool proc_explain_errno(pid_t pid, struct failure *failure);
+/* Fails if /proc belongs to another PID namespace, where the same numbers mean other processes. */
+bool proc_check_mount(struct failure *failure);
+/* Fails unless it is a live process, and not one of a process's further threads. */
+bool proc_check_process(pid_t pid, struct failure *failure);
+
+/* These take a thread's id as well as a process's. */
+bool proc_read_status(pid_t tid, struct proc_status *out);
+/* Returns false for a thread that is running. */
+bool proc_read_blocking_call(pid_t tid, struct blocking_call *out);
+
+/* These return text for the caller to free, or NULL. */
+char *proc_command_line(pid_t pid);
+char *proc_environment_value(pid_t pid, const char *name);
+
+void proc_list_threads(pid_t pid, struct pid_list *out);
+/* Appends the children that the list lacks. pitviper itself is left out. */
+void proc_append_children(pid_t pid, struct pid_list *list);
+bool pid_list_has(const struct pid_list *list, pid_t pid);
