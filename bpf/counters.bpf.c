@@ -31,8 +31,12 @@ __noinline int count_time(struct thread_slot *thread, const struct counter_key *
 {
 	if (!thread || !key || !amount)
 		return 0;
-	if (epoch % 2 ? add_to_counter(&odd_counters, key, amount, 1)
-		      : add_to_counter(&even_counters, key, amount, 0))
+	/* Linux 6.1 takes no key or value straight from a global function's arguments. */
+	struct counter_key own_key = *key;
+	struct counter own_amount = *amount;
+
+	if (epoch % 2 ? add_to_counter(&odd_counters, &own_key, &own_amount, 1)
+		      : add_to_counter(&even_counters, &own_key, &own_amount, 0))
 		return 0;
 	__sync_fetch_and_add(&control.lost[LOSS_COUNTERS_FULL], 1);
 	thread->uncounted[time_slot(key->kind)] +=

@@ -57,6 +57,8 @@ static __always_inline void start_clock(struct thread_slot *thread, const struct
 	thread->clock.left_ns = thread->clock.since_ns;
 	thread->clock.counted_exec_ns = counters.exec_ns;
 	thread->clock.counted_delay_ns = counters.delay_ns;
+	/* Its first wait has no walk. If that is a short one, later samples stand in for it. */
+	thread->clock.skip_shift = 1;
 }
 
 static __always_inline struct thread_slot *new_thread(const struct task_struct *task,
@@ -121,11 +123,8 @@ int BPF_PROG(on_fork, struct task_struct *parent_task, struct task_struct *task)
 
 	struct thread_slot *thread = new_thread(task, process, process_index, process_id);
 
-	if (thread) {
+	if (thread)
 		thread->clock.wait_kind = TIME_RUNQUEUE;
-		/* It has no stack until it runs. Its first samples stand in for this short wait. */
-		thread->clock.skip_shift = 1;
-	}
 	if (forked) {
 		publish_process(process, process_id);
 		wake_recorder();
@@ -157,7 +156,6 @@ int BPF_PROG(on_exec, struct task_struct *task)
 		start_clock(thread, task);
 		thread->clock.resumed_ns = thread->clock.since_ns;
 		thread->clock.wait_kind = TIME_RUNQUEUE;
-		thread->clock.skip_shift = 1;
 		thread->clock.switch_cnt = 0;
 		end_clock_update(thread);
 	}

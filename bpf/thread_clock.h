@@ -136,12 +136,15 @@ SHARED_INLINE struct wait_credit thread_clock_credit(const struct thread_clock *
 {
 	__u64 until_ns = clock->resumed_ns ? clock->resumed_ns : clock->since_ns;
 	struct wait_credit credit = { .stack_id = clock->stack_id };
+	bool was_swept = swept->left_ns == clock->left_ns;
 
-	credit.measured = !clock->skip_shift || excess_u64(until_ns, clock->left_ns) >= LONG_WAIT_NS;
+	/* The wait that a thread was first found in is swept at once, whatever its length. */
+	credit.measured = !clock->skip_shift || (was_swept && !clock->switch_cnt) ||
+			  excess_u64(until_ns, clock->left_ns) >= LONG_WAIT_NS;
 	if (!credit.measured) {
 		credit.weight_shift = clock->skip_shift & 31;
 		credit.skipped = !credit.stack_id;
-	} else if (swept->left_ns == clock->left_ns) {
+	} else if (was_swept) {
 		credit.stack_id = swept->stack_id;
 	}
 	return credit;

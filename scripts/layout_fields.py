@@ -181,7 +181,8 @@ def object_fields(build: Build) -> dict[str, str]:
     return {
         "interp_modules": build.at(INTERP, v8="modules", v12="imports.modules"),
         "interp_sys_dict": build.at(INTERP, v8="sysdict"),
-        "interp_jit": build.at(INTERP, v13="optimizer", v14="jit"),
+        # 3.13 has no switch to read, only the code that its JIT has compiled.
+        "interp_jit": build.at(INTERP, v13="executor_list_head", v14="jit"),
         "interp_jit_sz": build.since(v8="0", v13="sizeof(void *)", v14="sizeof(bool)"),
         "interp_sz": build.since(v13=f"sizeof({INTERP})"),
         "debug_interp_sz": build.at("_Py_DebugOffsets", v13="interpreter_state.size"),

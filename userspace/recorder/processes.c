@@ -215,6 +215,8 @@ void processes_tick(struct recorder *recorder)
 			continue;
 		/* A forked child's sys.path is nearly always its parent's. */
 		process->wants_settings |= has_new_functions && process->is_target;
+		if (interpreter_jit_is_on(interpreter))
+			recorder_note(recorder, JIT_LINES_NOTE);
 		if (monotonic_ns() - process->first_seen_ns >= GC_PROBES_CHILD_AGE_NS)
 			process_attach_gc_probes(recorder, process, interpreter->probes_fd, false);
 	}

@@ -70,7 +70,7 @@
 	.objects = {
 		.interp_modules = 7664,
 		.interp_sys_dict = 7648,
-		.interp_jit = 196192,
+		.interp_jit = 196200,
 		.interp_jit_sz = 8,
 		.interp_sz = 215616,
 		.debug_interp_sz = 48,

@@ -70,7 +70,7 @@
 	.objects = {
 		.interp_modules = 7656,
 		.interp_sys_dict = 7640,
-		.interp_jit = 193104,
+		.interp_jit = 193112,
 		.interp_jit_sz = 8,
 		.interp_sz = 194976,
 		.debug_interp_sz = 48,

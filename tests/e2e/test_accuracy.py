@@ -1,0 +1,148 @@
+"""Shares and totals, against what each workload measured for itself.
+
+A share from n samples has a standard error of at most 0.5/sqrt(n). The tolerances allow 4.5 of
+them, and each test checks that it had the samples for that.
+"""
+
+import pytest
+from pytest import approx
+
+from harness.capture import seconds
+from harness.environment import CONDA_314, DEBIAN, EVERY, FREE_THREADED, STATISTICAL, Python, on
+from harness.processes import record_workload
+
+pytestmark = pytest.mark.usefixtures("bpf")
+
+SAMPLES_FOR_3_POINTS = 5400
+SAMPLES_FOR_2_POINTS = 12700
+
+
+@on(STATISTICAL)
+def test_cpu_split_is_within_3_points(python, tmp_path):
+    capture, truth = record_workload(tmp_path, python, "cpu_split", hz=2999)
+    on_cpu = capture.report["states"]["cpu"]
+
+    assert capture.report["cpu_samples"] >= SAMPLES_FOR_3_POINTS
+    assert truth["large"] / sum(truth.values()) == approx(0.6, abs=0.07)
+    for name, spent in truth.items():
+        share = capture.function(name)["cpu_total"] / on_cpu
+        assert share == approx(spent / sum(truth.values()), abs=0.03), name
+    assert capture.lost_share < 0.01
+
+
+@on(STATISTICAL)
+def test_cpu_matches_thread_time_and_runqueue_matches_schedstat(python, tmp_path):
+    capture, truth = record_workload(tmp_path, python, "contention", hz=99)
+
+    for name, measured in truth.items():
+        states = capture.states(name)
+        # A thread still runs a little after it has read its clocks.
+        assert states["cpu"] + states["gc"] == approx(measured["cpu"], rel=0.01, abs=0.003), name
+        assert measured["runqueue"] > 0.05
+        assert states["runqueue"] == approx(
+            measured["runqueue"], abs=0.01 * measured["runqueue"] + 0.015
+        ), name
+
+
+@pytest.mark.parametrize("finalizers", ["plain", "yielding"])
+@on([*STATISTICAL, Python("3.15"), FREE_THREADED[1]])
+def test_gc_matches_callbacks_and_is_charged_to_the_collector(python, finalizers, tmp_path):
+    capture, truth = record_workload(tmp_path, python, "garbage", 2.8, finalizers, hz=4999)
+    collector, bystander = capture.states("collector"), capture.states("bystander")
+    cpu = truth["threads"]["collector"]["cpu"]
+
+    assert capture.view("--thread", "collector")["cpu_samples"] >= SAMPLES_FOR_2_POINTS
+    assert truth["gc"]["collector"] / cpu > 0.1
+    assert collector["gc"] / cpu == approx(truth["gc"]["collector"] / cpu, abs=0.02)
+    assert bystander["cpu"] > 0.05
+    assert bystander["gc"] == approx(truth["gc"].get("bystander", 0), abs=0.01 * bystander["cpu"])
+    assert ("gc" in capture.report["estimated"]) == (not python.is_debian)
+
+
+@on(STATISTICAL)
+def test_gc_is_given_per_generation_with_its_trigger(python, tmp_path):
+    capture, truth = record_workload(tmp_path, python, "garbage", 1.3, hz=4999)
+    cpu = truth["threads"]["collector"]["cpu"]
+    generations = capture.report["gc"]["generations"]
+
+    assert capture.view("--thread", "collector")["cpu_samples"] >= SAMPLES_FOR_3_POINTS
+    assert [row["generation"] for row in generations] == [0, 1, 2]
+    for row, measured in zip(generations, truth["generations"], strict=True):
+        assert row["time"] / 1e9 / cpu == approx(measured["cpu"] / cpu, abs=0.03)
+        assert row["triggers"][0]["name"] == "allocate"
+        assert ("pauses" in row) == ("longest_pause" in row) == python.is_debian
+    assert capture.view("--state", "gc")["functions"][0]["name"] == "allocate"
+    assert ("estimated from the interpreter's memory" in capture.text()) == (not python.is_debian)
+
+
+def test_probes_count_every_pause(tmp_path):
+    capture, truth = record_workload(tmp_path, DEBIAN, "garbage", 1)
+    # The workload collects generation 0 once before it starts to count.
+    uncounted = [1, 0, 0]
+
+    assert capture.report["gc"]["pauses_complete"]
+    for row, measured, extra in zip(
+        capture.report["gc"]["generations"], truth["generations"], uncounted, strict=True
+    ):
+        assert row["pauses"] == measured["pauses"] + extra
+        # The callbacks enclose the probes, and may wait for the GIL.
+        assert measured["cpu"] / measured["pauses"] / 2 < row["longest_pause"] / 1e9
+        assert extra or row["longest_pause"] / 1e9 <= measured["longest"]
+
+
+@on(EVERY)
+def test_finalizers_follow_gc_only_in_a_collection(python, tmp_path):
+    capture, _ = record_workload(tmp_path, python, "finalizers")
+    finalizing = [s for s in capture.stacks("--clock", "cpu") if s.has("__del__")]
+    collected = [s for s in finalizing if s.has("by_collection")]
+    released = [s for s in finalizing if s.has("by_reference_count")]
+
+    assert seconds(collected) == approx(0.2, rel=0.2)
+    assert seconds(released) == approx(0.2, rel=0.2)
+    for stack in collected:
+        after = stack.names[stack.names.index("by_collection") + 1 :]
+        assert after[0] == "<GC>" and after[1].endswith("__del__"), stack
+    assert not any(stack.has("<GC>") for stack in released)
+
+
+LOOPS = [(python, "epoll") for python in STATISTICAL]
+LOOPS += [(DEBIAN, "uvloop"), (CONDA_314, "uvloop"), (DEBIAN, "poll"), (Python("3.9"), "select")]
+
+
+@pytest.mark.parametrize(("python", "loop"), LOOPS, ids=str)
+def test_idle_is_lifetime_minus_cpu_and_runqueue(python, loop, tmp_path):
+    capture, truth = record_workload(tmp_path, python, "event_loop", loop, 2, hz=99)
+    measured = truth["loop"]
+    lifetime = measured["lifetime"]
+    rest = lifetime - measured["cpu"] - measured["runqueue"]
+
+    assert 0.2 < rest / lifetime < 0.9
+    # Time that the hypervisor took is in none of the kernel's three figures, and isn't idle.
+    idle = capture.states("loop")["idle"]
+    assert rest - measured["stolen"] - 0.02 * lifetime <= idle <= rest + 0.02 * lifetime
+
+
+@pytest.mark.parametrize("loop", ["epoll", "poll"])
+def test_a_blocking_read_inside_a_coroutine_is_not_idle(loop, tmp_path):
+    capture, truth = record_workload(tmp_path, DEBIAN, "event_loop", loop, 0.3, "blocking")
+    blocked = [s for s in capture.stacks() if s.has("read_with_timeout")]
+
+    assert capture.states("loop")["io_wait"] == approx(truth["loop"]["result"], rel=0.1)
+    assert not any(stack.has("<idle>") for stack in blocked)
+
+
+@on([DEBIAN, CONDA_314])
+def test_thinned_out_waits_stay_unbiased_and_a_long_one_is_never_missed(python, tmp_path):
+    capture, truth = record_workload(tmp_path, python, "switch_storm")
+    spent = truth["storm"]["result"]
+    view = capture.view("--thread", "storm", "--state", "sleep")
+    waits = capture.stacks("--thread", "storm", "--state", "sleep", "--state", "runqueue")
+
+    assert view["wait_samples"] < view["threads"][0]["switches"] / 2, "walks were not thinned out"
+    assert seconds(s for s in waits if s.has("once")) == approx(spent["once"], rel=0.05)
+    # One wait in twenty is a long one, and those are the fewest samples.
+    tolerance = 4.5 * 0.25 / (view["wait_samples"] / 20) ** 0.5
+    assert tolerance < 0.15
+    assert seconds(s for s in waits if s.has("seldom")) / seconds(waits) == approx(
+        spent["seldom"] / sum(spent.values()), abs=tolerance
+    )

@@ -1,0 +1,45 @@
+"""A real service under load, against its own gc.callbacks and timed selector."""
+
+import subprocess
+
+import pytest
+from pytest import approx
+
+from harness.capture import seconds
+from harness.environment import CONDA_314, DEBIAN, ROOT, TIMEOUT_S
+from harness.processes import Recording, workload
+
+PAGES = ["/shop/orders", "/shop/orders?_facet=city&status=status+1", "/shop/orders.json", "/shop"]
+
+
+def load(port, duration_s):
+    command = [DEBIAN.path, ROOT / "scripts/demo-app/load.py", str(port), str(duration_s), *PAGES]
+    return int(subprocess.check_output(command, timeout=TIMEOUT_S).split()[1])
+
+
+@pytest.mark.usefixtures("bpf")
+def test_gc_and_selector_time_agree_with_the_server(tmp_path):
+    with workload(CONDA_314, "datasette_server", tmp_path) as server:
+        load(server.ready["port"], 1)
+        with Recording(tmp_path / "datasette.pvp", "-p", server.pid, "-F", 999) as recording:
+            before = server.go()
+            request_count = load(server.ready["port"], 15)
+            after = server.go()
+            capture = recording.stop()
+    truth = {key: (after[key] - before[key]) / (after["now"] - before["now"]) for key in after}
+    loop = capture.stacks("--thread", "MainThread")
+    gc = capture.states("MainThread")["gc"] / seconds(loop)
+    selector = seconds(s for s in loop if s.has("TimedSelector.select")) / seconds(loop)
+    print(
+        f"{request_count} requests; GC {gc:.2%} against {truth['gc']:.2%}; selector "
+        f"{selector:.2%} against {truth['selector']:.2%}; lost {capture.lost_share:.2%}"
+    )
+
+    assert request_count > 50
+    assert truth["gc"] > 0.002 and 0.1 < truth["selector"] < 0.9
+    assert capture.lost_share < 0.01
+    assert gc == approx(truth["gc"], abs=0.02)
+    # Two points alone would let a GC share this small be missed altogether.
+    assert gc == approx(truth["gc"], rel=0.5)
+    assert selector == approx(truth["selector"], abs=0.02)
+    assert any("execute_fn" in function["name"] for function in capture.report["functions"])

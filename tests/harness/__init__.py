@@ -1,0 +1,1 @@
+"""What the end-to-end tests, the VM test and the benchmarks share."""

@@ -1,0 +1,109 @@
+"""Reads a capture the way users' scripts do: through report --json and export -f collapsed."""
+
+import json
+import subprocess
+from collections import Counter
+from dataclasses import dataclass
+from functools import cached_property
+
+from .environment import PITVIPER, TIMEOUT_S, clean_env
+
+WAIT_FRAMES = {
+    "idle": "<idle>",
+    "gil_wait": "<GIL wait>",
+    "lock_wait": "<lock wait>",
+    "io_wait": "<I/O wait>",
+    "sleep": "<sleep>",
+    "runqueue": "<runqueue>",
+    "other": "<other wait>",
+}
+
+
+def run_pitviper(*arguments, status=0, program=(PITVIPER,), env=None, text=True, **options):
+    if "input" not in options:
+        options.setdefault("stdin", subprocess.DEVNULL)
+    options.setdefault("stdout", subprocess.PIPE)
+    result = subprocess.run(
+        [str(word) for word in (*program, *arguments)],
+        env=clean_env(**(env or {})),
+        stderr=subprocess.PIPE,
+        text=text,
+        timeout=TIMEOUT_S,
+        check=False,
+        **options,
+    )
+    assert result.returncode == status, result.stderr
+    return result
+
+
+@dataclass(frozen=True)
+class Stack:
+    tid: int
+    frames: tuple
+    seconds: float
+
+    @property
+    def names(self):
+        """Of the functions, and the named frames as they are."""
+        return tuple(f.rsplit(":", 2)[-2] if f[-1].isdigit() else f for f in self.frames)
+
+    def has(self, name):
+        return any(n == name or n.endswith(f".{name}") for n in self.names)
+
+
+def parse_collapsed(text):
+    stacks = []
+    for line in text.splitlines():
+        frames, microseconds = line.rsplit(" ", 1)
+        thread, *rest = frames.split(";")
+        stacks.append(Stack(int(thread.removeprefix("tid:")), tuple(rest), int(microseconds) / 1e6))
+    return stacks
+
+
+def seconds(stacks):
+    return sum(stack.seconds for stack in stacks)
+
+
+def heaviest(stacks):
+    weights = Counter()
+    for stack in stacks:
+        weights[stack.frames] += stack.seconds
+    return weights.most_common(1)[0][0]
+
+
+def state_seconds(thread):
+    return {state: time_ns / 1e9 for state, time_ns in thread["states"].items()}
+
+
+class Capture:
+    def __init__(self, *paths):
+        self.paths = paths
+
+    def view(self, *arguments):
+        return json.loads(run_pitviper("report", *self.paths, "--json", *arguments).stdout)
+
+    @cached_property
+    def report(self):
+        return self.view()
+
+    def text(self, *arguments):
+        return run_pitviper("report", *self.paths, *arguments).stdout
+
+    def stacks(self, *arguments):
+        export = run_pitviper("export", *self.paths, "-f", "collapsed", *arguments)
+        return parse_collapsed(export.stdout)
+
+    def thread(self, name_or_tid):
+        (thread,) = (t for t in self.report["threads"] if name_or_tid in (t["name"], t["tid"]))
+        return thread
+
+    def states(self, name_or_tid):
+        return state_seconds(self.thread(name_or_tid))
+
+    def function(self, name):
+        (row,) = (f for f in self.report["functions"] if f["name"].split(".")[-1] == name)
+        return row
+
+    @property
+    def lost_share(self):
+        return sum(self.report["lost"].values()) / self.report["cpu_samples"]

@@ -1,0 +1,81 @@
+"""Where things are, and what to do when one is missing."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+DEPS = ROOT / ".deps"
+WORKLOADS = ROOT / "tests" / "workloads"
+FIXTURES = ROOT / "tests" / "fixtures"
+TOOLS = ROOT / "build" / "tools"
+PITVIPER = ROOT / "build" / "pitviper"
+
+# Only a bound on a hang: nothing waits this long when it works.
+TIMEOUT_S = 120
+
+
+def require(condition, what):
+    if condition:
+        return
+    if os.environ.get("CI"):
+        pytest.fail(f"CI needs {what}")
+    pytest.skip(f"needs {what}")
+
+
+def clean_env(**extra):
+    """Without sudo's variables, which would make pitviper launch commands as another user."""
+    kept = {k: v for k, v in os.environ.items() if not k.startswith(("SUDO_", "PYTHON"))}
+    return {**kept, "PYTHONDONTWRITEBYTECODE": "1", **extra}
+
+
+@dataclass(frozen=True)
+class Python:
+    name: str
+
+    def __str__(self):
+        return self.name
+
+    @property
+    def is_debian(self):
+        return self.name.startswith("debian")
+
+    @property
+    def version(self):
+        return self.name.removeprefix("debian-")
+
+    @property
+    def minor(self):
+        return int(self.version.rstrip("t").split(".")[1])
+
+    @property
+    def free_threaded(self):
+        return self.name.endswith("t")
+
+    @property
+    def prefix(self):
+        return Path("/usr") if self.is_debian else DEPS / f"python{self.name}"
+
+    @property
+    def path(self):
+        path = self.prefix / "bin" / f"python{self.version}"
+        require(path.exists(), f"Python {self.name}; scripts/test fetches it with micromamba")
+        return path
+
+    @property
+    def include_dir(self):
+        return self.path.parents[1] / "include" / f"python{self.version}"
+
+
+DEBIAN = Python("debian-3.11")
+CONDA_314 = Python("3.14")
+FREE_THREADED = [Python("3.13t"), Python("3.14t")]
+EVERY = [DEBIAN, *(Python(f"3.{minor}") for minor in range(8, 16)), *FREE_THREADED]
+# One of each kind of frame, and each source of GC time.
+STATISTICAL = [Python("3.9"), DEBIAN, CONDA_314]
+
+
+def on(pythons):
+    return pytest.mark.parametrize("python", pythons, ids=str)

@@ -1,0 +1,123 @@
+"""Starts workloads and recordings, and waits on what they say, never on the clock."""
+
+import json
+import os
+import select
+import signal
+import subprocess
+
+from .capture import Capture, run_pitviper
+from .environment import PITVIPER, TIMEOUT_S, WORKLOADS, clean_env
+
+
+def read_line(pipe):
+    """From an unbuffered pipe, so that select() knows all that is still to be read."""
+    line = b""
+    while not line.endswith(b"\n"):
+        assert select.select([pipe], [], [], TIMEOUT_S)[0], f"no line after {line!r}"
+        byte = pipe.read(1)
+        if not byte:
+            break
+        line += byte
+    return line.decode()
+
+
+class Child:
+    """A process in a group of its own, which is killed whole when the block ends."""
+
+    def __init__(self, command, env=None, **popen_options):
+        self.process = subprocess.Popen(
+            [str(word) for word in command],
+            env=clean_env(**(env or {})),
+            bufsize=0,
+            process_group=0,
+            **popen_options,
+        )
+        self.pid = self.process.pid
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        if self.process.returncode is None:
+            os.killpg(self.pid, signal.SIGKILL)
+        self.process.__exit__(None, None, None)
+
+
+class Target(Child):
+    """A workload that talks as tests/workloads/protocol.py does. It is ready once entered."""
+
+    def __init__(self, command, **options):
+        super().__init__(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, **options)
+
+    def __enter__(self):
+        try:
+            self.ready = self.receive()
+        except BaseException:
+            self.__exit__()
+            raise
+        return self
+
+    def receive(self):
+        line = read_line(self.process.stdout)
+        assert line, f"the workload ended with status {self.process.wait()}"
+        return json.loads(line)
+
+    def send(self):
+        self.process.stdin.write(b"go\n")
+
+    def go(self):
+        self.send()
+        return self.receive()
+
+
+def workload_command(python, name, *arguments):
+    return [python.path, WORKLOADS / f"{name}.py", *arguments]
+
+
+def workload(python, name, *arguments, **options):
+    return Target(workload_command(python, name, *arguments), **options)
+
+
+class Recording(Child):
+    """pitviper record. It is sampling once entered."""
+
+    def __init__(self, path, *arguments, program=(PITVIPER,), **options):
+        command = [*program, "record", "-o", path, *arguments]
+        super().__init__(command, stderr=subprocess.PIPE, **options)
+        self.path = path
+
+    def __enter__(self):
+        self.messages = read_line(self.process.stderr)
+        if "recording process" not in self.messages:
+            self.__exit__()
+            raise AssertionError(self.messages)
+        return self
+
+    def wait(self, status=0):
+        self.messages += self.process.communicate(timeout=TIMEOUT_S)[1].decode()
+        assert self.process.returncode == status, self.messages
+        return Capture(self.path)
+
+    def stop(self, signal_number=signal.SIGINT, status=0):
+        self.process.send_signal(signal_number)
+        return self.wait(status)
+
+
+def record_one_round(folder, target, *arguments, **options):
+    """Records a ready target from one go to its answer. Returns the capture and that answer."""
+    with Recording(folder / f"{target.pid}.pvp", "-p", target.pid, *arguments, **options) as recording:
+        truth = target.go()
+        return recording.stop(), truth
+
+
+def record_workload(folder, python, name, *arguments, hz=999):
+    with workload(python, name, *arguments) as target:
+        return record_one_round(folder, target, "-F", hz)
+
+
+def record_command(folder, command, *arguments, **options):
+    """Launches a command under pitviper. Returns the capture and the finished process."""
+    path = folder / "launched.pvp"
+    result = run_pitviper("record", "-o", path, *arguments, "--", *command, **options)
+    return Capture(path), result

@@ -1,0 +1,84 @@
+"""Records on Debian's 6.1, so that nothing relies on a newer verifier or scheduler."""
+
+import json
+
+import pytest
+from pytest import approx
+
+from harness.capture import Capture, seconds
+
+from guest import run_in_guest
+
+SCRIPT = """
+uname -r > kernel
+echo go | pitviper record -o garbage.pvp -- python3.11 /workloads/garbage.py 3 > garbage.json
+echo go | pitviper record -o waits.pvp -- python3.11 /workloads/waits.py > waits.json
+
+mkfifo /in /out
+python3.11 /workloads/parked.py < /in > /out &
+exec 3> /in
+read ready < /out
+pitviper record -p $! -d 1s -o parked.pvp
+
+as_user="util-setpriv --reuid=1000 --regid=1000 --clear-groups"
+caps=+bpf,+perfmon,+sys_ptrace,+dac_read_search
+with_caps="$as_user --inh-caps=$caps --ambient-caps=$caps"
+$with_caps pitviper record -p $! -d 1s -o refused.pvp 2> paranoid.txt
+echo 2 > /proc/sys/kernel/perf_event_paranoid
+$with_caps pitviper record -p $! -d 1s -o caps.pvp
+"""
+
+
+@pytest.fixture(scope="module")
+def results(tmp_path_factory):
+    folder = run_in_guest(tmp_path_factory.mktemp("guest"), SCRIPT)
+    assert (folder / "kernel").read_text().startswith("6.1.")
+    return folder
+
+
+def read_truth(path):
+    return json.loads(path.read_text().splitlines()[1])
+
+
+def test_samples_and_gc_probes(results):
+    capture, truth = Capture(results / "garbage.pvp"), read_truth(results / "garbage.json")
+    states = capture.states("collector")
+    pauses = [row["pauses"] for row in capture.view("--thread", "collector")["gc"]["generations"]]
+
+    assert states["cpu"] + states["gc"] == approx(truth["threads"]["collector"]["cpu"], rel=0.02)
+    assert states["gc"] == approx(truth["gc"]["collector"], rel=0.15)
+    assert pauses[2] == truth["generations"][2]["pauses"]
+    assert pauses[0] == approx(truth["generations"][0]["pauses"], abs=1)
+    assert capture.function("allocate")["cpu_total"] / 1e9 > 0.5 * (states["cpu"] + states["gc"])
+
+
+def test_wait_states(results):
+    stacks = Capture(results / "waits.pvp").stacks()
+
+    for name, frame in [
+        ("sleeper", "<sleep>"),
+        ("lock_waiter", "<lock wait>"),
+        ("socket_reader", "<I/O wait>"),
+        ("idler", "<idle>"),
+        ("gil_waiter", "<GIL wait>"),
+    ]:
+        assert seconds(s for s in stacks if s.has(name) and s.frames[-1] == frame) > 0.35, name
+
+
+@pytest.mark.parametrize("name", ["parked.pvp", "caps.pvp"])
+def test_attach_as_root_and_with_four_capabilities(results, name):
+    (stack,) = Capture(results / name).stacks("--thread", "on_pipe")
+
+    assert stack.names[-2:] == ("on_pipe", "<I/O wait>")
+
+
+def test_without_cap_sys_admin_gc_is_estimated_and_says_why(results):
+    report = Capture(results / "caps.pvp").report
+
+    assert "gc" in report["estimated"]
+    assert "CAP_SYS_ADMIN" in report["notes"][0]
+
+
+def test_debians_perf_event_paranoid_is_explained(results):
+    assert "perf_event_paranoid is 3" in (results / "paranoid.txt").read_text()
+    assert not (results / "refused.pvp").exists()

@@ -1,0 +1,78 @@
+"""Serves Datasette on loopback, and measures its loop thread from inside.
+
+Each go is answered with its clocks so far: datasette_server.py FOLDER
+"""
+
+import asyncio
+import gc
+import os
+import selectors
+import socket
+import sqlite3
+import sys
+import threading
+import time
+
+import uvicorn
+from datasette.app import Datasette
+from protocol import await_go, tell
+
+LOOP_THREAD = threading.get_ident()
+gc_clock = {"total": 0.0, "start": 0.0}
+
+
+class TimedSelector(selectors.EpollSelector):
+    # In one attribute, so that another thread reads both at once.
+    total_and_entry = (0.0, None)
+
+    def select(self, timeout=None):
+        total, entry = self.total_and_entry[0], time.monotonic()
+        self.total_and_entry = (total, entry)
+        events = super().select(timeout)
+        self.total_and_entry = (total + time.monotonic() - entry, None)
+        return events
+
+
+def on_collection(phase, info):
+    if threading.get_ident() != LOOP_THREAD:
+        return
+    if phase == "start":
+        gc_clock["start"] = time.thread_time()
+    else:
+        gc_clock["total"] += time.thread_time() - gc_clock["start"]
+
+
+def make_database(path):
+    with sqlite3.connect(path) as database:
+        database.execute(
+            "create table orders (id integer primary key, city, status, item, amount real)"
+        )
+        database.executemany(
+            "insert into orders values (?, ?, ?, ?, ?)",
+            ((n, f"city {n % 23}", f"status {n % 4}", f"item {n}", n / 7) for n in range(5000)),
+        )
+    return path
+
+
+def answer_test(server, selector, port):
+    while not server.started:
+        time.sleep(0.01)
+    tell(port=port)
+    while True:
+        await_go()
+        (total, entry), now = selector.total_and_entry, time.monotonic()
+        tell(now=now, gc=gc_clock["total"], selector=total + (now - entry if entry else 0))
+
+
+def main():
+    app = Datasette([make_database(os.path.join(sys.argv[1], "shop.db"))]).app()
+    server = uvicorn.Server(uvicorn.Config(app, log_level="warning"))
+    listener = socket.create_server(("127.0.0.1", 0))
+    selector = TimedSelector()
+    arguments = (server, selector, listener.getsockname()[1])
+    threading.Thread(target=answer_test, args=arguments, name="test-link", daemon=True).start()
+    gc.callbacks.append(on_collection)
+    asyncio.SelectorEventLoop(selector).run_until_complete(server.serve([listener]))
+
+
+main()

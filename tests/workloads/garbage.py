@@ -1,0 +1,79 @@
+"""One thread makes garbage, and times collections by gc.callbacks. Another only computes.
+
+With "yielding", finalizers give the GIL away in mid-collection, so the other thread runs while
+the interpreter says that it is collecting.
+"""
+
+import collections
+import gc
+import sys
+import threading
+import time
+
+from protocol import run_round, run_threads
+
+CPU_SECONDS = float(sys.argv[1])
+YIELDING = "yielding" in sys.argv
+done = threading.Event()
+by_thread = collections.defaultdict(float)
+generations = [{"cpu": 0, "pauses": 0, "longest": 0} for _ in range(3)]
+started = [0.0, 0.0]
+
+
+def on_collection(phase, info):
+    if phase == "start":
+        started[0] = time.monotonic()
+        started[1] = time.thread_time()
+        return
+    cpu = time.thread_time() - started[1]
+    generation = generations[info["generation"]]
+    generation["longest"] = max(generation["longest"], time.monotonic() - started[0])
+    generation["cpu"] += cpu
+    generation["pauses"] += 1
+    by_thread[threading.current_thread().name] += cpu
+
+
+class Yielder:
+    def __init__(self):
+        self.cycle = self
+
+    def __del__(self):
+        time.sleep(0.004)
+
+
+def allocate(kept):
+    for number in range(20000):
+        kept.append([number])
+
+
+def collector():
+    while time.thread_time() < CPU_SECONDS:
+        kept = []
+        for _ in range(10):
+            allocate(kept)
+            if YIELDING:
+                Yielder()
+    done.set()
+
+
+def bystander():
+    # Integers only: allocating a container could make this thread the one that collects.
+    count = 0
+    while not done.is_set():
+        while count < 20000:
+            count += 1
+        count = 0
+        time.sleep(0.001)
+
+
+def work():
+    gc.collect(0)
+    gc.callbacks.append(on_collection)
+    threads = run_threads(collector=collector, bystander=bystander)
+    gc.disable()
+    return {"threads": threads, "gc": by_thread, "generations": generations}
+
+
+# Fewer and longer collections, so that the callbacks' own time doesn't blur the truth.
+gc.set_threshold(5000, 4, 4)
+run_round(work)
