@@ -1,6 +1,7 @@
 # make            builds build/pitviper
 # make unit       builds and runs the unit tests, under ASan and UBSan
 # make tools      builds the programs that the end-to-end tests drive
+# make bench      measures what recording costs; needs root and scripts/test's interpreters
 # V=1 shows the commands.
 
 BUILD := build
@@ -32,7 +33,7 @@ UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/unit/%,$(wildcard tests/unit/te
 UNIT_HELPERS := $(filter-out tests/unit/test_%,$(wildcard tests/unit/*.c))
 TOOLS := $(patsubst tests/tools/%.c,$(BUILD)/tools/%,$(wildcard tests/tools/*.c))
 
-.PHONY: all unit tools generated print-flags print-bpf-flags clean
+.PHONY: all unit tools bench generated print-flags print-bpf-flags clean
 .DELETE_ON_ERROR:
 .SECONDARY:
 
@@ -42,6 +43,9 @@ generated: $(GENERATED)
 
 unit: $(UNIT_TESTS)
 	$(Q)status=0; for test in $^; do $$test || status=1; done; exit $$status
+
+bench: $(BUILD)/pitviper
+	$(Q)/usr/bin/python3 -B tests/bench/record_cost.py
 
 print-flags:
 	@echo $(PROJECT_CFLAGS)

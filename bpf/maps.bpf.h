@@ -69,7 +69,7 @@ struct cpu_scratch {
 
 /*
  * One per CPU; a per-CPU map can't hold a value this large. Its users, the sampler and the
- * scheduler hook, both run with interrupts off, so neither can interrupt the other.
+ * scheduler hooks, all run with interrupts off, so none can interrupt another.
  */
 struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);

@@ -128,3 +128,25 @@ int BPF_PROG(on_switch, bool preempted, struct task_struct *prev, struct task_st
 		switch_in(thread);
 	return 0;
 }
+
+/*
+ * A thread that lets the GIL go wakes a waiter before that one can take it. This is the last
+ * moment at which the GIL tells who is collecting: see walk/gc.h.
+ */
+SEC("tp_btf/sched_waking")
+int BPF_PROG(on_waking, struct task_struct *woken_task)
+{
+	const struct thread_slot *woken = thread_of(woken_task);
+
+	/* One that is off its CPU is woken with interrupts off, which the scratch space needs. */
+	if (!woken || woken->clock.resumed_ns || woken->clock.wait_kind != TIME_GIL)
+		return 0;
+
+	struct thread_slot *thread = thread_of(bpf_get_current_task_btf());
+	struct process_slot *process = thread ? process_of(thread) : NULL;
+	struct cpu_scratch *cpu = this_cpu_scratch();
+
+	if (process && cpu && thread != woken && !process->gc_probed)
+		observe_collector(thread, process, &cpu->walk);
+	return 0;
+}

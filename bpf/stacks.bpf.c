@@ -88,7 +88,7 @@ static __always_inline void infer_gc(struct walk *walk, struct process_slot *pro
 		process->collector = walk->collector;
 }
 
-/* For a switch-out that isn't walked. See walk/gc.h. */
+/* For moments that aren't walked. See walk/gc.h. */
 __noinline int observe_collector(struct thread_slot *thread, struct process_slot *process,
 				 struct walk *walk)
 {

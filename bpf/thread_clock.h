@@ -27,6 +27,7 @@ struct thread_clock {
 	__u64 resumed_ns; /* the switch-in after it; 0 while off the CPU */
 	__u64 counted_exec_ns;
 	__u64 counted_delay_ns;
+	__u64 reported_delay_ns;
 	__u64 switch_cnt;
 	__u64 wait_kind;  /* of the time off the CPU since left_ns */
 	__u64 stack_id;	  /* where it left the CPU; 0 if it wasn't walked */
@@ -60,6 +61,7 @@ SHARED_INLINE struct off_cpu_span thread_clock_advance(struct thread_clock *cloc
 	if (clock->resumed_ns)
 		off_ns = min_u64(excess_u64(clock->resumed_ns, clock->since_ns), left_ns);
 	clock->since_ns += left_ns;
+	clock->reported_delay_ns = counters->delay_ns;
 
 	span.runqueue_ns = min_u64(excess_u64(counters->delay_ns, clock->counted_delay_ns), off_ns);
 	clock->counted_delay_ns += span.runqueue_ns;
@@ -100,7 +102,7 @@ SHARED_INLINE struct off_cpu_span thread_clock_cut(struct thread_clock *clock, _
 {
 	struct sched_counters assumed = {
 		.exec_ns = clock->counted_exec_ns + excess_u64(cut_ns, clock->since_ns),
-		.delay_ns = clock->counted_delay_ns,
+		.delay_ns = clock->reported_delay_ns,
 	};
 
 	return thread_clock_advance(clock, cut_ns, &assumed);

@@ -3,8 +3,8 @@
  *
  * Before 3.15 the interpreter records that a collection runs, but not in which thread. A
  * finalizer can hand the GIL to another thread, so holding it proves nothing by then. The
- * collector is therefore the first thread seen to hold it in each collection, and the scheduler
- * hook looks at every switch-out so that the handover is not missed.
+ * collector is therefore the first thread seen to hold it in each collection. The scheduler hooks
+ * look whenever a thread leaves its CPU or wakes a GIL waiter, so that no handover is missed.
  */
 #pragma once
 

@@ -133,7 +133,7 @@ def test_a_blocking_read_inside_a_coroutine_is_not_idle(loop, tmp_path):
 
 @on([DEBIAN, CONDA_314])
 def test_thinned_out_waits_stay_unbiased_and_a_long_one_is_never_missed(python, tmp_path):
-    capture, truth = record_workload(tmp_path, python, "switch_storm")
+    capture, truth = record_workload(tmp_path, python, "switch_storm", hz=199)
     spent = truth["storm"]["result"]
     view = capture.view("--thread", "storm", "--state", "sleep")
     waits = capture.stacks("--thread", "storm", "--state", "sleep", "--state", "runqueue")

@@ -139,6 +139,7 @@ static bool attach_sampler(struct probe *probe, struct failure *failure)
 static bool attach_scheduler(struct probe *probe)
 {
 	return keep_link(probe, bpf_program__attach(probe->bpf->progs.on_switch)) &&
+	       keep_link(probe, bpf_program__attach(probe->bpf->progs.on_waking)) &&
 	       keep_link(probe, bpf_program__attach(probe->bpf->progs.on_exec)) &&
 	       keep_link(probe, bpf_program__attach(probe->bpf->progs.on_fork));
 }

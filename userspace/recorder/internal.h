@@ -43,6 +43,7 @@ struct followed_thread {
 	bool fully_counted; /* it has ended, and the ledger has all its time */
 
 	char *name;
+	uint64_t name_image_id;
 	uint32_t name_try_cnt;
 	uint64_t name_due_ns;
 	uint64_t activity_at_naming;

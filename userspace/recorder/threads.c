@@ -67,8 +67,18 @@ void threads_update(struct recorder *recorder)
 			continue;
 		if (!recorder->thread_in_slot[i])
 			recorder->thread_in_slot[i] = follow(recorder, slot);
-		if (recorder->thread_in_slot[i] && read_once(slot->clock.ended))
-			retire(recorder, recorder->thread_in_slot[i], i);
+
+		struct followed_thread *thread = recorder->thread_in_slot[i];
+
+		if (!thread)
+			continue;
+		/* The program that named it has been replaced by exec. */
+		if (thread->name && thread->name_image_id != read_once(thread->process->slot->image_id)) {
+			free(thread->name);
+			thread->name = NULL;
+		}
+		if (read_once(slot->clock.ended))
+			retire(recorder, thread, i);
 	}
 }
 
@@ -110,6 +120,7 @@ static void read_name(struct recorder *recorder, struct followed_thread *thread,
 	if (name && !read_once(thread->slot->clock.ended)) {
 		free(thread->name);
 		thread->name = name;
+		thread->name_image_id = thread->process->image_id;
 	} else {
 		free(name);
 	}

@@ -1,0 +1,94 @@
+"""What recording costs: `make bench`, as root, on an otherwise idle machine.
+
+Each profiled round is set against an unprofiled one just before it. Figures are medians, with the
+lowest and highest round.
+"""
+
+import os
+import statistics
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
+
+from harness.environment import CONDA_314, DEBIAN
+from harness.processes import Recording, Target
+
+HERE = Path(__file__).resolve().parent
+ROUNDS = 5
+ROUND_SECONDS = 3
+TARGET_CPU, OTHER_CPU = max(os.sched_getaffinity(0)), min(os.sched_getaffinity(0))
+GOAL_BY_HZ = {99: 0.4, 999: 2.5}
+
+
+def cpu_seconds(pid):
+    tasks = Path(f"/proc/{pid}/task").iterdir()
+    return sum(int((task / "schedstat").read_text().split()[0]) for task in tasks) / 1e9
+
+
+def spread(values, digits=2):
+    low, middle, high = min(values), statistics.median(values), max(values)
+    return f"{middle:.{digits}f} ({low:.{digits}f} to {high:.{digits}f})"
+
+
+def start_target(python, script, *arguments):
+    return Target(["taskset", "--cpu-list", TARGET_CPU, python.path, HERE / script, *arguments])
+
+
+def paired_rounds(target, path, hz):
+    """Yields the answer without and with pitviper, pitviper's share of a core, and its start-up."""
+    for _ in range(ROUNDS):
+        plain = target.go()
+        launched = time.monotonic()
+        with Recording(path, "-p", target.pid, "-F", hz) as recording:
+            start, start_cpu = time.monotonic(), cpu_seconds(recording.pid)
+            profiled = target.go()
+            own = (cpu_seconds(recording.pid) - start_cpu) / (time.monotonic() - start)
+            recording.stop()
+        yield plain, profiled, own, start - launched
+
+
+def measure_sampling(python, path, hz, sleeping_threads):
+    with start_target(python, "spinner.py", ROUND_SECONDS, sleeping_threads) as target:
+        rounds = list(paired_rounds(target, path, hz))
+    slowdown = [100 * (profiled - plain) for plain, profiled, _, _ in rounds]
+    own = [100 * share for _, _, share, _ in rounds]
+    total = [a + b for a, b in zip(slowdown, own, strict=True)]
+    print(
+        f"| {python} | {hz} | {sleeping_threads} | {statistics.median(slowdown):.2f}"
+        f" | {statistics.median(own):.3f} | {spread(total)} | {GOAL_BY_HZ[hz]} |",
+        flush=True,
+    )
+    return [1000 * start_up for *_, start_up in rounds]
+
+
+def measure_switching(python, path):
+    with start_target(python, "ping_pong.py") as target:
+        rounds = list(paired_rounds(target, path, 99))
+    slowdown = [100 * (profiled / plain - 1) for plain, profiled, _, _ in rounds]
+    own = [100 * share for _, _, share, _ in rounds]
+    print(f"{python}, threads that only switch: {spread(slowdown, 1)}% slower, own CPU {spread(own)}%")
+
+
+def main():
+    os.sched_setaffinity(0, {OTHER_CPU})
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder) / "bench.pvp"
+        print("| Python | Hz | sleeping threads | slowdown % | own CPU % | total % | goal % |")
+        print("|---|---|---|---|---|---|---|")
+        start_ups_ms = [
+            start_up
+            for python in (DEBIAN, CONDA_314)
+            for hz in GOAL_BY_HZ
+            for sleeping_threads in (0, 50)
+            for start_up in measure_sampling(python, path, hz, sleeping_threads)
+        ]
+        print(f"\nFrom start until sampling: {spread(start_ups_ms, 0)} ms; goal 300")
+        for python in (DEBIAN, CONDA_314):
+            measure_switching(python, path)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,37 @@
+"""Reads the clock under a 30-deep stack of distinct functions, and adds up the gaps in it.
+
+A gap of 3 to 200 microseconds is an interrupt: that is what a sampler costs its target. Each go
+is answered with one measurement: spinner.py SECONDS SLEEPING_THREADS
+"""
+
+import json
+import sys
+import threading
+import time
+
+DEPTH = 30
+
+
+def measure():
+    clock = time.perf_counter_ns
+    lost_ns = 0
+    start = last = clock()
+    end = start + int(float(sys.argv[1]) * 1e9)
+    while last < end:
+        now = clock()
+        if 3000 < now - last < 200000:
+            lost_ns += now - last
+        last = now
+    return lost_ns / (last - start)
+
+
+scope = {f"level_{DEPTH - 2}": measure}
+for level in range(DEPTH - 2):
+    code = f"def level_{level}(): return level_{level + 1}()"
+    exec(compile(code, f"/srv/app/module_{level // 3}.py", "exec"), scope)
+for _ in range(int(sys.argv[2])):
+    threading.Thread(target=time.sleep, args=(3600,), daemon=True).start()
+
+print("{}", flush=True)
+for _ in sys.stdin:
+    print(json.dumps(scope["level_0"]()), flush=True)

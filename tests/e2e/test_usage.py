@@ -1,0 +1,45 @@
+import pytest
+
+from harness.capture import run_pitviper
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("", "Usage: pitviper COMMAND"),
+        ("rec", "no command 'rec'"),
+        ("record", "name a target"),
+        ("record --", "name a target"),
+        ("record python app.py", "put -- before the command"),
+        ("record -p 1 -- python", "not both"),
+        ("record -p", "needs a value"),
+        ("record -p 1,", "-p takes process ids"),
+        ("record -p 12x", "-p takes process ids"),
+        ("record -p 0", "-p takes process ids"),
+        ("record -d 0 -- python", "-d takes a time above zero"),
+        ("record -d 5parsecs -- python", "-d takes a time"),
+        ("record -F 0 -- python", "from 1 to 10000, not '0'"),
+        ("record --freq 99 -- python", "no option --freq"),
+        ("report", "name a capture"),
+        ("report a --js", "no option --js"),
+        ("report a --json=yes", "takes no value"),
+        ("report a --top -1", "takes a whole number"),
+        ("report a --clock sundial", "wall or cpu"),
+        ("report a --state busy", "one of cpu, gc, idle"),
+        ("report a --clock cpu --state idle", "only the states cpu and gc"),
+        ("export a", "name a format"),
+        ("export a -f xml", "takes collapsed"),
+    ],
+)
+def test_wrong_usage_exits_with_2(arguments, message):
+    result = run_pitviper(*arguments.split(), status=2)
+
+    assert message in result.stderr
+    assert result.stdout == ""
+
+
+@pytest.mark.parametrize("command", ["record", "report", "export"])
+def test_help_has_options_and_examples(command):
+    assert f"\n  {command} " in run_pitviper("--help").stdout
+    text = run_pitviper(command, "--help").stdout
+    assert f"Usage: pitviper {command}" in text and "Options:" in text and "Examples:" in text

@@ -1,0 +1,158 @@
+/* Plays a scheduler to the clock, and compares what it counts with what was played. */
+#include "unit.h"
+
+#include "thread_clock.h"
+
+#include <stdlib.h>
+
+#define START_NS NS_PER_S
+#define TICK_NS (4 * NS_PER_MS)
+
+struct scheduler {
+	struct thread_clock clock;
+	__u64 now_ns;
+	__u64 next_cut_ns;
+	__u64 cut_interval_ns;
+	__u64 played_ns[TIME_KIND_SLOTS];
+	struct sched_counters counters;
+};
+
+static __u64 sum(const __u64 times_ns[TIME_KIND_SLOTS])
+{
+	__u64 total_ns = 0;
+
+	for (int kind = 0; kind < TIME_KIND_SLOTS; kind++)
+		total_ns += times_ns[kind];
+	return total_ns;
+}
+
+static struct scheduler start(__u64 cut_interval_ns)
+{
+	return (struct scheduler){
+		.clock = { .since_ns = START_NS, .wait_kind = TIME_SLEEP },
+		.now_ns = START_NS,
+		.next_cut_ns = START_NS + cut_interval_ns,
+		.cut_interval_ns = cut_interval_ns,
+	};
+}
+
+static void pass(struct scheduler *scheduler, enum time_kind kind, __u64 time_ns)
+{
+	scheduler->now_ns += time_ns;
+	scheduler->played_ns[kind] += time_ns;
+	for (; scheduler->next_cut_ns <= scheduler->now_ns;
+	     scheduler->next_cut_ns += scheduler->cut_interval_ns) {
+		thread_clock_cut(&scheduler->clock, scheduler->next_cut_ns);
+		assert_int_equal(sum(scheduler->clock.total_ns), scheduler->next_cut_ns - START_NS);
+	}
+}
+
+/* Waits, queues, runs with a sample halfway, and switches out again. */
+static void play_round(struct scheduler *scheduler, enum time_kind kind, __u64 wait_ns,
+		       __u64 queue_ns, __u64 run_ns, __u64 stolen_ns)
+{
+	struct sched_counters *counters = &scheduler->counters;
+
+	scheduler->clock.wait_kind = kind;
+	pass(scheduler, kind, wait_ns);
+	pass(scheduler, TIME_RUNQUEUE, queue_ns);
+	counters->delay_ns = scheduler->played_ns[TIME_RUNQUEUE];
+	scheduler->clock.resumed_ns = scheduler->now_ns;
+
+	pass(scheduler, TIME_CPU, run_ns / 2);
+	counters->exec_ns += run_ns / 2 / TICK_NS * TICK_NS;
+	counters->settled = false;
+	thread_clock_advance(&scheduler->clock, scheduler->now_ns, counters);
+
+	pass(scheduler, TIME_STOLEN, stolen_ns);
+	pass(scheduler, TIME_CPU, run_ns - run_ns / 2);
+	counters->exec_ns = scheduler->played_ns[TIME_CPU];
+	counters->settled = true;
+	thread_clock_advance(&scheduler->clock, scheduler->now_ns, counters);
+	scheduler->clock.resumed_ns = 0;
+}
+
+static void play_at_random(struct scheduler *scheduler)
+{
+	unsigned seed = 1;
+
+	for (int round = 0; round < 20000; round++) {
+		enum time_kind kind = rand_r(&seed) % 3 ? TIME_SLEEP : TIME_RUNQUEUE;
+		__u64 wait_ns = rand_r(&seed) % (30 * NS_PER_MS);
+		__u64 queue_ns = rand_r(&seed) % (2 * NS_PER_MS);
+
+		play_round(scheduler, kind, wait_ns, queue_ns, rand_r(&seed) % (20 * NS_PER_MS), 0);
+	}
+}
+
+static void without_cuts_every_kind_is_exact(void **state)
+{
+	struct scheduler scheduler = start(UINT64_MAX / 2);
+
+	play_at_random(&scheduler);
+	assert_memory_equal(scheduler.clock.total_ns, scheduler.played_ns, sizeof(scheduler.played_ns));
+}
+
+static void the_errors_of_many_cuts_do_not_add_up(void **state)
+{
+	struct scheduler scheduler = start(7 * NS_PER_MS);
+
+	play_at_random(&scheduler);
+	assert_int_equal(sum(scheduler.clock.total_ns), sum(scheduler.played_ns));
+	for (int kind = 0; kind < TIME_KIND_SLOTS; kind++)
+		assert_in_range(scheduler.clock.total_ns[kind],
+				excess_u64(scheduler.played_ns[kind], 10 * NS_PER_MS),
+				scheduler.played_ns[kind] + 10 * NS_PER_MS);
+}
+
+static void stolen_time_is_not_added_to_a_wait(void **state)
+{
+	struct scheduler scheduler = start(UINT64_MAX / 2);
+
+	play_round(&scheduler, TIME_IDLE, NS_PER_MS, 0, 100 * NS_PER_MS, 30 * NS_PER_MS);
+	assert_int_equal(scheduler.clock.total_ns[TIME_IDLE], NS_PER_MS);
+	assert_int_equal(scheduler.clock.total_ns[TIME_STOLEN], 30 * NS_PER_MS);
+}
+
+/* The recorder makes every cut on its copy, and BPF only the last. */
+static void cuts_that_are_skipped_change_nothing(void **state)
+{
+	struct thread_clock each = { .since_ns = 100, .resumed_ns = 350, .wait_kind = TIME_IO };
+	struct thread_clock last = each;
+
+	for (__u64 cut_ns = 200; cut_ns <= 500; cut_ns += 100)
+		thread_clock_cut(&each, cut_ns);
+	thread_clock_cut(&last, 500);
+	assert_memory_equal(&each, &last, sizeof(each));
+	assert_int_equal(each.total_ns[TIME_IO], 250);
+}
+
+static void short_waits_are_samples_and_long_ones_are_measured(void **state)
+{
+	struct thread_clock clock = { .left_ns = 1, .resumed_ns = 2, .switch_cnt = 1, .skip_shift = 5 };
+	struct swept_stack swept = { .left_ns = 1, .stack_id = 99 };
+
+	assert_true(thread_clock_credit(&clock, &swept).skipped);
+	clock.stack_id = 11;
+	assert_int_equal(thread_clock_credit(&clock, &swept).weight_shift, 5);
+
+	clock.stack_id = 0;
+	clock.resumed_ns = 1 + LONG_WAIT_NS;
+	assert_true(thread_clock_credit(&clock, &swept).measured);
+	assert_int_equal(thread_clock_credit(&clock, &swept).stack_id, 99);
+	swept.left_ns = 0;
+	assert_int_equal(thread_clock_credit(&clock, &swept).stack_id, 0);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(without_cuts_every_kind_is_exact),
+		cmocka_unit_test(the_errors_of_many_cuts_do_not_add_up),
+		cmocka_unit_test(stolen_time_is_not_added_to_a_wait),
+		cmocka_unit_test(cuts_that_are_skipped_change_nothing),
+		cmocka_unit_test(short_waits_are_samples_and_long_ones_are_measured),
+	};
+
+	return cmocka_run_group_tests_name("thread_clock", tests, NULL, NULL);
+}
