@@ -211,8 +211,6 @@ def object_fields(build: Build) -> dict[str, str]:
         ),
         "managed_values_before": build.since(v8="0", v11="4 * sizeof(void *)", v12="0"),
         "list_items": build.at("PyListObject", v8="ob_item"),
-        "int_digit_cnt_shift": build.since(v8="0", v12="3"),
-        "int_digits": build.at("PyLongObject", v8="ob_digit", v12="long_value.ob_digit"),
     }
 
 

@@ -1,7 +1,7 @@
 """What recording costs: `make bench`, as root, on an otherwise idle machine.
 
-Each profiled round is set against an unprofiled one just before it. Figures are medians, with the
-lowest and highest round.
+Each profiled round is set against an unprofiled one just before it. Figures are per cent of a
+core: medians, with the lowest and highest round. docs/performance.md explains the method.
 """
 
 import os
@@ -9,6 +9,7 @@ import statistics
 import sys
 import tempfile
 import time
+from collections import Counter
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
@@ -20,6 +21,7 @@ HERE = Path(__file__).resolve().parent
 ROUNDS = 5
 ROUND_SECONDS = 3
 TARGET_CPU, OTHER_CPU = max(os.sched_getaffinity(0)), min(os.sched_getaffinity(0))
+PHASE_BIN_NS, PHASE_BINS = 10_000, 10
 GOAL_BY_HZ = {99: 0.4, 999: 2.5}
 
 
@@ -50,15 +52,31 @@ def paired_rounds(target, path, hz):
         yield plain, profiled, own, start - launched
 
 
+def share_in_gaps(gaps):
+    return sum(gaps["lengths"]) / gaps["elapsed"]
+
+
+def share_in_step(gaps, hz):
+    """Of the gaps at the busiest phase of the sampler's period, which noise hardly reaches."""
+    period_ns = 10**9 // hz
+    by_phase = Counter()
+    for start, length in zip(gaps["starts"], gaps["lengths"], strict=True):
+        for phase in (start % period_ns, start % period_ns + period_ns):
+            by_phase[phase // PHASE_BIN_NS] += length
+    busiest = max(sum(by_phase[first + i] for i in range(PHASE_BINS)) for first in list(by_phase))
+    return busiest / gaps["elapsed"]
+
+
 def measure_sampling(python, path, hz, sleeping_threads):
     with start_target(python, "spinner.py", ROUND_SECONDS, sleeping_threads) as target:
         rounds = list(paired_rounds(target, path, hz))
-    slowdown = [100 * (profiled - plain) for plain, profiled, _, _ in rounds]
+    added = [100 * (share_in_gaps(profiled) - share_in_gaps(plain)) for plain, profiled, *_ in rounds]
+    slowdown = [100 * share_in_step(profiled, hz) for _, profiled, *_ in rounds]
     own = [100 * share for _, _, share, _ in rounds]
     total = [a + b for a, b in zip(slowdown, own, strict=True)]
     print(
         f"| {python} | {hz} | {sleeping_threads} | {statistics.median(slowdown):.2f}"
-        f" | {statistics.median(own):.3f} | {spread(total)} | {GOAL_BY_HZ[hz]} |",
+        f" | {statistics.median(own):.3f} | {spread(total)} | {GOAL_BY_HZ[hz]} | {spread(added)} |",
         flush=True,
     )
     return [1000 * start_up for *_, start_up in rounds]
@@ -76,8 +94,8 @@ def main():
     os.sched_setaffinity(0, {OTHER_CPU})
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "bench.pvp"
-        print("| Python | Hz | sleeping threads | slowdown % | own CPU % | total % | goal % |")
-        print("|---|---|---|---|---|---|---|")
+        print("| Python | Hz | sleepers | slowdown | own CPU | total | goal | by subtraction |")
+        print("|---|---|---|---|---|---|---|---|")
         start_ups_ms = [
             start_up
             for python in (DEBIAN, CONDA_314)

@@ -1,7 +1,7 @@
 """Reads the clock under a 30-deep stack of distinct functions, and adds up the gaps in it.
 
 A gap of 3 to 200 microseconds is an interrupt: that is what a sampler costs its target. Each go
-is answered with one measurement: spinner.py SECONDS SLEEPING_THREADS
+is answered with the time spent and the gaps, in nanoseconds: spinner.py SECONDS SLEEPING_THREADS
 """
 
 import json
@@ -14,15 +14,17 @@ DEPTH = 30
 
 def measure():
     clock = time.perf_counter_ns
-    lost_ns = 0
+    starts, lengths = [], []
     start = last = clock()
     end = start + int(float(sys.argv[1]) * 1e9)
     while last < end:
         now = clock()
         if 3000 < now - last < 200000:
-            lost_ns += now - last
+            starts.append(last)
+            lengths.append(now - last)
+            now = clock()
         last = now
-    return lost_ns / (last - start)
+    return {"elapsed": last - start, "starts": starts, "lengths": lengths}
 
 
 scope = {f"level_{DEPTH - 2}": measure}

@@ -82,7 +82,7 @@ def test_flamegraph_pl_reads_the_export():
 
     assert drawn.stderr == ""
     assert f"all ({round(Capture(VERSION_1).report['total'] / 1000):,} samples" in drawn.stdout
-    assert "&lt;GC&gt;" in drawn.stdout
+    assert "(GC) (" in drawn.stdout
 
 
 def test_several_captures_add_up():

@@ -12,9 +12,9 @@ from .environment import PITVIPER, TIMEOUT_S, WORKLOADS, clean_env
 
 def read_line(pipe):
     """From an unbuffered pipe, so that select() knows all that is still to be read."""
-    line = b""
+    line = bytearray()
     while not line.endswith(b"\n"):
-        assert select.select([pipe], [], [], TIMEOUT_S)[0], f"no line after {line!r}"
+        assert select.select([pipe], [], [], TIMEOUT_S)[0], f"no line after {line[-200:]!r}"
         byte = pipe.read(1)
         if not byte:
             break

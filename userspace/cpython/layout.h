@@ -34,8 +34,6 @@ struct py_object_layout {
 	int32_t managed_dict_before; /* these two lie before the object */
 	int32_t managed_values_before;
 	int32_t list_items;
-	int32_t int_digit_cnt_shift;
-	int32_t int_digits;
 };
 
 /* A member of _Py_DebugOffsets, and its value in an interpreter with this layout. */

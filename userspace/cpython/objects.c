@@ -4,7 +4,6 @@
 #include "walk/text.h"
 
 #define DICT_MAX_ENTRIES 65536
-#define INT_DIGIT_BITS 30
 
 /* Type flags, fixed by the stable ABI. */
 #define TYPE_IS_LIST (1UL << 25)
@@ -83,21 +82,6 @@ static bool str_equals(const struct interpreter *interpreter, uint64_t addr, con
 	       !memcmp(copy.bytes + layout->str_ascii_data, ascii, length);
 }
 
-bool py_read_unsigned(const struct interpreter *interpreter, uint64_t addr, uint64_t *out)
-{
-	const struct py_object_layout *layout = object_layout(interpreter);
-	uint64_t digit_cnt = py_read_word(interpreter, addr, interpreter->runtime.layout.object_item_cnt) >>
-			     layout->int_digit_cnt_shift;
-	uint32_t digits[3];
-
-	if (digit_cnt > ARRAY_LEN(digits) ||
-	    !read_bytes(interpreter, digits, digit_cnt * sizeof(*digits), addr + layout->int_digits))
-		return false;
-	for (*out = 0; digit_cnt--;)
-		*out = *out << INT_DIGIT_BITS | digits[digit_cnt];
-	return true;
-}
-
 uint64_t py_list_item(const struct interpreter *interpreter, uint64_t list_addr, uint64_t index)
 {
 	if (!is_instance(interpreter, list_addr, TYPE_IS_LIST) ||
@@ -143,7 +127,7 @@ static void read_items(const struct interpreter *interpreter, uint64_t keys_addr
 		entry_cnt = 0;
 	for (uint64_t i = 0; i < entry_cnt; i++) {
 		const uint64_t *pair = words + (i + 1) * word_cnt - 2;
-		struct py_item item = { pair[0], pair[1] };
+		struct py_item item = { word_cnt == 3 ? pair[-1] : 0, pair[0], pair[1] };
 
 		if (values_addr)
 			item.value_addr = py_read_word(

@@ -8,6 +8,7 @@
 #include "util/alloc.h"
 
 struct py_item {
+	uint64_t key_hash; /* 0 in a dict whose keys are all strings */
 	uint64_t key_addr;
 	uint64_t value_addr;
 };
@@ -19,8 +20,6 @@ struct py_items {
 uint64_t py_read_word(const struct interpreter *interpreter, uint64_t object_addr, int64_t offset);
 /* Returns UTF-8 for the caller to free, or NULL if it isn't a str. */
 char *py_read_str(const struct interpreter *interpreter, uint64_t addr);
-/* For an int from 0 to 2^64 - 1. */
-bool py_read_unsigned(const struct interpreter *interpreter, uint64_t addr, uint64_t *out);
 uint64_t py_list_item(const struct interpreter *interpreter, uint64_t list_addr, uint64_t index);
 
 void py_dict_items(const struct interpreter *interpreter, uint64_t dict_addr, struct py_items *out);

@@ -30,16 +30,16 @@ static void find_active_threads(struct interpreter *interpreter)
 void py_thread_directory_read(struct interpreter *interpreter, struct py_thread_directory *out)
 {
 	struct py_items active = { 0 };
-	uint64_t ident;
 
 	*out = (struct py_thread_directory){ interpreter, TABLE_OF(struct listed_thread) };
 	if (!interpreter->active_threads_addr)
 		find_active_threads(interpreter);
 	py_dict_items(interpreter, interpreter->active_threads_addr, &active);
+	/* An int below 2^61 is its own hash, so the keys need no reading, however many they are. */
 	vec_for_each(item, &active.items) {
-		if (py_read_unsigned(interpreter, item->key_addr, &ident))
-			((struct listed_thread *)table_upsert(&out->threads, &ident))->object_addr =
-				item->value_addr;
+		struct listed_thread *thread = table_upsert(&out->threads, &item->key_hash);
+
+		thread->object_addr = item->value_addr;
 	}
 	free(active.items.items);
 }

@@ -202,6 +202,12 @@ void processes_retire_ended(struct recorder *recorder)
 	}
 }
 
+static void note_jit(struct recorder *recorder, const struct interpreter *interpreter)
+{
+	if (interpreter_jit_is_on(interpreter))
+		recorder_note(recorder, JIT_LINES_NOTE);
+}
+
 void processes_tick(struct recorder *recorder)
 {
 	bool has_new_functions = recorder->catalog.functions.count != recorder->function_cnt_at_roots;
@@ -215,8 +221,7 @@ void processes_tick(struct recorder *recorder)
 			continue;
 		/* A forked child's sys.path is nearly always its parent's. */
 		process->wants_settings |= has_new_functions && process->is_target;
-		if (interpreter_jit_is_on(interpreter))
-			recorder_note(recorder, JIT_LINES_NOTE);
+		note_jit(recorder, interpreter);
 		if (monotonic_ns() - process->first_seen_ns >= GC_PROBES_CHILD_AGE_NS)
 			process_attach_gc_probes(recorder, process, interpreter->probes_fd, false);
 	}
@@ -232,8 +237,7 @@ void processes_learn_settings(struct recorder *recorder)
 			continue;
 		process->wants_settings = false;
 		import_roots_learn(&recorder->roots, interpreter);
-		if (interpreter_jit_is_on(interpreter))
-			recorder_note(recorder, JIT_LINES_NOTE);
+		note_jit(recorder, interpreter);
 	}
 }
 

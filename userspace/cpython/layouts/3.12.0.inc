@@ -95,7 +95,5 @@
 		.managed_dict_before = 24,
 		.managed_values_before = 0,
 		.list_items = 24,
-		.int_digit_cnt_shift = 3,
-		.int_digits = 24,
 	},
 },

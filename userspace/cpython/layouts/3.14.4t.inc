@@ -95,8 +95,6 @@
 		.managed_dict_before = 8,
 		.managed_values_before = 0,
 		.list_items = 40,
-		.int_digit_cnt_shift = 3,
-		.int_digits = 40,
 	},
 	.checks = {
 		{ "runtime_state.interpreters_head", 40, 808 },
