@@ -27,6 +27,9 @@ from harness.capture import run_pitviper
         ("report a --clock sundial", "wall or cpu"),
         ("report a --state busy", "one of cpu, gc, idle"),
         ("report a --clock cpu --state idle", "only the states cpu and gc"),
+        ("dump", "name a running process"),
+        ("dump -p 1 -- python", "name a running process"),
+        ("doctor 12", "name a process with -p"),
         ("export a", "name a format"),
         ("export a -f xml", "takes collapsed"),
     ],
@@ -38,7 +41,7 @@ def test_wrong_usage_exits_with_2(arguments, message):
     assert result.stdout == ""
 
 
-@pytest.mark.parametrize("command", ["record", "report", "export"])
+@pytest.mark.parametrize("command", ["record", "report", "export", "dump", "doctor"])
 def test_help_has_options_and_examples(command):
     assert f"\n  {command} " in run_pitviper("--help").stdout
     text = run_pitviper(command, "--help").stdout

@@ -44,19 +44,11 @@ class Child:
         self.process.__exit__(None, None, None)
 
 
-class Target(Child):
-    """A workload that talks as tests/workloads/protocol.py does. It is ready once entered."""
+class Conversation:
+    """With a workload that talks as tests/workloads/protocol.py does."""
 
-    def __init__(self, command, **options):
-        super().__init__(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, **options)
-
-    def __enter__(self):
-        try:
-            self.ready = self.receive()
-        except BaseException:
-            self.__exit__()
-            raise
-        return self
+    def __init__(self, process):
+        self.process = process
 
     def receive(self):
         line = read_line(self.process.stdout)
@@ -69,6 +61,21 @@ class Target(Child):
     def go(self):
         self.send()
         return self.receive()
+
+
+class Target(Child, Conversation):
+    """A workload of the test's own. It is ready once entered."""
+
+    def __init__(self, command, **options):
+        super().__init__(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, **options)
+
+    def __enter__(self):
+        try:
+            self.ready = self.receive()
+        except BaseException:
+            self.__exit__()
+            raise
+        return self
 
 
 def workload_command(python, name, *arguments):

@@ -35,14 +35,14 @@ static bool save_window(struct recorder *recorder, const char *folder, int numbe
 
 int main(int argc, char **argv)
 {
-	struct recorder_options options = { SAMPLE_HZ, RECORDER_DEFAULT_MAX_STACKS,
-					    RECORDER_DEFAULT_MAX_THREADS };
+	struct recorder_options options = RECORDER_DEFAULT_OPTIONS;
 	enum recorder_event event = RECORDER_DEADLINE;
 	struct failure failure;
 	uint64_t window_ns;
 
 	if (argc != 4 || !duration_parse(argv[2], &window_ns))
 		return 2;
+	options.sample_hz = SAMPLE_HZ;
 
 	struct recorder *recorder = recorder_new(&options, &failure);
 	bool works = recorder && recorder_attach(recorder, (pid_t)strtol(argv[1], NULL, 10), &failure);

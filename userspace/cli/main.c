@@ -15,6 +15,8 @@ static const struct {
 	{ "record", command_record, "record a command or a running process into a capture" },
 	{ "report", command_report, "show where a capture's time went" },
 	{ "export", command_export, "write a capture in another tool's format" },
+	{ "dump", command_dump, "show every thread's state and stack now" },
+	{ "doctor", command_doctor, "try what this kernel and an interpreter allow" },
 };
 
 static void print_usage(FILE *out)

@@ -135,10 +135,7 @@ static bool check_plan(const struct session_plan *plan, const char *path, struct
 
 int command_record(int argc, char **argv)
 {
-	struct session_plan plan = {
-		.recorder = { RECORDER_DEFAULT_HZ, RECORDER_DEFAULT_MAX_STACKS,
-			      RECORDER_DEFAULT_MAX_THREADS },
-	};
+	struct session_plan plan = { .recorder = RECORDER_DEFAULT_OPTIONS };
 	const char *given_path = NULL;
 	const struct option_spec options[] = {
 		{ 'p', "pid", "PID[,PID]", "running processes, with their children", read_pids, &plan.pids },

@@ -103,14 +103,14 @@ static enum interpreter_search search(struct interpreter *interpreter, struct mo
 
 	if (!process_memory_open(&interpreter->memory, pid, failure) ||
 	    !modules_read(pid, list, failure))
-		return INTERPRETER_UNREADABLE;
+		return errno == ESRCH || errno == ENOENT ? INTERPRETER_GONE : INTERPRETER_FORBIDDEN;
 	search_modules(interpreter, list, cache);
 	/* If its memory is still there, all of the above was about one and the same program. */
 	if (!list->modules.count || !memory_read(&interpreter->memory.reader, &first_byte, 1,
 						 list->modules.items[0].start_addr)) {
 		errno = ESRCH;
 		proc_explain_errno(pid, failure);
-		return INTERPRETER_UNREADABLE;
+		return INTERPRETER_GONE;
 	}
 	if (interpreter->binary.verdict == PY_SUPPORTED)
 		return INTERPRETER_FOUND;

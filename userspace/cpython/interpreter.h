@@ -21,7 +21,8 @@ enum interpreter_search {
 	INTERPRETER_FOUND,
 	INTERPRETER_ABSENT,
 	INTERPRETER_REFUSED,
-	INTERPRETER_UNREADABLE, /* the process is gone, or out of bounds */
+	INTERPRETER_FORBIDDEN,
+	INTERPRETER_GONE,
 };
 
 /* Sets *out if it is found, and otherwise the failure. */

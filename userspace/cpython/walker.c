@@ -35,6 +35,13 @@ void walker_read_stack(struct walk *walk, const struct walker_request *request)
 	walk_frames(walk, end);
 }
 
+void walker_make_empty_stack(struct walk *walk, enum stack_end end)
+{
+	walk->thread = (struct py_thread){ 0 };
+	walk_reset(walk);
+	walk_frames(walk, end);
+}
+
 static bool still_is(struct walk *walk, uint64_t code_addr, uint64_t function_id)
 {
 	walk->last_filename_addr = 0;

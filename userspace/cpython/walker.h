@@ -20,6 +20,8 @@ void walker_free(struct walk *walk);
 
 /* Leaves the result in walk->stack, with walk->code_addrs, walk->thread and walk->in_gc. */
 void walker_read_stack(struct walk *walk, const struct walker_request *request);
+/* For a thread that there is no walking: it runs no Python, or its state was not found. */
+void walker_make_empty_stack(struct walk *walk, enum stack_end end);
 /* Fails unless the object at that address is still the one with that id. */
 bool walker_read_code(struct walk *walk, const struct memory_reader *memory,
 		      const struct py_runtime *runtime, uint64_t code_addr, uint64_t function_id,

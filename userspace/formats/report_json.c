@@ -1,5 +1,7 @@
-#include "formats/json.h"
 #include "formats/report.h"
+
+#include "formats/place.h"
+#include "formats/remarks.h"
 
 #define REPORT_JSON_VERSION 1
 
@@ -16,27 +18,6 @@ static void put_states(json_object *parent, const uint64_t state_ns[STATE_CNT])
 		put_amount(states, state_names[state].key, state_ns[state]);
 }
 
-static void put_remarks(json_object *root, const char *key, const struct profile *profile,
-			const struct table *remarks)
-{
-	json_object *list = json_put_array(root, key);
-
-	table_for_each(const struct remark, remark, remarks)
-		json_append_text(list, profile_string(profile, remark->key));
-}
-
-static json_object *append_place(json_object *list, const struct profile *profile,
-				 const struct function *function, int32_t line)
-{
-	json_object *row = json_append_object(list);
-
-	json_put_text(row, "name", profile_string(profile, function->key.name));
-	json_put_text(row, "file", profile_string(profile, function->key.file));
-	json_put_text(row, "short_file", profile_string(profile, function->short_file));
-	json_put_number(row, "line", line);
-	return row;
-}
-
 static void put_functions(json_object *root, const struct summary *summary, size_t row_limit)
 {
 	json_object *list = json_put_array(root, "functions");
@@ -45,7 +26,7 @@ static void put_functions(json_object *root, const struct summary *summary, size
 		const struct function_row *times = &summary->functions.items[i];
 		const struct function *function = profile_function(summary->profile, times->function);
 		json_object *row =
-			append_place(list, summary->profile, function, function->key.first_line);
+			place_append_json(list, summary->profile, (struct frame_key){ times->function, function->key.first_line });
 
 		put_amount(row, "self", times->self.view_ns);
 		put_amount(row, "total", times->total.view_ns);
@@ -111,11 +92,9 @@ static void append_generation(json_object *list, const struct summary *summary, 
 
 	for (size_t i = 0; i < report_row_cnt(generation->triggers.count, row_limit); i++) {
 		const struct trigger_row *trigger = &generation->triggers.items[i];
-		const struct frame_key *frame = &profile_frame(profile, trigger->frame)->key;
+		json_object *place = place_append_json(triggers, profile, profile_frame(profile, trigger->frame)->key);
 
-		put_amount(append_place(triggers, profile, profile_function(profile, frame->function),
-					frame->line),
-			   "time", trigger->time_ns);
+		put_amount(place, "time", trigger->time_ns);
 	}
 }
 
@@ -147,8 +126,7 @@ void report_write_json(FILE *out, const struct summary *summary, size_t row_limi
 	put_amount(root, "frequency", profile->sample_hz);
 	put_amount(root, "cpu_samples", summary->cpu_sample_cnt);
 	put_amount(root, "wait_samples", summary->wait_sample_cnt);
-	put_remarks(root, "estimated", profile, &profile->estimated);
-	put_remarks(root, "notes", profile, &profile->notes);
+	remarks_put_json(root, profile);
 	put_states(root, summary->state_ns);
 	put_gc(root, summary, row_limit);
 	put_processes(root, summary);

@@ -1,5 +1,7 @@
 #include "formats/report.h"
 
+#include "formats/place.h"
+#include "formats/remarks.h"
 #include "profile/losses.h"
 #include "util/duration.h"
 #include "util/text.h"
@@ -36,20 +38,6 @@ static void write_omitted(FILE *out, size_t omitted_cnt, const char *what)
 {
 	if (omitted_cnt)
 		fprintf(out, "  and %zu more %s\n", omitted_cnt, what);
-}
-
-/* package/path.py:qualname:line */
-static void write_place(FILE *out, const struct profile *profile, const struct function *function,
-			int32_t line)
-{
-	if (function->key.kind == FRAME_PYTHON) {
-		text_print(out, profile_string(profile, function->short_file));
-		fputc(':', out);
-	}
-	text_print(out, profile_string(profile, function->key.name));
-	if (function->key.kind == FRAME_PYTHON)
-		fprintf(out, ":%d", line);
-	fputc('\n', out);
 }
 
 static void write_heading(FILE *out, const struct summary *summary)
@@ -118,10 +106,9 @@ static void write_generation(FILE *out, const struct summary *summary, int numbe
 	fputc('\n', out);
 	for (size_t i = 0; i < report_row_cnt(generation->triggers.count, LISTED_TRIGGERS_MAX); i++) {
 		const struct trigger_row *trigger = &generation->triggers.items[i];
-		const struct frame_key *frame = &profile_frame(profile, trigger->frame)->key;
 
 		fprintf(out, "    %3.0f%% triggered by ", percent(trigger->time_ns, generation->time_ns));
-		write_place(out, profile, profile_function(profile, frame->function), frame->line);
+		place_write_line(out, profile, profile_frame(profile, trigger->frame)->key);
 	}
 }
 
@@ -201,7 +188,7 @@ static void write_functions(FILE *out, const struct summary *summary, bool by_to
 			fprintf(out, " %5.1f%%", percent(times.view_ns, summary->total_ns));
 		}
 		fputs("  ", out);
-		write_place(out, profile, function, function->key.first_line);
+		place_write_line(out, profile, (struct frame_key){ rows[i].function, function->key.first_line });
 	}
 	free(rows);
 }
@@ -219,13 +206,7 @@ void report_write_caveats(FILE *out, const struct summary *summary)
 		text_print(out, cause);
 		fprintf(out, ": %s\n", loss_explanation(cause));
 	}
-	if (profile->notes.count)
-		fputs("\nNotes\n", out);
-	table_for_each(const struct remark, note, &profile->notes) {
-		fputs("  ", out);
-		text_print(out, profile_string(profile, note->key));
-		fputc('\n', out);
-	}
+	remarks_write_notes(out, profile);
 }
 
 void report_write_text(FILE *out, const struct summary *summary, size_t row_limit)

@@ -1,6 +1,5 @@
 #include "probe/gc_probes.h"
 
-#include "pitviper.skel.h"
 #include "probe/internal.h"
 
 #include <errno.h>

@@ -7,6 +7,9 @@
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
 
+/* After slots.h, whose types it uses. */
+#include "pitviper.skel.h"
+
 struct probe {
 	struct pitviper_bpf *bpf;
 	struct probe_options options;
@@ -18,6 +21,11 @@ struct probe {
 	int barrier_inner_fd;
 };
 
+/* The steps of probe_open(). */
+struct probe *probe_new(const struct probe_options *options);
+bool probe_load(struct probe *probe, struct failure *failure);
+bool probe_attach_scheduler(struct probe *probe, struct failure *failure);
+
 /* Keeps libbpf quiet unless PITVIPER_DEBUG is set. */
 void probe_route_library_log(void);
 /* These turn an errno into cause and fix. They return false. */
@@ -28,5 +36,3 @@ bool probe_check_btf(struct failure *failure);
 
 /* Returns a perf event's descriptor, or -1 with errno set. */
 int probe_open_cpu_clock(pid_t pid, int cpu, uint32_t sample_hz);
-/* Runs an iterator program over the threads of one process. Returns 0 or an errno. */
-int probe_iterate_threads(const struct bpf_program *program, pid_t pid);

@@ -1,6 +1,5 @@
 #include "probe/internal.h"
 
-#include "pitviper.skel.h"
 #include "util/duration.h"
 
 #include <errno.h>
@@ -136,15 +135,25 @@ static bool attach_sampler(struct probe *probe, struct failure *failure)
 	return true;
 }
 
-static bool attach_scheduler(struct probe *probe)
+bool probe_load(struct probe *probe, struct failure *failure)
 {
-	return keep_link(probe, bpf_program__attach(probe->bpf->progs.on_switch)) &&
-	       keep_link(probe, bpf_program__attach(probe->bpf->progs.on_waking)) &&
-	       keep_link(probe, bpf_program__attach(probe->bpf->progs.on_exec)) &&
-	       keep_link(probe, bpf_program__attach(probe->bpf->progs.on_fork));
+	return load(probe) || probe_explain_load_error(errno, failure);
 }
 
-struct probe *probe_open(const struct probe_options *options, struct failure *failure)
+bool probe_attach_scheduler(struct probe *probe, struct failure *failure)
+{
+	const struct pitviper_bpf *bpf = probe->bpf;
+	const struct bpf_program *programs[] = { bpf->progs.on_switch, bpf->progs.on_waking,
+						 bpf->progs.on_exec, bpf->progs.on_fork };
+
+	for (size_t i = 0; i < ARRAY_LEN(programs); i++) {
+		if (!keep_link(probe, bpf_program__attach(programs[i])))
+			return probe_explain_load_error(errno, failure);
+	}
+	return true;
+}
+
+struct probe *probe_new(const struct probe_options *options)
 {
 	struct probe *probe = alloc_zeroed(1, sizeof(*probe));
 
@@ -152,9 +161,15 @@ struct probe *probe_open(const struct probe_options *options, struct failure *fa
 	probe->barrier_inner_fd = -1;
 	probe->barrier_outer_fd = -1;
 	probe_route_library_log();
-	if (probe_check_btf(failure) &&
-	    ((load(probe) && attach_scheduler(probe)) || probe_explain_load_error(errno, failure)) &&
-	    attach_sampler(probe, failure))
+	return probe;
+}
+
+struct probe *probe_open(const struct probe_options *options, struct failure *failure)
+{
+	struct probe *probe = probe_new(options);
+
+	if (probe_check_btf(failure) && probe_load(probe, failure) &&
+	    probe_attach_scheduler(probe, failure) && attach_sampler(probe, failure))
 		return probe;
 	probe_close(probe);
 	return NULL;
@@ -216,7 +231,8 @@ void probe_free_process_slot(struct probe *probe, uint32_t index)
 	bpf_map_update_elem(bpf_map__fd(probe->bpf->maps.free_processes), NULL, &index, BPF_ANY);
 }
 
-int probe_iterate_threads(const struct bpf_program *program, pid_t pid)
+/* Runs an iterator program over the threads of one process. Returns 0 or an errno. */
+static int iterate_threads(const struct bpf_program *program, pid_t pid)
 {
 	union bpf_iter_link_info scope = { .task.pid = pid };
 	LIBBPF_OPTS(bpf_iter_attach_opts, options, .link_info = &scope, .link_info_len = sizeof(scope));
@@ -243,7 +259,7 @@ bool probe_adopt(struct probe *probe, pid_t pid, const struct py_runtime *runtim
 	for (int pass = 0; pass < ADOPT_MAX_PASSES; pass++) {
 		control->adopted_cnt = 0;
 
-		int error = probe_iterate_threads(probe->bpf->progs.adopt, pid);
+		int error = iterate_threads(probe->bpf->progs.adopt, pid);
 
 		if (error)
 			return probe_explain_load_error(error, failure);

@@ -1,6 +1,7 @@
 #include "profile/profile.h"
 
 #include "util/alloc.h"
+#include "util/text.h"
 
 #include <string.h>
 
@@ -101,9 +102,11 @@ void profile_add_loss(struct profile *profile, const char *cause, uint64_t count
 
 void profile_add_remark(struct profile *profile, struct table *remarks, const char *text)
 {
-	uint32_t key = profile_intern(profile, text);
+	char *valid = text_from_bytes(text, strlen(text));
+	uint32_t key = profile_intern(profile, valid);
 
 	table_intern(remarks, &key);
+	free(valid);
 }
 
 void gc_pauses_add(struct gc_pauses *sum, const struct gc_pauses *more)

@@ -66,6 +66,18 @@ struct py_code *catalog_function(struct catalog *catalog, uint64_t function_id)
 	return &((struct known_function *)table_upsert(&catalog->functions, &function_id))->code;
 }
 
+void catalog_name_walked_functions(struct catalog *catalog, struct walk *walk)
+{
+	for (uint32_t i = 0; i < walk->stack.frame_cnt; i++) {
+		uint64_t function_id = walk->stack.frames[i].function_id;
+		struct py_code *code = catalog_function(catalog, function_id);
+
+		if (!code->name)
+			walker_read_code(walk, walk->memory, &walk->runtime,
+					 walk->code_addrs[i], function_id, code);
+	}
+}
+
 static uint32_t add_node(struct catalog *catalog, uint32_t parent, uint32_t function, int64_t detail)
 {
 	return table_intern(&catalog->nodes,

@@ -1,9 +1,9 @@
 /* The functions and stacks that the walker has found, by their ids. */
 #pragma once
 
-#include "cpython/code.h"
 #include "cpython/import_roots.h"
-#include "profile/profile.h"
+#include "cpython/walker.h"
+#include "recorder/states.h"
 
 struct catalog {
 	struct table functions;
@@ -16,13 +16,13 @@ void catalog_free(struct catalog *catalog);
 
 /* Adds it, with no names, if it is new. The pointer lasts until the next addition. */
 struct py_code *catalog_function(struct catalog *catalog, uint64_t function_id);
+/* Reads the names that it lacks for the stack which a userspace walk has just found. */
+void catalog_name_walked_functions(struct catalog *catalog, struct walk *walk);
 /* Its functions' names may come later. */
 void catalog_add_stack(struct catalog *catalog, const struct stack_record *stack);
 
 /* Copies stacks into one profile. */
 struct catalog_export;
-
-enum poll_purpose { POLL_FOR_IO, POLL_IN_EVENT_LOOP, POLL_PURPOSE_UNKNOWN };
 
 struct exported_stack {
 	uint32_t node;

@@ -5,9 +5,6 @@
 #include "util/duration.h"
 #include "util/text.h"
 
-#include <errno.h>
-#include <stdio.h>
-
 /* Probes take long to remove, so a child gets them only once it looks like staying. */
 #define GC_PROBES_CHILD_AGE_NS (500 * NS_PER_MS)
 
@@ -93,7 +90,6 @@ static void examine(struct recorder *recorder, struct followed_process *process)
 
 	enum interpreter_search result =
 		interpreter_find(process->pid, &recorder->binaries, &process->interpreter, &failure);
-	bool forbidden = result == INTERPRETER_UNREADABLE && errno != ESRCH && errno != ENOENT;
 	char *command = proc_command_line(process->pid);
 
 	/* If it ended or changed meanwhile, the number may have meant another program. */
@@ -109,7 +105,7 @@ static void examine(struct recorder *recorder, struct followed_process *process)
 		take_interpreter(recorder, process);
 	else if (result == INTERPRETER_ABSENT)
 		slot->not_python = true;
-	else if (result == INTERPRETER_REFUSED || forbidden)
+	else if (result == INTERPRETER_REFUSED || result == INTERPRETER_FORBIDDEN)
 		recorder_note(recorder, "No Python frames: %s", failure.text);
 }
 

@@ -2,7 +2,6 @@
 
 #include "target/proc.h"
 #include "util/duration.h"
-#include "util/text.h"
 
 #include <poll.h>
 #include <stdarg.h>
@@ -20,12 +19,8 @@ void recorder_note(struct recorder *recorder, const char *format, ...)
 	va_start(args, format);
 	vsnprintf(text, sizeof(text), format, args);
 	va_end(args);
-
-	char *valid = text_from_bytes(text, strlen(text));
-
 	if (recorder->notes.entries.count <= NOTES_MAX)
-		string_pool_intern(&recorder->notes, valid);
-	free(valid);
+		string_pool_intern(&recorder->notes, text);
 }
 
 static void take_code(struct recorder *recorder, const struct code_record *record, size_t size)

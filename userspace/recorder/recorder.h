@@ -6,9 +6,7 @@
 
 #include <sys/types.h>
 
-#define RECORDER_DEFAULT_HZ 99
-#define RECORDER_DEFAULT_MAX_STACKS 16384
-#define RECORDER_DEFAULT_MAX_THREADS 8192
+#define RECORDER_DEFAULT_OPTIONS { .sample_hz = 99, .max_stacks = 16384, .max_threads = 8192 }
 
 struct recorder;
 

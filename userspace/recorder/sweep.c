@@ -13,8 +13,6 @@
 #define SWEEP_BUDGET_NS (SWEEP_INTERVAL_NS / 20)
 #define SWEEP_OVERDUE_AGE_NS (5 * LONG_WAIT_NS)
 
-#define NO_PYTHON_STACK_ID 1
-
 static bool lacks_stack(const struct thread_slot *slot)
 {
 	const struct thread_clock *clock = &slot->clock;
@@ -23,18 +21,12 @@ static bool lacks_stack(const struct thread_slot *slot)
 	       (!clock->stack_id || clock->stack_is_poor) && slot->swept.left_ns != clock->left_ns;
 }
 
-static void read_missing_names(struct recorder *recorder, const struct interpreter *interpreter)
+/* BPF counts the wait that began at left_ns under the stack just walked, when that wait ends. */
+static void hand_over_stack(struct recorder *recorder, struct thread_slot *slot, uint64_t left_ns)
 {
-	struct walk *walk = recorder->walk;
-
-	for (uint32_t i = 0; i < walk->stack.frame_cnt; i++) {
-		uint64_t function_id = walk->stack.frames[i].function_id;
-		struct py_code *code = catalog_function(&recorder->catalog, function_id);
-
-		if (!code->name)
-			walker_read_code(walk, &interpreter->memory.reader, &interpreter->runtime,
-					 walk->code_addrs[i], function_id, code);
-	}
+	catalog_add_stack(&recorder->catalog, &recorder->walk->stack);
+	slot->swept.stack_id = recorder->walk->stack.stack_id;
+	__atomic_store_n(&slot->swept.left_ns, left_ns, __ATOMIC_RELEASE);
 }
 
 static void sweep_thread(struct recorder *recorder, struct followed_thread *thread,
@@ -55,28 +47,17 @@ static void sweep_thread(struct recorder *recorder, struct followed_thread *thre
 						  .in_gc = slot->gc.start_ns,
 						  .gc_trigger_frame_addr = slot->gc.trigger_frame_addr,
 					  });
-	read_missing_names(recorder, interpreter);
+	catalog_name_walked_functions(&recorder->catalog, recorder->walk);
 	thread_read_clock(thread, NULL, &after);
-	if (after.left_ns != before.left_ns || after.resumed_ns)
-		return;
-	catalog_add_stack(&recorder->catalog, &recorder->walk->stack);
-	slot->swept.stack_id = recorder->walk->stack.stack_id;
-	__atomic_store_n(&slot->swept.left_ns, before.left_ns, __ATOMIC_RELEASE);
+	if (after.left_ns == before.left_ns && !after.resumed_ns)
+		hand_over_stack(recorder, slot, before.left_ns);
 }
 
 /* A process that isn't Python has the same empty stack in every thread. */
 static void mark_no_python(struct recorder *recorder, struct followed_thread *thread)
 {
-	struct stack_record *stack = &recorder->walk->stack;
-
-	stack->stack_id = NO_PYTHON_STACK_ID;
-	stack->frame_cnt = 0;
-	stack->end = STACK_COMPLETE;
-	stack->frames_in_gc = NO_GC_FRAME;
-	catalog_add_stack(&recorder->catalog, stack);
-	thread->slot->swept.stack_id = NO_PYTHON_STACK_ID;
-	__atomic_store_n(&thread->slot->swept.left_ns, read_once(thread->slot->clock.left_ns),
-			 __ATOMIC_RELEASE);
+	walker_make_empty_stack(recorder->walk, STACK_COMPLETE);
+	hand_over_stack(recorder, thread->slot, read_once(thread->slot->clock.left_ns));
 }
 
 void sweep_blocked_threads(struct recorder *recorder, bool all)

@@ -1,10 +1,10 @@
 /* Where a recording starts: with running processes, or with a command about to be launched. */
 #include "recorder/internal.h"
 
+#include "recorder/family.h"
 #include "target/proc.h"
 #include "util/duration.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <unistd.h>
 
@@ -16,36 +16,6 @@ static void start_window(struct recorder *recorder)
 	recorder->window_start_ns = recorder->start_ns;
 	recorder->last_cut_ns = recorder->start_ns;
 	recorder->window_start_unix_ns = unix_ns();
-}
-
-static enum interpreter_search classify(struct recorder *recorder, pid_t pid, struct failure *failure)
-{
-	struct interpreter *interpreter;
-	enum interpreter_search result =
-		interpreter_find(pid, &recorder->binaries, &interpreter, failure);
-
-	interpreter_free(interpreter);
-	return result;
-}
-
-/* A launcher, such as a shell script, is a fine target as long as Python runs under it. */
-static bool check_has_python(struct recorder *recorder, pid_t pid, struct failure *failure)
-{
-	enum interpreter_search result = classify(recorder, pid, failure);
-	struct pid_list family = { 0 };
-	struct failure reason;
-
-	if (result != INTERPRETER_ABSENT)
-		return result == INTERPRETER_FOUND;
-	proc_append_children(pid, &family);
-	for (size_t i = 0; i < family.pids.count && result != INTERPRETER_FOUND; i++) {
-		result = classify(recorder, family.pids.items[i], &reason);
-		if (result == INTERPRETER_REFUSED)
-			*failure = reason;
-		proc_append_children(family.pids.items[i], &family);
-	}
-	free(family.pids.items);
-	return result == INTERPRETER_FOUND;
 }
 
 /* Sets *out to NULL for a process that has gone. */
@@ -89,7 +59,7 @@ bool recorder_attach(struct recorder *recorder, pid_t pid, struct failure *failu
 {
 	struct pid_list family = { 0 };
 	struct followed_process *process;
-	bool attached = check_has_python(recorder, pid, failure);
+	bool attached = family_visit_python(pid, &recorder->binaries, &(struct family_visitor){ 0 }, failure);
 
 	vec_push(&family.pids, pid);
 	/* Children are listed after their parent is followed, so that no fork falls in between. */

@@ -6,12 +6,18 @@
 
 #include <sys/types.h>
 
-/* It stays bound to the program that ran when it was opened, through exec and the reuse of a pid. */
 struct process_memory {
 	struct memory_reader reader;
+	pid_t pid;
+	/*
+	 * Bound to the program that ran when it was opened, so an exec or the reuse of the pid can't
+	 * mislead. -1 where only ptrace rights were had: the file's mode bars another user.
+	 */
 	int fd;
 };
 
 /* Leaves errno set when it fails. */
 bool process_memory_open(struct process_memory *memory, pid_t pid, struct failure *failure);
 void process_memory_close(struct process_memory *memory);
+/* Tries it on a child that is as closed as another user's process. */
+bool process_memory_can_read_others(void);

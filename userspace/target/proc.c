@@ -102,10 +102,14 @@ bool proc_check_process(pid_t pid, struct failure *failure)
 	return true;
 }
 
-bool proc_read_blocking_call(pid_t tid, struct blocking_call *out)
+enum thread_activity proc_read_blocking_call(pid_t tid, struct blocking_call *out)
 {
 	char *line = file_read_start(proc_path(tid, "syscall").text, 256, NULL);
-	bool blocked = line && *line && !text_starts_with(line, "running");
+
+	if (!line)
+		return errno == EACCES || errno == EPERM ? THREAD_IS_HIDDEN : THREAD_RUNS;
+
+	bool blocked = *line && !text_starts_with(line, "running");
 
 	if (blocked) {
 		char *at;
@@ -115,7 +119,7 @@ bool proc_read_blocking_call(pid_t tid, struct blocking_call *out)
 		out->args[1] = strtoull(at, &at, 16);
 	}
 	free(line);
-	return blocked;
+	return blocked ? THREAD_IS_BLOCKED : THREAD_RUNS;
 }
 
 char *proc_command_line(pid_t pid)

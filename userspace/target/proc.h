@@ -24,6 +24,8 @@ struct proc_status {
 	pid_t innermost_id; /* as the thread itself sees it, in its own PID namespace */
 };
 
+enum thread_activity { THREAD_RUNS, THREAD_IS_BLOCKED, THREAD_IS_HIDDEN };
+
 struct proc_path proc_path(pid_t pid, const char *file);
 /* Turns errno, after /proc refused or lacked something of a process, into advice. Returns false. */
 bool proc_explain_errno(pid_t pid, struct failure *failure);
@@ -34,8 +36,7 @@ bool proc_check_process(pid_t pid, struct failure *failure);
 
 /* These take a thread's id as well as a process's. */
 bool proc_read_status(pid_t tid, struct proc_status *out);
-/* Returns false for a thread that is running. */
-bool proc_read_blocking_call(pid_t tid, struct blocking_call *out);
+enum thread_activity proc_read_blocking_call(pid_t tid, struct blocking_call *out);
 
 /* These return text for the caller to free, or NULL. */
 char *proc_command_line(pid_t pid);

@@ -1,0 +1,70 @@
+"""On every interpreter, stacks are what Python itself says they are."""
+
+import itertools
+import subprocess
+
+import pytest
+
+from harness.environment import DEBIAN, EVERY, ROOT, TIMEOUT_S, TOOLS, clean_env, on
+from harness.expectations import dump, threads_by_name
+from harness.processes import record_one_round, record_workload, workload, workload_command
+
+
+def as_traceback(file, qualified_name, line):
+    return [file, qualified_name.rsplit(".", 1)[-1], int(line)]
+
+
+@pytest.mark.usefixtures("bpf")
+@on(EVERY)
+def test_stacks_equal_extract_stack_on_and_off_cpu(python, tmp_path):
+    with workload(python, "known_places") as target:
+        capture, truth = record_one_round(tmp_path, target, "-F", 999)
+        (process,) = dump(target.pid)
+    dumped = threads_by_name(process)
+
+    assert len(truth) == 11
+    for name, expected in truth.items():
+        for state, ending in [("cpu", 0), ("sleep", 1), ("lock_wait", 1)]:
+            stacks = [
+                [as_traceback(*frame.rsplit(":", 2)) for frame in stack.frames[: -ending or None]]
+                for stack in capture.stacks("--paths", "--thread", name, "--state", state)
+                if stack.frames[-1 - ending].endswith(f":stop_here:{expected[-1][2]}")
+            ]
+            assert stacks == [expected], (name, state)
+        frames = dumped[name]["stack"]
+        assert [as_traceback(f["file"], f["name"], f["line"]) for f in frames] == expected, name
+
+
+@pytest.mark.usefixtures("bpf")
+@on(EVERY)
+def test_samples_amid_calls_and_returns_have_no_phantom_frames(python, tmp_path):
+    capture, truth = record_workload(tmp_path, python, "busy_calls", hz=4999)
+    real = {tuple(edge) for edge in truth["edges"]}
+    seen = set()
+
+    for stack in capture.stacks("--state", "cpu"):
+        if stack.has("churn"):
+            assert stack.names[:4] == ("<module>", "run_round", "work", "churn")
+            seen.update(itertools.pairwise(stack.names[3:]))
+    assert seen <= real
+    assert len(seen) > 0.6 * len(real)
+    assert capture.function("churn")["cpu_total"] > 0.99 * capture.report["states"]["cpu"]
+    assert capture.lost_share < 0.01
+
+
+@on(EVERY)
+def test_line_tables_agree_over_the_whole_standard_library(python):
+    options = {"env": clean_env(), "timeout": TIMEOUT_S}
+    tables = subprocess.check_output(workload_command(python, "line_tables"), **options)
+    checker = [TOOLS / "check_line_tables", str(python.minor)]
+    agreed, differed = map(int, subprocess.check_output(checker, input=tables, **options).split())
+
+    assert agreed > 200_000
+    assert differed == 0
+
+
+@on(EVERY)
+def test_the_layouts_are_what_the_headers_give(python):
+    generator = [DEBIAN.path, "-B", ROOT / "scripts/generate_layout.py"]
+
+    assert subprocess.run([*generator, "--check", python.include_dir], check=False).returncode == 0

@@ -1,0 +1,38 @@
+"""Prints the line table of every code object in the standard library, with the interpreter's own
+answers on both sides of each change of line: FIRST_LINE TABLE_IN_HEX OFFSET LINE OFFSET LINE ...
+"""
+
+import ctypes
+import itertools
+import os
+import sys
+import warnings
+
+address_to_line = ctypes.pythonapi.PyCode_Addr2Line
+address_to_line.argtypes = [ctypes.py_object, ctypes.c_int]
+
+
+def describe(code):
+    table = code.co_linetable if sys.version_info >= (3, 10) else code.co_lnotab
+    answers = []
+    offsets = range(0, len(code.co_code), 2)
+    for line, run in itertools.groupby(offsets, lambda offset: address_to_line(code, offset)):
+        same = list(run)
+        answers += [same[0], max(line, 0), same[-1], max(line, 0)]
+    print(code.co_firstlineno, table.hex() or "-", *answers)
+    for constant in code.co_consts:
+        if isinstance(constant, type(code)):
+            describe(constant)
+
+
+warnings.simplefilter("ignore")
+for folder, subfolders, names in os.walk(os.path.dirname(os.__file__)):
+    subfolders[:] = [name for name in subfolders if name != "site-packages"]
+    for name in names:
+        if name.endswith(".py"):
+            with open(os.path.join(folder, name), "rb") as file:
+                try:
+                    describe(compile(file.read(), name, "exec"))
+                except SyntaxError:
+                    # The library's own tests have files that are wrong on purpose.
+                    assert "test" in folder, name

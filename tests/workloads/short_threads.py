@@ -1,0 +1,28 @@
+"""Starts 60 threads, a few at a time. Each lives briefly, in a function named after it."""
+
+import threading
+import time
+
+from protocol import run_round, spin
+
+scope = {"spin": spin, "time": time}
+for number in range(60):
+    exec(f"def job_{number}(): spin(0.01); time.sleep(0.05)", scope)
+
+
+def work():
+    names = {}
+    for first in range(0, 60, 3):
+        threads = [
+            threading.Thread(target=scope[f"job_{number}"], name=f"job_{number}")
+            for number in range(first, first + 3)
+        ]
+        for thread in threads:
+            thread.start()
+        for thread in threads:
+            thread.join()
+            names[thread.name] = thread.native_id
+    return names
+
+
+run_round(work)

@@ -1,0 +1,228 @@
+#include "recorder/dump.h"
+
+#include "cpython/thread_idents.h"
+#include "cpython/thread_names.h"
+#include "recorder/catalog.h"
+#include "recorder/family.h"
+#include "wait_kind.h"
+
+/* The process is never stopped, so a running thread is read until two reads agree. */
+#define STEADY_READ_TRIES 200
+
+struct dumper {
+	struct snapshot *snapshot;
+	struct pid_list done;
+	struct walk *walk;
+	struct stack_record *previous;
+};
+
+/* One process's share of the work. */
+struct process_dump {
+	struct dumper *dumper;
+	struct interpreter *interpreter;
+	struct py_thread_directory names;
+	struct table idents;
+	bool idents_are_whole;
+	struct catalog catalog;
+	VEC(uint64_t) stack_ids;
+	VEC(enum time_kind) kinds;
+};
+
+static void note(const struct dumper *dumper, const char *text)
+{
+	profile_add_remark(dumper->snapshot->profile, &dumper->snapshot->profile->notes, text);
+}
+
+/* The leaf's instruction may move on: any of its values was true at some moment. */
+static bool is_same_stack(const struct stack_record *a, const struct stack_record *b)
+{
+	return a->end == b->end && a->frame_cnt == b->frame_cnt &&
+	       (!a->frame_cnt ||
+		(a->frames[0].function_id == b->frames[0].function_id &&
+		 !memcmp(a->frames + 1, b->frames + 1, (a->frame_cnt - 1) * sizeof(*a->frames))));
+}
+
+static enum time_kind read_kind(const struct process_dump *dump, pid_t tid)
+{
+	const struct interpreter *interpreter = dump->interpreter;
+	const struct walk *walk = dump->dumper->walk;
+	enum time_kind running = walk->in_gc ? TIME_GC_INFERRED : TIME_CPU;
+	struct blocking_call call;
+	struct proc_status status;
+
+	if (!proc_read_status(tid, &status) || !strchr("RSD", status.state))
+		return TIME_OTHER;
+	if (status.state == 'R')
+		return running;
+	switch (proc_read_blocking_call(tid, &call)) {
+	case THREAD_RUNS:
+		return running;
+	case THREAD_IS_BLOCKED:
+		return classify_wait(&interpreter->memory.reader, &interpreter->runtime, &walk->thread,
+				     &call, status.state == 'D');
+	default:
+		note(dump->dumper, "Waits show as other, since /proc/PID/syscall can't be read. Run as "
+				   "the process's own user or with sudo, or add CAP_DAC_READ_SEARCH.");
+		return TIME_OTHER;
+	}
+}
+
+/* Leaves the stack in the walk. What the thread waits for is read between two reads of it. */
+static enum time_kind read_steadily(struct process_dump *dump, uint64_t ident,
+				    struct snapshot_thread *thread)
+{
+	const struct interpreter *interpreter = dump->interpreter;
+	struct walk *walk = dump->dumper->walk;
+	struct walker_request request = {
+		.memory = &interpreter->memory.reader,
+		.runtime = &interpreter->runtime,
+		.thread_pointer = ident,
+		.infers_gc = true,
+	};
+	enum time_kind kind = TIME_OTHER;
+
+	walker_read_stack(walk, &request);
+	for (int try = 0; try < STEADY_READ_TRIES && !thread->stack_is_steady; try++) {
+		memcpy(dump->dumper->previous, &walk->stack, stack_record_size(&walk->stack));
+		request.thread = walk->thread;
+		/* The slow reads of /proc come once, or a busy thread would never hold still. */
+		if (kind != TIME_CPU && kind != TIME_GC_INFERRED)
+			kind = read_kind(dump, (pid_t)thread->tid);
+		walker_read_stack(walk, &request);
+		thread->stack_is_steady = is_same_stack(dump->dumper->previous, &walk->stack) &&
+					  walk->stack.end <= STACK_TRUNCATED;
+	}
+	thread->holds_gil = walk->thread.state_addr && kind != TIME_GIL &&
+			    interpreter_gil_holder(interpreter, walk->thread.gil_addr) ==
+				    walk->thread.state_addr;
+	if (kind == TIME_CPU || kind == TIME_GC_INFERRED)
+		kind = walk->in_gc ? TIME_GC_INFERRED : TIME_CPU;
+	return kind;
+}
+
+static void read_thread(struct process_dump *dump, struct snapshot_process *process, pid_t tid)
+{
+	struct snapshot_thread thread = { .tid = tid };
+	struct walk *walk = dump->dumper->walk;
+	struct proc_status status;
+	enum time_kind kind;
+
+	if (!proc_read_status(tid, &status))
+		return;
+
+	const struct py_thread_ident *known = table_find(&dump->idents, &status.innermost_id);
+	char *name = known ? py_thread_directory_name(&dump->names, known->ident) : NULL;
+
+	if (known) {
+		kind = read_steadily(dump, known->ident, &thread);
+	} else {
+		walker_make_empty_stack(walk, dump->idents_are_whole ? STACK_COMPLETE : STACK_READ_FAULT);
+		kind = read_kind(dump, tid);
+		thread.stack_is_steady = true;
+	}
+	catalog_name_walked_functions(&dump->catalog, walk);
+	catalog_add_stack(&dump->catalog, &walk->stack);
+	vec_push(&dump->stack_ids, walk->stack.stack_id);
+	vec_push(&dump->kinds, kind);
+	if (!name)
+		name = py_thread_default_name(tid == dump->interpreter->pid, status.name);
+	thread.name = profile_intern(dump->dumper->snapshot->profile, name);
+	free(name);
+	vec_push(&process->threads, thread);
+}
+
+static void export_stacks(struct process_dump *dump, struct snapshot_process *process)
+{
+	struct profile *profile = dump->dumper->snapshot->profile;
+	struct exported_stack stack;
+	struct import_roots roots;
+
+	import_roots_init(&roots);
+	import_roots_learn(&roots, dump->interpreter);
+
+	struct catalog_export *export = catalog_export_new(&dump->catalog, &roots, profile);
+
+	for (size_t i = 0; i < dump->stack_ids.count; i++) {
+		struct snapshot_thread *thread = &process->threads.items[i];
+
+		catalog_export_stack(export, dump->stack_ids.items[i], &stack);
+		thread->node = stack.node;
+		thread->state = state_of(dump->kinds.items[i], stack.poll_purpose);
+		/* One look can't rule out that another thread's finalizer gave the GIL away. */
+		if (thread->state == STATE_GC)
+			profile_add_remark(profile, &profile->estimated, state_names[STATE_GC].key);
+	}
+	catalog_export_free(export);
+	import_roots_free(&roots);
+}
+
+static void read_process(void *context, struct interpreter *interpreter)
+{
+	struct dumper *dumper = context;
+
+	if (pid_list_has(&dumper->done, interpreter->pid))
+		return;
+	vec_push(&dumper->done.pids, interpreter->pid);
+
+	struct process_dump dump = { dumper, interpreter, .idents = TABLE_OF(struct py_thread_ident) };
+	struct profile *profile = dumper->snapshot->profile;
+	char *command = proc_command_line(interpreter->pid);
+	struct pid_list threads = { 0 };
+	struct snapshot_process process = {
+		.pid = interpreter->pid,
+		.command = profile_intern(profile, command ? command : ""),
+		.python = profile_intern(profile, interpreter->binary.version),
+		.gil_is_enabled = interpreter_gil_is_enabled(interpreter),
+	};
+
+	catalog_init(&dump.catalog);
+	/* Threads first: one that is listed and runs Python is then in the interpreter's lists. */
+	proc_list_threads(interpreter->pid, &threads);
+	dump.idents_are_whole = py_thread_idents_read(interpreter, &dump.idents);
+	py_thread_directory_read(interpreter, &dump.names);
+	vec_for_each(tid, &threads.pids)
+		read_thread(&dump, &process, *tid);
+	export_stacks(&dump, &process);
+	if (interpreter_jit_is_on(interpreter))
+		note(dumper, JIT_LINES_NOTE);
+	vec_push(&dumper->snapshot->processes, process);
+
+	py_thread_directory_free(&dump.names);
+	table_clear(&dump.idents);
+	catalog_free(&dump.catalog);
+	free(dump.stack_ids.items);
+	free(dump.kinds.items);
+	free(threads.pids.items);
+	free(command);
+}
+
+static void note_refusal(void *context, const struct failure *reason)
+{
+	char *text = alloc_format("Left out: %s", reason->text);
+
+	note(context, text);
+	free(text);
+}
+
+bool dump_take(const struct pid_list *targets, struct snapshot *out, struct failure *failure)
+{
+	struct dumper dumper = {
+		.snapshot = out,
+		.walk = walker_new(),
+		.previous = alloc_zeroed(1, sizeof(struct stack_record)),
+	};
+	struct family_visitor visitor = { read_process, note_refusal, &dumper };
+	struct py_binary_cache binaries;
+	bool taken = true;
+
+	*out = (struct snapshot){ .profile = profile_new() };
+	py_binary_cache_init(&binaries);
+	vec_for_each(pid, &targets->pids)
+		taken = taken && proc_check_process(*pid, failure) &&
+			family_visit_python(*pid, &binaries, &visitor, failure);
+	py_binary_cache_free(&binaries);
+	walker_free(dumper.walk);
+	free(dumper.previous);
+	free(dumper.done.pids.items);
+	return taken;
+}

@@ -1,0 +1,8 @@
+/* Reads every thread's stack now, from userspace alone: it needs ptrace rights and no BPF. */
+#pragma once
+
+#include "profile/snapshot.h"
+#include "target/proc.h"
+
+/* Takes in the Python among the processes' descendants too. Free the snapshot either way. */
+bool dump_take(const struct pid_list *targets, struct snapshot *out, struct failure *failure);

@@ -1,0 +1,15 @@
+/* Finds the Python in a process or among its descendants: a launcher is a fine target. */
+#pragma once
+
+#include "cpython/interpreter.h"
+
+/* Either function may be NULL. */
+struct family_visitor {
+	void (*visit)(void *context, struct interpreter *interpreter); /* it lasts for the call */
+	void (*on_refusal)(void *context, const struct failure *reason);
+	void *context;
+};
+
+/* Fails if there is no Python that can be read. */
+bool family_visit_python(pid_t pid, struct py_binary_cache *binaries,
+			 const struct family_visitor *visitor, struct failure *failure);
