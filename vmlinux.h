@@ -1,4 +1,5 @@
-/* The kernel types that the BPF programs use, and only the fields they read. CO-RE relocates them. */
+/* The kernel types that the BPF programs use, and only the fields they read. CO-RE relocates them.
+ */
 #pragma once
 
 #include <linux/types.h>

@@ -13,7 +13,8 @@
 /* Where a pthread_t keeps the kernel's thread id: glibc, then musl. */
 #define ARCH_PTHREAD_TID_OFFSETS 0x2d0, 0x30
 
-/* x86 keeps stores in order with stores and loads with loads, so only the compiler needs a fence. */
+/* x86 keeps stores in order with stores and loads with loads, so only the compiler needs a fence.
+ */
 #define arch_order_accesses() __asm__ volatile("" ::: "memory")
 
 /* The system call that a thread is blocked in. */

@@ -21,7 +21,8 @@ static __always_inline bool add_to_counter(void *map, const struct counter_key *
 	}
 	if (bpf_map_update_elem(map, key, amount, BPF_NOEXIST))
 		return false;
-	if (__sync_fetch_and_add(&control.counter_cnt[epoch % 2], 1) >= control.counter_capacity / 2)
+	if (__sync_fetch_and_add(&control.counter_cnt[epoch % 2], 1) >=
+	    control.counter_capacity / 2)
 		wake_recorder();
 	return true;
 }

@@ -32,8 +32,8 @@ int BPF_USDT(on_gc_start, int generation)
 
 	if (!process)
 		return 0;
-	if (!thread->python.state_addr ||
-	    !read_top_frame(NULL, &process->runtime.layout, thread->python.state_addr, &trigger_addr))
+	if (!thread->python.state_addr || !read_top_frame(NULL, &process->runtime.layout,
+							  thread->python.state_addr, &trigger_addr))
 		trigger_addr = 0;
 	thread->gc.trigger_frame_addr = trigger_addr;
 	thread->gc.generation = min_u64((__u32)generation, GC_GENERATION_UNKNOWN);
@@ -61,7 +61,8 @@ int BPF_USDT(on_gc_done)
 	};
 	struct counter pause = { .event_cnt = 1, .measured_ns = pause_ns, .longest_ns = pause_ns };
 
-	/* Closed before it is added: a reader in between sees too little, never the same time twice. */
+	/* Closed before it is added: a reader in between sees too little, never the same time
+	 * twice. */
 	write_once(thread->gc.start_ns, 0);
 	arch_order_accesses();
 	thread->gc.cpu_ns[key.gc_generation % GC_GENERATION_SLOTS] += cpu_ns;

@@ -85,7 +85,8 @@ static __always_inline struct thread_slot *new_thread(const struct task_struct *
 	__sync_fetch_and_add(&process->live_thread_cnt, 1);
 	if (!bpf_map_update_elem(&thread_indexes, &key, &index, BPF_NOEXIST))
 		return thread;
-	/* Its parent's fork and an adoption met. It ends with no time, and the recorder frees it. */
+	/* Its parent's fork and an adoption met. It ends with no time, and the recorder frees it.
+	 */
 	__sync_fetch_and_add(&process->live_thread_cnt, -1);
 	__sync_fetch_and_add(&control.ended_thread_cnt, 1);
 	thread->clock.ended = true;
@@ -165,7 +166,8 @@ int BPF_PROG(on_exec, struct task_struct *task)
 
 static __always_inline struct process_slot *process_to_adopt(const struct task_struct *task)
 {
-	struct process_slot *process = bpf_map_lookup_elem(&processes, &control.adopt_process_index);
+	struct process_slot *process =
+		bpf_map_lookup_elem(&processes, &control.adopt_process_index);
 	__u32 index;
 
 	if (process)
@@ -211,8 +213,8 @@ int adopt(struct bpf_iter__task *context)
 		return 0;
 	control.adopted_cnt++;
 	/*
-	 * Its state is read only now that its switches are seen, and counts only if none came first.
-	 * Any other order could leave a thread that blocks for good marked as running.
+	 * Its state is read only now that its switches are seen, and counts only if none came
+	 * first. Any other order could leave a thread that blocks for good marked as running.
 	 */
 	__u32 task_state = read_once(task->__state);
 	__u64 kind = task_state == TASK_RUNNING ? TIME_CPU

@@ -83,7 +83,10 @@ SHARED_INLINE __u32 load_u32(const __u8 *bytes)
 #endif
 
 /* What a step of repeat() returns. */
-enum { REPEAT_CONTINUE, REPEAT_STOP };
+enum {
+	REPEAT_CONTINUE,
+	REPEAT_STOP
+};
 
 #define read_once(place) (*(const volatile __typeof__(place) *)&(place))
 #define write_once(place, value) (*(volatile __typeof__(place) *)&(place) = (value))

@@ -15,8 +15,8 @@
 
 static __always_inline __u64 repay(__u64 debt_ns, __u64 elapsed_ns)
 {
-	return excess_u64(debt_ns, min_u64(elapsed_ns, 100 * NS_PER_S) * control.walk_share_ppm /
-					   1000000);
+	return excess_u64(debt_ns,
+			  min_u64(elapsed_ns, 100 * NS_PER_S) * control.walk_share_ppm / 1000000);
 }
 
 /*
@@ -28,7 +28,8 @@ static __always_inline __u32 walk_skip_shift(struct thread_slot *thread, struct 
 {
 	/* Repaid in steps, since one gap between switches may be too short to earn a nanosecond. */
 	if (now_ns - thread->walk_debt_at_ns > NS_PER_MS) {
-		thread->walk_debt_ns = repay(thread->walk_debt_ns, now_ns - thread->walk_debt_at_ns);
+		thread->walk_debt_ns =
+			repay(thread->walk_debt_ns, now_ns - thread->walk_debt_at_ns);
 		thread->walk_debt_at_ns = now_ns;
 	}
 	if (now_ns - cpu->walk_debt_at_ns > NS_PER_MS) {

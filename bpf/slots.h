@@ -20,7 +20,7 @@ struct process_slot {
 	__u64 live_thread_cnt;
 	__u64 seen_code_pages; /* changes when a library is loaded, which may be libpython */
 	__u32 pid;	       /* as pitviper's own PID namespace sees it */
-	__u32 awaits_exec; /* it is still a copy of pitviper, about to become the command */
+	__u32 awaits_exec;     /* it is still a copy of pitviper, about to become the command */
 	__u32 gc_probed;
 	__u32 not_python;
 	char comm[COMM_SZ];

@@ -23,7 +23,8 @@ static __always_inline void mark_sent(__u64 id)
 
 static __always_inline bool send_record(void *record, __u64 size)
 {
-	/* The recorder comes by on its own now and then; a wake-up for each record would cost more. */
+	/* The recorder comes by on its own now and then; a wake-up for each record would cost more.
+	 */
 	if (bpf_ringbuf_query(&records, BPF_RB_AVAIL_DATA) > RING_WAKE_BYTES)
 		wake_recorder();
 	return bpf_ringbuf_output(&records, record, size, BPF_RB_NO_WAKEUP) == 0;

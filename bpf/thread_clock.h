@@ -29,9 +29,9 @@ struct thread_clock {
 	__u64 counted_delay_ns;
 	__u64 reported_delay_ns;
 	__u64 switch_cnt;
-	__u64 wait_kind;  /* of the time off the CPU since left_ns */
-	__u64 stack_id;	  /* where it left the CPU; 0 if it wasn't walked */
-	__u32 skip_shift; /* the chance of that walk was 1 in 2^skip_shift */
+	__u64 wait_kind;     /* of the time off the CPU since left_ns */
+	__u64 stack_id;	     /* where it left the CPU; 0 if it wasn't walked */
+	__u32 skip_shift;    /* the chance of that walk was 1 in 2^skip_shift */
 	__u16 stack_is_poor; /* the recorder may do better: it can fault pages in, or learn more */
 	__u16 ended;
 };

@@ -30,8 +30,9 @@ SHARED_INLINE __s64 load_frame(struct walk *walk, __u64 addr)
 		walk->window_sz = 0;
 		walk->chunk_top_addr = 0;
 	}
-	return memory_read(walk->memory, walk->window + spare_off, frame_sz, addr) ? (__s64)spare_off
-										   : -1;
+	return memory_read(walk->memory, walk->window + spare_off, frame_sz, addr)
+		       ? (__s64)spare_off
+		       : -1;
 }
 
 /* Sets the offset of the frame's instruction in its code. Returns an enum stack_end. */
@@ -72,7 +73,8 @@ SHARED_ROUTINE int walk_take_frame(struct walk *walk)
 	if (frame_off < 0)
 		return STACK_READ_FAULT;
 
-	const __u8 *frame = walk->window + bounded(frame_off, CHUNK_WINDOW_BYTES + OBJECT_MAX_BYTES);
+	const __u8 *frame =
+		walk->window + bounded(frame_off, CHUNK_WINDOW_BYTES + OBJECT_MAX_BYTES);
 	__u64 code_addr = field_u64(frame, layout->frame_code) & ~(__u64)layout->code_tag_mask;
 	__u8 owner = optional_u32(frame, layout->frame_owner);
 	__s64 instruction_off;
@@ -104,7 +106,8 @@ SHARED_ROUTINE int walk_take_frame(struct walk *walk)
 	stack->frames[index].instruction_off = instruction_off;
 	walk->code_addrs[index] = code_addr;
 	stack->frame_cnt = index + 1;
-	stack->stack_id = hash_step(stack->stack_id + instruction_off, walk->code_summary.function_id);
+	stack->stack_id =
+		hash_step(stack->stack_id + instruction_off, walk->code_summary.function_id);
 	return STACK_COMPLETE;
 }
 
@@ -159,6 +162,7 @@ SHARED_ROUTINE int walk_frames(struct walk *walk, int end)
 		stack->frames_in_gc = 0;
 	/* The low bit keeps an id apart from 0, which means no stack. */
 	stack->stack_id =
-		hash_step(stack->stack_id, (__u64)stack->end << 32 | (__u32)stack->frames_in_gc) | 1;
+		hash_step(stack->stack_id, (__u64)stack->end << 32 | (__u32)stack->frames_in_gc) |
+		1;
 	return 0;
 }

@@ -11,7 +11,11 @@
 /* The end of a path says more than its start. */
 #define DIGEST_TAIL_BYTES 256
 
-enum digest_result { DIGEST_FAILED, DIGEST_DONE, DIGEST_DONE_SOURCE_FILE };
+enum digest_result {
+	DIGEST_FAILED,
+	DIGEST_DONE,
+	DIGEST_DONE_SOURCE_FILE
+};
 
 /* Mixes the contents of a str or bytes into walk->digest. */
 SHARED_ROUTINE int walk_digest(struct walk *walk, __u64 addr, int is_str)
@@ -37,7 +41,8 @@ SHARED_ROUTINE int walk_digest(struct walk *walk, __u64 addr, int is_str)
 
 	if (start > copied_sz || start + place.size > copied_sz) {
 		start = 0;
-		if (!copy_object(walk, &walk->text, (__s32)size, place.data_addr + place.size - size))
+		if (!copy_object(walk, &walk->text, (__s32)size,
+				 place.data_addr + place.size - size))
 			return DIGEST_FAILED;
 	}
 	/* Read back from memory, so that the verifier checks the loop for one state only. */
@@ -80,7 +85,8 @@ SHARED_INLINE bool digest_code_contents(struct walk *walk)
 	walk->digest = hash_step(digest, walk->last_filename_digest);
 	if (walk_digest(walk, field_u64(code, layout->code_name), true) == DIGEST_FAILED)
 		return false;
-	/* Generated code shares names such as <string> and <module>, and may differ only in lines. */
+	/* Generated code shares names such as <string> and <module>, and may differ only in lines.
+	 */
 	return walk->last_filename_is_source ||
 	       walk_digest(walk, field_u64(code, layout->code_line_table), false) != DIGEST_FAILED;
 }

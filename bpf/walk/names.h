@@ -36,7 +36,8 @@ SHARED_INLINE bool copy_line_table(struct walk *walk, __u64 addr)
 	    !locate_bytes(&walk->runtime.layout, walk->text.bytes, addr, &place))
 		return false;
 
-	__u64 data_off = bounded((__u64)code->name.size + code->filename.size, 2ULL * NAME_MAX_BYTES);
+	__u64 data_off =
+		bounded((__u64)code->name.size + code->filename.size, 2ULL * NAME_MAX_BYTES);
 	__u64 size = bounded(place.size, LINE_TABLE_MAX_BYTES);
 
 	code->line_table_sz = size;

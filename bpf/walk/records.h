@@ -1,4 +1,5 @@
-/* What the walker produces. From BPF these go up through the ring buffer, cut to their used size. */
+/* What the walker produces. From BPF these go up through the ring buffer, cut to their used size.
+ */
 #pragma once
 
 #include "portable.h"

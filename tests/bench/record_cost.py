@@ -70,7 +70,9 @@ def share_in_step(gaps, hz):
 def measure_sampling(python, path, hz, sleeping_threads):
     with start_target(python, "spinner.py", ROUND_SECONDS, sleeping_threads) as target:
         rounds = list(paired_rounds(target, path, hz))
-    added = [100 * (share_in_gaps(profiled) - share_in_gaps(plain)) for plain, profiled, *_ in rounds]
+    added = [
+        100 * (share_in_gaps(profiled) - share_in_gaps(plain)) for plain, profiled, *_ in rounds
+    ]
     slowdown = [100 * share_in_step(profiled, hz) for _, profiled, *_ in rounds]
     own = [100 * share for _, _, share, _ in rounds]
     total = [a + b for a, b in zip(slowdown, own, strict=True)]
@@ -87,7 +89,9 @@ def measure_switching(python, path):
         rounds = list(paired_rounds(target, path, 99))
     slowdown = [100 * (profiled / plain - 1) for plain, profiled, _, _ in rounds]
     own = [100 * share for _, _, share, _ in rounds]
-    print(f"{python}, threads that only switch: {spread(slowdown, 1)}% slower, own CPU {spread(own)}%")
+    print(
+        f"{python}, threads that only switch: {spread(slowdown, 1)}% slower, own CPU {spread(own)}%"
+    )
 
 
 def main():

@@ -73,7 +73,9 @@ def test_deleted_or_replaced_since_it_started(python, fate, tmp_path):
     assert ("gc" in capture.report["estimated"]) == (not python.is_debian)
 
 
-@pytest.mark.parametrize("linking", [["-fPIC", "-pie"], ["-fno-pie", "-no-pie"]], ids=["pie", "copied"])
+@pytest.mark.parametrize(
+    "linking", [["-fPIC", "-pie"], ["-fno-pie", "-no-pie"]], ids=["pie", "copied"]
+)
 @on([*OLD_AND_NEW, Python("3.13t")])
 def test_embedded_with_a_shared_library(python, linking, tmp_path):
     library = shared_library(python)
@@ -133,7 +135,10 @@ def test_with_the_jit_on_it_says_that_lines_are_coarse(python, jit, tmp_path):
 
 def assert_refused(tmp_path, command, name, **options):
     """Attaching, dump and doctor each say what it is."""
-    with Target([*command, "-c", "print('{}'); import os, sys; sys.stdout.flush(); os.read(0, 1)"], **options) as target:
+    with Target(
+        [*command, "-c", "print('{}'); import os, sys; sys.stdout.flush(); os.read(0, 1)"],
+        **options,
+    ) as target:
         recorded = run_pitviper("record", "-p", target.pid, "-o", tmp_path / "a.pvp", status=1)
         dumped = run_pitviper("dump", "-p", target.pid, status=1)
         doctor = run_pitviper("doctor", "-p", target.pid, status=1)
@@ -193,7 +198,9 @@ def test_a_layout_that_the_interpreter_contradicts_is_refused(tmp_path):
 def test_a_cpython_with_no_symbols_at_all_is_refused_with_the_fix(tmp_path):
     host = build_static_embedder(tmp_path)
     subprocess.run(["strip", host], check=True)
-    assert_refused(tmp_path, [host], "a CPython that exports no symbols.*-rdynamic", env=home(DEBIAN))
+    assert_refused(
+        tmp_path, [host], "a CPython that exports no symbols.*-rdynamic", env=home(DEBIAN)
+    )
 
 
 def test_another_architecture_is_refused_by_name(tmp_path):

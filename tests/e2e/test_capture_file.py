@@ -55,7 +55,9 @@ def assert_contains(actual, expected):
 def test_format_version_1_opens_whole():
     export = run_pitviper("export", VERSION_1, "-f", "collapsed").stdout
 
-    assert_contains(Capture(VERSION_1).report, json.loads(VERSION_1.with_suffix(".json").read_text()))
+    assert_contains(
+        Capture(VERSION_1).report, json.loads(VERSION_1.with_suffix(".json").read_text())
+    )
     assert export == VERSION_1.with_suffix(".collapsed").read_text()
 
 
@@ -78,7 +80,9 @@ def test_a_capture_written_by_protoc_is_read():
 def test_flamegraph_pl_reads_the_export():
     require(FLAMEGRAPH.exists(), "flamegraph.pl")
     export = run_pitviper("export", VERSION_1, "-f", "collapsed").stdout
-    drawn = subprocess.run(["perl", FLAMEGRAPH], input=export, capture_output=True, text=True, check=True)
+    drawn = subprocess.run(
+        ["perl", FLAMEGRAPH], input=export, capture_output=True, text=True, check=True
+    )
 
     assert drawn.stderr == ""
     assert f"all ({round(Capture(VERSION_1).report['total'] / 1000):,} samples" in drawn.stdout
@@ -103,7 +107,10 @@ def test_a_cut_capture(size):
         (lambda data: b"", "is empty"),
         (lambda data: b"main;work 10\n", "is not a pitviper capture"),
         (lambda data: data.replace(b"\r\n", b"\n"), "copy it as binary"),
-        (lambda data: data[:8] + struct.pack("<I", 2) + data[12:], "version 2, and this pitviper reads up to version 1. Upgrade"),
+        (
+            lambda data: data[:8] + struct.pack("<I", 2) + data[12:],
+            "version 2, and this pitviper reads up to version 1. Upgrade",
+        ),
         (lambda data: data[:12] + struct.pack("<I", 2**31) + data[16:], "over the limit"),
         (lambda data: data[:99] + bytes([data[99] ^ 1]) + data[100:], "checksum"),
         (lambda data: data + data, "other data follows"),

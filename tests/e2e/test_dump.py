@@ -59,7 +59,9 @@ def test_a_deadlock_and_who_holds_and_wants_the_gil(python):
     # A waiter wakes for an instant every 5 ms, and is then rightly shown as running.
     assert any(ticker["tid"] in view["gil"]["waiters"] for view in views)
     assert f"GIL: held by hog (TID {hog['tid']})" in text
-    assert re.search(r"left \(TID \d+\): lock wait\n    deadlock.py:take_both:\d+\n    threading", text)
+    assert re.search(
+        r"left \(TID \d+\): lock wait\n    deadlock.py:take_both:\d+\n    threading", text
+    )
 
 
 @on(FREE_THREADED)
@@ -76,7 +78,9 @@ def test_a_busy_threads_stack_is_a_real_one_or_marked(python):
         target.send()
         threads = [dump(target.pid)[0]["threads"][0] for _ in range(20)]
         real = {tuple(edge) for edge in target.receive()["edges"]}
-    stacks = [[frame["name"] for frame in thread["stack"]] for thread in threads if thread["steady"]]
+    stacks = [
+        [frame["name"] for frame in thread["stack"]] for thread in threads if thread["steady"]
+    ]
     busy = [names[3:] for names in stacks if "churn" in names]
 
     assert busy
@@ -96,7 +100,11 @@ def test_a_stopped_process_is_read_and_stays_stopped():
 
 def test_the_target_never_notices():
     with workload(DEBIAN, "parked") as target:
-        tasks = [task for task in Path(f"/proc/{target.pid}/task").iterdir() if task.name != str(target.pid)]
+        tasks = [
+            task
+            for task in Path(f"/proc/{target.pid}/task").iterdir()
+            if task.name != str(target.pid)
+        ]
         before = [(task / "schedstat").read_text() for task in tasks]
         dump(target.pid)
         assert [(task / "schedstat").read_text() for task in tasks] == before

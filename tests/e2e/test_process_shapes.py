@@ -6,7 +6,16 @@ import pytest
 from pytest import approx
 
 from harness.capture import Capture, run_pitviper, seconds
-from harness.environment import CONDA_314, DEBIAN, EVERY, PITVIPER, STATISTICAL, WORKLOADS, Python, on
+from harness.environment import (
+    CONDA_314,
+    DEBIAN,
+    EVERY,
+    PITVIPER,
+    STATISTICAL,
+    WORKLOADS,
+    Python,
+    on,
+)
 from harness.expectations import assert_simple_workload, dump, threads_by_name
 from harness.processes import Target, record_command, record_one_round, record_workload, workload
 
@@ -25,7 +34,9 @@ def test_threads_that_come_and_go_keep_their_names_and_stacks(python, tmp_path):
     capture, tids = record_workload(tmp_path, python, "short_threads")
     stacks = capture.stacks()
 
-    assert {thread["name"]: thread["tid"] for thread in capture.report["threads"]}.items() > tids.items()
+    assert {
+        thread["name"]: thread["tid"] for thread in capture.report["threads"]
+    }.items() > tids.items()
     for name, tid in tids.items():
         own = [stack for stack in stacks if stack.tid == tid]
         assert {n for stack in own for n in stack.names if n.startswith("job_")} == {name}
@@ -56,7 +67,9 @@ def test_greenlets_stacks_never_mix(python, tmp_path):
     for name, cpu in spent.items():
         own = [stack for stack in stacks if stack.has(f"{name}_part")]
         assert {stack.names[:2] for stack in own} == {(name, f"{name}_part")}
-        share = seconds(s for s in own if s.has("spin")) / seconds(s for s in stacks if s.has("spin"))
+        share = seconds(s for s in own if s.has("spin")) / seconds(
+            s for s in stacks if s.has("spin")
+        )
         assert share == approx(cpu / sum(spent.values()), abs=0.03)
     assert capture.lost_share < 0.01
 
@@ -71,7 +84,9 @@ def test_a_process_that_lives_100_ms_keeps_its_names(python, how, tmp_path):
 
     for pid in truth["pids"]:
         own = [stack for stack in stacks if stack.tid == pid]
-        assert {n for stack in own for n in stack.names if n.startswith("child_")} == {f"child_{pid}"}
+        assert {n for stack in own for n in stack.names if n.startswith("child_")} == {
+            f"child_{pid}"
+        }
         assert seconds(s for s in own if s.has(f"child_{pid}")) > 0.07
         assert versions[pid].startswith(python.version.rstrip("t"))
     if how == "fork":
@@ -93,7 +108,11 @@ def test_samples_before_a_process_is_understood_are_unknown_and_counted(tmp_path
     assert capture.stacks("--state", "sleep")[0].frames == ("<string>:<module>:3", "<sleep>")
 
 
-@pytest.mark.parametrize(("first", "second"), [(Python("3.8"), CONDA_314), (CONDA_314, DEBIAN), (DEBIAN, Python("3.13t"))], ids=str)
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [(Python("3.8"), CONDA_314), (CONDA_314, DEBIAN), (DEBIAN, Python("3.13t"))],
+    ids=str,
+)
 def test_exec_into_another_version(first, second, tmp_path):
     script = (
         "import os, sys, time\ndef before_exec():\n    while time.thread_time() < 0.2: pass\n"
@@ -155,7 +174,9 @@ def test_a_target_in_its_own_pid_and_mount_namespaces(python, tmp_path):
     (tmp_path / "python").write_bytes(Python("3.12").path.read_bytes())
     script = f'mount -t tmpfs none {tmp_path} && cp {python.path} {tmp_path}/python && exec "$@"'
     command = ["unshare", "--pid", "--fork", "--mount-proc", "sh", "-c", script, "sh"]
-    with Target([*command, tmp_path / "python", SIMPLE], env={"PYTHONHOME": str(python.prefix)}) as target:
+    with Target(
+        [*command, tmp_path / "python", SIMPLE], env={"PYTHONHOME": str(python.prefix)}
+    ) as target:
         with open(f"/proc/{target.pid}/task/{target.pid}/children") as children:
             outer_pid = int(children.read())
         capture, truth = record_one_round(tmp_path, target, "-F", 999)
@@ -173,7 +194,9 @@ def test_pitviper_inside_a_pid_namespace_shows_its_own_numbers(tmp_path):
     capture, result = record_command(tmp_path, command, "-F", 999, program=program, input="go\n")
 
     assert_simple_workload(capture, told(result))
-    assert capture.thread("MainThread")["pid"] == json.loads(result.stdout.splitlines()[0])["pid"] == 2
+    assert (
+        capture.thread("MainThread")["pid"] == json.loads(result.stdout.splitlines()[0])["pid"] == 2
+    )
 
 
 def test_children_that_outlive_the_command_are_recorded_to_their_end(tmp_path):

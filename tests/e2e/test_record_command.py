@@ -27,7 +27,9 @@ NAP = "import time; time.sleep(0.1)"
 
 def launch_parked(path, *arguments):
     command = workload_command(DEBIAN, "parked")
-    return Recording(path, *arguments, "--", *command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+    return Recording(
+        path, *arguments, "--", *command, stdin=subprocess.PIPE, stdout=subprocess.PIPE
+    )
 
 
 @pytest.mark.parametrize(
@@ -114,7 +116,10 @@ def test_several_processes_at_once(tmp_path):
         with workload(DEBIAN, "parked") as bystander:
             run_pitviper("record", "-p", bystander.pid, "-d", "100ms", "-o", tmp_path / "b.pvp")
 
-    assert {t["pid"] for t in Capture(tmp_path / "a.pvp").report["threads"]} == {first.pid, second.pid}
+    assert {t["pid"] for t in Capture(tmp_path / "a.pvp").report["threads"]} == {
+        first.pid,
+        second.pid,
+    }
     assert {t["pid"] for t in Capture(tmp_path / "b.pvp").report["threads"]} == {bystander.pid}
 
 

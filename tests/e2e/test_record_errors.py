@@ -65,13 +65,17 @@ def test_no_such_pid(tmp_path):
 
 def test_a_threads_id(tmp_path):
     with workload(DEBIAN, "parked") as target:
-        tid = max(int(name) for name in os.listdir(f"/proc/{target.pid}/task") if int(name) != target.pid)
+        tid = max(
+            int(name) for name in os.listdir(f"/proc/{target.pid}/task") if int(name) != target.pid
+        )
         assert f"Give -p {target.pid}" in refusal(tmp_path, "-p", tid)
 
 
 def test_not_python(tmp_path):
     with Target(["sh", "-c", "echo {}; read line"]) as shell:
-        assert re.search(r"is not Python: it runs /\S+sh,.*pgrep", refusal(tmp_path, "-p", shell.pid))
+        assert re.search(
+            r"is not Python: it runs /\S+sh,.*pgrep", refusal(tmp_path, "-p", shell.pid)
+        )
 
 
 def test_a_command_that_never_runs_python(tmp_path):
@@ -179,7 +183,9 @@ def test_a_full_counter_map_is_counted_and_keeps_its_weight(tmp_path):
 def test_counters_are_drained_before_they_fill(tmp_path):
     with (
         workload(DEBIAN, "many_stacks") as target,
-        Recording(tmp_path / "a.pvp", "-p", target.pid, "-F", 1999, "--max-stacks", 256) as recording,
+        Recording(
+            tmp_path / "a.pvp", "-p", target.pid, "-F", 1999, "--max-stacks", 256
+        ) as recording,
     ):
         target.go()
         capture = recording.stop()

@@ -38,7 +38,9 @@ def sudo_record(home, search_path, *command, status=0):
     as_user = f"setpriv --reuid={USER.pw_uid} --regid={USER.pw_gid} --clear-groups"
     script = f'mount --bind sudoers /etc/sudoers && exec {as_user} env PATH={search_path} sudo "$@"'
     program = ["unshare", "--mount", "sh", "-c", script, "sh", "./pitviper"]
-    return run_pitviper("record", "-o", "a.pvp", "--", *command, program=program, cwd=home, status=status)
+    return run_pitviper(
+        "record", "-o", "a.pvp", "--", *command, program=program, cwd=home, status=status
+    )
 
 
 def test_the_command_runs_as_the_user_who_then_owns_the_capture(home):

@@ -113,7 +113,9 @@ class Recording(Child):
 
 def record_one_round(folder, target, *arguments, **options):
     """Records a ready target from one go to its answer. Returns the capture and that answer."""
-    with Recording(folder / f"{target.pid}.pvp", "-p", target.pid, *arguments, **options) as recording:
+    with Recording(
+        folder / f"{target.pid}.pvp", "-p", target.pid, *arguments, **options
+    ) as recording:
         truth = target.go()
         return recording.stop(), truth
 

@@ -20,7 +20,8 @@ static void check_code(enum py_line_format format, char *text, struct tally *tal
 	uint8_t *bytes = alloc_zeroed(digit_cnt / 2, 1);
 
 	for (table.bytes = bytes; table.size < digit_cnt / 2; table.size++)
-		bytes[table.size] = strtol((char[]){ text[2 * table.size], text[2 * table.size + 1], 0 }, NULL, 16);
+		bytes[table.size] = strtol(
+			(char[]){ text[2 * table.size], text[2 * table.size + 1], 0 }, NULL, 16);
 	for (text += digit_cnt; *text == ' ';) {
 		long instruction_off = strtol(text, &text, 10);
 

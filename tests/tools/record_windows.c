@@ -45,7 +45,8 @@ int main(int argc, char **argv)
 	options.sample_hz = SAMPLE_HZ;
 
 	struct recorder *recorder = recorder_new(&options, &failure);
-	bool works = recorder && recorder_attach(recorder, (pid_t)strtol(argv[1], NULL, 10), &failure);
+	bool works =
+		recorder && recorder_attach(recorder, (pid_t)strtol(argv[1], NULL, 10), &failure);
 
 	if (works)
 		say("recording process %s", argv[1]);

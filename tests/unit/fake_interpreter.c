@@ -38,7 +38,8 @@ static void put_bytes(struct fake_interpreter *fake, __u64 object_addr, __s32 of
 		memcpy(fake->memory + (object_addr - BASE_ADDR) + offset, data, size);
 }
 
-void fake_interpreter_put(struct fake_interpreter *fake, __u64 object_addr, __s32 offset, __u64 value)
+void fake_interpreter_put(struct fake_interpreter *fake, __u64 object_addr, __s32 offset,
+			  __u64 value)
 {
 	put_bytes(fake, object_addr, offset, &value, sizeof(value));
 }
@@ -108,13 +109,16 @@ static __u64 fill_frame(struct fake_interpreter *fake, __u64 addr, __u64 previou
 				      : code_addr + 0x100000;
 
 	fake_interpreter_put(fake, addr, layout->frame_previous, previous_addr);
-	fake_interpreter_put(fake, addr, layout->frame_code, code_addr | (layout->code_tag_mask & 1));
+	fake_interpreter_put(fake, addr, layout->frame_code,
+			     code_addr | (layout->code_tag_mask & 1));
 	put_bytes(fake, addr, layout->frame_owner, &owner, sizeof(owner));
 	put_int(fake, addr, layout->frame_bytecode_index, 1);
 	if (layout->instruction_unit_sz)
-		put_int(fake, addr, layout->frame_instruction, instruction_off / layout->instruction_unit_sz);
+		put_int(fake, addr, layout->frame_instruction,
+			instruction_off / layout->instruction_unit_sz);
 	else
-		fake_interpreter_put(fake, addr, layout->frame_instruction, bytecode_addr + instruction_off);
+		fake_interpreter_put(fake, addr, layout->frame_instruction,
+				     bytecode_addr + instruction_off);
 	return addr;
 }
 
@@ -124,11 +128,13 @@ static void build_frames(struct fake_interpreter *fake, __u64 chunk_addr)
 	const struct py_layout *layout = &fake->runtime.layout;
 	__u64 recurse_addr = new_code(fake, "recurse", "lib.py", 20);
 	__u64 next_addr = chunk_addr;
-	__u64 top_addr = fill_frame(fake, next_addr, 0, new_code(fake, "main", "app.py", 10), 0, INSTRUCTION_OFF);
+	__u64 top_addr = fill_frame(fake, next_addr, 0, new_code(fake, "main", "app.py", 10), 0,
+				    INSTRUCTION_OFF);
 
 	fake->root_frame_addr = top_addr;
 	for (int i = 0; i < 2; i++)
-		top_addr = fill_frame(fake, next_addr += FRAME_SZ, top_addr, recurse_addr, 0, INSTRUCTION_OFF);
+		top_addr = fill_frame(fake, next_addr += FRAME_SZ, top_addr, recurse_addr, 0,
+				      INSTRUCTION_OFF);
 	if (layout->code_first_traceable != PY_ABSENT)
 		top_addr = fill_frame(fake, next_addr += FRAME_SZ, top_addr,
 				      new_code(fake, "phantom", "phantom.py", 90), 0, 0);
@@ -136,9 +142,11 @@ static void build_frames(struct fake_interpreter *fake, __u64 chunk_addr)
 		top_addr = fill_frame(fake, allocate(fake, FRAME_SZ), top_addr, 0,
 				      layout->owner_first_internal, 0);
 	top_addr = fill_frame(fake, allocate(fake, FRAME_SZ), top_addr,
-			      new_code(fake, "generate", "app.py", 30), layout->owner_generator, INSTRUCTION_OFF);
-	fake->leaf_frame_addr = fill_frame(fake, next_addr + FRAME_SZ, top_addr,
-					   new_code(fake, "leaf", "<made>", 40), 0, INSTRUCTION_OFF);
+			      new_code(fake, "generate", "app.py", 30), layout->owner_generator,
+			      INSTRUCTION_OFF);
+	fake->leaf_frame_addr =
+		fill_frame(fake, next_addr + FRAME_SZ, top_addr,
+			   new_code(fake, "leaf", "<made>", 40), 0, INSTRUCTION_OFF);
 }
 
 static __u64 new_thread_state(struct fake_interpreter *fake, __u64 interp_addr, __u64 ident,
@@ -176,13 +184,16 @@ struct fake_interpreter *fake_interpreter_new(const struct py_release_layout *re
 	build_frames(fake, chunk_addr);
 
 	/* Behind another thread's state, and behind one that this thread made for a new thread. */
-	__u64 state_addr = new_thread_state(fake, interp_addr, FAKE_THREAD_POINTER, fake->leaf_frame_addr, 0);
+	__u64 state_addr =
+		new_thread_state(fake, interp_addr, FAKE_THREAD_POINTER, fake->leaf_frame_addr, 0);
 
 	fake_interpreter_put(fake, state_addr, layout->thread_chunk, chunk_addr);
-	fake_interpreter_put(fake, state_addr, layout->thread_chunk_top, chunk_addr + 8UL * FRAME_SZ);
+	fake_interpreter_put(fake, state_addr, layout->thread_chunk_top,
+			     chunk_addr + 8UL * FRAME_SZ);
 	state_addr = new_thread_state(fake, interp_addr, 1, fake->root_frame_addr, state_addr);
 	state_addr = new_thread_state(fake, interp_addr, FAKE_THREAD_POINTER, 0, state_addr);
 	fake_interpreter_put(fake, interp_addr, layout->interp_threads, state_addr);
-	fake_interpreter_put(fake, fake->runtime.runtime_addr, layout->runtime_interpreters, interp_addr);
+	fake_interpreter_put(fake, fake->runtime.runtime_addr, layout->runtime_interpreters,
+			     interp_addr);
 	return fake;
 }

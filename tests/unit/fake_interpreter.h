@@ -7,7 +7,8 @@
 #define FAKE_THREAD_POINTER 0x7f0000001000ULL
 
 /* Root first, as the export spells it. */
-#define FAKE_STACK "app.py:main:11;lib.py:recurse:21;lib.py:recurse:21;app.py:generate:31;<made>:leaf:41"
+#define FAKE_STACK                                                                                 \
+	"app.py:main:11;lib.py:recurse:21;lib.py:recurse:21;app.py:generate:31;<made>:leaf:41"
 
 struct fake_interpreter {
 	struct memory_reader reader;
@@ -24,4 +25,5 @@ struct fake_interpreter {
 
 /* For the caller to free. */
 struct fake_interpreter *fake_interpreter_new(const struct py_release_layout *release);
-void fake_interpreter_put(struct fake_interpreter *fake, __u64 object_addr, __s32 offset, __u64 value);
+void fake_interpreter_put(struct fake_interpreter *fake, __u64 object_addr, __s32 offset,
+			  __u64 value);

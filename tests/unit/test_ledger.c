@@ -14,7 +14,8 @@ static void take(void *context, const struct ledger_share *share)
 	((struct shares *)context)->ns[share->key.stack_id][share->key.kind] += share->time_ns;
 }
 
-static void add(struct ledger *ledger, uint64_t stack_id, enum time_kind kind, struct counter counter)
+static void add(struct ledger *ledger, uint64_t stack_id, enum time_kind kind,
+		struct counter counter)
 {
 	ledger_add_counter(ledger, &(struct counter_key){ stack_id, THREAD, kind, 0 }, &counter);
 }

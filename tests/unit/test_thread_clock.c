@@ -90,7 +90,8 @@ static void without_cuts_every_kind_is_exact(void **state)
 	struct scheduler scheduler = start(UINT64_MAX / 2);
 
 	play_at_random(&scheduler);
-	assert_memory_equal(scheduler.clock.total_ns, scheduler.played_ns, sizeof(scheduler.played_ns));
+	assert_memory_equal(scheduler.clock.total_ns, scheduler.played_ns,
+			    sizeof(scheduler.played_ns));
 }
 
 static void the_errors_of_many_cuts_do_not_add_up(void **state)
@@ -129,7 +130,9 @@ static void cuts_that_are_skipped_change_nothing(void **state)
 
 static void short_waits_are_samples_and_long_ones_are_measured(void **state)
 {
-	struct thread_clock clock = { .left_ns = 1, .resumed_ns = 2, .switch_cnt = 1, .skip_shift = 5 };
+	struct thread_clock clock = {
+		.left_ns = 1, .resumed_ns = 2, .switch_cnt = 1, .skip_shift = 5
+	};
 	struct swept_stack swept = { .left_ns = 1, .stack_id = 99 };
 
 	assert_true(thread_clock_credit(&clock, &swept).skipped);

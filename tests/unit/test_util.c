@@ -16,10 +16,11 @@ static void durations_are_read_as_people_write_them(void **state)
 	static const struct {
 		const char *text;
 		uint64_t ns;
-	} good[] = { { "30s", 30 * NS_PER_S }, { "30", 30 * NS_PER_S },	      { "0.3", 300 * NS_PER_MS },
-		     { "200ms", 200 * NS_PER_MS }, { "1h30m", 5400 * NS_PER_S }, { "1.5m", 90 * NS_PER_S } };
-	static const char *const bad[] = { "", "0", "-1s", "s", "1x", "1e3", "1.2.3s", "1m30",
-					   "inf", "99999999d", "." };
+	} good[] = { { "30s", 30 * NS_PER_S },	   { "30", 30 * NS_PER_S },
+		     { "0.3", 300 * NS_PER_MS },   { "200ms", 200 * NS_PER_MS },
+		     { "1h30m", 5400 * NS_PER_S }, { "1.5m", 90 * NS_PER_S } };
+	static const char *const bad[] = { "",	     "0",    "-1s", "s",	 "1x", "1e3",
+					   "1.2.3s", "1m30", "inf", "99999999d", "." };
 	uint64_t ns;
 
 	for (size_t i = 0; i < ARRAY_LEN(good); i++) {
@@ -45,9 +46,11 @@ static void invalid_bytes_and_code_points_are_spelled_out(void **state)
 
 	assert_owned_equal(text_from_bytes("é\xff\0\xe2\x82", 6), "é\\xff\\x00\\xe2\\x82");
 	assert_owned_equal(text_from_code_points("caf\xe9", 4, 1), "café");
-	assert_owned_equal(text_from_code_points(surrogates, sizeof(surrogates), 2), "a\\xe9\\ud800");
+	assert_owned_equal(text_from_code_points(surrogates, sizeof(surrogates), 2),
+			   "a\\xe9\\ud800");
 	assert_owned_equal(text_from_code_points(wide, sizeof(wide), 4), "🐍\\u110000");
-	assert_owned_equal(text_printable("\x1b[2J\n\xc2\x9b\xe2\x80\xa8"), "\\x1b[2J\\x0a\\x9b\\u2028");
+	assert_owned_equal(text_printable("\x1b[2J\n\xc2\x9b\xe2\x80\xa8"),
+			   "\\x1b[2J\\x0a\\x9b\\u2028");
 }
 
 static void columns_count_terminal_cells(void **state)

@@ -20,14 +20,18 @@ static char *spell(const struct profile *profile, uint32_t leaf)
 {
 	char *text = alloc_string("");
 
-	for (uint32_t node = leaf; node != ROOT_NODE; node = profile_node(profile, node)->key.parent) {
-		const struct frame_key *frame = &profile_frame(profile, profile_node(profile, node)->key.frame)->key;
-		const struct function_key *function = &profile_function(profile, frame->function)->key;
+	for (uint32_t node = leaf; node != ROOT_NODE;
+	     node = profile_node(profile, node)->key.parent) {
+		const struct frame_key *frame =
+			&profile_frame(profile, profile_node(profile, node)->key.frame)->key;
+		const struct function_key *function =
+			&profile_function(profile, frame->function)->key;
 		const char *name = profile_string(profile, function->name);
 		const char *separator = *text ? ";" : "";
 		char *longer = function->kind == FRAME_PYTHON
-				       ? alloc_format("%s:%s:%d%s%s", profile_string(profile, function->file),
-						      name, frame->line, separator, text)
+				       ? alloc_format("%s:%s:%d%s%s",
+						      profile_string(profile, function->file), name,
+						      frame->line, separator, text)
 				       : alloc_format("%s%s%s", name, separator, text);
 
 		free(text);
@@ -89,7 +93,8 @@ static void on_every_layout(void (*check)(struct walk *walk, struct fake_interpr
 	int layout_cnt = 0;
 
 	for (unsigned variant = 0; variant < 2 * 32 * MAX_PATCH_RELEASE; variant++) {
-		unsigned micro = variant % MAX_PATCH_RELEASE, minor = variant / MAX_PATCH_RELEASE / 2;
+		unsigned micro = variant % MAX_PATCH_RELEASE,
+			 minor = variant / MAX_PATCH_RELEASE / 2;
 		const struct py_release_layout *release =
 			py_layout_find(minor, micro, variant / MAX_PATCH_RELEASE % 2);
 

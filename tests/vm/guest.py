@@ -27,7 +27,10 @@ poweroff -f
 
 def copy_with_libraries(program, root, destination=None):
     libraries = re.findall(r"(/\S+) \(0x", subprocess.check_output(["ldd", program], text=True))
-    for source, path in [(program, destination or program), *zip(libraries, libraries, strict=True)]:
+    for source, path in [
+        (program, destination or program),
+        *zip(libraries, libraries, strict=True),
+    ]:
         target = root / str(path).lstrip("/")
         target.parent.mkdir(parents=True, exist_ok=True)
         shutil.copy(source, target)

@@ -19,7 +19,13 @@ def stop_here(name, armed):
     # Only C functions are called, so this frame is the leaf throughout.
     keep, burn, nap = stacks.setdefault, functools.partial(sum, range(2000000)), time.sleep
     if armed:
-        keep(name, traceback.extract_stack()), burn(), nap(0.01), arrived.release(), forever.acquire()
+        (
+            keep(name, traceback.extract_stack()),
+            burn(),
+            nap(0.01),
+            arrived.release(),
+            forever.acquire(),
+        )
 
 
 def visit(shape):

@@ -8,7 +8,7 @@ from protocol import run_round, spin
 
 
 def job(results):
-    results.put((os.getpid(), spin(0.3)))
+    results.put((str(os.getpid()), spin(0.3)))
 
 
 def work():

@@ -85,5 +85,8 @@ def await_parked(*threads):
         while True:
             before = switch_count(thread.native_id)
             time.sleep(4 * sys.getswitchinterval())
-            if before == switch_count(thread.native_id) and blocking_call(thread.native_id) is not None:
+            if (
+                before == switch_count(thread.native_id)
+                and blocking_call(thread.native_id) is not None
+            ):
                 break

@@ -16,7 +16,10 @@ def rest():
 
 def work():
     run_threads(worker=lambda: (compute(), rest()))
-    return {"version": sys.version.split()[0], "jit": hasattr(sys, "_jit") and sys._jit.is_enabled()}
+    return {
+        "version": sys.version.split()[0],
+        "jit": hasattr(sys, "_jit") and sys._jit.is_enabled(),
+    }
 
 
 run_round(work)

@@ -25,7 +25,8 @@ static void add_times(struct clock_times *sum, struct clock_times more)
 
 static bool is_gc_marker(const struct profile *profile, uint32_t node)
 {
-	return profile_function(profile, profile_node_function(profile, node))->key.kind == FRAME_GC;
+	return profile_function(profile, profile_node_function(profile, node))->key.kind ==
+	       FRAME_GC;
 }
 
 /* For each node, the one just above the outermost <GC> of its stack, or the root if it has none. */
@@ -47,7 +48,8 @@ static void add_sample(struct summary *summary, struct sums *sums, const struct 
 {
 	const struct profile *profile = summary->profile;
 	enum thread_state state = sample->key.state;
-	struct clock_times times = { sample->time_ns, state_is_on_cpu(state) ? sample->time_ns : 0 };
+	struct clock_times times = { sample->time_ns,
+				     state_is_on_cpu(state) ? sample->time_ns : 0 };
 	uint32_t owner = sample->key.node;
 
 	summary->total_ns += sample->time_ns;
@@ -131,7 +133,8 @@ int function_rows_by_self(const void *left, const void *right)
 
 static struct clock_times thread_times(const struct thread_row *row)
 {
-	return (struct clock_times){ row->total_ns, row->state_ns[STATE_CPU] + row->state_ns[STATE_GC] };
+	return (struct clock_times){ row->total_ns,
+				     row->state_ns[STATE_CPU] + row->state_ns[STATE_GC] };
 }
 
 static int thread_rows_by_cpu(const void *left, const void *right)

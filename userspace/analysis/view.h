@@ -4,7 +4,10 @@
 #include "profile/profile.h"
 #include "util/failure.h"
 
-enum view_clock { VIEW_CLOCK_WALL, VIEW_CLOCK_CPU };
+enum view_clock {
+	VIEW_CLOCK_WALL,
+	VIEW_CLOCK_CPU
+};
 
 struct view {
 	enum view_clock clock;

@@ -15,7 +15,12 @@
 #define FIRST_MINOR_WITH_QUALNAME 11
 #define TRIAL_RECORDING_NS (200 * NS_PER_MS)
 
-enum finding { FOUND_OK, FOUND_LIMITED, FOUND_MISSING, FOUND_UNTRIED };
+enum finding {
+	FOUND_OK,
+	FOUND_LIMITED,
+	FOUND_MISSING,
+	FOUND_UNTRIED
+};
 
 /* Returns whether pitviper can work with that. */
 __attribute__((format(printf, 3, 4))) static bool show(enum finding finding, const char *feature,
@@ -44,10 +49,12 @@ static bool examine_kernel(void)
 		[FEATURE_BTF] = { "BTF", "fits the programs to this kernel", FOUND_MISSING },
 		[FEATURE_BPF_PROGRAMS] = { "BPF programs", "walk stacks and count", FOUND_MISSING },
 		[FEATURE_PERF_EVENTS] = { "perf events", "sample threads on a CPU", FOUND_MISSING },
-		[FEATURE_SCHEDULER_EVENTS] = { "scheduler events", "measure waits and follow children",
-					       FOUND_MISSING },
-		[FEATURE_TASK_ITERATOR] = { "task iterator", "finds a process's threads", FOUND_MISSING },
-		[FEATURE_RUN_DELAY] = { "run-queue delay", "told apart from waiting", FOUND_LIMITED },
+		[FEATURE_SCHEDULER_EVENTS] = { "scheduler events",
+					       "measure waits and follow children", FOUND_MISSING },
+		[FEATURE_TASK_ITERATOR] = { "task iterator", "finds a process's threads",
+					    FOUND_MISSING },
+		[FEATURE_RUN_DELAY] = { "run-queue delay", "told apart from waiting",
+					FOUND_LIMITED },
 		[FEATURE_UPROBES] = { "USDT probes", "measure GC, where the interpreter has them",
 				      FOUND_LIMITED },
 	};
@@ -63,16 +70,19 @@ static bool examine_kernel(void)
 		if (trials[i].works)
 			show(FOUND_OK, features[i].name, "%s", features[i].use);
 		else if (trials[i].was_tried)
-			usable &= show(features[i].without, features[i].name, "%s", trials[i].failure.text);
+			usable &= show(features[i].without, features[i].name, "%s",
+				       trials[i].failure.text);
 		else
-			usable &= show(FOUND_UNTRIED, features[i].name, "needs what is missing above");
+			usable &= show(FOUND_UNTRIED, features[i].name,
+				       "needs what is missing above");
 	}
 	if (!proc_check_mount(&failure))
 		return show(FOUND_MISSING, "/proc", "%s", failure.text);
 	if (process_memory_can_read_others())
 		show(FOUND_OK, "ptrace rights", "read any user's processes");
 	else
-		show(FOUND_LIMITED, "ptrace rights", "at most your own processes can be read. Run "
+		show(FOUND_LIMITED, "ptrace rights",
+		     "at most your own processes can be read. Run "
 		     "pitviper with sudo, or give it CAP_SYS_PTRACE and CAP_DAC_READ_SEARCH.");
 	return usable;
 }
@@ -85,15 +95,19 @@ static void examine_interpreter(void *context, struct interpreter *interpreter)
 	show(FOUND_OK, "interpreter", "CPython %s in process %d, from %s", binary->version,
 	     interpreter->pid, interpreter->binary_path);
 	if (layout->minor < FIRST_MINOR_WITH_QUALNAME)
-		show(FOUND_LIMITED, "function names", "have no class. CPython 3.11 and later store it.");
+		show(FOUND_LIMITED, "function names",
+		     "have no class. CPython 3.11 and later store it.");
 	if (!binary->has_gc_probes)
-		show(FOUND_LIMITED, "GC probes", "none can be attached, so GC is estimated and has no pause "
+		show(FOUND_LIMITED, "GC probes",
+		     "none can be attached, so GC is estimated and has no pause "
 		     "counts. A build with --with-dtrace has them, as Debian's does.");
 	if (layout->walker.gc_middle_count == PY_ABSENT && !binary->has_gc_probes)
-		show(FOUND_LIMITED, "GC generations", "can't be told apart in this build's memory. "
+		show(FOUND_LIMITED, "GC generations",
+		     "can't be told apart in this build's memory. "
 		     "The GC probes would tell.");
 	if (interpreter_jit_is_on(interpreter))
-		show(FOUND_LIMITED, "line numbers", "%s PYTHON_JIT=0 turns it off.", JIT_LINES_NOTE);
+		show(FOUND_LIMITED, "line numbers", "%s PYTHON_JIT=0 turns it off.",
+		     JIT_LINES_NOTE);
 }
 
 static void show_refusal(void *context, const struct failure *reason)
@@ -190,8 +204,10 @@ int command_doctor(int argc, char **argv)
 	};
 	const struct command_spec command = {
 		.usage = "Usage: pitviper doctor [-p PID]\n\n"
-			 "Tries what pitviper needs of this kernel, these privileges and that process's\n"
-			 "interpreter, and says how to fix what is missing. Exits with 1 if record can't work.\n",
+			 "Tries what pitviper needs of this kernel, these privileges and that "
+			 "process's\n"
+			 "interpreter, and says how to fix what is missing. Exits with 1 if record "
+			 "can't work.\n",
 		.examples = "  sudo pitviper doctor -p 1234\n",
 		.options = options,
 	};

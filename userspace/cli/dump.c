@@ -24,13 +24,15 @@ int command_dump(int argc, char **argv)
 	struct pid_list pids = { 0 };
 	bool as_json = false;
 	const struct option_spec options[] = {
-		{ 'p', "pid", "PID[,PID]", "running processes, with their children", read_pids, &pids },
+		{ 'p', "pid", "PID[,PID]", "running processes, with their children", read_pids,
+		  &pids },
 		{ 0, "json", NULL, "print JSON", read_flag, &as_json },
 		{ 0 },
 	};
 	const struct command_spec command = {
 		.usage = "Usage: pitviper dump -p PID[,PID] [--json]\n\n"
-			 "Shows each thread's state and stack now, innermost call first, and who holds\n"
+			 "Shows each thread's state and stack now, innermost call first, and who "
+			 "holds\n"
 			 "and who wants the GIL. It needs ptrace rights, but no BPF.\n",
 		.examples = "  sudo pitviper dump -p 1234\n",
 		.options = options,

@@ -21,8 +21,9 @@ static bool check_spares_inputs(const char *path, const struct operands *inputs,
 	for (int i = 0; i < inputs->count && !stat(path, &output); i++) {
 		if (!stat(inputs->words[i], &input) && input.st_dev == output.st_dev &&
 		    input.st_ino == output.st_ino)
-			return fail(failure, "-o %s would replace the capture itself. Choose another "
-					     "name.",
+			return fail(failure,
+				    "-o %s would replace the capture itself. Choose another "
+				    "name.",
 				    path);
 	}
 	return true;
@@ -44,7 +45,8 @@ int command_export(int argc, char **argv)
 	const struct command_spec command = {
 		.usage = "Usage: pitviper export FILE... -f FORMAT [OPTIONS]\n\n"
 			 "Writes a capture in a format that other tools read.\n",
-		.examples = "  pitviper export app.pvp -f collapsed --clock cpu | flamegraph.pl > cpu.svg\n",
+		.examples = "  pitviper export app.pvp -f collapsed --clock cpu | flamegraph.pl > "
+			    "cpu.svg\n",
 		.options = options,
 	};
 	struct operands paths;

@@ -25,7 +25,8 @@ bool read_state(const struct option_spec *spec, const char *text, struct failure
 			view->states |= 1U << state;
 			return true;
 		}
-		failure_set(failure, "%s%s %s", failure->text, state ? "," : "", state_names[state].key);
+		failure_set(failure, "%s%s %s", failure->text, state ? "," : "",
+			    state_names[state].key);
 	}
 	return false;
 }
@@ -87,7 +88,8 @@ int input_load(const char *command, const struct operands *paths, const struct v
 		return say_wrong_usage(command, &failure);
 	}
 	if (!view_has_any_state(view)) {
-		failure_set(&failure, "the CPU clock has only the states cpu and gc. Leave out --clock.");
+		failure_set(&failure,
+			    "the CPU clock has only the states cpu and gc. Leave out --clock.");
 		return say_wrong_usage(command, &failure);
 	}
 	*out = read_all(paths, &failure);

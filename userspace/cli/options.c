@@ -32,7 +32,8 @@ bool read_number(const struct option_spec *spec, const char *text, struct failur
 {
 	const char *end = scan_number(text, spec->min, spec->max, spec->out);
 
-	return (end && !*end) || fail(failure, "a whole number from %u to %u", spec->min, spec->max);
+	return (end && !*end) ||
+	       fail(failure, "a whole number from %u to %u", spec->min, spec->max);
 }
 
 bool read_duration(const struct option_spec *spec, const char *text, struct failure *failure)
@@ -85,7 +86,8 @@ static const struct option_spec *find_option(const struct option_spec *spec, con
 	else
 		*out_value = word[2] ? word + 2 : NULL;
 	for (; spec->name; spec++) {
-		if (is_long ? strlen(spec->name) == name_sz && !strncmp(spec->name, word + 2, name_sz)
+		if (is_long ? strlen(spec->name) == name_sz &&
+				      !strncmp(spec->name, word + 2, name_sz)
 			    : spec->letter == word[1])
 			return spec;
 	}
@@ -107,7 +109,8 @@ static bool read_option(const struct command_spec *command, char **argv, int *at
 	if (spec->value_name && !value) {
 		value = argv[++*at];
 		if (!value || !strcmp(value, "--"))
-			return fail(failure, "%s needs a value: %s %s.", word, word, spec->value_name);
+			return fail(failure, "%s needs a value: %s %s.", word, word,
+				    spec->value_name);
 	}
 	return spec->read(spec, value, failure) ||
 	       fail(failure, "%.*s takes %s, not '%s'.", name_sz, word, failure->text, value);
@@ -124,7 +127,8 @@ int options_read(const struct command_spec *command, int argc, char **argv, stru
 
 		if (options_ended || word[0] != '-' || !word[1]) {
 			if (!options_ended && command->takes_command) {
-				failure_set(&failure, "put -- before the command: pitviper %s -- %s ...",
+				failure_set(&failure,
+					    "put -- before the command: pitviper %s -- %s ...",
 					    argv[0], word);
 				return say_wrong_usage(argv[0], &failure);
 			}

@@ -10,7 +10,8 @@
 struct option_spec;
 
 /* Sets the failure to what the value should look like. `text` is NULL for a flag. */
-typedef bool option_reader(const struct option_spec *spec, const char *text, struct failure *failure);
+typedef bool option_reader(const struct option_spec *spec, const char *text,
+			   struct failure *failure);
 
 struct option_spec {
 	char letter;

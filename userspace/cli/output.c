@@ -11,7 +11,7 @@
 
 static bool explain(const char *path, struct failure *failure)
 {
-	const char *fix = errno == ENOENT		     ? "Create its folder, or"
+	const char *fix = errno == ENOENT		       ? "Create its folder, or"
 			  : errno == ENOSPC || errno == EDQUOT ? "Free some space, or"
 			  : errno == EISDIR		       ? "Name a file in it, or"
 							       : "Fix that, or";
@@ -59,7 +59,8 @@ static FILE *open_temporary(struct output *output, bool is_private)
 			       : realpath(output->given_path, NULL);
 	if (!output->path)
 		output->path = alloc_string(output->given_path);
-	if (text_ends_with(output->path, "/") || (!stat(output->path, &status) && S_ISDIR(status.st_mode))) {
+	if (text_ends_with(output->path, "/") ||
+	    (!stat(output->path, &status) && S_ISDIR(status.st_mode))) {
 		errno = EISDIR;
 		return NULL;
 	}
@@ -67,7 +68,8 @@ static FILE *open_temporary(struct output *output, bool is_private)
 		return NULL;
 
 	const char *name = text_base_name(output->path);
-	char *temporary = alloc_format("%.*s.pitviper-XXXXXX", (int)(name - output->path), output->path);
+	char *temporary =
+		alloc_format("%.*s.pitviper-XXXXXX", (int)(name - output->path), output->path);
 	int fd = mkostemp(temporary, O_CLOEXEC);
 
 	if (fd < 0) {
@@ -90,7 +92,8 @@ bool output_open(struct output *output, const char *path, bool is_private, struc
 		output->given_path = "standard output";
 		output->file = stdout;
 	} else {
-		output->file = is_stream(path) ? fopen(path, "we") : open_temporary(output, is_private);
+		output->file =
+			is_stream(path) ? fopen(path, "we") : open_temporary(output, is_private);
 	}
 	if (output->file)
 		return true;
@@ -104,7 +107,8 @@ bool output_commit(struct output *output, struct failure *failure)
 	bool written = !fflush(output->file) && !ferror(output->file);
 
 	if (written && output->temporary_path) {
-		written = !fsync(fileno(output->file)) && !rename(output->temporary_path, output->path);
+		written = !fsync(fileno(output->file)) &&
+			  !rename(output->temporary_path, output->path);
 		if (written) {
 			free(output->temporary_path);
 			output->temporary_path = NULL;

@@ -85,7 +85,8 @@ static void summarise(const struct profile *profile, const char *path)
 		report_write_states(stderr, summary);
 	report_write_caveats(stderr, summary);
 	if (strcmp(path, "-") != 0)
-		say("saved %s of recording, with %" PRIu64 " CPU %s. Read it with: pitviper report %s",
+		say("saved %s of recording, with %" PRIu64
+		    " CPU %s. Read it with: pitviper report %s",
 		    duration_format(profile->duration_ns).text, summary->cpu_sample_cnt,
 		    text_plural(summary->cpu_sample_cnt, "sample", "samples"), path);
 	summary_free(summary);
@@ -112,7 +113,8 @@ static int record(const struct session_plan *plan, const char *path)
 	if (saved)
 		summarise(profile, path);
 	if (!saw_python)
-		say("no Python that pitviper can read was seen to run, so the capture has no Python "
+		say("no Python that pitviper can read was seen to run, so the capture has no "
+		    "Python "
 		    "frames. Name the interpreter after --, or a launcher that starts it.");
 	free(command_line);
 	profile_free(profile);
@@ -129,7 +131,8 @@ static bool check_plan(const struct session_plan *plan, const char *path, struct
 	if (plan->command && plan->pids.pids.count)
 		return fail(failure, "give either a command or -p, not both.");
 	if (!strcmp(path, "-") && isatty(STDOUT_FILENO))
-		return fail(failure, "a capture is binary. Redirect standard output, or give -o FILE.");
+		return fail(failure,
+			    "a capture is binary. Redirect standard output, or give -o FILE.");
 	return true;
 }
 
@@ -138,9 +141,10 @@ int command_record(int argc, char **argv)
 	struct session_plan plan = { .recorder = RECORDER_DEFAULT_OPTIONS };
 	const char *given_path = NULL;
 	const struct option_spec options[] = {
-		{ 'p', "pid", "PID[,PID]", "running processes, with their children", read_pids, &plan.pids },
-		{ 'd', "duration", "TIME", "such as 30s (default: until exit or Ctrl-C)", read_duration,
-		  &plan.duration_ns },
+		{ 'p', "pid", "PID[,PID]", "running processes, with their children", read_pids,
+		  &plan.pids },
+		{ 'd', "duration", "TIME", "such as 30s (default: until exit or Ctrl-C)",
+		  read_duration, &plan.duration_ns },
 		{ 'F', "frequency", "HZ", "CPU samples per second (default 99)", read_number,
 		  &plan.recorder.sample_hz, 1, MAX_SAMPLE_HZ },
 		{ 'o', "output", "FILE", "the capture (default pitviper-DATE-TIME.pvp)", read_text,

@@ -21,10 +21,12 @@ int command_report(int argc, char **argv)
 	};
 	const struct command_spec command = {
 		.usage = "Usage: pitviper report FILE... [OPTIONS]\n\n"
-			 "Shows where the time went: by state, GC generation, thread and function.\n",
-		.examples = "  pitviper report app.pvp\n"
-			    "  pitviper report app.pvp --state gc      # what triggers collections\n"
-			    "  pitviper report app.pvp --thread MainThread --json\n",
+			 "Shows where the time went: by state, GC generation, thread and "
+			 "function.\n",
+		.examples =
+			"  pitviper report app.pvp\n"
+			"  pitviper report app.pvp --state gc      # what triggers collections\n"
+			"  pitviper report app.pvp --thread MainThread --json\n",
 		.options = options,
 	};
 	struct operands paths;

@@ -34,7 +34,8 @@ static bool catch_signals(struct session *session, struct failure *failure)
 	sigaddset(&signals, SIGPIPE);
 	sigaddset(&signals, SIGXFSZ);
 	sigprocmask(SIG_BLOCK, &signals, &session->original_mask);
-	return session->signal_fd >= 0 || fail(failure, "can't wait for signals: %s.", strerror(errno));
+	return session->signal_fd >= 0 ||
+	       fail(failure, "can't wait for signals: %s.", strerror(errno));
 }
 
 /* Each followed process takes a descriptor or two. A launched command keeps the old limit. */
@@ -82,13 +83,15 @@ static char *find_program(const char *name, const struct invoker *invoker, struc
 	char *own_path = own_search_path ? launch_find_program(name, own_search_path) : NULL;
 
 	if (!path && own_path)
-		failure_set(failure, "can't find %s: sudo's PATH hides %s. Give that whole path after --.",
+		failure_set(failure,
+			    "can't find %s: sudo's PATH hides %s. Give that whole path after --.",
 			    name, own_path);
 	else if (!path)
 		failure_set(failure, "can't find the command %s. Check its name%s.", name,
 			    strchr(name, '/') ? "" : " and PATH, or give its whole path");
 	else if (own_path && !launch_is_same_program(path, own_path))
-		say("warning: sudo's PATH runs %s, but your own has %s first. To use that one, as for "
+		say("warning: sudo's PATH runs %s, but your own has %s first. To use that one, as "
+		    "for "
 		    "a virtualenv, give its whole path after --.",
 		    path, own_path);
 	free(own_search_path);
@@ -114,8 +117,10 @@ static bool launch(struct session *session, struct failure *failure)
 		raise_descriptor_limit();
 		session->recorder = recorder_new(&session->plan->recorder, failure);
 		if (session->recorder &&
-		    recorder_await_launch(session->recorder, session->launch.pid, interpreter_path, failure))
-			session->command_is_running = launch_release(&session->launch, path, failure);
+		    recorder_await_launch(session->recorder, session->launch.pid, interpreter_path,
+					  failure))
+			session->command_is_running =
+				launch_release(&session->launch, path, failure);
 		else
 			launch_abandon(&session->launch);
 		free(interpreter_path);
@@ -139,7 +144,8 @@ static void announce(const struct session *session)
 	    plan->recorder.sample_hz, until);
 }
 
-bool session_start(struct session *session, const struct session_plan *plan, struct failure *failure)
+bool session_start(struct session *session, const struct session_plan *plan,
+		   struct failure *failure)
 {
 	*session = (struct session){ .plan = plan };
 	if (!catch_signals(session, failure) ||
@@ -165,7 +171,8 @@ static bool take_signals(struct session *session)
 		if (signal.ssi_code != SI_KERNEL || signal.ssi_signo == SIGHUP)
 			session->signal_to_pass_on = (int)signal.ssi_signo;
 	}
-	if (session->command_is_running && launch_reap(&session->launch, false, &session->command_status))
+	if (session->command_is_running &&
+	    launch_reap(&session->launch, false, &session->command_status))
 		session->command_is_running = false;
 	return stops;
 }
@@ -174,7 +181,8 @@ static void show_progress(const struct recorder_progress *progress)
 {
 	fprintf(stderr, CLEAR_LINE "  %" PRIu64 " s, %" PRIu64 " samples, %u %s\r",
 		(uint64_t)((progress->elapsed_ns + NS_PER_S / 2) / NS_PER_S), progress->sample_cnt,
-		progress->live_thread_cnt, text_plural(progress->live_thread_cnt, "thread", "threads"));
+		progress->live_thread_cnt,
+		text_plural(progress->live_thread_cnt, "thread", "threads"));
 }
 
 void session_run(struct session *session)
@@ -188,15 +196,19 @@ void session_run(struct session *session)
 
 	for (;;) {
 		bool outlived = explains_children && !session->command_is_running;
-		uint64_t pause_ns = on_terminal || outlived ? monotonic_ns() + PROGRESS_INTERVAL_NS : end_ns;
+		uint64_t pause_ns =
+			on_terminal || outlived ? monotonic_ns() + PROGRESS_INTERVAL_NS : end_ns;
 
-		event = recorder_run(session->recorder, min_u64(pause_ns, end_ns), session->signal_fd);
-		if (event == RECORDER_TARGETS_ENDED || take_signals(session) || monotonic_ns() >= end_ns)
+		event = recorder_run(session->recorder, min_u64(pause_ns, end_ns),
+				     session->signal_fd);
+		if (event == RECORDER_TARGETS_ENDED || take_signals(session) ||
+		    monotonic_ns() >= end_ns)
 			break;
 		if (event != RECORDER_DEADLINE)
 			continue;
 		if (outlived) {
-			say("the command has exited, but processes that it started run on. Recording "
+			say("the command has exited, but processes that it started run on. "
+			    "Recording "
 			    "those until they exit; Ctrl-C stops and saves.");
 			explains_children = false;
 		}

@@ -24,7 +24,8 @@ struct session {
 	int command_status;
 };
 
-bool session_start(struct session *session, const struct session_plan *plan, struct failure *failure);
+bool session_start(struct session *session, const struct session_plan *plan,
+		   struct failure *failure);
 /* Returns when the time is up, the targets have exited, or a signal says so. */
 void session_run(struct session *session);
 /* Frees it, waits for a launched command, and returns that command's exit status, or 0. */

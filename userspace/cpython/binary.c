@@ -87,7 +87,8 @@ static struct py_version read_version(struct elf_image *image, uint64_t runtime_
 	uint64_t addr, free_threaded = 0;
 	uint32_t hex;
 
-	if (!elf_find_symbol(image, "Py_Version", &addr) || !elf_read(image, &hex, sizeof(hex), addr))
+	if (!elf_find_symbol(image, "Py_Version", &addr) ||
+	    !elf_read(image, &hex, sizeof(hex), addr))
 		return version_from_exports(image);
 
 	struct py_version version = { hex >> 24,      hex >> 16 & 0xff, (int)(hex >> 8 & 0xff),
@@ -166,7 +167,8 @@ static const char *find_mismatch(struct elf_image *image, const struct py_binary
 {
 	const struct py_release_layout *layout = binary->layout;
 
-	if (!has_value(image, image->start_addr + binary->code_type_off + layout->objects.type_basic_sz,
+	if (!has_value(image,
+		       image->start_addr + binary->code_type_off + layout->objects.type_basic_sz,
 		       layout->objects.code_basic_sz))
 		return "the size of a code object";
 	for (const struct py_layout_check *check = layout->checks; check->member; check++) {
@@ -200,16 +202,19 @@ static void choose_layout(struct elf_image *image, struct py_binary *out)
 	py_layout_describe_range(false, with_gil, sizeof(with_gil));
 	py_layout_describe_range(true, without_gil, sizeof(without_gil));
 	if (!out->layout)
-		refuse(out, "CPython %s, which pitviper can't read. It reads the releases %s and %s.",
+		refuse(out,
+		       "CPython %s, which pitviper can't read. It reads the releases %s and %s.",
 		       out->version, with_gil, without_gil);
 	else if (!out->runtime_off || !out->code_type_off)
-		refuse(out, "CPython %s without the symbols _PyRuntime and PyCode_Type. Link it with "
-			    "-rdynamic, or don't strip it.",
+		refuse(out,
+		       "CPython %s without the symbols _PyRuntime and PyCode_Type. Link it with "
+		       "-rdynamic, or don't strip it.",
 		       out->version);
 	else if ((mismatch = find_mismatch(image, out)))
-		refuse(out, "a build of CPython %s with a layout that pitviper doesn't know (it "
-			    "differs in %s). Upgrade pitviper, or add the layout with "
-			    "scripts/generate_layout.py.",
+		refuse(out,
+		       "a build of CPython %s with a layout that pitviper doesn't know (it "
+		       "differs in %s). Upgrade pitviper, or add the layout with "
+		       "scripts/generate_layout.py.",
 		       out->version, mismatch);
 	else
 		out->verdict = PY_SUPPORTED;
@@ -238,8 +243,9 @@ void py_binary_identify(struct elf_image *image, struct py_binary *out)
 		refuse(out, "%s, and pitviper reads only CPython.", other);
 	else if (!elf_has_symbol(image, "PyEval_EvalCode")) {
 		if (!out->runtime_off && elf_section_data(image, ".PyRuntime", &section_sz))
-			refuse(out, "a CPython that exports no symbols and has been stripped. Link it "
-				    "with -rdynamic, or don't strip it.");
+			refuse(out,
+			       "a CPython that exports no symbols and has been stripped. Link it "
+			       "with -rdynamic, or don't strip it.");
 	} else if (image->machine != ARCH_ELF_MACHINE || !image->is_64_bit)
 		refuse(out, "a CPython built for %s, and this pitviper reads only " ARCH_NAME ".",
 		       machine_name(image));
@@ -248,11 +254,11 @@ void py_binary_identify(struct elf_image *image, struct py_binary *out)
 	if (out->verdict != PY_SUPPORTED)
 		return;
 	out->has_gc_probes = has_gc_probes(image);
-	out->far_fields_known =
-		out->layout->objects.debug_interp_sz != PY_ABSENT &&
-		has_value(image,
-			  image->start_addr + out->runtime_off + out->layout->objects.debug_interp_sz,
-			  out->layout->objects.interp_sz);
+	out->far_fields_known = out->layout->objects.debug_interp_sz != PY_ABSENT &&
+				has_value(image,
+					  image->start_addr + out->runtime_off +
+						  out->layout->objects.debug_interp_sz,
+					  out->layout->objects.interp_sz);
 }
 
 void py_binary_cache_init(struct py_binary_cache *cache)

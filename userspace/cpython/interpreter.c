@@ -28,7 +28,8 @@ static int identify_module(const struct interpreter *interpreter, const struct m
 	return -1;
 }
 
-/* A symbol that the main program defines, by a copy relocation, takes the place of the library's. */
+/* A symbol that the main program defines, by a copy relocation, takes the place of the library's.
+ */
 struct main_program_copies {
 	uint64_t runtime_addr;
 	uint64_t code_type_addr;
@@ -43,10 +44,11 @@ static void place_runtime(struct interpreter *interpreter, const struct module *
 	runtime->layout = binary->layout->walker;
 	runtime->static_start_addr = module->start_addr;
 	runtime->static_end_addr = module->start_addr + binary->size;
-	runtime->runtime_addr =
-		copies->runtime_addr ? copies->runtime_addr : module->start_addr + binary->runtime_off;
-	runtime->code_type_addr = copies->code_type_addr ? copies->code_type_addr
-							 : module->start_addr + binary->code_type_off;
+	runtime->runtime_addr = copies->runtime_addr ? copies->runtime_addr
+						     : module->start_addr + binary->runtime_off;
+	runtime->code_type_addr = copies->code_type_addr
+					  ? copies->code_type_addr
+					  : module->start_addr + binary->code_type_off;
 
 	uint64_t main_addr = interpreter_main_addr(interpreter);
 
@@ -68,7 +70,8 @@ static bool try_module(struct interpreter *interpreter, const struct module *mod
 		interpreter->binary_path = text_from_bytes(module->path, strlen(module->path));
 		place_runtime(interpreter, module, copies);
 	} else if (module->is_main) {
-		copies->runtime_addr = binary->runtime_off ? module->start_addr + binary->runtime_off : 0;
+		copies->runtime_addr =
+			binary->runtime_off ? module->start_addr + binary->runtime_off : 0;
 		copies->code_type_addr =
 			binary->code_type_off ? module->start_addr + binary->code_type_off : 0;
 	}
@@ -118,8 +121,9 @@ static enum interpreter_search search(struct interpreter *interpreter, struct mo
 		failure_set(failure, "process %d runs %s", pid, interpreter->binary.refusal);
 		return INTERPRETER_REFUSED;
 	}
-	failure_set(failure, "process %d is not Python: it runs %.200s, and has no CPython loaded. "
-			     "Give the PID of the interpreter; 'pgrep -a python' lists them.",
+	failure_set(failure,
+		    "process %d is not Python: it runs %.200s, and has no CPython loaded. "
+		    "Give the PID of the interpreter; 'pgrep -a python' lists them.",
 		    pid, list->modules.items[0].path);
 	return INTERPRETER_ABSENT;
 }

@@ -38,4 +38,5 @@ uint64_t interpreter_gil_holder(const struct interpreter *interpreter, uint64_t 
 bool interpreter_gil_is_enabled(const struct interpreter *interpreter);
 
 #define JIT_LINES_NOTE                                                                             \
-	"The JIT is on, so lines are coarse: time in compiled code shows on its loop or call line."
+	"The JIT is on, so lines are coarse: time in compiled code shows on its loop or call "     \
+	"line."

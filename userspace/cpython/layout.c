@@ -12,7 +12,8 @@ const struct py_release_layout *py_layout_find(unsigned minor, unsigned micro, b
 {
 	const struct py_release_layout *best = NULL;
 
-	for (const struct py_release_layout *at = layouts; at < layouts + ARRAY_LEN(layouts); at++) {
+	for (const struct py_release_layout *at = layouts; at < layouts + ARRAY_LEN(layouts);
+	     at++) {
 		if (at->minor == minor && at->free_threaded == free_threaded &&
 		    at->first_micro <= micro && (!best || at->first_micro > best->first_micro))
 			best = at;
@@ -25,7 +26,8 @@ void py_layout_describe_range(bool free_threaded, char *out, size_t out_sz)
 	const char *suffix = free_threaded ? "t" : "";
 	__u64 first = UINT8_MAX, last = 0;
 
-	for (const struct py_release_layout *at = layouts; at < layouts + ARRAY_LEN(layouts); at++) {
+	for (const struct py_release_layout *at = layouts; at < layouts + ARRAY_LEN(layouts);
+	     at++) {
 		if (at->free_threaded == free_threaded) {
 			first = min_u64(first, at->minor);
 			last = max_u64(last, at->minor);

@@ -88,8 +88,9 @@ int32_t line_table_lookup(const struct line_table *table, int64_t instruction_of
 	int64_t line = table->first_line;
 
 	if (instruction_off >= 0)
-		line = table->format == PY_LINES_LNOTAB	  ? lookup_lnotab(table, instruction_off)
-		       : table->format == PY_LINES_RANGES ? lookup_ranges(table, instruction_off)
-							  : lookup_locations(table, instruction_off);
+		line = table->format == PY_LINES_LNOTAB ? lookup_lnotab(table, instruction_off)
+		       : table->format == PY_LINES_RANGES
+			       ? lookup_ranges(table, instruction_off)
+			       : lookup_locations(table, instruction_off);
 	return line > 0 && line <= INT32_MAX ? (int32_t)line : NO_LINE;
 }

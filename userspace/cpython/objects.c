@@ -85,11 +85,13 @@ static bool str_equals(const struct interpreter *interpreter, uint64_t addr, con
 uint64_t py_list_item(const struct interpreter *interpreter, uint64_t list_addr, uint64_t index)
 {
 	if (!is_instance(interpreter, list_addr, TYPE_IS_LIST) ||
-	    index >= py_read_word(interpreter, list_addr, interpreter->runtime.layout.object_item_cnt))
+	    index >= py_read_word(interpreter, list_addr,
+				  interpreter->runtime.layout.object_item_cnt))
 		return 0;
-	return py_read_word(interpreter,
-			    py_read_word(interpreter, list_addr, object_layout(interpreter)->list_items),
-			    (int64_t)(index * sizeof(uint64_t)));
+	return py_read_word(
+		interpreter,
+		py_read_word(interpreter, list_addr, object_layout(interpreter)->list_items),
+		(int64_t)(index * sizeof(uint64_t)));
 }
 
 /* The hash table that stands between a keys object's header and its entries. */
@@ -98,7 +100,8 @@ static uint64_t index_table_size(const struct interpreter *interpreter, uint64_t
 	const struct py_object_layout *layout = object_layout(interpreter);
 
 	if (layout->keys_slot_cnt == PY_ABSENT)
-		return 1ULL << (read_byte(interpreter, keys_addr + layout->keys_log2_index_sz) & 63);
+		return 1ULL << (read_byte(interpreter, keys_addr + layout->keys_log2_index_sz) &
+				63);
 
 	uint64_t slot_cnt = py_read_word(interpreter, keys_addr, layout->keys_slot_cnt);
 
@@ -123,15 +126,17 @@ static void read_items(const struct interpreter *interpreter, uint64_t keys_addr
 	uint64_t *words = alloc_resize(NULL, entry_cnt * word_cnt, sizeof(*words));
 
 	if (!read_bytes(interpreter, words, entry_cnt * word_cnt * sizeof(*words),
-			keys_addr + layout->keys_indexes + index_table_size(interpreter, keys_addr)))
+			keys_addr + layout->keys_indexes +
+				index_table_size(interpreter, keys_addr)))
 		entry_cnt = 0;
 	for (uint64_t i = 0; i < entry_cnt; i++) {
 		const uint64_t *pair = words + (i + 1) * word_cnt - 2;
 		struct py_item item = { word_cnt == 3 ? pair[-1] : 0, pair[0], pair[1] };
 
 		if (values_addr)
-			item.value_addr = py_read_word(
-				interpreter, values_addr, (int64_t)(layout->values_items + i * sizeof(*words)));
+			item.value_addr =
+				py_read_word(interpreter, values_addr,
+					     (int64_t)(layout->values_items + i * sizeof(*words)));
 		if (item.key_addr && item.value_addr)
 			vec_push(&out->items, item);
 	}
@@ -186,7 +191,8 @@ static uint64_t find_bare_values(const struct interpreter *interpreter, uint64_t
 	const struct py_object_layout *layout = object_layout(interpreter);
 
 	if (type_flags & layout->inline_values_flag) {
-		uint64_t values_addr = addr + py_read_word(interpreter, type_addr, layout->type_basic_sz);
+		uint64_t values_addr =
+			addr + py_read_word(interpreter, type_addr, layout->type_basic_sz);
 
 		return read_byte(interpreter, values_addr + layout->values_valid) ? values_addr : 0;
 	}
@@ -203,14 +209,17 @@ uint64_t py_instance_get(const struct interpreter *interpreter, uint64_t addr, c
 	uint64_t type_flags = py_read_word(interpreter, type_addr, layout->type_flags);
 
 	if (!(type_flags & layout->managed_dict_flag)) {
-		int64_t dict_off = (int64_t)py_read_word(interpreter, type_addr, layout->type_dict_offset);
+		int64_t dict_off =
+			(int64_t)py_read_word(interpreter, type_addr, layout->type_dict_offset);
 
-		return dict_off > 0 ? py_dict_get(interpreter, py_read_word(interpreter, addr, dict_off), key)
+		return dict_off > 0 ? py_dict_get(interpreter,
+						  py_read_word(interpreter, addr, dict_off), key)
 				    : 0;
 	}
 
 	uint64_t dict_addr = py_read_word(interpreter, addr, -layout->managed_dict_before);
-	uint64_t values_addr = find_bare_values(interpreter, addr, type_addr, type_flags, dict_addr);
+	uint64_t values_addr =
+		find_bare_values(interpreter, addr, type_addr, type_flags, dict_addr);
 	struct py_items items = { 0 };
 
 	if (!values_addr)

@@ -16,7 +16,8 @@ static bool add_ident(const struct interpreter *interpreter, uint64_t ident, str
 	if (!ident)
 		return true;
 	for (size_t i = 0; i < ARRAY_LEN(tid_offsets); i++) {
-		if (memory_read(&interpreter->memory.reader, &tid, sizeof(tid), ident + tid_offsets[i]) &&
+		if (memory_read(&interpreter->memory.reader, &tid, sizeof(tid),
+				ident + tid_offsets[i]) &&
 		    tid > 0 && tid <= TID_MAX) {
 			((struct py_thread_ident *)table_upsert(out, &tid))->ident = ident;
 			return true;
@@ -37,13 +38,15 @@ bool py_thread_idents_read(const struct interpreter *interpreter, struct table *
 		return false;
 	for (int step = 0; step < THREAD_STATES_MAX; step++) {
 		if (state_addr) {
-			whole &= add_ident(interpreter,
-					   py_read_word(interpreter, state_addr, layout->thread_ident), out);
+			whole &= add_ident(
+				interpreter,
+				py_read_word(interpreter, state_addr, layout->thread_ident), out);
 			if (!read_pointer(memory, &state_addr, state_addr + layout->thread_next))
 				return false;
 		} else if (!interp_addr) {
 			return whole;
-		} else if (!read_pointer(memory, &state_addr, interp_addr + layout->interp_threads) ||
+		} else if (!read_pointer(memory, &state_addr,
+					 interp_addr + layout->interp_threads) ||
 			   !read_pointer(memory, &interp_addr, interp_addr + layout->interp_next)) {
 			return false;
 		}

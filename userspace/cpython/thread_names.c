@@ -11,8 +11,8 @@ struct listed_thread {
 static void find_active_threads(struct interpreter *interpreter)
 {
 	const struct py_object_layout *layout = &interpreter->binary.layout->objects;
-	uint64_t modules_addr =
-		py_read_word(interpreter, interpreter_main_addr(interpreter), layout->interp_modules);
+	uint64_t modules_addr = py_read_word(interpreter, interpreter_main_addr(interpreter),
+					     layout->interp_modules);
 	uint64_t stamp = py_dict_stamp(interpreter, modules_addr);
 
 	if (stamp == interpreter->searched_modules_stamp)
@@ -23,8 +23,9 @@ static void find_active_threads(struct interpreter *interpreter)
 	/* A module that is there but still being imported is worth another look. */
 	if (!module_addr)
 		interpreter->searched_modules_stamp = stamp;
-	interpreter->active_threads_addr = py_dict_get(
-		interpreter, py_read_word(interpreter, module_addr, layout->module_dict), "_active");
+	interpreter->active_threads_addr =
+		py_dict_get(interpreter,
+			    py_read_word(interpreter, module_addr, layout->module_dict), "_active");
 }
 
 void py_thread_directory_read(struct interpreter *interpreter, struct py_thread_directory *out)

@@ -28,8 +28,8 @@ static uint32_t spell_frame(struct text_tree *tree, const struct profile *profil
 	const char *name = profile_string(profile, function->name);
 	const char *file = profile_string(profile, function->file);
 	char *raw = function->kind == FRAME_PYTHON
-			    ? alloc_format("%s:%s:%d", whole_paths ? file : text_base_name(file), name,
-					   frame->line)
+			    ? alloc_format("%s:%s:%d", whole_paths ? file : text_base_name(file),
+					   name, frame->line)
 			    : alloc_string(name);
 	char *text = text_printable(raw);
 
@@ -49,7 +49,8 @@ static uint32_t add_text_node(struct text_tree *tree, uint32_t parent, uint32_t 
 }
 
 /* Returns the text node of each of the profile's nodes. */
-static uint32_t *spell_nodes(struct text_tree *tree, const struct profile *profile, bool whole_paths)
+static uint32_t *spell_nodes(struct text_tree *tree, const struct profile *profile,
+			     bool whole_paths)
 {
 	uint32_t *texts = alloc_zeroed(profile->frames.count, sizeof(*texts));
 	uint32_t *nodes = alloc_zeroed(profile->nodes.count, sizeof(*nodes));

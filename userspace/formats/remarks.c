@@ -13,7 +13,8 @@ void remarks_write_notes(FILE *out, const struct profile *profile)
 	}
 }
 
-static void append_all(json_object *list, const struct profile *profile, const struct table *remarks)
+static void append_all(json_object *list, const struct profile *profile,
+		       const struct table *remarks)
 {
 	table_for_each(const struct remark, remark, remarks)
 		json_append_text(list, profile_string(profile, remark->key));

@@ -24,9 +24,11 @@ static void put_functions(json_object *root, const struct summary *summary, size
 
 	for (size_t i = 0; i < report_row_cnt(summary->functions.count, row_limit); i++) {
 		const struct function_row *times = &summary->functions.items[i];
-		const struct function *function = profile_function(summary->profile, times->function);
-		json_object *row =
-			place_append_json(list, summary->profile, (struct frame_key){ times->function, function->key.first_line });
+		const struct function *function =
+			profile_function(summary->profile, times->function);
+		json_object *row = place_append_json(
+			list, summary->profile,
+			(struct frame_key){ times->function, function->key.first_line });
 
 		put_amount(row, "self", times->self.view_ns);
 		put_amount(row, "total", times->total.view_ns);
@@ -64,7 +66,8 @@ static void put_processes(json_object *root, const struct summary *summary)
 		put_amount(row, "pid", process->key.pid);
 		json_put_text(row, "command", profile_string(summary->profile, process->command));
 		if (process->python)
-			json_put_text(row, "python", profile_string(summary->profile, process->python));
+			json_put_text(row, "python",
+				      profile_string(summary->profile, process->python));
 		else
 			json_put_null(row, "python");
 	}
@@ -92,7 +95,8 @@ static void append_generation(json_object *list, const struct summary *summary, 
 
 	for (size_t i = 0; i < report_row_cnt(generation->triggers.count, row_limit); i++) {
 		const struct trigger_row *trigger = &generation->triggers.items[i];
-		json_object *place = place_append_json(triggers, profile, profile_frame(profile, trigger->frame)->key);
+		json_object *place = place_append_json(triggers, profile,
+						       profile_frame(profile, trigger->frame)->key);
 
 		put_amount(place, "time", trigger->time_ns);
 	}

@@ -54,14 +54,16 @@ static void write_heading(FILE *out, const struct summary *summary)
 		duration_format(profile->duration_ns).text, start, summary->cpu_sample_cnt,
 		text_plural(summary->cpu_sample_cnt, "sample", "samples"), profile->sample_hz);
 	for (size_t i = 0; i < listed_cnt; i++) {
-		const struct process *process = profile_process(profile, summary->processes.items[i]);
+		const struct process *process =
+			profile_process(profile, summary->processes.items[i]);
 		const char *command = profile_string(profile, process->command);
 
 		fprintf(out, "  PID %" PRIu64 "  %s", process->key.pid,
 			process->python ? "Python " : "no Python");
 		text_print(out, profile_string(profile, process->python));
 		fputs("  ", out);
-		text_print_column(out, command, (int)min_u64(text_width(command), COMMAND_MAX_CELLS));
+		text_print_column(out, command,
+				  (int)min_u64(text_width(command), COMMAND_MAX_CELLS));
 		fputc('\n', out);
 	}
 	write_omitted(out, summary->processes.count - listed_cnt, "processes");
@@ -82,7 +84,8 @@ void report_write_states(FILE *out, const struct summary *summary)
 		write_time(out, summary->state_ns[state]);
 		fprintf(out, " %5.1f%%%s%.*s%s\n", share, cell_cnt ? "  " : "", cell_cnt,
 			"##############################",
-			is_estimated(summary->profile, state_names[state].key) ? "  (estimated)" : "");
+			is_estimated(summary->profile, state_names[state].key) ? "  (estimated)"
+									       : "");
 	}
 	fprintf(out, "  %-14s", "total");
 	write_time(out, summary->total_ns);
@@ -104,10 +107,12 @@ static void write_generation(FILE *out, const struct summary *summary, int numbe
 			text_plural(generation->pauses.count, "pause", "pauses"),
 			duration_format(generation->pauses.longest_ns).text);
 	fputc('\n', out);
-	for (size_t i = 0; i < report_row_cnt(generation->triggers.count, LISTED_TRIGGERS_MAX); i++) {
+	for (size_t i = 0; i < report_row_cnt(generation->triggers.count, LISTED_TRIGGERS_MAX);
+	     i++) {
 		const struct trigger_row *trigger = &generation->triggers.items[i];
 
-		fprintf(out, "    %3.0f%% triggered by ", percent(trigger->time_ns, generation->time_ns));
+		fprintf(out, "    %3.0f%% triggered by ",
+			percent(trigger->time_ns, generation->time_ns));
 		place_write_line(out, profile, profile_frame(profile, trigger->frame)->key);
 	}
 }
@@ -117,25 +122,27 @@ static void write_gc(FILE *out, const struct summary *summary)
 	if (!summary->state_ns[STATE_GC])
 		return;
 	fprintf(out, "\nGarbage collection (%s)\n",
-		!summary->has_gc_pauses	      ? "estimated from the interpreter's memory; no pause counts"
+		!summary->has_gc_pauses ? "estimated from the interpreter's memory; no pause counts"
 		: summary->gc_pauses_complete ? "measured by the interpreter's probes"
 					      : "pauses counted only where probes were attached");
 	for (int number = 0; number < GC_GENERATION_SLOTS; number++) {
-		if (summary->generations[number].time_ns || summary->generations[number].pauses.count)
+		if (summary->generations[number].time_ns ||
+		    summary->generations[number].pauses.count)
 			write_generation(out, summary, number);
 	}
 }
 
 static void write_threads(FILE *out, const struct summary *summary, size_t row_limit)
 {
-	static const char *const titles[STATE_CNT] = { "CPU", "GC",    "idle",	"GIL",	"lock",
+	static const char *const titles[STATE_CNT] = { "CPU", "GC",    "idle",	    "GIL",  "lock",
 						       "I/O", "sleep", "run queue", "other" };
 	const struct profile *profile = summary->profile;
 	size_t row_cnt = report_row_cnt(summary->threads.count, row_limit);
 	int name_cells = (int)strlen("name");
 
 	for (size_t i = 0; i < row_cnt; i++) {
-		const struct thread *thread = profile_thread(profile, summary->threads.items[i].thread);
+		const struct thread *thread =
+			profile_thread(profile, summary->threads.items[i].thread);
 		int cells = text_width(profile_string(profile, thread->name));
 
 		name_cells = (int)min_u64(max_u64(name_cells, cells), NAME_MAX_CELLS);
@@ -162,7 +169,8 @@ static void write_threads(FILE *out, const struct summary *summary, size_t row_l
 	write_omitted(out, summary->threads.count - row_cnt, "threads; --top 0 shows all");
 }
 
-static void write_functions(FILE *out, const struct summary *summary, bool by_total, size_t row_limit)
+static void write_functions(FILE *out, const struct summary *summary, bool by_total,
+			    size_t row_limit)
 {
 	const struct profile *profile = summary->profile;
 	size_t row_cnt = summary->functions.count;
@@ -188,7 +196,8 @@ static void write_functions(FILE *out, const struct summary *summary, bool by_to
 			fprintf(out, " %5.1f%%", percent(times.view_ns, summary->total_ns));
 		}
 		fputs("  ", out);
-		place_write_line(out, profile, (struct frame_key){ rows[i].function, function->key.first_line });
+		place_write_line(out, profile,
+				 (struct frame_key){ rows[i].function, function->key.first_line });
 	}
 	free(rows);
 }
@@ -198,7 +207,8 @@ void report_write_caveats(FILE *out, const struct summary *summary)
 	const struct profile *profile = summary->profile;
 
 	if (profile->losses.count)
-		fputs("\nLost (stacks that could not be read keep their time under <unknown>)\n", out);
+		fputs("\nLost (stacks that could not be read keep their time under <unknown>)\n",
+		      out);
 	table_for_each(const struct loss, loss, &profile->losses) {
 		const char *cause = profile_string(profile, loss->key);
 

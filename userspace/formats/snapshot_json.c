@@ -10,10 +10,12 @@ static void put_stack(json_object *row, const struct profile *profile, uint32_t 
 	json_object *stack = json_put_array(row, "stack");
 	VEC(uint32_t) frames = { 0 };
 
-	for (uint32_t node = leaf; node != ROOT_NODE; node = profile_node(profile, node)->key.parent)
+	for (uint32_t node = leaf; node != ROOT_NODE;
+	     node = profile_node(profile, node)->key.parent)
 		vec_push(&frames, profile_node(profile, node)->key.frame);
 	while (frames.count)
-		place_append_json(stack, profile, profile_frame(profile, frames.items[--frames.count])->key);
+		place_append_json(stack, profile,
+				  profile_frame(profile, frames.items[--frames.count])->key);
 	free(frames.items);
 }
 

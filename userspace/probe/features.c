@@ -38,8 +38,9 @@ static bool try_uprobes(struct probe *probe, struct failure *failure)
 static bool try_run_delay(struct probe *probe, struct failure *failure)
 {
 	return !probe->shared.control->lacks_run_delay ||
-	       fail(failure, "the delay between a wake-up and running will count as part of the wait. "
-			     "To tell them apart, boot a kernel built with CONFIG_SCHED_INFO=y.");
+	       fail(failure,
+		    "the delay between a wake-up and running will count as part of the wait. "
+		    "To tell them apart, boot a kernel built with CONFIG_SCHED_INFO=y.");
 }
 
 static bool try_btf(struct probe *probe, struct failure *failure)
@@ -67,7 +68,9 @@ void features_try(struct feature_trial trials[KERNEL_FEATURE_CNT])
 		[FEATURE_UPROBES] = { try_uprobes, FEATURE_BPF_PROGRAMS },
 	};
 	struct probe_options options = {
-		.sample_hz = 1, .counter_capacity = 16, .slot_capacity = 16,
+		.sample_hz = 1,
+		.counter_capacity = 16,
+		.slot_capacity = 16,
 	};
 	struct probe *probe = probe_new(&options);
 

@@ -139,7 +139,8 @@ void gc_probes_detach(struct gc_probes *probes, struct gc_attachment *attachment
 		return;
 	probes->attached_cnt--;
 	if (!probes->has_detacher)
-		probes->has_detacher = !pthread_create(&probes->detacher, NULL, detach_retired, probes);
+		probes->has_detacher =
+			!pthread_create(&probes->detacher, NULL, detach_retired, probes);
 	if (!probes->has_detacher) {
 		destroy(attachment);
 		return;

@@ -58,7 +58,8 @@ static void size_maps(struct probe *probe)
 	bpf_map__set_max_entries(bpf->maps.scratch, libbpf_num_possible_cpus());
 }
 
-/* A map of maps is never used by BPF here: the kernel ends each update of one with a grace period. */
+/* A map of maps is never used by BPF here: the kernel ends each update of one with a grace period.
+ */
 static bool create_barrier(struct probe *probe)
 {
 	probe->barrier_inner_fd = bpf_map_create(BPF_MAP_TYPE_ARRAY, NULL, 4, 4, 1, NULL);
@@ -67,7 +68,8 @@ static bool create_barrier(struct probe *probe)
 
 	LIBBPF_OPTS(bpf_map_create_opts, options, .inner_map_fd = probe->barrier_inner_fd);
 
-	probe->barrier_outer_fd = bpf_map_create(BPF_MAP_TYPE_ARRAY_OF_MAPS, NULL, 4, 4, 1, &options);
+	probe->barrier_outer_fd =
+		bpf_map_create(BPF_MAP_TYPE_ARRAY_OF_MAPS, NULL, 4, 4, 1, &options);
 	return probe->barrier_outer_fd >= 0;
 }
 
@@ -84,13 +86,13 @@ static bool load(struct probe *probe)
 
 	control->counter_capacity = probe->options.counter_capacity;
 	control->slot_capacity = probe->options.slot_capacity;
-	control->walk_share_ppm =
-		min_u64((__u64)probe->options.sample_hz * WALK_SHARE_PPM_PER_HZ, WALK_SHARE_MAX_PPM);
+	control->walk_share_ppm = min_u64((__u64)probe->options.sample_hz * WALK_SHARE_PPM_PER_HZ,
+					  WALK_SHARE_MAX_PPM);
 	probe->shared.control = control;
 	probe->shared.threads = map_slots(probe->bpf->maps.threads);
 	probe->shared.processes = map_slots(probe->bpf->maps.processes);
-	probe->records =
-		ring_buffer__new(bpf_map__fd(probe->bpf->maps.records), on_ring_record, probe, NULL);
+	probe->records = ring_buffer__new(bpf_map__fd(probe->bpf->maps.records), on_ring_record,
+					  probe, NULL);
 	probe->wakes = ring_buffer__new(probe_wake_fd(probe), on_wake, NULL, NULL);
 	return probe->shared.threads && probe->shared.processes && probe->records && probe->wakes;
 }
@@ -126,7 +128,8 @@ static bool attach_sampler(struct probe *probe, struct failure *failure)
 			continue; /* The CPU is offline. */
 		if (fd < 0)
 			return probe_explain_perf_error(errno, failure);
-		if (!keep_link(probe, bpf_program__attach_perf_event(probe->bpf->progs.on_sample, fd))) {
+		if (!keep_link(probe,
+			       bpf_program__attach_perf_event(probe->bpf->progs.on_sample, fd))) {
 			probe_explain_load_error(errno, failure);
 			close(fd);
 			return false;
@@ -235,7 +238,8 @@ void probe_free_process_slot(struct probe *probe, uint32_t index)
 static int iterate_threads(const struct bpf_program *program, pid_t pid)
 {
 	union bpf_iter_link_info scope = { .task.pid = pid };
-	LIBBPF_OPTS(bpf_iter_attach_opts, options, .link_info = &scope, .link_info_len = sizeof(scope));
+	LIBBPF_OPTS(bpf_iter_attach_opts, options, .link_info = &scope,
+		    .link_info_len = sizeof(scope));
 	struct bpf_link *link = bpf_program__attach_iter(program, &options);
 	int fd = link ? bpf_iter_create(bpf_link__fd(link)) : -1;
 	char output;
@@ -298,7 +302,8 @@ uint64_t probe_switch_counters(struct probe *probe)
 
 void probe_await_old_writers(struct probe *probe)
 {
-	bpf_map_update_elem(probe->barrier_outer_fd, &(__u32){ 0 }, &probe->barrier_inner_fd, BPF_ANY);
+	bpf_map_update_elem(probe->barrier_outer_fd, &(__u32){ 0 }, &probe->barrier_inner_fd,
+			    BPF_ANY);
 }
 
 void probe_drain_old_counters(struct probe *probe,

@@ -26,8 +26,9 @@ uint8_t *capture_encode(const struct profile *profile, size_t *out_sz, struct fa
 	uint8_t *body = capture_message_pack(profile, &body_sz);
 	uLongf compressed_sz = compressBound(body_sz);
 	uint8_t *file = alloc_resize(NULL, sizeof(struct header) + compressed_sz, 1);
-	bool encoded = body_sz <= CAPTURE_MAX_BODY_BYTES &&
-		       compress(file + sizeof(struct header), &compressed_sz, body, body_sz) == Z_OK;
+	bool encoded =
+		body_sz <= CAPTURE_MAX_BODY_BYTES &&
+		compress(file + sizeof(struct header), &compressed_sz, body, body_sz) == Z_OK;
 	struct header header = {
 		.version = htole32(CAPTURE_FORMAT_VERSION),
 		.body_sz = htole32(body_sz),
@@ -37,8 +38,9 @@ uint8_t *capture_encode(const struct profile *profile, size_t *out_sz, struct fa
 	free(body);
 	if (!encoded) {
 		free(file);
-		failure_set(failure, "the profile is too large for a capture (%zu MiB; the limit is "
-				     "1 GiB). Record for a shorter time, or with a lower -F.",
+		failure_set(failure,
+			    "the profile is too large for a capture (%zu MiB; the limit is "
+			    "1 GiB). Record for a shorter time, or with a lower -F.",
 			    body_sz >> 20);
 		return NULL;
 	}
@@ -56,15 +58,17 @@ static bool fail_unreadable(const char *name, struct failure *failure)
 
 static bool fail_cut(const char *name, struct failure *failure)
 {
-	return fail(failure, "%s is cut short: the capture's end is missing. Copy it again from "
-			     "where it was recorded.",
+	return fail(failure,
+		    "%s is cut short: the capture's end is missing. Copy it again from "
+		    "where it was recorded.",
 		    name);
 }
 
 static bool fail_damaged(const char *name, const char *fault, struct failure *failure)
 {
-	return fail(failure, "%s is damaged: %s. Copy it again from where it was recorded, or "
-			     "record again.",
+	return fail(failure,
+		    "%s is damaged: %s. Copy it again from where it was recorded, or "
+		    "record again.",
 		    name, fault);
 }
 
@@ -76,9 +80,11 @@ static bool read_header(int fd, const char *name, struct header *header, struct 
 		return fail_unreadable(name, failure);
 	if (!size)
 		return fail(failure, "%s is empty. Make a capture with 'pitviper record'.", name);
-	if (memcmp(header->magic, MAGIC, (size_t)size < sizeof(MAGIC) ? (size_t)size : sizeof(MAGIC)))
-		return fail(failure, "%s is not a pitviper capture: it doesn't start like one. Make "
-				     "one with 'pitviper record', and copy it as binary.",
+	if (memcmp(header->magic, MAGIC,
+		   (size_t)size < sizeof(MAGIC) ? (size_t)size : sizeof(MAGIC)))
+		return fail(failure,
+			    "%s is not a pitviper capture: it doesn't start like one. Make "
+			    "one with 'pitviper record', and copy it as binary.",
 			    name);
 	if ((size_t)size < sizeof(*header))
 		return fail_cut(name, failure);
@@ -86,14 +92,16 @@ static bool read_header(int fd, const char *name, struct header *header, struct 
 	header->body_sz = le32toh(header->body_sz);
 	header->compressed_sz = le32toh(header->compressed_sz);
 	if (header->version > CAPTURE_FORMAT_VERSION)
-		return fail(failure, "%s has format version %u, and this pitviper reads up to version "
-				     "%d. Upgrade pitviper to open it.",
+		return fail(failure,
+			    "%s has format version %u, and this pitviper reads up to version "
+			    "%d. Upgrade pitviper to open it.",
 			    name, header->version, CAPTURE_FORMAT_VERSION);
 	if (!header->version)
 		return fail_damaged(name, "its format version is 0", failure);
 	if (header->body_sz > CAPTURE_MAX_BODY_BYTES ||
 	    header->compressed_sz > compressBound(header->body_sz))
-		return fail_damaged(name, "its header gives a size over the limit of 1 GiB", failure);
+		return fail_damaged(name, "its header gives a size over the limit of 1 GiB",
+				    failure);
 	return true;
 }
 

@@ -86,7 +86,8 @@ static Pvp__Thread *pack_thread(struct blocks *blocks, const struct thread *thre
 		pauses.total_ns = thread->gc_pauses[generation].total_ns;
 		pauses.longest_ns = thread->gc_pauses[generation].longest_ns;
 		if (pauses.count)
-			message.gc_pauses[message.n_gc_pauses++] = keep(blocks, &pauses, sizeof(pauses));
+			message.gc_pauses[message.n_gc_pauses++] =
+				keep(blocks, &pauses, sizeof(pauses));
 	}
 	return keep(blocks, &message, sizeof(message));
 }

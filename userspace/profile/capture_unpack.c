@@ -47,7 +47,8 @@ static uint32_t string(struct unpacker *unpacker, uint32_t index)
 
 static uint64_t amount(struct unpacker *unpacker, uint64_t value)
 {
-	if (!require(unpacker, value <= MAX_SUM - unpacker->sum, "its figures are impossibly large"))
+	if (!require(unpacker, value <= MAX_SUM - unpacker->sum,
+		     "its figures are impossibly large"))
 		return 0;
 	unpacker->sum += value;
 	return value;
@@ -109,7 +110,8 @@ static void unpack_nodes(struct unpacker *unpacker, const Pvp__Nodes *nodes)
 		uint32_t parent = resolve(unpacker, &unpacker->nodes, nodes->parent[i]);
 		uint32_t frame = resolve(unpacker, &unpacker->frames, nodes->frame[i]);
 
-		vec_push(&unpacker->nodes.indexes, profile_add_node(unpacker->profile, parent, frame));
+		vec_push(&unpacker->nodes.indexes,
+			 profile_add_node(unpacker->profile, parent, frame));
 	}
 }
 
@@ -138,11 +140,11 @@ static void unpack_thread(struct unpacker *unpacker, const Pvp__Thread *source)
 	for (size_t i = 0; i < source->n_gc_pauses; i++) {
 		const Pvp__GcPauses *pauses = source->gc_pauses[i];
 
-		gc_pauses_add(
-			&thread->gc_pauses[choice(unpacker, pauses->generation, GC_GENERATION_SLOTS)],
-			&(struct gc_pauses){ amount(unpacker, pauses->count),
-					     amount(unpacker, pauses->total_ns),
-					     amount(unpacker, pauses->longest_ns) });
+		gc_pauses_add(&thread->gc_pauses[choice(unpacker, pauses->generation,
+							GC_GENERATION_SLOTS)],
+			      &(struct gc_pauses){ amount(unpacker, pauses->count),
+						   amount(unpacker, pauses->total_ns),
+						   amount(unpacker, pauses->longest_ns) });
 	}
 	vec_push(&unpacker->threads.indexes, index);
 }
@@ -203,9 +205,10 @@ static void unpack_all(struct unpacker *unpacker)
 		unpack_thread(unpacker, message->threads[i]);
 	unpack_samples(unpacker, message->samples);
 	for (size_t i = 0; i < message->n_losses; i++)
-		profile_add_loss(profile,
-				 profile_string(profile, string(unpacker, message->losses[i]->cause)),
-				 amount(unpacker, message->losses[i]->count));
+		profile_add_loss(
+			profile,
+			profile_string(profile, string(unpacker, message->losses[i]->cause)),
+			amount(unpacker, message->losses[i]->count));
 	unpack_remarks(unpacker, message->estimated, message->n_estimated, &profile->estimated);
 	unpack_remarks(unpacker, message->notes, message->n_notes, &profile->notes);
 }

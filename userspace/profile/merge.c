@@ -69,7 +69,8 @@ static uint32_t *merge_threads(struct profile *into, const struct profile *from)
 		thread->name = copy_string(into, from, source->name);
 		thread->switch_cnt += source->switch_cnt;
 		for (int generation = 0; generation < GC_GENERATION_SLOTS; generation++)
-			gc_pauses_add(&thread->gc_pauses[generation], &source->gc_pauses[generation]);
+			gc_pauses_add(&thread->gc_pauses[generation],
+				      &source->gc_pauses[generation]);
 	}
 	return threads;
 }

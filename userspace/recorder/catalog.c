@@ -73,12 +73,13 @@ void catalog_name_walked_functions(struct catalog *catalog, struct walk *walk)
 		struct py_code *code = catalog_function(catalog, function_id);
 
 		if (!code->name)
-			walker_read_code(walk, walk->memory, &walk->runtime,
-					 walk->code_addrs[i], function_id, code);
+			walker_read_code(walk, walk->memory, &walk->runtime, walk->code_addrs[i],
+					 function_id, code);
 	}
 }
 
-static uint32_t add_node(struct catalog *catalog, uint32_t parent, uint32_t function, int64_t detail)
+static uint32_t add_node(struct catalog *catalog, uint32_t parent, uint32_t function,
+			 int64_t detail)
 {
 	return table_intern(&catalog->nodes,
 			    &(struct raw_node_key){ parent, function, (int32_t)detail });
@@ -90,7 +91,8 @@ static int64_t count_frames_in_gc(struct catalog *catalog, const struct stack_re
 	if (stack->frames_in_gc == NO_GC_FRAME || stack->gc_is_exact)
 		return stack->frames_in_gc;
 	for (int64_t count = stack->frame_cnt; count > stack->frames_in_gc; count--) {
-		if (py_is_finalizer_frame(catalog_function(catalog, stack->frames[count - 1].function_id)))
+		if (py_is_finalizer_frame(
+			    catalog_function(catalog, stack->frames[count - 1].function_id)))
 			return count;
 	}
 	return stack->frames_in_gc;
@@ -114,7 +116,8 @@ void catalog_add_stack(struct catalog *catalog, const struct stack_record *stack
 
 		const struct raw_frame *frame = &stack->frames[left_cnt - 1];
 
-		node = add_node(catalog, node, table_intern(&catalog->functions, &frame->function_id),
+		node = add_node(catalog, node,
+				table_intern(&catalog->functions, &frame->function_id),
 				frame->instruction_off);
 	}
 
@@ -172,8 +175,8 @@ static uint32_t export_frame(struct catalog_export *export, const struct raw_nod
 		*function = (struct function){
 			.key = { FRAME_PYTHON, profile_intern(profile, code->name),
 				 profile_intern(profile, code->file), code->lines.first_line },
-			.short_file =
-				profile_intern(profile, import_roots_shorten(export->roots, code->file)),
+			.short_file = profile_intern(
+				profile, import_roots_shorten(export->roots, code->file)),
 			.hides_traceback = code->hides_traceback,
 		};
 	return profile_add_frame(profile, function, line_table_lookup(&code->lines, raw->detail));
@@ -224,8 +227,8 @@ static enum poll_purpose find_poll_purpose(const struct catalog *catalog, uint32
 		const struct py_code *code = code_of(catalog, raw);
 
 		if (!code)
-			return raw->function == MARK_GC ||
-					       (raw->function == MARK_END && raw->detail == STACK_COMPLETE)
+			return raw->function == MARK_GC || (raw->function == MARK_END &&
+							    raw->detail == STACK_COMPLETE)
 				       ? POLL_FOR_IO
 				       : POLL_PURPOSE_UNKNOWN;
 		if (!py_is_selector_frame(code))

@@ -26,12 +26,13 @@ struct catalog_export;
 
 struct exported_stack {
 	uint32_t node;
-	const char *loss; /* NULL if it is whole */
+	const char *loss;		/* NULL if it is whole */
 	enum poll_purpose poll_purpose; /* if it waits in poll or select */
 };
 
 struct catalog_export *catalog_export_new(const struct catalog *catalog,
-					  const struct import_roots *roots, struct profile *profile);
+					  const struct import_roots *roots,
+					  struct profile *profile);
 void catalog_export_free(struct catalog_export *export);
 /* Returns false for a stack whose record never arrived. */
 bool catalog_export_stack(struct catalog_export *export, uint64_t stack_id,

@@ -4,7 +4,8 @@
  */
 #include "recorder/internal.h"
 
-static void take_counter(void *context, const struct counter_key *key, const struct counter *counter)
+static void take_counter(void *context, const struct counter_key *key,
+			 const struct counter *counter)
 {
 	struct recorder *recorder = context;
 	const struct thread_by_id *entry = table_find(&recorder->threads, &key->thread_id);
@@ -68,7 +69,8 @@ static void count_open_wait(struct recorder *recorder, const struct followed_thr
 static void count_overflow(struct recorder *recorder, struct followed_thread *thread)
 {
 	for (uint16_t kind = TIME_CPU; kind < TIME_KIND_SLOTS; kind++) {
-		uint64_t weight = read_once(thread->slot->uncounted[kind]) - thread->counted_overflow[kind];
+		uint64_t weight =
+			read_once(thread->slot->uncounted[kind]) - thread->counted_overflow[kind];
 		struct counter_key key = { UNCOUNTED_STACK_ID, thread->id, kind, 0 };
 		struct counter amount = { 0 };
 

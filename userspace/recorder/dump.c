@@ -58,11 +58,12 @@ static enum time_kind read_kind(const struct process_dump *dump, pid_t tid)
 	case THREAD_RUNS:
 		return running;
 	case THREAD_IS_BLOCKED:
-		return classify_wait(&interpreter->memory.reader, &interpreter->runtime, &walk->thread,
-				     &call, status.state == 'D');
+		return classify_wait(&interpreter->memory.reader, &interpreter->runtime,
+				     &walk->thread, &call, status.state == 'D');
 	default:
-		note(dump->dumper, "Waits show as other, since /proc/PID/syscall can't be read. Run as "
-				   "the process's own user or with sudo, or add CAP_DAC_READ_SEARCH.");
+		note(dump->dumper,
+		     "Waits show as other, since /proc/PID/syscall can't be read. Run as "
+		     "the process's own user or with sudo, or add CAP_DAC_READ_SEARCH.");
 		return TIME_OTHER;
 	}
 }
@@ -116,7 +117,8 @@ static void read_thread(struct process_dump *dump, struct snapshot_process *proc
 	if (known) {
 		kind = read_steadily(dump, known->ident, &thread);
 	} else {
-		walker_make_empty_stack(walk, dump->idents_are_whole ? STACK_COMPLETE : STACK_READ_FAULT);
+		walker_make_empty_stack(walk,
+					dump->idents_are_whole ? STACK_COMPLETE : STACK_READ_FAULT);
 		kind = read_kind(dump, tid);
 		thread.stack_is_steady = true;
 	}
@@ -164,7 +166,8 @@ static void read_process(void *context, struct interpreter *interpreter)
 		return;
 	vec_push(&dumper->done.pids, interpreter->pid);
 
-	struct process_dump dump = { dumper, interpreter, .idents = TABLE_OF(struct py_thread_ident) };
+	struct process_dump dump = { dumper, interpreter,
+				     .idents = TABLE_OF(struct py_thread_ident) };
 	struct profile *profile = dumper->snapshot->profile;
 	char *command = proc_command_line(interpreter->pid);
 	struct pid_list threads = { 0 };

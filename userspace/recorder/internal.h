@@ -28,7 +28,7 @@ struct followed_process {
 	struct interpreter *interpreter;
 	bool known_not_python;
 
-	bool is_target; /* attached to or launched, and not started by one that was */
+	bool is_target;	     /* attached to or launched, and not started by one that was */
 	bool wants_settings; /* its sys.path, and whether its JIT is on */
 	bool ending;
 	struct gc_attachment *gc_attachment;

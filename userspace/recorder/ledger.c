@@ -106,6 +106,7 @@ void ledger_settle(struct ledger *ledger, void (*take)(void *context, const stru
 			account->total_ns - account->measured.given_ns - account->sampled.given_ns;
 
 		if (left_ns)
-			take(context, &(struct ledger_share){ .key = account->key, .time_ns = left_ns });
+			take(context,
+			     &(struct ledger_share){ .key = account->key, .time_ns = left_ns });
 	}
 }

@@ -66,7 +66,8 @@ static void take_interpreter(struct recorder *recorder, struct followed_process 
 	interpreter->runtime.image_id = process->image_id;
 	memcpy(process->python, interpreter->binary.version, sizeof(process->python));
 	recorder->saw_python = true;
-	if (process->gc_attachment && !gc_attachment_is_for(process->gc_attachment, interpreter->probes_fd))
+	if (process->gc_attachment &&
+	    !gc_attachment_is_for(process->gc_attachment, interpreter->probes_fd))
 		detach_gc_probes(recorder, process);
 
 	bool is_first_python = process->gc_source == GC_SOURCE_NONE;
@@ -76,7 +77,8 @@ static void take_interpreter(struct recorder *recorder, struct followed_process 
 					     ? GC_SOURCE_MEMORY
 					     : GC_SOURCE_PROBES_LATE;
 	if (process->is_target)
-		process_attach_gc_probes(recorder, process, interpreter->probes_fd, is_first_python);
+		process_attach_gc_probes(recorder, process, interpreter->probes_fd,
+					 is_first_python);
 }
 
 static void examine(struct recorder *recorder, struct followed_process *process)
@@ -88,8 +90,8 @@ static void examine(struct recorder *recorder, struct followed_process *process)
 	process->code_pages = read_once(slot->seen_code_pages);
 	interpreter_free(process->interpreter);
 
-	enum interpreter_search result =
-		interpreter_find(process->pid, &recorder->binaries, &process->interpreter, &failure);
+	enum interpreter_search result = interpreter_find(process->pid, &recorder->binaries,
+							  &process->interpreter, &failure);
 	char *command = proc_command_line(process->pid);
 
 	/* If it ended or changed meanwhile, the number may have meant another program. */
@@ -171,9 +173,9 @@ void processes_update(struct recorder *recorder)
 			continue;
 		if (image_id != process->image_id && image_id != slot->id)
 			note_exec(process);
-		if (!process->ending &&
-		    (image_id != process->image_id ||
-		     (!process->interpreter && read_once(slot->seen_code_pages) != process->code_pages)))
+		if (!process->ending && (image_id != process->image_id ||
+					 (!process->interpreter &&
+					  read_once(slot->seen_code_pages) != process->code_pages)))
 			examine(recorder, process);
 	}
 }
@@ -206,12 +208,14 @@ static void note_jit(struct recorder *recorder, const struct interpreter *interp
 
 void processes_tick(struct recorder *recorder)
 {
-	bool has_new_functions = recorder->catalog.functions.count != recorder->function_cnt_at_roots;
+	bool has_new_functions =
+		recorder->catalog.functions.count != recorder->function_cnt_at_roots;
 
 	recorder->function_cnt_at_roots = recorder->catalog.functions.count;
 	for (uint32_t i = 0; i < probe_process_slot_cnt(recorder->probe); i++) {
 		struct followed_process *process = recorder->process_in_slot[i];
-		const struct interpreter *interpreter = process ? process_interpreter(process) : NULL;
+		const struct interpreter *interpreter =
+			process ? process_interpreter(process) : NULL;
 
 		if (!interpreter)
 			continue;
@@ -227,7 +231,8 @@ void processes_learn_settings(struct recorder *recorder)
 {
 	for (uint32_t i = 0; i < probe_process_slot_cnt(recorder->probe); i++) {
 		struct followed_process *process = recorder->process_in_slot[i];
-		const struct interpreter *interpreter = process ? process_interpreter(process) : NULL;
+		const struct interpreter *interpreter =
+			process ? process_interpreter(process) : NULL;
 
 		if (!interpreter || !process->wants_settings)
 			continue;

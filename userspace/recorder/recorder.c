@@ -31,7 +31,8 @@ static void take_code(struct recorder *recorder, const struct code_record *recor
 		py_code_decode(code, record, size);
 	if (code->name && !code->lines.cut)
 		return;
-	/* BPF could not read it all. A forked child may still be a stranger here: then it retries. */
+	/* BPF could not read it all. A forked child may still be a stranger here: then it retries.
+	 */
 	vec_for_each(process, &recorder->processes) {
 		const struct interpreter *interpreter = process_interpreter(*process);
 
@@ -158,8 +159,8 @@ enum recorder_event recorder_run(struct recorder *recorder, uint64_t deadline_ns
 		if (monotonic_ns() >= deadline_ns)
 			return RECORDER_DEADLINE;
 		wait_until(fds, ARRAY_LEN(fds), min_u64(recorder->next_look_ns, deadline_ns));
-		if (wait_until(fds, 1, min_u64(recorder->last_look_ns + LOOK_MIN_INTERVAL_NS,
-					       deadline_ns)))
+		if (wait_until(fds, 1,
+			       min_u64(recorder->last_look_ns + LOOK_MIN_INTERVAL_NS, deadline_ns)))
 			return RECORDER_FD_READABLE;
 		recorder_look(recorder);
 		if (probe_counters_are_filling(recorder->probe))

@@ -6,7 +6,10 @@
 
 #include <sys/types.h>
 
-#define RECORDER_DEFAULT_OPTIONS { .sample_hz = 99, .max_stacks = 16384, .max_threads = 8192 }
+#define RECORDER_DEFAULT_OPTIONS                                                                   \
+	{                                                                                          \
+		.sample_hz = 99, .max_stacks = 16384, .max_threads = 8192                          \
+	}
 
 struct recorder;
 

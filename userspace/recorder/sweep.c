@@ -17,8 +17,9 @@ static bool lacks_stack(const struct thread_slot *slot)
 {
 	const struct thread_clock *clock = &slot->clock;
 
-	return clock->since_ns && !clock->resumed_ns && !clock->ended && clock->wait_kind > TIME_CPU &&
-	       (!clock->stack_id || clock->stack_is_poor) && slot->swept.left_ns != clock->left_ns;
+	return clock->since_ns && !clock->resumed_ns && !clock->ended &&
+	       clock->wait_kind > TIME_CPU && (!clock->stack_id || clock->stack_is_poor) &&
+	       slot->swept.left_ns != clock->left_ns;
 }
 
 /* BPF counts the wait that began at left_ns under the stack just walked, when that wait ends. */
@@ -37,16 +38,17 @@ static void sweep_thread(struct recorder *recorder, struct followed_thread *thre
 	struct thread_clock before, after;
 
 	thread_read_clock(thread, NULL, &before);
-	walker_read_stack(recorder->walk, &(struct walker_request){
-						  .memory = &interpreter->memory.reader,
-						  .runtime = &interpreter->runtime,
-						  .thread_pointer = slot->thread_pointer,
-						  .thread = slot->python,
-						  .collector = process->collector,
-						  .infers_gc = !process->gc_probed,
-						  .in_gc = slot->gc.start_ns,
-						  .gc_trigger_frame_addr = slot->gc.trigger_frame_addr,
-					  });
+	walker_read_stack(recorder->walk,
+			  &(struct walker_request){
+				  .memory = &interpreter->memory.reader,
+				  .runtime = &interpreter->runtime,
+				  .thread_pointer = slot->thread_pointer,
+				  .thread = slot->python,
+				  .collector = process->collector,
+				  .infers_gc = !process->gc_probed,
+				  .in_gc = slot->gc.start_ns,
+				  .gc_trigger_frame_addr = slot->gc.trigger_frame_addr,
+			  });
 	catalog_name_walked_functions(&recorder->catalog, recorder->walk);
 	thread_read_clock(thread, NULL, &after);
 	if (after.left_ns == before.left_ns && !after.resumed_ns)
@@ -80,8 +82,8 @@ void sweep_blocked_threads(struct recorder *recorder, bool all)
 		}
 
 		uint64_t now_ns = monotonic_ns();
-		uint64_t min_age_ns =
-			now_ns - start_ns < SWEEP_BUDGET_NS ? SWEEP_MIN_AGE_NS : SWEEP_OVERDUE_AGE_NS;
+		uint64_t min_age_ns = now_ns - start_ns < SWEEP_BUDGET_NS ? SWEEP_MIN_AGE_NS
+									  : SWEEP_OVERDUE_AGE_NS;
 
 		if (all || now_ns >= read_once(thread->slot->clock.left_ns) + min_age_ns)
 			sweep_thread(recorder, thread, interpreter);

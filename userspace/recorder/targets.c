@@ -47,11 +47,13 @@ static bool adopt(struct recorder *recorder, pid_t pid, bool awaits_exec,
 static bool explain_not_adopted(const struct recorder *recorder, pid_t pid, struct failure *failure)
 {
 	if (recorder->shared.control->lost[LOSS_THREADS_FULL])
-		return fail(failure, "no room to follow process %d: there are over %u threads. Raise "
-				     "--max-threads.",
+		return fail(failure,
+			    "no room to follow process %d: there are over %u threads. Raise "
+			    "--max-threads.",
 			    pid, recorder->options.max_threads);
-	return fail(failure, "process %d exited while pitviper was attaching. To record a short run, "
-			     "launch it: pitviper record -- COMMAND.",
+	return fail(failure,
+		    "process %d exited while pitviper was attaching. To record a short run, "
+		    "launch it: pitviper record -- COMMAND.",
 		    pid);
 }
 
@@ -59,7 +61,8 @@ bool recorder_attach(struct recorder *recorder, pid_t pid, struct failure *failu
 {
 	struct pid_list family = { 0 };
 	struct followed_process *process;
-	bool attached = family_visit_python(pid, &recorder->binaries, &(struct family_visitor){ 0 }, failure);
+	bool attached = family_visit_python(pid, &recorder->binaries, &(struct family_visitor){ 0 },
+					    failure);
 
 	vec_push(&family.pids, pid);
 	/* Children are listed after their parent is followed, so that no fork falls in between. */
@@ -67,7 +70,8 @@ bool recorder_attach(struct recorder *recorder, pid_t pid, struct failure *failu
 		attached = adopt(recorder, family.pids.items[i], false, &process, failure) &&
 			   (process || i || explain_not_adopted(recorder, pid, failure));
 		if (attached && process && process->interpreter)
-			process_attach_gc_probes(recorder, process, process->interpreter->probes_fd, true);
+			process_attach_gc_probes(recorder, process, process->interpreter->probes_fd,
+						 true);
 		proc_append_children(family.pids.items[i], &family);
 	}
 	free(family.pids.items);

@@ -39,7 +39,8 @@ void thread_read_clock(const struct followed_thread *thread, const uint32_t *epo
 	/* Its writers run with interrupts off, or for a few instructions, so this ends soon. */
 	do {
 		sequence = __atomic_load_n(&slot->sequence, __ATOMIC_ACQUIRE);
-		*out = epoch && read_once(slot->epoch) == *epoch ? slot->clock_before_cut : slot->clock;
+		*out = epoch && read_once(slot->epoch) == *epoch ? slot->clock_before_cut
+								 : slot->clock;
 		__atomic_thread_fence(__ATOMIC_ACQUIRE);
 	} while (sequence % 2 || sequence != read_once(slot->sequence));
 }
@@ -73,7 +74,8 @@ void threads_update(struct recorder *recorder)
 		if (!thread)
 			continue;
 		/* The program that named it has been replaced by exec. */
-		if (thread->name && thread->name_image_id != read_once(thread->process->slot->image_id)) {
+		if (thread->name &&
+		    thread->name_image_id != read_once(thread->process->slot->image_id)) {
 			free(thread->name);
 			thread->name = NULL;
 		}
@@ -125,14 +127,15 @@ static void read_name(struct recorder *recorder, struct followed_thread *thread,
 		free(name);
 	}
 	/* A short run has no tick, and its sys.path grows while it starts. */
-	if (thread->name_try_cnt < NAME_EARLY_TRIES && thread->slot->tid == (uint32_t)thread->process->pid)
+	if (thread->name_try_cnt < NAME_EARLY_TRIES &&
+	    thread->slot->tid == (uint32_t)thread->process->pid)
 		thread->process->wants_settings = true;
 	thread->activity_at_naming = activity(thread);
 	thread->name_try_cnt++;
 	thread->name_due_ns = recorder->last_look_ns + TICK_NS - NAME_FIRST_RETRY_NS;
 	if (is_trying_early(thread)) {
-		thread->name_due_ns =
-			recorder->last_look_ns + (NAME_FIRST_RETRY_NS << (thread->name_try_cnt - 1));
+		thread->name_due_ns = recorder->last_look_ns +
+				      (NAME_FIRST_RETRY_NS << (thread->name_try_cnt - 1));
 		recorder_look_again_at(recorder, thread->name_due_ns);
 	}
 }

@@ -16,7 +16,8 @@ static struct exported_stack stand_in(struct window *window, const struct ledger
 {
 	const struct counter_key *key = &share->key;
 	bool is_python = *process->python || !process->known_not_python;
-	struct exported_stack stack = { .poll_purpose = is_python ? POLL_PURPOSE_UNKNOWN : POLL_FOR_IO };
+	struct exported_stack stack = { .poll_purpose =
+						is_python ? POLL_PURPOSE_UNKNOWN : POLL_FOR_IO };
 	const char *name = key->kind == TIME_STOLEN ? FRAME_NAME_STOLEN
 			   : is_python		    ? FRAME_NAME_UNKNOWN
 						    : FRAME_NAME_NO_PYTHON;
@@ -47,13 +48,14 @@ static void take_share(void *context, const struct ledger_share *share)
 	window->infers_gc |= key->kind == TIME_GC_INFERRED;
 	if (key->kind == TIME_POLL && share->rests_on_samples)
 		window->sampled_polls[stack.poll_purpose] = true;
-	profile_add_sample(window->profile,
-			   &(struct sample){
-				   .key = { entry->thread->profile_index, stack.node,
-					    state_of(key->kind, stack.poll_purpose), key->gc_generation },
-				   .time_ns = share->time_ns,
-				   .sample_cnt = share->event_cnt,
-			   });
+	profile_add_sample(
+		window->profile,
+		&(struct sample){
+			.key = { entry->thread->profile_index, stack.node,
+				 state_of(key->kind, stack.poll_purpose), key->gc_generation },
+			.time_ns = share->time_ns,
+			.sample_cnt = share->event_cnt,
+		});
 }
 
 static uint32_t add_process(struct window *window, const struct followed_process *source)
@@ -74,7 +76,8 @@ static void add_thread(struct window *window, struct followed_thread *source)
 {
 	const struct thread_slot *slot = source->slot;
 	struct profile *profile = window->profile;
-	struct thread_key key = { slot->start_time_ns, add_process(window, source->process), slot->tid };
+	struct thread_key key = { slot->start_time_ns, add_process(window, source->process),
+				  slot->tid };
 	char comm[COMM_SZ + 1] = "";
 
 	memcpy(comm, slot->comm, COMM_SZ);
@@ -82,9 +85,10 @@ static void add_thread(struct window *window, struct followed_thread *source)
 
 	struct thread *thread = table_at(&profile->threads, source->profile_index);
 	char *name = source->name ? alloc_string(source->name)
-				  : py_thread_default_name(*source->process->python &&
-								   slot->tid == (uint32_t)source->process->pid,
-							   comm);
+				  : py_thread_default_name(
+					    *source->process->python &&
+						    slot->tid == (uint32_t)source->process->pid,
+					    comm);
 
 	thread->name = profile_intern(profile, name);
 	free(name);
@@ -132,8 +136,9 @@ static void add_caveats(struct window *window)
 		mark_estimated(profile, STATE_IDLE, STATE_IO_WAIT);
 	if (recorder->shared.control->lacks_run_delay) {
 		mark_estimated(profile, STATE_RUNQUEUE, STATE_RUNQUEUE);
-		recorder_note(recorder, "This kernel lacks CONFIG_SCHED_INFO, so the delay between a "
-					"wake-up and running counts as part of the wait.");
+		recorder_note(recorder,
+			      "This kernel lacks CONFIG_SCHED_INFO, so the delay between a "
+			      "wake-up and running counts as part of the wait.");
 	}
 	for (uint32_t i = 1; i < recorder->notes.entries.count; i++)
 		profile_add_remark(profile, &profile->notes, string_pool_at(&recorder->notes, i));

@@ -21,7 +21,8 @@ static bool find_in_table(Elf *elf, Elf_Scn *section, const GElf_Shdr *header, c
 	GElf_Sym symbol;
 
 	/* Most files lack the name altogether, which is much quicker to find out. */
-	if (!symbols || !names || !names->d_buf || !memmem(names->d_buf, names->d_size, name, name_sz))
+	if (!symbols || !names || !names->d_buf ||
+	    !memmem(names->d_buf, names->d_size, name, name_sz))
 		return false;
 	for (int i = 0; gelf_getsym(symbols, i, &symbol); i++) {
 		if (symbol.st_shndx != SHN_UNDEF && symbol.st_name + name_sz <= names->d_size &&
@@ -71,9 +72,11 @@ static const char *section_data(struct elf_image *image, const char *name, size_
 	if (elf_getshdrstrndx(elf, &names_index))
 		return NULL;
 	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
-		const char *found =
-			gelf_getshdr(section, &header) ? elf_strptr(elf, names_index, header.sh_name) : NULL;
-		const Elf_Data *data = found && !strcmp(found, name) ? elf_rawdata(section, NULL) : NULL;
+		const char *found = gelf_getshdr(section, &header)
+					    ? elf_strptr(elf, names_index, header.sh_name)
+					    : NULL;
+		const Elf_Data *data =
+			found && !strcmp(found, name) ? elf_rawdata(section, NULL) : NULL;
 
 		if (data) {
 			*out_sz = data->d_size;
@@ -91,14 +94,17 @@ static void close_file(struct elf_image *image)
 
 struct elf_image *elf_image_from_file(int fd)
 {
-	static const struct elf_image_ops ops = { find_symbol, read_data, section_data, close_file };
+	static const struct elf_image_ops ops = { find_symbol, read_data, section_data,
+						  close_file };
 	GElf_Ehdr header;
 	GElf_Phdr segment;
 
 	elf_version(EV_CURRENT);
 
 	/* Read, not mapped: a file cut under a mapping would kill pitviper with SIGBUS. */
-	struct elf_file file = { .image.ops = &ops, .elf = elf_begin(fd, ELF_C_READ, NULL), .fd = fd };
+	struct elf_file file = { .image.ops = &ops,
+				 .elf = elf_begin(fd, ELF_C_READ, NULL),
+				 .fd = fd };
 
 	if (!file.elf || !gelf_getehdr(file.elf, &header) ||
 	    elf_getphdrnum(file.elf, &file.segment_cnt)) {

@@ -46,7 +46,8 @@ static inline bool elf_read(struct elf_image *image, void *out, size_t size, uin
 	return image->ops->read(image, out, size, addr);
 }
 
-static inline const char *elf_section_data(struct elf_image *image, const char *name, size_t *out_sz)
+static inline const char *elf_section_data(struct elf_image *image, const char *name,
+					   size_t *out_sz)
 {
 	return image->ops->section_data ? image->ops->section_data(image, name, out_sz) : NULL;
 }

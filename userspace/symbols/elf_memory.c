@@ -64,7 +64,8 @@ static bool find_symbol(struct elf_image *image, const char *name, uint64_t *out
 	uint64_t chains_addr = buckets_addr + 4ULL * header.bucket_cnt - 4ULL * header.first_symbol;
 
 	if (!read_data(image, &first, sizeof(first),
-		       buckets_addr + 4 * ((uint32_t)elf_gnu_hash(name) % (uint64_t)header.bucket_cnt)) ||
+		       buckets_addr +
+			       4 * ((uint32_t)elf_gnu_hash(name) % (uint64_t)header.bucket_cnt)) ||
 	    first < header.first_symbol)
 		return false;
 	/* The low bit marks a chain's last symbol. */
@@ -114,16 +115,16 @@ struct elf_image *elf_image_from_memory(const struct memory_reader *memory, uint
 	Elf64_Ehdr header;
 
 	if (!memory_read(memory, &header, sizeof(header), header_addr) ||
-	    memcmp(header.e_ident, ELFMAG, SELFMAG) != 0 || header.e_ident[EI_CLASS] != ELFCLASS64 ||
-	    header.e_phnum > SEGMENTS_MAX ||
+	    memcmp(header.e_ident, ELFMAG, SELFMAG) != 0 ||
+	    header.e_ident[EI_CLASS] != ELFCLASS64 || header.e_phnum > SEGMENTS_MAX ||
 	    !memory_read(memory, segments, header.e_phnum * sizeof(*segments),
 			 header_addr + header.e_phoff))
 		return NULL;
 	loaded.image.machine = header.e_machine;
 	for (int i = 0; i < header.e_phnum; i++) {
 		if (segments[i].p_type == PT_LOAD)
-			elf_image_add_segment(&loaded.image, segments[i].p_offset, segments[i].p_vaddr,
-					      segments[i].p_memsz);
+			elf_image_add_segment(&loaded.image, segments[i].p_offset,
+					      segments[i].p_vaddr, segments[i].p_memsz);
 		else if (segments[i].p_type == PT_DYNAMIC)
 			dynamic_addr = segments[i].p_vaddr;
 	}

@@ -86,7 +86,8 @@ static _Noreturn void run_child(const struct launch_options *options, int gate_f
 	if (file_read_fully(gate_fd, &go, sizeof(go)) != sizeof(go))
 		_exit(STATUS_NOT_STARTED);
 	if ((!options->stdout_to_stderr || dup2(STDERR_FILENO, STDOUT_FILENO) >= 0) &&
-	    invoker_become(options->invoker) && !sigprocmask(SIG_SETMASK, options->signal_mask, NULL))
+	    invoker_become(options->invoker) &&
+	    !sigprocmask(SIG_SETMASK, options->signal_mask, NULL))
 		execvp(options->program_path, options->argv);
 
 	int error = errno;
@@ -133,8 +134,9 @@ bool launch_release(struct launch *launch, const char *program_path, struct fail
 	}
 	launch_abandon(launch);
 	return fail(failure, "can't run %s: %s. %s", program_path, strerror(error),
-		    error == ENOENT ? "Check the interpreter on its #! line."
-				    : "Make it executable, or name its interpreter: -- python FILE.");
+		    error == ENOENT
+			    ? "Check the interpreter on its #! line."
+			    : "Make it executable, or name its interpreter: -- python FILE.");
 }
 
 void launch_abandon(struct launch *launch)

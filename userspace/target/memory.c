@@ -65,11 +65,13 @@ bool process_memory_can_read_others(void)
 
 	if (!child) {
 		close(gate[0]);
-		_exit(prctl(PR_SET_DUMPABLE, 0) || write(gate[1], "", 1) != 1 || read(gate[1], &byte, 1));
+		_exit(prctl(PR_SET_DUMPABLE, 0) || write(gate[1], "", 1) != 1 ||
+		      read(gate[1], &byte, 1));
 	}
 	close(gate[1]);
 
-	bool readable = read(gate[0], &byte, 1) == 1 && process_memory_open(&memory, child, &ignored);
+	bool readable =
+		read(gate[0], &byte, 1) == 1 && process_memory_open(&memory, child, &ignored);
 
 	process_memory_close(&memory);
 	close(gate[0]);

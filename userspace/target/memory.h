@@ -10,8 +10,8 @@ struct process_memory {
 	struct memory_reader reader;
 	pid_t pid;
 	/*
-	 * Bound to the program that ran when it was opened, so an exec or the reuse of the pid can't
-	 * mislead. -1 where only ptrace rights were had: the file's mode bars another user.
+	 * Bound to the program that ran when it was opened, so an exec or the reuse of the pid
+	 * can't mislead. -1 where only ptrace rights were had: the file's mode bars another user.
 	 */
 	int fd;
 };

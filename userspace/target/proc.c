@@ -25,13 +25,15 @@ bool proc_explain_errno(pid_t pid, struct failure *failure)
 	int error = errno;
 
 	if (error == ENOENT || error == ESRCH)
-		failure_set(failure, "process %d has exited, or never ran. Check the PID with ps; in a "
-				     "container, use the PID that pitviper's own namespace sees.",
+		failure_set(failure,
+			    "process %d has exited, or never ran. Check the PID with ps; in a "
+			    "container, use the PID that pitviper's own namespace sees.",
 			    pid);
 	else if (error == EACCES || error == EPERM)
-		failure_set(failure, "not allowed to read process %d: that needs ptrace rights over "
-				     "it. Run pitviper with sudo, or give it CAP_SYS_PTRACE and "
-				     "CAP_DAC_READ_SEARCH.",
+		failure_set(failure,
+			    "not allowed to read process %d: that needs ptrace rights over "
+			    "it. Run pitviper with sudo, or give it CAP_SYS_PTRACE and "
+			    "CAP_DAC_READ_SEARCH.",
 			    pid);
 	else
 		failure_set(failure, "can't read process %d: %s.", pid, strerror(error));
@@ -43,10 +45,12 @@ bool proc_check_mount(struct failure *failure)
 {
 	char self[16] = "";
 
-	if (readlink("/proc/self", self, sizeof(self) - 1) > 0 && strtol(self, NULL, 10) == getpid())
+	if (readlink("/proc/self", self, sizeof(self) - 1) > 0 &&
+	    strtol(self, NULL, 10) == getpid())
 		return true;
-	return fail(failure, "/proc is missing, or shows another PID namespace than pitviper's. Mount "
-			     "this namespace's own: mount -t proc proc /proc.");
+	return fail(failure,
+		    "/proc is missing, or shows another PID namespace than pitviper's. Mount "
+		    "this namespace's own: mount -t proc proc /proc.");
 }
 
 /* Returns the last number on a line of a status file. */
@@ -97,8 +101,8 @@ bool proc_check_process(pid_t pid, struct failure *failure)
 	if (!proc_read_status(pid, &status))
 		return proc_explain_errno(pid, failure);
 	if (status.process_id != pid)
-		return fail(failure, "%d is a thread of process %d. Give -p %d.", pid, status.process_id,
-			    status.process_id);
+		return fail(failure, "%d is a thread of process %d. Give -p %d.", pid,
+			    status.process_id, status.process_id);
 	return true;
 }
 
@@ -125,7 +129,8 @@ enum thread_activity proc_read_blocking_call(pid_t tid, struct blocking_call *ou
 char *proc_command_line(pid_t pid)
 {
 	size_t size;
-	char *words = file_read_start(proc_path(pid, "cmdline").text, COMMAND_LINE_MAX_BYTES, &size);
+	char *words =
+		file_read_start(proc_path(pid, "cmdline").text, COMMAND_LINE_MAX_BYTES, &size);
 
 	if (!words)
 		return NULL;
@@ -145,7 +150,8 @@ char *proc_command_line(pid_t pid)
 char *proc_environment_value(pid_t pid, const char *name)
 {
 	size_t size;
-	char *entries = file_read_start(proc_path(pid, "environ").text, ENVIRONMENT_MAX_BYTES, &size);
+	char *entries =
+		file_read_start(proc_path(pid, "environ").text, ENVIRONMENT_MAX_BYTES, &size);
 	char *value = NULL;
 
 	for (char *at = entries; at && at < entries + size && !value; at += strlen(at) + 1) {

@@ -24,7 +24,11 @@ struct proc_status {
 	pid_t innermost_id; /* as the thread itself sees it, in its own PID namespace */
 };
 
-enum thread_activity { THREAD_RUNS, THREAD_IS_BLOCKED, THREAD_IS_HIDDEN };
+enum thread_activity {
+	THREAD_RUNS,
+	THREAD_IS_BLOCKED,
+	THREAD_IS_HIDDEN
+};
 
 struct proc_path proc_path(pid_t pid, const char *file);
 /* Turns errno, after /proc refused or lacked something of a process, into advice. Returns false. */

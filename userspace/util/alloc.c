@@ -7,7 +7,8 @@
 static void *checked(void *block)
 {
 	if (!block) {
-		fputs("pitviper: out of memory. Free some, or work on a shorter recording.\n", stderr);
+		fputs("pitviper: out of memory. Free some, or work on a shorter recording.\n",
+		      stderr);
 		_Exit(EXIT_FAILURE);
 	}
 	return block;

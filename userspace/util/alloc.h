@@ -27,13 +27,13 @@ void *vec_make_room(void *items, size_t *capacity, size_t count, size_t item_sz)
 	 (vec)->items[(vec)->count++] = (__VA_ARGS__))
 
 #define vec_for_each(item, vec)                                                                    \
-	for (__typeof__(*(vec)->items) *item = (vec)->items;                                        \
+	for (__typeof__(*(vec)->items) *item = (vec)->items;                                       \
 	     (item) && (item) < (vec)->items + (vec)->count; (item)++)
 
 #define vec_sort(vec, compare)                                                                     \
-	((vec)->count ? qsort((vec)->items, (vec)->count, sizeof(__typeof__(*(vec)->items)),       \
-			      compare)                                                             \
-		      : (void)0)
+	((vec)->count                                                                              \
+		 ? qsort((vec)->items, (vec)->count, sizeof(__typeof__(*(vec)->items)), compare)   \
+		 : (void)0)
 
 /* For qsort: negative, zero or positive, without narrowing a difference. */
 #define compare_numbers(a, b) (((a) > (b)) - ((a) < (b)))

@@ -30,7 +30,7 @@ static double unit_ns(const char *name, size_t size)
 	static const struct {
 		const char *name;
 		double ns;
-	} units[] = { { "us", 1e3 },  { "ms", 1e6 },	{ "s", 1e9 },
+	} units[] = { { "us", 1e3 }, { "ms", 1e6 },   { "s", 1e9 },
 		      { "m", 60e9 }, { "h", 3600e9 }, { "d", 86400e9 } };
 
 	for (size_t i = 0; i < ARRAY_LEN(units); i++) {
@@ -71,7 +71,8 @@ struct duration_text duration_format(uint64_t time_ns)
 	if (!time_ns)
 		snprintf(out.text, sizeof(out.text), "0");
 	else if (value < 999.5e3)
-		snprintf(out.text, sizeof(out.text), value < 1e3 ? "%.1f us" : "%.0f us", value / 1e3);
+		snprintf(out.text, sizeof(out.text), value < 1e3 ? "%.1f us" : "%.0f us",
+			 value / 1e3);
 	else if (value < 999.5e6)
 		snprintf(out.text, sizeof(out.text), value < 99.95e6 ? "%.1f ms" : "%.0f ms",
 			 value / 1e6);

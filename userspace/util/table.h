@@ -16,7 +16,8 @@ struct table {
 	uint32_t *buckets; /* an entry's index plus one */
 };
 
-#define TABLE_OF(type) ((struct table){ .entry_sz = sizeof(type), .key_sz = sizeof(((type *)0)->key) })
+#define TABLE_OF(type)                                                                             \
+	((struct table){ .entry_sz = sizeof(type), .key_sz = sizeof(((type *)0)->key) })
 
 void *table_find(const struct table *table, const void *key);
 /* These add a zeroed entry if the key is new. */

@@ -44,8 +44,9 @@ static char *escape(const uint8_t *bytes, size_t size, bool for_terminal)
 			out = put_escape(out, bytes[at++]);
 			continue;
 		}
-		out = for_terminal && moves_the_terminal(code_point) ? put_escape(out, code_point)
-								     : put_code_point(out, code_point);
+		out = for_terminal && moves_the_terminal(code_point)
+			      ? put_escape(out, code_point)
+			      : put_code_point(out, code_point);
 		at += used;
 	}
 	return alloc_resize(text, out - text + 1, 1);
@@ -96,7 +97,8 @@ static int measure(const char *text, int max_width, int *out_size)
 
 	for (*out_size = 0; text[*out_size];) {
 		utf8proc_int32_t code_point;
-		int used = (int)utf8proc_iterate((const uint8_t *)text + *out_size, -1, &code_point);
+		int used =
+			(int)utf8proc_iterate((const uint8_t *)text + *out_size, -1, &code_point);
 
 		if (width + utf8proc_charwidth(code_point) > max_width)
 			break;
