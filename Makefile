@@ -10,7 +10,7 @@ BPFTOOL ?= $(or $(shell command -v bpftool),/usr/sbin/bpftool)
 LIBRARIES := libbpf libelf zlib libprotobuf-c json-c libxxhash libutf8proc
 
 Q := $(if $(V),,@)
-step = $(if $(V),,@printf '  %-8s %s\n' '$(1)' '$@';) mkdir -p $(@D)
+step = @$(if $(V)$(findstring s,$(firstword -$(MAKEFLAGS))),,printf '  %-8s %s\n' '$(1)' '$@';) mkdir -p $(@D)
 
 WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wundef -Wno-unused-parameter \
 	-Wno-missing-field-initializers -Wno-format-nonliteral -Werror
@@ -66,7 +66,7 @@ $(BUILD)/bpf/pitviper_bpf.o: $(BPF_OBJECTS)
 
 $(BUILD)/generated/%.skel.h: $(BUILD)/bpf/%_bpf.o
 	$(call step,SKELETON)
-	$(Q)$(BPFTOOL) gen skeleton $< > $@
+	$(Q)(echo '/* NOLINTBEGIN */' && $(BPFTOOL) gen skeleton $< && echo '/* NOLINTEND */') > $@
 
 $(BUILD)/generated/%.pb-c.c $(BUILD)/generated/%.pb-c.h: userspace/profile/%.proto
 	$(call step,PROTOC)

@@ -44,34 +44,9 @@ SHARED_INLINE void arch_blocking_call(struct task_struct *task, struct blocking_
 /* Newer than Debian 12's headers. */
 #define ARCH_NR_FUTEX_WAIT 455
 
-/* Every futex comes back as TIME_LOCK, and a call that isn't listed as TIME_NONE. */
-SHARED_INLINE enum time_kind arch_classify_call(const struct blocking_call *call)
+SHARED_INLINE bool arch_call_is_io(__s64 number)
 {
-	switch (call->number) {
-	case __NR_epoll_wait:
-	case __NR_epoll_pwait:
-	case __NR_epoll_pwait2:
-		return TIME_IDLE;
-	case __NR_select:
-	case __NR_pselect6:
-		return (__u32)call->args[0] ? TIME_POLL : TIME_SLEEP;
-	case __NR_poll:
-	case __NR_ppoll:
-		return (__u32)call->args[1] ? TIME_POLL : TIME_SLEEP;
-	case __NR_futex:
-	case __NR_futex_waitv:
-	case ARCH_NR_FUTEX_WAIT:
-	case __NR_semop:
-	case __NR_semtimedop:
-	case __NR_flock:
-	case __NR_fcntl:
-		return TIME_LOCK;
-	case __NR_nanosleep:
-	case __NR_clock_nanosleep:
-	case __NR_pause:
-	case __NR_rt_sigsuspend:
-	case __NR_rt_sigtimedwait:
-		return TIME_SLEEP;
+	switch (number) {
 	case __NR_read:
 	case __NR_write:
 	case __NR_readv:
@@ -110,7 +85,40 @@ SHARED_INLINE enum time_kind arch_classify_call(const struct blocking_call *call
 	case __NR_io_getevents:
 	case __NR_io_pgetevents:
 	case __NR_io_uring_enter:
-		return TIME_IO;
+		return true;
+	default:
+		return false;
+	}
+}
+
+/* Every futex comes back as TIME_LOCK, and a call that isn't listed as TIME_NONE. */
+SHARED_INLINE enum time_kind arch_classify_call(const struct blocking_call *call)
+{
+	switch (call->number) {
+	case __NR_epoll_wait:
+	case __NR_epoll_pwait:
+	case __NR_epoll_pwait2:
+		return TIME_IDLE;
+	case __NR_select:
+	case __NR_pselect6:
+		return (__u32)call->args[0] ? TIME_POLL : TIME_SLEEP;
+	case __NR_poll:
+	case __NR_ppoll:
+		return (__u32)call->args[1] ? TIME_POLL : TIME_SLEEP;
+	case __NR_futex:
+	case __NR_futex_waitv:
+	case ARCH_NR_FUTEX_WAIT:
+	case __NR_semop:
+	case __NR_semtimedop:
+	case __NR_flock:
+	case __NR_fcntl:
+		return TIME_LOCK;
+	case __NR_nanosleep:
+	case __NR_clock_nanosleep:
+	case __NR_pause:
+	case __NR_rt_sigsuspend:
+	case __NR_rt_sigtimedwait:
+		return TIME_SLEEP;
 	case __NR_wait4:
 	case __NR_waitid:
 	case __NR_vfork:
@@ -125,6 +133,6 @@ SHARED_INLINE enum time_kind arch_classify_call(const struct blocking_call *call
 	case __NR_brk:
 		return TIME_OTHER;
 	default:
-		return TIME_NONE;
+		return arch_call_is_io(call->number) ? TIME_IO : TIME_NONE;
 	}
 }

@@ -3,7 +3,7 @@
 #include "walk/frames.h"
 #include "walk/names.h"
 
-#define RING_WAKE_BYTES (512 * 1024)
+#define RING_WAKE_BYTES (512UL * 1024)
 
 struct scratch_ref {
 	struct cpu_scratch *cpu;

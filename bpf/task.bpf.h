@@ -21,7 +21,8 @@ static __always_inline __u32 visible_id(const struct task_struct *task)
 {
 	const void *numbers = (const void *)BPF_CORE_READ(task, thread_pid) +
 			      bpf_core_field_offset(struct pid, numbers);
-	const struct upid *number = numbers + control.pid_level * bpf_core_type_size(struct upid);
+	const struct upid *number =
+		numbers + (__u64)control.pid_level * bpf_core_type_size(struct upid);
 
 	return BPF_CORE_READ(number, nr);
 }

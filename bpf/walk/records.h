@@ -8,9 +8,9 @@
 #define NAME_MAX_BYTES 4096
 
 #ifdef __bpf__
-#define LINE_TABLE_MAX_BYTES (24 * 1024)
+#define LINE_TABLE_MAX_BYTES (24UL * 1024)
 #else
-#define LINE_TABLE_MAX_BYTES (16 * 1024 * 1024)
+#define LINE_TABLE_MAX_BYTES (16UL * 1024 * 1024)
 #endif
 
 enum record_type {
@@ -71,7 +71,7 @@ struct code_record {
 	struct raw_text filename;
 	__u32 line_table_sz;
 	__u32 unused;
-	__u8 data[2 * NAME_MAX_BYTES + LINE_TABLE_MAX_BYTES]; /* name, file name, line table */
+	__u8 data[2UL * NAME_MAX_BYTES + LINE_TABLE_MAX_BYTES]; /* name, file name, line table */
 };
 
 SHARED_INLINE __u64 stack_record_size(const struct stack_record *stack)

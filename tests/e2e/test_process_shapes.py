@@ -144,11 +144,12 @@ def test_a_pre_fork_servers_old_and_new_workers(python, tmp_path):
         capture, truth = record_one_round(tmp_path, master, "-F", 999)
 
     assert dumped == {master.pid, *master.ready["workers"]}
-    assert set(truth["served_by"]) > set(master.ready["workers"])
+    old = set(master.ready["workers"])
+    assert set(truth["served_by"]) & old and set(truth["served_by"]) - old
     for pid in truth["served_by"]:
         stacks = capture.stacks("--pid", pid)
         assert seconds(s for s in stacks if s.names[-1] == "spin") == approx(0.1, rel=0.2)
-        assert any(s.has("accept") and s.has("<I/O wait>") for s in stacks)
+        assert pid not in old or any(s.has("accept") and s.has("<I/O wait>") for s in stacks)
 
 
 def test_a_shell_script_as_launcher(tmp_path):

@@ -23,5 +23,7 @@ def assert_simple_workload(capture, truth):
     (process,) = (process for process in capture.report["processes"] if process["pid"] == pid)
 
     assert seconds(s for s in stacks if s.names[-2:] == ("compute", "spin")) == approx(0.2, rel=0.1)
-    assert seconds(s for s in stacks if s.names[-2:] == ("rest", "<sleep>")) == approx(0.2, rel=0.1)
+    assert (
+        0.19 < seconds(s for s in stacks if s.names[-2:] == ("rest", "<sleep>")) <= truth["slept"]
+    )
     assert process["python"].rstrip("t") == truth["version"]

@@ -3,7 +3,7 @@
 
 #include "cpython/layout.h"
 
-#define FAKE_MEMORY_BYTES (64 * 1024)
+#define FAKE_MEMORY_BYTES (64UL * 1024)
 #define FAKE_THREAD_POINTER 0x7f0000001000ULL
 
 /* Root first, as the export spells it. */

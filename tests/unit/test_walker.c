@@ -127,7 +127,7 @@ static void check_faults(struct walk *walk, struct fake_interpreter *fake)
 	check_whole(walk, fake);
 	for (unsigned step = 0, step_cnt = fake->read_cnt; step < 2 * step_cnt; step++) {
 		/* One read fails; then that one and all after it, as when the process exits. */
-		fake->first_fault = step % step_cnt;
+		fake->first_fault = step < step_cnt ? step : step - step_cnt;
 		fake->last_fault = step < step_cnt ? step : UINT_MAX;
 
 		struct reading reading = read_stack(walk, fake);

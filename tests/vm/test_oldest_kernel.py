@@ -5,9 +5,8 @@ import json
 import pytest
 from pytest import approx
 
-from harness.capture import Capture, seconds
-
 from guest import run_in_guest
+from harness.capture import Capture, seconds
 
 SCRIPT = """
 uname -r > kernel

@@ -86,7 +86,7 @@ def through_c(stop):
     def key(_):
         return functools.partial(callback)()
 
-    callback = ctypes.CFUNCTYPE(None)(functools.lru_cache(0)(lambda: stop()))
+    callback = ctypes.CFUNCTYPE(None)(functools.lru_cache(0)(lambda: stop() or None))
     return sorted([1], key=key)
 
 

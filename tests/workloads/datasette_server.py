@@ -15,6 +15,7 @@ import time
 
 import uvicorn
 from datasette.app import Datasette
+
 from protocol import await_go, tell
 
 LOOP_THREAD = threading.get_ident()

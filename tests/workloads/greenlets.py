@@ -3,6 +3,7 @@
 import random
 
 import greenlet
+
 from protocol import run_round, spin
 
 spent = {"heavy": 0, "light": 0}

@@ -11,12 +11,15 @@ def compute():
 
 
 def rest():
+    start = time.monotonic()
     time.sleep(0.2)
+    return time.monotonic() - start
 
 
 def work():
-    run_threads(worker=lambda: (compute(), rest()))
+    threads = run_threads(worker=lambda: compute() or rest())
     return {
+        "slept": threads["worker"]["result"],
         "version": sys.version.split()[0],
         "jit": hasattr(sys, "_jit") and sys._jit.is_enabled(),
     }

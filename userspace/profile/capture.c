@@ -1,5 +1,6 @@
 #include "profile/capture.h"
 
+#include "portable.h"
 #include "profile/capture_message.h"
 #include "util/alloc.h"
 #include "util/file.h"
@@ -80,8 +81,7 @@ static bool read_header(int fd, const char *name, struct header *header, struct 
 		return fail_unreadable(name, failure);
 	if (!size)
 		return fail(failure, "%s is empty. Make a capture with 'pitviper record'.", name);
-	if (memcmp(header->magic, MAGIC,
-		   (size_t)size < sizeof(MAGIC) ? (size_t)size : sizeof(MAGIC)))
+	if (memcmp(header->magic, MAGIC, min_u64(size, sizeof(MAGIC))) != 0)
 		return fail(failure,
 			    "%s is not a pitviper capture: it doesn't start like one. Make "
 			    "one with 'pitviper record', and copy it as binary.",

@@ -16,6 +16,13 @@ struct dumper {
 	struct stack_record *previous;
 };
 
+struct read_thread {
+	struct snapshot_thread
+		thread; /* without its node and state, which need the stack's names */
+	uint64_t stack_id;
+	enum time_kind kind;
+};
+
 /* One process's share of the work. */
 struct process_dump {
 	struct dumper *dumper;
@@ -24,8 +31,7 @@ struct process_dump {
 	struct table idents;
 	bool idents_are_whole;
 	struct catalog catalog;
-	VEC(uint64_t) stack_ids;
-	VEC(enum time_kind) kinds;
+	VEC(struct read_thread) threads;
 };
 
 static void note(const struct dumper *dumper, const char *text)
@@ -101,7 +107,7 @@ static enum time_kind read_steadily(struct process_dump *dump, uint64_t ident,
 	return kind;
 }
 
-static void read_thread(struct process_dump *dump, struct snapshot_process *process, pid_t tid)
+static void read_thread(struct process_dump *dump, pid_t tid)
 {
 	struct snapshot_thread thread = { .tid = tid };
 	struct walk *walk = dump->dumper->walk;
@@ -124,13 +130,11 @@ static void read_thread(struct process_dump *dump, struct snapshot_process *proc
 	}
 	catalog_name_walked_functions(&dump->catalog, walk);
 	catalog_add_stack(&dump->catalog, &walk->stack);
-	vec_push(&dump->stack_ids, walk->stack.stack_id);
-	vec_push(&dump->kinds, kind);
 	if (!name)
 		name = py_thread_default_name(tid == dump->interpreter->pid, status.name);
 	thread.name = profile_intern(dump->dumper->snapshot->profile, name);
 	free(name);
-	vec_push(&process->threads, thread);
+	vec_push(&dump->threads, (struct read_thread){ thread, walk->stack.stack_id, kind });
 }
 
 static void export_stacks(struct process_dump *dump, struct snapshot_process *process)
@@ -144,12 +148,13 @@ static void export_stacks(struct process_dump *dump, struct snapshot_process *pr
 
 	struct catalog_export *export = catalog_export_new(&dump->catalog, &roots, profile);
 
-	for (size_t i = 0; i < dump->stack_ids.count; i++) {
-		struct snapshot_thread *thread = &process->threads.items[i];
+	vec_for_each(read, &dump->threads) {
+		struct snapshot_thread *thread = &read->thread;
 
-		catalog_export_stack(export, dump->stack_ids.items[i], &stack);
+		catalog_export_stack(export, read->stack_id, &stack);
 		thread->node = stack.node;
-		thread->state = state_of(dump->kinds.items[i], stack.poll_purpose);
+		thread->state = state_of(read->kind, stack.poll_purpose);
+		vec_push(&process->threads, *thread);
 		/* One look can't rule out that another thread's finalizer gave the GIL away. */
 		if (thread->state == STATE_GC)
 			profile_add_remark(profile, &profile->estimated, state_names[STATE_GC].key);
@@ -184,7 +189,7 @@ static void read_process(void *context, struct interpreter *interpreter)
 	dump.idents_are_whole = py_thread_idents_read(interpreter, &dump.idents);
 	py_thread_directory_read(interpreter, &dump.names);
 	vec_for_each(tid, &threads.pids)
-		read_thread(&dump, &process, *tid);
+		read_thread(&dump, *tid);
 	export_stacks(&dump, &process);
 	if (interpreter_jit_is_on(interpreter))
 		note(dumper, JIT_LINES_NOTE);
@@ -193,8 +198,7 @@ static void read_process(void *context, struct interpreter *interpreter)
 	py_thread_directory_free(&dump.names);
 	table_clear(&dump.idents);
 	catalog_free(&dump.catalog);
-	free(dump.stack_ids.items);
-	free(dump.kinds.items);
+	free(dump.threads.items);
 	free(threads.pids.items);
 	free(command);
 }

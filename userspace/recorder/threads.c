@@ -134,8 +134,8 @@ static void read_name(struct recorder *recorder, struct followed_thread *thread,
 	thread->name_try_cnt++;
 	thread->name_due_ns = recorder->last_look_ns + TICK_NS - NAME_FIRST_RETRY_NS;
 	if (is_trying_early(thread)) {
-		thread->name_due_ns = recorder->last_look_ns +
-				      (NAME_FIRST_RETRY_NS << (thread->name_try_cnt - 1));
+		thread->name_due_ns =
+			recorder->last_look_ns + (NAME_FIRST_RETRY_NS / 2 << thread->name_try_cnt);
 		recorder_look_again_at(recorder, thread->name_due_ns);
 	}
 }
