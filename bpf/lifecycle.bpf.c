@@ -113,8 +113,10 @@ int BPF_PROG(on_fork, struct task_struct *parent_task, struct task_struct *task)
 			return 0;
 		process_id = process->image_id;
 		process->parent_id = parent_thread->process_id;
-		process->not_python = parent->not_python;
+		process->python_verdict = parent->python_verdict;
 		process->seen_code_pages = parent->seen_code_pages;
+		if (parent->live_thread_cnt > 1)
+			process->collector.state_addr = COLLECTOR_LEFT_BEHIND;
 		/* The same addresses, but a new image: from here the two allocate on their own. */
 		if (is_understood(parent)) {
 			process->runtime = parent->runtime;
@@ -142,7 +144,7 @@ int BPF_PROG(on_exec, struct task_struct *task)
 	if (!process)
 		return 0;
 	process->image_id = new_id();
-	process->not_python = false;
+	process->python_verdict = VERDICT_OPEN;
 	process->seen_code_pages = 0;
 	process->collector.state_addr = 0;
 	bpf_probe_read_kernel_str(process->comm, COMM_SZ, task->comm);
@@ -221,7 +223,7 @@ int adopt(struct bpf_iter__task *context)
 						: blocked_kind(task, task_state, thread, process);
 
 	__sync_val_compare_and_swap(&thread->clock.wait_kind, TIME_NONE, kind);
-	if (read_once(task->flags) & PF_EXITING)
-		retire_thread(task, thread, process);
+	if (read_once(task->flags) & PF_EXITING && retire_thread(task, thread, process))
+		control.adopt_met_exit = true;
 	return 0;
 }

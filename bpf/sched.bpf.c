@@ -65,7 +65,8 @@ static __always_inline void walk_within_budget(struct task_struct *task, struct 
 	walk_current_stack(thread, process, cpu, task->flags & PF_EXITING);
 	clock->stack_id = cpu->walk.stack.stack_id;
 	clock->stack_is_poor = cpu->walk.stack.end == STACK_NO_INTERPRETER ||
-			       cpu->walk.stack.end == STACK_READ_FAULT || process->not_python;
+			       cpu->walk.stack.end == STACK_READ_FAULT ||
+			       process->python_verdict != VERDICT_OPEN;
 
 	__u64 cost_ns = bpf_ktime_get_ns() - clock->left_ns;
 

@@ -12,6 +12,13 @@
 
 #define COMM_SZ 16
 
+/* The recorder's word on a process whose interpreter it has not found. */
+enum python_verdict {
+	VERDICT_OPEN,
+	VERDICT_NOT_PYTHON, /* until it maps more code */
+	VERDICT_NOT_PYTHON_UNTIL_TICK,
+};
+
 struct process_slot {
 	__u64 id;
 	__u64 parent_id;
@@ -22,7 +29,7 @@ struct process_slot {
 	__u32 pid;	       /* as pitviper's own PID namespace sees it */
 	__u32 awaits_exec;     /* it is still a copy of pitviper, about to become the command */
 	__u32 gc_probed;
-	__u32 not_python;
+	__u32 python_verdict;
 	char comm[COMM_SZ];
 	struct py_collector collector;
 	struct py_runtime runtime; /* valid while its image_id is the process's */
@@ -114,6 +121,7 @@ struct control {
 	__u32 adopt_awaits_exec;
 	__u32 adopt_process_index;
 	__u32 adopted_cnt;
+	__u32 adopt_met_exit;
 	struct py_runtime adopt_runtime;
 
 	__u64 lost[KERNEL_LOSS_CNT];

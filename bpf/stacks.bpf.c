@@ -71,7 +71,8 @@ static __always_inline void prepare_walk(struct walk *walk, const struct thread_
 					 const struct process_slot *process)
 {
 	walk_reset(walk);
-	if (walk->runtime.image_id != process->image_id || !walk->runtime.runtime_addr)
+	if (walk->runtime.image_id != process->image_id ||
+	    walk->runtime.runtime_addr != process->runtime.runtime_addr)
 		walk->runtime = process->runtime;
 	walk->thread_pointer = thread->thread_pointer;
 	walk->thread = thread->python;
@@ -107,7 +108,8 @@ __noinline int walk_current_stack(struct thread_slot *thread, struct process_slo
 	if (!thread || !process || !cpu)
 		return 0;
 	struct walk *walk = &cpu->walk;
-	int end = process->not_python || exiting ? STACK_COMPLETE : STACK_NO_INTERPRETER;
+	int end = process->python_verdict != VERDICT_OPEN || exiting ? STACK_COMPLETE
+								     : STACK_NO_INTERPRETER;
 
 	/* An exiting thread has left Python, and soon its memory too. */
 	if (is_understood(process) && !exiting) {
@@ -119,6 +121,9 @@ __noinline int walk_current_stack(struct thread_slot *thread, struct process_slo
 			wake_recorder();
 		}
 		thread->python = walk->thread;
+		/* For threads that wait for the GIL before they have ever been walked. */
+		if (!process->runtime.main_gil_addr)
+			process->runtime.main_gil_addr = walk->thread.gil_addr;
 		if (!process->gc_probed)
 			infer_gc(walk, process);
 	} else {

@@ -51,14 +51,14 @@ static __always_inline void note_current_task(struct task_struct *task, struct t
 					      struct process_slot *process)
 {
 	thread->thread_pointer = arch_thread_pointer(task);
-	if (is_understood(process))
+	if (is_understood(process) || process->python_verdict == VERDICT_NOT_PYTHON_UNTIL_TICK)
 		return;
 
 	__u64 code_pages = task->mm->exec_vm;
 
 	if (code_pages && code_pages != process->seen_code_pages) {
 		process->seen_code_pages = code_pages;
-		process->not_python = false;
+		process->python_verdict = VERDICT_OPEN;
 		wake_recorder();
 	}
 }
@@ -84,6 +84,9 @@ static __always_inline bool retire_thread(const struct task_struct *task,
 
 	if (bpf_map_delete_elem(&thread_indexes, &key))
 		return false;
+	/* The GC probes hang on the first thread, and fall silent with it. */
+	if (thread->tid == process->pid)
+		process->gc_probed = false;
 	thread->clock.ended = true;
 	__sync_fetch_and_add(&control.ended_thread_cnt, 1);
 	__sync_fetch_and_add(&process->live_thread_cnt, -1);

@@ -49,7 +49,8 @@ SHARED_ROUTINE int walk_observe_gc(struct walk *walk)
 	if (!thread->state_addr || !copy_object(walk, &walk->object, layout->gc_read_sz, gc_addr))
 		return false;
 	if (!field_u32(gc, layout->gc_collecting)) {
-		if (collector->interp_addr == thread->interp_addr)
+		if (collector->interp_addr == thread->interp_addr ||
+		    collector->state_addr == COLLECTOR_LEFT_BEHIND)
 			collector->state_addr = 0;
 		return false;
 	}
@@ -68,11 +69,13 @@ SHARED_ROUTINE int walk_observe_gc(struct walk *walk)
 
 	if (!collector->state_addr || collector->interp_addr != thread->interp_addr ||
 	    collector->collection_id != collection_id) {
-		if (!runs_alone(walk))
+		bool left_behind = collector->state_addr == COLLECTOR_LEFT_BEHIND;
+
+		if (!left_behind && !walk->claims_gc && !runs_alone(walk))
 			return false;
 		collector->interp_addr = thread->interp_addr;
 		collector->collection_id = collection_id;
-		collector->state_addr = thread->state_addr;
+		collector->state_addr = left_behind ? COLLECTOR_NOBODY : thread->state_addr;
 		if (!read_top_frame(walk->memory, layout, thread->state_addr,
 				    &collector->trigger_frame_addr))
 			collector->trigger_frame_addr = 0;

@@ -91,7 +91,7 @@ struct py_runtime {
 	__u64 image_id; /* one run of one program: fork and exec each start a new image */
 	__u64 runtime_addr;
 	__u64 code_type_addr;
-	__u64 main_gil_addr; /* 0 if the interpreter had not started when it was found */
+	__u64 main_gil_addr; /* 0 until the interpreter has started */
 	/* The interpreter's binary. Objects in it are never freed, and may not be resident. */
 	__u64 static_start_addr;
 	__u64 static_end_addr;
@@ -104,6 +104,10 @@ struct py_thread {
 	__u64 interp_addr;
 	__u64 gil_addr;
 };
+
+/* In place of a collector's state_addr. */
+#define COLLECTOR_LEFT_BEHIND 1 /* a collection under way at a fork never ends in the child */
+#define COLLECTOR_NOBODY 2
 
 /* Who was first seen to run the collection that is under way. */
 struct py_collector {

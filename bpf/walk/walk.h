@@ -35,6 +35,7 @@ struct walk {
 	__u64 thread_pointer;
 	struct py_thread thread;
 	struct py_collector collector;
+	__u64 claims_gc; /* if a collection has no known collector, it is this thread */
 
 	/* Set by walk_find_thread(). */
 	__u64 top_frame_addr;

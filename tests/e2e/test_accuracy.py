@@ -9,7 +9,8 @@ from pytest import approx
 
 from harness.capture import seconds
 from harness.environment import CONDA_314, DEBIAN, EVERY, FREE_THREADED, STATISTICAL, Python, on
-from harness.processes import record_workload
+from harness.expectations import dump, threads_by_name
+from harness.processes import Recording, record_workload, workload
 
 pytestmark = pytest.mark.usefixtures("bpf")
 
@@ -146,3 +147,21 @@ def test_thinned_out_waits_stay_unbiased_and_a_long_one_is_never_missed(python, 
     assert seconds(s for s in waits if s.has("seldom")) / seconds(waits) == approx(
         spent["seldom"] / sum(spent.values()), abs=tolerance
     )
+
+
+@on([Python("3.9"), DEBIAN, CONDA_314, Python("3.15")])
+def test_a_collection_stuck_in_a_finalizer_is_nobody_elses(python, tmp_path):
+    with (
+        workload(python, "stuck_finalizer") as target,
+        Recording(tmp_path / "a.pvp", "-p", target.pid, "-F", 999) as recording,
+    ):
+        target.send()
+        dumped = threads_by_name(dump(target.pid)[0])
+        child = target.receive()["child"]
+        capture = recording.stop()
+
+    assert dumped["MainThread"]["state"] != "gc"
+    for tid, cpu in [(target.pid, 0.5), (child, 0.3)]:
+        assert capture.states(tid)["cpu"] > 0.99 * cpu
+        assert capture.states(tid)["gc"] == 0
+    assert capture.stacks("--thread", "collector")[0].has("__del__")

@@ -206,3 +206,33 @@ def test_children_that_outlive_the_command_are_recorded_to_their_end(tmp_path):
 
     assert "processes that it started run on" in result.stderr
     assert Capture(tmp_path / "a.pvp").report["states"]["sleep"] == approx(1.5e9, rel=0.05)
+
+
+@pytest.mark.parametrize("how", ["exec", "exit"])
+def test_gc_is_still_seen_when_the_probes_thread_ends(how, tmp_path):
+    command = [DEBIAN.path, WORKLOADS / "lost_main_thread.py", how]
+    capture, result = record_command(tmp_path, command, "-F", 2999, input="go\n")
+
+    assert capture.states("collector")["gc"] == approx(told(result)["gc"]["collector"], abs=0.03)
+    assert "gc" in capture.report["estimated"]
+    assert not capture.report["gc"]["pauses_complete"]
+
+
+def test_a_process_whose_first_thread_has_exited(tmp_path):
+    with workload(DEBIAN, "lost_main_thread", "exit") as target:
+        (process,) = dump(target.pid)
+        capture, truth = record_one_round(tmp_path, target, "-F", 2999)
+
+    assert threads_by_name(process)["successor"]["stack"][-1]["name"] == "await_go"
+    assert capture.states("collector")["gc"] == approx(truth["gc"]["collector"], abs=0.03)
+
+
+def test_pitviper_inside_a_time_namespace(tmp_path):
+    program = ["unshare", "--time", "--fork", "--monotonic", "1000", PITVIPER]
+    with workload(DEBIAN, "parked") as target:
+        run_pitviper(
+            "record", "-p", target.pid, "-d", "200ms", "-o", tmp_path / "a.pvp", program=program
+        )
+    capture = Capture(tmp_path / "a.pvp")
+
+    assert 0 < capture.thread("in_sleep")["states"]["sleep"] <= capture.report["duration"]

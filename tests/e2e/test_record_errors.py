@@ -12,7 +12,7 @@ from pytest import approx
 from harness.capture import Capture, run_pitviper, seconds
 from harness.environment import DEBIAN, PITVIPER, TIMEOUT_S, TOOLS
 from harness.processes import Child, Recording, Target, read_line, record_command, workload
-from harness.unprivileged import pitviper_after, pitviper_as_nobody
+from harness.unprivileged import NOBODY, pitviper_after, pitviper_as_nobody
 
 pytestmark = pytest.mark.usefixtures("bpf")
 
@@ -204,3 +204,25 @@ def test_too_many_threads_are_counted(tmp_path):
     assert len(capture.report["threads"]) == 3
     assert capture.report["lost"]["threads_full"] == 8
     assert "raise --max-threads" in recording.messages
+
+
+@pytest.mark.parametrize("destination", ["precious", "/dev/null"])
+def test_another_users_symbolic_link_is_not_followed(destination, tmp_path):
+    (tmp_path / "precious").write_text("kept")
+    link = tmp_path / "a.pvp"
+    link.symlink_to(destination)
+    os.lchown(link, NOBODY, NOBODY)
+    result = run_pitviper("record", "-o", link, *touching(tmp_path / "ran"), status=1)
+
+    assert "a symbolic link that another user made" in result.stderr
+    assert sorted(os.listdir(tmp_path)) == ["a.pvp", "precious"]
+    assert (tmp_path / "precious").read_text() == "kept"
+
+    os.lchown(link, 0, 0)
+    run_pitviper("record", "-o", link, *touching(tmp_path / "ran"))
+    assert link.is_symlink()
+    assert (
+        (tmp_path / "precious")
+        .read_bytes()
+        .startswith(b"kept" if "dev" in destination else b"\x89PVP")
+    )

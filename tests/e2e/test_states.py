@@ -7,8 +7,15 @@ import pytest
 from pytest import approx
 
 from harness.capture import WAIT_FRAMES, Capture, heaviest, run_pitviper, seconds
-from harness.environment import DEBIAN, EVERY, FREE_THREADED, on
-from harness.processes import Recording, record_one_round, record_workload, workload
+from harness.environment import CONDA_314, DEBIAN, EVERY, FREE_THREADED, Python, on
+from harness.processes import (
+    Recording,
+    record_command,
+    record_one_round,
+    record_workload,
+    workload,
+    workload_command,
+)
 
 pytestmark = pytest.mark.usefixtures("bpf")
 
@@ -103,3 +110,11 @@ def test_selves_gc_and_idle_add_up_to_the_total(tmp_path):
             exported = seconds(source.stacks("--clock", clock))
             assert exported == approx(view["total"] / 1e9, abs=2e-6)
     assert capture.report["states"]["idle"] and finalizing.report["states"]["gc"]
+
+
+@on([Python("3.12"), CONDA_314])
+def test_gil_waits_of_a_launched_commands_unwalked_threads(python, tmp_path):
+    capture, _ = record_command(tmp_path, workload_command(python, "gil_crowd"))
+    states = capture.report["states"]
+
+    assert states["lock_wait"] < 0.02 * states["gil_wait"]

@@ -6,7 +6,7 @@ On that same line it asks Python for its stack, which is the truth that it tells
 import functools
 import threading
 import time
-import traceback
+from traceback import extract_stack
 
 from call_shapes import ALL
 from protocol import await_parked, run_round
@@ -19,13 +19,7 @@ def stop_here(name, armed):
     # Only C functions are called, so this frame is the leaf throughout.
     keep, burn, nap = stacks.setdefault, functools.partial(sum, range(2000000)), time.sleep
     if armed:
-        (
-            keep(name, traceback.extract_stack()),
-            burn(),
-            nap(0.01),
-            arrived.release(),
-            forever.acquire(),
-        )
+        keep(name, extract_stack()), burn(), nap(0.01), arrived.release(), forever.acquire()
 
 
 def visit(shape):

@@ -37,6 +37,31 @@ static bool is_stream(const char *path)
 	return !stat(path, &status) && !S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode);
 }
 
+/* Whoever can plant a link in a shared folder must not choose what root writes over. */
+static bool resolve(struct output *output, struct failure *failure)
+{
+	const char *path = output->given_path;
+	struct stat link;
+
+	output->follows_link = !lstat(path, &link) && S_ISLNK(link.st_mode);
+	if (output->follows_link && link.st_uid != geteuid() && link.st_uid != 0)
+		return fail(failure,
+			    "won't write %s: it is a symbolic link that another user made. Give -o "
+			    "the real path.",
+			    path);
+	output->path = output->follows_link ? realpath(path, NULL) : NULL;
+	if (!output->path)
+		output->path = alloc_string(path);
+	return true;
+}
+
+static FILE *open_stream(const struct output *output)
+{
+	int fd = open(output->path, O_WRONLY | O_CLOEXEC | (output->follows_link ? 0 : O_NOFOLLOW));
+
+	return fd < 0 ? NULL : fdopen(fd, "w");
+}
+
 static bool set_access(int fd, bool is_private)
 {
 	struct invoker invoker = invoker_find();
@@ -53,12 +78,6 @@ static FILE *open_temporary(struct output *output, bool is_private)
 {
 	struct stat status;
 
-	/* A link such as /dev/stdout is written through. As root, the user's own links are not. */
-	output->path = invoker_find().via_sudo && !text_starts_with(output->given_path, "/dev/")
-			       ? NULL
-			       : realpath(output->given_path, NULL);
-	if (!output->path)
-		output->path = alloc_string(output->given_path);
 	if (text_ends_with(output->path, "/") ||
 	    (!stat(output->path, &status) && S_ISDIR(status.st_mode))) {
 		errno = EISDIR;
@@ -91,9 +110,11 @@ bool output_open(struct output *output, const char *path, bool is_private, struc
 	if (!strcmp(path, "-")) {
 		output->given_path = "standard output";
 		output->file = stdout;
+	} else if (!resolve(output, failure)) {
+		return false;
 	} else {
-		output->file =
-			is_stream(path) ? fopen(path, "we") : open_temporary(output, is_private);
+		output->file = is_stream(output->path) ? open_stream(output)
+						       : open_temporary(output, is_private);
 	}
 	if (output->file)
 		return true;
@@ -122,11 +143,16 @@ bool output_commit(struct output *output, struct failure *failure)
 
 bool output_check(const char *path, struct failure *failure)
 {
-	struct output output;
+	struct output output = { .given_path = path };
 
 	/* Opening a pipe would wait for its reader, and closing it would end the reader's input. */
-	if (is_stream(path))
-		return !access(path, W_OK) || explain(path, failure);
+	if (is_stream(path)) {
+		bool writable = resolve(&output, failure) &&
+				(!access(path, W_OK) || explain(path, failure));
+
+		discard(&output);
+		return writable;
+	}
 	if (!output_open(&output, path, true, failure))
 		return false;
 

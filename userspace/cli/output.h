@@ -10,6 +10,7 @@ struct output {
 	char *path;
 	char *temporary_path; /* NULL for standard output, a device or a pipe */
 	const char *given_path;
+	bool follows_link;
 };
 
 /* A private file is for its owner alone, and under sudo belongs to the invoking user. */

@@ -48,7 +48,7 @@ void import_roots_learn(struct import_roots *roots, const struct interpreter *in
 		char *folder = py_read_str(interpreter, entry_addr);
 
 		if (folder)
-			add_root(roots, interpreter->pid, folder);
+			add_root(roots, interpreter->memory.pid, folder);
 		free(folder);
 	}
 }

@@ -13,7 +13,7 @@
 static int identify_module(const struct interpreter *interpreter, const struct module *module,
 			   struct py_binary_cache *cache, struct py_binary *out)
 {
-	int fd = module_open(interpreter->pid, module);
+	int fd = module_open(interpreter->memory.pid, module);
 
 	if (fd >= 0) {
 		py_binary_identify_file(cache, fd, out);
@@ -104,8 +104,8 @@ static enum interpreter_search search(struct interpreter *interpreter, struct mo
 	pid_t pid = interpreter->pid;
 	char first_byte;
 
-	if (!process_memory_open(&interpreter->memory, pid, failure) ||
-	    !modules_read(pid, list, failure))
+	if (!process_memory_open(&interpreter->memory, proc_live_thread(pid), failure) ||
+	    !modules_read(interpreter->memory.pid, list, failure))
 		return errno == ESRCH || errno == ENOENT ? INTERPRETER_GONE : INTERPRETER_FORBIDDEN;
 	search_modules(interpreter, list, cache);
 	/* If its memory is still there, all of the above was about one and the same program. */
@@ -188,7 +188,7 @@ bool interpreter_jit_is_on(const struct interpreter *interpreter)
 				   main_addr + layout->interp_jit) &&
 		       value;
 
-	char *setting = proc_environment_value(interpreter->pid, "PYTHON_JIT");
+	char *setting = proc_environment_value(interpreter->memory.pid, "PYTHON_JIT");
 	bool asked_for = setting && *setting && *setting != '0';
 
 	free(setting);

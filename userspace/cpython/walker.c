@@ -21,6 +21,7 @@ void walker_read_stack(struct walk *walk, const struct walker_request *request)
 	walk->thread_pointer = request->thread_pointer;
 	walk->thread = request->thread;
 	walk->collector = request->collector;
+	walk->claims_gc = request->claims_gc;
 	walk_reset(walk);
 
 	int end = walk_find_thread(walk);

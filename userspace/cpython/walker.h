@@ -11,6 +11,7 @@ struct walker_request {
 	struct py_thread thread;       /* from an earlier walk, or zeros */
 	struct py_collector collector; /* likewise */
 	bool infers_gc;
+	bool claims_gc;
 	bool in_gc; /* for a caller that knows better */
 	uint64_t gc_trigger_frame_addr;
 };

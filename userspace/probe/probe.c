@@ -270,6 +270,10 @@ bool probe_adopt(struct probe *probe, pid_t pid, const struct py_runtime *runtim
 		if (!control->adopted_cnt || control->lost[LOSS_THREADS_FULL])
 			break;
 	}
+	/* A thread that was ended from here may still be writing to its slot, on its own CPU. */
+	if (control->adopt_met_exit)
+		probe_await_old_writers(probe);
+	control->adopt_met_exit = false;
 	return true;
 }
 

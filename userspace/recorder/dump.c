@@ -2,7 +2,7 @@
 
 #include "cpython/thread_idents.h"
 #include "cpython/thread_names.h"
-#include "recorder/catalog.h"
+#include "recorder/collector.h"
 #include "recorder/family.h"
 #include "wait_kind.h"
 
@@ -31,6 +31,7 @@ struct process_dump {
 	struct table idents;
 	bool idents_are_whole;
 	struct catalog catalog;
+	struct py_collector collector;
 	VEC(struct read_thread) threads;
 };
 
@@ -74,18 +75,33 @@ static enum time_kind read_kind(const struct process_dump *dump, pid_t tid)
 	}
 }
 
+static struct walker_request request_for(const struct process_dump *dump, uint64_t ident)
+{
+	return (struct walker_request){
+		.memory = &dump->interpreter->memory.reader,
+		.runtime = &dump->interpreter->runtime,
+		.thread_pointer = ident,
+		.collector = dump->collector,
+		.infers_gc = true,
+	};
+}
+
+static void find_stuck_collector(struct process_dump *dump)
+{
+	table_for_each(const struct py_thread_ident, thread, &dump->idents) {
+		if (collector_is_in_finalizer(&dump->catalog, dump->dumper->walk,
+					      request_for(dump, thread->ident), &dump->collector))
+			return;
+	}
+}
+
 /* Leaves the stack in the walk. What the thread waits for is read between two reads of it. */
 static enum time_kind read_steadily(struct process_dump *dump, uint64_t ident,
 				    struct snapshot_thread *thread)
 {
 	const struct interpreter *interpreter = dump->interpreter;
 	struct walk *walk = dump->dumper->walk;
-	struct walker_request request = {
-		.memory = &interpreter->memory.reader,
-		.runtime = &interpreter->runtime,
-		.thread_pointer = ident,
-		.infers_gc = true,
-	};
+	struct walker_request request = request_for(dump, ident);
 	enum time_kind kind = TIME_OTHER;
 
 	walker_read_stack(walk, &request);
@@ -114,7 +130,7 @@ static void read_thread(struct process_dump *dump, pid_t tid)
 	struct proc_status status;
 	enum time_kind kind;
 
-	if (!proc_read_status(tid, &status))
+	if (!proc_read_status(tid, &status) || status.state == 'Z')
 		return;
 
 	const struct py_thread_ident *known = table_find(&dump->idents, &status.innermost_id);
@@ -188,6 +204,7 @@ static void read_process(void *context, struct interpreter *interpreter)
 	proc_list_threads(interpreter->pid, &threads);
 	dump.idents_are_whole = py_thread_idents_read(interpreter, &dump.idents);
 	py_thread_directory_read(interpreter, &dump.names);
+	find_stuck_collector(&dump);
 	vec_for_each(tid, &threads.pids)
 		read_thread(&dump, *tid);
 	export_stacks(&dump, &process);

@@ -27,6 +27,7 @@ struct followed_process {
 	uint64_t code_pages;
 	struct interpreter *interpreter;
 	bool known_not_python;
+	uint32_t examined_in_tick_cnt;
 
 	bool is_target;	     /* attached to or launched, and not started by one that was */
 	bool wants_settings; /* its sys.path, and whether its JIT is on */
@@ -121,7 +122,7 @@ void processes_learn_settings(struct recorder *recorder);
 void process_attach_gc_probes(struct recorder *recorder, struct followed_process *process,
 			      int binary_fd, bool from_start);
 void process_free(struct recorder *recorder, struct followed_process *process);
-/* Returns NULL unless the interpreter that was found is the one that the process runs now. */
+/* NULL unless there is a process, and it still runs the interpreter that was found in it. */
 struct interpreter *process_interpreter(const struct followed_process *process);
 
 /* threads.c */

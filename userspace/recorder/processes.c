@@ -7,10 +7,12 @@
 
 /* Probes take long to remove, so a child gets them only once it looks like staying. */
 #define GC_PROBES_CHILD_AGE_NS (500 * NS_PER_MS)
+/* A program with a JIT of its own changes its mappings all the time. */
+#define EXAMINATIONS_PER_TICK 16
 
 struct interpreter *process_interpreter(const struct followed_process *process)
 {
-	return process->slot && process->image_id == read_once(process->slot->image_id)
+	return process && process->slot && process->image_id == read_once(process->slot->image_id)
 		       ? process->interpreter
 		       : NULL;
 }
@@ -45,6 +47,15 @@ void process_attach_gc_probes(struct recorder *recorder, struct followed_process
 	}
 }
 
+/* The probes end with the thread that they were opened on, and BPF has then gone back to memory. */
+static void drop_silent_gc_probes(struct recorder *recorder, struct followed_process *process)
+{
+	if (process->gc_attachment && !read_once(process->slot->gc_probed) && !process->ending) {
+		detach_gc_probes(recorder, process);
+		process->gc_source = GC_SOURCE_PROBES_LATE;
+	}
+}
+
 static void set_command(struct followed_process *process, char *command)
 {
 	if (!command)
@@ -58,14 +69,20 @@ static void take_interpreter(struct recorder *recorder, struct followed_process 
 	struct interpreter *interpreter = process->interpreter;
 	struct process_slot *slot = process->slot;
 
-	/* The id goes last: it is what makes the rest valid. A forked child has it all already. */
-	if (read_once(slot->runtime.image_id) != process->image_id) {
+	/*
+	 * The id goes last: it is what makes the rest valid. A forked or adopted process has it all
+	 * already, unless an exec fell into the adoption.
+	 */
+	slot->python_verdict = VERDICT_OPEN;
+	if (read_once(slot->runtime.image_id) != process->image_id ||
+	    slot->runtime.runtime_addr != interpreter->runtime.runtime_addr) {
 		slot->runtime = interpreter->runtime;
 		__atomic_store_n(&slot->runtime.image_id, process->image_id, __ATOMIC_RELEASE);
 	}
 	interpreter->runtime.image_id = process->image_id;
 	memcpy(process->python, interpreter->binary.version, sizeof(process->python));
 	recorder->saw_python = true;
+	drop_silent_gc_probes(recorder, process);
 	if (process->gc_attachment &&
 	    !gc_attachment_is_for(process->gc_attachment, interpreter->probes_fd))
 		detach_gc_probes(recorder, process);
@@ -105,18 +122,21 @@ static void examine(struct recorder *recorder, struct followed_process *process)
 	process->known_not_python = result == INTERPRETER_ABSENT;
 	if (result == INTERPRETER_FOUND)
 		take_interpreter(recorder, process);
-	else if (result == INTERPRETER_ABSENT)
-		slot->not_python = true;
+	if (result == INTERPRETER_ABSENT || result == INTERPRETER_REFUSED)
+		slot->runtime.image_id = 0;
+	if (result == INTERPRETER_ABSENT)
+		slot->python_verdict = ++process->examined_in_tick_cnt < EXAMINATIONS_PER_TICK
+					       ? VERDICT_NOT_PYTHON
+					       : VERDICT_NOT_PYTHON_UNTIL_TICK;
 	else if (result == INTERPRETER_REFUSED || result == INTERPRETER_FORBIDDEN)
 		recorder_note(recorder, "No Python frames: %s", failure.text);
 }
 
-static struct followed_process *find_process(const struct recorder *recorder, uint64_t id)
+static struct followed_process *find_live_process(const struct recorder *recorder, uint64_t id)
 {
-	/* From the end, where a forking process's recent children are. */
-	for (size_t i = recorder->processes.count; i--;) {
-		if (recorder->processes.items[i]->id == id)
-			return recorder->processes.items[i];
+	for (uint32_t i = 0; i < probe_process_slot_cnt(recorder->probe); i++) {
+		if (recorder->process_in_slot[i] && recorder->process_in_slot[i]->id == id)
+			return recorder->process_in_slot[i];
 	}
 	return NULL;
 }
@@ -124,7 +144,7 @@ static struct followed_process *find_process(const struct recorder *recorder, ui
 static struct followed_process *follow(struct recorder *recorder, struct process_slot *slot)
 {
 	struct followed_process *process = alloc_zeroed(1, sizeof(*process));
-	const struct followed_process *parent = find_process(recorder, slot->parent_id);
+	const struct followed_process *parent = find_live_process(recorder, slot->parent_id);
 
 	process->id = slot->id;
 	process->slot = slot;
@@ -175,6 +195,7 @@ void processes_update(struct recorder *recorder)
 			note_exec(process);
 		if (!process->ending && (image_id != process->image_id ||
 					 (!process->interpreter &&
+					  slot->python_verdict != VERDICT_NOT_PYTHON_UNTIL_TICK &&
 					  read_once(slot->seen_code_pages) != process->code_pages)))
 			examine(recorder, process);
 	}
@@ -206,6 +227,14 @@ static void note_jit(struct recorder *recorder, const struct interpreter *interp
 		recorder_note(recorder, JIT_LINES_NOTE);
 }
 
+static void allow_examinations(struct followed_process *process)
+{
+	process->examined_in_tick_cnt = 0;
+	/* Unless an exec has just opened the question again. */
+	__sync_val_compare_and_swap(&process->slot->python_verdict, VERDICT_NOT_PYTHON_UNTIL_TICK,
+				    VERDICT_NOT_PYTHON);
+}
+
 void processes_tick(struct recorder *recorder)
 {
 	bool has_new_functions =
@@ -214,11 +243,13 @@ void processes_tick(struct recorder *recorder)
 	recorder->function_cnt_at_roots = recorder->catalog.functions.count;
 	for (uint32_t i = 0; i < probe_process_slot_cnt(recorder->probe); i++) {
 		struct followed_process *process = recorder->process_in_slot[i];
-		const struct interpreter *interpreter =
-			process ? process_interpreter(process) : NULL;
+		const struct interpreter *interpreter = process_interpreter(process);
 
+		if (process && process->slot)
+			allow_examinations(process);
 		if (!interpreter)
 			continue;
+		drop_silent_gc_probes(recorder, process);
 		/* A forked child's sys.path is nearly always its parent's. */
 		process->wants_settings |= has_new_functions && process->is_target;
 		note_jit(recorder, interpreter);
@@ -231,8 +262,7 @@ void processes_learn_settings(struct recorder *recorder)
 {
 	for (uint32_t i = 0; i < probe_process_slot_cnt(recorder->probe); i++) {
 		struct followed_process *process = recorder->process_in_slot[i];
-		const struct interpreter *interpreter =
-			process ? process_interpreter(process) : NULL;
+		const struct interpreter *interpreter = process_interpreter(process);
 
 		if (!interpreter || !process->wants_settings)
 			continue;

@@ -33,8 +33,9 @@ static void take_code(struct recorder *recorder, const struct code_record *recor
 		return;
 	/* BPF could not read it all. A forked child may still be a stranger here: then it retries.
 	 */
-	vec_for_each(process, &recorder->processes) {
-		const struct interpreter *interpreter = process_interpreter(*process);
+	for (uint32_t i = 0; i < probe_process_slot_cnt(recorder->probe); i++) {
+		const struct interpreter *interpreter =
+			process_interpreter(recorder->process_in_slot[i]);
 
 		if (interpreter && interpreter->runtime.image_id == record->image_id)
 			walker_read_code(recorder->walk, &interpreter->memory.reader,
@@ -154,6 +155,9 @@ enum recorder_event recorder_run(struct recorder *recorder, uint64_t deadline_ns
 	struct pollfd fds[] = { { fd, POLLIN, 0 }, { probe_wake_fd(recorder->probe), POLLIN, 0 } };
 
 	for (;;) {
+		/* A last child may have taken a slot behind the look that saw its parent end. */
+		if (!recorder->live_process_cnt)
+			recorder_look(recorder);
 		if (!recorder->live_process_cnt)
 			return RECORDER_TARGETS_ENDED;
 		if (monotonic_ns() >= deadline_ns)

@@ -4,6 +4,7 @@
  */
 #include "recorder/internal.h"
 
+#include "recorder/collector.h"
 #include "util/duration.h"
 
 /* Together these find every wait well before it counts as long. */
@@ -33,22 +34,27 @@ static void hand_over_stack(struct recorder *recorder, struct thread_slot *slot,
 static void sweep_thread(struct recorder *recorder, struct followed_thread *thread,
 			 const struct interpreter *interpreter)
 {
-	const struct process_slot *process = thread->process->slot;
+	struct process_slot *process = thread->process->slot;
 	struct thread_slot *slot = thread->slot;
 	struct thread_clock before, after;
 
 	thread_read_clock(thread, NULL, &before);
-	walker_read_stack(recorder->walk,
-			  &(struct walker_request){
-				  .memory = &interpreter->memory.reader,
-				  .runtime = &interpreter->runtime,
-				  .thread_pointer = slot->thread_pointer,
-				  .thread = slot->python,
-				  .collector = process->collector,
-				  .infers_gc = !process->gc_probed,
-				  .in_gc = slot->gc.start_ns,
-				  .gc_trigger_frame_addr = slot->gc.trigger_frame_addr,
-			  });
+
+	struct walker_request request = {
+		.memory = &interpreter->memory.reader,
+		.runtime = &interpreter->runtime,
+		.thread_pointer = slot->thread_pointer,
+		.thread = slot->python,
+		.infers_gc = !process->gc_probed,
+		.in_gc = slot->gc.start_ns,
+		.gc_trigger_frame_addr = slot->gc.trigger_frame_addr,
+	};
+
+	if (!before.switch_cnt && request.infers_gc)
+		collector_is_in_finalizer(&recorder->catalog, recorder->walk, request,
+					  &process->collector);
+	request.collector = process->collector;
+	walker_read_stack(recorder->walk, &request);
 	catalog_name_walked_functions(&recorder->catalog, recorder->walk);
 	thread_read_clock(thread, NULL, &after);
 	if (after.left_ns == before.left_ns && !after.resumed_ns)
@@ -76,7 +82,7 @@ void sweep_blocked_threads(struct recorder *recorder, bool all)
 		const struct interpreter *interpreter = process_interpreter(thread->process);
 
 		if (!interpreter) {
-			if (read_once(thread->process->slot->not_python))
+			if (read_once(thread->process->slot->python_verdict) != VERDICT_OPEN)
 				mark_no_python(recorder, thread);
 			continue;
 		}

@@ -31,6 +31,18 @@ static struct exported_stack stand_in(struct window *window, const struct ledger
 	return stack;
 }
 
+/* Whatever the probes counted in its process, they missed this collection. */
+static void note_inferred_gc(struct window *window, const struct followed_thread *thread)
+{
+	struct process *process =
+		table_at(&window->profile->processes,
+			 profile_thread(window->profile, thread->profile_index)->key.process);
+
+	window->infers_gc = true;
+	if (process->gc_source == GC_SOURCE_PROBES)
+		process->gc_source = GC_SOURCE_PROBES_LATE;
+}
+
 static void take_share(void *context, const struct ledger_share *share)
 {
 	struct window *window = context;
@@ -45,7 +57,8 @@ static void take_share(void *context, const struct ledger_share *share)
 	/* A wait is also counted as the delay that follows it: that is one loss, not two. */
 	if (stack.loss && key->kind != TIME_RUNQUEUE)
 		profile_add_loss(window->profile, stack.loss, share->event_cnt);
-	window->infers_gc |= key->kind == TIME_GC_INFERRED;
+	if (key->kind == TIME_GC_INFERRED)
+		note_inferred_gc(window, entry->thread);
 	if (key->kind == TIME_POLL && share->rests_on_samples)
 		window->sampled_polls[stack.poll_purpose] = true;
 	profile_add_sample(

@@ -129,8 +129,8 @@ enum thread_activity proc_read_blocking_call(pid_t tid, struct blocking_call *ou
 char *proc_command_line(pid_t pid)
 {
 	size_t size;
-	char *words =
-		file_read_start(proc_path(pid, "cmdline").text, COMMAND_LINE_MAX_BYTES, &size);
+	char *words = file_read_start(proc_path(proc_live_thread(pid), "cmdline").text,
+				      COMMAND_LINE_MAX_BYTES, &size);
 
 	if (!words)
 		return NULL;
@@ -179,6 +179,28 @@ static void list_numbered_entries(const char *path, struct pid_list *out)
 void proc_list_threads(pid_t pid, struct pid_list *out)
 {
 	list_numbered_entries(proc_path(pid, "task").text, out);
+}
+
+static bool is_alive(pid_t tid)
+{
+	struct proc_status status;
+
+	return proc_read_status(tid, &status) && status.state != 'Z' && status.state != 'X';
+}
+
+pid_t proc_live_thread(pid_t pid)
+{
+	struct pid_list threads = { 0 };
+	pid_t live = pid;
+
+	if (!is_alive(pid))
+		proc_list_threads(pid, &threads);
+	vec_for_each(tid, &threads.pids) {
+		if (live == pid && is_alive(*tid))
+			live = *tid;
+	}
+	free(threads.pids.items);
+	return live;
 }
 
 bool pid_list_has(const struct pid_list *list, pid_t pid)

@@ -46,6 +46,8 @@ enum thread_activity proc_read_blocking_call(pid_t tid, struct blocking_call *ou
 char *proc_command_line(pid_t pid);
 char *proc_environment_value(pid_t pid, const char *name);
 
+/* The id to read a process by: its own, unless its first thread has exited and others live. */
+pid_t proc_live_thread(pid_t pid);
 void proc_list_threads(pid_t pid, struct pid_list *out);
 /* Appends the children that the list lacks. pitviper itself is left out. */
 void proc_append_children(pid_t pid, struct pid_list *list);

@@ -1,6 +1,7 @@
 #include "util/duration.h"
 
 #include "util/alloc.h"
+#include "util/file.h"
 
 #include <stdio.h>
 #include <time.h>
@@ -15,9 +16,30 @@ static uint64_t read_clock_ns(clockid_t clock)
 	return now.tv_sec * NS_PER_S + now.tv_nsec;
 }
 
+/* A time namespace shifts this process's clock, but not BPF's. */
+static int64_t read_namespace_offset_ns(void)
+{
+	char *offsets = file_read_start("/proc/self/timens_offsets", 256, NULL);
+	char *at = offsets ? strstr(offsets, "monotonic") : NULL;
+	int64_t offset_ns = 0;
+
+	if (at) {
+		offset_ns = strtoll(at + strlen("monotonic"), &at, 10) * (int64_t)NS_PER_S;
+		offset_ns += strtoll(at, NULL, 10);
+	}
+	free(offsets);
+	return offset_ns;
+}
+
 uint64_t monotonic_ns(void)
 {
-	return read_clock_ns(CLOCK_MONOTONIC);
+	static bool knows_offset;
+	static int64_t offset_ns;
+
+	if (!knows_offset)
+		offset_ns = read_namespace_offset_ns();
+	knows_offset = true;
+	return read_clock_ns(CLOCK_MONOTONIC) - offset_ns;
 }
 
 uint64_t unix_ns(void)
