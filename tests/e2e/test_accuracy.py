@@ -165,3 +165,22 @@ def test_a_collection_stuck_in_a_finalizer_is_nobody_elses(python, tmp_path):
         assert capture.states(tid)["cpu"] > 0.99 * cpu
         assert capture.states(tid)["gc"] == 0
     assert capture.stacks("--thread", "collector")[0].has("__del__")
+
+
+@pytest.mark.parametrize(
+    ("python", "how"), [(CONDA_314, "thread"), (DEBIAN, "thread"), (CONDA_314, "fork")], ids=str
+)
+def test_threads_too_brief_to_be_sampled_keep_their_share(python, how, tmp_path):
+    capture, truth = record_workload(tmp_path, python, "thread_per_request", how, hz=199)
+    stacks = capture.stacks("--clock", "cpu")
+    inferred = [stack for stack in stacks if stack.names[0] == "<inferred>"]
+
+    assert seconds(inferred) > 0.3 * truth["handle"]
+    assert not any(stack.has("background") for stack in inferred)
+    assert "functions" in capture.report["estimated"]
+    assert "too briefly" in capture.text()
+    # Scaled only to their own threads, these would be under half of the truth. About 400 samples.
+    for name in ("handle", "background"):
+        assert capture.function(name)["cpu_total"] / 1e9 == approx(truth[name], rel=0.2), name
+    if how == "thread":
+        assert capture.report["states"]["gc"] / 1e9 == approx(truth["gc"], rel=0.35)

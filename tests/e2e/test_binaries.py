@@ -161,7 +161,7 @@ def test_an_older_cpython_is_refused_by_name(tmp_path):
     assert "CPython 3.7" in launched.stderr and launched.stdout == ""
     through_shell = ["sh", "-c", f"{old} -c 'import time; time.sleep(0.2)'"]
     result = run_pitviper("record", "--", *through_shell, status=1, cwd=tmp_path)
-    assert re.search(r"No Python frames: process \d+ runs CPython 3\.7", result.stderr)
+    assert re.search(r"warning: No Python frames: process \d+ runs CPython 3\.7", result.stderr)
 
 
 def patched_copy(folder, python, offset, replacement):

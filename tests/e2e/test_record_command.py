@@ -171,3 +171,31 @@ def test_the_demo_prints_a_report():
     assert re.search(r"generation 0 .* pauses", report)
     assert "shop.py:Catalog.cheapest_above" in report
     assert "sql_0" in report
+
+
+def test_progress_never_draws_over_a_launched_commands_text(tmp_path):
+    terminal, device = pty.openpty()
+    command = [PITVIPER, "record", "--", DEBIAN.path, "-c", "input('name? ')"]
+    with Child(command, stdin=device, stdout=device, stderr=device, cwd=tmp_path) as recording:
+        os.close(device)
+        shown = read_terminal_until(terminal, r"pitviper: 2 s, \d+ samples, 1 thread\r\n")
+        os.write(terminal, b"\n")
+        shown += read_terminal_until(terminal, "Read it with")
+        assert recording.process.wait(TIMEOUT_S) == 0
+    os.close(terminal)
+
+    assert "name? " in shown
+    assert not re.search(r"\x1b|\r(?!\n)", shown.rstrip("\r"))
+
+
+def test_a_named_pipe_is_opened_before_anything_runs(tmp_path):
+    os.mkfifo(tmp_path / "pipe")
+    command = [PITVIPER, "record", "-o", "pipe", "--", DEBIAN.path, "-c", "input(); print('ran')"]
+    with (
+        Child(command, stdin=subprocess.PIPE, cwd=tmp_path) as recording,
+        open(tmp_path / "pipe", "rb") as pipe,
+    ):
+        recording.process.stdin.write(b"\n")
+        (tmp_path / "a.pvp").write_bytes(pipe.read())
+        assert recording.process.wait(TIMEOUT_S) == 0
+    assert Capture(tmp_path / "a.pvp").thread("MainThread")

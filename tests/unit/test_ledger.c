@@ -1,6 +1,6 @@
 #include "unit.h"
 
-#include "recorder/ledger.h"
+#include "recorder/lending.h"
 
 #define THREAD 7
 #define STACK_CNT 8
@@ -95,12 +95,47 @@ static void a_year_of_weights_does_not_overflow(void **state)
 	assert_int_equal(settle(&ledger).ns[3][TIME_IO], year_ns / 4);
 }
 
+static struct shares lend(uint32_t lender_cnt, uint32_t borrowers_family)
+{
+	struct shares shares = { 0 };
+	struct lending lending;
+
+	lending_init(&lending);
+	for (uint32_t i = 0; i < lender_cnt; i++)
+		lending_add_lender(
+			&lending, 1,
+			&(struct counter_key){ i ? 1 : 3, i, i ? TIME_CPU : TIME_GC_INFERRED, 0 },
+			i ? 1 : 3);
+	for (uint32_t i = 0; i < 7; i++)
+		lending_add_borrower(&lending, borrowers_family,
+				     &(struct ledger_share){ { 0, 100 + i, TIME_CPU, 0 }, 120 });
+	lending_settle(&lending, take, &shares);
+	return shares;
+}
+
+static void unsampled_time_is_lent_stacks_by_weight(void **state)
+{
+	struct shares shares = lend(LENDERS_MIN, 1);
+
+	assert_int_equal(shares.ns[3][TIME_GC_INFERRED], 210);
+	assert_int_equal(shares.ns[1][TIME_CPU], 630);
+	assert_int_equal(shares.ns[0][TIME_CPU], 0);
+}
+
+static void too_few_lenders_and_strangers_lend_nothing(void **state)
+{
+	assert_int_equal(lend(LENDERS_MIN - 1, 1).ns[0][TIME_CPU], 840);
+	assert_int_equal(lend(LENDERS_MIN, 2).ns[0][TIME_CPU], 840);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(samples_share_the_measured_cpu_to_the_nanosecond),
 		cmocka_unit_test(measured_waits_are_not_scaled),
 		cmocka_unit_test(time_with_no_sample_has_no_stack),
+		cmocka_unit_test(unsampled_time_is_lent_stacks_by_weight),
+		cmocka_unit_test(too_few_lenders_and_strangers_lend_nothing),
 		cmocka_unit_test(a_year_of_weights_does_not_overflow),
 	};
 

@@ -39,7 +39,10 @@ bool view_check(const struct view *view, const struct profile *profile, struct f
 		if (view_has_thread(view, profile, i))
 			return true;
 	}
-	failure_set(failure, "no thread matches --pid and --thread. The capture has");
+	failure_set(failure, "no thread matches %s. The capture has",
+		    !view->pid	   ? "--thread"
+		    : view->thread ? "--pid and --thread"
+				   : "--pid");
 	for (uint32_t i = 0; i < profile->threads.count && i < LISTED_THREADS_MAX; i++) {
 		const struct thread *thread = profile_thread(profile, i);
 

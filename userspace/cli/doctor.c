@@ -82,8 +82,8 @@ static bool examine_kernel(void)
 		show(FOUND_OK, "ptrace rights", "read any user's processes");
 	else
 		show(FOUND_LIMITED, "ptrace rights",
-		     "at most your own processes can be read. Run "
-		     "pitviper with sudo, or give it CAP_SYS_PTRACE and CAP_DAC_READ_SEARCH.");
+		     "at most your own processes can be read. Run pitviper with sudo, or give it "
+		     "CAP_SYS_PTRACE and CAP_DAC_READ_SEARCH.");
 	return usable;
 }
 
@@ -99,12 +99,11 @@ static void examine_interpreter(void *context, struct interpreter *interpreter)
 		     "have no class. CPython 3.11 and later store it.");
 	if (!binary->has_gc_probes)
 		show(FOUND_LIMITED, "GC probes",
-		     "none can be attached, so GC is estimated and has no pause "
-		     "counts. A build with --with-dtrace has them, as Debian's does.");
+		     "none can be attached, so GC is estimated and has no pause counts. A build "
+		     "with --with-dtrace has them, as Debian's does.");
 	if (layout->walker.gc_middle_count == PY_ABSENT && !binary->has_gc_probes)
 		show(FOUND_LIMITED, "GC generations",
-		     "can't be told apart in this build's memory. "
-		     "The GC probes would tell.");
+		     "can't be told apart in this build's memory. The GC probes would tell.");
 	if (interpreter_jit_is_on(interpreter))
 		show(FOUND_LIMITED, "line numbers", "%s PYTHON_JIT=0 turns it off.",
 		     JIT_LINES_NOTE);
@@ -223,9 +222,11 @@ int command_doctor(int argc, char **argv)
 	}
 
 	bool usable = examine_kernel();
+	bool process_is_usable = !pid || examine_process((pid_t)pid, usable);
 
-	if (pid)
-		usable &= examine_process((pid_t)pid, usable);
-	printf("\npitviper record %s here.\n", usable ? "will work" : "won't work");
-	return finish_stdout(usable ? STATUS_DONE : STATUS_FAILED);
+	printf("\npitviper record %s.\n", !usable ? "won't work here"
+					  : process_is_usable
+						  ? "will work here"
+						  : "will work here, but not on that process");
+	return finish_stdout(usable && process_is_usable ? STATUS_DONE : STATUS_FAILED);
 }

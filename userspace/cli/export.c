@@ -22,8 +22,7 @@ static bool check_spares_inputs(const char *path, const struct operands *inputs,
 		if (!stat(inputs->words[i], &input) && input.st_dev == output.st_dev &&
 		    input.st_ino == output.st_ino)
 			return fail(failure,
-				    "-o %s would replace the capture itself. Choose another "
-				    "name.",
+				    "-o %s would replace the capture itself. Choose another name.",
 				    path);
 	}
 	return true;

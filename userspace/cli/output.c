@@ -20,7 +20,7 @@ static bool explain(const char *path, struct failure *failure)
 		    strerror(errno), fix);
 }
 
-static void discard(struct output *output)
+void output_discard(struct output *output)
 {
 	if (output->file && output->file != stdout)
 		fclose(output->file);
@@ -28,6 +28,7 @@ static void discard(struct output *output)
 		unlink(output->temporary_path);
 	free(output->temporary_path);
 	free(output->path);
+	*output = (struct output){ 0 };
 }
 
 static bool is_stream(const char *path)
@@ -50,6 +51,11 @@ static bool resolve(struct output *output, struct failure *failure)
 			    "the real path.",
 			    path);
 	output->path = output->follows_link ? realpath(path, NULL) : NULL;
+	if (output->follows_link && !output->path && !is_stream(path))
+		return fail(
+			failure,
+			"can't write %s: it is a symbolic link to nothing. Give -o the real path.",
+			path);
 	if (!output->path)
 		output->path = alloc_string(path);
 	return true;
@@ -119,7 +125,7 @@ bool output_open(struct output *output, const char *path, bool is_private, struc
 	if (output->file)
 		return true;
 	explain(path, failure);
-	discard(output);
+	output_discard(output);
 	return false;
 }
 
@@ -137,29 +143,21 @@ bool output_commit(struct output *output, struct failure *failure)
 	}
 	if (!written)
 		explain(output->given_path, failure);
-	discard(output);
+	output_discard(output);
 	return written;
 }
 
-bool output_check(const char *path, struct failure *failure)
+bool output_reserve(struct output *output, const char *path, struct failure *failure)
 {
-	struct output output = { .given_path = path };
-
-	/* Opening a pipe would wait for its reader, and closing it would end the reader's input. */
-	if (is_stream(path)) {
-		bool writable = resolve(&output, failure) &&
-				(!access(path, W_OK) || explain(path, failure));
-
-		discard(&output);
-		return writable;
-	}
-	if (!output_open(&output, path, true, failure))
+	if (!output_open(output, path, true, failure))
 		return false;
+	/* A stream stays open: closing a pipe would end its reader's input. */
+	if (!output->temporary_path)
+		return true;
 
 	/* One byte needs a block, which a full disk lacks. */
-	bool has_room = !output.temporary_path || write(fileno(output.file), "", 1) == 1 ||
-			explain(path, failure);
+	bool has_room = write(fileno(output->file), "", 1) == 1 || explain(path, failure);
 
-	discard(&output);
+	output_discard(output);
 	return has_room;
 }

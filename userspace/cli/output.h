@@ -17,5 +17,9 @@ struct output {
 bool output_open(struct output *output, const char *path, bool is_private, struct failure *failure);
 /* Closes it, whether or not that works. */
 bool output_commit(struct output *output, struct failure *failure);
-/* Finds out whether output_open() would work, and leaves nothing behind. */
-bool output_check(const char *path, struct failure *failure);
+void output_discard(struct output *output);
+/*
+ * Makes sure that a private file can be written later. A stream is left open; for a file nothing
+ * is, and nothing is left behind.
+ */
+bool output_reserve(struct output *output, const char *path, struct failure *failure);

@@ -33,14 +33,14 @@ static char *default_capture_name(void)
 	return name;
 }
 
-static bool write_file(const char *path, const uint8_t *bytes, size_t size, struct failure *failure)
+/* The output is open already, or zeroed. */
+static bool write_file(struct output *output, const char *path, const uint8_t *bytes, size_t size,
+		       struct failure *failure)
 {
-	struct output output;
-
-	if (!output_open(&output, path, true, failure))
+	if (!output->file && !output_open(output, path, true, failure))
 		return false;
-	fwrite(bytes, 1, size, output.file);
-	return output_commit(&output, failure);
+	fwrite(bytes, 1, size, output->file);
+	return output_commit(output, failure);
 }
 
 /* An incident may not happen twice, so a recording is kept somewhere if at all possible. */
@@ -53,7 +53,7 @@ static void rescue(const uint8_t *bytes, size_t size)
 
 	if (fd >= 0) {
 		close(fd);
-		if (write_file(path, bytes, size, &failure))
+		if (write_file(&(struct output){ 0 }, path, bytes, size, &failure))
 			say("the capture was saved as %s instead.", path);
 		else
 			unlink(path);
@@ -61,12 +61,12 @@ static void rescue(const uint8_t *bytes, size_t size)
 	free(path);
 }
 
-static bool save(const struct profile *profile, const char *path)
+static bool save(const struct profile *profile, struct output *output, const char *path)
 {
 	struct failure failure;
 	size_t size;
 	uint8_t *bytes = capture_encode(profile, &size, &failure);
-	bool saved = bytes && write_file(path, bytes, size, &failure);
+	bool saved = bytes && write_file(output, path, bytes, size, &failure);
 
 	if (!saved)
 		say_failure(&failure);
@@ -96,9 +96,14 @@ static int record(const struct session_plan *plan, const char *path)
 {
 	struct failure failure;
 	struct session session;
+	struct output output;
 
-	if (!output_check(path, &failure) || !session_start(&session, plan, &failure))
+	if (!output_reserve(&output, path, &failure))
 		return say_failure(&failure);
+	if (!session_start(&session, plan, &failure)) {
+		output_discard(&output);
+		return say_failure(&failure);
+	}
 	session_run(&session);
 
 	struct profile *profile = recorder_close_window(session.recorder);
@@ -108,14 +113,14 @@ static int record(const struct session_plan *plan, const char *path)
 	recorder_stop(session.recorder);
 	profile->command_line = profile_intern(profile, command_line ? command_line : "");
 
-	bool saved = save(profile, path);
+	bool saved = save(profile, &output, path);
 
+	output_discard(&output);
 	if (saved)
 		summarise(profile, path);
 	if (!saw_python)
 		say("no Python that pitviper can read was seen to run, so the capture has no "
-		    "Python "
-		    "frames. Name the interpreter after --, or a launcher that starts it.");
+		    "Python frames. After --, give a command that runs CPython 3.8 or newer.");
 	free(command_line);
 	profile_free(profile);
 

@@ -91,8 +91,7 @@ static char *find_program(const char *name, const struct invoker *invoker, struc
 			    strchr(name, '/') ? "" : " and PATH, or give its whole path");
 	else if (own_path && !launch_is_same_program(path, own_path))
 		say("warning: sudo's PATH runs %s, but your own has %s first. To use that one, as "
-		    "for "
-		    "a virtualenv, give its whole path after --.",
+		    "for a virtualenv, give its whole path after --.",
 		    path, own_path);
 	free(own_search_path);
 	free(own_path);
@@ -177,12 +176,28 @@ static bool take_signals(struct session *session)
 	return stops;
 }
 
-static void show_progress(const struct recorder_progress *progress)
+/* A launched command shares the terminal, so its text must not be drawn over: whole lines, seldom.
+ */
+static void show_progress(struct session *session)
 {
-	fprintf(stderr, CLEAR_LINE "  %" PRIu64 " s, %" PRIu64 " samples, %u %s\r",
-		(uint64_t)((progress->elapsed_ns + NS_PER_S / 2) / NS_PER_S), progress->sample_cnt,
-		progress->live_thread_cnt,
-		text_plural(progress->live_thread_cnt, "thread", "threads"));
+	struct recorder_progress progress = recorder_progress(session->recorder);
+	uint64_t elapsed_s = (progress.elapsed_ns + NS_PER_S / 2) / NS_PER_S;
+	char text[96];
+
+	snprintf(text, sizeof(text), "%" PRIu64 " s, %" PRIu64 " samples, %u %s", elapsed_s,
+		 progress.sample_cnt, progress.live_thread_cnt,
+		 text_plural(progress.live_thread_cnt, "thread", "threads"));
+	if (!session->plan->command) {
+		fprintf(stderr, CLEAR_LINE "  %s\r", text);
+	} else if (elapsed_s >= 2 * session->progress_shown_s + 2) {
+		say("%s", text);
+		session->progress_shown_s = elapsed_s;
+	}
+}
+
+static void warn_now(const char *note)
+{
+	say("warning: %s", note);
 }
 
 void session_run(struct session *session)
@@ -194,6 +209,7 @@ void session_run(struct session *session)
 	bool explains_children = plan->command;
 	enum recorder_event event;
 
+	recorder_watch_notes(session->recorder, warn_now);
 	for (;;) {
 		bool outlived = explains_children && !session->command_is_running;
 		uint64_t pause_ns =
@@ -208,17 +224,14 @@ void session_run(struct session *session)
 			continue;
 		if (outlived) {
 			say("the command has exited, but processes that it started run on. "
-			    "Recording "
-			    "those until they exit; Ctrl-C stops and saves.");
+			    "Recording those until they exit; Ctrl-C stops and saves.");
 			explains_children = false;
 		}
-
-		struct recorder_progress progress = recorder_progress(session->recorder);
-
 		if (on_terminal)
-			show_progress(&progress);
+			show_progress(session);
 	}
-	if (on_terminal)
+	recorder_watch_notes(session->recorder, NULL);
+	if (on_terminal && !plan->command)
 		fputs(CLEAR_LINE, stderr);
 	if (event == RECORDER_TARGETS_ENDED && !plan->command)
 		say("the target exited.");

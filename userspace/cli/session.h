@@ -22,6 +22,7 @@ struct session {
 	struct launch launch;
 	bool command_is_running;
 	int command_status;
+	uint64_t progress_shown_s;
 };
 
 bool session_start(struct session *session, const struct session_plan *plan,

@@ -212,8 +212,8 @@ static void choose_layout(struct elf_image *image, struct py_binary *out)
 		       out->version);
 	else if ((mismatch = find_mismatch(image, out)))
 		refuse(out,
-		       "a build of CPython %s with a layout that pitviper doesn't know (it "
-		       "differs in %s). Upgrade pitviper, or add the layout with "
+		       "a build of CPython %s with a layout that pitviper doesn't know (it differs "
+		       "in %s). Upgrade pitviper, or add the layout with "
 		       "scripts/generate_layout.py.",
 		       out->version, mismatch);
 	else
@@ -243,9 +243,8 @@ void py_binary_identify(struct elf_image *image, struct py_binary *out)
 		refuse(out, "%s, and pitviper reads only CPython.", other);
 	else if (!elf_has_symbol(image, "PyEval_EvalCode")) {
 		if (!out->runtime_off && elf_section_data(image, ".PyRuntime", &section_sz))
-			refuse(out,
-			       "a CPython that exports no symbols and has been stripped. Link it "
-			       "with -rdynamic, or don't strip it.");
+			refuse(out, "a CPython that exports no symbols and has been stripped. Link "
+				    "it with -rdynamic, or don't strip it.");
 	} else if (image->machine != ARCH_ELF_MACHINE || !image->is_64_bit)
 		refuse(out, "a CPython built for %s, and this pitviper reads only " ARCH_NAME ".",
 		       machine_name(image));

@@ -122,8 +122,8 @@ static enum interpreter_search search(struct interpreter *interpreter, struct mo
 		return INTERPRETER_REFUSED;
 	}
 	failure_set(failure,
-		    "process %d is not Python: it runs %.200s, and has no CPython loaded. "
-		    "Give the PID of the interpreter; 'pgrep -a python' lists them.",
+		    "process %d is not Python: it runs %.200s, and has no CPython loaded. Give the "
+		    "PID of the interpreter; 'pgrep -a python' lists them.",
 		    pid, list->modules.items[0].path);
 	return INTERPRETER_ABSENT;
 }

@@ -34,10 +34,17 @@ static void write_time(FILE *out, uint64_t time_ns)
 	fprintf(out, "%10s", time_ns ? duration_format(time_ns).text : "-");
 }
 
-static void write_omitted(FILE *out, size_t omitted_cnt, const char *what)
+static void write_omitted(FILE *out, size_t omitted_cnt, const char *hint)
 {
 	if (omitted_cnt)
-		fprintf(out, "  and %zu more %s\n", omitted_cnt, what);
+		fprintf(out, "  and %zu more%s\n", omitted_cnt, hint);
+}
+
+static const char *without_program_folder(const char *command)
+{
+	const char *slash = memrchr(command, '/', strcspn(command, " "));
+
+	return slash ? slash + 1 : command;
 }
 
 static void write_heading(FILE *out, const struct summary *summary)
@@ -56,7 +63,8 @@ static void write_heading(FILE *out, const struct summary *summary)
 	for (size_t i = 0; i < listed_cnt; i++) {
 		const struct process *process =
 			profile_process(profile, summary->processes.items[i]);
-		const char *command = profile_string(profile, process->command);
+		const char *command =
+			without_program_folder(profile_string(profile, process->command));
 
 		fprintf(out, "  PID %" PRIu64 "  %s", process->key.pid,
 			process->python ? "Python " : "no Python");
@@ -66,7 +74,7 @@ static void write_heading(FILE *out, const struct summary *summary)
 				  (int)min_u64(text_width(command), COMMAND_MAX_CELLS));
 		fputc('\n', out);
 	}
-	write_omitted(out, summary->processes.count - listed_cnt, "processes");
+	write_omitted(out, summary->processes.count - listed_cnt, "; --json lists all");
 }
 
 void report_write_states(FILE *out, const struct summary *summary)
@@ -139,6 +147,7 @@ static void write_threads(FILE *out, const struct summary *summary, size_t row_l
 	const struct profile *profile = summary->profile;
 	size_t row_cnt = report_row_cnt(summary->threads.count, row_limit);
 	int name_cells = (int)strlen("name");
+	bool shows_pids = summary->processes.count > 1;
 
 	for (size_t i = 0; i < row_cnt; i++) {
 		const struct thread *thread =
@@ -147,7 +156,8 @@ static void write_threads(FILE *out, const struct summary *summary, size_t row_l
 
 		name_cells = (int)min_u64(max_u64(name_cells, cells), NAME_MAX_CELLS);
 	}
-	fprintf(out, "\nThreads\n  %-*s %7s", name_cells, "name", "TID");
+	fprintf(out, "\nThreads\n  %-*s%s %7s", name_cells, "name", shows_pids ? "     PID" : "",
+		"TID");
 	for (int state = 0; state < STATE_CNT; state++) {
 		if (summary->state_ns[state])
 			fprintf(out, "%10s", titles[state]);
@@ -159,6 +169,9 @@ static void write_threads(FILE *out, const struct summary *summary, size_t row_l
 
 		fputs("  ", out);
 		text_print_column(out, profile_string(profile, thread->name), name_cells);
+		if (shows_pids)
+			fprintf(out, " %7" PRIu64,
+				profile_process(profile, thread->key.process)->key.pid);
 		fprintf(out, " %7u", thread->key.tid);
 		for (int state = 0; state < STATE_CNT; state++) {
 			if (summary->state_ns[state])
@@ -166,7 +179,7 @@ static void write_threads(FILE *out, const struct summary *summary, size_t row_l
 		}
 		fputc('\n', out);
 	}
-	write_omitted(out, summary->threads.count - row_cnt, "threads; --top 0 shows all");
+	write_omitted(out, summary->threads.count - row_cnt, "; --top 0 shows all");
 }
 
 static void write_functions(FILE *out, const struct summary *summary, bool by_total,
@@ -202,13 +215,22 @@ static void write_functions(FILE *out, const struct summary *summary, bool by_to
 	free(rows);
 }
 
+/* In the whole profile, as the losses are. */
+static uint64_t count_events(const struct profile *profile)
+{
+	uint64_t count = 0;
+
+	table_for_each(const struct sample, sample, &profile->samples)
+		count += sample->sample_cnt;
+	return count;
+}
+
 void report_write_caveats(FILE *out, const struct summary *summary)
 {
 	const struct profile *profile = summary->profile;
 
 	if (profile->losses.count)
-		fputs("\nLost (stacks that could not be read keep their time under <unknown>)\n",
-		      out);
+		fprintf(out, "\nLost, of %" PRIu64 " samples and waits\n", count_events(profile));
 	table_for_each(const struct loss, loss, &profile->losses) {
 		const char *cause = profile_string(profile, loss->key);
 

@@ -39,8 +39,8 @@ static bool try_run_delay(struct probe *probe, struct failure *failure)
 {
 	return !probe->shared.control->lacks_run_delay ||
 	       fail(failure,
-		    "the delay between a wake-up and running will count as part of the wait. "
-		    "To tell them apart, boot a kernel built with CONFIG_SCHED_INFO=y.");
+		    "the delay between a wake-up and running will count as part of the wait. To "
+		    "tell them apart, boot a kernel built with CONFIG_SCHED_INFO=y.");
 }
 
 static bool try_btf(struct probe *probe, struct failure *failure)

@@ -40,8 +40,8 @@ uint8_t *capture_encode(const struct profile *profile, size_t *out_sz, struct fa
 	if (!encoded) {
 		free(file);
 		failure_set(failure,
-			    "the profile is too large for a capture (%zu MiB; the limit is "
-			    "1 GiB). Record for a shorter time, or with a lower -F.",
+			    "the profile is too large for a capture (%zu MiB; the limit is 1 GiB). "
+			    "Record for a shorter time, or with a lower -F.",
 			    body_sz >> 20);
 		return NULL;
 	}
@@ -60,16 +60,15 @@ static bool fail_unreadable(const char *name, struct failure *failure)
 static bool fail_cut(const char *name, struct failure *failure)
 {
 	return fail(failure,
-		    "%s is cut short: the capture's end is missing. Copy it again from "
-		    "where it was recorded.",
+		    "%s is cut short: the capture's end is missing. Copy it again from where it "
+		    "was recorded.",
 		    name);
 }
 
 static bool fail_damaged(const char *name, const char *fault, struct failure *failure)
 {
 	return fail(failure,
-		    "%s is damaged: %s. Copy it again from where it was recorded, or "
-		    "record again.",
+		    "%s is damaged: %s. Copy it again from where it was recorded, or record again.",
 		    name, fault);
 }
 
@@ -83,8 +82,8 @@ static bool read_header(int fd, const char *name, struct header *header, struct 
 		return fail(failure, "%s is empty. Make a capture with 'pitviper record'.", name);
 	if (memcmp(header->magic, MAGIC, min_u64(size, sizeof(MAGIC))) != 0)
 		return fail(failure,
-			    "%s is not a pitviper capture: it doesn't start like one. Make "
-			    "one with 'pitviper record', and copy it as binary.",
+			    "%s is not a pitviper capture: it doesn't start like one. Make one "
+			    "with 'pitviper record', and copy it as binary.",
 			    name);
 	if ((size_t)size < sizeof(*header))
 		return fail_cut(name, failure);
@@ -93,8 +92,8 @@ static bool read_header(int fd, const char *name, struct header *header, struct 
 	header->compressed_sz = le32toh(header->compressed_sz);
 	if (header->version > CAPTURE_FORMAT_VERSION)
 		return fail(failure,
-			    "%s has format version %u, and this pitviper reads up to version "
-			    "%d. Upgrade pitviper to open it.",
+			    "%s has format version %u, and this pitviper reads up to version %d. "
+			    "Upgrade pitviper to open it.",
 			    name, header->version, CAPTURE_FORMAT_VERSION);
 	if (!header->version)
 		return fail_damaged(name, "its format version is 0", failure);

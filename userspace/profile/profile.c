@@ -81,6 +81,20 @@ uint32_t profile_add_named_node(struct profile *profile, uint32_t parent, const 
 	return profile_add_node(profile, parent, profile_add_frame(profile, &function, 0));
 }
 
+uint32_t profile_add_stack_under(struct profile *profile, const char *name, uint32_t leaf)
+{
+	uint32_t copy = profile_add_named_node(profile, ROOT_NODE, name);
+	VEC(uint32_t) frames = { 0 };
+
+	for (uint32_t node = leaf; node != ROOT_NODE;
+	     node = profile_node(profile, node)->key.parent)
+		vec_push(&frames, profile_node(profile, node)->key.frame);
+	while (frames.count)
+		copy = profile_add_node(profile, copy, frames.items[--frames.count]);
+	free(frames.items);
+	return copy;
+}
+
 void profile_add_sample(struct profile *profile, const struct sample *sample)
 {
 	struct sample *sum = table_upsert(&profile->samples, &sample->key);

@@ -50,6 +50,7 @@ enum frame_kind {
 #define FRAME_NAME_TRUNCATED "<truncated>"
 #define FRAME_NAME_UNKNOWN "<unknown>"
 #define FRAME_NAME_NO_PYTHON "<no Python frame>"
+#define FRAME_NAME_INFERRED "<inferred>"
 #define FRAME_NAME_STOLEN "<stolen CPU>"
 
 struct function {
@@ -161,6 +162,8 @@ uint32_t profile_add_frame(struct profile *profile, const struct function *funct
 uint32_t profile_add_node(struct profile *profile, uint32_t parent, uint32_t frame);
 /* Adds one of the FRAME_NAME_* under a node. */
 uint32_t profile_add_named_node(struct profile *profile, uint32_t parent, const char *name);
+/* Returns a copy of a stack with one of the FRAME_NAME_* as its root. */
+uint32_t profile_add_stack_under(struct profile *profile, const char *name, uint32_t leaf);
 void profile_add_sample(struct profile *profile, const struct sample *sample);
 void profile_add_loss(struct profile *profile, const char *cause, uint64_t count);
 void profile_add_remark(struct profile *profile, struct table *remarks, const char *text);

@@ -69,8 +69,8 @@ static enum time_kind read_kind(const struct process_dump *dump, pid_t tid)
 				     &walk->thread, &call, status.state == 'D');
 	default:
 		note(dump->dumper,
-		     "Waits show as other, since /proc/PID/syscall can't be read. Run as "
-		     "the process's own user or with sudo, or add CAP_DAC_READ_SEARCH.");
+		     "Waits show as other, since /proc/PID/syscall can't be read. Run as the "
+		     "process's own user or with sudo, or add CAP_DAC_READ_SEARCH.");
 		return TIME_OTHER;
 	}
 }

@@ -92,6 +92,7 @@ struct recorder {
 	uint32_t function_cnt_at_roots;
 	struct ledger ledger;
 	struct string_pool notes;
+	void (*on_note)(const char *note);
 	uint64_t counted_losses[KERNEL_LOSS_CNT];
 
 	uint64_t start_ns;

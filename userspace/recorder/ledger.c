@@ -5,13 +5,6 @@ struct entry {
 	struct counter counter;
 };
 
-/* Divides an amount by weights, so that the rounded parts add up to it. */
-struct split {
-	uint64_t weight_sum;
-	uint64_t given_weight;
-	uint64_t given_ns;
-};
-
 /* One measured total, and the entries that share it. */
 struct account {
 	struct counter_key key; /* with no stack */
@@ -32,7 +25,7 @@ void ledger_clear(struct ledger *ledger)
 	table_clear(&ledger->accounts);
 }
 
-static struct account *account_of(struct ledger *ledger, const struct counter_key *entry_key)
+struct counter_key ledger_account_key(const struct counter_key *entry_key)
 {
 	struct counter_key key = { .thread_id = entry_key->thread_id, .kind = entry_key->kind };
 
@@ -41,6 +34,13 @@ static struct account *account_of(struct ledger *ledger, const struct counter_ke
 		key.kind = TIME_CPU;
 	if (key.kind == TIME_GC_PROBED)
 		key.gc_generation = entry_key->gc_generation;
+	return key;
+}
+
+static struct account *account_of(struct ledger *ledger, const struct counter_key *entry_key)
+{
+	struct counter_key key = ledger_account_key(entry_key);
+
 	return table_upsert(&ledger->accounts, &key);
 }
 
@@ -71,34 +71,24 @@ void ledger_add_total(struct ledger *ledger, uint32_t thread_id, enum time_kind 
 		account_of(ledger, &key)->total_ns += time_ns;
 }
 
-static uint64_t take_part(struct split *split, uint64_t amount_ns, uint64_t weight)
-{
-	if (!weight)
-		return 0;
-
-	uint64_t before_ns = split->given_ns;
-
-	split->given_weight += weight;
-	split->given_ns = (unsigned __int128)amount_ns * split->given_weight / split->weight_sum;
-	return split->given_ns - before_ns;
-}
-
 void ledger_settle(struct ledger *ledger, void (*take)(void *context, const struct ledger_share *),
 		   void *context)
 {
 	table_for_each(const struct entry, entry, &ledger->counters) {
 		struct account *account = account_of(ledger, &entry->key);
 		uint64_t measured_ns = min_u64(account->measured.weight_sum, account->total_ns);
-		uint64_t sampled_ns = take_part(&account->sampled, account->total_ns - measured_ns,
-						sample_weight(&entry->key, &entry->counter));
+		uint64_t sampled_ns = split_take(&account->sampled, account->total_ns - measured_ns,
+						 sample_weight(&entry->key, &entry->counter));
 
 		take(context,
 		     &(struct ledger_share){
 			     .key = entry->key,
-			     .time_ns = sampled_ns + take_part(&account->measured, measured_ns,
-							       entry->counter.measured_ns),
+			     .time_ns = sampled_ns + split_take(&account->measured, measured_ns,
+								entry->counter.measured_ns),
 			     .event_cnt = entry->counter.event_cnt,
 			     .rests_on_samples = sampled_ns,
+			     .is_only_sample = entry->key.kind <= TIME_GC_INFERRED &&
+					       account->sampled.weight_sum == 1,
 		     });
 	}
 	table_for_each(const struct account, account, &ledger->accounts) {

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "slots.h"
+#include "util/split.h"
 #include "util/table.h"
 
 struct ledger {
@@ -17,6 +18,7 @@ struct ledger_share {
 	uint64_t time_ns;
 	uint64_t event_cnt;
 	bool rests_on_samples;
+	bool is_only_sample; /* on a CPU, of its total */
 };
 
 /* The stack under which weight that found the counters full is entered. Real ids are odd. */
@@ -25,6 +27,8 @@ struct ledger_share {
 void ledger_init(struct ledger *ledger);
 void ledger_clear(struct ledger *ledger);
 
+/* Entries with the same account key share one total. */
+struct counter_key ledger_account_key(const struct counter_key *entry_key);
 void ledger_add_counter(struct ledger *ledger, const struct counter_key *key,
 			const struct counter *counter);
 /* TIME_CPU takes all time on a CPU that the GC probes did not claim as TIME_GC_PROBED. */

@@ -19,8 +19,17 @@ void recorder_note(struct recorder *recorder, const char *format, ...)
 	va_start(args, format);
 	vsnprintf(text, sizeof(text), format, args);
 	va_end(args);
-	if (recorder->notes.entries.count <= NOTES_MAX)
-		string_pool_intern(&recorder->notes, text);
+
+	uint32_t known_cnt = recorder->notes.entries.count;
+
+	if (known_cnt <= NOTES_MAX && string_pool_intern(&recorder->notes, text) == known_cnt &&
+	    recorder->on_note)
+		recorder->on_note(text);
+}
+
+void recorder_watch_notes(struct recorder *recorder, void (*on_note)(const char *note))
+{
+	recorder->on_note = on_note;
 }
 
 static void take_code(struct recorder *recorder, const struct code_record *record, size_t size)

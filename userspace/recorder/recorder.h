@@ -45,6 +45,9 @@ bool recorder_attach(struct recorder *recorder, pid_t pid, struct failure *failu
 bool recorder_await_launch(struct recorder *recorder, pid_t pid, const char *program_path,
 			   struct failure *failure);
 
+/* Calls a function, or with NULL none, with each note from now on, such as a refused Python. */
+void recorder_watch_notes(struct recorder *recorder, void (*on_note)(const char *note));
+
 /* Records until one of the events. The deadline is on monotonic_ns(); fd may be -1. */
 enum recorder_event recorder_run(struct recorder *recorder, uint64_t deadline_ns, int fd);
 struct recorder_progress recorder_progress(const struct recorder *recorder);

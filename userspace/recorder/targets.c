@@ -52,8 +52,8 @@ static bool explain_not_adopted(const struct recorder *recorder, pid_t pid, stru
 			    "--max-threads.",
 			    pid, recorder->options.max_threads);
 	return fail(failure,
-		    "process %d exited while pitviper was attaching. To record a short run, "
-		    "launch it: pitviper record -- COMMAND.",
+		    "process %d exited while pitviper was attaching. To record a short run, launch "
+		    "it: pitviper record -- COMMAND.",
 		    pid);
 }
 

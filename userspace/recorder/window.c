@@ -2,11 +2,19 @@
 
 #include "cpython/thread_names.h"
 #include "profile/losses.h"
+#include "recorder/lending.h"
+
+/* Of all CPU time. Less than this with no stack is not worth a note. */
+#define UNSAMPLED_NOTE_PERCENT 5
 
 struct window {
 	struct recorder *recorder;
 	struct profile *profile;
 	struct catalog_export *export;
+	struct lending lending;
+	uint64_t cpu_ns;
+	uint64_t unsampled_cpu_ns;
+	bool borrows_stacks;
 	bool infers_gc;
 	bool sampled_polls[POLL_PURPOSE_UNKNOWN + 1];
 };
@@ -43,32 +51,89 @@ static void note_inferred_gc(struct window *window, const struct followed_thread
 		process->gc_source = GC_SOURCE_PROBES_LATE;
 }
 
-static void take_share(void *context, const struct ledger_share *share)
+static const struct followed_thread *thread_of(const struct window *window,
+					       const struct ledger_share *share)
 {
-	struct window *window = context;
+	const struct thread_by_id *entry =
+		table_find(&window->recorder->threads, &share->key.thread_id);
+
+	return entry && entry->thread->in_profile ? entry->thread : NULL;
+}
+
+static void add_share(struct window *window, const struct ledger_share *share, bool is_borrowed)
+{
+	const struct followed_thread *thread = thread_of(window, share);
 	const struct counter_key *key = &share->key;
-	const struct thread_by_id *entry = table_find(&window->recorder->threads, &key->thread_id);
 	struct exported_stack stack;
 
-	if (!entry || !entry->thread->in_profile)
-		return;
 	if (!catalog_export_stack(window->export, key->stack_id, &stack))
-		stack = stand_in(window, share, entry->thread->process);
+		stack = stand_in(window, share, thread->process);
+	else if (is_borrowed)
+		stack.node =
+			profile_add_stack_under(window->profile, FRAME_NAME_INFERRED, stack.node);
 	/* A wait is also counted as the delay that follows it: that is one loss, not two. */
 	if (stack.loss && key->kind != TIME_RUNQUEUE)
 		profile_add_loss(window->profile, stack.loss, share->event_cnt);
 	if (key->kind == TIME_GC_INFERRED)
-		note_inferred_gc(window, entry->thread);
+		note_inferred_gc(window, thread);
 	if (key->kind == TIME_POLL && share->rests_on_samples)
 		window->sampled_polls[stack.poll_purpose] = true;
 	profile_add_sample(
 		window->profile,
 		&(struct sample){
-			.key = { entry->thread->profile_index, stack.node,
+			.key = { thread->profile_index, stack.node,
 				 state_of(key->kind, stack.poll_purpose), key->gc_generation },
 			.time_ns = share->time_ns,
 			.sample_cnt = share->event_cnt,
 		});
+}
+
+/* How much time like its own, in threads that were missed, a thread's only sample stands for. */
+static uint64_t lending_weight(const struct window *window, const struct followed_thread *thread,
+			       uint64_t time_ns)
+{
+	uint64_t burst_cnt =
+		max_u64(profile_thread(window->profile, thread->profile_index)->switch_cnt, 1);
+
+	return excess_u64(NS_PER_S / window->profile->sample_hz, time_ns / burst_cnt);
+}
+
+static void take_share(void *context, const struct ledger_share *share)
+{
+	struct window *window = context;
+	const struct followed_thread *thread = thread_of(window, share);
+
+	if (!thread)
+		return;
+
+	/* Threads are alike if they run the same command, as forked workers do. */
+	uint32_t family =
+		profile_process(window->profile,
+				profile_thread(window->profile, thread->profile_index)->key.process)
+			->command;
+	bool is_python_on_cpu = share->key.kind <= TIME_GC_INFERRED && *thread->process->python;
+
+	if (is_python_on_cpu)
+		window->cpu_ns += share->time_ns;
+	if (is_python_on_cpu && !share->key.stack_id) {
+		lending_add_borrower(&window->lending, family, share);
+		return;
+	}
+	if (is_python_on_cpu && share->is_only_sample)
+		lending_add_lender(&window->lending, family, &share->key,
+				   lending_weight(window, thread, share->time_ns));
+	add_share(window, share, false);
+}
+
+static void take_borrowed_share(void *context, const struct ledger_share *share)
+{
+	struct window *window = context;
+
+	if (share->key.stack_id)
+		window->borrows_stacks = true;
+	else
+		window->unsampled_cpu_ns += share->time_ns;
+	add_share(window, share, true);
 }
 
 static uint32_t add_process(struct window *window, const struct followed_process *source)
@@ -143,15 +208,27 @@ static void add_caveats(struct window *window)
 		profile_add_loss(profile, causes[loss], count - recorder->counted_losses[loss]);
 		recorder->counted_losses[loss] = count;
 	}
+	if (window->borrows_stacks) {
+		profile_add_remark(profile, &profile->estimated, "functions");
+		profile_add_remark(profile, &profile->notes,
+				   "Some threads ran too briefly to be sampled. Under <inferred>, "
+				   "their CPU time has the stacks of like threads that were. A "
+				   "higher -F samples more of them.");
+	}
+	if (window->unsampled_cpu_ns > NS_PER_S / profile->sample_hz &&
+	    window->unsampled_cpu_ns > window->cpu_ns / 100 * UNSAMPLED_NOTE_PERCENT)
+		profile_add_remark(
+			profile, &profile->notes,
+			"CPU time that no sample fell into is under <unknown>, and missing from "
+			"its functions. Record for longer, or with a higher -F.");
 	if (window->infers_gc)
 		mark_estimated(profile, STATE_CPU, STATE_GC);
 	if (window->sampled_polls[POLL_FOR_IO] && window->sampled_polls[POLL_IN_EVENT_LOOP])
 		mark_estimated(profile, STATE_IDLE, STATE_IO_WAIT);
 	if (recorder->shared.control->lacks_run_delay) {
 		mark_estimated(profile, STATE_RUNQUEUE, STATE_RUNQUEUE);
-		recorder_note(recorder,
-			      "This kernel lacks CONFIG_SCHED_INFO, so the delay between a "
-			      "wake-up and running counts as part of the wait.");
+		recorder_note(recorder, "This kernel lacks CONFIG_SCHED_INFO, so the delay between "
+					"a wake-up and running counts as part of the wait.");
 	}
 	for (uint32_t i = 1; i < recorder->notes.entries.count; i++)
 		profile_add_remark(profile, &profile->notes, string_pool_at(&recorder->notes, i));
@@ -176,7 +253,9 @@ struct profile *window_build_profile(struct recorder *recorder)
 		if (entry->thread->in_profile)
 			add_thread(&window, entry->thread);
 	}
+	lending_init(&window.lending);
 	ledger_settle(&recorder->ledger, take_share, &window);
+	lending_settle(&window.lending, take_borrowed_share, &window);
 	add_caveats(&window);
 	catalog_export_free(window.export);
 	return profile;

@@ -30,11 +30,11 @@ bool proc_explain_errno(pid_t pid, struct failure *failure)
 			    "container, use the PID that pitviper's own namespace sees.",
 			    pid);
 	else if (error == EACCES || error == EPERM)
-		failure_set(failure,
-			    "not allowed to read process %d: that needs ptrace rights over "
-			    "it. Run pitviper with sudo, or give it CAP_SYS_PTRACE and "
-			    "CAP_DAC_READ_SEARCH.",
-			    pid);
+		failure_set(
+			failure,
+			"not allowed to read process %d: that needs ptrace rights over it. Run "
+			"pitviper with sudo, or give it CAP_SYS_PTRACE and CAP_DAC_READ_SEARCH.",
+			pid);
 	else
 		failure_set(failure, "can't read process %d: %s.", pid, strerror(error));
 	errno = error;
@@ -48,9 +48,8 @@ bool proc_check_mount(struct failure *failure)
 	if (readlink("/proc/self", self, sizeof(self) - 1) > 0 &&
 	    strtol(self, NULL, 10) == getpid())
 		return true;
-	return fail(failure,
-		    "/proc is missing, or shows another PID namespace than pitviper's. Mount "
-		    "this namespace's own: mount -t proc proc /proc.");
+	return fail(failure, "/proc is missing, or shows another PID namespace than pitviper's. "
+			     "Mount this namespace's own: mount -t proc proc /proc.");
 }
 
 /* Returns the last number on a line of a status file. */
