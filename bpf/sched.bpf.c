@@ -10,6 +10,12 @@
 #define WALK_MAX_SKIP_SHIFT 20
 /* A CPU may spend this many threads' budgets, however many threads it runs. */
 #define THREAD_BUDGETS_PER_CPU 4
+/*
+ * At first, and after each long wait, a thread gets this many walks that the CPU's budget can't
+ * refuse. Its next wait is likely to be long too, and a sweep would pay twenty times as much to
+ * read that.
+ */
+#define WALKS_AFTER_LONG_WAIT 4
 
 #define ENDED_THREADS_WAKE_CNT 64
 
@@ -38,7 +44,12 @@ static __always_inline __u32 walk_skip_shift(struct thread_slot *thread, struct 
 		cpu->walk_debt_at_ns = now_ns;
 	}
 
-	__u64 debt_ns = max_u64(thread->walk_debt_ns, cpu->walk_debt_ns / THREAD_BUDGETS_PER_CPU);
+	__u64 debt_ns = thread->walk_debt_ns;
+
+	if (thread->granted_walk_cnt)
+		thread->granted_walk_cnt--;
+	else
+		debt_ns = max_u64(debt_ns, cpu->walk_debt_ns / THREAD_BUDGETS_PER_CPU);
 
 	return min_u64(excess_u64(debt_ns, WALK_BURST_NS) / WALK_HALVING_NS, WALK_MAX_SKIP_SHIFT);
 }
@@ -48,6 +59,7 @@ static __always_inline void walk_within_budget(struct task_struct *task, struct 
 {
 	struct cpu_scratch *cpu = this_cpu_scratch();
 	struct thread_clock *clock = &thread->clock;
+	bool granted = thread->granted_walk_cnt;
 
 	clock->stack_id = 0;
 	if (!cpu)
@@ -71,7 +83,8 @@ static __always_inline void walk_within_budget(struct task_struct *task, struct 
 	__u64 cost_ns = bpf_ktime_get_ns() - clock->left_ns;
 
 	thread->walk_debt_ns += cost_ns;
-	cpu->walk_debt_ns += cost_ns;
+	if (!granted)
+		cpu->walk_debt_ns += cost_ns;
 }
 
 static __always_inline void switch_out(struct task_struct *task, struct thread_slot *thread,
@@ -86,6 +99,8 @@ static __always_inline void switch_out(struct task_struct *task, struct thread_s
 	read_sched_counters(task, true, &counters);
 	begin_clock_update(thread);
 	advance_clock(thread, &counters);
+	if (!clock->switch_cnt || clock->resumed_ns - clock->left_ns >= LONG_WAIT_NS)
+		thread->granted_walk_cnt = WALKS_AFTER_LONG_WAIT;
 	clock->left_ns = clock->since_ns;
 	clock->resumed_ns = 0;
 	clock->switch_cnt++;

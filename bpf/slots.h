@@ -57,6 +57,7 @@ struct thread_slot {
 	__u64 start_time_ns;
 	__u64 walk_debt_ns;
 	__u64 walk_debt_at_ns;
+	__u64 granted_walk_cnt;
 	__u64 sample_cnt;
 	char comm[COMM_SZ];
 	struct py_thread python;

@@ -52,6 +52,7 @@ def test_each_wait_has_its_state_and_only_a_selector_is_idle(python, tmp_path):
         own = [s for s in stacks if s.has(name) and s.frames[-1] == WAIT_FRAMES[state]]
         assert 0.85 * WAIT_SECONDS < seconds(own) < truth[name]["lifetime"], (name, states)
         assert states["idle"] == 0 or state == "idle", name
+    assert any(stack.has("run_threads") and stack.has("<runqueue>") for stack in stacks)
 
 
 @on(FREE_THREADED)
@@ -118,3 +119,11 @@ def test_gil_waits_of_a_launched_commands_unwalked_threads(python, tmp_path):
     states = capture.report["states"]
 
     assert states["lock_wait"] < 0.02 * states["gil_wait"]
+
+
+def test_a_thousand_napping_threads_keep_their_stacks(tmp_path):
+    capture, _ = record_workload(tmp_path, CONDA_314, "nappers", hz=99)
+    asleep = capture.stacks("--state", "sleep")
+
+    assert len(capture.report["threads"]) == 1001
+    assert seconds(s for s in asleep if s.has("nap")) > 0.97 * seconds(asleep)

@@ -1,7 +1,7 @@
 #include "recorder/dump.h"
 
-#include "cpython/thread_idents.h"
 #include "cpython/thread_names.h"
+#include "cpython/thread_states.h"
 #include "recorder/collector.h"
 #include "recorder/family.h"
 #include "wait_kind.h"
@@ -16,6 +16,11 @@ struct dumper {
 	struct stack_record *previous;
 };
 
+struct py_thread_ident {
+	int32_t key; /* the thread's id in its own PID namespace */
+	uint64_t ident;
+};
+
 struct read_thread {
 	struct snapshot_thread
 		thread; /* without its node and state, which need the stack's names */
@@ -28,6 +33,7 @@ struct process_dump {
 	struct dumper *dumper;
 	struct interpreter *interpreter;
 	struct py_thread_directory names;
+	struct table states;
 	struct table idents;
 	bool idents_are_whole;
 	struct catalog catalog;
@@ -81,9 +87,26 @@ static struct walker_request request_for(const struct process_dump *dump, uint64
 		.memory = &dump->interpreter->memory.reader,
 		.runtime = &dump->interpreter->runtime,
 		.thread_pointer = ident,
+		.thread = py_thread_states_hint(&dump->states, ident),
 		.collector = dump->collector,
 		.infers_gc = true,
 	};
+}
+
+static void read_idents(struct process_dump *dump)
+{
+	dump->states = TABLE_OF(struct py_thread_state);
+	dump->idents = TABLE_OF(struct py_thread_ident);
+	dump->idents_are_whole = py_thread_states_read(dump->interpreter, &dump->states);
+	table_for_each(const struct py_thread_state, state, &dump->states) {
+		int32_t tid = py_thread_id_of(dump->interpreter, state->key);
+
+		if (tid)
+			((struct py_thread_ident *)table_upsert(&dump->idents, &tid))->ident =
+				state->key;
+		else
+			dump->idents_are_whole = false;
+	}
 }
 
 static void find_stuck_collector(struct process_dump *dump)
@@ -187,8 +210,7 @@ static void read_process(void *context, struct interpreter *interpreter)
 		return;
 	vec_push(&dumper->done.pids, interpreter->pid);
 
-	struct process_dump dump = { dumper, interpreter,
-				     .idents = TABLE_OF(struct py_thread_ident) };
+	struct process_dump dump = { dumper, interpreter };
 	struct profile *profile = dumper->snapshot->profile;
 	char *command = proc_command_line(interpreter->pid);
 	struct pid_list threads = { 0 };
@@ -202,7 +224,7 @@ static void read_process(void *context, struct interpreter *interpreter)
 	catalog_init(&dump.catalog);
 	/* Threads first: one that is listed and runs Python is then in the interpreter's lists. */
 	proc_list_threads(interpreter->pid, &threads);
-	dump.idents_are_whole = py_thread_idents_read(interpreter, &dump.idents);
+	read_idents(&dump);
 	py_thread_directory_read(interpreter, &dump.names);
 	find_stuck_collector(&dump);
 	vec_for_each(tid, &threads.pids)
@@ -213,6 +235,7 @@ static void read_process(void *context, struct interpreter *interpreter)
 	vec_push(&dumper->snapshot->processes, process);
 
 	py_thread_directory_free(&dump.names);
+	table_clear(&dump.states);
 	table_clear(&dump.idents);
 	catalog_free(&dump.catalog);
 	free(dump.threads.items);

@@ -137,6 +137,8 @@ void thread_free(struct followed_thread *thread);
 
 /* sweep.c: reads the stacks of waits that BPF did not. With `all`, however young they are. */
 void sweep_blocked_threads(struct recorder *recorder, bool all);
+/* The same for a process just adopted, which may be NULL, after finding all its thread states. */
+void sweep_adopted_process(struct recorder *recorder, const struct followed_process *process);
 
 /* cut.c: moves everything up to this instant into the ledger. */
 void cut_counters(struct recorder *recorder);

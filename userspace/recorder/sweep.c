@@ -4,6 +4,7 @@
  */
 #include "recorder/internal.h"
 
+#include "cpython/thread_states.h"
 #include "recorder/collector.h"
 #include "util/duration.h"
 
@@ -98,4 +99,24 @@ void sweep_blocked_threads(struct recorder *recorder, bool all)
 	}
 	if (sweeps_again)
 		recorder_look_again_at(recorder, start_ns + SWEEP_INTERVAL_NS);
+}
+
+void sweep_adopted_process(struct recorder *recorder, const struct followed_process *process)
+{
+	const struct interpreter *interpreter = process_interpreter(process);
+	struct table states = TABLE_OF(struct py_thread_state);
+
+	if (interpreter)
+		py_thread_states_read(interpreter, &states);
+	/* Only a hint, which every walk checks, so a walk in BPF may write here at the same time.
+	 */
+	for (uint32_t i = 0; i < probe_thread_slot_cnt(recorder->probe); i++) {
+		struct followed_thread *thread = recorder->thread_in_slot[i];
+
+		if (thread && thread->process == process && !thread->slot->python.state_addr)
+			thread->slot->python =
+				py_thread_states_hint(&states, thread->slot->thread_pointer);
+	}
+	table_clear(&states);
+	sweep_blocked_threads(recorder, true);
 }

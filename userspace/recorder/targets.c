@@ -37,8 +37,8 @@ static bool adopt(struct recorder *recorder, pid_t pid, bool awaits_exec,
 	interpreter_free(interpreter);
 	processes_update(recorder);
 	threads_update(recorder);
-	sweep_blocked_threads(recorder, true);
 	*out = index == NO_SLOT ? NULL : recorder->process_in_slot[index];
+	sweep_adopted_process(recorder, *out);
 	if (*out)
 		(*out)->is_target = true;
 	return adopted;

@@ -1,0 +1,67 @@
+#include "cpython/thread_states.h"
+
+#include "arch.h"
+#include "cpython/objects.h"
+
+#define THREAD_STATES_MAX 65536
+#define TID_MAX (1 << 22)
+
+static void add_state(const struct interpreter *interpreter, uint64_t state_addr,
+		      uint64_t interp_addr, struct table *out)
+{
+	uint64_t ident =
+		py_read_word(interpreter, state_addr, interpreter->runtime.layout.thread_ident);
+
+	/* 0 until the state is bound to its thread. */
+	if (ident)
+		((struct py_thread_state *)table_upsert(out, &ident))->place =
+			(struct py_thread){ state_addr, interp_addr };
+}
+
+bool py_thread_states_read(const struct interpreter *interpreter, struct table *out)
+{
+	const struct memory_reader *memory = &interpreter->memory.reader;
+	const struct py_layout *layout = &interpreter->runtime.layout;
+	__u64 next_interp_addr, interp_addr = 0, state_addr = 0;
+
+	if (!read_pointer(memory, &next_interp_addr,
+			  interpreter->runtime.runtime_addr + layout->runtime_interpreters))
+		return false;
+	for (int step = 0; step < THREAD_STATES_MAX; step++) {
+		if (state_addr) {
+			add_state(interpreter, state_addr, interp_addr, out);
+			if (!read_pointer(memory, &state_addr, state_addr + layout->thread_next))
+				return false;
+			continue;
+		}
+		interp_addr = next_interp_addr;
+		if (!interp_addr)
+			return true;
+		if (!read_pointer(memory, &state_addr, interp_addr + layout->interp_threads) ||
+		    !read_pointer(memory, &next_interp_addr, interp_addr + layout->interp_next))
+			return false;
+	}
+	return false;
+}
+
+struct py_thread py_thread_states_hint(const struct table *states, uint64_t ident)
+{
+	const struct py_thread_state *state = table_find(states, &ident);
+
+	return state ? state->place : (struct py_thread){ 0 };
+}
+
+/* An ident is a pthread_t. Only 3.11 and later keep the kernel's id too, and a fork outdates it. */
+int32_t py_thread_id_of(const struct interpreter *interpreter, uint64_t ident)
+{
+	static const int tid_offsets[] = { ARCH_PTHREAD_TID_OFFSETS };
+	int32_t tid;
+
+	for (size_t i = 0; i < ARRAY_LEN(tid_offsets); i++) {
+		if (memory_read(&interpreter->memory.reader, &tid, sizeof(tid),
+				ident + tid_offsets[i]) &&
+		    tid > 0 && tid <= TID_MAX)
+			return tid;
+	}
+	return 0;
+}
