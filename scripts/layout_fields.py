@@ -76,6 +76,7 @@ def thread_fields(build: Build) -> dict[str, str]:
     return {
         **with_read_size("thread", fields),
         "cframe_frame": build.at("_PyCFrame", v11="current_frame", v13=ABSENT),
+        "attached_status": "_Py_THREAD_ATTACHED" if build.free_threaded else "0",
         "suspended_statuses": suspended if build.free_threaded else "0",
     }
 

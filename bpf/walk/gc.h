@@ -10,6 +10,8 @@
 
 #include "walk/threads.h"
 
+#define RUNNER_SEARCH_MAX_STEPS 256
+
 /* Counts are reset, and the next generation's raised, as a collection starts. */
 SHARED_INLINE __u32 generation_from_counts(const struct py_layout *layout, const __u8 *gc)
 {
@@ -20,17 +22,54 @@ SHARED_INLINE __u32 generation_from_counts(const struct py_layout *layout, const
 	return field_u32(gc, layout->gc_old_count) ? 1 : 2;
 }
 
-/* It holds the GIL, was the last to hold it, or has stopped the world. */
-SHARED_INLINE bool runs_alone(const struct walk *walk)
+static inline long find_other_runner_step(__u32 index, void *context)
+{
+	struct walk *walk = ((struct walk_ref *)context)->walk;
+	const struct py_layout *layout = &walk->runtime.layout;
+	__u64 state_addr = walk->next_state_addr;
+
+	if (!state_addr || !copy_object(walk, &walk->object, layout->thread_read_sz, state_addr) ||
+	    (state_addr != walk->thread.state_addr &&
+	     field_u32(walk->object.bytes, layout->thread_status) == layout->attached_status))
+		return REPEAT_STOP;
+	walk->next_state_addr = field_u64(walk->object.bytes, layout->thread_next);
+	return REPEAT_CONTINUE;
+}
+
+/* Returns the state of the thread that must be collecting, or 0 if this moment doesn't tell. */
+SHARED_INLINE __u64 identify_collector(struct walk *walk)
 {
 	const struct py_layout *layout = &walk->runtime.layout;
-	__u64 owner_at = layout->interp_world_stopper != PY_ABSENT
-				 ? walk->thread.interp_addr + layout->interp_world_stopper
-				 : walk->thread.gil_addr + layout->gil_holder;
+	const struct py_thread *thread = &walk->thread;
+	struct walk_ref ref = { walk };
 	__u64 owner_addr;
 
-	return read_pointer(walk->memory, &owner_addr, owner_at) &&
-	       owner_addr == walk->thread.state_addr;
+	if (walk->collector.state_addr == COLLECTOR_LEFT_BEHIND)
+		return COLLECTOR_NOBODY;
+	if (walk->claims_gc)
+		return thread->state_addr;
+	/* It holds the GIL, or was the last to. */
+	if (layout->interp_world_stopper == PY_ABSENT)
+		return read_pointer(walk->memory, &owner_addr,
+				    thread->gil_addr + layout->gil_holder) &&
+				       owner_addr == thread->state_addr
+			       ? owner_addr
+			       : 0;
+	if (!read_pointer(walk->memory, &owner_addr,
+			  thread->interp_addr + layout->interp_world_stopper))
+		return 0;
+	if (owner_addr)
+		return owner_addr;
+	/*
+	 * Finalizers run with the world restarted. A pause that held another thread was seen at
+	 * that thread's switch-out; one that held none leaves the collector as the only one
+	 * running.
+	 */
+	if (!read_pointer(walk->memory, &walk->next_state_addr,
+			  thread->interp_addr + layout->interp_threads))
+		return 0;
+	repeat(RUNNER_SEARCH_MAX_STEPS, find_other_runner_step, &ref);
+	return walk->next_state_addr ? 0 : thread->state_addr;
 }
 
 /* Needs walk->thread. Updates walk->collector, and sets in_gc and what goes with it. */
@@ -69,14 +108,14 @@ SHARED_ROUTINE int walk_observe_gc(struct walk *walk)
 
 	if (!collector->state_addr || collector->interp_addr != thread->interp_addr ||
 	    collector->collection_id != collection_id) {
-		bool left_behind = collector->state_addr == COLLECTOR_LEFT_BEHIND;
+		__u64 state_addr = identify_collector(walk);
 
-		if (!left_behind && !walk->claims_gc && !runs_alone(walk))
+		if (!state_addr)
 			return false;
 		collector->interp_addr = thread->interp_addr;
 		collector->collection_id = collection_id;
-		collector->state_addr = left_behind ? COLLECTOR_NOBODY : thread->state_addr;
-		if (!read_top_frame(walk->memory, layout, thread->state_addr,
+		collector->state_addr = state_addr;
+		if (!read_top_frame(walk->memory, layout, state_addr,
 				    &collector->trigger_frame_addr))
 			collector->trigger_frame_addr = 0;
 	}

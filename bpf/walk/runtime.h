@@ -36,6 +36,7 @@ struct py_layout {
 	__s32 thread_status;
 	__s32 thread_read_sz;
 	__s32 cframe_frame;
+	__u32 attached_status;
 	__u32 suspended_statuses; /* a bit for each thread_status of a stop-the-world pause */
 
 	__s32 frame_previous;

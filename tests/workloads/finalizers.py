@@ -1,6 +1,7 @@
 """Collects cycles whose finalizers compute, and also frees such objects by reference count."""
 
 import gc
+import threading
 
 from protocol import run_round, spin
 
@@ -30,4 +31,6 @@ def work():
 
 
 gc.disable()
+# A thread that a stop-the-world pause has no need to wake.
+threading.Thread(target=threading.Event().wait, daemon=True).start()
 run_round(work)

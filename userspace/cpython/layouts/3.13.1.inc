@@ -22,6 +22,7 @@
 		.thread_status = -1,
 		.thread_read_sz = 248,
 		.cframe_frame = -1,
+		.attached_status = 0,
 		.suspended_statuses = 0,
 		.frame_previous = 8,
 		.frame_code = 0,
