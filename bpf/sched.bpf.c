@@ -30,7 +30,7 @@ static __always_inline __u64 repay(__u64 debt_ns, __u64 elapsed_ns)
  * the wait that is about to begin, so weighting by it gives an unbiased estimate.
  */
 static __always_inline __u32 walk_skip_shift(struct thread_slot *thread, struct cpu_scratch *cpu,
-					     __u64 now_ns)
+					     bool granted, __u64 now_ns)
 {
 	/* Repaid in steps, since one gap between switches may be too short to earn a nanosecond. */
 	if (now_ns - thread->walk_debt_at_ns > NS_PER_MS) {
@@ -46,9 +46,7 @@ static __always_inline __u32 walk_skip_shift(struct thread_slot *thread, struct 
 
 	__u64 debt_ns = thread->walk_debt_ns;
 
-	if (thread->granted_walk_cnt)
-		thread->granted_walk_cnt--;
-	else
+	if (!granted)
 		debt_ns = max_u64(debt_ns, cpu->walk_debt_ns / THREAD_BUDGETS_PER_CPU);
 
 	return min_u64(excess_u64(debt_ns, WALK_BURST_NS) / WALK_HALVING_NS, WALK_MAX_SKIP_SHIFT);
@@ -64,7 +62,9 @@ static __always_inline void walk_within_budget(struct task_struct *task, struct 
 	clock->stack_id = 0;
 	if (!cpu)
 		return;
-	clock->skip_shift = walk_skip_shift(thread, cpu, clock->left_ns);
+	if (granted)
+		thread->granted_walk_cnt--;
+	clock->skip_shift = walk_skip_shift(thread, cpu, granted, clock->left_ns);
 	if (clock->skip_shift && bpf_get_prandom_u32() & ((1U << clock->skip_shift) - 1)) {
 		if (!process->gc_probed && process->live_thread_cnt > 1)
 			observe_collector(thread, process, &cpu->walk);

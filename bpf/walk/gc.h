@@ -49,12 +49,11 @@ SHARED_INLINE __u64 identify_collector(struct walk *walk)
 	if (walk->claims_gc)
 		return thread->state_addr;
 	/* It holds the GIL, or was the last to. */
-	if (layout->interp_world_stopper == PY_ABSENT)
-		return read_pointer(walk->memory, &owner_addr,
-				    thread->gil_addr + layout->gil_holder) &&
-				       owner_addr == thread->state_addr
-			       ? owner_addr
-			       : 0;
+	if (layout->interp_world_stopper == PY_ABSENT) {
+		if (!read_pointer(walk->memory, &owner_addr, thread->gil_addr + layout->gil_holder))
+			return 0;
+		return owner_addr == thread->state_addr ? owner_addr : 0;
+	}
 	if (!read_pointer(walk->memory, &owner_addr,
 			  thread->interp_addr + layout->interp_world_stopper))
 		return 0;
