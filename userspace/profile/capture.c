@@ -31,7 +31,8 @@ uint8_t *capture_encode(const struct profile *profile, size_t *out_sz, struct fa
 		body_sz <= CAPTURE_MAX_BODY_BYTES &&
 		compress(file + sizeof(struct header), &compressed_sz, body, body_sz) == Z_OK;
 	struct header header = {
-		.version = htole32(CAPTURE_FORMAT_VERSION),
+		.version = htole32(profile->kind == PROFILE_SAMPLED ? CAPTURE_SAMPLED_VERSION
+								    : CAPTURE_FORMAT_VERSION),
 		.body_sz = htole32(body_sz),
 		.compressed_sz = htole32(compressed_sz),
 	};

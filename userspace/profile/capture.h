@@ -4,7 +4,9 @@
 #include "profile/profile.h"
 #include "util/failure.h"
 
-#define CAPTURE_FORMAT_VERSION 1
+/* A capture gets the oldest version that can hold it, so that older releases read what they can. */
+#define CAPTURE_SAMPLED_VERSION 1
+#define CAPTURE_FORMAT_VERSION 2
 #define CAPTURE_MAX_BODY_BYTES (1ULL << 30)
 
 /* Returns a whole file's contents for the caller to free, or NULL. */

@@ -76,6 +76,7 @@ static Pvp__Thread *pack_thread(struct blocks *blocks, const struct thread *thre
 	message.start_boot_ns = thread->key.start_boot_ns;
 	message.name = thread->name;
 	message.switches = thread->switch_cnt;
+	message.last_node = thread->last_node;
 	make_list(blocks, &message, gc_pauses, GC_GENERATION_SLOTS);
 	message.n_gc_pauses = 0;
 	for (uint32_t generation = 0; generation < GC_GENERATION_SLOTS; generation++) {
@@ -131,6 +132,46 @@ static void pack_samples(struct blocks *blocks, const struct table *samples, Pvp
 	}
 }
 
+static void pack_trace(struct blocks *blocks, const struct profile *profile, Pvp__Capture *out)
+{
+	Pvp__Tracing tracing = PVP__TRACING__INIT;
+
+	tracing.feed = profile->tracing.feed;
+	tracing.call_cost_ns = profile->tracing.call_cost_ns;
+	tracing.memory_bytes = profile->tracing.memory_bytes;
+	out->tracing = keep(blocks, &tracing, sizeof(tracing));
+	make_list(blocks, out->samples, calls, profile->samples.count);
+	make_list(blocks, out->samples, resumes, profile->samples.count);
+	for (uint32_t i = 0; i < profile->samples.count; i++) {
+		const struct sample *sample = table_at(&profile->samples, i);
+
+		out->samples->calls[i] = sample->call_cnt;
+		out->samples->resumes[i] = sample->resume_cnt;
+	}
+}
+
+static Pvp__Timeline *pack_timeline(struct blocks *blocks, const struct profile *profile)
+{
+	Pvp__Timeline message = PVP__TIMELINE__INIT;
+	size_t count = profile->timeline.count;
+
+	make_list(blocks, &message, thread, count);
+	make_list(blocks, &message, node, count);
+	make_list(blocks, &message, state, count);
+	make_list(blocks, &message, start_ns, count);
+	make_list(blocks, &message, duration_ns, count);
+	for (size_t i = 0; i < count; i++) {
+		const struct segment *segment = &profile->timeline.items[i];
+
+		message.thread[i] = segment->thread;
+		message.node[i] = segment->node;
+		message.state[i] = (Pvp__State)segment->state;
+		message.start_ns[i] = segment->start_ns;
+		message.duration_ns[i] = segment->duration_ns;
+	}
+	return keep(blocks, &message, sizeof(message));
+}
+
 static void pack_remarks(struct blocks *blocks, const struct profile *profile, Pvp__Capture *out)
 {
 	make_list(blocks, out, losses, profile->losses.count);
@@ -157,6 +198,7 @@ uint8_t *capture_message_pack(const struct profile *profile, size_t *out_sz)
 	Pvp__Nodes nodes = PVP__NODES__INIT;
 	Pvp__Samples samples = PVP__SAMPLES__INIT;
 
+	message.kind = (Pvp__Kind)profile->kind;
 	message.start_unix_ns = profile->start_unix_ns;
 	message.duration_ns = profile->duration_ns;
 	message.sample_hz = profile->sample_hz;
@@ -170,6 +212,10 @@ uint8_t *capture_message_pack(const struct profile *profile, size_t *out_sz)
 	pack_threads(&blocks, profile, &message);
 	pack_samples(&blocks, &profile->samples, &samples);
 	pack_remarks(&blocks, profile, &message);
+	if (profile->kind == PROFILE_TRACED)
+		pack_trace(&blocks, profile, &message);
+	if (profile->timeline.count)
+		message.timeline = pack_timeline(&blocks, profile);
 
 	uint8_t *body = alloc_resize(NULL, pvp__capture__get_packed_size(&message), 1);
 

@@ -7,6 +7,7 @@
 
 /* Keeps every sum of times, and of counts, inside a signed 64-bit integer. */
 #define MAX_SUM (1ULL << 62)
+#define UNKNOWN_VALUE "it has a value that its format version doesn't know"
 
 /* The model's index for each of the file's. */
 struct index_map {
@@ -56,9 +57,14 @@ static uint64_t amount(struct unpacker *unpacker, uint64_t value)
 
 static uint32_t choice(struct unpacker *unpacker, uint32_t value, uint32_t choice_cnt)
 {
-	return require(unpacker, value < choice_cnt, "it has a value that version 1 doesn't know")
-		       ? value
-		       : 0;
+	return require(unpacker, value < choice_cnt, UNKNOWN_VALUE) ? value : 0;
+}
+
+static enum frame_kind frame_kind(struct unpacker *unpacker, uint32_t value)
+{
+	bool is_known = value <= FRAME_GC || value == FRAME_BUILTIN || value == FRAME_REGION;
+
+	return require(unpacker, is_known, UNKNOWN_VALUE) ? value : FRAME_PYTHON;
 }
 
 static bool require_columns(struct unpacker *unpacker, bool equal)
@@ -88,7 +94,7 @@ static void unpack_frames(struct unpacker *unpacker, const Pvp__Frames *frames)
 
 		const Pvp__Function *source = unpacker->message->functions[frames->function[i]];
 		struct function function = {
-			.key.kind = choice(unpacker, source->kind, FRAME_KIND_CNT),
+			.key.kind = frame_kind(unpacker, source->kind),
 			.key.name = string(unpacker, source->name),
 			.key.file = string(unpacker, source->file),
 			.key.first_line = source->first_line,
@@ -136,6 +142,7 @@ static void unpack_thread(struct unpacker *unpacker, const Pvp__Thread *source)
 	struct thread *thread = table_at(&unpacker->profile->threads, index);
 
 	thread->name = string(unpacker, source->name);
+	thread->last_node = resolve(unpacker, &unpacker->nodes, source->last_node);
 	thread->switch_cnt += amount(unpacker, source->switches);
 	for (size_t i = 0; i < source->n_gc_pauses; i++) {
 		const Pvp__GcPauses *pauses = source->gc_pauses[i];
@@ -154,10 +161,12 @@ static void unpack_samples(struct unpacker *unpacker, const Pvp__Samples *sample
 	size_t count = samples ? samples->n_thread : 0;
 
 	if (!samples ||
-	    !require_columns(unpacker, samples->n_node == count && samples->n_state == count &&
-					       samples->n_gc_generation == count &&
-					       samples->n_time == count &&
-					       samples->n_sample_count == count))
+	    !require_columns(unpacker,
+			     samples->n_node == count && samples->n_state == count &&
+				     samples->n_gc_generation == count &&
+				     samples->n_time == count && samples->n_sample_count == count &&
+				     (!samples->n_calls || samples->n_calls == count) &&
+				     (!samples->n_resumes || samples->n_resumes == count)))
 		return;
 	for (size_t i = 0; i < count; i++) {
 		struct sample sample = {
@@ -168,12 +177,52 @@ static void unpack_samples(struct unpacker *unpacker, const Pvp__Samples *sample
 				choice(unpacker, samples->gc_generation[i], GC_GENERATION_SLOTS),
 			.time_ns = amount(unpacker, samples->time[i]),
 			.sample_cnt = amount(unpacker, samples->sample_count[i]),
+			.call_cnt = samples->n_calls ? amount(unpacker, samples->calls[i]) : 0,
+			.resume_cnt =
+				samples->n_resumes ? amount(unpacker, samples->resumes[i]) : 0,
 		};
 
 		if (!require(unpacker, sample.key.node != ROOT_NODE, "a sample has no stack"))
 			return;
 		profile_add_sample(unpacker->profile, &sample);
 	}
+}
+
+static void unpack_timeline(struct unpacker *unpacker, const Pvp__Timeline *timeline)
+{
+	size_t count = timeline ? timeline->n_thread : 0;
+
+	if (!timeline ||
+	    !require_columns(unpacker, timeline->n_node == count && timeline->n_state == count &&
+					       timeline->n_start_ns == count &&
+					       timeline->n_duration_ns == count))
+		return;
+	for (size_t i = 0; i < count; i++) {
+		struct segment segment = {
+			.thread = resolve(unpacker, &unpacker->threads, timeline->thread[i]),
+			.node = resolve(unpacker, &unpacker->nodes, timeline->node[i]),
+			.state = choice(unpacker, timeline->state[i], STATE_CNT),
+			.start_ns = timeline->start_ns[i],
+			.duration_ns = amount(unpacker, timeline->duration_ns[i]),
+		};
+
+		if (!require(unpacker,
+			     segment.node != ROOT_NODE && segment.start_ns <= MAX_SUM &&
+				     (!i || segment.start_ns >= timeline->start_ns[i - 1]),
+			     "its timeline is out of order, or lacks a stack"))
+			return;
+		vec_push(&unpacker->profile->timeline, segment);
+	}
+}
+
+static void unpack_tracing(struct unpacker *unpacker, const Pvp__Tracing *tracing)
+{
+	if (tracing)
+		unpacker->profile->tracing = (struct tracing){
+			.feed = string(unpacker, tracing->feed),
+			.call_cost_ns = amount(unpacker, tracing->call_cost_ns),
+			.memory_bytes = amount(unpacker, tracing->memory_bytes),
+		};
 }
 
 static void unpack_remarks(struct unpacker *unpacker, const uint32_t *strings, size_t count,
@@ -188,7 +237,7 @@ static void unpack_all(struct unpacker *unpacker)
 	const Pvp__Capture *message = unpacker->message;
 	struct profile *profile = unpacker->profile;
 
-	choice(unpacker, message->kind, PVP__KIND__SAMPLED + 1);
+	profile->kind = choice(unpacker, message->kind, PROFILE_KIND_CNT);
 	choice(unpacker, message->unit, PVP__UNIT__NANOSECONDS + 1);
 	unpack_strings(unpacker);
 	require(unpacker, message->start_unix_ns <= INT64_MAX, "its start time is impossible");
@@ -204,6 +253,8 @@ static void unpack_all(struct unpacker *unpacker)
 	for (size_t i = 0; i < message->n_threads; i++)
 		unpack_thread(unpacker, message->threads[i]);
 	unpack_samples(unpacker, message->samples);
+	unpack_timeline(unpacker, message->timeline);
+	unpack_tracing(unpacker, message->tracing);
 	for (size_t i = 0; i < message->n_losses; i++)
 		profile_add_loss(
 			profile,

@@ -1,6 +1,13 @@
 #include "profile/profile.h"
 
-#include "util/alloc.h"
+#include "portable.h"
+
+#define LEFT_OUT UINT32_MAX
+
+struct selection {
+	uint32_t pid; /* 0 for every process */
+	bool wanted;
+};
 
 static uint32_t copy_string(struct profile *into, const struct profile *from, uint32_t string)
 {
@@ -52,22 +59,29 @@ static uint32_t merge_process(struct profile *into, const struct profile *from,
 	return index;
 }
 
-/* Returns the index in `into` of each thread of `from`. */
-static uint32_t *merge_threads(struct profile *into, const struct profile *from)
+/* Returns the index in `into` of each thread of `from`, or LEFT_OUT. */
+static uint32_t *merge_threads(struct profile *into, const struct profile *from,
+			       const uint32_t *nodes, struct selection selection)
 {
 	uint32_t *threads = alloc_zeroed(from->threads.count, sizeof(*threads));
 
 	for (uint32_t i = 0; i < from->threads.count; i++) {
 		const struct thread *source = profile_thread(from, i);
+		const struct process *process = profile_process(from, source->key.process);
 		struct thread_key key = source->key;
 
-		key.process = merge_process(into, from, profile_process(from, key.process));
+		threads[i] = LEFT_OUT;
+		if (selection.pid && (process->key.pid == selection.pid) != selection.wanted)
+			continue;
+		key.process = merge_process(into, from, process);
 		threads[i] = table_intern(&into->threads, &key);
 
 		struct thread *thread = table_at(&into->threads, threads[i]);
 
 		thread->name = copy_string(into, from, source->name);
 		thread->switch_cnt += source->switch_cnt;
+		if (source->last_node != ROOT_NODE)
+			thread->last_node = nodes[source->last_node];
 		for (int generation = 0; generation < GC_GENERATION_SLOTS; generation++)
 			gc_pauses_add(&thread->gc_pauses[generation],
 				      &source->gc_pauses[generation]);
@@ -75,17 +89,56 @@ static uint32_t *merge_threads(struct profile *into, const struct profile *from)
 	return threads;
 }
 
-void profile_merge(struct profile *into, const struct profile *from)
+/* Call it before the start of `into` moves. */
+static void merge_timelines(struct profile *into, const struct profile *from, const uint32_t *nodes,
+			    const uint32_t *threads)
+{
+	uint64_t into_start_ns = into->window_cnt ? into->start_unix_ns : from->start_unix_ns;
+
+	vec_for_each(segment, &into->timeline)
+		segment->start_ns += excess_u64(into_start_ns, from->start_unix_ns);
+	vec_for_each(source, &from->timeline) {
+		struct segment segment = *source;
+
+		segment.thread = threads[segment.thread];
+		segment.node = nodes[segment.node];
+		segment.start_ns += excess_u64(from->start_unix_ns, into_start_ns);
+		if (segment.thread != LEFT_OUT)
+			vec_push(&into->timeline, segment);
+	}
+	profile_sort_timeline(into);
+}
+
+static void merge_header(struct profile *into, const struct profile *from)
+{
+	if (!into->window_cnt || from->start_unix_ns < into->start_unix_ns) {
+		into->kind = from->kind;
+		into->start_unix_ns = from->start_unix_ns;
+		into->sample_hz = from->sample_hz;
+		into->command_line = copy_string(into, from, from->command_line);
+		into->tracing.feed = copy_string(into, from, from->tracing.feed);
+	}
+	into->tracing.call_cost_ns =
+		max_u64(into->tracing.call_cost_ns, from->tracing.call_cost_ns);
+	into->tracing.memory_bytes =
+		max_u64(into->tracing.memory_bytes, from->tracing.memory_bytes);
+	into->duration_ns += from->duration_ns;
+	into->window_cnt += from->window_cnt;
+}
+
+static void merge_selection(struct profile *into, const struct profile *from,
+			    struct selection selection)
 {
 	uint32_t *nodes = merge_nodes(into, from);
-	uint32_t *threads = merge_threads(into, from);
+	uint32_t *threads = merge_threads(into, from, nodes, selection);
 
 	table_for_each(const struct sample, source, &from->samples) {
 		struct sample sample = *source;
 
 		sample.key.thread = threads[sample.key.thread];
 		sample.key.node = nodes[sample.key.node];
-		profile_add_sample(into, &sample);
+		if (sample.key.thread != LEFT_OUT)
+			profile_add_sample(into, &sample);
 	}
 	table_for_each(const struct loss, loss, &from->losses)
 		profile_add_loss(into, profile_string(from, loss->key), loss->count);
@@ -93,14 +146,21 @@ void profile_merge(struct profile *into, const struct profile *from)
 		profile_add_remark(into, &into->estimated, profile_string(from, remark->key));
 	table_for_each(const struct remark, remark, &from->notes)
 		profile_add_remark(into, &into->notes, profile_string(from, remark->key));
-
-	if (!into->window_cnt || from->start_unix_ns < into->start_unix_ns) {
-		into->start_unix_ns = from->start_unix_ns;
-		into->sample_hz = from->sample_hz;
-		into->command_line = copy_string(into, from, from->command_line);
-	}
-	into->duration_ns += from->duration_ns;
-	into->window_cnt += from->window_cnt;
+	merge_timelines(into, from, nodes, threads);
+	merge_header(into, from);
 	free(nodes);
 	free(threads);
+}
+
+void profile_merge(struct profile *into, const struct profile *from)
+{
+	merge_selection(into, from, (struct selection){ 0 });
+}
+
+struct profile *profile_select(const struct profile *from, uint32_t pid, bool wanted)
+{
+	struct profile *copy = profile_new();
+
+	merge_selection(copy, from, (struct selection){ pid, wanted });
+	return copy;
 }

@@ -47,6 +47,7 @@ void profile_free(struct profile *profile)
 	for (size_t i = 0; i < ARRAY_LEN(tables); i++)
 		table_clear(tables[i]);
 	string_pool_free(&profile->strings);
+	free(profile->timeline.items);
 	free(profile);
 }
 
@@ -101,6 +102,33 @@ void profile_add_sample(struct profile *profile, const struct sample *sample)
 
 	sum->time_ns += sample->time_ns;
 	sum->sample_cnt += sample->sample_cnt;
+	sum->call_cnt += sample->call_cnt;
+	sum->resume_cnt += sample->resume_cnt;
+}
+
+static int by_start_then_place(const void *left, const void *right)
+{
+	const struct segment *const *a = left, *const *b = right;
+
+	return (*a)->start_ns != (*b)->start_ns ? compare_numbers((*a)->start_ns, (*b)->start_ns)
+						: compare_numbers(*a, *b);
+}
+
+void profile_sort_timeline(struct profile *profile)
+{
+	size_t count = profile->timeline.count;
+	const struct segment **order = alloc_zeroed(count, sizeof(void *));
+	struct segment *sorted = alloc_zeroed(count, sizeof(*sorted));
+
+	for (size_t i = 0; i < count; i++)
+		order[i] = &profile->timeline.items[i];
+	qsort(order, count, sizeof(void *), by_start_then_place);
+	for (size_t i = 0; i < count; i++)
+		sorted[i] = *order[i];
+	free(order);
+	free(profile->timeline.items);
+	profile->timeline.items = sorted;
+	profile->timeline.capacity = count;
 }
 
 void profile_add_loss(struct profile *profile, const char *cause, uint64_t count)

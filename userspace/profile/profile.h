@@ -7,6 +7,7 @@
 #pragma once
 
 #include "time_kind.h"
+#include "util/alloc.h"
 #include "util/string_pool.h"
 
 #include <stdbool.h>
@@ -43,7 +44,8 @@ enum frame_kind {
 	FRAME_PYTHON,
 	FRAME_NAMED,
 	FRAME_GC,
-	FRAME_KIND_CNT,
+	FRAME_BUILTIN = 5, /* a C function, under cProfile's name for it */
+	FRAME_REGION = 7,  /* a block that the program named, as <region NAME> */
 };
 
 #define FRAME_NAME_GC "<GC>"
@@ -52,6 +54,9 @@ enum frame_kind {
 #define FRAME_NAME_NO_PYTHON "<no Python frame>"
 #define FRAME_NAME_INFERRED "<inferred>"
 #define FRAME_NAME_STOLEN "<stolen CPU>"
+#define FRAME_NAME_OVERHEAD "<tracing overhead>"
+#define FRAME_NAME_UNTRACED "<untraced>"
+#define FRAME_NAME_TREE_FULL "<tree full>"
 
 struct function {
 	struct function_key {
@@ -112,6 +117,7 @@ struct thread {
 		uint32_t tid;
 	} key;
 	uint32_t name;
+	uint32_t last_node; /* where a traced thread was last; otherwise the root */
 	uint64_t switch_cnt;
 	struct gc_pauses gc_pauses[GC_GENERATION_SLOTS];
 };
@@ -125,6 +131,33 @@ struct sample {
 	} key;
 	uint64_t time_ns;
 	uint64_t sample_cnt;
+	/*
+	 * Of the node's own function, and whatever the state: they are kept with its time on a CPU.
+	 * A call that was open when tracing began has time and no count.
+	 */
+	uint64_t call_cnt;
+	uint64_t resume_cnt; /* of a generator or coroutine, after its first step */
+};
+
+/* A stretch of one thread's time at one node, as it happened. */
+struct segment {
+	uint32_t thread;
+	uint32_t node;
+	enum thread_state state;
+	uint64_t start_ns; /* from the profile's start */
+	uint64_t duration_ns;
+};
+
+enum profile_kind {
+	PROFILE_SAMPLED,
+	PROFILE_TRACED,
+	PROFILE_KIND_CNT,
+};
+
+struct tracing {
+	uint32_t feed;	       /* a string */
+	uint64_t call_cost_ns; /* what tracing added to one call */
+	uint64_t memory_bytes; /* the profiler's: in the kernel, in itself and in the targets */
 };
 
 struct loss {
@@ -137,6 +170,8 @@ struct remark {
 };
 
 struct profile {
+	enum profile_kind kind;
+	struct tracing tracing;
 	uint64_t start_unix_ns;
 	uint64_t duration_ns;
 	uint32_t sample_hz;
@@ -150,8 +185,9 @@ struct profile {
 	struct table threads;
 	struct table samples;
 	struct table losses;
-	struct table estimated; /* remarks: names of the figures that are estimates */
-	struct table notes;	/* remarks: sentences for the reader */
+	struct table estimated;	      /* remarks: names of the figures that are estimates */
+	struct table notes;	      /* remarks: sentences for the reader */
+	VEC(struct segment) timeline; /* in order of start */
 };
 
 struct profile *profile_new(void);
@@ -169,8 +205,13 @@ void profile_add_loss(struct profile *profile, const char *cause, uint64_t count
 void profile_add_remark(struct profile *profile, struct table *remarks, const char *text);
 void gc_pauses_add(struct gc_pauses *sum, const struct gc_pauses *more);
 
-/* Adds another stretch of recording. Threads that are in both become one. */
+/* Segments that start together keep their order. */
+void profile_sort_timeline(struct profile *profile);
+
+/* Adds another stretch of recording, of the same kind. Threads that are in both become one. */
 void profile_merge(struct profile *into, const struct profile *from);
+/* Returns a copy that has only the process with this pid, or only the others. */
+struct profile *profile_select(const struct profile *from, uint32_t pid, bool wanted);
 
 static inline const char *profile_string(const struct profile *profile, uint32_t index)
 {
