@@ -1,5 +1,7 @@
 #include "analysis/summary.h"
 
+#include "analysis/order.h"
+
 struct trigger_sum {
 	struct {
 		uint32_t generation;
@@ -10,23 +12,14 @@ struct trigger_sum {
 
 /* The working sums, indexed like the profile's own lists. */
 struct sums {
-	struct clock_times *nodes;
-	struct function_row *functions;
 	struct thread_row *threads;
 	uint32_t *trigger_nodes;
 	struct table triggers;
 };
 
-static void add_times(struct clock_times *sum, struct clock_times more)
-{
-	sum->view_ns += more.view_ns;
-	sum->cpu_ns += more.cpu_ns;
-}
-
 static bool is_gc_marker(const struct profile *profile, uint32_t node)
 {
-	return profile_function(profile, profile_node_function(profile, node))->key.kind ==
-	       FRAME_GC;
+	return call_tree_kind(profile, node) == FRAME_GC;
 }
 
 /* For each node, the one just above the outermost <GC> of its stack, or the root if it has none. */
@@ -44,12 +37,21 @@ static uint32_t *find_trigger_nodes(const struct profile *profile)
 	return triggers;
 }
 
-static void add_sample(struct summary *summary, struct sums *sums, const struct sample *sample)
+static void add_counts(struct summary *summary, const struct sample *sample)
+{
+	summary->nodes[sample->key.node].call_cnt += sample->call_cnt;
+	summary->nodes[sample->key.node].resume_cnt += sample->resume_cnt;
+	if (call_tree_is_transparent(summary->profile, sample->key.node, REGIONS_TRANSPARENT))
+		return;
+	summary->call_cnt += sample->call_cnt;
+	summary->resume_cnt += sample->resume_cnt;
+}
+
+static void add_time(struct summary *summary, struct sums *sums, const struct sample *sample)
 {
 	const struct profile *profile = summary->profile;
 	enum thread_state state = sample->key.state;
-	struct clock_times times = { sample->time_ns,
-				     state_is_on_cpu(state) ? sample->time_ns : 0 };
+	struct clock_times times = sample_times(sample);
 	uint32_t owner = sample->key.node;
 
 	summary->total_ns += sample->time_ns;
@@ -58,12 +60,12 @@ static void add_sample(struct summary *summary, struct sums *sums, const struct 
 		sample->sample_cnt;
 	sums->threads[sample->key.thread].state_ns[state] += sample->time_ns;
 	sums->threads[sample->key.thread].total_ns += sample->time_ns;
-	add_times(&sums->nodes[owner], times);
+	clock_times_add(&summary->nodes[owner].total, times);
 
 	if ((state == STATE_GC || is_gc_marker(profile, owner)) &&
 	    sums->trigger_nodes[owner] != ROOT_NODE)
 		owner = sums->trigger_nodes[owner];
-	if (state == STATE_GC) {
+	if (state == STATE_GC && sample->time_ns) {
 		struct trigger_sum wanted = { .key = { sample->key.gc_generation,
 						       profile_node(profile, owner)->key.frame } };
 		struct trigger_sum *trigger = table_upsert(&sums->triggers, &wanted.key);
@@ -73,76 +75,7 @@ static void add_sample(struct summary *summary, struct sums *sums, const struct 
 	}
 	/* GC and idle are nobody's own work, unless GC is all that is asked about. */
 	if (state != STATE_IDLE && (state != STATE_GC || summary->view->states == 1U << STATE_GC))
-		add_times(&sums->functions[profile_node_function(profile, owner)].self, times);
-}
-
-/* A function's total is what lies under its outermost nodes, so that recursion counts once. */
-static void add_function_totals(const struct profile *profile, struct sums *sums)
-{
-	uint32_t *first_children = alloc_zeroed(profile->nodes.count, sizeof(uint32_t));
-	uint32_t *next_siblings = alloc_zeroed(profile->nodes.count, sizeof(uint32_t));
-	uint32_t *open_cnts = alloc_zeroed(profile->functions.count, sizeof(uint32_t));
-
-	for (uint32_t node = profile->nodes.count - 1; node != ROOT_NODE; node--) {
-		uint32_t parent = profile_node(profile, node)->key.parent;
-
-		add_times(&sums->nodes[parent], sums->nodes[node]);
-		next_siblings[node] = first_children[parent];
-		first_children[parent] = node;
-	}
-	for (uint32_t node = first_children[ROOT_NODE]; node != ROOT_NODE;) {
-		uint32_t function = profile_node_function(profile, node);
-
-		if (!open_cnts[function]++)
-			add_times(&sums->functions[function].total, sums->nodes[node]);
-		uint32_t next = first_children[node];
-
-		for (; next == ROOT_NODE && node != ROOT_NODE;
-		     node = profile_node(profile, node)->key.parent) {
-			open_cnts[profile_node_function(profile, node)]--;
-			next = next_siblings[node];
-		}
-		node = next;
-	}
-	free(first_children);
-	free(next_siblings);
-	free(open_cnts);
-}
-
-static int most_time_first(struct clock_times a, struct clock_times b)
-{
-	return a.cpu_ns != b.cpu_ns ? compare_numbers(b.cpu_ns, a.cpu_ns)
-				    : compare_numbers(b.view_ns, a.view_ns);
-}
-
-int function_rows_by_total(const void *left, const void *right)
-{
-	const struct function_row *a = left, *b = right;
-	int order = most_time_first(a->total, b->total);
-
-	return order ? order : compare_numbers(a->function, b->function);
-}
-
-int function_rows_by_self(const void *left, const void *right)
-{
-	const struct function_row *a = left, *b = right;
-	int order = most_time_first(a->self, b->self);
-
-	return order ? order : function_rows_by_total(left, right);
-}
-
-static struct clock_times thread_times(const struct thread_row *row)
-{
-	return (struct clock_times){ row->total_ns,
-				     row->state_ns[STATE_CPU] + row->state_ns[STATE_GC] };
-}
-
-static int thread_rows_by_cpu(const void *left, const void *right)
-{
-	const struct thread_row *a = left, *b = right;
-	int order = most_time_first(thread_times(a), thread_times(b));
-
-	return order ? order : compare_numbers(a->thread, b->thread);
+		clock_times_add(&summary->nodes[owner].self, times);
 }
 
 static int trigger_rows_by_time(const void *left, const void *right)
@@ -153,15 +86,19 @@ static int trigger_rows_by_time(const void *left, const void *right)
 					: compare_numbers(a->frame, b->frame);
 }
 
-static void list_functions(struct summary *summary, struct sums *sums)
+static void list_functions(struct summary *summary)
 {
-	for (uint32_t i = 0; i < summary->profile->functions.count; i++) {
-		sums->functions[i].function = i;
-		if (sums->functions[i].total.view_ns &&
-		    profile_function(summary->profile, i)->key.kind != FRAME_GC)
-			vec_push(&summary->functions, sums->functions[i]);
+	const struct profile *profile = summary->profile;
+	struct function_row *rows = call_tree_sum_functions(profile, summary->nodes);
+
+	for (uint32_t i = 0; i < profile->functions.count; i++) {
+		if ((rows[i].total.view_ns || function_row_has_counts(&rows[i])) &&
+		    profile_function(profile, i)->key.kind != FRAME_GC)
+			vec_push(&summary->functions, rows[i]);
 	}
-	vec_sort(&summary->functions, function_rows_by_self);
+	order_functions(summary->functions.items, summary->functions.count, profile,
+			(struct order){ ORDER_DEFAULT });
+	free(rows);
 }
 
 static void list_process(struct summary *summary, uint32_t index)
@@ -179,6 +116,7 @@ static void list_threads(struct summary *summary, struct sums *sums)
 {
 	const struct profile *profile = summary->profile;
 	bool *listed_processes = alloc_zeroed(profile->processes.count, sizeof(bool));
+	uint32_t *owners = call_tree_find_owners(profile, REGIONS_TRANSPARENT);
 
 	summary->gc_pauses_complete = true;
 	for (uint32_t i = 0; i < profile->threads.count; i++) {
@@ -187,6 +125,7 @@ static void list_threads(struct summary *summary, struct sums *sums)
 		if (!view_has_thread(summary->view, profile, i))
 			continue;
 		sums->threads[i].thread = i;
+		sums->threads[i].last_function = owners[thread->last_node];
 		vec_push(&summary->threads, sums->threads[i]);
 		for (int generation = 0; generation < GC_GENERATION_SLOTS; generation++)
 			gc_pauses_add(&summary->generations[generation].pauses,
@@ -195,7 +134,9 @@ static void list_threads(struct summary *summary, struct sums *sums)
 			list_process(summary, thread->key.process);
 		listed_processes[thread->key.process] = true;
 	}
-	vec_sort(&summary->threads, thread_rows_by_cpu);
+	order_threads(summary->threads.items, summary->threads.count, profile,
+		      (struct order){ ORDER_DEFAULT });
+	free(owners);
 	free(listed_processes);
 }
 
@@ -212,8 +153,6 @@ struct summary *summary_new(const struct profile *profile, const struct view *vi
 {
 	struct summary *summary = alloc_zeroed(1, sizeof(*summary));
 	struct sums sums = {
-		.nodes = alloc_zeroed(profile->nodes.count, sizeof(*sums.nodes)),
-		.functions = alloc_zeroed(profile->functions.count, sizeof(*sums.functions)),
 		.threads = alloc_zeroed(profile->threads.count, sizeof(*sums.threads)),
 		.trigger_nodes = find_trigger_nodes(profile),
 		.triggers = TABLE_OF(struct trigger_sum),
@@ -221,16 +160,19 @@ struct summary *summary_new(const struct profile *profile, const struct view *vi
 
 	summary->profile = profile;
 	summary->view = view;
+	summary->nodes = alloc_zeroed(profile->nodes.count, sizeof(*summary->nodes));
 	table_for_each(const struct sample, sample, &profile->samples) {
-		if (view_has_sample(view, profile, sample))
-			add_sample(summary, &sums, sample);
+		if (!view_has_thread(view, profile, sample->key.thread))
+			continue;
+		/* A call is in no state, so neither the clock nor the states choose among calls. */
+		add_counts(summary, sample);
+		if (view_has_state(view, sample->key.state))
+			add_time(summary, &sums, sample);
 	}
-	add_function_totals(profile, &sums);
-	list_functions(summary, &sums);
+	call_tree_roll_up(profile, summary->nodes);
+	list_functions(summary);
 	list_threads(summary, &sums);
 	list_triggers(summary, &sums);
-	free(sums.nodes);
-	free(sums.functions);
 	free(sums.threads);
 	free(sums.trigger_nodes);
 	table_clear(&sums.triggers);
@@ -243,6 +185,7 @@ void summary_free(struct summary *summary)
 		return;
 	for (int generation = 0; generation < GC_GENERATION_SLOTS; generation++)
 		free(summary->generations[generation].triggers.items);
+	free(summary->nodes);
 	free(summary->processes.items);
 	free(summary->threads.items);
 	free(summary->functions.items);

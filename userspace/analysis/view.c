@@ -1,11 +1,17 @@
 #include "analysis/view.h"
 
+#include "analysis/call_tree.h"
 #include "util/alloc.h"
 
 #include <stdio.h>
 #include <string.h>
 
 #define LISTED_THREADS_MAX 6
+
+bool view_is_whole(const struct view *view)
+{
+	return view->clock == VIEW_CLOCK_WALL && !view->states && !view->pid && !view->thread;
+}
 
 bool view_has_state(const struct view *view, enum thread_state state)
 {
@@ -29,6 +35,30 @@ bool view_has_sample(const struct view *view, const struct profile *profile,
 {
 	return view_has_state(view, sample->key.state) &&
 	       view_has_thread(view, profile, sample->key.thread);
+}
+
+bool view_has_figures(const struct view *view, const struct profile *profile)
+{
+	table_for_each(const struct sample, sample, &profile->samples) {
+		if (!view_has_thread(view, profile, sample->key.thread))
+			continue;
+		if (sample->time_ns && view_has_state(view, sample->key.state))
+			return true;
+		if ((sample->call_cnt || sample->resume_cnt) &&
+		    !call_tree_is_transparent(profile, sample->key.node, REGIONS_TRANSPARENT))
+			return true;
+	}
+	return false;
+}
+
+bool view_has_segments(const struct view *view, const struct profile *profile)
+{
+	vec_for_each(segment, &profile->timeline) {
+		if (view_has_state(view, segment->state) &&
+		    view_has_thread(view, profile, segment->thread))
+			return true;
+	}
+	return false;
 }
 
 bool view_check(const struct view *view, const struct profile *profile, struct failure *failure)

@@ -16,9 +16,13 @@ struct view {
 	const char *thread; /* a thread's id or name; NULL for all */
 };
 
+bool view_is_whole(const struct view *view);
 bool view_has_state(const struct view *view, enum thread_state state);
 bool view_has_thread(const struct view *view, const struct profile *profile, uint32_t thread);
 bool view_has_sample(const struct view *view, const struct profile *profile,
 		     const struct sample *sample);
+/* Whether it has any time or, in a trace, any call. */
+bool view_has_figures(const struct view *view, const struct profile *profile);
+bool view_has_segments(const struct view *view, const struct profile *profile);
 /* Fails, and says what there is, if the view names a thread or process that the profile lacks. */
 bool view_check(const struct view *view, const struct profile *profile, struct failure *failure);

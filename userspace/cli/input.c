@@ -51,6 +51,20 @@ static struct profile *read_path(const char *path, struct failure *failure)
 	return profile;
 }
 
+static bool check_same_kind(const struct profile *first, const char *first_path,
+			    const struct profile *next, const char *next_path,
+			    struct failure *failure)
+{
+	bool first_is_traced = first->kind == PROFILE_TRACED;
+
+	return first->kind == next->kind ||
+	       fail(failure,
+		    "can't add up %s, which is traced, and %s, which is sampled: the calls of "
+		    "one would be set against the time of both. Read them one at a time.",
+		    first_is_traced ? first_path : next_path,
+		    first_is_traced ? next_path : first_path);
+}
+
 static struct profile *read_all(const struct operands *paths, struct failure *failure)
 {
 	struct profile *merged = read_path(paths->words[0], failure);
@@ -58,13 +72,14 @@ static struct profile *read_all(const struct operands *paths, struct failure *fa
 	for (int i = 1; merged && i < paths->count; i++) {
 		struct profile *next = read_path(paths->words[i], failure);
 
-		if (next) {
+		if (next &&
+		    check_same_kind(merged, paths->words[0], next, paths->words[i], failure)) {
 			profile_merge(merged, next);
-			profile_free(next);
 		} else {
 			profile_free(merged);
 			merged = NULL;
 		}
+		profile_free(next);
 	}
 	return merged;
 }

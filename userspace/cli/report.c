@@ -6,17 +6,104 @@
 
 #define TEXT_DEFAULT_ROWS 15
 #define ROWS_NOT_GIVEN UINT32_MAX
+#define FUNCTION_KEYS "name, calls, total, self, average or cpu"
+#define THREAD_KEYS "name, id, function, total, cpu or scheduled"
+
+struct request {
+	struct view view;
+	uint32_t row_limit;
+	struct order order;
+	bool by_thread;
+	const char *patterns[DIRECTION_CNT];
+	bool as_json;
+};
+
+static bool read_grouping(const struct option_spec *spec, const char *text, struct failure *failure)
+{
+	*(bool *)spec->out = true;
+	return !strcmp(text, "thread") || fail(failure, "thread");
+}
+
+static bool read_order_key(const struct option_spec *spec, const char *text,
+			   struct failure *failure)
+{
+	for (int key = ORDER_DEFAULT + 1; key < ORDER_KEY_CNT; key++) {
+		if (!strcmp(text, order_key_names[key])) {
+			*(enum order_key *)spec->out = key;
+			return true;
+		}
+	}
+	return fail(failure, FUNCTION_KEYS " (with --by thread: " THREAD_KEYS ")");
+}
+
+static bool check_request(const struct request *request, struct failure *failure)
+{
+	enum order_key key = request->order.key;
+
+	if (request->by_thread &&
+	    (request->patterns[DIRECTION_CALLERS] || request->patterns[DIRECTION_CHILDREN]))
+		return fail(failure,
+			    "--by thread lists no functions, so it can't go with --callers "
+			    "or --children. Choose a thread with --thread.");
+	if (request->by_thread && !order_suits_threads(key))
+		return fail(failure, "--sort %s is for functions. Threads sort by " THREAD_KEYS ".",
+			    order_key_names[key]);
+	if (!request->by_thread && !order_suits_functions(key))
+		return fail(failure,
+			    "--sort %s is for --by thread. Functions sort by " FUNCTION_KEYS ".",
+			    order_key_names[key]);
+	return true;
+}
+
+static bool check_order(enum order_key key, const struct profile *profile, struct failure *failure)
+{
+	return profile->kind == PROFILE_TRACED || !order_needs_trace(key) ||
+	       fail(failure,
+		    "can't sort by %s: this capture is sampled, so it has no %s. Sort by total, "
+		    "or make a capture with 'pitviper trace'.",
+		    order_key_names[key], key == ORDER_FUNCTION ? "last functions" : "call counts");
+}
+
+static bool write_report(const struct request *request, const struct profile *profile,
+			 struct failure *failure)
+{
+	struct summary *summary = summary_new(profile, &request->view);
+	struct report report = { summary, request->row_limit, request->order, request->by_thread };
+	bool found = true;
+
+	if (request->row_limit == ROWS_NOT_GIVEN)
+		report.row_limit = request->as_json ? 0 : TEXT_DEFAULT_ROWS;
+	for (int direction = 0; found && direction < DIRECTION_CNT; direction++) {
+		if (request->patterns[direction])
+			found = neighbours_find(summary, request->patterns[direction], direction,
+						request->order, &report.neighbours[direction],
+						failure);
+	}
+	if (found)
+		(request->as_json ? report_write_json : report_write_text)(stdout, &report);
+	for (int direction = 0; direction < DIRECTION_CNT; direction++)
+		neighbours_free(&report.neighbours[direction]);
+	summary_free(summary);
+	return found;
+}
 
 int command_report(int argc, char **argv)
 {
-	struct view view = { 0 };
-	uint32_t row_limit = ROWS_NOT_GIVEN;
-	bool as_json = false;
+	struct request request = { .row_limit = ROWS_NOT_GIVEN };
 	const struct option_spec options[] = {
-		VIEW_OPTIONS(&view),
+		VIEW_OPTIONS(&request.view),
 		{ 0, "top", "N", "rows in each table; 0 for all (default 15, with --json all)",
-		  read_number, &row_limit, 0, INT32_MAX },
-		{ 0, "json", NULL, "print JSON, with times in nanoseconds", read_flag, &as_json },
+		  read_number, &request.row_limit, 0, INT32_MAX },
+		{ 0, "sort", "KEY", FUNCTION_KEYS, read_order_key, &request.order.key },
+		{ 0, "reverse", NULL, "the opposite order", read_flag, &request.order.is_reversed },
+		{ 0, "by", "thread", "only threads; --sort " THREAD_KEYS, read_grouping,
+		  &request.by_thread },
+		{ 0, "callers", "TEXT", "who calls each function with TEXT in its path:name:line",
+		  read_text, &request.patterns[DIRECTION_CALLERS] },
+		{ 0, "children", "TEXT", "what each such function calls", read_text,
+		  &request.patterns[DIRECTION_CHILDREN] },
+		{ 0, "json", NULL, "print JSON, with times in nanoseconds", read_flag,
+		  &request.as_json },
 		{ 0 },
 	};
 	const struct command_spec command = {
@@ -26,27 +113,28 @@ int command_report(int argc, char **argv)
 		.examples =
 			"  pitviper report app.pvp\n"
 			"  pitviper report app.pvp --state gc      # what triggers collections\n"
+			"  pitviper report app.pvp --sort calls    # of a trace\n"
+			"  pitviper report app.pvp --children Shop.checkout\n"
+			"  pitviper report app.pvp --by thread --sort scheduled\n"
 			"  pitviper report app.pvp --thread MainThread --json\n",
 		.options = options,
 	};
 	struct operands paths;
 	struct profile *profile;
+	struct failure failure;
 	int status = options_read(&command, argc, argv, &paths);
 
-	if (status == OPTIONS_READ)
-		status = input_load(argv[0], &paths, &view, &profile);
+	if (status != OPTIONS_READ)
+		return status;
+	if (!check_request(&request, &failure))
+		return say_wrong_usage(argv[0], &failure);
+	status = input_load(argv[0], &paths, &request.view, &profile);
 	if (status != OPTIONS_READ)
 		return status;
 
-	struct summary *summary = summary_new(profile, &view);
+	bool written = check_order(request.order.key, profile, &failure) &&
+		       write_report(&request, profile, &failure);
 
-	if (row_limit == ROWS_NOT_GIVEN)
-		row_limit = as_json ? 0 : TEXT_DEFAULT_ROWS;
-	if (as_json)
-		report_write_json(stdout, summary, row_limit);
-	else
-		report_write_text(stdout, summary, row_limit);
-	summary_free(summary);
 	profile_free(profile);
-	return finish_stdout(STATUS_DONE);
+	return written ? finish_stdout(STATUS_DONE) : say_failure(&failure);
 }

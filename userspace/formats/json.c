@@ -10,6 +10,11 @@ void json_put_number(json_object *object, const char *key, int64_t number)
 	json_object_object_add(object, key, json_object_new_int64(number));
 }
 
+void json_put_amount(json_object *object, const char *key, uint64_t amount)
+{
+	json_put_number(object, key, (int64_t)amount);
+}
+
 void json_put_bool(json_object *object, const char *key, bool value)
 {
 	json_object_object_add(object, key, json_object_new_boolean(value));

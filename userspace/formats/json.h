@@ -8,6 +8,7 @@
 
 void json_put_text(json_object *object, const char *key, const char *text);
 void json_put_number(json_object *object, const char *key, int64_t number);
+void json_put_amount(json_object *object, const char *key, uint64_t amount);
 void json_put_bool(json_object *object, const char *key, bool value);
 void json_put_null(json_object *object, const char *key);
 /* These return what they added. */

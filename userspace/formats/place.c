@@ -1,30 +1,65 @@
 #include "formats/place.h"
 
-#include "util/text.h"
+#include "analysis/pattern.h"
+
+static struct frame_key first_line_of(const struct profile *profile, uint32_t function)
+{
+	return (struct frame_key){ function, profile_function(profile, function)->key.first_line };
+}
 
 void place_write_line(FILE *out, const struct profile *profile, struct frame_key place)
 {
+	char *text = pattern_spell_place(profile, place);
+
+	fprintf(out, "%s\n", text);
+	free(text);
+}
+
+void place_write_function(FILE *out, const struct profile *profile, uint32_t function)
+{
+	if (function == NO_FUNCTION)
+		fputs("-\n", out);
+	else
+		place_write_line(out, profile, first_line_of(profile, function));
+}
+
+static json_object *new_json(const char *name, const char *file, const char *short_file,
+			     int32_t line)
+{
+	json_object *object = json_object_new_object();
+
+	json_put_text(object, "name", name);
+	json_put_text(object, "file", file);
+	json_put_text(object, "short_file", short_file);
+	json_put_number(object, "line", line);
+	return object;
+}
+
+static json_object *new_place_json(const struct profile *profile, struct frame_key place)
+{
 	const struct function *function = profile_function(profile, place.function);
 
-	if (function->key.kind == FRAME_PYTHON) {
-		text_print(out, profile_string(profile, function->short_file));
-		fputc(':', out);
-	}
-	text_print(out, profile_string(profile, function->key.name));
-	if (function->key.kind == FRAME_PYTHON)
-		fprintf(out, ":%d", place.line);
-	fputc('\n', out);
+	return new_json(profile_string(profile, function->key.name),
+			profile_string(profile, function->key.file),
+			profile_string(profile, function->short_file), place.line);
 }
 
 json_object *place_append_json(json_object *list, const struct profile *profile,
 			       struct frame_key place)
 {
-	const struct function *function = profile_function(profile, place.function);
-	json_object *row = json_append_object(list);
+	json_object *row = new_place_json(profile, place);
 
-	json_put_text(row, "name", profile_string(profile, function->key.name));
-	json_put_text(row, "file", profile_string(profile, function->key.file));
-	json_put_text(row, "short_file", profile_string(profile, function->short_file));
-	json_put_number(row, "line", place.line);
+	json_object_array_add(list, row);
 	return row;
+}
+
+json_object *place_new_function_json(const struct profile *profile, uint32_t function)
+{
+	return function == NO_FUNCTION ? NULL
+				       : new_place_json(profile, first_line_of(profile, function));
+}
+
+json_object *place_new_label_json(const char *label)
+{
+	return new_json(label, "", "", 0);
 }

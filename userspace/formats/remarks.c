@@ -2,6 +2,17 @@
 
 #include "util/text.h"
 
+#include <string.h>
+
+bool remarks_say_estimated(const struct profile *profile, const char *figure)
+{
+	table_for_each(const struct remark, remark, &profile->estimated) {
+		if (!strcmp(profile_string(profile, remark->key), figure))
+			return true;
+	}
+	return false;
+}
+
 void remarks_write_notes(FILE *out, const struct profile *profile)
 {
 	if (profile->notes.count)

@@ -1,14 +1,24 @@
-/* A summary as text for people and as JSON for scripts. row_limit 0 means every row. */
+/* A summary as text for people and as JSON for scripts. */
 #pragma once
 
-#include "analysis/summary.h"
+#include "analysis/neighbours.h"
 
 #include <stdio.h>
 
-void report_write_text(FILE *out, const struct summary *summary, size_t row_limit);
-void report_write_json(FILE *out, const struct summary *summary, size_t row_limit);
+struct report {
+	const struct summary *summary;
+	size_t row_limit;   /* 0 for every row */
+	struct order order; /* of the threads if by_thread, otherwise of the functions */
+	bool by_thread;
+	neighbourhoods neighbours[DIRECTION_CNT]; /* empty unless asked for */
+};
+
+void report_write_text(FILE *out, const struct report *report);
+void report_write_json(FILE *out, const struct report *report);
 
 /* Parts of the text report, which also close a recording. */
+/* The calls, what each cost and the memory used. It prints nothing for a sampled profile. */
+void report_write_tracing(FILE *out, const struct summary *summary);
 void report_write_states(FILE *out, const struct summary *summary);
 void report_write_caveats(FILE *out, const struct summary *summary);
 

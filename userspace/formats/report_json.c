@@ -1,58 +1,41 @@
 #include "formats/report.h"
 
+#include "formats/functions.h"
 #include "formats/place.h"
 #include "formats/remarks.h"
+#include "formats/threads.h"
 
 #define REPORT_JSON_VERSION 1
-
-static void put_amount(json_object *object, const char *key, uint64_t amount)
-{
-	json_put_number(object, key, (int64_t)amount);
-}
 
 static void put_states(json_object *parent, const uint64_t state_ns[STATE_CNT])
 {
 	json_object *states = json_put_object(parent, "states");
 
 	for (int state = 0; state < STATE_CNT; state++)
-		put_amount(states, state_names[state].key, state_ns[state]);
+		json_put_amount(states, state_names[state].key, state_ns[state]);
 }
 
-static void put_functions(json_object *root, const struct summary *summary, size_t row_limit)
+static void put_threads(json_object *root, const struct report *report)
 {
-	json_object *list = json_put_array(root, "functions");
-
-	for (size_t i = 0; i < report_row_cnt(summary->functions.count, row_limit); i++) {
-		const struct function_row *times = &summary->functions.items[i];
-		const struct function *function =
-			profile_function(summary->profile, times->function);
-		json_object *row = place_append_json(
-			list, summary->profile,
-			(struct frame_key){ times->function, function->key.first_line });
-
-		put_amount(row, "self", times->self.view_ns);
-		put_amount(row, "total", times->total.view_ns);
-		put_amount(row, "cpu_self", times->self.cpu_ns);
-		put_amount(row, "cpu_total", times->total.cpu_ns);
-		json_put_bool(row, "hides_traceback", function->hides_traceback);
-	}
-}
-
-static void put_threads(json_object *root, const struct summary *summary)
-{
+	const struct summary *summary = report->summary;
 	const struct profile *profile = summary->profile;
 	json_object *list = json_put_array(root, "threads");
+	struct thread_row *rows = threads_in_order(report);
 
-	vec_for_each(times, &summary->threads) {
+	for (size_t i = 0; i < summary->threads.count; i++) {
+		const struct thread_row *times = &rows[i];
 		const struct thread *thread = profile_thread(profile, times->thread);
 		json_object *row = json_append_object(list);
 
-		put_amount(row, "pid", profile_process(profile, thread->key.process)->key.pid);
-		put_amount(row, "tid", thread->key.tid);
+		json_put_amount(row, "pid", profile_process(profile, thread->key.process)->key.pid);
+		json_put_amount(row, "tid", thread->key.tid);
 		json_put_text(row, "name", profile_string(profile, thread->name));
 		put_states(row, times->state_ns);
-		put_amount(row, "switches", thread->switch_cnt);
+		json_put_amount(row, "switches", thread->switch_cnt);
+		json_object_object_add(row, "last_function",
+				       place_new_function_json(profile, times->last_function));
 	}
+	free(rows);
 }
 
 static void put_processes(json_object *root, const struct summary *summary)
@@ -63,7 +46,7 @@ static void put_processes(json_object *root, const struct summary *summary)
 		const struct process *process = profile_process(summary->profile, *index);
 		json_object *row = json_append_object(list);
 
-		put_amount(row, "pid", process->key.pid);
+		json_put_amount(row, "pid", process->key.pid);
 		json_put_text(row, "command", profile_string(summary->profile, process->command));
 		if (process->python)
 			json_put_text(row, "python",
@@ -84,11 +67,11 @@ static void append_generation(json_object *list, const struct summary *summary, 
 		json_put_null(row, "generation");
 	else
 		json_put_number(row, "generation", number);
-	put_amount(row, "time", generation->time_ns);
+	json_put_amount(row, "time", generation->time_ns);
 	if (summary->has_gc_pauses) {
-		put_amount(row, "pauses", generation->pauses.count);
-		put_amount(row, "pause_time", generation->pauses.total_ns);
-		put_amount(row, "longest_pause", generation->pauses.longest_ns);
+		json_put_amount(row, "pauses", generation->pauses.count);
+		json_put_amount(row, "pause_time", generation->pauses.total_ns);
+		json_put_amount(row, "longest_pause", generation->pauses.longest_ns);
 	}
 
 	json_object *triggers = json_put_array(row, "triggers");
@@ -98,7 +81,7 @@ static void append_generation(json_object *list, const struct summary *summary, 
 		json_object *place = place_append_json(triggers, profile,
 						       profile_frame(profile, trigger->frame)->key);
 
-		put_amount(place, "time", trigger->time_ns);
+		json_put_amount(place, "time", trigger->time_ns);
 	}
 }
 
@@ -115,31 +98,45 @@ static void put_gc(json_object *root, const struct summary *summary, size_t row_
 		json_put_bool(gc, "pauses_complete", summary->gc_pauses_complete);
 }
 
-void report_write_json(FILE *out, const struct summary *summary, size_t row_limit)
+static void put_tracing(json_object *root, const struct summary *summary)
 {
+	const struct profile *profile = summary->profile;
+	json_object *tracing = json_put_object(root, "tracing");
+
+	json_put_text(tracing, "feed", profile_string(profile, profile->tracing.feed));
+	json_put_amount(tracing, "call_cost", profile->tracing.call_cost_ns);
+	json_put_amount(tracing, "memory_bytes", profile->tracing.memory_bytes);
+	json_put_amount(tracing, "timeline_segments", profile->timeline.count);
+}
+
+void report_write_json(FILE *out, const struct report *report)
+{
+	const struct summary *summary = report->summary;
 	const struct profile *profile = summary->profile;
 	json_object *root = json_object_new_object();
 
 	json_put_number(root, "version", REPORT_JSON_VERSION);
-	json_put_text(root, "kind", "sampled");
+	json_put_text(root, "kind", profile->kind == PROFILE_TRACED ? "traced" : "sampled");
 	json_put_text(root, "clock", summary->view->clock == VIEW_CLOCK_CPU ? "cpu" : "wall");
 	json_put_text(root, "unit", "nanoseconds");
-	put_amount(root, "total", summary->total_ns);
-	put_amount(root, "start", profile->start_unix_ns);
-	put_amount(root, "duration", profile->duration_ns);
-	put_amount(root, "frequency", profile->sample_hz);
-	put_amount(root, "cpu_samples", summary->cpu_sample_cnt);
-	put_amount(root, "wait_samples", summary->wait_sample_cnt);
+	json_put_amount(root, "total", summary->total_ns);
+	json_put_amount(root, "start", profile->start_unix_ns);
+	json_put_amount(root, "duration", profile->duration_ns);
+	json_put_amount(root, "frequency", profile->sample_hz);
+	json_put_amount(root, "cpu_samples", summary->cpu_sample_cnt);
+	json_put_amount(root, "wait_samples", summary->wait_sample_cnt);
+	if (profile->kind == PROFILE_TRACED)
+		put_tracing(root, summary);
 	remarks_put_json(root, profile);
 	put_states(root, summary->state_ns);
-	put_gc(root, summary, row_limit);
+	put_gc(root, summary, report->row_limit);
 	put_processes(root, summary);
-	put_threads(root, summary);
-	put_functions(root, summary, row_limit);
+	put_threads(root, report);
+	functions_put_json(root, report);
 
 	json_object *lost = json_put_object(root, "lost");
 
 	table_for_each(const struct loss, loss, &profile->losses)
-		put_amount(lost, profile_string(profile, loss->key), loss->count);
+		json_put_amount(lost, profile_string(profile, loss->key), loss->count);
 	json_finish(out, root);
 }

@@ -1,0 +1,55 @@
+#include "analysis/pattern.h"
+
+#include "portable.h"
+#include "util/text.h"
+
+#include <ctype.h>
+#include <string.h>
+
+char *pattern_spell_place(const struct profile *profile, struct frame_key place)
+{
+	const struct function *function = profile_function(profile, place.function);
+	const char *name = profile_string(profile, function->key.name);
+
+	if (function->key.kind != FRAME_PYTHON)
+		return text_printable(name);
+
+	char *raw = alloc_format("%s:%s:%d", profile_string(profile, function->short_file), name,
+				 place.line);
+	char *text = text_printable(raw);
+
+	free(raw);
+	return text;
+}
+
+char *pattern_spell_function(const struct profile *profile, uint32_t function)
+{
+	int32_t line = profile_function(profile, function)->key.first_line;
+
+	return pattern_spell_place(profile, (struct frame_key){ function, line });
+}
+
+/* Edit distance, where a match may start and end anywhere in the text at no cost. */
+size_t pattern_distance(const char *pattern, const char *text)
+{
+	size_t pattern_sz = strlen(pattern), best = pattern_sz;
+	size_t *costs = alloc_zeroed(pattern_sz + 1, sizeof(*costs));
+
+	for (size_t i = 0; i <= pattern_sz; i++)
+		costs[i] = i;
+	for (; *text; text++) {
+		int letter = tolower((unsigned char)*text);
+		size_t diagonal = 0;
+
+		for (size_t i = 1; i <= pattern_sz; i++) {
+			size_t replaced =
+				diagonal + (tolower((unsigned char)pattern[i - 1]) != letter);
+
+			diagonal = costs[i];
+			costs[i] = min_u64(replaced, min_u64(costs[i], costs[i - 1]) + 1);
+		}
+		best = min_u64(best, costs[pattern_sz]);
+	}
+	free(costs);
+	return best;
+}
