@@ -3,14 +3,43 @@
 #include "cli/input.h"
 #include "cli/messages.h"
 #include "cli/output.h"
+#include "formats/callgrind.h"
+#include "formats/chrome.h"
 #include "formats/collapsed.h"
+#include "formats/pstats.h"
+#include "formats/remarks.h"
 
 #include <sys/stat.h>
+#include <unistd.h>
+
+#define FORMAT_LIST "collapsed, pstats, callgrind or chrome"
+
+enum format {
+	FORMAT_COLLAPSED,
+	FORMAT_PSTATS,
+	FORMAT_CALLGRIND,
+	FORMAT_CHROME,
+	FORMAT_NOT_GIVEN,
+};
+
+struct request {
+	enum format format;
+	const char *output_path;
+	bool whole_paths;
+	struct view view;
+};
 
 static bool read_format(const struct option_spec *spec, const char *text, struct failure *failure)
 {
-	*(const char **)spec->out = text;
-	return !strcmp(text, "collapsed") || fail(failure, "collapsed");
+	static const char *const names[] = { "collapsed", "pstats", "callgrind", "chrome" };
+
+	for (size_t format = 0; format < ARRAY_LEN(names); format++) {
+		if (!strcmp(text, names[format])) {
+			*(enum format *)spec->out = format;
+			return true;
+		}
+	}
+	return fail(failure, FORMAT_LIST);
 }
 
 static bool check_spares_inputs(const char *path, const struct operands *inputs,
@@ -28,50 +57,100 @@ static bool check_spares_inputs(const char *path, const struct operands *inputs,
 	return true;
 }
 
+/* No collapsed stacks are an empty file, but the readers of the other formats fail on nothing. */
+static bool check_has_content(const struct request *request, const struct profile *profile,
+			      struct failure *failure)
+{
+	bool is_chrome = request->format == FORMAT_CHROME;
+
+	if (request->format == FORMAT_COLLAPSED)
+		return true;
+	if (is_chrome && !profile->timeline.count)
+		return fail(failure, "-f chrome needs a timeline, and this capture has none. Make "
+				     "one with 'pitviper trace --timeline'.");
+	if (is_chrome ? view_has_segments(&request->view, profile)
+		      : view_has_figures(&request->view, profile))
+		return true;
+	return fail(failure, "there is nothing to export: %s",
+		    view_is_whole(&request->view)
+			    ? "the capture has no time and no calls. Record for longer."
+			    : "the filters leave no time. 'pitviper report' shows what there is.");
+}
+
+static void write_format(FILE *out, const struct request *request, const struct profile *profile)
+{
+	if (request->format == FORMAT_COLLAPSED)
+		collapsed_write(out, profile, &request->view, request->whole_paths);
+	else if (request->format == FORMAT_PSTATS)
+		pstats_write(out, profile, &request->view);
+	else if (request->format == FORMAT_CALLGRIND)
+		callgrind_write(out, profile, &request->view);
+	else
+		chrome_write(out, profile, &request->view, request->whole_paths);
+}
+
+static int export(const char *command, const struct request *request, const struct profile *profile)
+{
+	struct failure failure;
+	struct output output;
+
+	if (!check_has_content(request, profile, &failure) ||
+	    !output_open(&output, request->output_path, false, &failure))
+		return say_failure(&failure);
+	if (request->format == FORMAT_PSTATS && isatty(fileno(output.file))) {
+		output_discard(&output);
+		failure_set(&failure,
+			    "a pstats file is binary. Redirect standard output, or give -o FILE.");
+		return say_wrong_usage(command, &failure);
+	}
+	/* The format has no place for it. */
+	if (request->format == FORMAT_PSTATS && remarks_say_estimated(profile, "calls"))
+		say("the call counts are not exact. 'pitviper report' says why.");
+	write_format(output.file, request, profile);
+	return output_commit(&output, &failure) ? STATUS_DONE : say_failure(&failure);
+}
+
 int command_export(int argc, char **argv)
 {
-	struct view view = { 0 };
-	const char *format = NULL, *output_path = "-";
-	bool whole_paths = false;
+	struct request request = { .format = FORMAT_NOT_GIVEN, .output_path = "-" };
 	const struct option_spec options[] = {
-		{ 'f', "format", "FORMAT", "collapsed", read_format, &format },
+		{ 'f', "format", "FORMAT", FORMAT_LIST, read_format, &request.format },
 		{ 'o', "output", "FILE", "where to write (default: standard output)", read_text,
-		  &output_path },
-		{ 0, "paths", NULL, "whole paths, not only file names", read_flag, &whole_paths },
-		VIEW_OPTIONS(&view),
+		  &request.output_path },
+		{ 0, "paths", NULL,
+		  "whole paths in collapsed and chrome; the rest always have them", read_flag,
+		  &request.whole_paths },
+		VIEW_OPTIONS(&request.view),
 		{ 0 },
 	};
 	const struct command_spec command = {
 		.usage = "Usage: pitviper export FILE... -f FORMAT [OPTIONS]\n\n"
 			 "Writes a capture in a format that other tools read.\n",
 		.examples = "  pitviper export app.pvp -f collapsed --clock cpu | flamegraph.pl > "
-			    "cpu.svg\n",
+			    "cpu.svg\n"
+			    "  pitviper export app.pvp -f pstats -o app.prof && snakeviz app.prof\n"
+			    "  pitviper export app.pvp -f callgrind -o callgrind.out.app\n"
+			    "  pitviper export app.pvp -f chrome -o app.json    # after trace "
+			    "--timeline\n",
 		.options = options,
 	};
 	struct operands paths;
 	struct profile *profile;
 	struct failure failure;
-	struct output output;
 	int status = options_read(&command, argc, argv, &paths);
 
 	if (status != OPTIONS_READ)
 		return status;
-	if (!format) {
-		failure_set(&failure, "name a format: -f collapsed.");
+	if (request.format == FORMAT_NOT_GIVEN) {
+		failure_set(&failure, "name a format: -f " FORMAT_LIST ".");
 		return say_wrong_usage(argv[0], &failure);
 	}
-	if (!check_spares_inputs(output_path, &paths, &failure))
+	if (!check_spares_inputs(request.output_path, &paths, &failure))
 		return say_wrong_usage(argv[0], &failure);
-	status = input_load(argv[0], &paths, &view, &profile);
+	status = input_load(argv[0], &paths, &request.view, &profile);
 	if (status != OPTIONS_READ)
 		return status;
-
-	bool written = output_open(&output, output_path, false, &failure);
-
-	if (written) {
-		collapsed_write(output.file, profile, &view, whole_paths);
-		written = output_commit(&output, &failure);
-	}
+	status = export(argv[0], &request, profile);
 	profile_free(profile);
-	return written ? STATUS_DONE : say_failure(&failure);
+	return status;
 }
