@@ -1,10 +1,14 @@
 # make            builds build/pitviper
 # make unit       builds and runs the unit tests, under ASan and UBSan
 # make tools      builds the programs that the end-to-end tests drive
-# make bench      measures what recording costs; needs root and scripts/test's interpreters
+# make bench      measures what recording and tracing cost; needs root and scripts/test's interpreters
+# make install    installs pitviper under PREFIX, and its module for PYTHON or in MODULE_DIR
 # V=1 shows the commands.
 
 BUILD := build
+PREFIX ?= /usr/local
+PYTHON ?= python3
+MODULE_DIR ?= $(shell $(PYTHON) -c 'import sysconfig; print(sysconfig.get_path("purelib"))')
 CLANG ?= clang
 BPFTOOL ?= $(or $(shell command -v bpftool),/usr/sbin/bpftool)
 LIBRARIES := libbpf libelf zlib libprotobuf-c json-c libxxhash libutf8proc
@@ -17,6 +21,7 @@ WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wundef -Wno-unused-parameter \
 INCLUDES := -Iuserspace -Ibpf -isystem $(BUILD)/generated
 CFLAGS ?= -O2 -g -D_FORTIFY_SOURCE=2 -fstack-protector-strong
 PROJECT_CFLAGS := -std=gnu11 -D_GNU_SOURCE -pthread $(WARNINGS) -Wmissing-prototypes $(INCLUDES) \
+	-DHOOK_LIBRARY_PATH=\"$(BUILD)/hook/hook.so\" \
 	$(shell pkg-config --cflags $(LIBRARIES))
 LDLIBS := -pthread $(shell pkg-config --libs $(LIBRARIES))
 SANITIZE := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
@@ -24,7 +29,12 @@ SANITIZE := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all -fno-o
 BPF_CFLAGS := -target bpf -mcpu=v3 -std=gnu11 -O2 -g -D__TARGET_ARCH_x86 -D__VMLINUX_H__ \
 	$(WARNINGS) -I. -Ibpf -idirafter /usr/include/$(shell $(CC) -print-multiarch)
 
-SOURCES := $(wildcard userspace/*/*.c)
+# With no libc of its own and no symbol versions, the hook loads under any glibc that runs Python.
+HOOK_CFLAGS := -O2 -fPIC -fvisibility=hidden -fno-plt -fno-strict-aliasing -mtls-dialect=gnu2 \
+	-fno-stack-protector -U_FORTIFY_SOURCE -flto
+HOOK_SOURCES := $(wildcard userspace/hook/*.c)
+HOOK_LIBRARY := $(BUILD)/hook/hook.so
+SOURCES := $(filter-out $(HOOK_SOURCES),$(wildcard userspace/*/*.c))
 LIBRARY_SOURCES := $(filter-out userspace/cli/main.c,$(SOURCES)) $(BUILD)/generated/capture.pb-c.c
 LAYOUTS := $(sort $(wildcard userspace/cpython/layouts/*.inc))
 BPF_OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(wildcard bpf/*.bpf.c))
@@ -33,7 +43,7 @@ UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/unit/%,$(wildcard tests/unit/te
 UNIT_HELPERS := $(filter-out tests/unit/test_%,$(wildcard tests/unit/*.c))
 TOOLS := $(patsubst tests/tools/%.c,$(BUILD)/tools/%,$(wildcard tests/tools/*.c))
 
-.PHONY: all unit tools bench generated print-flags print-bpf-flags clean
+.PHONY: all install unit tools bench generated print-flags print-bpf-flags clean
 .DELETE_ON_ERROR:
 .SECONDARY:
 
@@ -46,6 +56,14 @@ unit: $(UNIT_TESTS)
 
 bench: $(BUILD)/pitviper
 	$(Q)/usr/bin/python3 -B tests/bench/record_cost.py
+	$(Q)/usr/bin/python3 -B tests/bench/trace_cost.py
+
+# A package, since only that can carry the marker which makes type checkers read it.
+install: $(BUILD)/pitviper
+	@test -n '$(MODULE_DIR)' || { echo "can't run $(PYTHON): set PYTHON or MODULE_DIR" >&2; exit 1; }
+	install -D -m 755 $< '$(DESTDIR)$(PREFIX)/bin/pitviper'
+	install -D -m 644 userspace/hook/python/pitviper.py '$(DESTDIR)$(MODULE_DIR)/pitviper/__init__.py'
+	install -m 644 /dev/null '$(DESTDIR)$(MODULE_DIR)/pitviper/py.typed'
 
 print-flags:
 	@echo $(PROJECT_CFLAGS)
@@ -84,6 +102,18 @@ $(BUILD)/release/%.o: %.c Makefile | $(GENERATED)
 $(BUILD)/sanitized/%.o: %.c Makefile | $(GENERATED)
 	$(call step,CC)
 	$(Q)$(CC) $(PROJECT_CFLAGS) $(SANITIZE) -MD -MP -c $< -o $@
+
+$(BUILD)/hook/%.o: %.c Makefile | $(GENERATED)
+	$(call step,CC)
+	$(Q)$(CC) $(PROJECT_CFLAGS) $(HOOK_CFLAGS) -MD -MP -c $< -o $@
+
+$(HOOK_LIBRARY): $(patsubst %.c,$(BUILD)/hook/%.o,$(HOOK_SOURCES) userspace/cpython/layout.c)
+	$(call step,LINK)
+	$(Q)$(CC) $(HOOK_CFLAGS) -shared -nostdlib -Wl,-z,nodelete,-z,now,-z,relro $^ -o $@
+
+# The assembler embeds these, which the compiler's list of dependencies doesn't show.
+$(BUILD)/release/userspace/target/hook_folder.o $(BUILD)/sanitized/userspace/target/hook_folder.o: \
+	$(HOOK_LIBRARY) $(wildcard userspace/hook/python/*.py)
 
 $(BUILD)/%/libpitviper.a: $(addprefix $(BUILD)/%/,$(LIBRARY_SOURCES:.c=.o))
 	$(call step,AR)

@@ -46,6 +46,7 @@ struct task_struct {
 	struct sched_info sched_info;
 	struct mm_struct *mm;
 	unsigned long jobctl;
+	unsigned int in_execve : 1;
 	int tgid;
 	struct task_struct *group_leader;
 	struct pid *thread_pid;

@@ -29,6 +29,17 @@ SHARED_INLINE __u64 arch_thread_pointer(const struct task_struct *task)
 	return task->thread.fsbase;
 }
 
+/* Whether a task is in the trap of the one-byte probe at this address, or has just left it. */
+SHARED_INLINE bool arch_is_at_probe(struct task_struct *task, __u64 probe_addr)
+{
+	return ((const struct pt_regs *)bpf_task_pt_regs(task))->ip - probe_addr <= 1;
+}
+
+SHARED_INLINE __u64 arch_probe_addr(const struct pt_regs *regs)
+{
+	return regs->ip;
+}
+
 SHARED_INLINE void arch_blocking_call(struct task_struct *task, struct blocking_call *out)
 {
 	const struct pt_regs *regs = (const struct pt_regs *)bpf_task_pt_regs(task);
@@ -36,6 +47,14 @@ SHARED_INLINE void arch_blocking_call(struct task_struct *task, struct blocking_
 	out->number = regs->orig_ax;
 	out->args[0] = regs->di;
 	out->args[1] = regs->si;
+}
+#else
+/* The kernel's name for the counter below. Where it keeps time by it, all CPUs agree on it. */
+#define ARCH_TICKS_CLOCK_SOURCE "tsc"
+
+SHARED_INLINE __u64 arch_ticks(void)
+{
+	return __builtin_ia32_rdtsc();
 }
 #endif
 

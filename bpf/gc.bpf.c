@@ -1,5 +1,6 @@
 /* CPython's gc__start and gc__done probes: measure each collection of a followed thread. */
 #include "task.bpf.h"
+#include "trace/streams.bpf.h"
 
 #include <bpf/usdt.bpf.h>
 
@@ -22,8 +23,7 @@ static __always_inline __u64 read_cpu_ns(const struct thread_slot *thread, __u64
 	return cpu_ns;
 }
 
-SEC("usdt")
-int BPF_USDT(on_gc_start, int generation)
+static __always_inline int start_collection(int generation)
 {
 	struct thread_slot *thread = thread_of(bpf_get_current_task_btf());
 	struct process_slot *process = thread ? process_of(thread) : NULL;
@@ -43,8 +43,7 @@ int BPF_USDT(on_gc_start, int generation)
 	return 0;
 }
 
-SEC("usdt")
-int BPF_USDT(on_gc_done)
+static __always_inline int finish_collection(void)
 {
 	struct thread_slot *thread = thread_of(bpf_get_current_task_btf());
 
@@ -68,4 +67,38 @@ int BPF_USDT(on_gc_done)
 	thread->gc.cpu_ns[key.gc_generation % GC_GENERATION_SLOTS] += cpu_ns;
 	count_time(thread, &key, &pause, read_once(control.epoch));
 	return 0;
+}
+
+SEC("usdt")
+int BPF_USDT(on_gc_start, int generation)
+{
+	return start_collection(generation);
+}
+
+SEC("usdt")
+int BPF_USDT(on_gc_done)
+{
+	return finish_collection();
+}
+
+/* Where the call tree has a thread's time, a collection is a node of it. */
+SEC("usdt")
+int BPF_USDT(on_traced_gc_start, int generation)
+{
+	struct thread_slot *thread = thread_of(bpf_get_current_task_btf());
+
+	if (!thread || !timed_stream_of(thread))
+		return start_collection(generation);
+	return probe_collection(thread,
+				TRACE_GC + min_u64((__u32)generation, GC_GENERATION_UNKNOWN));
+}
+
+SEC("usdt")
+int BPF_USDT(on_traced_gc_done)
+{
+	struct thread_slot *thread = thread_of(bpf_get_current_task_btf());
+
+	if (!thread || thread->gc.start_ns)
+		return finish_collection();
+	return probe_collection(thread, 0);
 }

@@ -1,27 +1,12 @@
 /* Starts following threads: those of a running process, and whatever followed threads start. */
 #include "task.bpf.h"
+#include "trace/streams.bpf.h"
 
 #include <bpf/bpf_tracing.h>
 
 static __always_inline __u64 new_id(void)
 {
 	return __sync_fetch_and_add(&control.last_id, 1) + 1;
-}
-
-/* Slots come zeroed, from the recorder's free list or from beyond the high-water mark. */
-static __always_inline __u32 take_slot(void *free_list, __u64 *high_water)
-{
-	__u32 index;
-
-	if (!bpf_map_pop_elem(free_list, &index))
-		return index;
-	if (read_once(*high_water) < control.slot_capacity) {
-		index = __sync_fetch_and_add(high_water, 1);
-		if (index < control.slot_capacity)
-			return index;
-	}
-	__sync_fetch_and_add(&control.lost[LOSS_THREADS_FULL], 1);
-	return NO_SLOT;
 }
 
 static __always_inline struct process_slot *new_process(const struct task_struct *task,
@@ -143,6 +128,9 @@ int BPF_PROG(on_exec, struct task_struct *task)
 
 	if (!process)
 		return 0;
+	end_stream(thread, process);
+	__builtin_memset(&process->trace, 0, sizeof(process->trace));
+	thread->predating_frame_cnt = 0;
 	process->image_id = new_id();
 	process->python_verdict = VERDICT_OPEN;
 	process->seen_code_pages = 0;

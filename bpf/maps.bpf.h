@@ -76,7 +76,7 @@ struct {
 	__uint(max_entries, 1);
 	__type(key, __u32);
 	__type(value, struct cpu_scratch);
-} scratch __weak SEC(".maps");
+} cpu_scratches __weak SEC(".maps");
 
 struct {
 	__uint(type, BPF_MAP_TYPE_RINGBUF);
@@ -108,12 +108,39 @@ static __always_inline struct cpu_scratch *this_cpu_scratch(void)
 {
 	__u32 cpu = bpf_get_smp_processor_id();
 
-	return bpf_map_lookup_elem(&scratch, &cpu);
+	return bpf_map_lookup_elem(&cpu_scratches, &cpu);
 }
 
 static __always_inline bool is_understood(const struct process_slot *process)
 {
 	return read_once(process->runtime.image_id) == process->image_id;
+}
+
+static __always_inline void prepare_walk(struct walk *walk, const struct thread_slot *thread,
+					 const struct process_slot *process)
+{
+	walk_reset(walk);
+	if (walk->runtime.image_id != process->image_id ||
+	    walk->runtime.runtime_addr != process->runtime.runtime_addr)
+		walk->runtime = process->runtime;
+	walk->thread_pointer = thread->thread_pointer;
+	walk->thread = thread->python;
+}
+
+/* Slots come zeroed, from the recorder's free list or from beyond the high-water mark. */
+static __always_inline __u32 take_slot(void *free_list, __u64 *high_water)
+{
+	__u32 index;
+
+	if (!bpf_map_pop_elem(free_list, &index))
+		return index;
+	if (read_once(*high_water) < control.slot_capacity) {
+		index = __sync_fetch_and_add(high_water, 1);
+		if (index < control.slot_capacity)
+			return index;
+	}
+	__sync_fetch_and_add(&control.lost[LOSS_THREADS_FULL], 1);
+	return NO_SLOT;
 }
 
 /* Asks the recorder to look at the slots. */
@@ -127,6 +154,15 @@ static __always_inline void wake_recorder(void)
 	bpf_ringbuf_output(&wakes, &nothing, sizeof(nothing), BPF_RB_FORCE_WAKEUP);
 }
 
+/* Its Python name can be read from now on, and it may not live long. */
+static __always_inline void note_python_thread(struct thread_slot *thread)
+{
+	if (!thread->ran_python) {
+		thread->ran_python = true;
+		wake_recorder();
+	}
+}
+
 /* Functions that one file defines for the others. They return 0. */
 int count_time(struct thread_slot *thread, const struct counter_key *key,
 	       const struct counter *amount, __u32 epoch);
@@ -135,3 +171,7 @@ int walk_current_stack(struct thread_slot *thread, struct process_slot *process,
 		       struct cpu_scratch *cpu, int exiting);
 int cut_clock(struct thread_slot *thread, __u32 epoch);
 int observe_collector(struct thread_slot *thread, struct process_slot *process, struct walk *walk);
+/* These are described where they are defined. */
+int send_function(struct walk *walk, __u64 code_addr, __u64 function_id);
+int walk_find_thread(struct walk *walk);
+int walk_take_frame(struct walk *walk);

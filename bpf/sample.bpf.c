@@ -1,8 +1,36 @@
 /* The cpu-clock perf event: counts where followed threads are while they run. */
 #include "task.bpf.h"
+#include "trace/streams.bpf.h"
 
-SEC("perf_event")
-int on_sample(void *context)
+/* Returns whether the sample has been used up, so that it needs no stack. */
+static __always_inline bool sample_stream(struct task_struct *task, struct thread_slot *thread,
+					  struct process_slot *process)
+{
+	struct trace_stream *stream = stream_of(thread);
+
+	if (!stream)
+		return false;
+
+	bool is_in_probe = stream->is_busy || arch_is_at_probe(task, stream->probe_addrs[0]) ||
+			   arch_is_at_probe(task, stream->probe_addrs[1]);
+
+	if (!stream->is_timed) {
+		struct counter_key key = { OVERHEAD_STACK_ID, thread->id, TIME_CPU, 0 };
+
+		if (is_in_probe)
+			count_time(thread, &key, &(struct counter){ .event_cnt = 1 },
+				   thread->epoch);
+		return is_in_probe;
+	}
+	if (!read_once(control.trace.stop_ns)) {
+		stream->sample_cnt++;
+		stream->probe_sample_cnt += is_in_probe;
+	}
+	catch_up_or_end_stream(task, thread, process);
+	return true;
+}
+
+static __always_inline int sample_current_task(bool traces)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct thread_slot *thread = thread_of(task);
@@ -24,6 +52,8 @@ int on_sample(void *context)
 	thread->sample_cnt++;
 
 	note_current_task(task, thread, process);
+	if (traces && sample_stream(task, thread, process))
+		return 0;
 	walk_current_stack(thread, process, cpu, task->flags & PF_EXITING);
 
 	struct counter_key key = {
@@ -39,4 +69,16 @@ int on_sample(void *context)
 	}
 	count_time(thread, &key, &one, thread->epoch);
 	return 0;
+}
+
+SEC("perf_event")
+int on_sample(void *context)
+{
+	return sample_current_task(false);
+}
+
+SEC("perf_event")
+int on_traced_sample(void *context)
+{
+	return sample_current_task(true);
 }

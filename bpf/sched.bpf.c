@@ -1,5 +1,6 @@
 /* Context switches: every one is accounted, and as many as the budget allows are walked. */
 #include "task.bpf.h"
+#include "trace/streams.bpf.h"
 
 #include <bpf/bpf_tracing.h>
 
@@ -88,7 +89,7 @@ static __always_inline void walk_within_budget(struct task_struct *task, struct 
 }
 
 static __always_inline void switch_out(struct task_struct *task, struct thread_slot *thread,
-				       bool preempted, __u32 task_state)
+				       bool preempted, __u32 task_state, bool traces)
 {
 	struct process_slot *process = process_of(thread);
 	struct thread_clock *clock = &thread->clock;
@@ -104,6 +105,8 @@ static __always_inline void switch_out(struct task_struct *task, struct thread_s
 	clock->left_ns = clock->since_ns;
 	clock->resumed_ns = 0;
 	clock->switch_cnt++;
+	if (traces)
+		catch_up_or_end_stream(task, thread, process);
 	if (task_state & TASK_DEAD) {
 		bpf_probe_read_kernel_str(thread->comm, COMM_SZ, task->comm);
 		if (retire_thread(task, thread, process) &&
@@ -112,15 +115,20 @@ static __always_inline void switch_out(struct task_struct *task, struct thread_s
 			wake_recorder();
 	} else if (clock->since_ns) {
 		note_current_task(task, thread, process);
-		walk_within_budget(task, thread, process);
+		struct trace_stream *stream = traces ? timed_stream_of(thread) : NULL;
+
+		if (!stream)
+			walk_within_budget(task, thread, process);
 		clock->wait_kind = preempted || task_state == TASK_RUNNING
 					   ? TIME_RUNQUEUE
 					   : blocked_kind(task, task_state, thread, process);
+		if (stream)
+			stream_begin_wait(stream, thread, process);
 	}
 	end_clock_update(thread);
 }
 
-static __always_inline void switch_in(struct thread_slot *thread)
+static __always_inline void switch_in(struct thread_slot *thread, bool traces)
 {
 	__u32 epoch = read_once(control.epoch);
 	__u64 now_ns = bpf_ktime_get_ns();
@@ -130,20 +138,36 @@ static __always_inline void switch_in(struct thread_slot *thread)
 		cut_clock(thread, epoch);
 	thread->clock.resumed_ns = now_ns;
 	end_clock_update(thread);
+	if (traces)
+		stream_end_wait(thread, now_ns);
 }
 
-SEC("tp_btf/sched_switch")
-int BPF_PROG(on_switch, bool preempted, struct task_struct *prev, struct task_struct *next,
-	     unsigned int prev_state)
+static __always_inline int switch_tasks(bool preempted, struct task_struct *prev,
+					struct task_struct *next, __u32 prev_state, bool traces)
 {
 	struct thread_slot *thread = thread_of(prev);
 
 	if (thread)
-		switch_out(prev, thread, preempted, prev_state);
+		switch_out(prev, thread, preempted, prev_state, traces);
 	thread = thread_of(next);
 	if (thread)
-		switch_in(thread);
+		switch_in(thread, traces);
 	return 0;
+}
+
+/* Only one of these two is loaded, so that sampling doesn't wait for the tracer to be verified. */
+SEC("tp_btf/sched_switch")
+int BPF_PROG(on_switch, bool preempted, struct task_struct *prev, struct task_struct *next,
+	     unsigned int prev_state)
+{
+	return switch_tasks(preempted, prev, next, prev_state, false);
+}
+
+SEC("tp_btf/sched_switch")
+int BPF_PROG(on_traced_switch, bool preempted, struct task_struct *prev, struct task_struct *next,
+	     unsigned int prev_state)
+{
+	return switch_tasks(preempted, prev, next, prev_state, true);
 }
 
 /*
@@ -163,7 +187,7 @@ int BPF_PROG(on_waking, struct task_struct *woken_task)
 	struct process_slot *process = thread ? process_of(thread) : NULL;
 	struct cpu_scratch *cpu = this_cpu_scratch();
 
-	if (process && cpu && thread != woken && !process->gc_probed)
+	if (process && cpu && thread != woken && !process->gc_probed && !timed_stream_of(thread))
 		observe_collector(thread, process, &cpu->walk);
 	return 0;
 }

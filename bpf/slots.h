@@ -8,6 +8,7 @@
 #pragma once
 
 #include "thread_clock.h"
+#include "trace/tree.h"
 #include "walk/runtime.h"
 
 #define COMM_SZ 16
@@ -31,6 +32,7 @@ struct process_slot {
 	__u32 gc_probed;
 	__u32 python_verdict;
 	char comm[COMM_SZ];
+	struct process_trace trace;
 	struct py_collector collector;
 	struct py_runtime runtime; /* valid while its image_id is the process's */
 };
@@ -59,6 +61,8 @@ struct thread_slot {
 	__u64 walk_debt_at_ns;
 	__u64 granted_walk_cnt;
 	__u64 sample_cnt;
+	__u32 stream_number;	   /* its trace_stream's index plus one; 0 while it has none */
+	__u32 predating_frame_cnt; /* its outermost frames, that were there before tracing began */
 	char comm[COMM_SZ];
 	struct py_thread python;
 	struct swept_stack swept;
@@ -75,6 +79,10 @@ struct counter_key {
 	__u16 kind;
 	__u16 gc_generation;
 };
+
+/* Real stack ids are odd. */
+#define UNCOUNTED_STACK_ID 2 /* weight that found the counters full */
+#define OVERHEAD_STACK_ID 4  /* a sample inside a function probe */
 
 struct counter {
 	__u64 event_cnt;
@@ -97,6 +105,11 @@ SHARED_INLINE struct counter wait_amount(const struct wait_credit *credit, __u64
 enum kernel_loss {
 	LOSS_COUNTERS_FULL,
 	LOSS_THREADS_FULL,
+	LOSS_TREE_FULL,
+	LOSS_TOO_DEEP,
+	LOSS_EVENTS_UNREAD,
+	LOSS_ENTRIES_MISSED,
+	LOSS_TIMELINE_FULL,
 	KERNEL_LOSS_CNT,
 };
 
@@ -125,6 +138,7 @@ struct control {
 	__u32 adopt_met_exit;
 	struct py_runtime adopt_runtime;
 
+	struct trace_control trace;
 	__u64 lost[KERNEL_LOSS_CNT];
 };
 

@@ -30,26 +30,35 @@ static __always_inline bool send_record(void *record, __u64 size)
 	return bpf_ringbuf_output(&records, record, size, BPF_RB_NO_WAKEUP) == 0;
 }
 
-/* Now is the one moment at which the code object is sure to be alive. */
+/* Now is the one moment at which the code object is sure to be alive. Returns whether it went. */
+__noinline int send_function(struct walk *walk, __u64 code_addr, __u64 function_id)
+{
+	if (!walk || was_sent(function_id))
+		return true;
+
+	bool readable = walk_describe_code(walk, code_addr, function_id);
+	bool sent = send_record(&walk->code, code_record_size(&walk->code)) && readable;
+
+	if (sent)
+		mark_sent(function_id);
+	/*
+	 * BPF can't fault pages in. The recorder can, while the object lasts. And a file name with
+	 * wide characters may be one that the function probes must not meet again.
+	 */
+	if (walk->code.flags & (CODE_UNREADABLE | CODE_LINES_CUT) ||
+	    walk->code.filename.char_sz > 1)
+		wake_recorder();
+	return sent;
+}
+
 static long send_function_step(__u32 step, void *context)
 {
 	struct cpu_scratch *cpu = ((struct scratch_ref *)context)->cpu;
 	struct walk *walk = &cpu->walk;
 	__u64 index = bounded(step, STACK_MAX_FRAMES - 1);
-	__u64 function_id = walk->stack.frames[index].function_id;
 
-	if (was_sent(function_id))
-		return REPEAT_CONTINUE;
-
-	bool readable = walk_describe_code(walk, walk->code_addrs[index], function_id);
-
-	if (send_record(&walk->code, code_record_size(&walk->code)) && readable)
-		mark_sent(function_id);
-	else
+	if (!send_function(walk, walk->code_addrs[index], walk->stack.frames[index].function_id))
 		cpu->send_failed = true;
-	/* BPF can't fault pages in. The recorder can, while the object lasts. */
-	if (walk->code.flags & (CODE_UNREADABLE | CODE_LINES_CUT))
-		wake_recorder();
 	return REPEAT_CONTINUE;
 }
 
@@ -65,17 +74,6 @@ static __always_inline void send_stack(struct cpu_scratch *cpu)
 	/* Whatever failed stays unsent, and is tried again when the stack comes back. */
 	if (send_record(stack, stack_record_size(stack)) && !cpu->send_failed)
 		mark_sent(stack->stack_id);
-}
-
-static __always_inline void prepare_walk(struct walk *walk, const struct thread_slot *thread,
-					 const struct process_slot *process)
-{
-	walk_reset(walk);
-	if (walk->runtime.image_id != process->image_id ||
-	    walk->runtime.runtime_addr != process->runtime.runtime_addr)
-		walk->runtime = process->runtime;
-	walk->thread_pointer = thread->thread_pointer;
-	walk->thread = thread->python;
 }
 
 static __always_inline void infer_gc(struct walk *walk, struct process_slot *process)
@@ -115,11 +113,8 @@ __noinline int walk_current_stack(struct thread_slot *thread, struct process_slo
 	if (is_understood(process) && !exiting) {
 		prepare_walk(walk, thread, process);
 		end = walk_find_thread(walk);
-		/* Its Python name can be read from now on, and it may not live long. */
-		if (walk->top_frame_addr && !thread->ran_python) {
-			thread->ran_python = true;
-			wake_recorder();
-		}
+		if (walk->top_frame_addr)
+			note_python_thread(thread);
 		thread->python = walk->thread;
 		/* For threads that wait for the GIL before they have ever been walked. */
 		if (!process->runtime.main_gil_addr)

@@ -34,6 +34,12 @@ struct thread_clock {
 	__u32 skip_shift;    /* the chance of that walk was 1 in 2^skip_shift */
 	__u16 stack_is_poor; /* the recorder may do better: it can fault pages in, or learn more */
 	__u16 ended;
+	/* Between these, the call tree has the thread's time and total_ns does not. 0 for never. */
+	__u64 traced_from_ns;
+	__u64 traced_until_ns;
+	/* What only the scheduler knows of that time. */
+	__u64 traced_runqueue_ns;
+	__u64 traced_stolen_ns;
 };
 
 /* What one step of the clock spent off the CPU. */
@@ -48,11 +54,43 @@ struct sched_counters {
 	bool settled; /* read at a switch-out, where the scheduler has just updated them */
 };
 
+/* Adds a step that began at start_ns to the totals, but for its traced part. Returns the rest. */
+SHARED_INLINE struct off_cpu_span thread_clock_total(struct thread_clock *clock, __u64 start_ns,
+						     struct off_cpu_span span, __u64 cpu_ns,
+						     __u64 stolen_ns)
+{
+	__u64 from_ns = read_once(clock->traced_from_ns);
+
+	/* Tracing begins and ends on a CPU, so a step's wait is on one side of that as a whole. */
+	if (from_ns) {
+		__u64 until_ns = read_once(clock->traced_until_ns) ?: ~0ULL;
+		__u64 traced_ns =
+			excess_u64(min_u64(clock->since_ns, until_ns),
+				   max_u64(max_u64(start_ns, clock->resumed_ns), from_ns));
+
+		if (from_ns <= start_ns && start_ns < until_ns) {
+			clock->traced_runqueue_ns += span.runqueue_ns;
+			clock->traced_stolen_ns += stolen_ns;
+			span = (struct off_cpu_span){ 0, 0 };
+			stolen_ns = 0;
+			if (clock->since_ns <= until_ns)
+				return span;
+		}
+		cpu_ns = excess_u64(cpu_ns, traced_ns);
+	}
+	clock->total_ns[TIME_CPU] += cpu_ns;
+	clock->total_ns[TIME_RUNQUEUE] += span.runqueue_ns;
+	clock->total_ns[time_slot(clock->wait_kind)] += span.wait_ns;
+	clock->total_ns[TIME_STOLEN] += stolen_ns;
+	return span;
+}
+
 SHARED_INLINE struct off_cpu_span thread_clock_advance(struct thread_clock *clock, __u64 now_ns,
 						       const struct sched_counters *counters)
 {
 	struct off_cpu_span span = { 0, 0 };
-	__u64 left_ns = excess_u64(now_ns, clock->since_ns);
+	__u64 start_ns = clock->since_ns;
+	__u64 left_ns = excess_u64(now_ns, start_ns);
 	__u64 off_ns = left_ns;
 	__u64 cpu_ns;
 
@@ -86,12 +124,7 @@ SHARED_INLINE struct off_cpu_span thread_clock_advance(struct thread_clock *cloc
 		clock->counted_exec_ns += span.wait_ns;
 	if (counters->settled)
 		clock->counted_delay_ns = min_u64(clock->counted_delay_ns, counters->delay_ns);
-
-	clock->total_ns[TIME_CPU] += cpu_ns;
-	clock->total_ns[TIME_RUNQUEUE] += span.runqueue_ns;
-	clock->total_ns[time_slot(clock->wait_kind)] += span.wait_ns;
-	clock->total_ns[TIME_STOLEN] += left_ns;
-	return span;
+	return thread_clock_total(clock, start_ns, span, cpu_ns, left_ns);
 }
 
 /*

@@ -96,6 +96,10 @@ def frame_fields(build: Build) -> dict[str, str]:
     }
     return {
         **with_read_size("frame", fields),
+        "generator_state_before": build.since(
+            v11="offsetof(PyGenObject, gi_iframe) - offsetof(PyGenObject, gi_frame_state)",
+            v12=ABSENT,
+        ),
         "instruction_unit_sz": build.since(v8="1", v10="2", v11="0"),
         "code_tag_mask": build.since(v8="0", v14="3"),
         "owner_generator": build.since(v8="255", v11="FRAME_OWNED_BY_GENERATOR"),
@@ -111,6 +115,7 @@ def code_fields(build: Build) -> dict[str, str]:
         "code_filename": build.at(CODE, v8="co_filename"),
         "code_line_table": build.at(CODE, v8="co_lnotab", v10="co_linetable"),
         "code_first_line": build.at(CODE, v8="co_firstlineno"),
+        "code_flags": build.at(CODE, v8="co_flags"),
         "code_version": build.at(CODE, v12="co_version"),
         "code_first_traceable": build.at(CODE, v11="_co_firsttraceable"),
         "code_extent": build.at(CODE, v8="co_code", v11="ob_base.ob_size"),
@@ -212,6 +217,14 @@ def object_fields(build: Build) -> dict[str, str]:
         ),
         "managed_values_before": build.since(v8="0", v11="4 * sizeof(void *)", v12="0"),
         "list_items": build.at("PyListObject", v8="ob_item"),
+        "type_vectorcall_offset": build.at("PyTypeObject", v8="tp_vectorcall_offset"),
+        "builtin_method": build.at("PyCFunctionObject", v8="m_ml"),
+        "builtin_self": build.at("PyCFunctionObject", v8="m_self"),
+        "builtin_module": build.at("PyCFunctionObject", v8="m_module"),
+        "descriptor_method": build.at("PyMethodDescrObject", v8="d_method"),
+        "thread_profile_function": build.at(THREAD, v8="c_profilefunc", v12=ABSENT),
+        "debug_main_thread": build.at("_Py_DebugOffsets", v14="interpreter_state.threads_main"),
+        "debug_remote_support": build.at("_Py_DebugOffsets", v14="debugger_support"),
     }
 
 

@@ -81,6 +81,7 @@ SHARED_ROUTINE int walk_take_frame(struct walk *walk)
 	int end;
 
 	walk->next_frame_addr = field_u64(frame, layout->frame_previous);
+	walk->frame_owner = owner;
 	if (addr == walk->gc_trigger_frame_addr)
 		stack->frames_in_gc = (__s32)stack->frame_cnt;
 	if (owner >= layout->owner_first_internal)
@@ -92,6 +93,7 @@ SHARED_ROUTINE int walk_take_frame(struct walk *walk)
 	end = find_instruction(walk, frame, &instruction_off);
 	if (end)
 		return end;
+	walk->frame_instruction_off = instruction_off;
 	/* Not started yet, or the helper behind a constructor: Python doesn't show these either. */
 	if (layout->code_first_traceable != PY_ABSENT && owner != layout->owner_generator &&
 	    instruction_off < walk->code_summary.first_traceable_off)
@@ -119,19 +121,6 @@ static inline long take_frame_step(__u32 index, void *context)
 		return REPEAT_STOP;
 	walk->stack.end = walk_take_frame(walk);
 	return walk->stack.end == STACK_COMPLETE ? REPEAT_CONTINUE : REPEAT_STOP;
-}
-
-/* Call before each walk, and before anything that sets the GC fields. */
-SHARED_INLINE void walk_reset(struct walk *walk)
-{
-	walk->in_gc = false;
-	walk->gc_needs_trigger = false;
-	walk->gc_trigger_is_exact = false;
-	walk->gc_trigger_frame_addr = 0;
-	walk->top_frame_addr = 0;
-	walk->window_sz = 0;
-	walk->last_filename_addr = 0;
-	walk->code_summary.addr = 0;
 }
 
 /* Fills walk->stack. `end` is what walk_find_thread() returned, or why it wasn't called. */

@@ -57,6 +57,9 @@ enum code_flag {
 	CODE_HIDES_TRACEBACK = 1,
 	CODE_UNREADABLE = 2,
 	CODE_LINES_CUT = 4,
+	/* From the hook. These have a name and nothing else. */
+	CODE_IS_BUILTIN = 8,
+	CODE_IS_REGION = 16,
 };
 
 struct code_record {

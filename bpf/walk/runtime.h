@@ -5,6 +5,9 @@
 
 #define PY_ABSENT (-1)
 
+/* CO_GENERATOR, CO_COROUTINE and CO_ASYNC_GENERATOR */
+#define PY_RESUMABLE_CODE_FLAGS (0x20 | 0x80 | 0x200)
+
 enum py_line_format {
 	PY_LINES_LNOTAB,    /* 3.8, 3.9 */
 	PY_LINES_RANGES,    /* 3.10 */
@@ -45,7 +48,8 @@ struct py_layout {
 	__s32 frame_owner;
 	__s32 frame_bytecode_index;
 	__s32 frame_read_sz;
-	__u32 instruction_unit_sz; /* of an index; 0 where frame_instruction is a pointer */
+	__s32 generator_state_before; /* how far before its frame; only 3.11 is read for it */
+	__u32 instruction_unit_sz;    /* of an index; 0 where frame_instruction is a pointer */
 	__u32 code_tag_mask;
 	__u32 owner_generator;
 	__u32 owner_first_internal;
@@ -54,6 +58,7 @@ struct py_layout {
 	__s32 code_filename;
 	__s32 code_line_table;
 	__s32 code_first_line;
+	__s32 code_flags;
 	__s32 code_version;
 	__s32 code_first_traceable;
 	__s32 code_extent; /* its size in units, or before 3.11 a pointer to its bytecode */

@@ -26,6 +26,7 @@ struct code_summary {
 	__u64 unit_cnt;
 	__u64 bytecode_copies_addr;
 	__s64 first_traceable_off;
+	__u64 is_resumable; /* a generator or a coroutine */
 };
 
 struct walk {
@@ -48,6 +49,10 @@ struct walk {
 	__u8 in_gc;
 	__u8 gc_trigger_is_exact;
 	__u8 gc_needs_trigger; /* it is collecting only if its stack has the trigger frame */
+
+	/* Of the frame that walk_take_frame() last read, whether it took or skipped it. */
+	__u8 frame_owner;
+	__s64 frame_instruction_off;
 
 	__u8 faulted;
 	__u64 next_interp_addr;
@@ -108,4 +113,17 @@ SHARED_INLINE bool is_static_object(const struct py_runtime *runtime, __u64 addr
 {
 	return addr - runtime->static_start_addr <
 	       runtime->static_end_addr - runtime->static_start_addr;
+}
+
+/* Call before each walk, and before anything that sets the GC fields. */
+SHARED_INLINE void walk_reset(struct walk *walk)
+{
+	walk->in_gc = false;
+	walk->gc_needs_trigger = false;
+	walk->gc_trigger_is_exact = false;
+	walk->gc_trigger_frame_addr = 0;
+	walk->top_frame_addr = 0;
+	walk->window_sz = 0;
+	walk->last_filename_addr = 0;
+	walk->code_summary.addr = 0;
 }

@@ -13,6 +13,7 @@ static const struct {
 	const char *purpose;
 } commands[] = {
 	{ "record", command_record, "record a command or a running process into a capture" },
+	{ "trace", command_trace, "count and time every call, into a capture" },
 	{ "report", command_report, "show where a capture's time went" },
 	{ "export", command_export, "write a capture in another tool's format" },
 	{ "dump", command_dump, "show every thread's state and stack now" },

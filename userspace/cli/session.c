@@ -13,6 +13,9 @@
 #include <unistd.h>
 
 #define PROGRESS_INTERVAL_NS NS_PER_S
+/* For hooks to load before the trace is announced. An idle process takes its own time. */
+#define HOOK_PATIENCE_NS (300 * NS_PER_MS)
+#define HOOK_POLL_NS (2 * NS_PER_MS)
 #define CLEAR_LINE "\r\033[K"
 
 /* Before anything slow, so that no signal can end pitviper between here and a written capture. */
@@ -58,6 +61,20 @@ static bool check_pids(const struct pid_list *list, struct failure *failure)
 	return true;
 }
 
+/* Fails if no process can be traced. */
+static bool await_feeds(struct session *session, struct failure *failure)
+{
+	uint64_t end_ns = monotonic_ns() + min_u64(HOOK_PATIENCE_NS, session->plan->duration_ns);
+	struct recorder_progress progress = recorder_progress(session->recorder);
+
+	while (progress.invited_process_cnt && monotonic_ns() < end_ns &&
+	       recorder_run(session->recorder, monotonic_ns() + HOOK_POLL_NS, -1) ==
+		       RECORDER_DEADLINE)
+		progress = recorder_progress(session->recorder);
+	return progress.traced_process_cnt || progress.invited_process_cnt || !progress.refusal ||
+	       fail(failure, "%s", progress.refusal);
+}
+
 static bool attach(struct session *session, struct failure *failure)
 {
 	const struct pid_list *list = &session->plan->pids;
@@ -72,7 +89,8 @@ static bool attach(struct session *session, struct failure *failure)
 		if (!recorder_attach(session->recorder, *pid, failure))
 			return false;
 	}
-	return true;
+	recorder_begin(session->recorder);
+	return await_feeds(session, failure);
 }
 
 /* sudo replaces PATH, and with it the virtualenv that the user thinks they are in. */
@@ -98,8 +116,34 @@ static char *find_program(const char *name, const struct invoker *invoker, struc
 	return path;
 }
 
+static bool prepare_recorder(struct session *session, const char *path, struct failure *failure)
+{
+	char *interpreter_path = launch_find_interpreter(path);
+
+	raise_descriptor_limit();
+	session->recorder = recorder_new(&session->plan->recorder, failure);
+
+	bool ready = session->recorder &&
+		     recorder_await_launch(session->recorder, session->launch.pid, interpreter_path,
+					   failure) &&
+		     (!session->hook_folder ||
+		      recorder_attach_hook(session->recorder, session->hook_folder->library_fd,
+					   failure));
+
+	if (ready)
+		recorder_begin(session->recorder);
+	free(interpreter_path);
+	return ready;
+}
+
 static bool launch(struct session *session, struct failure *failure)
 {
+	const struct trace_options *trace = session->plan->recorder.trace;
+
+	if (trace && trace->uses_hook &&
+	    !(session->hook_folder = hook_folder_new(getpid(), failure)))
+		return false;
+
 	struct invoker invoker = invoker_find();
 	char *path = find_program(session->plan->command[0], &invoker, failure);
 	struct launch_options options = {
@@ -107,40 +151,55 @@ static bool launch(struct session *session, struct failure *failure)
 		.argv = session->plan->command,
 		.invoker = &invoker,
 		.signal_mask = &session->original_mask,
+		.python_path_entry = session->hook_folder ? session->hook_folder->path : NULL,
 		.stdout_to_stderr = session->plan->command_stdout_to_stderr,
 	};
 
 	if (path && launch_prepare(&session->launch, &options, failure)) {
-		char *interpreter_path = launch_find_interpreter(path);
-
-		raise_descriptor_limit();
-		session->recorder = recorder_new(&session->plan->recorder, failure);
-		if (session->recorder &&
-		    recorder_await_launch(session->recorder, session->launch.pid, interpreter_path,
-					  failure))
+		if (prepare_recorder(session, path, failure))
 			session->command_is_running =
 				launch_release(&session->launch, path, failure);
 		else
 			launch_abandon(&session->launch);
-		free(interpreter_path);
 	}
 	free(path);
 	return session->command_is_running;
+}
+
+static void announce_trace(const struct session *session, const char *targets, const char *until)
+{
+	const struct trace_options *trace = session->plan->recorder.trace;
+	struct recorder_progress progress = recorder_progress(session->recorder);
+
+	say("tracing %s %s, %s. Ctrl-C stops and saves.", targets, until,
+	    trace->uses_hook ? "by the hook, which adds about 0.1 us to each call"
+	    : progress.has_sampled_times
+		    ? "by CPython's function__return probe, which adds about 2 us to each call"
+		    : "by CPython's function probes, which add about 3 us to each call");
+	if (progress.invited_process_cnt)
+		say("the hook goes in when %s next runs Python code.",
+		    progress.live_process_cnt > 1 ? "each process" : "the process");
+	if (trace->starts_paused)
+		say("paused until the program calls pitviper.start() or enters a region.");
 }
 
 static void announce(const struct session *session)
 {
 	const struct session_plan *plan = session->plan;
 	uint32_t process_cnt = recorder_progress(session->recorder).live_process_cnt;
-	char others[48] = "", until[64] = "until it exits";
+	char others[32] = "", targets[64], until[64] = "until it exits";
 
 	if (process_cnt > 1)
 		snprintf(others, sizeof(others), " and %u more", process_cnt - 1);
 	if (plan->duration_ns)
 		snprintf(until, sizeof(until), "for %s", duration_format(plan->duration_ns).text);
-	say("recording process %d%s at %u Hz %s. Ctrl-C stops and saves.",
-	    plan->command ? session->launch.pid : plan->pids.pids.items[0], others,
-	    plan->recorder.sample_hz, until);
+	snprintf(targets, sizeof(targets), "process %d%s",
+		 plan->command ? session->launch.pid : plan->pids.pids.items[0], others);
+	if (plan->recorder.trace)
+		announce_trace(session, targets, until);
+	else
+		say("recording %s at %u Hz %s. Ctrl-C stops and saves.", targets,
+		    plan->recorder.sample_hz, until);
 }
 
 bool session_start(struct session *session, const struct session_plan *plan,
@@ -182,10 +241,12 @@ static void show_progress(struct session *session)
 {
 	struct recorder_progress progress = recorder_progress(session->recorder);
 	uint64_t elapsed_s = (progress.elapsed_ns + NS_PER_S / 2) / NS_PER_S;
-	char text[96];
+	char samples[32] = "", text[96];
 
-	snprintf(text, sizeof(text), "%" PRIu64 " s, %" PRIu64 " samples, %u %s", elapsed_s,
-		 progress.sample_cnt, progress.live_thread_cnt,
+	if (!session->plan->recorder.trace)
+		snprintf(samples, sizeof(samples), ", %" PRIu64 " samples", progress.sample_cnt);
+	snprintf(text, sizeof(text), "%" PRIu64 " s%s, %u %s", elapsed_s, samples,
+		 progress.live_thread_cnt,
 		 text_plural(progress.live_thread_cnt, "thread", "threads"));
 	if (!session->plan->command) {
 		fprintf(stderr, CLEAR_LINE "  %s\r", text);
@@ -217,8 +278,8 @@ void session_run(struct session *session)
 
 		event = recorder_run(session->recorder, min_u64(pause_ns, end_ns),
 				     session->signal_fd);
-		if (event == RECORDER_TARGETS_ENDED || take_signals(session) ||
-		    monotonic_ns() >= end_ns)
+		if (event == RECORDER_TARGETS_ENDED || event == RECORDER_MUST_STOP ||
+		    take_signals(session) || monotonic_ns() >= end_ns)
 			break;
 		if (event != RECORDER_DEADLINE)
 			continue;
@@ -256,9 +317,13 @@ static void wait_for_command(struct session *session)
 
 int session_end(struct session *session)
 {
+	bool is_outlived =
+		session->recorder && recorder_progress(session->recorder).live_process_cnt;
+
 	recorder_free(session->recorder);
 	session->recorder = NULL;
 	wait_for_command(session);
+	hook_folder_free(session->hook_folder, is_outlived);
 	if (session->signal_fd >= 0)
 		close(session->signal_fd);
 	return session->command_status;

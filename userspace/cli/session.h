@@ -2,6 +2,7 @@
 #pragma once
 
 #include "recorder/recorder.h"
+#include "target/hook_folder.h"
 #include "target/launch.h"
 #include "target/proc.h"
 
@@ -20,6 +21,7 @@ struct session {
 	int signal_fd;
 	int signal_to_pass_on;
 	struct launch launch;
+	struct hook_folder *hook_folder; /* on a launched command's PYTHONPATH */
 	bool command_is_running;
 	int command_status;
 	uint64_t progress_shown_s;

@@ -1,6 +1,7 @@
 #include "cpython/binary.h"
 
 #include "arch.h"
+#include "symbols/usdt_notes.h"
 #include "util/alloc.h"
 
 #include <ctype.h>
@@ -179,14 +180,9 @@ static const char *find_mismatch(struct elf_image *image, const struct py_binary
 	return NULL;
 }
 
-static bool has_gc_probes(struct elf_image *image)
+static bool has_probes(struct elf_image *image, const char *first, const char *second)
 {
-	static const char start[] = "python\0gc__start", done[] = "python\0gc__done";
-	size_t size = 0;
-	const char *notes = elf_section_data(image, ".note.stapsdt", &size);
-
-	return notes && memmem(notes, size, start, sizeof(start)) &&
-	       memmem(notes, size, done, sizeof(done));
+	return usdt_find(image, "python", first, NULL) && usdt_find(image, "python", second, NULL);
 }
 
 static void choose_layout(struct elf_image *image, struct py_binary *out)
@@ -252,7 +248,8 @@ void py_binary_identify(struct elf_image *image, struct py_binary *out)
 		choose_layout(image, out);
 	if (out->verdict != PY_SUPPORTED)
 		return;
-	out->has_gc_probes = has_gc_probes(image);
+	out->has_gc_probes = has_probes(image, "gc__start", "gc__done");
+	out->has_function_probes = has_probes(image, "function__entry", "function__return");
 	out->far_fields_known = out->layout->objects.debug_interp_sz != PY_ABSENT &&
 				has_value(image,
 					  image->start_addr + out->runtime_off +

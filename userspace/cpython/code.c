@@ -27,6 +27,10 @@ bool py_code_decode(struct py_code *code, const struct code_record *record, size
 	code->name = decode_text(record->data, record->name);
 	code->file = decode_text(record->data + record->name.size, record->filename);
 	code->hides_traceback = record->flags & CODE_HIDES_TRACEBACK;
+	code->file_has_surrogates = text_has_surrogates(
+		record->data + record->name.size, record->filename.size, record->filename.char_sz);
+	code->is_builtin = record->flags & CODE_IS_BUILTIN;
+	code->is_region = record->flags & CODE_IS_REGION;
 	code->lines = (struct line_table){
 		.format = record->line_format,
 		.first_line = record->first_line,

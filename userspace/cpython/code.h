@@ -9,6 +9,9 @@ struct py_code {
 	char *file;
 	struct line_table lines;
 	bool hides_traceback;
+	bool file_has_surrogates;
+	bool is_builtin;
+	bool is_region;
 };
 
 /* Replaces what `code` had. Returns false for a record that has no names, or is malformed. */

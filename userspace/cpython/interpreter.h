@@ -10,7 +10,7 @@ struct interpreter {
 	struct py_binary binary;
 	struct py_runtime runtime;
 	char *binary_path; /* as the process names it */
-	int probes_fd;	   /* the binary, if it has the GC probes; otherwise -1 */
+	int probes_fd;	   /* the binary, if it has USDT probes; otherwise -1 */
 
 	/* What the search for threading._active has found so far. */
 	uint64_t active_threads_addr;

@@ -1,5 +1,6 @@
 #include "cpython/known_frames.h"
 
+#include "target/hook_folder.h"
 #include "util/alloc.h"
 #include "util/text.h"
 
@@ -63,4 +64,21 @@ bool py_is_finalizer_frame(const struct py_code *code)
 	};
 
 	return is_listed(code, frames, ARRAY_LEN(frames));
+}
+
+bool py_is_start_up_frame(const struct py_code *code)
+{
+	return code->name && text_starts_with(code->file, "<frozen ") &&
+	       strcmp(code->file, "<frozen runpy>") != 0;
+}
+
+bool py_is_tracer_frame(const struct py_code *code)
+{
+	if (!code->name)
+		return false;
+	/* The one in sitecustomize.py runs the user's own, too. */
+	if (strstr(code->file, "/" HOOK_FOLDER_PREFIX))
+		return !text_ends_with(code->file, "/sitecustomize.py");
+	return text_ends_with(code->file, "/pitviper.py") ||
+	       text_ends_with(code->file, "/pitviper/__init__.py");
 }

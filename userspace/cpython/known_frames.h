@@ -9,3 +9,7 @@ bool py_is_selector_frame(const struct py_code *code);
 bool py_is_event_loop_frame(const struct py_code *code);
 /* In a collection, the collector called it. */
 bool py_is_finalizer_frame(const struct py_code *code);
+/* At the root of a stack, it shows that the interpreter has not reached the program yet. */
+bool py_is_start_up_frame(const struct py_code *code);
+/* It is pitviper's own Python code, inside a target. */
+bool py_is_tracer_frame(const struct py_code *code);

@@ -34,6 +34,15 @@ struct py_object_layout {
 	int32_t managed_dict_before; /* these two lie before the object */
 	int32_t managed_values_before;
 	int32_t list_items;
+	int32_t type_vectorcall_offset;
+	int32_t builtin_method;
+	int32_t builtin_self;
+	int32_t builtin_module;
+	int32_t descriptor_method;
+	int32_t thread_profile_function;
+	/* Where _Py_DebugOffsets gives the offsets that PEP 768 needs. */
+	int32_t debug_main_thread;
+	int32_t debug_remote_support;
 };
 
 /* A member of _Py_DebugOffsets, and its value in an interpreter with this layout. */

@@ -7,6 +7,7 @@
 
 /* Type flags, fixed by the stable ABI. */
 #define TYPE_IS_LIST (1UL << 25)
+#define TYPE_IS_BYTES (1UL << 27)
 #define TYPE_IS_STR (1UL << 28)
 #define TYPE_IS_DICT (1UL << 29)
 
@@ -48,26 +49,50 @@ static bool is_instance(const struct interpreter *interpreter, uint64_t addr, ui
 	       type_flag;
 }
 
-char *py_read_str(const struct interpreter *interpreter, uint64_t addr)
+static bool read_characters(const struct interpreter *interpreter, uint64_t addr,
+			    uint8_t data[NAME_MAX_BYTES], struct text_place *place)
 {
 	const struct py_layout *layout = &interpreter->runtime.layout;
 	size_t header_sz = layout->str_compact_data + sizeof(uint64_t);
 	struct object_copy header = { 0 };
-	uint8_t data[NAME_MAX_BYTES];
-	struct text_place place;
 
 	if (!is_instance(interpreter, addr, TYPE_IS_STR))
-		return NULL;
+		return false;
 	/* A short ASCII string may end, with its page, before the other kinds' header would. */
 	if (!read_bytes(interpreter, header.bytes, header_sz, addr) &&
 	    !read_bytes(interpreter, header.bytes, header_sz = layout->str_ascii_data, addr))
-		return NULL;
-	if (!locate_str(layout, header.bytes, header_sz, addr, &place))
-		return NULL;
-	place.size = min_u64(place.size, sizeof(data));
-	if (!read_bytes(interpreter, data, place.size, place.data_addr))
-		return NULL;
-	return text_from_code_points(data, place.size, place.char_sz);
+		return false;
+	if (!locate_str(layout, header.bytes, header_sz, addr, place))
+		return false;
+	place->size = min_u64(place->size, NAME_MAX_BYTES);
+	return read_bytes(interpreter, data, place->size, place->data_addr);
+}
+
+char *py_read_str(const struct interpreter *interpreter, uint64_t addr)
+{
+	uint8_t data[NAME_MAX_BYTES];
+	struct text_place place;
+
+	return read_characters(interpreter, addr, data, &place)
+		       ? text_from_code_points(data, place.size, place.char_sz)
+		       : NULL;
+}
+
+bool py_str_has_surrogates(const struct interpreter *interpreter, uint64_t addr)
+{
+	uint8_t data[NAME_MAX_BYTES];
+	struct text_place place;
+
+	return read_characters(interpreter, addr, data, &place) &&
+	       text_has_surrogates(data, place.size, place.char_sz);
+}
+
+uint64_t py_bytes_size(const struct interpreter *interpreter, uint64_t addr)
+{
+	return is_instance(interpreter, addr, TYPE_IS_BYTES)
+		       ? py_read_word(interpreter, addr,
+				      interpreter->runtime.layout.object_item_cnt)
+		       : 0;
 }
 
 static bool str_equals(const struct interpreter *interpreter, uint64_t addr, const char *ascii)
@@ -227,4 +252,20 @@ uint64_t py_instance_get(const struct interpreter *interpreter, uint64_t addr, c
 	read_items(interpreter, py_read_word(interpreter, type_addr, layout->type_shared_keys),
 		   values_addr, &items);
 	return take_value(interpreter, &items, key);
+}
+
+uint64_t py_modules_addr(const struct interpreter *interpreter)
+{
+	return py_read_word(interpreter, interpreter_main_addr(interpreter),
+			    object_layout(interpreter)->interp_modules);
+}
+
+uint64_t py_module_get(const struct interpreter *interpreter, const char *module, const char *key)
+{
+	uint64_t module_addr = py_dict_get(interpreter, py_modules_addr(interpreter), module);
+
+	return py_dict_get(
+		interpreter,
+		py_read_word(interpreter, module_addr, object_layout(interpreter)->module_dict),
+		key);
 }

@@ -20,6 +20,10 @@ struct py_items {
 uint64_t py_read_word(const struct interpreter *interpreter, uint64_t object_addr, int64_t offset);
 /* Returns UTF-8 for the caller to free, or NULL if it isn't a str. */
 char *py_read_str(const struct interpreter *interpreter, uint64_t addr);
+/* Such a str can't be encoded. It is how Python keeps a file name that isn't UTF-8. */
+bool py_str_has_surrogates(const struct interpreter *interpreter, uint64_t addr);
+/* 0 if it isn't a bytes. */
+uint64_t py_bytes_size(const struct interpreter *interpreter, uint64_t addr);
 uint64_t py_list_item(const struct interpreter *interpreter, uint64_t list_addr, uint64_t index);
 
 void py_dict_items(const struct interpreter *interpreter, uint64_t dict_addr, struct py_items *out);
@@ -28,3 +32,6 @@ uint64_t py_dict_stamp(const struct interpreter *interpreter, uint64_t dict_addr
 /* These take an ASCII key. */
 uint64_t py_dict_get(const struct interpreter *interpreter, uint64_t dict_addr, const char *key);
 uint64_t py_instance_get(const struct interpreter *interpreter, uint64_t addr, const char *key);
+uint64_t py_module_get(const struct interpreter *interpreter, const char *module, const char *key);
+/* The main interpreter's sys.modules. */
+uint64_t py_modules_addr(const struct interpreter *interpreter);

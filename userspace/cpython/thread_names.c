@@ -11,8 +11,7 @@ struct listed_thread {
 static void find_active_threads(struct interpreter *interpreter)
 {
 	const struct py_object_layout *layout = &interpreter->binary.layout->objects;
-	uint64_t modules_addr = py_read_word(interpreter, interpreter_main_addr(interpreter),
-					     layout->interp_modules);
+	uint64_t modules_addr = py_modules_addr(interpreter);
 	uint64_t stamp = py_dict_stamp(interpreter, modules_addr);
 
 	if (stamp == interpreter->searched_modules_stamp)

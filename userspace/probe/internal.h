@@ -6,9 +6,26 @@
 
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
+#include <sys/stat.h>
 
 /* After slots.h, whose types it uses. */
 #include "pitviper.skel.h"
+
+struct file_identity {
+	dev_t device;
+	ino_t inode;
+};
+
+/* These take long to detach, so they stay until the probe is closed. */
+struct hook_attachment {
+	struct file_identity library;
+	struct bpf_link *link;
+};
+
+struct mapped_memory {
+	void *start;
+	size_t size;
+};
 
 struct probe {
 	struct pitviper_bpf *bpf;
@@ -17,6 +34,9 @@ struct probe {
 	struct ring_buffer *records;
 	struct ring_buffer *wakes;
 	VEC(struct bpf_link *) links;
+	VEC(struct hook_attachment) hooks;
+	VEC(struct mapped_memory) mappings;
+	struct leftover_events *leftovers;
 	int barrier_outer_fd;
 	int barrier_inner_fd;
 };
@@ -25,6 +45,32 @@ struct probe {
 struct probe *probe_new(const struct probe_options *options);
 bool probe_load(struct probe *probe, struct failure *failure);
 bool probe_attach_scheduler(struct probe *probe, struct failure *failure);
+
+/* tracing.c: its share of loading. */
+void probe_choose_programs(struct probe *probe);
+void probe_size_trace_maps(struct probe *probe);
+bool probe_map_trace_memory(struct probe *probe);
+
+/* It is unmapped when the probe is closed. Returns NULL, with errno set, if it can't be mapped. */
+void *probe_map_memory(struct probe *probe, const struct bpf_map *map);
+/* pid is -1 for every process that maps the file. */
+struct bpf_link *probe_attach_usdt(const struct bpf_program *program, pid_t pid, int binary_fd,
+				   const char *provider, const char *name);
+
+static inline struct file_identity file_identity_of(int fd)
+{
+	struct stat status = { 0 };
+
+	fstat(fd, &status);
+	return (struct file_identity){ status.st_dev, status.st_ino };
+}
+
+static inline bool file_is(int fd, struct file_identity wanted)
+{
+	struct file_identity found = file_identity_of(fd);
+
+	return found.inode && found.device == wanted.device && found.inode == wanted.inode;
+}
 
 /* Keeps libbpf quiet unless PITVIPER_DEBUG is set. */
 void probe_route_library_log(void);

@@ -4,6 +4,7 @@
 
 #include <errno.h>
 #include <linux/perf_event.h>
+#include <stdio.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -16,17 +17,24 @@
 #define WALK_SHARE_PPM_PER_HZ 40
 #define WALK_SHARE_MAX_PPM 40000
 
-static size_t mapped_size(const struct bpf_map *map)
+void *probe_map_memory(struct probe *probe, const struct bpf_map *map)
 {
-	return (size_t)bpf_map__value_size(map) * bpf_map__max_entries(map);
+	size_t size = (size_t)bpf_map__value_size(map) * bpf_map__max_entries(map);
+	void *start = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, bpf_map__fd(map), 0);
+
+	if (start == MAP_FAILED)
+		return NULL;
+	vec_push(&probe->mappings, (struct mapped_memory){ start, size });
+	return start;
 }
 
-static void *map_slots(const struct bpf_map *map)
+struct bpf_link *probe_attach_usdt(const struct bpf_program *program, pid_t pid, int binary_fd,
+				   const char *provider, const char *name)
 {
-	void *slots = mmap(NULL, mapped_size(map), PROT_READ | PROT_WRITE, MAP_SHARED,
-			   bpf_map__fd(map), 0);
+	char path[32];
 
-	return slots == MAP_FAILED ? NULL : slots;
+	snprintf(path, sizeof(path), "/proc/self/fd/%d", binary_fd);
+	return bpf_program__attach_usdt(program, pid, path, provider, name, NULL);
 }
 
 static int on_ring_record(void *context, void *record, size_t size)
@@ -55,7 +63,7 @@ static void size_maps(struct probe *probe)
 	bpf_map__set_max_entries(bpf->maps.even_counters, options->counter_capacity);
 	bpf_map__set_max_entries(bpf->maps.odd_counters, options->counter_capacity);
 	bpf_map__set_max_entries(bpf->maps.sent_ids, SENT_IDS_CAPACITY);
-	bpf_map__set_max_entries(bpf->maps.scratch, libbpf_num_possible_cpus());
+	bpf_map__set_max_entries(bpf->maps.cpu_scratches, libbpf_num_possible_cpus());
 }
 
 /* A map of maps is never used by BPF here: the kernel ends each update of one with a grace period.
@@ -79,6 +87,9 @@ static bool load(struct probe *probe)
 	if (!probe->bpf)
 		return false;
 	size_maps(probe);
+	probe_choose_programs(probe);
+	if (probe->options.purpose != PROBE_SAMPLES)
+		probe_size_trace_maps(probe);
 	if (pitviper_bpf__load(probe->bpf) || !create_barrier(probe))
 		return false;
 
@@ -89,12 +100,13 @@ static bool load(struct probe *probe)
 	control->walk_share_ppm = min_u64((__u64)probe->options.sample_hz * WALK_SHARE_PPM_PER_HZ,
 					  WALK_SHARE_MAX_PPM);
 	probe->shared.control = control;
-	probe->shared.threads = map_slots(probe->bpf->maps.threads);
-	probe->shared.processes = map_slots(probe->bpf->maps.processes);
+	probe->shared.threads = probe_map_memory(probe, probe->bpf->maps.threads);
+	probe->shared.processes = probe_map_memory(probe, probe->bpf->maps.processes);
 	probe->records = ring_buffer__new(bpf_map__fd(probe->bpf->maps.records), on_ring_record,
 					  probe, NULL);
 	probe->wakes = ring_buffer__new(probe_wake_fd(probe), on_wake, NULL, NULL);
-	return probe->shared.threads && probe->shared.processes && probe->records && probe->wakes;
+	return probe->shared.threads && probe->shared.processes && probe->records && probe->wakes &&
+	       (probe->options.purpose == PROBE_SAMPLES || probe_map_trace_memory(probe));
 }
 
 static bool keep_link(struct probe *probe, struct bpf_link *link)
@@ -121,6 +133,10 @@ int probe_open_cpu_clock(pid_t pid, int cpu, uint32_t sample_hz)
 /* One event per CPU: one per thread would reprogram a timer at each of the target's switches. */
 static bool attach_sampler(struct probe *probe, struct failure *failure)
 {
+	const struct bpf_program *program = probe->options.purpose == PROBE_SAMPLES
+						    ? probe->bpf->progs.on_sample
+						    : probe->bpf->progs.on_traced_sample;
+
 	for (int cpu = 0; cpu < libbpf_num_possible_cpus(); cpu++) {
 		int fd = probe_open_cpu_clock(-1, cpu, probe->options.sample_hz);
 
@@ -128,8 +144,7 @@ static bool attach_sampler(struct probe *probe, struct failure *failure)
 			continue; /* The CPU is offline. */
 		if (fd < 0)
 			return probe_explain_perf_error(errno, failure);
-		if (!keep_link(probe,
-			       bpf_program__attach_perf_event(probe->bpf->progs.on_sample, fd))) {
+		if (!keep_link(probe, bpf_program__attach_perf_event(program, fd))) {
 			probe_explain_load_error(errno, failure);
 			close(fd);
 			return false;
@@ -146,8 +161,11 @@ bool probe_load(struct probe *probe, struct failure *failure)
 bool probe_attach_scheduler(struct probe *probe, struct failure *failure)
 {
 	const struct pitviper_bpf *bpf = probe->bpf;
-	const struct bpf_program *programs[] = { bpf->progs.on_switch, bpf->progs.on_waking,
-						 bpf->progs.on_exec, bpf->progs.on_fork };
+	const struct bpf_program *programs[] = { probe->options.purpose == PROBE_SAMPLES
+							 ? bpf->progs.on_switch
+							 : bpf->progs.on_traced_switch,
+						 bpf->progs.on_waking, bpf->progs.on_exec,
+						 bpf->progs.on_fork };
 
 	for (size_t i = 0; i < ARRAY_LEN(programs); i++) {
 		if (!keep_link(probe, bpf_program__attach(programs[i])))
@@ -192,10 +210,12 @@ void probe_close(struct probe *probe)
 	free(probe->links.items);
 	ring_buffer__free(probe->records);
 	ring_buffer__free(probe->wakes);
-	if (probe->shared.threads)
-		munmap(probe->shared.threads, mapped_size(probe->bpf->maps.threads));
-	if (probe->shared.processes)
-		munmap(probe->shared.processes, mapped_size(probe->bpf->maps.processes));
+	vec_for_each(hook, &probe->hooks)
+		bpf_link__destroy(hook->link);
+	free(probe->hooks.items);
+	vec_for_each(mapping, &probe->mappings)
+		munmap(mapping->start, mapping->size);
+	free(probe->mappings.items);
 	if (probe->barrier_outer_fd >= 0)
 		close(probe->barrier_outer_fd);
 	if (probe->barrier_inner_fd >= 0)

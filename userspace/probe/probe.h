@@ -9,7 +9,16 @@
 
 struct probe;
 
+enum probe_purpose {
+	PROBE_SAMPLES,
+	PROBE_TRACES_BY_HOOK,
+	PROBE_TRACES_BY_USDT,
+};
+
 struct probe_options {
+	enum probe_purpose purpose;
+	uint32_t node_capacity;
+	uint32_t timeline_capacity;
 	uint32_t sample_hz;
 	uint32_t counter_capacity;
 	uint32_t slot_capacity;
@@ -23,10 +32,14 @@ struct probe_shared {
 	struct control *control;
 	struct thread_slot *threads;
 	struct process_slot *processes;
+	/* These are NULL when sampling. */
+	struct call_node *call_nodes;
+	struct trace_stream *streams;
+	struct timeline_entry *timeline;
 };
 
 struct probe *probe_open(const struct probe_options *options, struct failure *failure);
-/* Stops all counting. What was counted can still be read. */
+/* Stops the sampler and the scheduler's hooks. What was counted can still be read. */
 void probe_detach(struct probe *probe);
 void probe_close(struct probe *probe);
 

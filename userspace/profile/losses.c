@@ -17,6 +17,12 @@ const char *loss_explanation(const char *cause)
 		{ LOST_WAIT_STACK, "a wait ended before its stack could be read" },
 		{ LOST_COUNTERS_FULL, "the kernel's counter map filled up; raise --max-stacks" },
 		{ LOST_THREADS_FULL, "threads that were not recorded; raise --max-threads" },
+		{ LOST_TREE_FULL, "calls folded into <tree full>; raise --max-stacks" },
+		{ LOST_CALLS_TOO_DEEP, "calls over 1,024 frames deep, folded into <truncated>" },
+		{ LOST_EVENTS_UNREAD, "calls and returns whose memory could not be read" },
+		{ LOST_ENTRIES_MISSED,
+		  "calls that fired no probe, so others may have gone unseen" },
+		{ LOST_TIMELINE_FULL, "the timeline ends early; raise --max-timeline" },
 	};
 
 	for (size_t i = 0; i < ARRAY_LEN(explanations); i++) {

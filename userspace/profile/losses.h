@@ -10,6 +10,11 @@
 #define LOST_WAIT_STACK "wait_ended_unread"
 #define LOST_COUNTERS_FULL "counters_full"
 #define LOST_THREADS_FULL "threads_full"
+#define LOST_TREE_FULL "tree_full"
+#define LOST_CALLS_TOO_DEEP "calls_too_deep"
+#define LOST_EVENTS_UNREAD "events_unread"
+#define LOST_ENTRIES_MISSED "entries_missed"
+#define LOST_TIMELINE_FULL "timeline_full"
 
 /* What a cause means and what to do about it; empty for one that this release doesn't know. */
 const char *loss_explanation(const char *cause);

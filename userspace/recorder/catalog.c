@@ -2,13 +2,15 @@
 
 #include "cpython/known_frames.h"
 #include "profile/losses.h"
+#include "trace/events.h"
 #include "util/alloc.h"
 
 #define NO_NODE UINT32_MAX
 
-/* In place of a function: the node at the top of a stack, and the one for a collection. */
+/* In place of a function: the top of a stack, an enum trace_marker, and a collection. */
 #define MARK_END UINT32_MAX
-#define MARK_GC (UINT32_MAX - 1)
+#define MARK_TRACE (UINT32_MAX - 1)
+#define MARK_GC (UINT32_MAX - 2)
 
 struct known_function {
 	uint64_t key;
@@ -20,7 +22,8 @@ struct raw_node {
 	struct raw_node_key {
 		uint32_t parent;
 		uint32_t function;
-		int32_t detail; /* the instruction's offset, or for MARK_END an enum stack_end */
+		int32_t detail; /* the instruction's offset; an enum stack_end, marker or generation
+				 */
 	} key;
 };
 
@@ -34,6 +37,9 @@ struct exported_node {
 	uint32_t node;
 	bool done;
 	bool lacks_names;
+	bool is_overhead;
+	bool is_in_gc;
+	uint8_t gc_generation;
 };
 
 struct catalog_export {
@@ -127,6 +133,34 @@ void catalog_add_stack(struct catalog *catalog, const struct stack_record *stack
 	known->end = stack->end;
 }
 
+static const struct raw_node_key *raw_node_at(const struct catalog *catalog, uint32_t index)
+{
+	return &((const struct raw_node *)table_at(&catalog->nodes, index))->key;
+}
+
+uint32_t catalog_root_call(struct catalog *catalog)
+{
+	return add_node(catalog, NO_NODE, MARK_END, STACK_COMPLETE);
+}
+
+uint32_t catalog_add_call(struct catalog *catalog, uint32_t caller, uint64_t function_id)
+{
+	if (function_id - TRACE_GC < GC_GENERATION_SLOTS)
+		return add_node(catalog, caller, MARK_GC, (int64_t)function_id - TRACE_GC);
+	if (raw_node_at(catalog, caller)->function == MARK_END)
+		caller = NO_NODE;
+	if (function_id < TRACE_FIRST_FUNCTION)
+		return add_node(catalog, caller, MARK_TRACE, (int64_t)function_id);
+	return add_node(catalog, caller, table_intern(&catalog->functions, &function_id), 0);
+}
+
+uint32_t catalog_caller(struct catalog *catalog, uint32_t call)
+{
+	uint32_t parent = raw_node_at(catalog, call)->parent;
+
+	return parent == NO_NODE ? catalog_root_call(catalog) : parent;
+}
+
 struct catalog_export *catalog_export_new(const struct catalog *catalog,
 					  const struct import_roots *roots, struct profile *profile)
 {
@@ -149,11 +183,6 @@ void catalog_export_free(struct catalog_export *export)
 	free(export);
 }
 
-static const struct raw_node_key *raw_node_at(const struct catalog *catalog, uint32_t index)
-{
-	return &((const struct raw_node *)table_at(&catalog->nodes, index))->key;
-}
-
 /* Returns NULL for a mark, and for a function whose names are unknown. */
 static const struct py_code *code_of(const struct catalog *catalog, const struct raw_node_key *node)
 {
@@ -165,21 +194,40 @@ static const struct py_code *code_of(const struct catalog *catalog, const struct
 	return function->code.name ? &function->code : NULL;
 }
 
+static struct function describe(struct catalog_export *export, const struct py_code *code)
+{
+	struct profile *profile = export->profile;
+
+	if (code->is_builtin)
+		return (struct function){ .key = { FRAME_BUILTIN,
+						   profile_intern(profile, code->name) } };
+	if (code->is_region) {
+		char *name = alloc_format("<region %s>", code->name);
+		struct function region = { .key = { FRAME_REGION, profile_intern(profile, name) } };
+
+		free(name);
+		return region;
+	}
+	return (struct function){
+		.key = { FRAME_PYTHON, profile_intern(profile, code->name),
+			 profile_intern(profile, code->file), code->lines.first_line },
+		.short_file =
+			profile_intern(profile, import_roots_shorten(export->roots, code->file)),
+		.hides_traceback = code->hides_traceback,
+	};
+}
+
 static uint32_t export_frame(struct catalog_export *export, const struct raw_node_key *raw,
 			     const struct py_code *code)
 {
 	struct function *function = &export->functions[raw->function];
-	struct profile *profile = export->profile;
 
 	if (!function->key.name)
-		*function = (struct function){
-			.key = { FRAME_PYTHON, profile_intern(profile, code->name),
-				 profile_intern(profile, code->file), code->lines.first_line },
-			.short_file = profile_intern(
-				profile, import_roots_shorten(export->roots, code->file)),
-			.hides_traceback = code->hides_traceback,
-		};
-	return profile_add_frame(profile, function, line_table_lookup(&code->lines, raw->detail));
+		*function = describe(export, code);
+	return profile_add_frame(export->profile, function,
+				 export->profile->kind == PROFILE_TRACED
+					 ? function->key.first_line
+					 : line_table_lookup(&code->lines, raw->detail));
 }
 
 static const char *stand_in_name(const struct raw_node_key *raw)
@@ -188,9 +236,37 @@ static const char *stand_in_name(const struct raw_node_key *raw)
 		return FRAME_NAME_GC;
 	if (raw->function == MARK_END && raw->detail == STACK_COMPLETE)
 		return FRAME_NAME_NO_PYTHON;
-	if (raw->function == MARK_END && raw->detail == STACK_TRUNCATED)
+	if ((raw->function == MARK_END && raw->detail == STACK_TRUNCATED) ||
+	    (raw->function == MARK_TRACE && raw->detail == TRACE_TOO_DEEP))
 		return FRAME_NAME_TRUNCATED;
+	if (raw->function == MARK_TRACE && raw->detail == TRACE_TREE_FULL)
+		return FRAME_NAME_TREE_FULL;
+	if (raw->function == MARK_TRACE && raw->detail == TRACE_UNTRACED)
+		return FRAME_NAME_UNTRACED;
 	return FRAME_NAME_UNKNOWN;
+}
+
+static struct exported_node export_node(struct catalog_export *export, struct exported_node above,
+					const struct raw_node_key *raw)
+{
+	const struct py_code *code = code_of(export->catalog, raw);
+
+	if (raw->function == MARK_GC && !above.is_in_gc) {
+		above.is_in_gc = true;
+		above.gc_generation = raw->detail;
+	}
+	/* A collection that the tracer's own code triggers is the program's all the same. */
+	if (raw->function == MARK_GC && above.node != ROOT_NODE)
+		above.is_overhead = false;
+	above.is_overhead |=
+		code && export->profile->kind == PROFILE_TRACED && py_is_tracer_frame(code);
+	if (above.is_overhead)
+		return above;
+	above.node = code ? profile_add_node(export->profile, above.node,
+					     export_frame(export, raw, code))
+			  : profile_add_named_node(export->profile, above.node, stand_in_name(raw));
+	above.lacks_names |= !code && raw->function < MARK_GC;
+	return above;
 }
 
 static struct exported_node export_path(struct catalog_export *export, uint32_t leaf)
@@ -205,15 +281,7 @@ static struct exported_node export_path(struct catalog_export *export, uint32_t 
 		above = export->nodes[index];
 	while (export->pending.count) {
 		index = export->pending.items[--export->pending.count];
-
-		const struct raw_node_key *raw = raw_node_at(export->catalog, index);
-		const struct py_code *code = code_of(export->catalog, raw);
-
-		above.node = code ? profile_add_node(export->profile, above.node,
-						     export_frame(export, raw, code))
-				  : profile_add_named_node(export->profile, above.node,
-							   stand_in_name(raw));
-		above.lacks_names |= !code && raw->function < MARK_GC;
+		above = export_node(export, above, raw_node_at(export->catalog, index));
 		export->nodes[index] = above;
 	}
 	return above;
@@ -231,10 +299,26 @@ static enum poll_purpose find_poll_purpose(const struct catalog *catalog, uint32
 							    raw->detail == STACK_COMPLETE)
 				       ? POLL_FOR_IO
 				       : POLL_PURPOSE_UNKNOWN;
-		if (!py_is_selector_frame(code))
+		if (!py_is_selector_frame(code) && !code->is_builtin && !code->is_region)
 			return py_is_event_loop_frame(code) ? POLL_IN_EVENT_LOOP : POLL_FOR_IO;
 	}
 	return POLL_FOR_IO;
+}
+
+struct exported_stack catalog_export_call(struct catalog_export *export, uint32_t call)
+{
+	const struct raw_node_key *raw = raw_node_at(export->catalog, call);
+	struct exported_node leaf = export_path(export, call);
+
+	return (struct exported_stack){
+		.node = leaf.node,
+		.loss = leaf.lacks_names ? LOST_NAMES : NULL,
+		.poll_purpose = find_poll_purpose(export->catalog, call),
+		.is_overhead = leaf.is_overhead,
+		.lacks_own_name = raw->function < MARK_GC && !code_of(export->catalog, raw),
+		.is_in_gc = leaf.is_in_gc && !leaf.is_overhead,
+		.gc_generation = leaf.is_overhead ? 0 : leaf.gc_generation,
+	};
 }
 
 bool catalog_export_stack(struct catalog_export *export, uint64_t stack_id,
@@ -250,13 +334,8 @@ bool catalog_export_stack(struct catalog_export *export, uint64_t stack_id,
 
 	if (!stack)
 		return false;
-
-	struct exported_node leaf = export_path(export, stack->leaf);
-
-	out->node = leaf.node;
-	out->loss = stack->end < ARRAY_LEN(losses) ? losses[stack->end] : NULL;
-	if (!out->loss && leaf.lacks_names)
-		out->loss = LOST_NAMES;
-	out->poll_purpose = find_poll_purpose(export->catalog, stack->leaf);
+	*out = catalog_export_call(export, stack->leaf);
+	if (stack->end < ARRAY_LEN(losses) && losses[stack->end])
+		out->loss = losses[stack->end];
 	return true;
 }

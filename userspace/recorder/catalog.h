@@ -21,13 +21,24 @@ void catalog_name_walked_functions(struct catalog *catalog, struct walk *walk);
 /* Its functions' names may come later. */
 void catalog_add_stack(struct catalog *catalog, const struct stack_record *stack);
 
-/* Copies stacks into one profile. */
+/* A traced call is a node, known by its index. The root stands for no Python frame. */
+uint32_t catalog_root_call(struct catalog *catalog);
+/* function_id may be an enum trace_marker. */
+uint32_t catalog_add_call(struct catalog *catalog, uint32_t caller, uint64_t function_id);
+uint32_t catalog_caller(struct catalog *catalog, uint32_t call);
+
+/* Copies stacks into one profile. In a traced one, a frame has its function's first line. */
 struct catalog_export;
 
 struct exported_stack {
 	uint32_t node;
 	const char *loss;		/* NULL if it is whole */
 	enum poll_purpose poll_purpose; /* if it waits in poll or select */
+	bool is_overhead; /* it ends in pitviper's own Python code, which `node` leaves out */
+	bool lacks_own_name;
+	/* For a traced call. */
+	bool is_in_gc;
+	uint8_t gc_generation;
 };
 
 struct catalog_export *catalog_export_new(const struct catalog *catalog,
@@ -37,3 +48,4 @@ void catalog_export_free(struct catalog_export *export);
 /* Returns false for a stack whose record never arrived. */
 bool catalog_export_stack(struct catalog_export *export, uint64_t stack_id,
 			  struct exported_stack *out);
+struct exported_stack catalog_export_call(struct catalog_export *export, uint32_t call);

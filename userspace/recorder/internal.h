@@ -2,8 +2,10 @@
 #pragma once
 
 #include "cpython/interpreter.h"
+#include "cpython/remote_script.h"
 #include "cpython/walker.h"
-#include "probe/gc_probes.h"
+#include "probe/python_probes.h"
+#include "recorder/call_ledger.h"
 #include "recorder/catalog.h"
 #include "recorder/ledger.h"
 #include "recorder/recorder.h"
@@ -12,6 +14,29 @@
 #define NEVER_NS UINT64_MAX
 /* How often the recorder looks around when nothing asks for it. */
 #define TICK_NS NS_PER_S
+
+#define INVITED_THREADS_MAX 8
+
+/* A request to a running process to load the hook. */
+struct invitation {
+	enum script_route route; /* ROUTE_NONE until it is sent */
+	const char *script_path;
+	uint64_t due_ns;
+	uint64_t thread_idents[INVITED_THREADS_MAX];
+	uint32_t thread_cnt;
+};
+
+/* How far tracing has got with a process's present image. */
+struct traced_image {
+	uint64_t image_id;
+	bool predates_trace;
+	bool is_python;
+	bool is_checked;
+	bool is_fed;
+	bool is_refused;
+	uint64_t seen_ask_cnt;
+	struct invitation invitation;
+};
 
 struct followed_process {
 	uint64_t id;
@@ -32,8 +57,14 @@ struct followed_process {
 	bool is_target;	     /* attached to or launched, and not started by one that was */
 	bool wants_settings; /* its sys.path, and whether its JIT is on */
 	bool ending;
-	struct gc_attachment *gc_attachment;
+	struct python_attachment *gc_attachment;
 	enum gc_source gc_source;
+
+	struct traced_image trace;
+	struct python_attachment *function_attachment;
+	bool was_traced;
+	bool was_paused;
+	bool has_sampled_times;
 };
 
 struct followed_thread {
@@ -60,6 +91,7 @@ struct followed_thread {
 	/* In the open window. */
 	uint64_t switch_cnt;
 	struct gc_pauses gc_pauses[GC_GENERATION_SLOTS];
+	struct thread_calls calls;
 	bool in_profile;
 	uint32_t profile_index;
 };
@@ -73,10 +105,11 @@ struct recorder {
 	struct recorder_options options;
 	struct probe *probe;
 	struct probe_shared shared;
-	struct gc_probes *gc_probes;
+	struct python_probes *python_probes;
 	bool gc_probes_refused;
 	struct py_binary_cache binaries;
 	struct walk *walk;
+	struct tracer *tracer; /* NULL when sampling */
 
 	struct followed_process **process_in_slot;
 	struct followed_thread **thread_in_slot;
@@ -91,6 +124,7 @@ struct recorder {
 	struct import_roots roots;
 	uint32_t function_cnt_at_roots;
 	struct ledger ledger;
+	uint64_t sampled_overhead_ns; /* of the window, inside the function probes */
 	struct string_pool notes;
 	void (*on_note)(const char *note);
 	uint64_t counted_losses[KERNEL_LOSS_CNT];
@@ -122,6 +156,7 @@ void processes_tick(struct recorder *recorder);
 void processes_learn_settings(struct recorder *recorder);
 void process_attach_gc_probes(struct recorder *recorder, struct followed_process *process,
 			      int binary_fd, bool from_start);
+void process_detach_function_probes(struct recorder *recorder, struct followed_process *process);
 void process_free(struct recorder *recorder, struct followed_process *process);
 /* NULL unless there is a process, and it still runs the interpreter that was found in it. */
 struct interpreter *process_interpreter(const struct followed_process *process);

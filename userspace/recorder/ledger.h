@@ -21,9 +21,6 @@ struct ledger_share {
 	bool is_only_sample; /* on a CPU, of its total */
 };
 
-/* The stack under which weight that found the counters full is entered. Real ids are odd. */
-#define UNCOUNTED_STACK_ID 2
-
 void ledger_init(struct ledger *ledger);
 void ledger_clear(struct ledger *ledger);
 

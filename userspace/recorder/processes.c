@@ -1,5 +1,5 @@
 /* Follows processes through fork, exec and exit, and tells BPF where each one's interpreter is. */
-#include "recorder/internal.h"
+#include "recorder/tracer.h"
 
 #include "target/proc.h"
 #include "util/duration.h"
@@ -21,8 +21,20 @@ static void detach_gc_probes(struct recorder *recorder, struct followed_process 
 {
 	if (process->slot)
 		process->slot->gc_probed = false;
-	gc_probes_detach(recorder->gc_probes, process->gc_attachment);
+	python_probes_detach(recorder->python_probes, process->gc_attachment);
 	process->gc_attachment = NULL;
+}
+
+void process_detach_function_probes(struct recorder *recorder, struct followed_process *process)
+{
+	python_probes_detach(recorder->python_probes, process->function_attachment);
+	process->function_attachment = NULL;
+}
+
+static void detach_probes(struct recorder *recorder, struct followed_process *process)
+{
+	process_detach_function_probes(recorder, process);
+	detach_gc_probes(recorder, process);
 }
 
 void process_attach_gc_probes(struct recorder *recorder, struct followed_process *process,
@@ -30,19 +42,21 @@ void process_attach_gc_probes(struct recorder *recorder, struct followed_process
 {
 	struct failure failure;
 
-	if (process->gc_attachment || binary_fd < 0 || recorder->gc_probes_refused)
+	/* The hook hears of collections itself. */
+	if (process->gc_attachment || binary_fd < 0 || recorder->gc_probes_refused ||
+	    (recorder->tracer && recorder->tracer->options.uses_hook))
 		return;
-	switch (gc_probes_attach(recorder->gc_probes, process->pid, binary_fd,
-				 &process->gc_attachment, &failure)) {
-	case GC_ATTACHED:
+	switch (python_probes_attach(recorder->python_probes, PROBES_GC, process->pid, binary_fd,
+				     &process->gc_attachment, &failure)) {
+	case PROBES_ATTACHED:
 		process->slot->gc_probed = true;
 		process->gc_source = from_start ? GC_SOURCE_PROBES : GC_SOURCE_PROBES_LATE;
 		break;
-	case GC_ATTACH_FAILED:
+	case PROBES_FAILED:
 		recorder->gc_probes_refused = true;
 		recorder_note(recorder, "GC is estimated, not measured: %s", failure.text);
 		break;
-	case GC_ATTACH_BUSY:
+	case PROBES_BUSY:
 		break;
 	}
 }
@@ -84,7 +98,7 @@ static void take_interpreter(struct recorder *recorder, struct followed_process 
 	recorder->saw_python = true;
 	drop_silent_gc_probes(recorder, process);
 	if (process->gc_attachment &&
-	    !gc_attachment_is_for(process->gc_attachment, interpreter->probes_fd))
+	    !python_attachment_is_for(process->gc_attachment, interpreter->probes_fd))
 		detach_gc_probes(recorder, process);
 
 	bool is_first_python = process->gc_source == GC_SOURCE_NONE;
@@ -211,7 +225,9 @@ void processes_retire_ended(struct recorder *recorder)
 			continue;
 		if (!process->command)
 			note_exec(process);
-		detach_gc_probes(recorder, process);
+		if (recorder->tracer)
+			tracer_leave_image(recorder, process);
+		detach_probes(recorder, process);
 		interpreter_free(process->interpreter);
 		process->interpreter = NULL;
 		process->slot = NULL;
@@ -223,7 +239,8 @@ void processes_retire_ended(struct recorder *recorder)
 
 static void note_jit(struct recorder *recorder, const struct interpreter *interpreter)
 {
-	if (interpreter_jit_is_on(interpreter))
+	/* A trace has no lines. */
+	if (!recorder->tracer && interpreter_jit_is_on(interpreter))
 		recorder_note(recorder, JIT_LINES_NOTE);
 }
 
@@ -274,7 +291,7 @@ void processes_learn_settings(struct recorder *recorder)
 
 void process_free(struct recorder *recorder, struct followed_process *process)
 {
-	detach_gc_probes(recorder, process);
+	detach_probes(recorder, process);
 	interpreter_free(process->interpreter);
 	free(process->command);
 	free(process);

@@ -1,4 +1,4 @@
-#include "recorder/internal.h"
+#include "recorder/tracer.h"
 
 #include "target/proc.h"
 #include "util/duration.h"
@@ -38,6 +38,8 @@ static void take_code(struct recorder *recorder, const struct code_record *recor
 
 	if (!code->name)
 		py_code_decode(code, record, size);
+	if (recorder->tracer)
+		probe_feed_check_code(recorder, code);
 	if (code->name && !code->lines.cut)
 		return;
 	/* BPF could not read it all. A forked child may still be a stranger here: then it retries.
@@ -77,14 +79,23 @@ struct recorder *recorder_new(const struct recorder_options *options, struct fai
 		.context = recorder,
 	};
 
+	if (options->trace) {
+		probe_options.purpose =
+			options->trace->uses_hook ? PROBE_TRACES_BY_HOOK : PROBE_TRACES_BY_USDT;
+		probe_options.node_capacity = options->trace->max_nodes;
+		probe_options.timeline_capacity = options->trace->max_segments;
+		/* Before the slow load, over which its clock's rate is measured. */
+		recorder->tracer = tracer_new(options->trace, options->max_threads);
+	}
+	recorder->options = *options;
 	recorder->probe = probe_open(&probe_options, failure);
 	if (!recorder->probe) {
+		tracer_free(recorder);
 		free(recorder);
 		return NULL;
 	}
-	recorder->options = *options;
 	recorder->shared = probe_shared(recorder->probe);
-	recorder->gc_probes = gc_probes_new(recorder->probe);
+	recorder->python_probes = python_probes_new(recorder->probe);
 	recorder->walk = walker_new();
 	recorder->process_in_slot = alloc_zeroed(options->max_threads, sizeof(void *));
 	recorder->thread_in_slot = alloc_zeroed(options->max_threads, sizeof(void *));
@@ -97,21 +108,26 @@ struct recorder *recorder_new(const struct recorder_options *options, struct fai
 	return recorder;
 }
 
-void recorder_stop(struct recorder *recorder)
+struct profile *recorder_finish(struct recorder *recorder)
 {
+	struct profile *profile =
+		recorder->tracer ? tracer_finish(recorder) : recorder_close_window(recorder);
+
 	probe_detach(recorder->probe);
+	return profile;
 }
 
 void recorder_free(struct recorder *recorder)
 {
 	if (!recorder)
 		return;
-	recorder_stop(recorder);
+	probe_detach(recorder->probe);
+	tracer_free(recorder);
 	table_for_each(struct thread_by_id, entry, &recorder->threads)
 		thread_free(entry->thread);
 	vec_for_each(process, &recorder->processes)
 		process_free(recorder, *process);
-	gc_probes_free(recorder->gc_probes);
+	python_probes_free(recorder->python_probes);
 	probe_close(recorder->probe);
 	table_clear(&recorder->threads);
 	free(recorder->processes.items);
@@ -142,6 +158,8 @@ void recorder_look(struct recorder *recorder)
 	processes_update(recorder);
 	threads_update(recorder);
 	probe_read_records(recorder->probe);
+	if (recorder->tracer)
+		tracer_look(recorder);
 	sweep_blocked_threads(recorder, false);
 	if (ticks)
 		processes_tick(recorder);
@@ -169,6 +187,8 @@ enum recorder_event recorder_run(struct recorder *recorder, uint64_t deadline_ns
 			recorder_look(recorder);
 		if (!recorder->live_process_cnt)
 			return RECORDER_TARGETS_ENDED;
+		if (recorder->tracer && recorder->tracer->must_stop)
+			return RECORDER_MUST_STOP;
 		if (monotonic_ns() >= deadline_ns)
 			return RECORDER_DEADLINE;
 		wait_until(fds, ARRAY_LEN(fds), min_u64(recorder->next_look_ns, deadline_ns));
@@ -176,6 +196,8 @@ enum recorder_event recorder_run(struct recorder *recorder, uint64_t deadline_ns
 			       min_u64(recorder->last_look_ns + LOOK_MIN_INTERVAL_NS, deadline_ns)))
 			return RECORDER_FD_READABLE;
 		recorder_look(recorder);
+		if (recorder->tracer)
+			tracer_serve_requests(recorder);
 		if (probe_counters_are_filling(recorder->probe))
 			cut_counters(recorder);
 	}
@@ -193,6 +215,8 @@ struct recorder_progress recorder_progress(const struct recorder *recorder)
 
 	for (uint32_t i = 0; i < probe_thread_slot_cnt(recorder->probe); i++)
 		progress.sample_cnt += read_once(recorder->shared.threads[i].sample_cnt);
+	if (recorder->tracer)
+		tracer_report_progress(recorder, &progress);
 	return progress;
 }
 
@@ -226,6 +250,8 @@ static void forget_ended(struct recorder *recorder)
 struct profile *recorder_close_window(struct recorder *recorder)
 {
 	cut_counters(recorder);
+	if (recorder->tracer)
+		tracer_collect(recorder);
 	threads_read_names(recorder, true);
 	processes_tick(recorder);
 	processes_learn_settings(recorder);
@@ -233,6 +259,8 @@ struct profile *recorder_close_window(struct recorder *recorder)
 	struct profile *profile = window_build_profile(recorder);
 
 	ledger_clear(&recorder->ledger);
+	if (recorder->tracer)
+		call_ledger_clear(&recorder->tracer->ledger);
 	recorder->window_start_unix_ns += recorder->last_cut_ns - recorder->window_start_ns;
 	recorder->window_start_ns = recorder->last_cut_ns;
 	forget_ended(recorder);

@@ -13,7 +13,16 @@
 
 struct recorder;
 
+struct trace_options {
+	bool uses_hook; /* otherwise CPython's own probes */
+	bool traces_builtins;
+	bool starts_paused;
+	uint32_t max_nodes;
+	uint32_t max_segments; /* of the timeline; 0 for none */
+};
+
 struct recorder_options {
+	const struct trace_options *trace; /* NULL to sample */
 	uint32_t sample_hz;
 	uint32_t max_stacks; /* counters that the kernel holds between two drains */
 	uint32_t max_threads;
@@ -23,6 +32,7 @@ enum recorder_event {
 	RECORDER_DEADLINE,
 	RECORDER_FD_READABLE,
 	RECORDER_TARGETS_ENDED,
+	RECORDER_MUST_STOP, /* to go on would harm a target; a note says why */
 };
 
 struct recorder_progress {
@@ -31,6 +41,12 @@ struct recorder_progress {
 	uint32_t live_process_cnt;
 	uint32_t live_thread_cnt;
 	bool saw_python;
+	/* When tracing. */
+	uint32_t traced_process_cnt;
+	uint32_t invited_process_cnt; /* that have not loaded the hook yet */
+	bool has_traced;
+	bool has_sampled_times;
+	const char *refusal; /* why the first process that can't be traced can't; or NULL */
 };
 
 struct recorder *recorder_new(const struct recorder_options *options, struct failure *failure);
@@ -45,6 +61,11 @@ bool recorder_attach(struct recorder *recorder, pid_t pid, struct failure *failu
 bool recorder_await_launch(struct recorder *recorder, pid_t pid, const char *program_path,
 			   struct failure *failure);
 
+/* For a command that gets the hook at launch: the library in its folder. */
+bool recorder_attach_hook(struct recorder *recorder, int library_fd, struct failure *failure);
+/* Call it when all the targets are in. A process that turns up later has started since. */
+void recorder_begin(struct recorder *recorder);
+
 /* Calls a function, or with NULL none, with each note from now on, such as a refused Python. */
 void recorder_watch_notes(struct recorder *recorder, void (*on_note)(const char *note));
 
@@ -53,5 +74,5 @@ enum recorder_event recorder_run(struct recorder *recorder, uint64_t deadline_ns
 struct recorder_progress recorder_progress(const struct recorder *recorder);
 /* Ends the window, and begins the next at the same instant. The profile is the caller's. */
 struct profile *recorder_close_window(struct recorder *recorder);
-/* Stops sampling. Nothing but recorder_free() may follow. */
-void recorder_stop(struct recorder *recorder);
+/* Stops, and returns the last window, or all of a trace. Nothing is recorded after it. */
+struct profile *recorder_finish(struct recorder *recorder);

@@ -1,6 +1,7 @@
 /* Where a recording starts: with running processes, or with a command about to be launched. */
-#include "recorder/internal.h"
+#include "recorder/tracer.h"
 
+#include "cpython/function_probes.h"
 #include "recorder/family.h"
 #include "target/proc.h"
 #include "util/duration.h"
@@ -88,14 +89,31 @@ bool recorder_await_launch(struct recorder *recorder, pid_t pid, const char *pro
 
 	py_binary_identify_file(&recorder->binaries, fd, &binary);
 
+	bool needs_probes = recorder->tracer && !recorder->tracer->options.uses_hook &&
+			    binary.verdict == PY_SUPPORTED;
 	bool ready = (binary.verdict != PY_REFUSED ||
 		      fail(failure, "%s is %s", program_path, binary.refusal)) &&
+		     (!needs_probes ||
+		      function_probes_check_binary(&binary, "the command runs", failure)) &&
 		     adopt(recorder, pid, true, &process, failure) &&
 		     (process || explain_not_adopted(recorder, pid, failure));
 
 	if (ready && binary.has_gc_probes)
 		process_attach_gc_probes(recorder, process, fd, true);
+	if (ready && needs_probes && !probe_feed_attach(recorder, process, &binary, fd))
+		ready = fail(failure, "%s", recorder->tracer->refusal.text);
 	if (fd >= 0)
 		close(fd);
 	return ready;
+}
+
+bool recorder_attach_hook(struct recorder *recorder, int library_fd, struct failure *failure)
+{
+	return probe_attach_hook(recorder->probe, library_fd, failure);
+}
+
+void recorder_begin(struct recorder *recorder)
+{
+	if (recorder->tracer)
+		recorder->tracer->has_begun = true;
 }

@@ -1,4 +1,4 @@
-#include "recorder/internal.h"
+#include "recorder/tracer.h"
 
 #include "cpython/thread_names.h"
 #include "profile/losses.h"
@@ -60,6 +60,24 @@ static const struct followed_thread *thread_of(const struct window *window,
 	return entry && entry->thread->in_profile ? entry->thread : NULL;
 }
 
+/* In a trace, the few samples from before a thread's first event would only mislead. */
+static bool is_untraced_cpu(const struct window *window, const struct ledger_share *share,
+			    const struct followed_process *process)
+{
+	return window->recorder->tracer && share->key.kind <= TIME_GC_INFERRED &&
+	       *process->python && !process->has_sampled_times;
+}
+
+static void add_under_name(struct window *window, const struct followed_thread *thread,
+			   const char *name, enum thread_state state, uint64_t time_ns)
+{
+	uint32_t node = profile_add_named_node(window->profile, ROOT_NODE, name);
+
+	profile_add_sample(window->profile,
+			   &(struct sample){ .key = { thread->profile_index, node, state },
+					     .time_ns = time_ns });
+}
+
 static void add_share(struct window *window, const struct ledger_share *share, bool is_borrowed)
 {
 	const struct followed_thread *thread = thread_of(window, share);
@@ -71,6 +89,9 @@ static void add_share(struct window *window, const struct ledger_share *share, b
 	else if (is_borrowed)
 		stack.node =
 			profile_add_stack_under(window->profile, FRAME_NAME_INFERRED, stack.node);
+	if (stack.is_overhead)
+		stack.node =
+			profile_add_named_node(window->profile, ROOT_NODE, FRAME_NAME_OVERHEAD);
 	/* A wait is also counted as the delay that follows it: that is one loss, not two. */
 	if (stack.loss && key->kind != TIME_RUNQUEUE)
 		profile_add_loss(window->profile, stack.loss, share->event_cnt);
@@ -98,13 +119,30 @@ static uint64_t lending_weight(const struct window *window, const struct followe
 	return excess_u64(NS_PER_S / window->profile->sample_hz, time_ns / burst_cnt);
 }
 
+/* Only a stream knows which part of a thread's time fell outside the pauses. */
+static bool counts_untraced_time(const struct recorder *recorder,
+				 const struct followed_process *process)
+{
+	return !recorder->tracer ||
+	       !(recorder->tracer->options.starts_paused || process->was_paused);
+}
+
 static void take_share(void *context, const struct ledger_share *share)
 {
 	struct window *window = context;
 	const struct followed_thread *thread = thread_of(window, share);
 
-	if (!thread)
+	if (!thread || !counts_untraced_time(window->recorder, thread->process))
 		return;
+	if (share->key.stack_id == OVERHEAD_STACK_ID) {
+		window->recorder->sampled_overhead_ns += share->time_ns;
+		add_under_name(window, thread, FRAME_NAME_OVERHEAD, STATE_CPU, share->time_ns);
+		return;
+	}
+	if (is_untraced_cpu(window, share, thread->process)) {
+		add_under_name(window, thread, FRAME_NAME_UNTRACED, STATE_CPU, share->time_ns);
+		return;
+	}
 
 	/* Threads are alike if they run the same command, as forked workers do. */
 	uint32_t family =
@@ -146,7 +184,9 @@ static uint32_t add_process(struct window *window, const struct followed_process
 	process->command = profile_intern(profile, source->command ? source->command : "");
 	process->python = profile_intern(profile, source->python);
 	process->gc_source = source->gc_source;
-	window->infers_gc |= source->gc_source == GC_SOURCE_MEMORY;
+	if (window->recorder->tracer && !source->has_sampled_times)
+		process->gc_source = source->was_traced ? GC_SOURCE_PROBES : GC_SOURCE_NONE;
+	window->infers_gc |= process->gc_source == GC_SOURCE_MEMORY;
 	return index;
 }
 
@@ -178,8 +218,10 @@ static void add_thread(struct window *window, struct followed_thread *source)
 	}
 }
 
-static bool has_any_time(const struct followed_thread *thread)
+static bool has_any_time(const struct recorder *recorder, const struct followed_thread *thread)
 {
+	if (thread->calls.has_any || !counts_untraced_time(recorder, thread->process))
+		return thread->calls.has_any;
 	for (int kind = 0; kind < TIME_KIND_SLOTS; kind++) {
 		if (thread->counted_ns[kind])
 			return true;
@@ -198,6 +240,11 @@ static void add_caveats(struct window *window)
 	static const char *const causes[KERNEL_LOSS_CNT] = {
 		[LOSS_COUNTERS_FULL] = LOST_COUNTERS_FULL,
 		[LOSS_THREADS_FULL] = LOST_THREADS_FULL,
+		[LOSS_TREE_FULL] = LOST_TREE_FULL,
+		[LOSS_TOO_DEEP] = LOST_CALLS_TOO_DEEP,
+		[LOSS_EVENTS_UNREAD] = LOST_EVENTS_UNREAD,
+		[LOSS_ENTRIES_MISSED] = LOST_ENTRIES_MISSED,
+		[LOSS_TIMELINE_FULL] = LOST_TIMELINE_FULL,
 	};
 	struct recorder *recorder = window->recorder;
 	struct profile *profile = window->profile;
@@ -234,6 +281,28 @@ static void add_caveats(struct window *window)
 		profile_add_remark(profile, &profile->notes, string_pool_at(&recorder->notes, i));
 }
 
+static void add_trace(struct window *window)
+{
+	const struct tracer *tracer = window->recorder->tracer;
+	const __u64 *lost = window->recorder->shared.control->lost;
+	struct profile *profile = window->profile;
+
+	call_export(window->recorder, profile, window->export);
+	profile->tracing.feed =
+		profile_intern(profile, tracer->options.uses_hook ? "hook" : "usdt");
+	if (tracer->counts_are_inexact || lost[LOSS_EVENTS_UNREAD] || lost[LOSS_ENTRIES_MISSED] ||
+	    lost[LOSS_THREADS_FULL])
+		profile_add_remark(profile, &profile->estimated, "calls");
+	if (!tracer->times_are_sampled)
+		return;
+	profile_add_remark(profile, &profile->estimated, "functions");
+	profile_add_remark(
+		profile, &profile->notes,
+		"CPython 3.11's probes tell only of returns. Counts and callers are exact; "
+		"functions' times come from samples, and there is no timeline. --via hook "
+		"measures those too.");
+}
+
 struct profile *window_build_profile(struct recorder *recorder)
 {
 	struct profile *profile = profile_new();
@@ -243,19 +312,23 @@ struct profile *window_build_profile(struct recorder *recorder)
 		.export = catalog_export_new(&recorder->catalog, &recorder->roots, profile),
 	};
 
+	profile->kind = recorder->tracer ? PROFILE_TRACED : PROFILE_SAMPLED;
+	recorder->sampled_overhead_ns = 0;
 	profile->start_unix_ns = recorder->window_start_unix_ns;
 	profile->duration_ns = recorder->last_cut_ns - recorder->window_start_ns;
 	profile->sample_hz = recorder->options.sample_hz;
 	profile->window_cnt = 1;
 	table_for_each(struct thread_by_id, entry, &recorder->threads) {
 		/* One that began after the cut belongs to the next window. */
-		entry->thread->in_profile = has_any_time(entry->thread);
+		entry->thread->in_profile = has_any_time(recorder, entry->thread);
 		if (entry->thread->in_profile)
 			add_thread(&window, entry->thread);
 	}
 	lending_init(&window.lending);
 	ledger_settle(&recorder->ledger, take_share, &window);
 	lending_settle(&window.lending, take_borrowed_share, &window);
+	if (recorder->tracer)
+		add_trace(&window);
 	add_caveats(&window);
 	catalog_export_free(window.export);
 	return profile;

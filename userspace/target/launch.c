@@ -79,6 +79,16 @@ bool launch_is_same_program(const char *path, const char *other_path)
 	       folder.st_dev == other.st_dev && folder.st_ino == other.st_ino;
 }
 
+static bool prepend_python_path(const char *entry)
+{
+	const char *rest = getenv("PYTHONPATH");
+	char *path = alloc_format("%s%s%s", entry, rest && *rest ? ":" : "", rest ? rest : "");
+	bool is_set = !setenv("PYTHONPATH", path, true);
+
+	free(path);
+	return is_set;
+}
+
 static _Noreturn void run_child(const struct launch_options *options, int gate_fd)
 {
 	char go;
@@ -86,6 +96,7 @@ static _Noreturn void run_child(const struct launch_options *options, int gate_f
 	if (file_read_fully(gate_fd, &go, sizeof(go)) != sizeof(go))
 		_exit(STATUS_NOT_STARTED);
 	if ((!options->stdout_to_stderr || dup2(STDERR_FILENO, STDOUT_FILENO) >= 0) &&
+	    (!options->python_path_entry || prepend_python_path(options->python_path_entry)) &&
 	    invoker_become(options->invoker) &&
 	    !sigprocmask(SIG_SETMASK, options->signal_mask, NULL))
 		execvp(options->program_path, options->argv);

@@ -15,6 +15,7 @@ struct launch_options {
 	char *const *argv;
 	const struct invoker *invoker;
 	const sigset_t *signal_mask;
+	const char *python_path_entry; /* goes before PYTHONPATH; may be NULL */
 	bool stdout_to_stderr;
 };
 

@@ -51,6 +51,17 @@ void process_memory_close(struct process_memory *memory)
 	memory->fd = -1;
 }
 
+bool process_memory_write(const struct process_memory *memory, __u64 addr, const void *data,
+			  size_t size)
+{
+	struct iovec local = { (void *)data, size }, remote = { (void *)addr, size };
+	char byte;
+
+	/* The read fails if the pid has come to mean another program. */
+	return memory_read(&memory->reader, &byte, sizeof(byte), addr) &&
+	       process_vm_writev(memory->pid, &local, 1, &remote, 1, 0) == (ssize_t)size;
+}
+
 bool process_memory_can_read_others(void)
 {
 	struct process_memory memory = { .fd = -1 };

@@ -19,5 +19,8 @@ struct process_memory {
 /* Leaves errno set when it fails. */
 bool process_memory_open(struct process_memory *memory, pid_t pid, struct failure *failure);
 void process_memory_close(struct process_memory *memory);
+/* Only for letting the hook in. Sampling never writes. */
+bool process_memory_write(const struct process_memory *memory, __u64 addr, const void *data,
+			  size_t size);
 /* Tries it on a child that is as closed as another user's process. */
 bool process_memory_can_read_others(void);

@@ -5,10 +5,8 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <limits.h>
-#include <linux/openat2.h>
 #include <stdio.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 static char *skip_field(char *at)
@@ -96,21 +94,6 @@ static int open_if_mapped(int path_fd, const struct module *module, bool found_b
 	return fd;
 }
 
-/* The target's symbolic links can't lead out of its root. */
-static int find_in_root(pid_t pid, const char *path)
-{
-	struct open_how how = { .flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT };
-	int root_fd = open(proc_path(pid, "root").text, O_PATH | O_CLOEXEC);
-
-	if (root_fd < 0)
-		return -1;
-
-	int fd = (int)syscall(SYS_openat2, root_fd, path, &how, sizeof(how));
-
-	close(root_fd);
-	return fd;
-}
-
 int module_open(pid_t pid, const struct module *module)
 {
 	char link[64] = "exe";
@@ -122,5 +105,5 @@ int module_open(pid_t pid, const struct module *module)
 
 	int fd = open_if_mapped(open(proc_path(pid, link).text, O_PATH | O_CLOEXEC), module, false);
 
-	return fd >= 0 ? fd : open_if_mapped(find_in_root(pid, module->path), module, true);
+	return fd >= 0 ? fd : open_if_mapped(proc_find_in_root(pid, module->path), module, true);
 }

@@ -5,6 +5,9 @@
 
 #include <dirent.h>
 #include <errno.h>
+#include <fcntl.h>
+#include <linux/openat2.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #define COMMAND_LINE_MAX_BYTES 2048
@@ -249,4 +252,39 @@ void proc_append_children(pid_t pid, struct pid_list *list)
 		}
 	}
 	free(candidates.pids.items);
+}
+
+int proc_find_in_root(pid_t pid, const char *path)
+{
+	struct open_how how = { .flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT };
+	int root_fd = open(proc_path(pid, "root").text, O_PATH | O_CLOEXEC);
+
+	if (root_fd < 0)
+		return -1;
+
+	int fd = (int)syscall(SYS_openat2, root_fd, path, &how, sizeof(how));
+
+	close(root_fd);
+	return fd;
+}
+
+static unsigned long long read_status_field(pid_t pid, const char *label, int base)
+{
+	char *status = file_read_start(proc_path(pid, "status").text, STATUS_MAX_BYTES, NULL);
+	const char *line = status ? strstr(status, label) : NULL;
+	unsigned long long value = line ? strtoull(line + strlen(label), NULL, base) : 0;
+
+	free(status);
+	return value;
+}
+
+bool proc_takes_signal(pid_t pid, int signal_number)
+{
+	return read_status_field(pid, "\nSigCgt:", 16) >> (signal_number - 1) & 1;
+}
+
+uint64_t proc_own_private_bytes(void)
+{
+	return 1024 * (read_status_field(getpid(), "\nRssAnon:", 10) +
+		       read_status_field(getpid(), "\nRssShmem:", 10));
 }

@@ -52,3 +52,10 @@ void proc_list_threads(pid_t pid, struct pid_list *out);
 /* Appends the children that the list lacks. pitviper itself is left out. */
 void proc_append_children(pid_t pid, struct pid_list *list);
 bool pid_list_has(const struct pid_list *list, pid_t pid);
+
+/* Returns an O_PATH descriptor, or -1. The process's symbolic links can't lead out of its root. */
+int proc_find_in_root(pid_t pid, const char *path);
+/* It has a handler for it. */
+bool proc_takes_signal(pid_t pid, int signal_number);
+/* pitviper's heap and stack, and the memory that it shares with hooks. */
+uint64_t proc_own_private_bytes(void);

@@ -77,6 +77,18 @@ char *text_from_code_points(const void *data, size_t size, size_t char_sz)
 	return alloc_resize(text, out - text + 1, 1);
 }
 
+bool text_has_surrogates(const void *data, size_t size, size_t char_sz)
+{
+	for (size_t at = 0; char_sz > 1 && char_sz <= 4 && at + char_sz <= size; at += char_sz) {
+		uint32_t code_point = 0;
+
+		memcpy(&code_point, (const char *)data + at, char_sz);
+		if (code_point >= 0xd800 && code_point <= 0xdfff)
+			return true;
+	}
+	return false;
+}
+
 char *text_printable(const char *text)
 {
 	return escape((const uint8_t *)text, strlen(text), true);

@@ -9,6 +9,7 @@
 char *text_from_bytes(const void *bytes, size_t size);
 /* The same for a Python string of 1, 2 or 4 bytes per character. */
 char *text_from_code_points(const void *data, size_t size, size_t char_sz);
+bool text_has_surrogates(const void *data, size_t size, size_t char_sz);
 /* Also spells out what a terminal would obey or hide: controls, line breaks, direction changes. */
 char *text_printable(const char *text);
 void text_print(FILE *out, const char *text);

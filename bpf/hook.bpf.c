@@ -1,0 +1,237 @@
+/* The hook's feed: replays the events that a thread has appended to its buffer. */
+#include "trace/streams.bpf.h"
+
+#include <bpf/usdt.bpf.h>
+
+struct replay {
+	struct trace_stream *stream;
+	struct trace_scratch *scratch;
+	struct call_cache *cache;
+};
+
+static __always_inline __u64 real_time_ns(const struct tick_anchor *anchor, __u64 ticks)
+{
+	return anchor->real_ns +
+	       ((__s64)(ticks - anchor->ticks) * anchor->shifted_ns_per_tick >> TICK_RATE_SHIFT);
+}
+
+/* This runs twice for every Python call. */
+static long replay_step(__u32 index, void *context)
+{
+	const struct replay *replay = context;
+	struct trace_stream *stream = replay->stream;
+	const struct trace_scratch *scratch = replay->scratch;
+	const struct trace_event *event = &scratch->events[index % EVENT_BATCH_CNT];
+	enum trace_event_kind kind = event->ticks_and_kind % (1 << EVENT_KIND_BITS);
+	__u64 real_ns =
+		min_u64(real_time_ns(&scratch->anchor, event->ticks_and_kind >> EVENT_KIND_BITS),
+			scratch->real_limit_ns);
+	struct call_node *node = call_node_at(stream->node);
+
+	if (!node || real_ns > scratch->real_stop_ns)
+		return REPEAT_STOP;
+
+	__u64 time_ns = take_time(stream, traced_time_ns(&scratch->pauses, real_ns), real_ns);
+
+	if (kind == EVENT_OVERHEAD) {
+		stream->overhead_ns += time_ns;
+		return REPEAT_CONTINUE;
+	}
+	node->time_ns += time_ns;
+	if (kind == EVENT_RESET) {
+		leave_all_calls(stream);
+		stream->pause_cnt_at_reset = scratch->pauses.pause_cnt;
+	} else if (stream->awaits_reset) {
+		return REPEAT_CONTINUE;
+	} else if (kind == EVENT_LEAVE) {
+		leave_call(stream, node);
+	} else if (kind <= EVENT_CARRY) {
+		enter_call(stream, replay->cache, max_u64(event->function_id, TRACE_GC), kind);
+	} else if (kind == EVENT_GC) {
+		time_collection(stream, event->function_id);
+	}
+	return REPEAT_CONTINUE;
+}
+
+__noinline int replay_events(struct trace_stream *stream, struct trace_scratch *scratch,
+			     __u64 event_cnt)
+{
+	struct replay replay = { stream, scratch, the_call_cache() };
+
+	if (!stream || !scratch || !replay.cache)
+		return 0;
+	scratch->anchor = control.trace.anchors[read_once(control.trace.anchor_cnt) % 2];
+	scratch->real_stop_ns = until_stop_ns(~0ULL);
+	repeat(bounded(event_cnt, EVENT_BATCH_CNT), replay_step, &replay);
+	return 0;
+}
+
+/* Returns whether it could read them. They never wrap: a full buffer is replayed at once. */
+static __always_inline bool replay_new_events(struct trace_stream *stream,
+					      const struct process_slot *process, __u64 event_cnt)
+{
+	__u64 first = stream->replayed_cnt % EVENT_BATCH_CNT;
+
+	if (event_cnt > EVENT_BATCH_CNT - first)
+		return false;
+
+	struct trace_scratch *scratch = trace_scratch_at(claim_trace_scratch());
+
+	if (!scratch)
+		return false;
+
+	bool readable =
+		memory_read(NULL, scratch->events,
+			    bounded(event_cnt, EVENT_BATCH_CNT) * sizeof(struct trace_event),
+			    stream->buffer_addr + __builtin_offsetof(struct event_buffer, events) +
+				    first * sizeof(struct trace_event));
+
+	if (readable) {
+		scratch->pauses = process->trace.pauses;
+		scratch->real_limit_ns = bpf_ktime_get_ns();
+		replay_events(stream, scratch, event_cnt);
+	}
+	release_trace_scratch(scratch);
+	return readable;
+}
+
+/* A thread that runs on with no events has a stack that is no longer to be believed. */
+static __always_inline void check_events_still_come(struct trace_stream *stream,
+						    const struct process_slot *process,
+						    const struct event_buffer_head *head)
+{
+	const struct pause_clock *pauses = &process->trace.pauses;
+	__u64 value;
+
+	if (stream->awaits_reset || read_once(control.trace.stop_ns))
+		return;
+	if (pauses->end_ns == PAUSE_OPEN || pauses->pause_cnt != stream->pause_cnt_at_reset) {
+		lose_stack(stream, TRACE_UNTRACED);
+	} else if (head->watched_addr && stream->depth &&
+		   read_pointer(NULL, &value, head->watched_addr) && value != head->watched_value) {
+		stream->is_displaced = true;
+		lose_stack(stream, TRACE_UNTRACED);
+	}
+}
+
+/* Returns whether the buffer is still there. */
+__noinline int replay_buffer(struct trace_stream *stream, const struct process_slot *process,
+			     int watches)
+{
+	struct event_buffer_head head;
+
+	if (!stream || !process || !memory_read(NULL, &head, sizeof(head), stream->buffer_addr))
+		return false;
+
+	__u64 event_cnt = head.written_cnt - stream->replayed_cnt;
+
+	if (event_cnt && !replay_new_events(stream, process, event_cnt)) {
+		count_loss(LOSS_EVENTS_UNREAD, min_u64(event_cnt, 1ULL << 32));
+		lose_stack(stream, TRACE_UNKNOWN);
+		wake_recorder();
+	}
+	stream->replayed_cnt = head.written_cnt;
+	if (watches)
+		check_events_still_come(stream, process, &head);
+	return true;
+}
+
+static __always_inline void start_hook_stream(struct thread_slot *thread,
+					      struct process_slot *process, __u64 buffer_addr)
+{
+	struct event_buffer_head head;
+
+	if (!memory_read(NULL, &head, sizeof(head), buffer_addr) ||
+	    !start_stream(thread, process, true))
+		return;
+
+	struct trace_stream *stream = timed_stream_of(thread);
+
+	if (!stream)
+		return;
+	thread->thread_pointer = arch_thread_pointer(bpf_get_current_task_btf());
+	note_python_thread(thread);
+	/* It won't be walked from here on, and telling a stop-the-world pause needs its state. */
+	thread->python.state_addr = head.state_addr;
+	stream->replayed_cnt = head.written_cnt;
+	arch_order_accesses();
+	write_once(stream->buffer_addr, buffer_addr);
+}
+
+static __always_inline void set_paused(struct pause_clock *pauses, bool is_paused)
+{
+	__u64 now_ns = bpf_ktime_get_ns();
+
+	if (is_paused == (pauses->end_ns == PAUSE_OPEN))
+		return;
+	if (!is_paused) {
+		write_once(pauses->end_ns, now_ns);
+		return;
+	}
+
+	__u64 last_pause_ns = pauses->end_ns - pauses->start_ns;
+
+	/* In this order another CPU may see the clock run late, which it ignores, but never early.
+	 */
+	write_once(pauses->earlier_ns, pauses->earlier_ns + last_pause_ns);
+	write_once(pauses->start_ns, now_ns);
+	write_once(pauses->end_ns, PAUSE_OPEN);
+	pauses->pause_cnt++;
+}
+
+SEC("usdt")
+int BPF_USDT(on_hook_signal, int signal, __u64 addr)
+{
+	struct thread_slot *thread = thread_of(bpf_get_current_task_btf());
+	struct process_slot *process = thread ? process_of(thread) : NULL;
+
+	if (!process)
+		return 0;
+
+	struct trace_stream *stream = timed_stream_of(thread);
+
+	if (stream && stream->buffer_addr) {
+		begin_probe_work(stream);
+		replay_buffer(stream, process, false);
+		settle_any_preemption(stream);
+		if (signal == SIGNAL_PAUSE)
+			charge_until(stream, process, bpf_ktime_get_ns());
+		if (signal == SIGNAL_THREAD_END)
+			write_once(stream->buffer_addr, 0);
+		end_probe_work(stream);
+	}
+	if (signal == SIGNAL_ASK) {
+		process->trace.hook_area_addr = addr;
+		__sync_fetch_and_add(&process->trace.ask_cnt, 1);
+		wake_recorder();
+	} else if (process->trace.feed != FEED_HOOK) {
+		return 0;
+	} else if (signal == SIGNAL_THREAD_START && !thread->stream_number) {
+		start_hook_stream(thread, process, addr);
+	} else if (signal == SIGNAL_PAUSE || signal == SIGNAL_RESUME) {
+		set_paused(&process->trace.pauses, signal == SIGNAL_PAUSE);
+	}
+	return 0;
+}
+
+/* The recorder runs this for a stream whose thread was killed, or left by exit or exec. */
+SEC("raw_tp")
+int replay_leftovers(void *context)
+{
+	const struct leftover_events *left = bpf_map_lookup_elem(&leftovers, &(__u32){ 0 });
+
+	if (!left)
+		return false;
+
+	struct trace_stream *stream = bpf_map_lookup_elem(&streams, &(__u32){ left->stream_index });
+	struct trace_scratch *scratch = stream ? trace_scratch_at(claim_trace_scratch()) : NULL;
+
+	if (!scratch)
+		return false;
+	bpf_probe_read_kernel(scratch->events, sizeof(scratch->events), left->events);
+	scratch->pauses = stream->pauses_at_end;
+	scratch->real_limit_ns = stream->real_end_ns;
+	replay_events(stream, scratch, left->event_cnt);
+	release_trace_scratch(scratch);
+	return true;
+}

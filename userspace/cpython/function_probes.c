@@ -1,0 +1,84 @@
+#include "cpython/function_probes.h"
+
+#include "cpython/objects.h"
+
+#include <stdio.h>
+
+#define SILENT_ENTRY_MINOR 11
+#define PROBES_RESTORED_MINOR 15
+
+enum trace_feed function_probes_feed(const struct py_binary *binary)
+{
+	if (binary->verdict != PY_SUPPORTED || !binary->has_function_probes)
+		return FEED_NONE;
+	if (binary->layout->minor < SILENT_ENTRY_MINOR)
+		return FEED_BALANCED_PROBES;
+	if (binary->layout->minor == SILENT_ENTRY_MINOR)
+		return FEED_RETURN_PROBE;
+	return binary->layout->minor >= PROBES_RESTORED_MINOR ? FEED_UNBALANCED_PROBES : FEED_NONE;
+}
+
+bool function_probes_check_binary(const struct py_binary *binary, const char *subject,
+				  struct failure *failure)
+{
+	unsigned minor = binary->layout->minor;
+
+	return function_probes_feed(binary) != FEED_NONE ||
+	       fail(failure,
+		    "%s CPython %s, which has no function probes: %s. Leave out --via usdt.",
+		    subject, binary->version,
+		    minor > SILENT_ENTRY_MINOR && minor < PROBES_RESTORED_MINOR
+			    ? "no build of 3.12 to 3.14 does"
+			    : "it was built without --with-dtrace");
+}
+
+/* Returns the file's name for the caller to free, or NULL. */
+static char *find_unencodable_module(const struct interpreter *interpreter)
+{
+	const struct py_object_layout *layout = &interpreter->binary.layout->objects;
+	struct py_items modules = { 0 };
+	char *found = NULL;
+
+	py_dict_items(interpreter, py_modules_addr(interpreter), &modules);
+	vec_for_each(module, &modules.items) {
+		uint64_t file_addr = py_dict_get(
+			interpreter,
+			py_read_word(interpreter, module->value_addr, layout->module_dict),
+			"__file__");
+
+		if (!found && py_str_has_surrogates(interpreter, file_addr))
+			found = py_read_str(interpreter, file_addr);
+	}
+	free(modules.items.items);
+	return found;
+}
+
+bool function_probes_check(const struct interpreter *interpreter, struct failure *failure)
+{
+	char subject[32];
+
+	snprintf(subject, sizeof(subject), "process %d runs", interpreter->pid);
+	if (!function_probes_check_binary(&interpreter->binary, subject, failure))
+		return false;
+	if (interpreter_jit_is_on(interpreter))
+		return fail(
+			failure,
+			"process %d has the JIT on, and compiled code fires no function probes, so "
+			"counts would be too low. Use --via hook.",
+			interpreter->pid);
+
+	char *file = find_unencodable_module(interpreter);
+
+	if (file)
+		failure_set(failure,
+			    "process %d has loaded %.300s, whose name isn't UTF-8. With a function "
+			    "probe attached, CPython would raise errors in such code. Rename it, "
+			    "or use "
+			    "'pitviper record'.",
+			    interpreter->pid, file);
+
+	bool is_safe = !file;
+
+	free(file);
+	return is_safe;
+}

@@ -1,0 +1,89 @@
+/* Measures what tracing adds to a call, on this interpreter and this CPU, in half a millisecond. */
+#include "hook/thread.h"
+
+#include <stdlib.h>
+
+#define CALL_CNT 256
+/* The fastest round counts: the others were disturbed, or still being specialised. */
+#define ROUND_CNT 8
+
+/* Between the two events of each of the callee's calls, the shortest stretches of the buffer. */
+static __u64 sum_inner_ticks(const struct event_buffer *buffer)
+{
+	__u64 ticks = 0;
+
+	for (__u64 i = 1; i < min_u64(buffer->head.written_cnt, EVENT_BATCH_CNT); i++) {
+		__u64 before = buffer->events[i - 1].ticks_and_kind;
+		__u64 after = buffer->events[i].ticks_and_kind;
+
+		if (before % (1 << EVENT_KIND_BITS) == EVENT_CALL &&
+		    after % (1 << EVENT_KIND_BITS) == EVENT_LEAVE)
+			ticks += (after >> EVENT_KIND_BITS) - (before >> EVENT_KIND_BITS);
+	}
+	return ticks;
+}
+
+static __u64 fastest_round(PyObject *loop, struct event_buffer *buffer, __u64 *out_inner_ticks)
+{
+	__u64 least_ticks = ~0ULL;
+
+	for (int round = 0; round < ROUND_CNT; round++) {
+		buffer->head.written_cnt = 0;
+
+		__u64 start_ticks = read_ticks();
+
+		succeeded(PyObject_CallFunction(loop, "i", CALL_CNT));
+
+		__u64 ticks = read_ticks() - start_ticks;
+
+		if (ticks < least_ticks) {
+			least_ticks = ticks;
+			*out_inner_ticks = sum_inner_ticks(buffer);
+		}
+	}
+	return least_ticks;
+}
+
+static struct hook_call_cost compare(PyObject *loop, PyObject *const codes[2],
+				     struct event_buffer *buffer)
+{
+	__u64 inner_ticks = 0;
+	__u64 plain_ticks = fastest_round(loop, buffer, &inner_ticks);
+
+	event_source()->set_armed_for(codes, true);
+
+	__u64 traced_ticks = fastest_round(loop, buffer, &inner_ticks);
+
+	event_source()->set_armed_for(codes, false);
+
+	/* The cost is taken to fall inside the call in the same share as the traced time did. */
+	__u64 added_ticks = excess_u64(traced_ticks, plain_ticks);
+	__u64 added_inner_ticks =
+		added_ticks * min_u64(inner_ticks, traced_ticks) / max_u64(traced_ticks, 1);
+
+	return (struct hook_call_cost){ added_inner_ticks / CALL_CNT,
+					(added_ticks - added_inner_ticks) / CALL_CNT };
+}
+
+struct hook_call_cost calibrate(PyObject *loop, PyObject *callee)
+{
+	PyObject *const codes[2] = { PyObject_GetAttrString(loop, "__code__"),
+				     PyObject_GetAttrString(callee, "__code__") };
+	struct hook_thread *own_thread = this_thread, *stand_in = thread_new();
+	struct event_buffer *buffer = calloc(1, sizeof(*buffer));
+	struct hook_call_cost cost = { 0 };
+
+	if (codes[0] && codes[1] && stand_in && buffer) {
+		stand_in->buffer = buffer;
+		stand_in->epoch = hook.process->epoch;
+		this_thread = stand_in;
+		cost = compare(loop, codes, buffer);
+		this_thread = own_thread;
+	}
+	if (stand_in)
+		thread_free(stand_in);
+	free(buffer);
+	succeeded(codes[0]);
+	succeeded(codes[1]);
+	return cost;
+}

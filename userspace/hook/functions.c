@@ -1,0 +1,218 @@
+#include "hook/functions.h"
+
+#include "walk/text.h"
+
+#define SENT_ID_SLOTS 16384
+#define BUILTIN_SLOTS 8192
+#define BUILTIN_MAX_PROBES 16
+#define HIDE_MARKER "__tracebackhide__"
+
+struct text {
+	const void *data;
+	struct raw_text raw;
+};
+
+/* A PyMethodDef on the heap can be freed, and another take its place. */
+struct known_builtin {
+	const PyMethodDef *method;
+	const char *name;
+	__u64 id;
+};
+
+struct code_extras code_extras = { .index = -1 };
+
+/* Only so that code which is compiled over and over doesn't fill the list of names. */
+static __u64 sent_ids[SENT_ID_SLOTS];
+static struct known_builtin builtins[BUILTIN_SLOTS];
+
+bool functions_begin_session(void)
+{
+	bool is_renamed = PyUnstable_Code_GetExtra;
+
+	code_extras.get = is_renamed ? PyUnstable_Code_GetExtra : _PyCode_GetExtra;
+	code_extras.set = is_renamed ? PyUnstable_Code_SetExtra : _PyCode_SetExtra;
+	if (code_extras.index < 0)
+		code_extras.index = is_renamed ? PyUnstable_Eval_RequestCodeExtraIndex(NULL)
+					       : _PyEval_RequestCodeExtraIndex(NULL);
+	code_extras.session_tag = hook.session_cnt % (SESSION_TAG_CNT - 1) + 1;
+	if (hook.session_cnt > 1) {
+		memset(sent_ids, 0, sizeof(sent_ids));
+		memset(builtins, 0, sizeof(builtins));
+	}
+	return code_extras.index >= 0;
+}
+
+/* As CPython stores it: encoding it would fail for a file name that isn't UTF-8. */
+static struct text text_of(const PyObject *string)
+{
+	struct text_place place;
+
+	if (!string || !locate_str(&hook.layout, (const __u8 *)string, OBJECT_MAX_BYTES,
+				   (__u64)string, &place))
+		return (struct text){ "", { 0, 1, false } };
+	return (struct text){ (const void *)place.data_addr,
+			      { min_u64(place.size, NAME_MAX_BYTES), place.char_sz,
+				place.size > NAME_MAX_BYTES } };
+}
+
+static __u64 hash_text(__u64 hash, struct text text)
+{
+	hash = hash_step(hash, (__u64)text.raw.size << 8 | text.raw.char_sz);
+	for (size_t done = 0; done < text.raw.size; done += sizeof(__u64)) {
+		__u64 word = 0;
+
+		memcpy(&word, (const char *)text.data + done,
+		       min_u64(sizeof(word), text.raw.size - done));
+		hash = hash_step(hash, word);
+	}
+	return hash;
+}
+
+/* A list that is full loses only names: the calls show as <unknown>, and are counted as lost. */
+static __u64 send_name(struct text name, struct text file, __s32 first_line, __u32 flags)
+{
+	const __u64 top_bit = 1ULL << 63;
+	__u64 hash = hash_text(hash_text((__u64)flags << 32 | (__u32)first_line, name), file);
+	__u64 id = (hash | top_bit) >> SESSION_TAG_BITS;
+	__u64 size = hook_name_size(name.raw.size, file.raw.size);
+	struct hook_area *area = hook.process->area;
+
+	hook_lock();
+
+	__u64 used_sz = area->header.names_sz;
+
+	if (sent_ids[id % SENT_ID_SLOTS] != id && used_sz <= HOOK_NAMES_BYTES - size) {
+		__u8 *bytes = area->names + used_sz;
+		struct code_record *record = (struct code_record *)bytes;
+
+		memset(bytes, 0, HOOK_NAME_HEADER_BYTES);
+		record->flags = flags;
+		record->function_id = id;
+		record->first_line = first_line;
+		record->name = name.raw;
+		record->filename = file.raw;
+		memcpy(record->data, name.data, name.raw.size);
+		memcpy(record->data + name.raw.size, file.data, file.raw.size);
+		__atomic_store_n(&area->header.names_sz, used_sz + size, __ATOMIC_RELEASE);
+		sent_ids[id % SENT_ID_SLOTS] = id;
+	}
+	hook_unlock();
+	return id;
+}
+
+static bool hides_traceback(const PyObject *code)
+{
+	const PyObject *names = field(code, hook.layout.code_local_names);
+	size_t name_cnt = (size_t)field(names, hook.layout.object_item_cnt);
+
+	for (size_t i = 0; i < name_cnt; i++) {
+		struct text name =
+			text_of(field(names, hook.layout.tuple_items + (int)(i * sizeof(void *))));
+
+		if (name.raw.size == strlen(HIDE_MARKER) &&
+		    !memcmp(name.data, HIDE_MARKER, name.raw.size))
+			return true;
+	}
+	return false;
+}
+
+static bool is_of_greenlet(struct text file)
+{
+	static const char ending[] = "/greenlet/__init__.py";
+	size_t size = (sizeof(ending) - 1) * file.raw.char_sz;
+	const char *at = (const char *)file.data + file.raw.size - size;
+
+	for (size_t i = 0; file.raw.size >= size && i < sizeof(ending) - 1; i++) {
+		if (at[i * file.raw.char_sz] != ending[i])
+			return false;
+	}
+	return file.raw.size >= size;
+}
+
+__u64 name_code(PyObject *code)
+{
+	struct text file = text_of(field(code, hook.layout.code_filename));
+	__u64 id = send_name(text_of(field(code, hook.layout.code_name)), file,
+			     int_field(code, hook.layout.code_first_line),
+			     hides_traceback(code) ? CODE_HIDES_TRACEBACK : 0);
+	struct saved_error error = save_error();
+
+	hook_lock();
+	code_extras.set(code, code_extras.index,
+			(void *)(id << SESSION_TAG_BITS | code_extras.session_tag));
+	hook_unlock();
+	if (is_of_greenlet(file))
+		session_watch_switches();
+	restore_error(error);
+	return id;
+}
+
+__u64 name_region(PyObject *name)
+{
+	return send_name(text_of(name), text_of(NULL), 0, CODE_IS_REGION);
+}
+
+/* In cProfile's spelling, so that figures can be compared. Returns NULL if Python fails. */
+static PyObject *spell_builtin(const char *name, PyObject *self, PyObject *module)
+{
+	if (module && !PyType_IsSubtype(type_of(module), &PyUnicode_Type))
+		module = NULL;
+	if (!self)
+		return module && PyUnicode_CompareWithASCIIString(module, "builtins")
+			       ? PyUnicode_FromFormat("<%U.%s>", module, name)
+			       : PyUnicode_FromFormat("<%s>", name);
+
+	PyObject *key = PyUnicode_FromString(name);
+	PyObject *member = key ? _PyType_Lookup(type_of(self), key) : NULL;
+
+	Py_IncRef(member);
+
+	PyObject *spelled = member ? PyObject_Repr(member) : NULL;
+
+	Py_DecRef(member);
+	Py_DecRef(key);
+	if (spelled)
+		return spelled;
+	PyErr_Clear();
+	return module ? PyUnicode_FromFormat("<built-in method %U.%s>", module, name)
+		      : PyUnicode_FromFormat("<built-in method %s>", name);
+}
+
+static __u64 name_builtin(const PyMethodDef *method, PyObject *self, PyObject *module)
+{
+	struct saved_error error = save_error();
+	PyObject *spelled = spell_builtin(method->name, self, module);
+	__u64 id = spelled ? send_name(text_of(spelled), text_of(NULL), 0, CODE_IS_BUILTIN)
+			   : TRACE_UNKNOWN;
+
+	Py_DecRef(spelled);
+	restore_error(error);
+	return id;
+}
+
+__u64 builtin_id(const PyMethodDef *method, PyObject *self, PyObject *module)
+{
+	size_t start = (__u64)method / sizeof(*method);
+	struct known_builtin *slot = NULL;
+
+	for (size_t i = 0; i < BUILTIN_MAX_PROBES && !slot; i++) {
+		struct known_builtin *at = &builtins[(start + i) % BUILTIN_SLOTS];
+		const PyMethodDef *known = __atomic_load_n(&at->method, __ATOMIC_ACQUIRE);
+
+		if (known == method && at->name == method->name)
+			return at->id;
+		if (!known || known == method)
+			slot = at;
+	}
+
+	__u64 id = name_builtin(method, self, module);
+
+	hook_lock();
+	if (slot && (!slot->method || slot->method == method)) {
+		slot->id = id;
+		slot->name = method->name;
+		__atomic_store_n(&slot->method, method, __ATOMIC_RELEASE);
+	}
+	hook_unlock();
+	return id;
+}

@@ -1,0 +1,230 @@
+/* From 3.12: sys.monitoring, which covers every thread and has room for several tools. */
+#include "hook/stack.h"
+
+#include "util/alloc.h"
+
+#define NO_TOOL (-1)
+
+enum event_use {
+	FOR_FUNCTIONS,
+	FOR_C_CALLS,
+	IMPLIED_BY_C_CALLS,
+};
+
+static int tool = NO_TOOL;
+static long wanted_events[IMPLIED_BY_C_CALLS + 1];
+static PyObject *missing_argument;
+
+/* A callback gets the code, an offset, and then whatever its event has. None is immortal here. */
+#define CALLBACK(name)                                                                             \
+	static PyObject *name(PyObject *self, PyObject *const *arguments, size_t count,            \
+			      PyObject *keyword_names)
+
+CALLBACK(on_start)
+{
+	struct hook_thread *thread = ready_thread();
+
+	if (thread)
+		stack_enter(thread, current_frame(), arguments[0], EVENT_CALL);
+	return Py_None;
+}
+
+CALLBACK(on_resume)
+{
+	struct hook_thread *thread = ready_thread();
+
+	if (thread)
+		stack_enter(thread, current_frame(), arguments[0], EVENT_RESUME);
+	return Py_None;
+}
+
+CALLBACK(on_throw)
+{
+	struct hook_thread *thread = ready_thread();
+	const void *frame = current_frame();
+
+	if (thread)
+		stack_enter(thread, frame, arguments[0],
+			    frame_has_run(frame) ? EVENT_RESUME : EVENT_CALL);
+	return Py_None;
+}
+
+CALLBACK(on_leave)
+{
+	struct hook_thread *thread = ready_thread();
+
+	if (thread)
+		stack_leave(thread, current_frame());
+	return Py_None;
+}
+
+static bool is_c_function(const PyObject *callee)
+{
+	return type_of(callee) == &PyCFunction_Type || type_of(callee) == &PyCMethod_Type;
+}
+
+static bool is_c_method(const PyObject *callee, const PyObject *first_argument)
+{
+	return type_of(callee) == &PyMethodDescr_Type && first_argument != missing_argument;
+}
+
+CALLBACK(on_call)
+{
+	PyObject *callee = arguments[2];
+
+	if (!hook.settings.traces_builtins ||
+	    (!is_c_function(callee) && !is_c_method(callee, arguments[3])))
+		return Py_None;
+
+	struct hook_thread *thread = ready_thread();
+
+	if (!thread)
+		return Py_None;
+
+	__u64 id = is_c_function(callee) ? builtin_id(field(callee, hook.objects.builtin_method),
+						      field(callee, hook.objects.builtin_self),
+						      field(callee, hook.objects.builtin_module))
+					 : builtin_id(field(callee, hook.objects.descriptor_method),
+						      arguments[3], NULL);
+
+	stack_enter_builtin(thread, current_frame(), id);
+	return Py_None;
+}
+
+CALLBACK(on_c_return)
+{
+	struct hook_thread *thread = ready_thread();
+
+	if (thread)
+		stack_return_from_c(thread, current_frame(),
+				    is_c_function(arguments[2]) ||
+					    is_c_method(arguments[2], arguments[3]));
+	return Py_None;
+}
+
+static const struct {
+	const char *name;
+	py_vectorcall *callback;
+	enum event_use use;
+} events[] = {
+	{ "PY_START", on_start, FOR_FUNCTIONS },
+	{ "PY_RESUME", on_resume, FOR_FUNCTIONS },
+	{ "PY_THROW", on_throw, FOR_FUNCTIONS },
+	{ "PY_RETURN", on_leave, FOR_FUNCTIONS },
+	{ "PY_YIELD", on_leave, FOR_FUNCTIONS },
+	{ "PY_UNWIND", on_leave, FOR_FUNCTIONS },
+	{ "CALL", on_call, FOR_C_CALLS },
+	{ "C_RETURN", on_c_return, IMPLIED_BY_C_CALLS },
+	{ "C_RAISE", on_c_return, IMPLIED_BY_C_CALLS },
+};
+
+static PyObject *ignore(PyObject *self, PyObject *argument)
+{
+	return Py_None;
+}
+
+/* A builtin whose entry point is the callback itself: no checks, and no RecursionError. */
+static PyObject *make_callable(py_vectorcall *callback)
+{
+	static PyMethodDef method = { "pitviper", ignore, METH_O, NULL };
+	PyObject *callable = PyCFunction_NewEx(&method, NULL, NULL);
+	size_t offset = (size_t)field(&PyCFunction_Type, hook.objects.type_vectorcall_offset);
+
+	if (callable)
+		*(py_vectorcall **)((char *)callable + offset) = callback;
+	return callable;
+}
+
+static PyObject *monitoring(void)
+{
+	static PyObject *module;
+
+	if (!module) {
+		module = PySys_GetObject("monitoring");
+		Py_IncRef(module);
+	}
+	return module;
+}
+
+/* Returns the event's bit, or 0. */
+static long event_bit(const char *name)
+{
+	PyObject *names = PyObject_GetAttrString(monitoring(), "events");
+	PyObject *number = names ? PyObject_GetAttrString(names, name) : NULL;
+	long bit = number ? PyLong_AsLong(number) : 0;
+
+	Py_DecRef(names);
+	succeeded(number);
+	return bit;
+}
+
+static bool register_callbacks(bool are_wanted)
+{
+	bool all_worked = true;
+
+	for (size_t i = 0; i < ARRAY_LEN(events); i++) {
+		PyObject *callable = are_wanted ? make_callable(events[i].callback) : Py_None;
+		long bit = event_bit(events[i].name);
+
+		wanted_events[events[i].use] |= bit;
+		all_worked &= succeeded(PyObject_CallMethod(monitoring(), "register_callback",
+							    "ilN", tool, bit, callable));
+	}
+	return all_worked;
+}
+
+static void release(void)
+{
+	if (tool == NO_TOOL)
+		return;
+	register_callbacks(false);
+	succeeded(PyObject_CallMethod(monitoring(), "free_tool_id", "i", tool));
+	tool = NO_TOOL;
+}
+
+static bool claim(void)
+{
+	/* The others are set aside for debuggers, coverage, cProfile and optimisers. */
+	static const int unassigned_tools[] = { 4, 3 };
+
+	for (size_t i = 0; monitoring() && tool == NO_TOOL && i < ARRAY_LEN(unassigned_tools);
+	     i++) {
+		if (succeeded(PyObject_CallMethod(monitoring(), "use_tool_id", "is",
+						  unassigned_tools[i], "pitviper")))
+			tool = unassigned_tools[i];
+	}
+	if (tool != NO_TOOL && !missing_argument)
+		missing_argument = PyObject_GetAttrString(monitoring(), "MISSING");
+	if (tool != NO_TOOL && missing_argument && register_callbacks(true))
+		return true;
+	PyErr_Clear();
+	release();
+	tracer_ask(TELL_NO_TOOL_ID);
+	return false;
+}
+
+static long armed_events(bool is_armed)
+{
+	bool watches_c_calls = hook.settings.traces_builtins || hook.watches_switches;
+
+	if (!is_armed)
+		return 0;
+	return wanted_events[FOR_FUNCTIONS] | (watches_c_calls ? wanted_events[FOR_C_CALLS] : 0);
+}
+
+static void set_armed(bool is_armed)
+{
+	succeeded(PyObject_CallMethod(monitoring(), "set_events", "il", tool,
+				      armed_events(is_armed)));
+}
+
+static void set_armed_for(PyObject *const codes[2], bool is_armed)
+{
+	long local_events = event_bit("PY_START") | event_bit("PY_RETURN") | event_bit("CALL");
+
+	for (int i = 0; i < 2; i++)
+		succeeded(PyObject_CallMethod(monitoring(), "set_local_events", "iOl", tool,
+					      codes[i], armed_events(is_armed) & local_events));
+}
+
+const struct event_source monitoring_source = { claim, set_armed, set_armed_for, release };

@@ -1,0 +1,98 @@
+/*
+ * The part of CPython's C API that the hook uses. It is declared here, and objects are read
+ * through the generated layouts, so that one library serves every version and needs no headers.
+ */
+#pragma once
+
+#include <stddef.h>
+#include <sys/types.h>
+
+typedef struct py_object PyObject;
+typedef struct py_thread_state PyThreadState;
+typedef int py_profile_function(PyObject *self, PyObject *frame, int what, PyObject *argument);
+typedef PyObject *py_vectorcall(PyObject *self, PyObject *const *arguments, size_t count,
+				PyObject *keyword_names);
+
+typedef struct {
+	const char *name;
+	PyObject *(*function)(PyObject *self, PyObject *argument);
+	int flags;
+	const char *doc;
+} PyMethodDef;
+
+enum {
+	METH_VARARGS = 1,
+	METH_NOARGS = 4,
+	METH_O = 8,
+};
+
+enum {
+	PROFILE_CALL = 0,
+	PROFILE_RETURN = 3,
+	PROFILE_C_CALL = 4,
+	PROFILE_C_EXCEPTION = 5,
+	PROFILE_C_RETURN = 6,
+};
+
+/* NOLINTBEGIN(bugprone-reserved-identifier): these names are CPython's. */
+#pragma GCC visibility push(default)
+
+extern PyObject _Py_NoneStruct, PyCode_Type, PyCFunction_Type, PyMethodDescr_Type, PyUnicode_Type;
+extern PyObject *PyExc_ImportError, *PyExc_OSError, *PyExc_TypeError;
+#define Py_None (&_Py_NoneStruct)
+
+const char *Py_GetVersion(void);
+void Py_IncRef(PyObject *object);
+void Py_DecRef(PyObject *object);
+PyObject *Py_BuildValue(const char *format, ...);
+PyObject *PyBool_FromLong(long value);
+PyObject *PyBytes_FromStringAndSize(const char *bytes, ssize_t size);
+PyObject *PyCFunction_NewEx(PyMethodDef *method, PyObject *self, PyObject *module);
+PyObject *PyDict_GetItemString(PyObject *dict, const char *key);
+void PyErr_Clear(void);
+void PyErr_Fetch(PyObject **type, PyObject **value, PyObject **traceback);
+PyObject *PyErr_Occurred(void);
+void PyErr_Restore(PyObject *type, PyObject *value, PyObject *traceback);
+void PyErr_SetString(PyObject *type, const char *text);
+void PyEval_RestoreThread(PyThreadState *state);
+PyThreadState *PyEval_SaveThread(void);
+void PyEval_SetProfile(py_profile_function *function, PyObject *self);
+PyObject *PyImport_ImportModule(const char *name);
+void *PyInterpreterState_Main(void);
+PyThreadState *PyInterpreterState_ThreadHead(void *interpreter);
+long PyLong_AsLong(PyObject *number);
+PyObject *PyLong_FromLong(long value);
+PyObject *PyModuleDef_Init(void *definition);
+PyObject *PyObject_CallFunction(PyObject *callable, const char *format, ...);
+PyObject *PyObject_CallMethod(PyObject *object, const char *name, const char *format, ...);
+PyObject *PyObject_GetAttrString(PyObject *object, const char *name);
+PyObject *PyObject_Repr(PyObject *object);
+PyObject *PySys_GetObject(const char *name);
+PyThreadState *PyThreadState_Get(void);
+PyThreadState *PyThreadState_Next(PyThreadState *state);
+PyThreadState *PyThreadState_Swap(PyThreadState *state);
+PyObject *PyTuple_GetItem(PyObject *tuple, ssize_t index);
+int PyType_IsSubtype(PyObject *type, PyObject *base);
+const char *PyUnicode_AsUTF8(PyObject *text);
+int PyUnicode_CompareWithASCIIString(PyObject *text, const char *ascii);
+PyObject *PyUnicode_FromFormat(const char *format, ...);
+PyObject *PyUnicode_FromString(const char *text);
+PyObject *_PyType_Lookup(PyObject *type, PyObject *name);
+
+/* Each of these is missing from some versions, and is NULL there. */
+#define OPTIONAL __attribute__((weak))
+OPTIONAL extern PyObject PyCMethod_Type;
+OPTIONAL int _PyEval_SetProfile(PyThreadState *state, py_profile_function *function,
+				PyObject *self);
+OPTIONAL ssize_t _PyEval_RequestCodeExtraIndex(void (*free)(void *));
+OPTIONAL ssize_t PyUnstable_Eval_RequestCodeExtraIndex(void (*free)(void *));
+OPTIONAL int _PyCode_GetExtra(PyObject *code, ssize_t index, void **out);
+OPTIONAL int PyUnstable_Code_GetExtra(PyObject *code, ssize_t index, void **out);
+OPTIONAL int _PyCode_SetExtra(PyObject *code, ssize_t index, void *extra);
+OPTIONAL int PyUnstable_Code_SetExtra(PyObject *code, ssize_t index, void *extra);
+OPTIONAL void _Py_MergeZeroLocalRefcount(PyObject *object); /* free-threaded builds only */
+
+PyObject *PyInit__pitviper_hook(void);
+
+#pragma GCC visibility pop
+/* NOLINTEND(bugprone-reserved-identifier) */

@@ -1,0 +1,63 @@
+/* A thread's buffer of events. */
+#pragma once
+
+#include "hook/hook.h"
+
+enum open_call_kind {
+	OPEN_FRAME,
+	/* These have no frame of their own, and carry that of the function that they are in. */
+	OPEN_REGION,
+	OPEN_BUILTIN,
+	OPEN_COLLECTION,
+};
+
+/* One level of the stack as BPF has been told of it. */
+struct open_call {
+	const void *frame;
+	__u64 id;
+	enum open_call_kind kind;
+};
+
+struct hook_thread {
+	__u64 epoch;
+	struct event_buffer *buffer;
+	struct open_call *top; /* at `bottom`, which has no frame, when nothing is open */
+	struct open_call *last_room;
+	struct open_call *bottom;
+	__u64 area_number;
+	__u64 session_number;
+};
+
+extern __thread struct hook_thread *this_thread;
+
+bool threads_init(void);
+struct hook_thread *thread_new(void);
+void thread_free(struct hook_thread *thread);
+struct hook_thread *thread_prepare(void);
+void thread_send_batch(struct hook_thread *thread);
+/* For the end of the interpreter, which takes the profile function from every thread. */
+void threads_stop_watching(void);
+
+/* Returns NULL where events aren't wanted. */
+HOT_PATH struct hook_thread *ready_thread(void)
+{
+	struct hook_thread *thread = this_thread;
+
+	if (likely(thread && thread->epoch == hook.process->epoch && pitviper_signal_semaphore))
+		return thread;
+	return thread_prepare();
+}
+
+HOT_PATH void emit(struct hook_thread *thread, enum trace_event_kind kind, __u64 function_id)
+{
+	struct event_buffer *buffer = thread->buffer;
+	__u64 written_cnt = buffer->head.written_cnt;
+
+	buffer->events[written_cnt % EVENT_BATCH_CNT] =
+		(struct trace_event){ read_ticks() << EVENT_KIND_BITS | kind, function_id };
+	/* BPF may read the buffer at any instruction. */
+	arch_order_accesses();
+	write_once(buffer->head.written_cnt, ++written_cnt);
+	if (!likely(written_cnt % EVENT_BATCH_CNT))
+		thread_send_batch(thread);
+}

@@ -1,0 +1,58 @@
+/* A window's traced time and counts, by thread and calling context, on their way to a profile. */
+#pragma once
+
+#include "recorder/catalog.h"
+#include "util/alloc.h"
+
+struct call_key_in_window {
+	uint32_t thread_id;
+	uint32_t call; /* a node of the catalog */
+	uint32_t kind; /* TIME_CPU, or a wait */
+};
+
+struct call_amount {
+	uint64_t time_ns;
+	uint64_t call_cnt; /* for a wait, how many there were */
+	uint64_t resume_cnt;
+};
+
+struct call_entry {
+	struct call_key_in_window key;
+	struct call_amount amount;
+	uint64_t callee_step_cnt; /* calls and resumes made from here */
+};
+
+struct call_segment {
+	struct call_key_in_window key;
+	uint64_t start_ns; /* on monotonic_ns() */
+	uint64_t duration_ns;
+};
+
+/* What tracing adds to a call: to the function's own time, and to its caller's. */
+struct call_cost {
+	double inner_ns;
+	double outer_ns;
+};
+
+/* A thread's figures in the window, beside its entries. */
+struct thread_calls {
+	bool has_any;
+	bool has_last_call;
+	uint32_t last_call;
+	struct call_cost cost;
+	uint64_t overhead_ns; /* measured, and in no entry */
+	uint64_t stolen_ns;   /* of its entries' CPU time */
+};
+
+struct call_ledger {
+	struct table entries;
+	VEC(struct call_segment) timeline;
+	/* Samples of timed streams, and how many fell inside a function probe. */
+	uint64_t sample_cnt;
+	uint64_t probe_sample_cnt;
+};
+
+void call_ledger_init(struct call_ledger *ledger);
+void call_ledger_clear(struct call_ledger *ledger);
+void call_ledger_add(struct call_ledger *ledger, struct catalog *catalog,
+		     struct call_key_in_window key, struct call_amount amount);

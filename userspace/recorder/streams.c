@@ -1,0 +1,333 @@
+/*
+ * Reads the streams' trees into the call ledger. BPF's figures only grow, so a window takes what
+ * has been added since the last one, with each open call or wait counted up to the window's end.
+ */
+#include "recorder/tracer.h"
+
+#include "util/duration.h"
+
+#include <unistd.h>
+
+#define REPLAY_PATIENCE_NS (500 * NS_PER_MS)
+#define REPLAY_POLL_US 500
+
+static bool is_wait(const struct call_node *node)
+{
+	return node->key.parent != NO_CALL_NODE && node->key.function_id < TRACE_GC;
+}
+
+/* The catalog's node for one of BPF's. A wait has that of the call which waits. */
+static uint32_t call_of(struct recorder *recorder, uint32_t index)
+{
+	uint32_t *calls = recorder->tracer->call_of_node;
+	const struct call_node *nodes = recorder->shared.call_nodes;
+	VEC(uint32_t) unknown = { 0 };
+
+	if (index == NO_CALL_NODE)
+		return catalog_add_call(&recorder->catalog, catalog_root_call(&recorder->catalog),
+					TRACE_TREE_FULL);
+	for (uint32_t at = index; at != NO_CALL_NODE && !calls[at]; at = nodes[at].key.parent)
+		vec_push(&unknown, at);
+	while (unknown.count) {
+		uint32_t at = unknown.items[--unknown.count];
+		const struct call_key *key = &nodes[at].key;
+
+		if (key->parent == NO_CALL_NODE)
+			calls[at] = catalog_root_call(&recorder->catalog) + 1;
+		else if (is_wait(&nodes[at]))
+			calls[at] = calls[key->parent];
+		else
+			calls[at] = catalog_add_call(&recorder->catalog, calls[key->parent] - 1,
+						     key->function_id) +
+				    1;
+	}
+	free(unknown.items);
+	return calls[index] - 1;
+}
+
+struct reading {
+	struct recorder *recorder;
+	struct followed_thread *thread;
+	struct trace_stream stream; /* a copy, taken after its nodes were read */
+	struct table sums;
+};
+
+static void add(struct reading *reading, uint32_t node, uint32_t kind, struct call_amount amount)
+{
+	if (!amount.time_ns && !amount.call_cnt && !amount.resume_cnt)
+		return;
+
+	struct call_key_in_window key = { reading->thread->id, call_of(reading->recorder, node),
+					  kind };
+	struct call_entry *sum = table_upsert(&reading->sums, &key);
+
+	sum->amount.time_ns += amount.time_ns;
+	sum->amount.call_cnt += amount.call_cnt;
+	sum->amount.resume_cnt += amount.resume_cnt;
+}
+
+static void read_nodes(struct reading *reading, const struct trace_stream *stream)
+{
+	const struct call_node *nodes = reading->recorder->shared.call_nodes;
+
+	for (uint32_t at = __atomic_load_n(&stream->newest_node, __ATOMIC_ACQUIRE);
+	     at != NO_CALL_NODE; at = nodes[at].older)
+		add(reading, at, is_wait(&nodes[at]) ? nodes[at].key.function_id : TIME_CPU,
+		    (struct call_amount){ read_once(nodes[at].time_ns),
+					  read_once(nodes[at].call_cnt),
+					  read_once(nodes[at].resume_cnt) });
+	__atomic_thread_fence(__ATOMIC_ACQUIRE);
+	reading->stream = *stream;
+}
+
+static void add_segment(struct recorder *recorder, uint32_t thread_id, uint32_t node, uint32_t kind,
+			uint64_t end_ns, uint64_t duration_ns)
+{
+	vec_push(&recorder->tracer->ledger.timeline,
+		 (struct call_segment){ { thread_id, call_of(recorder, node), kind },
+					end_ns - duration_ns,
+					duration_ns });
+}
+
+/* The time that BPF has not put in a node yet. */
+static void read_open_time(struct reading *reading, uint64_t until_ns, bool is_last)
+{
+	const struct trace_stream *stream = &reading->stream;
+	const struct stream_wait *wait = &stream->last_wait;
+	const struct pause_clock *pauses = stream->real_end_ns
+						   ? &stream->pauses_at_end
+						   : &reading->thread->process->slot->trace.pauses;
+	uint64_t end_ns = stream->real_end_ns ? min_u64(stream->real_end_ns, until_ns) : until_ns;
+	uint64_t open_ns = excess_u64(traced_time_ns(pauses, end_ns), stream->last_ns);
+	uint32_t open_kind = wait->is_open ? wait->kind : TIME_CPU;
+
+	add(reading, stream->node, open_kind, (struct call_amount){ open_ns, wait->is_open });
+	if (wait->time_ns && !wait->is_open)
+		add(reading, wait->node, wait->kind, (struct call_amount){ wait->time_ns, 1 });
+	for (uint32_t kind = 0; kind < TIME_KIND_SLOTS; kind++)
+		add(reading, NO_CALL_NODE, kind, (struct call_amount){ stream->unplaced_ns[kind] });
+
+	const struct trace_control *control = &reading->recorder->shared.control->trace;
+
+	if (!is_last || control->timeline_cnt >= control->timeline_capacity)
+		return;
+	if (wait->time_ns && !wait->is_open)
+		add_segment(reading->recorder, stream->thread_id, wait->node, wait->kind,
+			    wait->real_end_ns, wait->time_ns);
+	add_segment(reading->recorder, stream->thread_id, stream->node, open_kind, end_ns, open_ns);
+}
+
+/* With only function__return, a call that never returned has not been counted. */
+static void read_unreturned_calls(struct reading *reading)
+{
+	const struct trace_stream *stream = &reading->stream;
+	uint32_t node = stream->folded_cnt ? stream->unfolded_node : stream->node;
+
+	for (uint32_t depth = stream->depth; depth > reading->thread->slot->predating_frame_cnt;
+	     depth--) {
+		add(reading, node, TIME_CPU, (struct call_amount){ .call_cnt = 1 });
+		node = reading->recorder->shared.call_nodes[node].key.parent;
+	}
+}
+
+static uint64_t take_growth(uint64_t now, uint64_t *counted)
+{
+	uint64_t growth = excess_u64(now, *counted);
+
+	*counted += growth;
+	return growth;
+}
+
+#define grown(member) take_growth(stream->member, (uint64_t *)&followed->counted_totals.member)
+
+static void enter_totals(struct reading *reading, struct followed_stream *followed)
+{
+	struct tracer *tracer = reading->recorder->tracer;
+	const struct trace_stream *stream = &reading->stream;
+	const struct hook_link *link = hook_link_of(tracer, stream->image_id);
+	struct thread_calls *calls = &reading->thread->calls;
+
+	calls->overhead_ns += grown(overhead_ns);
+	calls->stolen_ns += grown(stolen_ns);
+	tracer->ledger.sample_cnt += grown(sample_cnt);
+	tracer->ledger.probe_sample_cnt += grown(probe_sample_cnt);
+	for (int i = 0; i < GC_GENERATION_SLOTS; i++) {
+		struct gc_pauses more = { grown(gc_pauses[i].count), grown(gc_pauses[i].total_ns),
+					  stream->gc_pauses[i].longest_ns };
+
+		if (more.count)
+			gc_pauses_add(&reading->thread->gc_pauses[i], &more);
+	}
+	if (link) {
+		struct hook_call_cost cost = link->area->header.call_cost;
+
+		calls->cost = (struct call_cost){ tick_clock_ns(&tracer->clock, cost.inner_ticks),
+						  tick_clock_ns(&tracer->clock, cost.outer_ticks) };
+	}
+	if (stream->is_displaced)
+		tracer_note_gap(reading->recorder, GAP_DISPLACED, reading->thread->process);
+
+	uint32_t last_node = stream->depth ? stream->node : stream->last_entered_node;
+
+	if (last_node != NO_CALL_NODE) {
+		calls->last_call = call_of(reading->recorder, last_node);
+		calls->has_last_call = true;
+	}
+}
+
+static void enter_growth(struct reading *reading, struct followed_stream *followed)
+{
+	table_for_each(const struct call_entry, sum, &reading->sums) {
+		struct call_amount *counted =
+			&((struct call_entry *)table_upsert(&followed->counted, &sum->key))->amount;
+		struct call_amount growth = {
+			take_growth(sum->amount.time_ns, &counted->time_ns),
+			take_growth(sum->amount.call_cnt, &counted->call_cnt),
+			take_growth(sum->amount.resume_cnt, &counted->resume_cnt),
+		};
+
+		reading->thread->calls.has_any |= growth.time_ns || growth.call_cnt;
+		call_ledger_add(&reading->recorder->tracer->ledger, &reading->recorder->catalog,
+				sum->key, growth);
+	}
+}
+
+void followed_stream_free(struct followed_stream *stream)
+{
+	if (stream)
+		table_clear(&stream->counted);
+	free(stream);
+}
+
+static struct followed_thread *thread_of(const struct recorder *recorder, uint32_t index)
+{
+	uint32_t id = __atomic_load_n(&recorder->shared.streams[index].thread_id, __ATOMIC_ACQUIRE);
+	const struct thread_by_id *entry = id ? table_find(&recorder->threads, &id) : NULL;
+
+	return entry ? entry->thread : NULL;
+}
+
+static void collect(struct recorder *recorder, uint32_t index, uint64_t until_ns, bool is_last)
+{
+	struct followed_stream **followed = &recorder->tracer->stream_in_slot[index];
+	struct reading reading = { .recorder = recorder,
+				   .thread = thread_of(recorder, index),
+				   .sums = TABLE_OF(struct call_entry) };
+
+	if (!*followed)
+		*followed = alloc_copy(&(struct followed_stream){ TABLE_OF(struct call_entry) },
+				       sizeof(**followed));
+	read_nodes(&reading, &recorder->shared.streams[index]);
+	if (reading.stream.is_timed)
+		read_open_time(&reading, until_ns, is_last);
+	else if (reading.stream.real_end_ns && is_last)
+		read_unreturned_calls(&reading);
+	enter_totals(&reading, *followed);
+	enter_growth(&reading, *followed);
+	table_clear(&reading.sums);
+	recorder->tracer->has_traced = true;
+}
+
+/* Returns whether it got them all: BPF may be in the middle of writing one. */
+static bool read_timeline(struct recorder *recorder)
+{
+	const struct trace_control *control = &recorder->shared.control->trace;
+	uint64_t count = min_u64(read_once(control->timeline_cnt), control->timeline_capacity);
+	uint64_t *read_cnt = &recorder->tracer->timeline_read_cnt;
+
+	for (; *read_cnt < count; ++*read_cnt) {
+		const struct timeline_entry *entry = &recorder->shared.timeline[*read_cnt];
+
+		if (!__atomic_load_n(&entry->thread_id, __ATOMIC_ACQUIRE))
+			return false;
+		add_segment(recorder, entry->thread_id, entry->node, entry->kind,
+			    entry->real_end_ns, entry->duration_ns);
+	}
+	return true;
+}
+
+/* A thread that was killed, or left by exit or exec, had no chance to send its last events. */
+static void replay_leftovers(struct recorder *recorder, uint32_t index)
+{
+	struct trace_stream *stream = &recorder->shared.streams[index];
+	const struct hook_link *link = hook_link_of(recorder->tracer, stream->image_id);
+
+	if (!link || !stream->buffer_addr)
+		return;
+
+	uint64_t number =
+		(stream->buffer_addr - link->area_addr - offsetof(struct hook_area, buffers)) /
+		sizeof(struct event_buffer);
+	const struct event_buffer *buffer = &link->area->buffers[number % HOOK_MAX_THREADS];
+	uint64_t count = read_once(buffer->head.written_cnt) - stream->replayed_cnt;
+	uint64_t first = stream->replayed_cnt % EVENT_BATCH_CNT;
+
+	stream->buffer_addr = 0;
+	if (count &&
+	    (count > EVENT_BATCH_CNT - first ||
+	     !probe_replay_leftovers(recorder->probe, index, buffer->events + first, count)))
+		__sync_fetch_and_add(&recorder->shared.control->lost[LOSS_EVENTS_UNREAD],
+				     min_u64(count, EVENT_BATCH_CNT));
+}
+
+void streams_collect_ended(struct recorder *recorder)
+{
+	struct tracer *tracer = recorder->tracer;
+	uint64_t stop_ns = recorder->shared.control->trace.stop_ns;
+
+	for (uint32_t i = 0; i < probe_stream_slot_cnt(recorder->probe); i++) {
+		const struct trace_stream *stream = &recorder->shared.streams[i];
+
+		if (!__atomic_load_n(&stream->real_end_ns, __ATOMIC_ACQUIRE) ||
+		    !thread_of(recorder, i))
+			continue;
+		replay_leftovers(recorder, i);
+		/* The timeline names nodes, which are about to be used again. */
+		while (!read_timeline(recorder))
+			usleep(REPLAY_POLL_US);
+		collect(recorder, i, stop_ns ? stop_ns : NEVER_NS, true);
+		for (uint32_t at = stream->newest_node; at != NO_CALL_NODE;
+		     at = recorder->shared.call_nodes[at].older)
+			tracer->call_of_node[at] = 0;
+		followed_stream_free(tracer->stream_in_slot[i]);
+		tracer->stream_in_slot[i] = NULL;
+		probe_free_stream(recorder->probe, i);
+	}
+}
+
+void streams_collect_all(struct recorder *recorder, uint64_t until_ns, bool is_last)
+{
+	streams_collect_ended(recorder);
+	read_timeline(recorder);
+	for (uint32_t i = 0; i < probe_stream_slot_cnt(recorder->probe); i++) {
+		const struct followed_thread *thread = thread_of(recorder, i);
+
+		if (thread && thread->process->slot)
+			collect(recorder, i, until_ns, is_last);
+	}
+}
+
+static bool is_replayed(const struct trace_stream *stream, uint64_t moment_ns)
+{
+	return !read_once(stream->buffer_addr) || read_once(stream->real_end_ns) ||
+	       read_once(stream->last_wait.is_open) ||
+	       read_once(stream->real_caught_up_ns) >= moment_ns;
+}
+
+void streams_await_replay(const struct recorder *recorder, uint64_t moment_ns)
+{
+	for (uint32_t i = 0; i < probe_stream_slot_cnt(recorder->probe); i++) {
+		while (!is_replayed(&recorder->shared.streams[i], moment_ns) &&
+		       monotonic_ns() < moment_ns + REPLAY_PATIENCE_NS)
+			usleep(REPLAY_POLL_US);
+	}
+}
+
+bool streams_have_image(const struct recorder *recorder, uint64_t image_id)
+{
+	for (uint32_t i = 0; i < probe_stream_slot_cnt(recorder->probe); i++) {
+		if (read_once(recorder->shared.streams[i].image_id) == image_id)
+			return true;
+	}
+	return false;
+}

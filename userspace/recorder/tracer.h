@@ -1,0 +1,101 @@
+/* The part of a recorder that traces. Shared by the files of this folder only. */
+#pragma once
+
+#include "hook/area.h"
+#include "probe/tracing.h"
+#include "recorder/internal.h"
+#include "recorder/tick_clock.h"
+#include "target/hook_folder.h"
+
+/* The recorder's end of one image's hook. It lasts until that image's streams have been read. */
+struct hook_link {
+	uint64_t image_id;
+	struct hook_area *area;
+	uint64_t area_addr; /* in the target */
+	uint64_t names_read_sz;
+	uint32_t counted_refusal_cnt;
+	bool has_request; /* that needs a window to be closed */
+	bool is_gone;
+};
+
+/* What the ledger has had of one stream. */
+struct followed_stream {
+	struct table counted; /* of struct call_entry */
+	struct trace_stream counted_totals;
+};
+
+struct tracer {
+	struct trace_options options;
+	struct tick_clock clock;
+	uint64_t session_id;
+	VEC(struct hook_folder *) folders;
+	VEC(struct hook_link *) links;
+
+	struct followed_stream **stream_in_slot;
+	uint32_t *call_of_node; /* the catalog's node plus one, for each of BPF's */
+	uint64_t timeline_read_cnt;
+	struct call_ledger ledger;
+
+	struct profile *so_far; /* the windows that save() and clear() have closed */
+	bool has_begun;		/* a process that turns up from now on has had a head start */
+	bool has_traced;
+	bool must_stop;
+	bool counts_are_inexact;
+	bool times_are_sampled;
+	uint32_t reported_gaps;
+	struct failure refusal; /* the first of a process that can't be traced */
+};
+
+/* Ways in which calls go uncounted. Each is noted once, for the first process that it befalls. */
+enum trace_gap {
+	GAP_NO_PROBES,
+	GAP_NO_HOOK,
+	GAP_LATE_START,
+	GAP_DISPLACED,
+};
+
+/* tracer.c */
+struct tracer *tracer_new(const struct trace_options *options, uint32_t max_threads);
+void tracer_free(struct recorder *recorder);
+void tracer_look(struct recorder *recorder);
+void tracer_leave_image(struct recorder *recorder, struct followed_process *process);
+void tracer_report_progress(const struct recorder *recorder, struct recorder_progress *progress);
+void tracer_serve_requests(struct recorder *recorder);
+/* Moves everything up to the last cut into the ledger. */
+void tracer_collect(struct recorder *recorder);
+struct profile *tracer_finish(struct recorder *recorder);
+void tracer_note_gap(struct recorder *recorder, enum trace_gap gap,
+		     const struct followed_process *process);
+void tracer_refuse(struct recorder *recorder, struct followed_process *process,
+		   const struct failure *reason);
+
+/* hook_links.c */
+void hook_links_answer(struct recorder *recorder, struct followed_process *process);
+struct hook_link *hook_link_of(const struct tracer *tracer, uint64_t image_id);
+void hook_link_reply(struct hook_link *link, enum hook_answer answer);
+void hook_links_read(struct recorder *recorder);
+/* Frees those whose image and streams are gone; with `all`, every one, and tells its hook. */
+void hook_links_release(struct recorder *recorder, bool all);
+
+/* invitations.c: gets the hook into a process that is already running. */
+void invitation_pursue(struct recorder *recorder, struct followed_process *process);
+void invitation_withdraw(struct followed_process *process);
+
+/* probe_feed.c: CPython's own probes. */
+bool probe_feed_attach(struct recorder *recorder, struct followed_process *process,
+		       const struct py_binary *binary, int binary_fd);
+void probe_feed_pursue(struct recorder *recorder, struct followed_process *process);
+void probe_feed_check_code(struct recorder *recorder, const struct py_code *code);
+/* With only function__return, the calls that are still open have not been counted. */
+void probe_feed_count_open_calls(struct recorder *recorder);
+
+/* streams.c */
+void streams_collect_ended(struct recorder *recorder);
+void streams_collect_all(struct recorder *recorder, uint64_t until_ns, bool is_last);
+/* Waits until every thread's events from before a moment have been replayed. */
+void streams_await_replay(const struct recorder *recorder, uint64_t moment_ns);
+bool streams_have_image(const struct recorder *recorder, uint64_t image_id);
+void followed_stream_free(struct followed_stream *stream);
+
+/* call_export.c: adds the call ledger to a window's profile, whose threads are in it already. */
+void call_export(struct recorder *recorder, struct profile *profile, struct catalog_export *export);
