@@ -12,9 +12,14 @@
 
 #define SEARCH_MAX_STEPS (1 << 17)
 
-/* Of 3.11. */
-#define OPCODE_YIELD_VALUE 86
-#define GENERATOR_SUSPENDED (-1)
+#define RESUME_PLACE_MASK 3
+#define RESUME_AFTER_YIELD_FROM 2 /* and 3 is after an await */
+#define GENERATOR_SUSPENDED (-1)  /* in 3.11 */
+
+struct instruction {
+	__u8 opcode;
+	__u8 argument;
+};
 
 enum frame_reading {
 	FRAME_UNREADABLE,
@@ -57,22 +62,35 @@ __noinline int read_next_frame(struct walk *walk, struct found_frame *out)
 
 /*
  * throw() links the generators that delegate into the chain, for the traceback, without running
- * them. In 3.11 such a one still stands at its yield.
+ * them. Where every real entry has a probe, any that is not in the tree is such a one. Otherwise it
+ * is one that still stands at its `yield from` or `await`.
  */
 static __always_inline bool is_only_linked(const struct trace_scratch *scratch,
 					   const struct found_frame *frame)
 {
 	const struct walk *walk = &scratch->walk;
-	__u8 opcode;
+	const struct py_layout *layout = &walk->runtime.layout;
+	__u64 at_addr = frame->code_addr + layout->code_bytecode + walk->frame_instruction_off;
+	struct instruction yield_and_resume[2];
+	__s32 stack_top;
 
-	if (!frame->is_resumable)
+	if (!frame->is_resumable || !scratch->skips_linked)
 		return false;
+	if (scratch->feed == FEED_BALANCED_PROBES)
+		return true;
+	/* 3.11 points at the last instruction that ran, and 3.15 at the next. */
 	if (scratch->feed != FEED_RETURN_PROBE)
-		return scratch->skips_resumables;
-	return memory_read(NULL, &opcode, sizeof(opcode),
-			   frame->code_addr + walk->runtime.layout.code_bytecode +
-				   walk->frame_instruction_off) &&
-	       opcode == OPCODE_YIELD_VALUE;
+		at_addr -= sizeof(struct instruction);
+	if (!memory_read(NULL, yield_and_resume, sizeof(yield_and_resume), at_addr) ||
+	    (yield_and_resume[0].opcode != layout->opcode_yield &&
+	     yield_and_resume[0].opcode != layout->opcode_watched_yield) ||
+	    (yield_and_resume[1].argument & RESUME_PLACE_MASK) < RESUME_AFTER_YIELD_FROM)
+		return false;
+	/* It may be unwinding from there, which 3.11 shows. */
+	return layout->frame_stack_top == PY_ABSENT ||
+	       (memory_read(NULL, &stack_top, sizeof(stack_top),
+			    frame->addr + layout->frame_stack_top) &&
+		stack_top >= 0);
 }
 
 static long search_step(__u32 index, void *context)
@@ -95,7 +113,8 @@ static long search_step(__u32 index, void *context)
 		return REPEAT_CONTINUE;
 	*frame = candidate;
 	scratch->found_cnt++;
-	scratch->skips_resumables = scratch->wanted_addr && candidate.is_resumable;
+	if (scratch->feed == FEED_BALANCED_PROBES)
+		scratch->skips_linked = false;
 	return REPEAT_CONTINUE;
 }
 
@@ -148,21 +167,20 @@ static long enter_found_step(__u32 index, void *context)
 }
 
 static __always_inline void search_frames(struct search *search, __u64 from_addr, __u64 wanted_addr,
-					  bool skips_resumables)
+					  bool skips_linked)
 {
 	struct trace_scratch *scratch = search->scratch;
 
 	scratch->walk.next_frame_addr = from_addr;
 	scratch->wanted_addr = wanted_addr;
-	scratch->skips_resumables = skips_resumables;
+	scratch->skips_linked = skips_linked;
 	scratch->found_cnt = 0;
 	scratch->search_end = SEARCH_UNFINISHED;
 	repeat(SEARCH_MAX_STEPS, search_step, search);
 }
 
 /* Makes the caller of scratch->frame the stream's current call. Returns whether it could. */
-__noinline int reach_caller(struct trace_stream *stream, struct trace_scratch *scratch,
-			    int may_be_thrown_into)
+__noinline int reach_caller(struct trace_stream *stream, struct trace_scratch *scratch)
 {
 	if (!stream || !scratch)
 		return false;
@@ -173,12 +191,14 @@ __noinline int reach_caller(struct trace_stream *stream, struct trace_scratch *s
 	if (caller_addr == stream->top_frame_addr && !stream->awaits_reset)
 		return true;
 	search_frames(&search, caller_addr, stream->top_frame_addr,
-		      may_be_thrown_into && stream->top_frame_addr);
+		      scratch->feed != FEED_BALANCED_PROBES ||
+			      (scratch->frame.is_resumable && stream->top_frame_addr));
 	/* 3.9 links the generators of a throw() to each other, but not to the thrower. */
 	if (scratch->search_end == SEARCH_MET_ROOT && caller_addr && !scratch->found_cnt &&
-	    scratch->skips_resumables && scratch->feed == FEED_BALANCED_PROBES)
+	    scratch->skips_linked && scratch->feed == FEED_BALANCED_PROBES)
 		return true;
-	if (scratch->search_end == SEARCH_MET_ROOT && stream->top_frame_addr)
+	if (scratch->search_end == SEARCH_MET_ROOT && scratch->feed == FEED_BALANCED_PROBES &&
+	    scratch->frame.is_resumable)
 		search_frames(&search, caller_addr, 0, false);
 	if (scratch->search_end == SEARCH_UNFINISHED)
 		return false;
@@ -219,8 +239,7 @@ static __always_inline bool take_entry(struct trace_stream *stream, struct trace
 	if (reading == FRAME_HIDDEN || (frame->is_resumable && layout->frame_owner != PY_ABSENT &&
 					scratch->walk.frame_owner != layout->owner_generator))
 		return true;
-	if (!reach_caller(stream, scratch,
-			  frame->is_resumable && scratch->feed == FEED_BALANCED_PROBES))
+	if (!reach_caller(stream, scratch))
 		return false;
 	enter_frame(stream, &scratch->walk, frame, entry_kind(frame));
 	return true;
@@ -269,7 +288,7 @@ static __always_inline bool take_return(struct trace_stream *stream, struct thre
 		bool had_stack = stream->top_frame_addr;
 
 		scratch->search_end = had_stack ? SEARCH_MET_TREE : SEARCH_MET_ROOT;
-		if (!reach_caller(stream, scratch, frame->is_resumable))
+		if (!reach_caller(stream, scratch))
 			return false;
 		/* Another greenlet's frames are not those that were there at the start. */
 		if (had_stack && scratch->search_end == SEARCH_MET_ROOT)
@@ -325,6 +344,7 @@ static __always_inline int take_probe(const struct pt_regs *regs, bool is_entry)
 	__u64 now_ns = stream->is_timed ? bpf_ktime_get_ns() : 0;
 
 	begin_probe_work(stream);
+	stream->last_was_entry = is_entry;
 	stream->probe_addrs[is_entry] = arch_probe_addr(regs);
 	if (stream->is_timed) {
 		settle_any_preemption(stream);

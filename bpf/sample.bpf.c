@@ -24,7 +24,7 @@ static __always_inline bool sample_stream(struct task_struct *task, struct threa
 	}
 	if (!read_once(control.trace.stop_ns)) {
 		stream->sample_cnt++;
-		stream->probe_sample_cnt += is_in_probe;
+		stream->probe_sample_cnts[stream->last_was_entry % 2] += is_in_probe;
 	}
 	catch_up_or_end_stream(task, thread, process);
 	return true;

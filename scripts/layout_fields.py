@@ -40,7 +40,7 @@ KEYS = "PyDictKeysObject"
 
 
 def headers(build: Build) -> list[str]:
-    names = ["frameobject.h", "pycore_pystate.h", "pycore_object.h"]
+    names = ["frameobject.h", "opcode.h", "pycore_pystate.h", "pycore_object.h"]
     if build.minor >= 9:
         names += ["pycore_runtime.h", "pycore_interp.h"]
     if build.minor >= 11:
@@ -91,6 +91,7 @@ def frame_fields(build: Build) -> dict[str, str]:
         "frame_previous": build.at(frame, v8="f_back", v11="previous"),
         "frame_code": build.at(frame, v8="f_code", v13="f_executable"),
         "frame_instruction": build.at(frame, v8="f_lasti", v11="prev_instr", v13="instr_ptr"),
+        "frame_stack_top": build.at(frame, v11="stacktop", v12=ABSENT),
         "frame_owner": build.at(frame, v11="owner"),
         "frame_bytecode_index": build.if_free_threaded(build.at(frame, v14="tlbc_index")),
     }
@@ -100,6 +101,8 @@ def frame_fields(build: Build) -> dict[str, str]:
             v11="offsetof(PyGenObject, gi_iframe) - offsetof(PyGenObject, gi_frame_state)",
             v12=ABSENT,
         ),
+        "opcode_yield": "YIELD_VALUE",
+        "opcode_watched_yield": build.since(v8="YIELD_VALUE", v12="INSTRUMENTED_YIELD_VALUE"),
         "instruction_unit_sz": build.since(v8="1", v10="2", v11="0"),
         "code_tag_mask": build.since(v8="0", v14="3"),
         "owner_generator": build.since(v8="255", v11="FRAME_OWNED_BY_GENERATOR"),

@@ -90,7 +90,7 @@ struct trace_scratch {
 	/* For the function probes. */
 	__u64 feed;
 	__u64 wanted_addr;
-	__u64 skips_resumables;
+	__u64 skips_linked;
 	__u64 search_end;
 	__u64 found_cnt;
 	struct found_frame frame;

@@ -109,9 +109,10 @@ struct trace_stream {
 	__u64 pause_cnt_at_reset;
 
 	__u64 top_frame_addr;
-	__u64 probe_addrs[2];
 	__u64 sample_cnt;
-	__u64 probe_sample_cnt;
+	__u64 probe_addrs[2];	    /* of the last return and the last entry */
+	__u64 probe_sample_cnts[2]; /* likewise, by the last event before the sample */
+	__u64 last_was_entry;
 
 	__u64 gc_start_ns;
 	__u64 gc_generation;

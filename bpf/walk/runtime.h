@@ -45,11 +45,14 @@ struct py_layout {
 	__s32 frame_previous;
 	__s32 frame_code;
 	__s32 frame_instruction;
+	__s32 frame_stack_top; /* only 3.11 is read for this and generator_state_before */
 	__s32 frame_owner;
 	__s32 frame_bytecode_index;
 	__s32 frame_read_sz;
-	__s32 generator_state_before; /* how far before its frame; only 3.11 is read for it */
-	__u32 instruction_unit_sz;    /* of an index; 0 where frame_instruction is a pointer */
+	__s32 generator_state_before; /* how far before its frame */
+	__u32 opcode_yield;
+	__u32 opcode_watched_yield; /* under sys.monitoring */
+	__u32 instruction_unit_sz;  /* of an index; 0 where frame_instruction is a pointer */
 	__u32 code_tag_mask;
 	__u32 owner_generator;
 	__u32 owner_first_internal;

@@ -56,12 +56,16 @@ class Python:
 
     @property
     def prefix(self):
-        return Path("/usr") if self.is_debian else DEPS / f"python{self.name}"
+        if self == DEBIAN:
+            return Path("/usr")
+        if self.is_debian:
+            return DEPS / f"debian-python{self.version}" / "usr"
+        return DEPS / f"python{self.name}"
 
     @property
     def path(self):
         path = self.prefix / "bin" / f"python{self.version}"
-        require(path.exists(), f"Python {self.name}; scripts/test fetches it with micromamba")
+        require(path.exists(), f"Python {self.name}; scripts/test fetches it, some with micromamba")
         return path
 
     @property
@@ -70,6 +74,8 @@ class Python:
 
 
 DEBIAN = Python("debian-3.11")
+DEBIAN_39 = Python("debian-3.9")
+DEBIAN_315 = Python("debian-3.15")
 CONDA_314 = Python("3.14")
 FREE_THREADED = [Python("3.13t"), Python("3.14t")]
 EVERY = [DEBIAN, *(Python(f"3.{minor}") for minor in range(8, 16)), *FREE_THREADED]

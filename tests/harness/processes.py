@@ -89,14 +89,16 @@ def workload(python, name, *arguments, **options):
 class Recording(Child):
     """pitviper record. It is sampling once entered."""
 
+    verb, announcement = "record", "recording process"
+
     def __init__(self, path, *arguments, program=(PITVIPER,), **options):
-        command = [*program, "record", "-o", path, *arguments]
+        command = [*program, self.verb, "-o", path, *arguments]
         super().__init__(command, stderr=subprocess.PIPE, **options)
         self.path = path
 
     def __enter__(self):
         self.messages = read_line(self.process.stderr)
-        if "recording process" not in self.messages:
+        if self.announcement not in self.messages:
             self.__exit__()
             raise AssertionError(self.messages)
         return self

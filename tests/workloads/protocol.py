@@ -6,6 +6,14 @@ import sys
 import threading
 import time
 
+# As an application would `import pitviper`, without the rest of its folder on sys.path.
+if os.environ.get("PITVIPER_MODULE"):
+    import importlib.util
+
+    spec = importlib.util.spec_from_file_location("pitviper", os.environ["PITVIPER_MODULE"])
+    sys.modules["pitviper"] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(sys.modules["pitviper"])
+
 
 def tell(**facts):
     sys.stdout.write(json.dumps(facts) + "\n")

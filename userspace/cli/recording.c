@@ -79,6 +79,8 @@ static void summarise(const struct profile *profile, const char *path)
 
 	if (isatty(STDERR_FILENO))
 		report_write_states(stderr, summary);
+	if (profile->kind == PROFILE_TRACED)
+		report_write_tracing(stderr, summary);
 	report_write_caveats(stderr, summary);
 	if (strcmp(path, "-") != 0 && profile->kind == PROFILE_TRACED)
 		say("saved %s of tracing. Read it with: pitviper report %s",

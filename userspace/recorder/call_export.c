@@ -50,13 +50,14 @@ static void add_up(struct call_export *export)
 	}
 	table_for_each(const struct thread_by_id, entry, &export->recorder->threads)
 		cpu_ns = excess_u64(cpu_ns, entry->thread->calls.stolen_ns);
-	if (!ledger->probe_sample_cnt || !timed_step_cnt)
+	if (!ledger->sample_cnt || !timed_step_cnt)
 		return;
 
-	double probe_ns = (double)cpu_ns * (double)ledger->probe_sample_cnt /
-			  (double)ledger->sample_cnt / (2 * (double)timed_step_cnt);
+	double sample_ns = (double)cpu_ns / (double)ledger->sample_cnt / (double)timed_step_cnt;
 
-	export->probe_cost = (struct call_cost){ probe_ns, probe_ns };
+	export->probe_cost =
+		(struct call_cost){ sample_ns * (double)ledger->inner_probe_sample_cnt,
+				    sample_ns * (double)ledger->outer_probe_sample_cnt };
 }
 
 static void add_time(struct call_export *export, const struct followed_thread *thread,

@@ -49,7 +49,8 @@ struct call_ledger {
 	VEC(struct call_segment) timeline;
 	/* Samples of timed streams, and how many fell inside a function probe. */
 	uint64_t sample_cnt;
-	uint64_t probe_sample_cnt;
+	uint64_t inner_probe_sample_cnt;
+	uint64_t outer_probe_sample_cnt;
 };
 
 void call_ledger_init(struct call_ledger *ledger);

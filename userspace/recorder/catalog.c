@@ -337,5 +337,6 @@ bool catalog_export_stack(struct catalog_export *export, uint64_t stack_id,
 	*out = catalog_export_call(export, stack->leaf);
 	if (stack->end < ARRAY_LEN(losses) && losses[stack->end])
 		out->loss = losses[stack->end];
+	out->is_before_interpreter = stack->end == STACK_NO_INTERPRETER;
 	return true;
 }

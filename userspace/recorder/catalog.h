@@ -36,6 +36,7 @@ struct exported_stack {
 	enum poll_purpose poll_purpose; /* if it waits in poll or select */
 	bool is_overhead; /* it ends in pitviper's own Python code, which `node` leaves out */
 	bool lacks_own_name;
+	bool is_before_interpreter;
 	/* For a traced call. */
 	bool is_in_gc;
 	uint8_t gc_generation;

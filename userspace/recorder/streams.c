@@ -150,7 +150,8 @@ static void enter_totals(struct reading *reading, struct followed_stream *follow
 	calls->overhead_ns += grown(overhead_ns);
 	calls->stolen_ns += grown(stolen_ns);
 	tracer->ledger.sample_cnt += grown(sample_cnt);
-	tracer->ledger.probe_sample_cnt += grown(probe_sample_cnt);
+	tracer->ledger.inner_probe_sample_cnt += grown(probe_sample_cnts[true]);
+	tracer->ledger.outer_probe_sample_cnt += grown(probe_sample_cnts[false]);
 	for (int i = 0; i < GC_GENERATION_SLOTS; i++) {
 		struct gc_pauses more = { grown(gc_pauses[i].count), grown(gc_pauses[i].total_ns),
 					  stream->gc_pauses[i].longest_ns };
@@ -169,7 +170,8 @@ static void enter_totals(struct reading *reading, struct followed_stream *follow
 
 	uint32_t last_node = stream->depth ? stream->node : stream->last_entered_node;
 
-	if (last_node != NO_CALL_NODE) {
+	/* With only function__return, the walk at the end knows better. */
+	if (last_node != NO_CALL_NODE && (stream->is_timed || !calls->has_last_call)) {
 		calls->last_call = call_of(reading->recorder, last_node);
 		calls->has_last_call = true;
 	}

@@ -89,6 +89,13 @@ static void add_share(struct window *window, const struct ledger_share *share, b
 	else if (is_borrowed)
 		stack.node =
 			profile_add_stack_under(window->profile, FRAME_NAME_INFERRED, stack.node);
+	/* Start-up waits come before any trace could begin, so they are no loss to one. */
+	if (window->recorder->tracer && stack.is_before_interpreter &&
+	    thread->process->was_traced) {
+		stack.node =
+			profile_add_named_node(window->profile, ROOT_NODE, FRAME_NAME_UNTRACED);
+		stack.loss = NULL;
+	}
 	if (stack.is_overhead)
 		stack.node =
 			profile_add_named_node(window->profile, ROOT_NODE, FRAME_NAME_OVERHEAD);

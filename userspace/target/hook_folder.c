@@ -16,6 +16,7 @@
 #include <unistd.h>
 #include <xxhash.h>
 
+#define INVITATION_NAME "invitation.py"
 #define MODULE_FOLDER "module"
 /* Younger than this, a folder may not be locked yet. */
 #define STALE_AGE_S 60
@@ -49,12 +50,26 @@ static bool write_file(int folder_fd, const char *name, const char *start, const
 	return fd >= 0 && !close(fd) && written;
 }
 
+/* PEP 768 doesn't tell a script its own path, which is how enter.py finds the library. */
+static bool write_invitation(const struct hook_folder *folder)
+{
+	char *script = alloc_format("with open('%1$s/enter.py', 'rb') as file:\n"
+				    "    code = compile(file.read(), '%1$s/enter.py', 'exec')\n"
+				    "exec(code, {})\n",
+				    folder->path);
+	bool written = write_file(folder->fd, INVITATION_NAME, script, script + strlen(script));
+
+	free(script);
+	return written;
+}
+
 /* A file in the place of __pycache__ keeps Python from adding to a folder. */
 static bool fill(struct hook_folder *folder)
 {
 	char *name = library_name();
 	int fd = folder->fd;
-	bool filled = write_file(fd, name, hook_library, hook_library_end) &&
+	bool filled = write_invitation(folder) &&
+		      write_file(fd, name, hook_library, hook_library_end) &&
 		      write_file(fd, "enter.py", enter_script, enter_script_end) &&
 		      write_file(fd, "sitecustomize.py", site_script, site_script_end) &&
 		      write_file(fd, "__pycache__", NULL, NULL) &&
@@ -163,7 +178,7 @@ static struct hook_folder *try_place(pid_t pid, const char *place)
 	if (getrandom(&random_number, sizeof(random_number), GRND_NONBLOCK) < 0)
 		random_number = unix_ns();
 	folder->path = alloc_format("%s/" HOOK_FOLDER_PREFIX "%016llx", place, random_number);
-	folder->script_path = alloc_format("%s/enter.py", folder->path);
+	folder->script_path = alloc_format("%s/" INVITATION_NAME, folder->path);
 	folder->library_fd = folder->fd = -1;
 	folder->parent_fd = proc_find_in_root(pid, place);
 	if (folder->parent_fd >= 0 && !fstat(folder->parent_fd, &status) &&

@@ -1,0 +1,110 @@
+"""Runs pitviper trace, and reads its counts in the shape that tests/workloads/counted.py gives."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+import pytest
+
+from .capture import Capture, run_pitviper
+from .environment import CONDA_314, DEBIAN, DEBIAN_39, DEBIAN_315, EVERY, ROOT, Python
+from .processes import Recording, Target, workload_command
+
+MODULE_FOLDER = ROOT / "userspace" / "hook" / "python"
+
+
+@dataclass(frozen=True)
+class Feed:
+    python: Python
+    via: str
+
+    def __str__(self):
+        return f"{self.python}-{self.via}"
+
+    @property
+    def is_timed(self):
+        return not (self.via == "usdt" and self.python.minor == 11)
+
+
+USDT_FEEDS = [Feed(python, "usdt") for python in (DEBIAN_39, DEBIAN, DEBIAN_315)]
+HOOK_FEEDS = [Feed(python, "hook") for python in (*EVERY, DEBIAN_39, DEBIAN_315)]
+EVERY_FEED = HOOK_FEEDS + USDT_FEEDS
+# One of each way in which the hook gets its events.
+HOOK_KINDS = [
+    Feed(python, "hook") for python in (Python("3.9"), DEBIAN, CONDA_314, Python("3.14t"))
+]
+FEED_KINDS = HOOK_KINDS + USDT_FEEDS
+TIMED_FEED_KINDS = [feed for feed in FEED_KINDS if feed.is_timed]
+
+
+def by(feeds):
+    return pytest.mark.parametrize("feed", feeds, ids=str)
+
+
+class Tracing(Recording):
+    """pitviper trace. Once it is entered, a target's next call is counted."""
+
+    verb, announcement = "trace", "tracing process"
+
+
+def traceable(python, name, *arguments, paths=(), env=None, **options):
+    """A workload that any tracer can enter: before 3.14, because it has imported pitviper."""
+    program, *rest = workload_command(python, name, *arguments)
+    env = {"PYTHONPATH": ":".join(map(str, paths)), "PYTHONHASHSEED": "0", **(env or {})}
+    env["PITVIPER_MODULE"] = str(MODULE_FOLDER / "pitviper.py") if python.minor < 14 else ""
+    return Target([program, *rest], env=env, **options)
+
+
+def attach(folder, target, *arguments, **options):
+    return Tracing(
+        folder / f"{target.pid}.pvp", "-p", target.pid, "-d", "10m", *arguments, **options
+    )
+
+
+def trace_one_round(folder, target, feed, *arguments):
+    """Traces a ready target from one go to its answer. Returns the capture and that answer."""
+    with attach(folder, target, "--via", feed.via, *arguments) as tracing:
+        truth = target.go()
+        return tracing.stop(), truth
+
+
+def trace_workload(folder, feed, name, *arguments, options=()):
+    with traceable(feed.python, name, *arguments) as target:
+        return trace_one_round(folder, target, feed, *options)
+
+
+def trace_command(folder, command, *arguments, **options):
+    """Launches a command under pitviper. Returns the capture and the finished process."""
+    path = folder / "launched.pvp"
+    return Capture(path), run_pitviper("trace", "-o", path, *arguments, "--", *command, **options)
+
+
+def label(place):
+    """As counted.py spells it."""
+    if not place["file"]:
+        return place["name"]
+    return f"{place['file']}:{place['line']}:{place['name'].rsplit('.', 1)[-1]}"
+
+
+def add_steps(counts, key, row):
+    """cProfile counts a resume as a call."""
+    counts[f"{key} calls"] += row["calls"] + row["resumes"]
+    counts[f"{key} primitive"] += row["primitive_calls"] + row["primitive_resumes"]
+
+
+def counts_like_cprofile(report):
+    counts = Counter()
+    for row in report["functions"]:
+        add_steps(counts, label(row), row)
+    for edge in report["edges"]:
+        add_steps(counts, f"{label(edge['caller'])} -> {label(edge['callee'])}", edge)
+    return dict(+counts)
+
+
+def calls(report, name):
+    return sum(f["calls"] for f in report["functions"] if f["name"].rsplit(".", 1)[-1] == name)
+
+
+def assert_exact(report):
+    assert report["kind"] == "traced"
+    assert "calls" not in report["estimated"], report["notes"]
+    assert not set(report["lost"]) - {"wait_ended_unread", "process_not_understood"}
