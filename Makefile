@@ -54,7 +54,7 @@ generated: $(GENERATED)
 unit: $(UNIT_TESTS)
 	$(Q)status=0; for test in $^; do $$test || status=1; done; exit $$status
 
-bench: $(BUILD)/pitviper
+bench: $(BUILD)/pitviper $(BUILD)/tools/empty_probes
 	$(Q)/usr/bin/python3 -B tests/bench/record_cost.py
 	$(Q)/usr/bin/python3 -B tests/bench/trace_cost.py
 
@@ -126,6 +126,8 @@ $(BUILD)/pitviper: $(BUILD)/release/userspace/cli/main.o $(BUILD)/release/libpit
 $(BUILD)/tools/pitviper-sanitized: $(BUILD)/sanitized/userspace/cli/main.o $(BUILD)/sanitized/libpitviper.a
 	$(call step,LINK)
 	$(Q)$(CC) $(SANITIZE) $^ $(LDLIBS) -o $@
+
+$(BUILD)/tools/compare_usdt_notes: LDLIBS += -lbcc
 
 $(BUILD)/tools/%: $(BUILD)/sanitized/tests/tools/%.o $(BUILD)/sanitized/libpitviper.a
 	$(call step,LINK)

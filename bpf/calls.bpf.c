@@ -147,7 +147,8 @@ static __always_inline enum trace_event_kind entry_kind(const struct found_frame
 static __always_inline enum trace_event_kind silent_entry_kind(const struct trace_scratch *scratch,
 							       const struct found_frame *frame)
 {
-	if (scratch->feed == FEED_RETURN_PROBE || scratch->search_end != SEARCH_MET_TREE)
+	/* Up to 3.10 its entry is still to come: a trace function is called before the probe. */
+	if (scratch->feed != FEED_UNBALANCED_PROBES || scratch->search_end != SEARCH_MET_TREE)
 		return EVENT_CARRY;
 	/* 3.15 is silent about throw(), which is no loss. */
 	if (!frame->is_resumable)

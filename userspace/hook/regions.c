@@ -40,7 +40,7 @@ long region_open(PyObject *name)
 	last_one_pauses |= hook.is_paused;
 	hook_unlock();
 	session_set_paused(false);
-	stack_send_own();
+	stack_enter_region(region.frame);
 	return region.token;
 }
 

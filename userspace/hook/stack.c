@@ -148,6 +148,24 @@ void stack_send_own(void)
 		stack_match(thread, current_frame());
 }
 
+void stack_enter_region(const void *frame)
+{
+	struct hook_thread *thread = ready_thread();
+
+	if (!thread)
+		return;
+	stack_match(thread, frame);
+	while (thread->top->kind >= OPEN_BUILTIN)
+		stack_pop(thread);
+	if (thread->top->kind == OPEN_REGION) {
+		struct open_call region = *thread->top;
+
+		stack_pop(thread);
+		stack_push(thread, region, EVENT_CALL);
+	}
+	stack_match(thread, current_frame());
+}
+
 /*
  * throw() links the generators that delegate into the chain without running them, and 3.9 ends the
  * chain there. The caller is then whoever threw, as it is for cProfile.

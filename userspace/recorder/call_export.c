@@ -3,6 +3,8 @@
 
 #include "profile/losses.h"
 
+#define PAUSE_MIN_NS NS_PER_US
+
 struct thread_sums {
 	uint32_t key; /* its id */
 	struct split cpu;
@@ -138,11 +140,35 @@ static void add_thread_totals(struct call_export *export, const struct followed_
 		row->last_node = catalog_export_call(export->catalog, thread->calls.last_call).node;
 }
 
+/* A viewer would take the calls on both sides of a pause for one. */
+static void mark_pauses(struct call_export *export)
+{
+	struct profile *profile = export->profile;
+	uint64_t *ends_ns = alloc_zeroed(profile->threads.count, sizeof(*ends_ns));
+	uint32_t node = profile_add_named_node(profile, ROOT_NODE, FRAME_NAME_UNTRACED);
+
+	for (size_t i = 0, count = profile->timeline.count; i < count; i++) {
+		struct segment segment = profile->timeline.items[i];
+		uint64_t *end_ns = &ends_ns[segment.thread];
+
+		if (*end_ns && segment.start_ns > *end_ns + PAUSE_MIN_NS)
+			vec_push(&profile->timeline,
+				 (struct segment){ segment.thread, node, STATE_CPU, *end_ns,
+						   segment.start_ns - *end_ns });
+		*end_ns = segment.start_ns + segment.duration_ns;
+	}
+	free(ends_ns);
+	profile_sort_timeline(profile);
+}
+
 /* Its times are as they were on the clock, so the tracer's frames count as their caller's. */
 static void add_timeline(struct call_export *export)
 {
 	const struct recorder *recorder = export->recorder;
+	bool has_pauses = false;
 
+	vec_for_each(process, &recorder->processes)
+		has_pauses |= (*process)->was_paused;
 	vec_for_each(source, &recorder->tracer->ledger.timeline) {
 		const struct followed_thread *thread = thread_of(export, source->key.thread_id);
 		struct exported_stack stack =
@@ -161,6 +187,8 @@ static void add_timeline(struct call_export *export)
 				 });
 	}
 	profile_sort_timeline(export->profile);
+	if (has_pauses)
+		mark_pauses(export);
 }
 
 void call_export(struct recorder *recorder, struct profile *profile, struct catalog_export *catalog)

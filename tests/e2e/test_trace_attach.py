@@ -1,0 +1,353 @@
+"""Getting into a running process, and leaving it as it was."""
+
+import os
+import signal
+import subprocess
+import time
+
+import pytest
+
+from harness.capture import Capture, run_pitviper
+from harness.environment import (
+    CONDA_314,
+    DEBIAN,
+    DEBIAN_39,
+    DEBIAN_315,
+    PITVIPER,
+    TIMEOUT_S,
+    Python,
+    on,
+)
+from harness.processes import Child, Target, workload
+from harness.tracing import (
+    FEED_KINDS,
+    HOOK_KINDS,
+    MODULE_FOLDER,
+    USDT_FEEDS,
+    Feed,
+    Tracing,
+    assert_exact,
+    attach,
+    by,
+    calls,
+    trace_command,
+    trace_one_round,
+    traceable,
+)
+
+pytestmark = pytest.mark.usefixtures("bpf")
+
+CONDA_311, CONDA_312 = Python("3.11"), Python("3.12")
+
+
+def refusal(folder, target, *arguments):
+    path = folder / "refused.pvp"
+    message = run_pitviper("trace", "-p", target.pid, "-o", path, *arguments, status=1).stderr
+    assert not path.exists()
+    return message
+
+
+@pytest.mark.parametrize(
+    ("python", "has_module", "words"),
+    [
+        (DEBIAN_39, False, "by CPython's function probes, which add about"),
+        (DEBIAN, False, "by CPython's function__return probe, which adds about"),
+        (DEBIAN, True, "by the hook, which adds about"),
+        (DEBIAN_315, False, "by the hook, which adds about"),
+    ],
+    ids=str,
+)
+def test_auto_takes_the_best_feed_and_says_so(tmp_path, python, has_module, words):
+    start = traceable if has_module else workload
+    with (
+        start(python, "tiny_calls", 10) as target,
+        Tracing(tmp_path / "a.pvp", "-p", target.pid) as tracing,
+    ):
+        target.go()
+        capture = tracing.stop()
+
+    assert words in tracing.messages
+    assert "for 10.00 s" in tracing.messages
+    assert calls(capture.report, "tiny") == 10
+
+
+def test_it_stops_by_itself(tmp_path):
+    with traceable(CONDA_314, "echo_service") as target:
+        run_pitviper("trace", "-p", target.pid, "-d", "1500ms", "-o", tmp_path / "a.pvp")
+        capture = Capture(tmp_path / "a.pvp")
+
+        assert 1.5 <= capture.report["duration"] / 1e9 < 10
+        # Its main thread never runs, so the hook came in through another.
+        assert calls(capture.report, "handle") > 0
+        assert target.go()["wrong"] == 0
+
+
+def test_a_process_that_never_wakes_is_left_with_no_request(tmp_path):
+    with workload(CONDA_314, "tiny_calls", 10, stderr=subprocess.PIPE) as target:
+        result = run_pitviper("trace", "-p", target.pid, "-d", "400ms", "-o", tmp_path / "a.pvp")
+        target.go()
+        target.process.stdin.close()
+
+        assert target.process.stderr.read() == b""
+    (stack,) = Capture(tmp_path / "a.pvp").stacks()
+    assert stack.names == ("<module>", "await_go", "<I/O wait>")
+    assert "when the process next runs Python code" in result.stderr
+
+
+@on([Python("3.8"), CONDA_311, Python("3.13"), Python("3.13t")])
+def test_with_no_way_in_it_gives_the_line_to_add(tmp_path, python):
+    with workload(python, "tiny_calls", 10) as target:
+        message = refusal(tmp_path, target)
+
+    assert "Add the line 'import pitviper'" in message
+    assert f"pitviper record -p {target.pid}" in message
+
+
+def test_pep_768_that_is_turned_off_is_explained_and_the_module_still_works(tmp_path):
+    env = {"PYTHON_DISABLE_REMOTE_DEBUG": "1"}
+    with workload(CONDA_314, "tiny_calls", 10, env=env) as target:
+        assert "remote debugging turned off" in refusal(tmp_path, target)
+    env["PITVIPER_MODULE"] = str(MODULE_FOLDER / "pitviper.py")
+    with workload(CONDA_314, "tiny_calls", 10, env=env) as target:
+        capture, _ = trace_one_round(tmp_path, target, Feed(CONDA_314, "hook"))
+
+    assert calls(capture.report, "tiny") == 10
+
+
+@pytest.mark.parametrize(
+    ("program", "words"),
+    [
+        ("import pitviper; ready(); signal.pause()", "signal.pause()"),
+        (
+            "signal.signal(signal.SIGURG, print); import pitviper; ready(); input()",
+            "SIGURG left to it",
+        ),
+        (
+            "import pitviper; signal.signal(signal.SIGURG, signal.SIG_DFL); ready(); input()",
+            "SIGURG left to it",
+        ),
+    ],
+)
+def test_a_process_that_a_signal_would_disturb_is_declined(tmp_path, program, words):
+    (tmp_path / "pitviper.py").symlink_to(MODULE_FOLDER / "pitviper.py")
+    prelude = "import signal; ready = lambda: print('{}', flush=True); "
+    with Target([CONDA_311.path, "-c", prelude + program], cwd=tmp_path) as target:
+        wait_until(lambda: open(f"/proc/{target.pid}/syscall").read().split()[0] in ("0", "34"))
+
+        assert words in refusal(tmp_path, target)
+        assert target.process.poll() is None
+
+
+@pytest.mark.parametrize(
+    ("python", "words"),
+    [(CONDA_311, "without --with-dtrace"), (CONDA_314, "no build of 3.12 to 3.14")],
+    ids=str,
+)
+def test_via_usdt_is_refused_where_there_are_no_probes(tmp_path, python, words):
+    with workload(python, "tiny_calls", 10) as target:
+        assert words in refusal(tmp_path, target, "--via", "usdt")
+    _, result = trace_command(
+        tmp_path, [python.path, "-c", "print('ran')"], "--via", "usdt", status=1
+    )
+
+    assert words in result.stderr
+    assert not result.stdout
+
+
+def test_under_the_jit_the_probes_are_refused_and_the_hook_is_exact(tmp_path):
+    with workload(DEBIAN_315, "tiny_calls", 100_000, env={"PYTHON_JIT": "1"}) as target:
+        target.go()
+
+        assert "JIT on" in refusal(tmp_path, target, "--via", "usdt")
+        capture, _ = trace_one_round(tmp_path, target, Feed(DEBIAN_315, "auto"))
+    assert calls(capture.report, "tiny") == 100_000
+
+
+def unencodable_module(folder):
+    inner = folder / os.fsdecode(b"caf\xe9")
+    inner.mkdir()
+    (inner / "menu.py").write_text("def order():\n    pass\n")
+    return f"import sys; sys.path.append({ascii(str(inner))}); "
+
+
+@by(USDT_FEEDS)
+def test_the_probes_keep_away_from_file_names_that_are_not_utf8(tmp_path, feed):
+    program = unencodable_module(tmp_path) + "import menu; print('{}', flush=True); input()"
+    with Target([feed.python.path, "-c", program]) as target:
+        assert r"caf\xe9/menu.py, whose name isn't UTF-8" in refusal(
+            tmp_path, target, "--via", "usdt"
+        )
+
+
+@by(USDT_FEEDS)
+def test_the_probes_let_go_at_the_first_such_name(tmp_path, feed):
+    program = unencodable_module(tmp_path) + "print('{}', flush=True); input()\n"
+    program += "try: import menu\nexcept Exception: pass\ninput()"
+    with (
+        Target([feed.python.path, "-c", program]) as target,
+        attach(tmp_path, target, "--via", "usdt") as tracing,
+    ):
+        target.send()
+        tracing.wait()
+
+    assert "The trace was stopped at code from" in tracing.messages
+
+
+def test_the_hook_takes_such_names(tmp_path):
+    program = unencodable_module(tmp_path) + "import menu; menu.order()"
+    capture, _ = trace_command(tmp_path, [DEBIAN.path, "-c", program])
+
+    assert capture.function("order")["file"].endswith(r"caf\xe9/menu.py")
+
+
+@pytest.mark.parametrize(
+    ("feed", "tool"),
+    [
+        *((feed, "settrace") for feed in FEED_KINDS),
+        *(
+            (feed, "cprofile")
+            for feed in (*USDT_FEEDS, Feed(CONDA_312, "hook"), Feed(CONDA_314, "hook"))
+        ),
+        (Feed(CONDA_314, "hook"), "late_profiler"),
+    ],
+    ids=str,
+)
+def test_another_tool_keeps_working_beside_it(tmp_path, feed, tool):
+    with traceable(feed.python, "other_tools", tool) as target:
+        capture, truth = trace_one_round(tmp_path, target, feed)
+
+    assert truth["seen"] == (99 if tool == "late_profiler" else 100)
+    assert calls(capture.report, "leaf") == 100
+    assert_exact(capture.report)
+
+
+@pytest.mark.parametrize(
+    ("python", "tool", "words"),
+    [
+        (CONDA_311, "cprofile", "already has a profile function"),
+        (CONDA_312, "all_ids", "tool ids 3 and 4"),
+    ],
+    ids=str,
+)
+def test_it_declines_where_another_tool_has_the_place(tmp_path, python, tool, words):
+    with traceable(python, "other_tools", tool) as target:
+        result = run_pitviper(
+            "trace", "-p", target.pid, "-d", "2s", "-o", tmp_path / "a.pvp", status=1
+        )
+
+        assert words in result.stderr
+        assert target.go()["seen"] == 100
+
+
+@on([Python("3.8"), DEBIAN])
+def test_a_profiler_that_takes_the_hooks_place_works_and_is_labelled(tmp_path, python):
+    with traceable(python, "other_tools", "late_profiler") as target:
+        capture, truth = trace_one_round(tmp_path, target, Feed(python, "hook"))
+
+    assert truth["seen"] == 99
+    assert "calls" in capture.report["estimated"]
+    assert "set a profile function of its own" in capture.report["notes"][0]
+    assert capture.function("<untraced>")["cpu_self"] / 1e9 > 0.08
+
+
+def test_a_second_tracer_is_declined_and_the_first_goes_on(tmp_path):
+    with traceable(CONDA_314, "tiny_calls", 10) as target, attach(tmp_path, target) as first:
+        target.go()
+
+        assert "another 'pitviper trace' is attached" in refusal(tmp_path, target)
+        target.go()
+        assert calls(first.stop().report, "tiny") == 20
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + TIMEOUT_S
+    while not condition():
+        assert time.monotonic() < deadline
+
+
+def probe_semaphores(target):
+    """Those of every USDT probe in the process, read from its memory as the ELF notes place them."""
+    values = []
+    with open(f"/proc/{target.pid}/maps") as maps, open(f"/proc/{target.pid}/mem", "rb") as memory:
+        for line in maps:
+            span, _, offset, _, _, *path = line.split()
+            is_program = path and path[0] == os.readlink(f"/proc/{target.pid}/exe")
+            if int(offset, 16) or not (is_program or "pitviper-hook-" in line):
+                continue
+            notes = subprocess.check_output(
+                [
+                    "readelf",
+                    "-n",
+                    f"/proc/{target.pid}/map_files/{span.lstrip('0')}".replace("-00", "-"),
+                ],
+                text=True,
+            )
+            for word in (w for w in notes.split("Semaphore: ")[1:]):
+                addr = int(word.split()[0], 16) + (0 if is_program else int(span.split("-")[0], 16))
+                values.append(int.from_bytes(os.pread(memory.fileno(), 2, addr), "little"))
+    return values
+
+
+@by([Feed(DEBIAN, "hook"), Feed(DEBIAN_315, "hook"), *USDT_FEEDS])
+@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL], ids=["ctrl-c", "kill"])
+def test_the_target_is_left_as_it_was_and_can_be_traced_again(tmp_path, feed, ending):
+    with traceable(feed.python, "echo_service") as target:
+        with attach(tmp_path, target, "--via", feed.via) as tracing:
+            wait_until(lambda: feed.via == "usdt" or len(target.go()["left"]) >= 1)
+            assert any(probe_semaphores(target))
+            tracing.stop(ending, status=0 if ending == signal.SIGINT else -ending)
+        wait_until(lambda: not any(probe_semaphores(target)))
+        wait_until(lambda: not target.go()["left"])
+        with attach(tmp_path, target, "--via", feed.via) as tracing:
+            wait_until(lambda: feed.via == "usdt" or target.go()["left"])
+            before = target.go()["answers"]
+            wait_until(lambda: target.go()["answers"] > before + 5)
+            report = tracing.stop().report
+
+        assert calls(report, "fib") >= 4 * 177
+        assert "<unknown>" not in [f["name"] for f in report["functions"] if f["calls"]]
+        assert target.go()["wrong"] == 0
+
+
+@by(HOOK_KINDS)
+def test_a_launched_command_outlives_a_killed_tracer(tmp_path, feed):
+    program = """if 1:
+        import gc, os, sys
+        print(os.getppid(), len(gc.callbacks), flush=True)
+        while gc.callbacks:
+            (lambda: None)()
+        print("free", flush=True)
+    """
+    command = [PITVIPER, "trace", "-o", tmp_path / "a.pvp", "--", feed.python.path, "-c", program]
+    with Child(command, stdout=subprocess.PIPE) as tracer:
+        assert tracer.process.stdout.readline() == b"%d 1\n" % tracer.pid
+        os.kill(tracer.pid, signal.SIGKILL)
+
+        assert tracer.process.communicate(timeout=TIMEOUT_S)[0] == b"free\n"
+
+
+def test_200_rounds_of_attaching_to_live_services(tmp_path):
+    """Each round takes in a service for each way in, so both get all 200."""
+    with (
+        traceable(CONDA_314, "echo_service", stderr=subprocess.PIPE) as by_pep_768,
+        traceable(DEBIAN, "echo_service", stderr=subprocess.PIPE) as by_module,
+    ):
+        targets, first = [by_pep_768, by_module], None
+        pids = ",".join(str(target.pid) for target in targets)
+        for number in range(200):
+            ending = signal.SIGKILL if number % 10 == 5 else signal.SIGINT
+            with Tracing(
+                tmp_path / "a.pvp", "-p", pids, "--max-stacks", 8192, "--max-threads", 512
+            ) as tracing:
+                wait_until(lambda: all(target.go()["left"] for target in targets))
+                tracing.stop(ending, status=0 if ending == signal.SIGINT else -ending)
+            wait_until(lambda: not any(target.go()["left"] for target in targets))
+            first = first or [target.go() for target in targets]
+
+        for target, before in zip(targets, first, strict=True):
+            after = target.go()
+            target.process.stdin.close()
+            assert (after["wrong"], after["mappings"]) == (0, before["mappings"])
+            assert after["answers"] > before["answers"] + 200
+            assert after["descriptors"] <= before["descriptors"] + 2
+            assert target.process.stderr.read() == b""
