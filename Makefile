@@ -62,7 +62,7 @@ bench: $(BUILD)/pitviper $(BUILD)/tools/empty_probes
 install: $(BUILD)/pitviper
 	@test -n '$(MODULE_DIR)' || { echo "can't run $(PYTHON): set PYTHON or MODULE_DIR" >&2; exit 1; }
 	install -D -m 755 $< '$(DESTDIR)$(PREFIX)/bin/pitviper'
-	install -D -m 644 userspace/hook/python/pitviper.py '$(DESTDIR)$(MODULE_DIR)/pitviper/__init__.py'
+	install -D -m 644 userspace/hook/python/module/pitviper.py '$(DESTDIR)$(MODULE_DIR)/pitviper/__init__.py'
 	install -m 644 /dev/null '$(DESTDIR)$(MODULE_DIR)/pitviper/py.typed'
 
 print-flags:
@@ -113,7 +113,7 @@ $(HOOK_LIBRARY): $(patsubst %.c,$(BUILD)/hook/%.o,$(HOOK_SOURCES) userspace/cpyt
 
 # The assembler embeds these, which the compiler's list of dependencies doesn't show.
 $(BUILD)/release/userspace/target/hook_folder.o $(BUILD)/sanitized/userspace/target/hook_folder.o: \
-	$(HOOK_LIBRARY) $(wildcard userspace/hook/python/*.py)
+	$(HOOK_LIBRARY) $(wildcard userspace/hook/python/*.py userspace/hook/python/*/*.py)
 
 $(BUILD)/%/libpitviper.a: $(addprefix $(BUILD)/%/,$(LIBRARY_SOURCES:.c=.o))
 	$(call step,AR)

@@ -29,10 +29,14 @@ SHARED_INLINE __u64 arch_thread_pointer(const struct task_struct *task)
 	return task->thread.fsbase;
 }
 
-/* Whether a task is in the trap of the one-byte probe at this address, or has just left it. */
+/* A timer that expired in a probe's trap interrupts up to a few instructions after it. */
+#define ARCH_PROBE_SKID_BYTES 16
+
+/* Whether a task is in the trap of the probe at this address, or has just left it. */
 SHARED_INLINE bool arch_is_at_probe(struct task_struct *task, __u64 probe_addr)
 {
-	return ((const struct pt_regs *)bpf_task_pt_regs(task))->ip - probe_addr <= 1;
+	return ((const struct pt_regs *)bpf_task_pt_regs(task))->ip - probe_addr <=
+	       ARCH_PROBE_SKID_BYTES;
 }
 
 SHARED_INLINE __u64 arch_probe_addr(const struct pt_regs *regs)

@@ -52,6 +52,7 @@ __noinline int read_next_frame(struct walk *walk, struct found_frame *out)
 		return FRAME_HIDDEN;
 	out->code_addr = walk->code_summary.addr;
 	out->function_id = walk->code_summary.function_id;
+	out->filename_addr = walk->last_filename.addr;
 	out->is_resumable = walk->code_summary.is_resumable;
 	out->has_run =
 		walk->runtime.layout.code_first_traceable == PY_ABSENT
@@ -132,6 +133,7 @@ __noinline int enter_frame(struct trace_stream *stream, struct walk *walk,
 	if (!node)
 		return 0;
 	node->frame_addr = frame->addr;
+	node->filename_addr = frame->filename_addr;
 	if (!node->is_named)
 		node->is_named = frame->function_id < TRACE_FIRST_FUNCTION ||
 				 send_function(walk, frame->code_addr, frame->function_id);
@@ -273,12 +275,6 @@ static __always_inline bool take_return(struct trace_stream *stream, struct thre
 {
 	struct found_frame *frame = &scratch->frame;
 	bool is_open = scratch->walk.next_frame_addr == stream->top_frame_addr;
-
-	if (is_open && stream->is_timed && !stream->folded_cnt) {
-		leave_frame(stream, 0);
-		return true;
-	}
-
 	int reading = read_next_frame(&scratch->walk, frame);
 	__u64 caller_addr = scratch->walk.next_frame_addr;
 
@@ -302,9 +298,9 @@ static __always_inline bool take_return(struct trace_stream *stream, struct thre
 	return true;
 }
 
-/* Returns whether it found the thread's frames. */
-__noinline int find_top_frame(struct trace_scratch *scratch, struct thread_slot *thread,
-			      const struct process_slot *process)
+/* Starts a walk at the thread's top frame, which is searched for if top_addr is 0. */
+__noinline int start_at_top_frame(struct trace_scratch *scratch, struct thread_slot *thread,
+				  const struct process_slot *process, __u64 top_addr)
 {
 	if (!scratch || !thread || !process)
 		return false;
@@ -312,14 +308,55 @@ __noinline int find_top_frame(struct trace_scratch *scratch, struct thread_slot 
 	struct walk *walk = &scratch->walk;
 
 	prepare_walk(walk, thread, process);
-	if (walk_find_thread(walk) != STACK_COMPLETE || !walk->top_frame_addr)
-		return false;
-	thread->python = walk->thread;
+	if (!top_addr) {
+		if (walk_find_thread(walk) != STACK_COMPLETE)
+			return false;
+		thread->python = walk->thread;
+		top_addr = walk->top_frame_addr;
+	}
 	/* An event needs a frame or two, not the whole chunk. */
 	walk->chunk_top_addr = 0;
-	walk->next_frame_addr = walk->top_frame_addr;
+	walk->next_frame_addr = top_addr;
 	scratch->feed = process->trace.feed;
-	return true;
+	return top_addr != 0;
+}
+
+/* Reads are the cost. Returns whether it could make those that it needed. */
+static __always_inline bool take_event(struct trace_stream *stream, struct thread_slot *thread,
+				       const struct process_slot *process, bool is_entry)
+{
+	__u64 top_addr = 0;
+
+	/* A thread keeps its state while it has open calls, unless it enters another interpreter.
+	 */
+	if (!stream->is_timed || !stream->top_frame_addr ||
+	    !read_top_frame(NULL, &process->runtime.layout, thread->python.state_addr, &top_addr))
+		top_addr = 0;
+
+	bool is_open = top_addr && top_addr == stream->top_frame_addr;
+
+	if (is_open && !is_entry && !stream->folded_cnt) {
+		leave_frame(stream, 0);
+		return true;
+	}
+
+	struct trace_scratch *scratch = trace_scratch_at(claim_trace_scratch());
+
+	if (!scratch)
+		return false;
+
+	const struct call_node *node = call_node_at(stream->node);
+	bool was_read =
+		start_at_top_frame(scratch, thread, process, is_entry && !is_open ? top_addr : 0);
+
+	/* An open call has kept its file's name alive, so that address means what it meant. */
+	if (node && node->filename_addr == stream->last_filename.addr)
+		scratch->walk.last_filename = stream->last_filename;
+	was_read = was_read &&
+		   (is_entry ? take_entry(stream, scratch) : take_return(stream, thread, scratch));
+	stream->last_filename = scratch->walk.last_filename;
+	release_trace_scratch(scratch);
+	return was_read;
 }
 
 static __always_inline int take_probe(const struct pt_regs *regs, bool is_entry)
@@ -351,16 +388,10 @@ static __always_inline int take_probe(const struct pt_regs *regs, bool is_entry)
 		settle_any_preemption(stream);
 		charge_until(stream, process, now_ns);
 	}
-
-	struct trace_scratch *scratch = trace_scratch_at(claim_trace_scratch());
-
-	if (!scratch || !find_top_frame(scratch, thread, process) ||
-	    !(is_entry ? take_entry(stream, scratch) : take_return(stream, thread, scratch))) {
+	if (!take_event(stream, thread, process, is_entry)) {
 		count_loss(LOSS_EVENTS_UNREAD, 1);
 		lose_stack(stream, TRACE_UNKNOWN);
 	}
-	if (scratch)
-		release_trace_scratch(scratch);
 	end_probe_work(stream);
 	return 0;
 }

@@ -3,6 +3,8 @@
 
 #include <bpf/usdt.bpf.h>
 
+#define EVENTS_PER_STEP 4
+
 struct replay {
 	struct trace_stream *stream;
 	struct trace_scratch *scratch;
@@ -16,9 +18,8 @@ static __always_inline __u64 real_time_ns(const struct tick_anchor *anchor, __u6
 }
 
 /* This runs twice for every Python call. */
-static long replay_step(__u32 index, void *context)
+static __always_inline long replay_event(const struct replay *replay, __u64 index)
 {
-	const struct replay *replay = context;
 	struct trace_stream *stream = replay->stream;
 	const struct trace_scratch *scratch = replay->scratch;
 	const struct trace_event *event = &scratch->events[index % EVENT_BATCH_CNT];
@@ -53,6 +54,19 @@ static long replay_step(__u32 index, void *context)
 	return REPEAT_CONTINUE;
 }
 
+static long replay_step(__u32 step, void *context)
+{
+	const struct replay replay = *(const struct replay *)context;
+	__u64 index = (__u64)step * EVENTS_PER_STEP;
+
+#pragma unroll
+	for (int i = 0; i < EVENTS_PER_STEP; i++) {
+		if (index + i >= replay.scratch->event_cnt || replay_event(&replay, index + i))
+			return REPEAT_STOP;
+	}
+	return REPEAT_CONTINUE;
+}
+
 __noinline int replay_events(struct trace_stream *stream, struct trace_scratch *scratch,
 			     __u64 event_cnt)
 {
@@ -62,7 +76,8 @@ __noinline int replay_events(struct trace_stream *stream, struct trace_scratch *
 		return 0;
 	scratch->anchor = control.trace.anchors[read_once(control.trace.anchor_cnt) % 2];
 	scratch->real_stop_ns = until_stop_ns(~0ULL);
-	repeat(bounded(event_cnt, EVENT_BATCH_CNT), replay_step, &replay);
+	scratch->event_cnt = event_cnt;
+	repeat(EVENT_BATCH_CNT / EVENTS_PER_STEP, replay_step, &replay);
 	return 0;
 }
 

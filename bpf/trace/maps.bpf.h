@@ -73,6 +73,7 @@ struct found_frame {
 	__u64 addr;
 	__u64 code_addr;
 	__u64 function_id;
+	__u64 filename_addr;
 	__u32 is_resumable;
 	__u32 has_run; /* this is not its first step */
 };
@@ -85,6 +86,7 @@ struct trace_scratch {
 	struct pause_clock pauses;
 	__u64 real_limit_ns;
 	__u64 real_stop_ns;
+	__u64 event_cnt;
 	struct trace_event events[EVENT_BATCH_CNT];
 
 	/* For the function probes. */

@@ -7,6 +7,7 @@
 #pragma once
 
 #include "trace/events.h"
+#include "walk/runtime.h"
 
 #define TRACE_MAX_DEPTH 1024
 #define NO_CALL_NODE 0
@@ -22,10 +23,11 @@ struct call_node {
 	__u64 time_ns;
 	__u64 call_cnt;
 	__u64 resume_cnt;
-	__u64 frame_addr; /* of the open call, for the function probes */
-	__u32 older;	  /* the node that its stream made before it */
-	__u32 is_named;	  /* likewise: the recorder has been sent its function */
-	__u64 padding;
+	__u32 older; /* the node that its stream made before it */
+	/* For the function probes. */
+	__u32 is_named;	  /* the recorder has been sent its function */
+	__u64 frame_addr; /* of its open call */
+	__u64 filename_addr;
 };
 
 /* How a process's calls reach BPF. */
@@ -109,6 +111,7 @@ struct trace_stream {
 	__u64 pause_cnt_at_reset;
 
 	__u64 top_frame_addr;
+	struct filename_digest last_filename;
 	__u64 sample_cnt;
 	__u64 probe_addrs[2];	    /* of the last return and the last entry */
 	__u64 probe_sample_cnts[2]; /* likewise, by the last event before the sample */

@@ -72,22 +72,22 @@ SHARED_INLINE bool digest_code_contents(struct walk *walk)
 	__u64 digest = walk->digest;
 
 	/* Neighbouring frames are mostly from one file. */
-	if (filename_addr != walk->last_filename_addr) {
+	if (filename_addr != walk->last_filename.addr) {
 		walk->digest = 0;
 		int result = walk_digest(walk, filename_addr, true);
 
 		if (result == DIGEST_FAILED)
 			return false;
-		walk->last_filename_addr = filename_addr;
-		walk->last_filename_digest = walk->digest;
-		walk->last_filename_is_source = result == DIGEST_DONE_SOURCE_FILE;
+		walk->last_filename.addr = filename_addr;
+		walk->last_filename.digest = walk->digest;
+		walk->last_filename.is_source = result == DIGEST_DONE_SOURCE_FILE;
 	}
-	walk->digest = hash_step(digest, walk->last_filename_digest);
+	walk->digest = hash_step(digest, walk->last_filename.digest);
 	if (walk_digest(walk, field_u64(code, layout->code_name), true) == DIGEST_FAILED)
 		return false;
 	/* Generated code shares names such as <string> and <module>, and may differ only in lines.
 	 */
-	return walk->last_filename_is_source ||
+	return walk->last_filename.is_source ||
 	       walk_digest(walk, field_u64(code, layout->code_line_table), false) != DIGEST_FAILED;
 }
 

@@ -114,6 +114,13 @@ struct py_thread {
 	__u64 gil_addr;
 };
 
+/* Before 3.12, a code object is known partly by the contents of its file's name. */
+struct filename_digest {
+	__u64 addr;
+	__u64 digest;
+	__u64 is_source;
+};
+
 /* In place of a collector's state_addr. */
 #define COLLECTOR_LEFT_BEHIND 1 /* a collection under way at a fork never ends in the child */
 #define COLLECTOR_NOBODY 2

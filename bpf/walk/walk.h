@@ -64,9 +64,7 @@ struct walk {
 	__u64 digest;
 	__u64 digest_start;
 	__u64 digest_sz;
-	__u64 last_filename_addr;
-	__u64 last_filename_digest;
-	__u64 last_filename_is_source;
+	struct filename_digest last_filename;
 	struct code_summary code_summary;
 	struct object_copy object;
 	struct object_copy text;
@@ -124,6 +122,6 @@ SHARED_INLINE void walk_reset(struct walk *walk)
 	walk->gc_trigger_frame_addr = 0;
 	walk->top_frame_addr = 0;
 	walk->window_sz = 0;
-	walk->last_filename_addr = 0;
+	walk->last_filename.addr = 0;
 	walk->code_summary.addr = 0;
 }

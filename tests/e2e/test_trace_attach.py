@@ -107,8 +107,7 @@ def test_pep_768_that_is_turned_off_is_explained_and_the_module_still_works(tmp_
     env = {"PYTHON_DISABLE_REMOTE_DEBUG": "1"}
     with workload(CONDA_314, "tiny_calls", 10, env=env) as target:
         assert "remote debugging turned off" in refusal(tmp_path, target)
-    env["PITVIPER_MODULE"] = str(MODULE_FOLDER / "pitviper.py")
-    with workload(CONDA_314, "tiny_calls", 10, env=env) as target:
+    with traceable(CONDA_314, "tiny_calls", 10, env={**env, "IMPORT_PITVIPER": "1"}) as target:
         capture, _ = trace_one_round(tmp_path, target, Feed(CONDA_314, "hook"))
 
     assert calls(capture.report, "tiny") == 10
@@ -129,9 +128,10 @@ def test_pep_768_that_is_turned_off_is_explained_and_the_module_still_works(tmp_
     ],
 )
 def test_a_process_that_a_signal_would_disturb_is_declined(tmp_path, program, words):
-    (tmp_path / "pitviper.py").symlink_to(MODULE_FOLDER / "pitviper.py")
     prelude = "import signal; ready = lambda: print('{}', flush=True); "
-    with Target([CONDA_311.path, "-c", prelude + program], cwd=tmp_path) as target:
+    with Target(
+        [CONDA_311.path, "-c", prelude + program], env={"PYTHONPATH": str(MODULE_FOLDER)}
+    ) as target:
         wait_until(lambda: open(f"/proc/{target.pid}/syscall").read().split()[0] in ("0", "34"))
 
         assert words in refusal(tmp_path, target)

@@ -115,17 +115,14 @@ def test_with_no_tracer_the_module_does_nothing(tmp_path, python):
         assert not gc.callbacks and not sys.getprofile() and len(os.listdir("/proc/self/task")) == 1
         assert "pitviper" not in open("/proc/self/maps").read().replace(sys.prefix, "")
     """
-    module = tmp_path / "module"
-    module.mkdir()
-    (module / "pitviper.py").symlink_to(MODULE_FOLDER / "pitviper.py")
     subprocess.run(
         [python.path, "-c", program],
-        env=clean_env(PYTHONPATH=str(module)),
+        env=clean_env(PYTHONPATH=str(MODULE_FOLDER)),
         cwd=tmp_path,
         check=True,
     )
 
-    assert [path.name for path in tmp_path.iterdir()] == ["module"]
+    assert not list(tmp_path.iterdir())
 
 
 def test_make_install_puts_a_typed_module_in_place(tmp_path, bpf):

@@ -7,9 +7,9 @@ import pytest
 
 from .capture import Capture, run_pitviper
 from .environment import CONDA_314, DEBIAN, DEBIAN_39, DEBIAN_315, EVERY, ROOT, Python
-from .processes import Recording, Target, workload_command
+from .processes import Recording, workload
 
-MODULE_FOLDER = ROOT / "userspace" / "hook" / "python"
+MODULE_FOLDER = ROOT / "userspace" / "hook" / "python" / "module"
 
 
 @dataclass(frozen=True)
@@ -48,10 +48,13 @@ class Tracing(Recording):
 
 def traceable(python, name, *arguments, paths=(), env=None, **options):
     """A workload that any tracer can enter: before 3.14, because it has imported pitviper."""
-    program, *rest = workload_command(python, name, *arguments)
-    env = {"PYTHONPATH": ":".join(map(str, paths)), "PYTHONHASHSEED": "0", **(env or {})}
-    env["PITVIPER_MODULE"] = str(MODULE_FOLDER / "pitviper.py") if python.minor < 14 else ""
-    return Target([program, *rest], env=env, **options)
+    env = {
+        "PYTHONPATH": ":".join(map(str, [MODULE_FOLDER, *paths])),
+        "PYTHONHASHSEED": "0",
+        "IMPORT_PITVIPER": "1" if python.minor < 14 else "",
+        **(env or {}),
+    }
+    return workload(python, name, *arguments, env=env, **options)
 
 
 def attach(folder, target, *arguments, **options):

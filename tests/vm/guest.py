@@ -37,7 +37,7 @@ def copy_with_libraries(program, root, destination=None):
 
 
 def build_root(root, script):
-    for folder in ("bin", "proc", "sys", "dev", "results"):
+    for folder in ("bin", "proc", "sys", "dev", "run", "results"):
         (root / folder).mkdir(parents=True)
     (root / "results").chmod(0o777)
     root.chmod(0o755)

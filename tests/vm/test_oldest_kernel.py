@@ -7,11 +7,16 @@ from pytest import approx
 
 from guest import run_in_guest
 from harness.capture import Capture, seconds
+from harness.tracing import assert_exact, calls
 
 SCRIPT = """
 uname -r > kernel
 echo go | pitviper record -o garbage.pvp -- python3.11 /workloads/garbage.py 3 > garbage.json
 echo go | pitviper record -o waits.pvp -- python3.11 /workloads/waits.py > waits.json
+
+echo go | pitviper trace -o hook.pvp --timeline -- python3.11 /workloads/timed_calls.py > hook.json
+echo go | pitviper trace -o usdt.pvp --via usdt -- python3.11 /workloads/tiny_calls.py 2000
+pitviper trace -o killed.pvp -- python3.11 /workloads/traced_family.py killed
 
 mkfifo /in /out
 python3.11 /workloads/parked.py < /in > /out &
@@ -81,3 +86,21 @@ def test_without_cap_sys_admin_gc_is_estimated_and_says_why(results):
 def test_debians_perf_event_paranoid_is_explained(results):
     assert "perf_event_paranoid is 3" in (results / "paranoid.txt").read_text()
     assert not (results / "refused.pvp").exists()
+
+
+def test_tracing_by_the_hook(results):
+    capture, truth = Capture(results / "hook.pvp"), read_truth(results / "hook.json")
+    row = capture.function("sleeps_and_spins")
+
+    assert_exact(capture.report)
+    assert calls(capture.report, "tiny") == 4 * 2777
+    assert row["self"] / 1e9 == approx(truth["wall"], rel=0.1)
+    assert row["cpu_self"] / 1e9 == approx(truth["cpu"], rel=0.2)
+
+
+def test_tracing_by_the_probes(results):
+    assert calls(Capture(results / "usdt.pvp").report, "tiny") == 2000
+
+
+def test_the_last_calls_of_a_killed_child(results):
+    assert calls(Capture(results / "killed.pvp").report, "leaf") == 507

@@ -6,13 +6,8 @@ import sys
 import threading
 import time
 
-# As an application would `import pitviper`, without the rest of its folder on sys.path.
-if os.environ.get("PITVIPER_MODULE"):
-    import importlib.util
-
-    spec = importlib.util.spec_from_file_location("pitviper", os.environ["PITVIPER_MODULE"])
-    sys.modules["pitviper"] = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(sys.modules["pitviper"])
+if os.environ.get("IMPORT_PITVIPER"):
+    import pitviper  # noqa: F401
 
 
 def tell(**facts):

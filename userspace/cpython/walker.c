@@ -45,7 +45,7 @@ void walker_make_empty_stack(struct walk *walk, enum stack_end end)
 
 static bool still_is(struct walk *walk, uint64_t code_addr, uint64_t function_id)
 {
-	walk->last_filename_addr = 0;
+	walk->last_filename.addr = 0;
 	return walk_identify_code(walk, code_addr) == STACK_COMPLETE &&
 	       walk->code_summary.function_id == function_id;
 }

@@ -41,6 +41,7 @@ struct hook_settings {
 struct hook_call_cost {
 	__u64 inner_ticks;
 	__u64 outer_ticks;
+	__u64 plain_ticks; /* what the empty call that was measured takes untraced */
 };
 
 struct hook_header {

@@ -1,13 +1,19 @@
-/* Measures what tracing adds to a call, on this interpreter and this CPU, in half a millisecond. */
+/* Measures what tracing adds to a call, on this interpreter and this CPU, in about a millisecond.
+ */
 #include "hook/thread.h"
 
-#include <stdlib.h>
+#include "util/alloc.h"
 
 #define CALL_CNT 256
-/* The fastest round counts: the others were disturbed, or still being specialised. */
-#define ROUND_CNT 8
+/* The middle one counts: the first are still being specialised, and some are disturbed. */
+#define ROUND_CNT 9
 
-/* Between the two events of each of the callee's calls, the shortest stretches of the buffer. */
+struct round {
+	__u64 ticks;
+	__u64 inner_ticks;
+};
+
+/* Between the two events of each of the callee's calls. */
 static __u64 sum_inner_ticks(const struct event_buffer *buffer)
 {
 	__u64 ticks = 0;
@@ -23,46 +29,47 @@ static __u64 sum_inner_ticks(const struct event_buffer *buffer)
 	return ticks;
 }
 
-static __u64 fastest_round(PyObject *loop, struct event_buffer *buffer, __u64 *out_inner_ticks)
+static int by_ticks(const void *left, const void *right)
 {
-	__u64 least_ticks = ~0ULL;
+	return compare_numbers(((const struct round *)left)->ticks,
+			       ((const struct round *)right)->ticks);
+}
 
-	for (int round = 0; round < ROUND_CNT; round++) {
+static struct round middle_round(PyObject *loop, struct event_buffer *buffer)
+{
+	struct round rounds[ROUND_CNT];
+
+	for (int i = 0; i < ROUND_CNT; i++) {
 		buffer->head.written_cnt = 0;
 
 		__u64 start_ticks = read_ticks();
 
 		succeeded(PyObject_CallFunction(loop, "i", CALL_CNT));
-
-		__u64 ticks = read_ticks() - start_ticks;
-
-		if (ticks < least_ticks) {
-			least_ticks = ticks;
-			*out_inner_ticks = sum_inner_ticks(buffer);
-		}
+		rounds[i].ticks = read_ticks() - start_ticks;
+		rounds[i].inner_ticks = min_u64(sum_inner_ticks(buffer), rounds[i].ticks);
 	}
-	return least_ticks;
+	qsort(rounds, ROUND_CNT, sizeof(*rounds), by_ticks);
+	return rounds[ROUND_CNT / 2];
 }
 
 static struct hook_call_cost compare(PyObject *loop, PyObject *const codes[2],
 				     struct event_buffer *buffer)
 {
-	__u64 inner_ticks = 0;
-	__u64 plain_ticks = fastest_round(loop, buffer, &inner_ticks);
+	struct round plain = middle_round(loop, buffer);
 
 	event_source()->set_armed_for(codes, true);
 
-	__u64 traced_ticks = fastest_round(loop, buffer, &inner_ticks);
+	struct round traced = middle_round(loop, buffer);
 
 	event_source()->set_armed_for(codes, false);
 
 	/* The cost is taken to fall inside the call in the same share as the traced time did. */
-	__u64 added_ticks = excess_u64(traced_ticks, plain_ticks);
-	__u64 added_inner_ticks =
-		added_ticks * min_u64(inner_ticks, traced_ticks) / max_u64(traced_ticks, 1);
+	__u64 added_ticks = excess_u64(traced.ticks, plain.ticks);
+	__u64 inner_ticks = added_ticks * traced.inner_ticks / max_u64(traced.ticks, 1);
 
-	return (struct hook_call_cost){ added_inner_ticks / CALL_CNT,
-					(added_ticks - added_inner_ticks) / CALL_CNT };
+	return (struct hook_call_cost){ inner_ticks / CALL_CNT,
+					(added_ticks - inner_ticks) / CALL_CNT,
+					plain.ticks / CALL_CNT };
 }
 
 struct hook_call_cost calibrate(PyObject *loop, PyObject *callee)

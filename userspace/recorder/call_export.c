@@ -59,7 +59,7 @@ static void add_up(struct call_export *export)
 
 	export->probe_cost =
 		(struct call_cost){ sample_ns * (double)ledger->inner_probe_sample_cnt,
-				    sample_ns * (double)ledger->outer_probe_sample_cnt };
+				    sample_ns * (double)ledger->outer_probe_sample_cnt, 1 };
 }
 
 static void add_time(struct call_export *export, const struct followed_thread *thread,
@@ -83,7 +83,8 @@ static uint64_t own_cpu_ns(struct call_export *export, const struct followed_thr
 									    : export->probe_cost;
 	double cost_ns = cost.inner_ns * (double)steps_of(entry) +
 			 cost.outer_ns * (double)entry->callee_step_cnt;
-	uint64_t moved_ns = cost_ns < (double)time_ns ? (uint64_t)cost_ns : time_ns;
+	double most_ns = cost.most_share * (double)time_ns;
+	uint64_t moved_ns = min_u64((uint64_t)(cost_ns < most_ns ? cost_ns : most_ns), time_ns);
 
 	add_time(export, thread, export->overhead_node, STATE_CPU, moved_ns);
 	export->moved_ns += moved_ns;

@@ -32,6 +32,11 @@ struct call_segment {
 struct call_cost {
 	double inner_ns;
 	double outer_ns;
+	/*
+	 * No function loses a larger share of its time to tracing than an empty one. Unlike the
+	 * times, that holds when the CPU's speed changes.
+	 */
+	double most_share;
 };
 
 /* A thread's figures in the window, beside its entries. */

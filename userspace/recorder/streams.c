@@ -138,6 +138,18 @@ static uint64_t take_growth(uint64_t now, uint64_t *counted)
 	return growth;
 }
 
+static struct call_cost call_cost_of(const struct tracer *tracer, struct hook_call_cost measured)
+{
+	struct call_cost cost = { tick_clock_ns(&tracer->clock, measured.inner_ticks),
+				  tick_clock_ns(&tracer->clock, measured.outer_ticks) };
+	double added_ns = cost.inner_ns + cost.outer_ns;
+
+	if (added_ns > 0)
+		cost.most_share =
+			added_ns / (added_ns + tick_clock_ns(&tracer->clock, measured.plain_ticks));
+	return cost;
+}
+
 #define grown(member) take_growth(stream->member, (uint64_t *)&followed->counted_totals.member)
 
 static void enter_totals(struct reading *reading, struct followed_stream *followed)
@@ -159,12 +171,8 @@ static void enter_totals(struct reading *reading, struct followed_stream *follow
 		if (more.count)
 			gc_pauses_add(&reading->thread->gc_pauses[i], &more);
 	}
-	if (link) {
-		struct hook_call_cost cost = link->area->header.call_cost;
-
-		calls->cost = (struct call_cost){ tick_clock_ns(&tracer->clock, cost.inner_ticks),
-						  tick_clock_ns(&tracer->clock, cost.outer_ticks) };
-	}
+	if (link)
+		calls->cost = call_cost_of(tracer, link->area->header.call_cost);
 	if (stream->is_displaced)
 		tracer_note_gap(reading->recorder, GAP_DISPLACED, reading->thread->process);
 

@@ -30,7 +30,7 @@
 EMBED(hook_library, HOOK_LIBRARY_PATH);
 EMBED(enter_script, "userspace/hook/python/enter.py");
 EMBED(site_script, "userspace/hook/python/sitecustomize.py");
-EMBED(pitviper_module, "userspace/hook/python/pitviper.py");
+EMBED(pitviper_module, "userspace/hook/python/module/pitviper.py");
 
 /* The name tells whether a library that a target has loaded already is this one. */
 static char *library_name(void)
