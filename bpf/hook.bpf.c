@@ -122,9 +122,10 @@ static __always_inline void check_events_still_come(struct trace_stream *stream,
 		return;
 	if (pauses->end_ns == PAUSE_OPEN || pauses->pause_cnt != stream->pause_cnt_at_reset) {
 		lose_stack(stream, TRACE_UNTRACED);
-	} else if (head->watched_addr && stream->depth &&
-		   read_pointer(NULL, &value, head->watched_addr) && value != head->watched_value) {
-		stream->is_displaced = true;
+	} else if (head->watched_addr && read_pointer(NULL, &value, head->watched_addr) &&
+		   value != head->watched_value) {
+		/* With no call open, its state is gone: it is ending, or back in C for now. */
+		stream->is_displaced |= stream->depth > 0;
 		lose_stack(stream, TRACE_UNTRACED);
 	}
 }

@@ -78,6 +78,12 @@ static __always_inline void end_stream(struct thread_slot *thread,
 	wake_recorder();
 }
 
+static __always_inline bool is_in_exec(const struct task_struct *task)
+{
+	/* NOLINTNEXTLINE(clang-analyzer-core.uninitialized.Assign): libbpf covers every size. */
+	return BPF_CORE_READ_BITFIELD(task, in_execve);
+}
+
 /*
  * At a sample or a switch-out, with the thread's clock just advanced. Replaying here is what puts a
  * wait at the right node, however many calls surround it in the batch.
@@ -94,8 +100,7 @@ static __always_inline void catch_up_or_end_stream(struct task_struct *task,
 		settle_waits(stream, thread, process);
 	/* In an exit or an exec, its memory goes before the kernel tells of it. */
 	if (task->flags & PF_EXITING ||
-	    (stream->buffer_addr && !replay_buffer(stream, process, true) &&
-	     BPF_CORE_READ_BITFIELD(task, in_execve)))
+	    (stream->buffer_addr && !replay_buffer(stream, process, true) && is_in_exec(task)))
 		end_stream(thread, process);
 	else
 		write_once(stream->real_caught_up_ns, thread->clock.since_ns);

@@ -59,19 +59,21 @@ def measure_feed(folder, feed):
             (time_calls(alone), time_calls(rival, how), time_calls(traced)) for _ in range(ROUNDS)
         ]
         capture = tracing.stop()
+        afterwards = [time_calls(traced) / time_calls(alone) for _ in range(ROUNDS // 3)]
     columns = [[plain, theirs - plain, ours - plain] for plain, theirs, ours in rounds]
     times = " | ".join(f"{statistics.median(c):.0f}" for c in zip(*columns, strict=True))
     ratios = [ours / theirs for _, theirs, ours in columns]
     goal = 1.0 if feed.via == "hook" else 1.5 if feed.is_timed else 2.5
     shown = capture.function("many_calls")["cpu_total"] / CALL_COUNTS[feed.via] / ROUNDS
-    print(f"| {feed} | {times} | {quartiles(ratios)} | {goal} | {shown:.0f} |", flush=True)
+    after = statistics.median(afterwards)
+    print(f"| {feed} | {times} | {quartiles(ratios)} | {goal} | {shown:.0f} | {after:.2f} |")
 
 
 def main():
     os.sched_setaffinity(0, {OTHER_CPU})
     print("\nNanoseconds for each call. The rival is cProfile, or for usdt an empty BPF program.\n")
-    print("| Feed | plain | rival adds | pitviper adds | ratio | goal | the report shows |")
-    print("|---|---|---|---|---|---|---|")
+    print("| Feed | plain | rival adds | pitviper adds | ratio | goal | shown | afterwards |")
+    print("|---|---|---|---|---|---|---|---|")
     with tempfile.TemporaryDirectory() as folder:
         for feed in HOOK_FEEDS + USDT_FEEDS:
             if str(feed) in sys.argv[1:] or not sys.argv[1:]:

@@ -52,13 +52,12 @@ def assert_contains(actual, expected):
         assert actual == expected
 
 
-def test_format_version_1_opens_whole():
-    export = run_pitviper("export", VERSION_1, "-f", "collapsed").stdout
+@pytest.mark.parametrize("path", [VERSION_1, FIXTURES / "traced-v2.pvp"], ids=["1", "2"])
+def test_each_format_version_opens_whole(path):
+    export = run_pitviper("export", path, "-f", "collapsed").stdout
 
-    assert_contains(
-        Capture(VERSION_1).report, json.loads(VERSION_1.with_suffix(".json").read_text())
-    )
-    assert export == VERSION_1.with_suffix(".collapsed").read_text()
+    assert_contains(Capture(path).report, json.loads(path.with_suffix(".json").read_text()))
+    assert export == path.with_suffix(".collapsed").read_text()
 
 
 def test_protoc_reads_the_same_figures():

@@ -8,6 +8,7 @@ from pytest import approx
 from harness.capture import seconds
 from harness.environment import CONDA_314, DEBIAN, ROOT, TIMEOUT_S
 from harness.processes import Recording, workload
+from harness.tracing import assert_exact, attach, calls
 
 PAGES = ["/shop/orders", "/shop/orders?_facet=city&status=status+1", "/shop/orders.json", "/shop"]
 
@@ -43,3 +44,29 @@ def test_gc_and_selector_time_agree_with_the_server(tmp_path):
     assert gc == approx(truth["gc"], rel=0.5)
     assert selector == approx(truth["selector"], abs=0.02)
     assert any("execute_fn" in function["name"] for function in capture.report["functions"])
+
+
+@pytest.mark.usefixtures("bpf")
+def test_a_trace_counts_every_request_and_measures_gc_and_the_selector(tmp_path):
+    with workload(CONDA_314, "datasette_server", tmp_path) as server:
+        load(server.ready["port"], 1)
+        with attach(tmp_path, server) as tracing:
+            before = server.go()
+            request_count = load(server.ready["port"], 4)
+            after = server.go()
+            capture = tracing.stop()
+    loop = capture.stacks("--thread", "MainThread")
+    gc = capture.states("MainThread")["gc"]
+    selector = seconds(s for s in loop if s.has("TimedSelector.select"))
+    true_gc, true_selector = (after[key] - before[key] for key in ("gc", "selector"))
+    print(
+        f"{request_count} requests; GC {gc:.3f} s against {true_gc:.3f};"
+        f" selector {selector:.3f} s against {true_selector:.3f}; {capture.report['tracing']}"
+    )
+
+    assert_exact(capture.report)
+    assert calls(capture.report, "run_asgi") == request_count > 10
+    assert gc == approx(true_gc, rel=0.1)
+    # The trace begins a little before the server's first reading, and ends a little after its last.
+    margins = seconds(loop) - (after["now"] - before["now"])
+    assert 0.97 * true_selector < selector < true_selector + margins + 0.01

@@ -5,7 +5,7 @@ import re
 import pytest
 
 from harness.capture import run_pitviper
-from harness.environment import CONDA_314, DEBIAN, EVERY, on
+from harness.environment import CONDA_314, DEBIAN, EVERY, Python, on
 from harness.processes import workload
 from harness.unprivileged import pitviper_after, pitviper_as_nobody
 
@@ -74,3 +74,17 @@ def test_each_interpreter_and_its_limits(python):
 
 def test_a_process_that_is_not_there():
     assert "has exited" in doctor("-p", 2**22 + 1, status=1)["interpreter"][1]
+
+
+@pytest.mark.parametrize(
+    ("python", "words"),
+    [
+        (CONDA_314, "can take the hook, by PEP 768"),
+        (DEBIAN, "can use only the function probes"),
+        (Python("3.12"), "Add the line 'import pitviper'"),
+    ],
+    ids=str,
+)
+def test_it_says_how_a_process_can_be_traced(python, words):
+    with workload(python, "simple") as target:
+        assert words in doctor("-p", target.pid)["trace"][1]

@@ -164,13 +164,15 @@ def test_a_terminal_shows_progress_and_ctrl_c_shows_a_summary(tmp_path):
     assert re.search(r"Time by state.*\n +CPU .*\n +GC .*\n +selector idle ", summary)
 
 
-def test_the_demo_prints_a_report():
+def test_the_demo_prints_its_reports():
     demo = [ROOT / "scripts/demo"]
     report = subprocess.check_output(demo, env=clean_env(), text=True, timeout=TIMEOUT_S)
 
     assert re.search(r"generation 0 .* pauses", report)
     assert "shop.py:Catalog.cheapest_above" in report
     assert "sql_0" in report
+    assert "by the usdt feed" in report
+    assert re.search(r"\n +\d+ .* html/__init__.py:escape", report)
 
 
 def test_progress_never_draws_over_a_launched_commands_text(tmp_path):

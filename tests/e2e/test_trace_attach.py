@@ -1,9 +1,11 @@
 """Getting into a running process, and leaving it as it was."""
 
 import os
+import re
 import signal
 import subprocess
 import time
+from pathlib import Path
 
 import pytest
 
@@ -34,6 +36,7 @@ from harness.tracing import (
     trace_one_round,
     traceable,
 )
+from harness.unprivileged import NOBODY
 
 pytestmark = pytest.mark.usefixtures("bpf")
 
@@ -132,7 +135,9 @@ def test_a_process_that_a_signal_would_disturb_is_declined(tmp_path, program, wo
     with Target(
         [CONDA_311.path, "-c", prelude + program], env={"PYTHONPATH": str(MODULE_FOLDER)}
     ) as target:
-        wait_until(lambda: open(f"/proc/{target.pid}/syscall").read().split()[0] in ("0", "34"))
+        wait_until(
+            lambda: Path(f"/proc/{target.pid}/syscall").read_text().split()[0] in ("0", "34")
+        )
 
         assert words in refusal(tmp_path, target)
         assert target.process.poll() is None
@@ -167,7 +172,7 @@ def unencodable_module(folder):
     inner = folder / os.fsdecode(b"caf\xe9")
     inner.mkdir()
     (inner / "menu.py").write_text("def order():\n    pass\n")
-    return f"import sys; sys.path.append({ascii(str(inner))}); "
+    return f"import sys; sys.path.append({str(inner)!a}); "
 
 
 @by(USDT_FEEDS)
@@ -266,26 +271,22 @@ def wait_until(condition):
 
 
 def probe_semaphores(target):
-    """Those of every USDT probe in the process, read from its memory as the ELF notes place them."""
-    values = []
-    with open(f"/proc/{target.pid}/maps") as maps, open(f"/proc/{target.pid}/mem", "rb") as memory:
-        for line in maps:
-            span, _, offset, _, _, *path = line.split()
-            is_program = path and path[0] == os.readlink(f"/proc/{target.pid}/exe")
-            if int(offset, 16) or not (is_program or "pitviper-hook-" in line):
-                continue
-            notes = subprocess.check_output(
-                [
-                    "readelf",
-                    "-n",
-                    f"/proc/{target.pid}/map_files/{span.lstrip('0')}".replace("-00", "-"),
-                ],
-                text=True,
-            )
-            for word in (w for w in notes.split("Semaphore: ")[1:]):
-                addr = int(word.split()[0], 16) + (0 if is_program else int(span.split("-")[0], 16))
-                values.append(int.from_bytes(os.pread(memory.fileno(), 2, addr), "little"))
-    return values
+    """Those of the interpreter and the hook, from memory, where readelf says that they are."""
+    proc, addresses = Path(f"/proc/{target.pid}"), []
+    for line in (proc / "maps").read_text().splitlines():
+        span, _, offset, *_ = line.split()
+        start, end = (int(address, 16) for address in span.split("-"))
+        if "/pitviper-hook-" in line and not int(offset, 16):
+            addresses += [start + at for at in semaphores_in(proc / f"map_files/{start:x}-{end:x}")]
+    # Debian's interpreters are not position-independent.
+    addresses += semaphores_in(proc / "exe")
+    with open(proc / "mem", "rb") as memory:
+        return [os.pread(memory.fileno(), 2, address) != b"\0\0" for address in addresses]
+
+
+def semaphores_in(path):
+    notes = subprocess.check_output(["readelf", "-n", path], text=True)
+    return [int(address, 16) for address in re.findall(r"Semaphore: (\w+)", notes)]
 
 
 @by([Feed(DEBIAN, "hook"), Feed(DEBIAN_315, "hook"), *USDT_FEEDS])
@@ -351,3 +352,39 @@ def test_200_rounds_of_attaching_to_live_services(tmp_path):
             assert after["answers"] > before["answers"] + 200
             assert after["descriptors"] <= before["descriptors"] + 2
             assert target.process.stderr.read() == b""
+
+
+def test_another_users_process_in_its_own_namespaces(tmp_path):
+    """As in a container: its /run is read-only, and it sees neither our /tmp nor our PIDs."""
+    program = (
+        "import pitviper\ndef leaf(): pass\nwhile True: print('{}', flush=True); input(); leaf()"
+    )
+    script = f"""mount -t tmpfs -o ro none /run && mount -t tmpfs none /tmp && cd /tmp &&
+        cp /proc/self/fd/9 pitviper.py && chmod a+r pitviper.py &&
+        exec setpriv --reuid={NOBODY} --regid={NOBODY} --clear-groups {DEBIAN.path} -c "$0" """
+    command = ["unshare", "--mount", "--pid", "--fork", "sh", "-c", f'exec 9<"$1"; {script}']
+    with Target([*command, program, MODULE_FOLDER / "pitviper.py"]) as target:
+        capture, _ = trace_one_round(tmp_path, target, Feed(DEBIAN, "hook"))
+
+        assert os.listdir(f"/proc/{target.pid}/root/tmp") == ["pitviper.py"]
+    assert calls(capture.report, "leaf") == 1
+
+
+def test_a_thread_that_makes_no_call_has_its_sampled_stack(tmp_path):
+    program = """if 1:
+        import threading
+        def spins():
+            while True:
+                pass
+        threading.Thread(target=spins, name="spinner", daemon=True).start()
+        print("{}", flush=True)
+        threading.Event().wait()
+    """
+    with Target([DEBIAN_39.path, "-c", program]) as target:
+        run_pitviper("trace", "-p", target.pid, "-d", "500ms", "-o", tmp_path / "a.pvp")
+    capture = Capture(tmp_path / "a.pvp")
+    names = max(capture.stacks("--thread", "spinner"), key=lambda stack: stack.seconds).names
+
+    assert (names[0], names[-1]) == ("<untraced>", "spins")
+    assert "with stacks from samples" in capture.report["notes"][0]
+    assert_exact(capture.report)

@@ -169,3 +169,29 @@ def test_the_commands_exit_status_is_kept(tmp_path):
     capture, _ = trace_command(tmp_path, [CONDA_314.path, "-c", "raise SystemExit(7)"], status=7)
 
     assert_exact(capture.report)
+
+
+C_THREAD = """if 1:
+    import ctypes, time
+    def leaf():
+        time.sleep(0.01)
+    @ctypes.CFUNCTYPE(None)
+    def body():
+        for _ in range(20):
+            leaf()
+    libc, thread = ctypes.CDLL(None), ctypes.c_ulong()
+    libc.pthread_create(ctypes.byref(thread), None, body, None)
+    libc.pthread_join(thread, None)
+"""
+
+
+def test_a_thread_that_c_code_starts_is_counted_or_labelled(tmp_path):
+    counted, _ = trace_command(tmp_path, [CONDA_314.path, "-c", C_THREAD])
+
+    assert calls(counted.report, "leaf") == 20
+    assert_exact(counted.report)
+
+    labelled, result = trace_command(tmp_path, [DEBIAN.path, "-c", C_THREAD])
+
+    assert "calls" in labelled.report["estimated"]
+    assert "started by C code" in result.stderr

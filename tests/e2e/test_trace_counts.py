@@ -1,11 +1,12 @@
 """A trace's counts and edges, against cProfile, yappi and what a workload is known to do."""
 
+import pstats
 from pathlib import Path
 
 import pytest
 from pytest import approx
 
-from harness.capture import seconds
+from harness.capture import run_pitviper, seconds
 from harness.environment import CONDA_314, DEBIAN, DEBIAN_315, EVERY, WORKLOADS, on, require
 from harness.processes import workload
 from harness.tracing import (
@@ -251,3 +252,22 @@ def test_a_full_tree_is_folded_and_counted(tmp_path, feed):
     assert under_work or not feed.is_timed
     assert "raise --max-stacks" in capture.text()
     assert_time_is_whole(capture, truth, feed)
+
+
+def test_a_real_traces_pstats_has_cprofiles_counts(tmp_path):
+    capture, _, truth = traced_and_true_counts(tmp_path, Feed(CONDA_314, "hook"), "call_patterns")
+    run_pitviper("export", *capture.paths, "-f", "pstats", "-o", tmp_path / "a.prof")
+    counts = {}
+
+    def spell(key):
+        return label(dict(zip(("file", "line", "name"), key, strict=True)))
+
+    for callee, (primitive, total, _, _, callers) in pstats.Stats(
+        str(tmp_path / "a.prof")
+    ).stats.items():
+        counts |= {f"{spell(callee)} calls": total, f"{spell(callee)} primitive": primitive}
+        for caller, (edge_total, edge_primitive, _, _) in callers.items():
+            edge = f"{spell(caller)} -> {spell(callee)}"
+            counts |= {f"{edge} calls": edge_total, f"{edge} primitive": edge_primitive}
+
+    assert not differences({key: n for key, n in without_scaffolding(counts).items() if n}, truth)

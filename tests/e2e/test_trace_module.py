@@ -1,9 +1,9 @@
 """import pitviper: tracing only part of a program."""
 
+import itertools
 import json
 import subprocess
 
-import pytest
 from pytest import approx
 
 from harness.capture import Capture, run_pitviper, seconds
@@ -96,7 +96,7 @@ def test_a_pause_is_marked_in_the_timeline(tmp_path, bpf):
         "traceEvents"
     ]
     open_us, depth = 0, 0
-    for before, after in zip(events, events[1:], strict=False):
+    for before, after in itertools.pairwise(events):
         depth += {"B": 1, "E": -1}.get(before["ph"], 0)
         open_us += after["ts"] - before["ts"] if depth and before["name"] != "<untraced>" else 0
 
@@ -133,7 +133,8 @@ def test_make_install_puts_a_typed_module_in_place(tmp_path, bpf):
         ["make", "-C", ROOT, "install", f"PREFIX={tmp_path}", f"PYTHON={python}"], check=True
     )
     script.write_text(
-        "import pitviper\nwith pitviper.region('all'):\n    print(pitviper.__file__)\npitviper.region(1)\n"
+        "import pitviper\nwith pitviper.region('all'):\n    print(pitviper.__file__)\n"
+        "pitviper.region(1)\n"
     )
     checked = subprocess.run(
         [DEBIAN.path, "-m", "mypy", "--strict", "--python-executable", python, script],

@@ -46,3 +46,17 @@ def test_help_has_options_and_examples(command):
     assert f"\n  {command} " in run_pitviper("--help").stdout
     text = run_pitviper(command, "--help").stdout
     assert f"Usage: pitviper {command}" in text and "Options:" in text and "Examples:" in text
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        (["--via", "ptrace", "--", "true"], "--via takes auto, usdt or hook"),
+        (["--via", "usdt", "--builtins", "--", "true"], "--builtins needs the hook"),
+        (["--via", "usdt", "--paused", "--", "true"], "--paused needs the hook"),
+        (["--max-timeline", "5", "--", "true"], "--max-timeline needs --timeline"),
+        ([], "name a target"),
+    ],
+)
+def test_wrong_usage_of_trace(arguments, words):
+    assert words in run_pitviper("trace", *arguments, status=2).stderr

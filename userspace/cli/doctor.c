@@ -2,6 +2,8 @@
 
 #include "cli/messages.h"
 #include "cli/options.h"
+#include "cpython/function_probes.h"
+#include "cpython/remote_script.h"
 #include "probe/features.h"
 #include "recorder/dump.h"
 #include "recorder/family.h"
@@ -87,6 +89,23 @@ static bool examine_kernel(void)
 	return usable;
 }
 
+/* Only looks: a trial would leave the hook's library in the process. */
+static void examine_tracing(const struct interpreter *interpreter)
+{
+	struct failure hook_obstacle, probe_obstacle;
+	enum script_route route = remote_script_route(interpreter, &hook_obstacle);
+
+	if (route != ROUTE_NONE)
+		show(FOUND_OK, "trace", "can take the hook, %s",
+		     route == ROUTE_PEP_768 ? "by PEP 768" : "through the pitviper module");
+	else if (function_probes_check(interpreter, &probe_obstacle))
+		show(FOUND_LIMITED, "trace",
+		     "can use only the function probes, which cost microseconds a call. With "
+		     "'import pitviper' in the application, it can take the hook.");
+	else
+		show(FOUND_LIMITED, "trace", "%s", hook_obstacle.text);
+}
+
 static void examine_interpreter(void *context, struct interpreter *interpreter)
 {
 	const struct py_binary *binary = &interpreter->binary;
@@ -107,6 +126,7 @@ static void examine_interpreter(void *context, struct interpreter *interpreter)
 	if (interpreter_jit_is_on(interpreter))
 		show(FOUND_LIMITED, "line numbers", "%s PYTHON_JIT=0 turns it off.",
 		     JIT_LINES_NOTE);
+	examine_tracing(interpreter);
 }
 
 static void show_refusal(void *context, const struct failure *reason)

@@ -5,6 +5,7 @@
 #include "target/proc.h"
 
 #include <signal.h>
+#include <stdio.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -168,7 +169,7 @@ bool remote_script_request(const struct interpreter *interpreter, enum script_ro
 {
 	char padded_path[PATH_BYTES] = "";
 
-	strncat(padded_path, path ? path : "", sizeof(padded_path) - 1);
+	snprintf(padded_path, sizeof(padded_path), "%s", path ? path : "");
 	return route == ROUTE_MAILBOX ? use_mailbox(interpreter, padded_path)
 				      : use_pep_768(interpreter, thread_ident, padded_path);
 }

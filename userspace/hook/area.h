@@ -51,6 +51,7 @@ struct hook_header {
 	__u64 names_sz;
 	struct hook_call_cost call_cost;
 	__u32 is_displaced; /* another profile function has had a thread */
+	__u32 is_armed;	    /* every thread state that it knows of reports its calls */
 	__u32 refused_thread_cnt;
 
 	/* From the recorder. */

@@ -68,7 +68,7 @@ bool tracer_open_area(void);
 /* Waits for the answer. Only one thread at a time may ask. */
 enum hook_answer tracer_ask(enum hook_question question);
 __u64 monotonic_ticks(void);
-/* Never held across a call into Python. */
+/* Never held while Python code runs. */
 void hook_lock(void);
 void hook_unlock(void);
 

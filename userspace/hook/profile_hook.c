@@ -21,6 +21,20 @@ static void set_profile_function(PyThreadState *state, py_profile_function *func
 	PyThreadState_Swap(own_state);
 }
 
+static PyThreadState *first_state(void)
+{
+	return PyInterpreterState_ThreadHead(PyInterpreterState_Main());
+}
+
+static bool is_listed(const PyThreadState *wanted)
+{
+	PyThreadState *state = first_state();
+
+	while (state && state != wanted)
+		state = PyThreadState_Next(state);
+	return state;
+}
+
 /* 3.11 lists a state a moment before it is filled in. */
 static bool is_filled_in(const PyThreadState *state)
 {
@@ -35,23 +49,41 @@ static bool has_frames(const PyThreadState *state)
 	       (hook.layout.cframe_frame == PY_ABSENT || field(frame, hook.layout.cframe_frame));
 }
 
+static bool starts_thread(const PyObject *callee)
+{
+	static const char prefix[] = "start_new";
+	const PyMethodDef *method = field(callee, hook.objects.builtin_method);
+
+	return !strncmp(method->name, prefix, sizeof(prefix) - 1);
+}
+
+/* A thread that C code started may have put its own state in front. */
+static void arm_frameless_threads(void)
+{
+	struct saved_error error = save_error();
+
+	for (PyThreadState *state = first_state(); state && !profile_function_of(state);
+	     state = PyThreadState_Next(state)) {
+		if (is_filled_in(state) && !has_frames(state))
+			set_profile_function(state, on_profile_event);
+		if (!is_listed(state))
+			break;
+	}
+	restore_error(error);
+}
+
 /*
  * A thread's state heads the list as soon as start_new_thread() returns, and the thread can't run
- * before this one lets the GIL go. So it is traced from its first call, however it was started.
+ * before this one lets the GIL go. So it is traced from its first call, with or without
+ * `threading`.
  */
-HOT_PATH void arm_new_thread(void)
+HOT_PATH void arm_new_thread(const PyObject *callee)
 {
 	const void *interpreter = field(PyThreadState_Get(), hook.layout.thread_interp);
 	PyThreadState *newest = field(interpreter, hook.layout.interp_threads);
 
-	if (likely(profile_function_of(newest)) || !is_filled_in(newest) || has_frames(newest) ||
-	    hook.is_finalizing)
-		return;
-
-	struct saved_error error = save_error();
-
-	set_profile_function(newest, on_profile_event);
-	restore_error(error);
+	if (!likely(profile_function_of(newest)) && starts_thread(callee))
+		arm_frameless_threads();
 }
 
 /* From 3.11 the argument is only a wrapper of the frame. */
@@ -96,7 +128,7 @@ int on_profile_event(PyObject *self, PyObject *frame_object, int what, PyObject 
 	} else {
 		if (hook.settings.traces_builtins || thread->top->frame != frame)
 			take_c_event(thread, frame, what, argument);
-		arm_new_thread();
+		arm_new_thread(argument);
 	}
 	return 0;
 }
@@ -104,11 +136,6 @@ int on_profile_event(PyObject *self, PyObject *frame_object, int what, PyObject 
 static bool is_foreign(const PyThreadState *state)
 {
 	return profile_function_of(state) && profile_function_of(state) != (void *)on_profile_event;
-}
-
-static PyThreadState *first_state(void)
-{
-	return PyInterpreterState_ThreadHead(PyInterpreterState_Main());
 }
 
 static bool claim(void)
@@ -120,15 +147,6 @@ static bool claim(void)
 		}
 	}
 	return true;
-}
-
-static bool is_listed(const PyThreadState *wanted)
-{
-	PyThreadState *state = first_state();
-
-	while (state && state != wanted)
-		state = PyThreadState_Next(state);
-	return state;
 }
 
 static void set_armed(bool is_armed)

@@ -23,12 +23,15 @@ static void renew_epoch(void)
 /* Another thread may change its mind while this one is inside the interpreter. */
 static void arm_as_needed(void)
 {
+	struct hook_header *header = &hook.process->area->header;
 	bool was_wanted;
 
+	write_once(header->is_armed, false);
 	do {
 		was_wanted = hook.is_active && !read_once(hook.is_paused);
 		event_source()->set_armed(was_wanted);
 	} while (was_wanted != (read_once(hook.is_active) && !read_once(hook.is_paused)));
+	write_once(header->is_armed, was_wanted && !hook.is_finalizing);
 }
 
 void session_mark_paused(bool is_paused)
@@ -37,6 +40,7 @@ void session_mark_paused(bool is_paused)
 		return;
 	tracer_signal(is_paused ? SIGNAL_PAUSE : SIGNAL_RESUME, NULL);
 	hook.is_paused = is_paused;
+	write_once(hook.process->area->header.is_armed, false);
 	paused_event_cnt = 0;
 	renew_epoch();
 }
@@ -154,6 +158,7 @@ static bool follow_fork(void)
 	if (!followed && tracer_open_area()) {
 		hook.process->area->header.call_cost = hook.call_cost;
 		hook.process->area->header.settings = hook.settings;
+		hook.process->area->header.is_armed = !hook.is_paused;
 		followed = tracer_ask(ASK_TO_FOLLOW_FORK) == ANSWER_YES;
 		if (hook.is_paused)
 			tracer_signal(SIGNAL_PAUSE, NULL);

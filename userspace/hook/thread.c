@@ -144,7 +144,7 @@ void thread_send_batch(struct hook_thread *thread)
 	tracer_signal(SIGNAL_BATCH, NULL);
 	if (read_once(thread->buffer->wants_reset) || !tracer_is_attached())
 		thread->epoch = NO_EPOCH;
-	emit(thread, EVENT_OVERHEAD, 0);
+	append_event(thread->buffer, EVENT_OVERHEAD, 0);
 }
 
 void threads_stop_watching(void)
@@ -153,6 +153,8 @@ void threads_stop_watching(void)
 	const struct hook_thread *thread = this_thread;
 
 	hook.is_finalizing = true;
+	if (area)
+		area->header.is_armed = false;
 	if (!area || hook.has_monitoring)
 		return;
 	if (thread && is_in_session(thread) && !hook.is_paused &&

@@ -48,9 +48,10 @@ HOT_PATH struct hook_thread *ready_thread(void)
 	return thread_prepare();
 }
 
-HOT_PATH void emit(struct hook_thread *thread, enum trace_event_kind kind, __u64 function_id)
+/* Returns whether there is room for another. */
+HOT_PATH bool append_event(struct event_buffer *buffer, enum trace_event_kind kind,
+			   __u64 function_id)
 {
-	struct event_buffer *buffer = thread->buffer;
 	__u64 written_cnt = buffer->head.written_cnt;
 
 	buffer->events[written_cnt % EVENT_BATCH_CNT] =
@@ -58,6 +59,11 @@ HOT_PATH void emit(struct hook_thread *thread, enum trace_event_kind kind, __u64
 	/* BPF may read the buffer at any instruction. */
 	arch_order_accesses();
 	write_once(buffer->head.written_cnt, ++written_cnt);
-	if (!likely(written_cnt % EVENT_BATCH_CNT))
+	return written_cnt % EVENT_BATCH_CNT;
+}
+
+HOT_PATH void emit(struct hook_thread *thread, enum trace_event_kind kind, __u64 function_id)
+{
+	if (!likely(append_event(thread->buffer, kind, function_id)))
 		thread_send_batch(thread);
 }

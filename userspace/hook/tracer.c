@@ -91,10 +91,15 @@ enum hook_answer tracer_ask(enum hook_question question)
 	return answered_cnt == header->asked_cnt ? header->answer : ANSWER_NO;
 }
 
+/* Only free-threaded builds ever wait here, where the holder may be waiting for a stopped world. */
 void hook_lock(void)
 {
-	while (__atomic_exchange_n(&hook.process->lock, true, __ATOMIC_ACQUIRE))
+	while (__atomic_exchange_n(&hook.process->lock, true, __ATOMIC_ACQUIRE)) {
+		PyThreadState *state = PyEval_SaveThread();
+
 		sched_yield();
+		PyEval_RestoreThread(state);
+	}
 }
 
 void hook_unlock(void)

@@ -1,6 +1,7 @@
 /* Talks to the hook in each process, through the memory that they share. */
 #include "recorder/tracer.h"
 
+#include "cpython/objects.h"
 #include "target/modules.h"
 #include "target/proc.h"
 #include "util/duration.h"
@@ -182,6 +183,41 @@ void hook_links_read(struct recorder *recorder)
 		__sync_fetch_and_add(&recorder->shared.control->lost[LOSS_THREADS_FULL],
 				     excess_u64(refusal_cnt, link->counted_refusal_cnt));
 		link->counted_refusal_cnt = refusal_cnt;
+	}
+}
+
+static bool lacks_hook(const struct followed_thread *thread, const struct interpreter *interpreter)
+{
+	int32_t function_off = interpreter->binary.layout->objects.thread_profile_function;
+	const struct py_thread *python = &thread->slot->python;
+
+	if (python->interp_addr && python->interp_addr != interpreter_main_addr(interpreter))
+		return true;
+	/* A thread that was seen to run Python code, and now has no state, got one only for a call.
+	 */
+	return function_off != PY_ABSENT &&
+	       !py_read_word(interpreter, python->state_addr, function_off);
+}
+
+void hook_links_check_threads(struct recorder *recorder)
+{
+	for (uint32_t i = 0; i < probe_thread_slot_cnt(recorder->probe); i++) {
+		struct followed_thread *thread = recorder->thread_in_slot[i];
+
+		if (!thread || thread->is_checked_for_hook || !read_once(thread->slot->ran_python))
+			continue;
+
+		const struct interpreter *interpreter = process_interpreter(thread->process);
+		const struct hook_link *link =
+			hook_link_of(recorder->tracer, thread->process->image_id);
+
+		if (!interpreter || !link || !read_once(link->area->header.is_armed))
+			continue;
+		thread->is_checked_for_hook = true;
+		/* Read last: a thread loses its state only after its first event. */
+		if (lacks_hook(thread, interpreter) && read_once(link->area->header.is_armed) &&
+		    !read_once(thread->slot->clock.traced_from_ns))
+			tracer_note_gap(recorder, GAP_UNHOOKED_THREAD, thread->process);
 	}
 }
 

@@ -80,6 +80,7 @@ struct followed_thread {
 	uint64_t name_due_ns;
 	uint64_t activity_at_naming;
 	bool ran_python_at_naming;
+	bool is_checked_for_hook;
 
 	/* The slot's running totals as of the last cut. */
 	uint64_t counted_ns[TIME_KIND_SLOTS];

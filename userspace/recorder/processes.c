@@ -67,6 +67,8 @@ static void drop_silent_gc_probes(struct recorder *recorder, struct followed_pro
 	if (process->gc_attachment && !read_once(process->slot->gc_probed) && !process->ending) {
 		detach_gc_probes(recorder, process);
 		process->gc_source = GC_SOURCE_PROBES_LATE;
+		if (process->function_attachment)
+			tracer_note_gap(recorder, GAP_FIRST_THREAD_ENDED, process);
 	}
 }
 

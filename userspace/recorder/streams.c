@@ -217,11 +217,12 @@ static struct followed_thread *thread_of(const struct recorder *recorder, uint32
 	return entry ? entry->thread : NULL;
 }
 
-static void collect(struct recorder *recorder, uint32_t index, uint64_t until_ns, bool is_last)
+static void collect(struct recorder *recorder, uint32_t index, struct followed_thread *thread,
+		    uint64_t until_ns, bool is_last)
 {
 	struct followed_stream **followed = &recorder->tracer->stream_in_slot[index];
 	struct reading reading = { .recorder = recorder,
-				   .thread = thread_of(recorder, index),
+				   .thread = thread,
 				   .sums = TABLE_OF(struct call_entry) };
 
 	if (!*followed)
@@ -287,15 +288,18 @@ void streams_collect_ended(struct recorder *recorder)
 
 	for (uint32_t i = 0; i < probe_stream_slot_cnt(recorder->probe); i++) {
 		const struct trace_stream *stream = &recorder->shared.streams[i];
+		struct followed_thread *thread =
+			__atomic_load_n(&stream->real_end_ns, __ATOMIC_ACQUIRE)
+				? thread_of(recorder, i)
+				: NULL;
 
-		if (!__atomic_load_n(&stream->real_end_ns, __ATOMIC_ACQUIRE) ||
-		    !thread_of(recorder, i))
+		if (!thread)
 			continue;
 		replay_leftovers(recorder, i);
 		/* The timeline names nodes, which are about to be used again. */
 		while (!read_timeline(recorder))
 			usleep(REPLAY_POLL_US);
-		collect(recorder, i, stop_ns ? stop_ns : NEVER_NS, true);
+		collect(recorder, i, thread, stop_ns ? stop_ns : NEVER_NS, true);
 		for (uint32_t at = stream->newest_node; at != NO_CALL_NODE;
 		     at = recorder->shared.call_nodes[at].older)
 			tracer->call_of_node[at] = 0;
@@ -310,10 +314,10 @@ void streams_collect_all(struct recorder *recorder, uint64_t until_ns, bool is_l
 	streams_collect_ended(recorder);
 	read_timeline(recorder);
 	for (uint32_t i = 0; i < probe_stream_slot_cnt(recorder->probe); i++) {
-		const struct followed_thread *thread = thread_of(recorder, i);
+		struct followed_thread *thread = thread_of(recorder, i);
 
 		if (thread && thread->process->slot)
-			collect(recorder, i, until_ns, is_last);
+			collect(recorder, i, thread, until_ns, is_last);
 	}
 }
 

@@ -61,6 +61,12 @@ void tracer_note_gap(struct recorder *recorder, enum trace_gap gap,
 			"set a profile function of its own, and before CPython 3.12 that "
 			"takes the hook's place. That thread's calls from then on are not "
 			"counted, and its time is <untraced>.",
+		[GAP_UNHOOKED_THREAD] =
+			"has a thread whose calls are not counted: it runs in a subinterpreter, or "
+			"before CPython 3.12 it was started by C code. Its time is <untraced>.",
+		[GAP_FIRST_THREAD_ENDED] = "lost its first thread, and with it the probes. Later "
+					   "calls are not counted, and their time is given to the "
+					   "last one that was. --via hook has no such gap.",
 	};
 	struct tracer *tracer = recorder->tracer;
 
@@ -152,6 +158,7 @@ void tracer_look(struct recorder *recorder)
 			look_at_process(recorder, recorder->process_in_slot[i]);
 	}
 	hook_links_read(recorder);
+	hook_links_check_threads(recorder);
 	streams_collect_ended(recorder);
 	hook_links_release(recorder, false);
 }

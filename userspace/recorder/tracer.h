@@ -52,6 +52,8 @@ enum trace_gap {
 	GAP_NO_HOOK,
 	GAP_LATE_START,
 	GAP_DISPLACED,
+	GAP_UNHOOKED_THREAD,
+	GAP_FIRST_THREAD_ENDED,
 };
 
 /* tracer.c */
@@ -73,6 +75,8 @@ void tracer_refuse(struct recorder *recorder, struct followed_process *process,
 void hook_links_answer(struct recorder *recorder, struct followed_process *process);
 struct hook_link *hook_link_of(const struct tracer *tracer, uint64_t image_id);
 void hook_link_reply(struct hook_link *link, enum hook_answer answer);
+/* Notes a thread that runs Python code where the hook doesn't hear of it. */
+void hook_links_check_threads(struct recorder *recorder);
 void hook_links_read(struct recorder *recorder);
 /* Frees those whose image and streams are gone; with `all`, every one, and tells its hook. */
 void hook_links_release(struct recorder *recorder, bool all);

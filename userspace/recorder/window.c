@@ -6,6 +6,7 @@
 
 /* Of all CPU time. Less than this with no stack is not worth a note. */
 #define UNSAMPLED_NOTE_PERCENT 5
+#define UNTRACED_NOTE_NS (100 * NS_PER_MS)
 
 struct window {
 	struct recorder *recorder;
@@ -14,6 +15,7 @@ struct window {
 	struct lending lending;
 	uint64_t cpu_ns;
 	uint64_t unsampled_cpu_ns;
+	uint64_t most_untraced_ns; /* of any one stack */
 	bool borrows_stacks;
 	bool infers_gc;
 	bool sampled_polls[POLL_PURPOSE_UNKNOWN + 1];
@@ -60,7 +62,7 @@ static const struct followed_thread *thread_of(const struct window *window,
 	return entry && entry->thread->in_profile ? entry->thread : NULL;
 }
 
-/* In a trace, the few samples from before a thread's first event would only mislead. */
+/* In a trace: from before a thread's first event, which in a long loop or C call may never come. */
 static bool is_untraced_cpu(const struct window *window, const struct ledger_share *share,
 			    const struct followed_process *process)
 {
@@ -76,6 +78,31 @@ static void add_under_name(struct window *window, const struct followed_thread *
 	profile_add_sample(window->profile,
 			   &(struct sample){ .key = { thread->profile_index, node, state },
 					     .time_ns = time_ns });
+}
+
+static void add_untraced_cpu(struct window *window, const struct followed_thread *thread,
+			     const struct ledger_share *share)
+{
+	struct profile *profile = window->profile;
+	struct exported_stack stack;
+
+	if (!catalog_export_stack(window->export, share->key.stack_id, &stack) || stack.loss) {
+		add_under_name(window, thread, FRAME_NAME_UNTRACED, STATE_CPU, share->time_ns);
+	} else if (stack.is_overhead) {
+		add_under_name(window, thread, FRAME_NAME_OVERHEAD, STATE_CPU, share->time_ns);
+	} else {
+		struct sample sample = {
+			.key = { thread->profile_index,
+				 profile_add_stack_under(profile, FRAME_NAME_UNTRACED, stack.node),
+				 state_of(share->key.kind, stack.poll_purpose),
+				 share->key.gc_generation },
+			.time_ns = share->time_ns,
+			.sample_cnt = share->event_cnt,
+		};
+
+		profile_add_sample(profile, &sample);
+		window->most_untraced_ns = max_u64(window->most_untraced_ns, share->time_ns);
+	}
 }
 
 static void add_share(struct window *window, const struct ledger_share *share, bool is_borrowed)
@@ -147,7 +174,7 @@ static void take_share(void *context, const struct ledger_share *share)
 		return;
 	}
 	if (is_untraced_cpu(window, share, thread->process)) {
-		add_under_name(window, thread, FRAME_NAME_UNTRACED, STATE_CPU, share->time_ns);
+		add_untraced_cpu(window, thread, share);
 		return;
 	}
 
@@ -300,6 +327,11 @@ static void add_trace(struct window *window)
 	if (tracer->counts_are_inexact || lost[LOSS_EVENTS_UNREAD] || lost[LOSS_ENTRIES_MISSED] ||
 	    lost[LOSS_THREADS_FULL])
 		profile_add_remark(profile, &profile->estimated, "calls");
+	if (window->most_untraced_ns > UNTRACED_NOTE_NS)
+		profile_add_remark(
+			profile, &profile->notes,
+			"A thread is traced from its first call or return on. Its CPU time "
+			"before that is under <untraced>, with stacks from samples.");
 	if (!tracer->times_are_sampled)
 		return;
 	profile_add_remark(profile, &profile->estimated, "functions");
