@@ -1,6 +1,7 @@
-"""Times a loop of calls: calls.py COUNT. Each line of input says how: plain or cprofile.
+"""Times a burst of calls for each line of input: calls.py COUNT|jinja
 
-It answers with nanoseconds of CPU time for each call, which leaves out what the host stole.
+A line says how: plain, cprofile, or cprofile builtins. The answer is nanoseconds of CPU time for
+each Python call, which leaves out what the host stole. The first line out has their number.
 """
 
 import cProfile
@@ -10,7 +11,6 @@ import time
 
 import pitviper  # noqa: F401
 
-CALL_COUNT = int(sys.argv[1])
 DEPTH = 20
 
 
@@ -22,22 +22,38 @@ def branch(number):
     return leaf(number) + leaf(number)
 
 
-def many_calls(depth):
+def tiny_calls(depth=DEPTH):
     if depth:
-        return many_calls(depth - 1)
-    for number in range(CALL_COUNT // 3):
+        return tiny_calls(depth - 1)
+    for number in range(int(sys.argv[1]) // 3):
         branch(number)
     return None
 
 
-def timed():
+if sys.argv[1] == "jinja":
+    from jinja_pages import work
+else:
+    work = tiny_calls
+
+
+def burst():
+    work()
+
+
+def timed(how):
+    profiler = cProfile.Profile()
+    if "cprofile" in how:
+        profiler.enable(builtins="builtins" in how)
     start = time.thread_time_ns()
-    many_calls(DEPTH)
-    return (time.thread_time_ns() - start) / CALL_COUNT
+    burst()
+    time_ns = time.thread_time_ns() - start
+    if "cprofile" in how:
+        profiler.disable()
+    return time_ns, sum(entry.callcount for entry in profiler.getstats())
 
 
-print("{}", flush=True)
+timed("plain")
+_, call_count = timed("cprofile")
+print(call_count, flush=True)
 for line in sys.stdin:
-    print(
-        json.dumps(cProfile.Profile().runcall(timed) if "cprofile" in line else timed()), flush=True
-    )
+    print(json.dumps(timed(line)[0] / call_count), flush=True)

@@ -16,17 +16,25 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 from record_cost import HERE, OTHER_CPU, TARGET_CPU
 
-from harness.environment import TOOLS
+from harness.environment import CONDA_314, DEBIAN, EVERY, TOOLS, WORKLOADS
 from harness.processes import Target
-from harness.tracing import HOOK_FEEDS, MODULE_FOLDER, USDT_FEEDS, attach
+from harness.tracing import MODULE_FOLDER, USDT_FEEDS, Feed, attach, link_jinja
 
-ROUNDS = 150
-CALL_COUNTS = {"hook": 60_000, "usdt": 6_000}
+ROUNDS = 100
+CASES = [
+    *((Feed(python, "hook"), 60_000, []) for python in EVERY),
+    *(
+        (Feed(python, "hook"), "jinja", options)
+        for python in (DEBIAN, CONDA_314)
+        for options in ([], ["--builtins"])
+    ),
+    *((feed, work, []) for work in (6_000, "jinja") for feed in USDT_FEEDS),
+]
 
 
-def start_target(feed):
-    command = ["taskset", "--cpu-list", TARGET_CPU, feed.python.path, HERE / "calls.py"]
-    return Target([*command, CALL_COUNTS[feed.via]], env={"PYTHONPATH": str(MODULE_FOLDER)})
+def start_target(folder, feed, work):
+    command = ["taskset", "--cpu-list", TARGET_CPU, feed.python.path, HERE / "calls.py", work]
+    return Target(command, env={"PYTHONPATH": f"{MODULE_FOLDER}:{WORKLOADS}:{folder}"})
 
 
 def time_calls(target, how="plain"):
@@ -46,14 +54,14 @@ def quartiles(values):
     return f"{middle:.2f} ({low:.2f} to {high:.2f})"
 
 
-def measure_feed(folder, feed):
-    how = "cprofile" if feed.via == "hook" else "plain"
+def measure(folder, feed, work, options):
+    how = " ".join(["cprofile", *options]) if feed.via == "hook" else "plain"
     with (
-        start_target(feed) as alone,
-        start_target(feed) as rival,
-        start_target(feed) as traced,
+        start_target(folder, feed, work) as alone,
+        start_target(folder, feed, work) as rival,
+        start_target(folder, feed, work) as traced,
         empty_probes(rival, feed),
-        attach(folder, traced, "--via", feed.via) as tracing,
+        attach(folder, traced, "--via", feed.via, *options) as tracing,
     ):
         rounds = [
             (time_calls(alone), time_calls(rival, how), time_calls(traced)) for _ in range(ROUNDS)
@@ -61,23 +69,29 @@ def measure_feed(folder, feed):
         capture = tracing.stop()
         afterwards = [time_calls(traced) / time_calls(alone) for _ in range(ROUNDS // 3)]
     columns = [[plain, theirs - plain, ours - plain] for plain, theirs, ours in rounds]
-    times = " | ".join(f"{statistics.median(c):.0f}" for c in zip(*columns, strict=True))
-    ratios = [ours / theirs for _, theirs, ours in columns]
-    goal = 1.0 if feed.via == "hook" else 1.5 if feed.is_timed else 2.5
-    shown = capture.function("many_calls")["cpu_total"] / CALL_COUNTS[feed.via] / ROUNDS
-    after = statistics.median(afterwards)
-    print(f"| {feed} | {times} | {quartiles(ratios)} | {goal} | {shown:.0f} | {after:.2f} |")
+    shown = capture.function("burst")["cpu_total"] / traced.ready / ROUNDS
+    cells = [
+        feed,
+        " ".join(["Jinja" if work == "jinja" else "tiny", *options]),
+        *(f"{statistics.median(column):.0f}" for column in zip(*columns, strict=True)),
+        quartiles([ours / theirs for _, theirs, ours in columns]),
+        1.0 if feed.via == "hook" else 1.5 if feed.is_timed else 2.5,
+        f"{shown / statistics.mean(plain for plain, _, _ in rounds):.1f}",
+        f"{statistics.median(afterwards):.2f}",
+    ]
+    print("|", " | ".join(map(str, cells)), "|", flush=True)
 
 
 def main():
     os.sched_setaffinity(0, {OTHER_CPU})
     print("\nNanoseconds for each call. The rival is cProfile, or for usdt an empty BPF program.\n")
-    print("| Feed | plain | rival adds | pitviper adds | ratio | goal | shown | afterwards |")
-    print("|---|---|---|---|---|---|---|---|")
+    print("| Feed | Work | Plain | Rival adds | pitviper adds | Ratio | Goal | Shown | After |")
+    print("|---" * 9 + "|")
     with tempfile.TemporaryDirectory() as folder:
-        for feed in HOOK_FEEDS + USDT_FEEDS:
+        link_jinja(Path(folder))
+        for feed, work, options in CASES:
             if str(feed) in sys.argv[1:] or not sys.argv[1:]:
-                measure_feed(Path(folder), feed)
+                measure(Path(folder), feed, work, options)
 
 
 if __name__ == "__main__":

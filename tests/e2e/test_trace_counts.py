@@ -1,13 +1,12 @@
 """A trace's counts and edges, against cProfile, yappi and what a workload is known to do."""
 
 import pstats
-from pathlib import Path
 
 import pytest
 from pytest import approx
 
 from harness.capture import run_pitviper, seconds
-from harness.environment import CONDA_314, DEBIAN, DEBIAN_315, EVERY, WORKLOADS, on, require
+from harness.environment import CONDA_314, DEBIAN, DEBIAN_315, EVERY, WORKLOADS, on
 from harness.processes import workload
 from harness.tracing import (
     EVERY_FEED,
@@ -20,6 +19,7 @@ from harness.tracing import (
     calls,
     counts_like_cprofile,
     label,
+    link_jinja,
     trace_command,
     trace_one_round,
     trace_workload,
@@ -29,7 +29,6 @@ from harness.tracing import (
 pytestmark = pytest.mark.usefixtures("bpf")
 
 PROBES_315 = Feed(DEBIAN_315, "usdt")
-DEBIAN_PACKAGES = Path("/usr/lib/python3/dist-packages")
 # What runs around work() in a traced round, and not under cProfile.
 SCAFFOLDING = ("/counted.py:", "/protocol.py:", "/json/", "codecs", "_lsprof", "_io.TextIOWrapper")
 
@@ -81,9 +80,7 @@ def test_every_call_pattern_counts_as_in_cprofile(tmp_path, feed):
 
 @by(EVERY_FEED)
 def test_jinja_counts_as_in_cprofile(tmp_path, feed):
-    for package in ("jinja2", "markupsafe"):
-        require((DEBIAN_PACKAGES / package).exists(), "Debian's python3-jinja2")
-        (tmp_path / package).symlink_to(DEBIAN_PACKAGES / package)
+    link_jinja(tmp_path)
     _, counts, truth = traced_and_true_counts(tmp_path, feed, "jinja_pages", paths=[tmp_path])
 
     assert not differences(counts, truth)

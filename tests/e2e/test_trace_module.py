@@ -24,7 +24,8 @@ def test_only_what_lies_between_start_and_stop_is_traced(tmp_path, bpf, python):
 
     assert states == [False, True, False, True, False]
     assert (calls(capture.report, "wanted"), calls(capture.report, "unwanted")) == (100, 0)
-    assert 0.1 <= capture.report["states"]["sleep"] / 1e9 < 0.2
+    # A sleep's timer starts a little before the thread leaves its CPU.
+    assert 0.099 < capture.report["states"]["sleep"] / 1e9 < 0.2
     assert capture.report["states"]["cpu"] / 1e9 < 0.05
     assert {s.names[:2] for s in capture.stacks() if s.has("<sleep>")} == {
         ("<module>", "start_and_stop")

@@ -2,11 +2,12 @@
 
 from collections import Counter
 from dataclasses import dataclass
+from pathlib import Path
 
 import pytest
 
 from .capture import Capture, run_pitviper
-from .environment import CONDA_314, DEBIAN, DEBIAN_39, DEBIAN_315, EVERY, ROOT, Python
+from .environment import CONDA_314, DEBIAN, DEBIAN_39, DEBIAN_315, EVERY, ROOT, Python, require
 from .processes import Recording, workload
 
 MODULE_FOLDER = ROOT / "userspace" / "hook" / "python" / "module"
@@ -55,6 +56,14 @@ def traceable(python, name, *arguments, paths=(), env=None, **options):
         **(env or {}),
     }
     return workload(python, name, *arguments, env=env, **options)
+
+
+def link_jinja(folder):
+    """Debian's copy is pure Python, so with this folder on its path any interpreter has it."""
+    for name in ("jinja2", "markupsafe"):
+        package = Path("/usr/lib/python3/dist-packages") / name
+        require(package.exists(), "Debian's python3-jinja2")
+        (folder / name).symlink_to(package)
 
 
 def attach(folder, target, *arguments, **options):

@@ -2,6 +2,7 @@
 #include "unit.h"
 
 #include "thread_clock.h"
+#include "trace/tree.h"
 
 #include <stdlib.h>
 
@@ -147,6 +148,35 @@ static void short_waits_are_samples_and_long_ones_are_measured(void **state)
 	assert_int_equal(thread_clock_credit(&clock, &swept).stack_id, 0);
 }
 
+static void traced_time_is_left_to_the_call_tree(void **state)
+{
+	const __u64 ms = NS_PER_MS;
+	struct scheduler scheduler = start(1000 * NS_PER_S);
+	const struct thread_clock *clock = &scheduler.clock;
+
+	/* From the middle of the first round's run to the middle of the third's. */
+	scheduler.clock.traced_from_ns = START_NS + 14 * ms;
+	scheduler.clock.traced_until_ns = START_NS + 46 * ms;
+	for (int round = 0; round < 4; round++)
+		play_round(&scheduler, TIME_SLEEP, 10 * ms, 2 * ms, 4 * ms, 0);
+	assert_int_equal(clock->total_ns[TIME_SLEEP], 20 * ms);
+	assert_int_equal(clock->total_ns[TIME_RUNQUEUE], 4 * ms);
+	assert_int_equal(clock->total_ns[TIME_CPU], 8 * ms);
+	assert_int_equal(clock->traced_runqueue_ns, 4 * ms);
+}
+
+static void traced_time_stands_still_in_a_pause(void **state)
+{
+	struct pause_clock pauses = { .earlier_ns = 5, .start_ns = 100, .end_ns = PAUSE_OPEN };
+
+	assert_int_equal(traced_time_ns(&(struct pause_clock){ 0 }, 70), 70);
+	assert_int_equal(traced_time_ns(&pauses, 70), 65);
+	assert_int_equal(traced_time_ns(&pauses, 900), 95);
+	pauses.end_ns = 200;
+	assert_int_equal(traced_time_ns(&pauses, 150), 95);
+	assert_int_equal(traced_time_ns(&pauses, 230), 125);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -155,6 +185,8 @@ int main(void)
 		cmocka_unit_test(stolen_time_is_not_added_to_a_wait),
 		cmocka_unit_test(cuts_that_are_skipped_change_nothing),
 		cmocka_unit_test(short_waits_are_samples_and_long_ones_are_measured),
+		cmocka_unit_test(traced_time_is_left_to_the_call_tree),
+		cmocka_unit_test(traced_time_stands_still_in_a_pause),
 	};
 
 	return cmocka_run_group_tests_name("thread_clock", tests, NULL, NULL);
