@@ -43,7 +43,7 @@ static __always_inline long replay_event(const struct replay *replay, __u64 inde
 		leave_all_calls(stream);
 		stream->pause_cnt_at_reset = scratch->pauses.pause_cnt;
 	} else if (stream->awaits_reset) {
-		return REPEAT_CONTINUE;
+		stream->ignored_cnt += kind <= EVENT_RESUME;
 	} else if (kind == EVENT_LEAVE) {
 		leave_call(stream, node);
 	} else if (kind <= EVENT_CARRY) {

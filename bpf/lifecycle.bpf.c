@@ -100,6 +100,8 @@ int BPF_PROG(on_fork, struct task_struct *parent_task, struct task_struct *task)
 		process->parent_id = parent_thread->process_id;
 		process->python_verdict = parent->python_verdict;
 		process->seen_code_pages = parent->seen_code_pages;
+		if (parent->trace.feed == FEED_HOOK)
+			process->trace.feed = FEED_HOOK;
 		if (parent->live_thread_cnt > 1)
 			process->collector.state_addr = COLLECTOR_LEFT_BEHIND;
 		/* The same addresses, but a new image: from here the two allocate on their own. */

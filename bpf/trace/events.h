@@ -11,6 +11,7 @@ enum trace_marker {
 	TRACE_TREE_FULL,
 	TRACE_UNKNOWN,
 	TRACE_UNTRACED,
+	TRACE_TRACER, /* the hook waits for the recorder */
 	TRACE_FIRST_FUNCTION,
 };
 

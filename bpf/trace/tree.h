@@ -108,6 +108,7 @@ struct trace_stream {
 
 	__u64 buffer_addr;
 	__u64 replayed_cnt;
+	__u64 ignored_cnt; /* calls and returns that came while it awaited a reset */
 	__u64 pause_cnt_at_reset;
 
 	__u64 top_frame_addr;

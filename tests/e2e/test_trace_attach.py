@@ -251,7 +251,7 @@ def test_a_profiler_that_takes_the_hooks_place_works_and_is_labelled(tmp_path, p
 
     assert truth["seen"] == 99
     assert "calls" in capture.report["estimated"]
-    assert "set a profile function of its own" in capture.report["notes"][0]
+    assert "set a profile function of its own" in " ".join(capture.report["notes"])
     assert capture.function("<untraced>")["cpu_self"] / 1e9 > 0.08
 
 
@@ -386,5 +386,5 @@ def test_a_thread_that_makes_no_call_has_its_sampled_stack(tmp_path):
     names = max(capture.stacks("--thread", "spinner"), key=lambda stack: stack.seconds).names
 
     assert (names[0], names[-1]) == ("<untraced>", "spins")
-    assert "with stacks from samples" in capture.report["notes"][0]
+    assert "with stacks from samples" in " ".join(capture.report["notes"])
     assert_exact(capture.report)

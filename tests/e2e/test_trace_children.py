@@ -1,6 +1,7 @@
 """The hook in child processes, and beside the user's own start-up code."""
 
 import os
+import subprocess
 from collections import Counter
 from pathlib import Path
 
@@ -195,3 +196,54 @@ def test_a_thread_that_c_code_starts_is_counted_or_labelled(tmp_path):
 
     assert "calls" in labelled.report["estimated"]
     assert "started by C code" in result.stderr
+
+
+def test_every_process_that_misses_the_hook_is_counted(tmp_path):
+    script = 'for n in 1 2 3; do PYTHONPATH=/ "$0" -c "import time; time.sleep(0.1)"; done'
+    capture, result = trace_command(tmp_path, ["sh", "-c", script, DEBIAN.path], status=1)
+
+    assert "PYTHONPATH=dir:$PYTHONPATH" in result.stderr
+    assert "In all, 3 processes ran without the hook." in capture.report["notes"]
+
+
+@on([DEBIAN, CONDA_314])
+def test_a_forked_child_does_not_wait_among_the_at_fork_callbacks(tmp_path, python):
+    """Python drops what a signal handler raises there. With the tracer stopped, a wait is long."""
+    program = """if 1:
+        import os, signal, time
+        def callback(): times.append(time.monotonic())
+        os.register_at_fork(after_in_child=callback)
+        os.kill(os.getppid(), signal.SIGSTOP)
+        tracer, times = os.getppid(), [time.monotonic()]
+        def leaf(): pass
+        if not os.fork():
+            leaf()
+            print(times[1] - times[0] < 0.4 < time.monotonic() - times[1], flush=True)
+            os.kill(tracer, signal.SIGCONT)
+            time.sleep(0.5)
+            os._exit(0)
+        os.wait()
+    """
+    capture, result = trace_command(tmp_path, [python.path, "-c", program])
+
+    assert result.stdout == "True\n"
+    assert calls(capture.report, "leaf") == calls(capture.report, "callback") == 1
+
+
+def test_a_second_interpreter_in_one_process_is_labelled(tmp_path):
+    source, library = tmp_path / "twice.c", "/usr/lib/x86_64-linux-gnu/libpython3.11.so"
+    source.write_text("""
+        void Py_Initialize(void), Py_Finalize(void), PyRun_SimpleString(const char *);
+        int main(void) {
+            for (int round = 0; round < 2; round++) {
+                Py_Initialize();
+                PyRun_SimpleString("import gc; gc.collect(); print('ran')");
+                Py_Finalize();
+            }
+        }""")
+    subprocess.run(["cc", source, library, "-o", tmp_path / "twice"], check=True)
+    capture, result = trace_command(tmp_path, [tmp_path / "twice"], env={"PYTHONHOME": "/usr"})
+
+    assert result.stdout == "ran\nran\n"
+    assert "finalized Python and started it again" in result.stderr
+    assert "calls" in capture.report["estimated"]

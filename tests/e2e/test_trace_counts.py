@@ -245,6 +245,7 @@ def test_a_full_tree_is_folded_and_counted(tmp_path, feed):
     assert 0 < named < 200
     assert 2**11 - 1 <= named + folded < 2**11 + 10
     assert capture.report["lost"]["tree_full"] == folded
+    assert "calls" in capture.report["estimated"]
     assert calls(capture.report, "afterwards") == 2
     assert under_work or not feed.is_timed
     assert "raise --max-stacks" in capture.text()

@@ -3,6 +3,7 @@
 import itertools
 import json
 import subprocess
+import zlib
 
 from pytest import approx
 
@@ -76,6 +77,8 @@ def test_clear_forgets_and_save_writes_what_there_is(tmp_path, bpf, feed):
     assert truth["saved"]
     assert (calls(saved.report, "wanted"), calls(saved.report, "unwanted")) == (100, 0)
     assert len(saved.report["processes"]) == 1
+    assert b"only_in_child" not in zlib.decompress(path.read_bytes()[20:])
+    assert calls(capture.report, "only_in_child") == 1
     assert path.stat().st_mode & 0o777 == 0o600
     assert (calls(capture.report, "wanted"), calls(capture.report, "unwanted")) == (1105, 0)
     # Its one long sleep began well before clear().
@@ -150,6 +153,19 @@ def test_make_install_puts_a_typed_module_in_place(tmp_path, bpf):
 
     assert result.stdout.startswith(str(venv))
     assert capture.function("<region all>")["calls"] == 1
-    assert not [f for f in capture.report["functions"] if "/pitviper/__init__" in f["file"]]
+    assert not [f for f in capture.report["functions"] if f["name"].startswith("region.")]
     assert checked.stdout.count("error:") == 1
     assert 'incompatible type "int"; expected "str"' in checked.stdout
+
+
+def test_a_trace_that_stays_paused_says_so(tmp_path, bpf):
+    _, result = trace_command(tmp_path, [CONDA_314.path, "-c", "pass"], "--paused")
+
+    assert "the program never called pitviper.start()" in result.stderr
+
+
+def test_a_users_script_named_like_the_module_is_not_hidden(tmp_path, bpf):
+    (tmp_path / "pitviper.py").write_text("def leaf():\n    pass\nleaf()\n")
+    capture, _ = trace_command(tmp_path, [CONDA_314.path, tmp_path / "pitviper.py"])
+
+    assert calls(capture.report, "leaf") == 1

@@ -119,4 +119,4 @@ def calls(report, name):
 def assert_exact(report):
     assert report["kind"] == "traced"
     assert "calls" not in report["estimated"], report["notes"]
-    assert not set(report["lost"]) - {"wait_ended_unread", "process_not_understood"}
+    assert not set(report["lost"]) - {"wait_ended_unread", "process_not_understood"}, report["lost"]

@@ -89,6 +89,10 @@ def regions_in_tasks():
     asyncio.run(main())
 
 
+def only_in_child():
+    repeat(wanted, 5)
+
+
 def clear_and_save():
     repeat(unwanted, 100)
     sleeper = threading.Thread(target=time.sleep, args=(60,), name="sleeper", daemon=True)
@@ -98,7 +102,7 @@ def clear_and_save():
     pitviper.clear()
     repeat(wanted, 100)
     if not os.fork():
-        repeat(wanted, 5)
+        only_in_child()
         os._exit(0)
     os.wait()
     saved = pitviper.save(sys.argv[2])

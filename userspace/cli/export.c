@@ -67,7 +67,8 @@ static bool check_has_content(const struct request *request, const struct profil
 		return true;
 	if (is_chrome && !profile->timeline.count)
 		return fail(failure, "-f chrome needs a timeline, and this capture has none. Make "
-				     "one with 'pitviper trace --timeline'.");
+				     "one with 'pitviper trace --timeline', by any feed but "
+				     "CPython 3.11's probes.");
 	if (is_chrome ? view_has_segments(&request->view, profile)
 		      : view_has_figures(&request->view, profile))
 		return true;

@@ -28,6 +28,9 @@ static bool catch_signals(struct session *session, struct failure *failure)
 	sigemptyset(&signals);
 	for (size_t i = 0; i < ARRAY_LEN(caught); i++)
 		sigaddset(&signals, caught[i]);
+	/* A stopped tracer would leave its hook in for good, so Ctrl-Z ends an attached trace. */
+	if (session->plan->recorder.trace && !session->plan->command)
+		sigaddset(&signals, SIGTSTP);
 	/* Under nohup. A blocked signal is delivered even if it is ignored. */
 	if (!sigaction(SIGHUP, NULL, &hangup) && hangup.sa_handler == SIG_IGN)
 		sigdelset(&signals, SIGHUP);
@@ -104,6 +107,11 @@ static char *find_program(const char *name, const struct invoker *invoker, struc
 		failure_set(failure,
 			    "can't find %s: sudo's PATH hides %s. Give that whole path after --.",
 			    name, own_path);
+	else if (!path && text_ends_with(name, ".py"))
+		failure_set(failure,
+			    "can't find the command %s. To run a script, name its interpreter: -- "
+			    "python %s",
+			    name, name);
 	else if (!path)
 		failure_set(failure, "can't find the command %s. Check its name%s.", name,
 			    strchr(name, '/') ? "" : " and PATH, or give its whole path");

@@ -74,11 +74,22 @@ bool py_is_start_up_frame(const struct py_code *code)
 
 bool py_is_tracer_frame(const struct py_code *code)
 {
+	static const char *const module_functions[] = { "_hook",	"start",     "stop",
+							"is_running",	"clear",     "save",
+							"__init__",	"__enter__", "__exit__",
+							"_admit_tracer" };
+
 	if (!code->name)
 		return false;
-	/* The one in sitecustomize.py runs the user's own, too. */
-	if (strstr(code->file, "/" HOOK_FOLDER_PREFIX))
-		return !text_ends_with(code->file, "/sitecustomize.py");
-	return text_ends_with(code->file, "/pitviper.py") ||
-	       text_ends_with(code->file, "/pitviper/__init__.py");
+	if (strstr(code->file, "/" HOOK_FOLDER_PREFIX) && text_ends_with(code->file, "/enter.py"))
+		return true;
+	if (!text_ends_with(code->file, "/pitviper.py") &&
+	    !text_ends_with(code->file, "/pitviper/__init__.py"))
+		return false;
+	/* The file's name alone could be that of a user's script. */
+	for (size_t i = 0; i < ARRAY_LEN(module_functions); i++) {
+		if (!strcmp(plain_name(code), module_functions[i]))
+			return true;
+	}
+	return false;
 }

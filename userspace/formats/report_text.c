@@ -137,8 +137,10 @@ static void write_gc(FILE *out, const struct summary *summary)
 		return;
 	fprintf(out, "\nGarbage collection (%s)\n",
 		!summary->has_gc_pauses ? "estimated from the interpreter's memory; no pause counts"
-		: summary->gc_pauses_complete ? "measured by the interpreter's probes"
-					      : "pauses counted only where probes were attached");
+		: !summary->gc_pauses_complete ? "pauses counted only where probes were attached"
+		: summary->profile->kind == PROFILE_TRACED
+			? "measured"
+			: "measured by the interpreter's probes");
 	for (int number = 0; number < GC_GENERATION_SLOTS; number++) {
 		if (summary->generations[number].time_ns ||
 		    summary->generations[number].pauses.count)
@@ -154,11 +156,11 @@ static void write_loss_heading(FILE *out, const struct profile *profile)
 	table_for_each(const struct sample, sample, &profile->samples) {
 		sample_cnt += sample->sample_cnt;
 		if (!call_tree_is_transparent(profile, sample->key.node, REGIONS_TRANSPARENT))
-			call_cnt += sample->call_cnt;
+			call_cnt += sample->call_cnt + sample->resume_cnt;
 	}
 	if (profile->kind == PROFILE_TRACED)
 		fprintf(out, "\nLost, while tracing %" PRIu64 " %s\n", call_cnt,
-			text_plural(call_cnt, "call", "calls"));
+			text_plural(call_cnt, "call", "calls and resumes"));
 	else
 		fprintf(out, "\nLost, of %" PRIu64 " samples and waits\n", sample_cnt);
 }

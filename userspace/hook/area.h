@@ -27,6 +27,7 @@ enum hook_answer {
 	ANSWER_NO,
 	ANSWER_YES,
 	ANSWER_TOO_LARGE,
+	ANSWER_NONE_YET,
 };
 
 struct hook_settings {
@@ -50,8 +51,11 @@ struct hook_header {
 	__u32 asked_cnt;
 	__u64 names_sz;
 	struct hook_call_cost call_cost;
-	__u32 is_displaced; /* another profile function has had a thread */
-	__u32 is_armed;	    /* every thread state that it knows of reports its calls */
+	__u32 is_displaced;	  /* another profile function has had a thread */
+	__u32 replacing_cnt;	  /* C calls that may set one, and have not been seen to return */
+	__u32 misses_collections; /* the program has removed the hook from gc.callbacks */
+	__u32 misses_interpreter; /* the program has finalized Python, and started it again */
+	__u32 is_armed;		  /* every thread state that it knows of reports its calls */
 	__u32 refused_thread_cnt;
 
 	/* From the recorder. */

@@ -20,6 +20,7 @@ struct process_state {
 	struct hook_area *area;
 	int lock;
 	int is_asking;
+	int awaits_welcome; /* it is a forked child that has not heard from the recorder */
 };
 
 struct hook {
@@ -65,7 +66,9 @@ HOT_PATH PyObject *type_of(const PyObject *object)
 void tracer_signal(enum hook_signal signal, const void *addr);
 bool tracer_is_attached(void);
 bool tracer_open_area(void);
-/* Waits for the answer. Only one thread at a time may ask. */
+/* Only one thread at a time may ask. The last of these is the other two. */
+void tracer_tell(enum hook_question question);
+enum hook_answer tracer_await_answer(__u64 patience_ns);
 enum hook_answer tracer_ask(enum hook_question question);
 __u64 monotonic_ticks(void);
 /* Never held while Python code runs. */
@@ -78,13 +81,10 @@ HOT_PATH __u64 read_ticks(void)
 }
 
 /* session.c */
-struct session_tools {
-	PyObject *calibration_loop;
-	PyObject *empty_function;
-	PyObject *gc_callback;
-};
-
-bool session_begin(const struct session_tools *tools);
+/* Leaves an exception set if one of the program's signal handlers has raised it. */
+void session_begin(PyObject *calibration_loop, PyObject *empty_function);
+/* Clears the exception, or while this thread begins a session, may keep it for that. */
+void session_drop_error(void);
 void session_end(void);
 /* These two end a session whose tracer has gone, and carry one over into a forked child. */
 bool session_is_alive(void);
@@ -93,6 +93,18 @@ void session_set_paused(bool is_paused);
 /* The part of that which needs the lock. It is all that pausing needs. */
 void session_mark_paused(bool is_paused);
 void session_watch_switches(void);
+/* Makes every thread look at the session, and send its whole stack, before its next event. */
+void session_renew_epoch(void);
+
+/* forks.c. Those that return false mean that the child can't be traced. */
+bool fork_follow(void);
+void fork_begin_callbacks(void);
+bool fork_await_welcome(bool may_put_off);
+
+/* collections.c */
+void collections_watch(void);
+void collections_check(void);
+void collections_release(void);
 
 /* How the interpreter is made to report calls: monitoring.c from 3.12, profile_hook.c before. */
 struct event_source {
@@ -142,11 +154,17 @@ static inline void restore_error(struct saved_error error)
 	PyErr_Restore(error.type, error.value, error.traceback);
 }
 
+static inline PyObject *none(void)
+{
+	Py_IncRef(Py_None);
+	return Py_None;
+}
+
 /* Takes the result of a call that was made for its effect. Returns whether it worked. */
 static inline bool succeeded(PyObject *result)
 {
 	Py_DecRef(result);
 	if (!result)
-		PyErr_Clear();
+		session_drop_error();
 	return result;
 }

@@ -22,61 +22,59 @@ struct module_definition_rest {
 	void *traverse, *clear, *free;
 };
 
-static PyObject *none(void)
-{
-	Py_IncRef(Py_None);
-	return Py_None;
-}
-
-static PyObject *on_collection(PyObject *self, PyObject *arguments)
-{
-	PyObject *phase = PyTuple_GetItem(arguments, 0), *facts = PyTuple_GetItem(arguments, 1);
-	struct hook_thread *thread =
-		facts && type_of(phase) == &PyUnicode_Type ? ready_thread() : NULL;
-
-	if (thread && PyUnicode_CompareWithASCIIString(phase, "start")) {
-		stack_leave_collection(thread);
-	} else if (thread) {
-		PyObject *generation = PyDict_GetItemString(facts, "generation");
-
-		stack_enter_collection(thread, generation ? PyLong_AsLong(generation)
-							  : GC_GENERATION_UNKNOWN);
-	}
-	PyErr_Clear();
-	return none();
-}
-
 /* install(token, loop, empty). Several threads may be asked to, and the token names the tracer. */
 static PyObject *install(PyObject *self, PyObject *arguments)
 {
-	static PyMethodDef collection_method = { "pitviper", on_collection, METH_VARARGS, NULL };
 	static long last_token;
 	static bool is_installing;
-	struct session_tools tools = { PyTuple_GetItem(arguments, 1),
-				       PyTuple_GetItem(arguments, 2) };
-	long token = tools.empty_function ? PyLong_AsLong(PyTuple_GetItem(arguments, 0)) : 0;
+	PyObject *empty_function = PyTuple_GetItem(arguments, 2);
+	long token = empty_function ? PyLong_AsLong(PyTuple_GetItem(arguments, 0)) : 0;
 
 	if (PyErr_Occurred())
 		return NULL;
-	if (token == last_token || __atomic_exchange_n(&is_installing, true, __ATOMIC_ACQUIRE))
+	if ((token == last_token && !hook.is_finalizing) ||
+	    __atomic_exchange_n(&is_installing, true, __ATOMIC_ACQUIRE))
 		return none();
 	last_token = token;
-	tools.gc_callback = PyCFunction_NewEx(&collection_method, NULL, NULL);
-	if (tools.gc_callback)
-		session_begin(&tools);
-	succeeded(tools.gc_callback);
+	session_begin(PyTuple_GetItem(arguments, 1), empty_function);
 	__atomic_store_n(&is_installing, false, __ATOMIC_RELEASE);
+	return PyErr_Occurred() ? NULL : none();
+}
+
+static const PyObject *script_code;
+
+static int raise_after_script(void *error)
+{
+	const void *frame = shown_frame(current_frame());
+
+	if (frame && code_of_frame(frame) == script_code &&
+	    !Py_AddPendingCall(raise_after_script, error))
+		return 0;
+	PyErr_SetObject(type_of(error), error);
+	Py_DecRef(error);
+	return -1;
+}
+
+/* Raises it in the main thread, where signal handlers run, once the calling script has ended. */
+static PyObject *raise_later(PyObject *self, PyObject *error)
+{
+	script_code = code_of_frame(shown_frame(current_frame()));
+	Py_IncRef(error);
+	if (Py_AddPendingCall(raise_after_script, error))
+		Py_DecRef(error);
 	return none();
 }
 
 static PyObject *after_fork(PyObject *self, PyObject *nothing)
 {
-	session_is_alive();
+	fork_begin_callbacks();
 	return none();
 }
 
 static PyObject *before_exit(PyObject *self, PyObject *nothing)
 {
+	if (session_is_alive())
+		collections_check();
 	threads_stop_watching();
 	return none();
 }
@@ -174,6 +172,7 @@ static PyObject *close_region(PyObject *self, PyObject *token)
 
 static PyMethodDef methods[] = {
 	{ "install", install, METH_VARARGS, NULL },
+	{ "raise_later", raise_later, METH_O, NULL },
 	{ "after_fork", after_fork, METH_NOARGS, NULL },
 	{ "before_exit", before_exit, METH_NOARGS, NULL },
 	{ "start", start, METH_NOARGS, NULL },

@@ -11,7 +11,7 @@ static void set_profile_function(PyThreadState *state, py_profile_function *func
 	if (_PyEval_SetProfile) {
 		/* An audit hook may forbid it. */
 		if (_PyEval_SetProfile(state, function, NULL))
-			PyErr_Clear();
+			session_drop_error();
 		return;
 	}
 
@@ -106,8 +106,36 @@ static void take_c_event(struct hook_thread *thread, const void *frame, int what
 	stack_enter_builtin(thread, frame, id);
 }
 
+/*
+ * Nothing tells the hook that it has lost its place, but it then misses the return of the call that
+ * took it. These are sys.setprofile() and the methods of cProfile.
+ */
+HOT_PATH bool may_replace_hook(const PyObject *callee)
+{
+	const char *name = ((const PyMethodDef *)field(callee, hook.objects.builtin_method))->name;
+
+	if (likely(name[0] != 's' && name[0] != 'e' && name[0] != 'd'))
+		return false;
+	return (name[1] == 'e' && name[2] == 't' && !strcmp(name, "setprofile")) ||
+	       (name[1] == 'n' && !strcmp(name, "enable")) ||
+	       (name[1] == 'i' && !strcmp(name, "disable"));
+}
+
+static __attribute__((noinline)) void count_replacing(int what)
+{
+	const struct hook_thread *thread = thread_if_begun();
+	__u32 *count = thread ? &hook.process->area->header.replacing_cnt : NULL;
+
+	if (count && what == PROFILE_C_CALL)
+		++*count;
+	else if (count && *count)
+		--*count;
+}
+
 int on_profile_event(PyObject *self, PyObject *frame_object, int what, PyObject *argument)
 {
+	if (what >= PROFILE_C_CALL && may_replace_hook(argument))
+		count_replacing(what);
 	if (what == PROFILE_C_CALL && !hook.settings.traces_builtins)
 		return 0;
 

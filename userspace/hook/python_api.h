@@ -42,6 +42,7 @@ extern PyObject *PyExc_ImportError, *PyExc_OSError, *PyExc_TypeError;
 #define Py_None (&_Py_NoneStruct)
 
 const char *Py_GetVersion(void);
+int Py_AddPendingCall(int (*function)(void *), void *argument);
 void Py_IncRef(PyObject *object);
 void Py_DecRef(PyObject *object);
 PyObject *Py_BuildValue(const char *format, ...);
@@ -53,6 +54,7 @@ void PyErr_Clear(void);
 void PyErr_Fetch(PyObject **type, PyObject **value, PyObject **traceback);
 PyObject *PyErr_Occurred(void);
 void PyErr_Restore(PyObject *type, PyObject *value, PyObject *traceback);
+void PyErr_SetObject(PyObject *type, PyObject *value);
 void PyErr_SetString(PyObject *type, const char *text);
 void PyEval_RestoreThread(PyThreadState *state);
 PyThreadState *PyEval_SaveThread(void);
@@ -60,6 +62,8 @@ void PyEval_SetProfile(py_profile_function *function, PyObject *self);
 PyObject *PyImport_ImportModule(const char *name);
 void *PyInterpreterState_Main(void);
 PyThreadState *PyInterpreterState_ThreadHead(void *interpreter);
+PyObject *PyList_GetItem(PyObject *list, ssize_t index);
+ssize_t PyList_Size(PyObject *list);
 long PyLong_AsLong(PyObject *number);
 PyObject *PyLong_FromLong(long value);
 PyObject *PyModuleDef_Init(void *definition);

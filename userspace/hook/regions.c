@@ -33,14 +33,17 @@ long region_open(PyObject *name)
 
 	hook_lock();
 	region.token = ++last_token;
-	/* One too many still turns tracing on, and only lacks its name. */
-	if (region_cnt < REGIONS_MAX)
-		regions[region_cnt++] = region;
 	hook.open_region_cnt++;
 	last_one_pauses |= hook.is_paused;
 	hook_unlock();
 	session_set_paused(false);
-	stack_enter_region(region.frame);
+	stack_enter_region(region.frame, region.id);
+	hook_lock();
+	/* One too many still turns tracing on, and only lacks its name. */
+	if (region_cnt < REGIONS_MAX)
+		regions[region_cnt++] = region;
+	hook_unlock();
+	stack_send_own();
 	return region.token;
 }
 

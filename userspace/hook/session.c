@@ -1,4 +1,4 @@
-/* One tracer's stay in this process: its start, its pauses, a fork, and its end. */
+/* One tracer's stay in this process: its start, its pauses and its end. */
 #include "hook/stack.h"
 
 #include <sys/mman.h>
@@ -10,10 +10,10 @@
 
 struct hook hook;
 
-static PyObject *gc_callbacks, *own_gc_callback;
 static __u32 paused_event_cnt;
+static __thread struct saved_error *error_to_pass_on;
 
-static void renew_epoch(void)
+void session_renew_epoch(void)
 {
 	__atomic_store_n(&hook.process->epoch,
 			 __atomic_add_fetch(&hook.epoch_cnt, 1, __ATOMIC_RELAXED),
@@ -42,7 +42,7 @@ void session_mark_paused(bool is_paused)
 	hook.is_paused = is_paused;
 	write_once(hook.process->area->header.is_armed, false);
 	paused_event_cnt = 0;
-	renew_epoch();
+	session_renew_epoch();
 }
 
 void session_set_paused(bool is_paused)
@@ -67,22 +67,6 @@ void session_watch_switches(void)
 	arm_as_needed();
 }
 
-static void watch_collections(PyObject *callback)
-{
-	PyObject *gc = PyImport_ImportModule("gc");
-
-	if (gc && !gc_callbacks)
-		gc_callbacks = PyObject_GetAttrString(gc, "callbacks");
-	succeeded(gc);
-	if (!gc_callbacks) {
-		PyErr_Clear();
-		return;
-	}
-	Py_IncRef(callback);
-	own_gc_callback = callback;
-	succeeded(PyObject_CallMethod(gc_callbacks, "append", "(O)", callback));
-}
-
 void session_end(void)
 {
 	if (!__atomic_exchange_n(&hook.is_active, false, __ATOMIC_ACQ_REL))
@@ -91,13 +75,13 @@ void session_end(void)
 	struct saved_error error = save_error();
 	struct hook_area *area = hook.process->area;
 
-	renew_epoch();
-	event_source()->set_armed(false);
-	event_source()->release();
-	if (own_gc_callback)
-		succeeded(PyObject_CallMethod(gc_callbacks, "remove", "(O)", own_gc_callback));
-	Py_DecRef(own_gc_callback);
-	own_gc_callback = NULL;
+	session_renew_epoch();
+	/* What it holds may belong to an interpreter that has gone. */
+	if (!hook.is_finalizing) {
+		event_source()->set_armed(false);
+		event_source()->release();
+		collections_release();
+	}
 	/* The recorder reads the last names before it lets go of the probe. */
 	if (area && !tracer_is_attached())
 		madvise(area->names, sizeof(area->names), MADV_REMOVE);
@@ -115,70 +99,87 @@ static void take_settings(const struct hook_header *header)
 		hook.clock_offset_ns = offset_ns;
 }
 
-bool session_begin(const struct session_tools *tools)
+static void begin(PyObject *calibration_loop, PyObject *empty_function)
 {
+	if (hook.is_finalizing) {
+		if (hook.process->area)
+			hook.process->area->header.misses_interpreter = true;
+		return;
+	}
 	session_end();
 	if (!pitviper_signal_semaphore || !tracer_open_area())
-		return false;
+		return;
 
 	struct hook_header *header = &hook.process->area->header;
 
 	*header = (struct hook_header){ .asked_cnt = header->asked_cnt,
 					.answered_cnt = header->asked_cnt };
 	hook.session_cnt++;
+	hook.process->awaits_welcome = false;
 	if (!functions_begin_session() || !event_source()->claim())
-		return false;
+		return;
 	if (tracer_ask(ASK_TO_START) != ANSWER_YES) {
 		event_source()->release();
-		return false;
+		return;
 	}
 	take_settings(header);
 	regions_forget();
-	renew_epoch();
+	session_renew_epoch();
 	hook.watches_switches = PyDict_GetItemString(PySys_GetObject("modules"), "greenlet");
 	hook.is_paused = false;
 	if (hook.settings.starts_paused)
 		session_mark_paused(true);
-	header->call_cost = hook.call_cost =
-		calibrate(tools->calibration_loop, tools->empty_function);
-	watch_collections(tools->gc_callback);
+	header->call_cost = hook.call_cost = calibrate(calibration_loop, empty_function);
+	collections_watch();
 	hook.is_active = true;
 	arm_as_needed();
 	stack_send_own();
-	return true;
 }
 
-/* Only the thread that forked is left, unless it has started others before its first event. */
-static bool follow_fork(void)
+/* A signal handler can run in the calibration, or in an audit hook. The script tells which it is.
+ */
+void session_begin(PyObject *calibration_loop, PyObject *empty_function)
 {
-	hook_lock();
+	struct saved_error error = { 0 };
 
-	bool followed = hook.process->area;
+	error_to_pass_on = &error;
+	begin(calibration_loop, empty_function);
+	error_to_pass_on = NULL;
+	restore_error(error);
+}
 
-	if (!followed && tracer_open_area()) {
-		hook.process->area->header.call_cost = hook.call_cost;
-		hook.process->area->header.settings = hook.settings;
-		hook.process->area->header.is_armed = !hook.is_paused;
-		followed = tracer_ask(ASK_TO_FOLLOW_FORK) == ANSWER_YES;
-		if (hook.is_paused)
-			tracer_signal(SIGNAL_PAUSE, NULL);
-		renew_epoch();
+void session_drop_error(void)
+{
+	struct saved_error error = save_error();
+
+	/* One with no traceback came from C, and so from no handler. */
+	if (error_to_pass_on && !error_to_pass_on->type && error.traceback) {
+		*error_to_pass_on = error;
+		return;
 	}
-	hook_unlock();
-	return followed;
+	restore_error(error);
+	PyErr_Clear();
 }
 
-bool session_is_alive(void)
+static bool is_alive(bool may_put_off_waiting)
 {
+	const struct process_state *process = hook.process;
+
 	if (read_once(hook.is_active) &&
-	    !(tracer_is_attached() && (hook.process->epoch || follow_fork())))
+	    !(tracer_is_attached() && (process->epoch || fork_follow()) &&
+	      (!process->awaits_welcome || fork_await_welcome(may_put_off_waiting))))
 		session_end();
 	return read_once(hook.is_active);
 }
 
+bool session_is_alive(void)
+{
+	return is_alive(false);
+}
+
 bool session_wants_events(void)
 {
-	if (!session_is_alive())
+	if (!is_alive(true))
 		return false;
 	if (!read_once(hook.is_paused))
 		return true;

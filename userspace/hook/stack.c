@@ -148,7 +148,7 @@ void stack_send_own(void)
 		stack_match(thread, current_frame());
 }
 
-void stack_enter_region(const void *frame)
+void stack_enter_region(const void *frame, __u64 id)
 {
 	struct hook_thread *thread = ready_thread();
 
@@ -157,13 +157,7 @@ void stack_enter_region(const void *frame)
 	stack_match(thread, frame);
 	while (thread->top->kind >= OPEN_BUILTIN)
 		stack_pop(thread);
-	if (thread->top->kind == OPEN_REGION) {
-		struct open_call region = *thread->top;
-
-		stack_pop(thread);
-		stack_push(thread, region, EVENT_CALL);
-	}
-	stack_match(thread, current_frame());
+	stack_push(thread, (struct open_call){ frame, id, OPEN_REGION }, EVENT_CALL);
 }
 
 /*

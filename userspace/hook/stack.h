@@ -37,8 +37,8 @@ bool frame_has_run(const void *frame);
 void stack_match(struct hook_thread *thread, const void *frame);
 /* The same for this thread as it stands, if events are wanted. */
 void stack_send_own(void);
-/* Counts the newest region of this frame, which has just been opened, as a call. */
-void stack_enter_region(const void *frame);
+/* Leaves whatever the frame has called, and counts the region as a call. */
+void stack_enter_region(const void *frame, __u64 id);
 void stack_reach_caller(struct hook_thread *thread, const void *frame, const PyObject *code);
 void stack_leave_slowly(struct hook_thread *thread, const void *frame);
 void stack_reenter_regions(struct hook_thread *thread, const void *frame);

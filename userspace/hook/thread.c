@@ -20,6 +20,11 @@ static bool is_in_session(const struct hook_thread *thread)
 	return hook.is_active && has_buffer(thread) && thread->session_number == hook.session_cnt;
 }
 
+struct hook_thread *thread_if_begun(void)
+{
+	return this_thread && is_in_session(this_thread) && !hook.is_paused ? this_thread : NULL;
+}
+
 static void on_thread_exit(void *value)
 {
 	struct hook_thread *thread = value;
@@ -125,12 +130,18 @@ struct hook_thread *thread_prepare(void)
 
 	if (!thread || !watch_state(&thread->buffer->head))
 		return NULL;
+	if (!epoch)
+		epoch = hook.process->epoch;
+	/* A forked child comes by here for each event, until it has waited for the recorder. */
+	thread->epoch = hook.process->awaits_welcome ? NO_EPOCH : epoch;
+	if (thread->stack_epoch == epoch && !thread->buffer->wants_reset)
+		return thread;
+	thread->stack_epoch = epoch;
 	if (thread->session_number != hook.session_cnt) {
 		thread->session_number = hook.session_cnt;
 		tracer_signal(SIGNAL_THREAD_START, thread->buffer);
 	}
 	thread->buffer->wants_reset = false;
-	thread->epoch = epoch ? epoch : hook.process->epoch;
 	thread->top = thread->bottom;
 	emit(thread, EVENT_RESET, 0);
 	return thread;
@@ -142,6 +153,7 @@ void thread_send_batch(struct hook_thread *thread)
 	if (!thread->session_number)
 		return;
 	tracer_signal(SIGNAL_BATCH, NULL);
+	collections_check();
 	if (read_once(thread->buffer->wants_reset) || !tracer_is_attached())
 		thread->epoch = NO_EPOCH;
 	append_event(thread->buffer, EVENT_OVERHEAD, 0);

@@ -24,6 +24,7 @@ struct hook_thread {
 	struct open_call *top; /* at `bottom`, which has no frame, when nothing is open */
 	struct open_call *last_room;
 	struct open_call *bottom;
+	__u64 stack_epoch; /* in which it last sent its whole stack */
 	__u64 area_number;
 	__u64 session_number;
 };
@@ -34,6 +35,8 @@ bool threads_init(void);
 struct hook_thread *thread_new(void);
 void thread_free(struct hook_thread *thread);
 struct hook_thread *thread_prepare(void);
+/* This thread, if it has a stream that takes events. It starts nothing. */
+struct hook_thread *thread_if_begun(void);
 void thread_send_batch(struct hook_thread *thread);
 /* For the end of the interpreter, which takes the profile function from every thread. */
 void threads_stop_watching(void);

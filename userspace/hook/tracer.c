@@ -71,24 +71,37 @@ bool tracer_open_area(void)
 	return true;
 }
 
-enum hook_answer tracer_ask(enum hook_question question)
+void tracer_tell(enum hook_question question)
 {
 	struct hook_header *header = &hook.process->area->header;
-	bool is_request = question == ASK_TO_SAVE || question == ASK_TO_CLEAR;
-	__u64 deadline_ns = clock_ns() + (is_request ? REQUEST_PATIENCE_NS : START_PATIENCE_NS);
-	const struct timespec interval = { 0, TRACER_CHECK_INTERVAL_NS };
-	__u32 answered_cnt;
-	int error = errno;
 
 	header->question = question;
 	__atomic_add_fetch(&header->asked_cnt, 1, __ATOMIC_SEQ_CST);
 	tracer_signal(SIGNAL_ASK, hook.process->area);
+}
+
+enum hook_answer tracer_await_answer(__u64 patience_ns)
+{
+	struct hook_header *header = &hook.process->area->header;
+	const struct timespec interval = { 0, TRACER_CHECK_INTERVAL_NS };
+	__u64 deadline_ns = clock_ns() + patience_ns;
+	__u32 answered_cnt;
+	int error = errno;
+
 	while ((answered_cnt = __atomic_load_n(&header->answered_cnt, __ATOMIC_ACQUIRE)) !=
 		       header->asked_cnt &&
 	       tracer_is_attached() && clock_ns() < deadline_ns)
 		syscall(SYS_futex, &header->answered_cnt, FUTEX_WAIT, answered_cnt, &interval);
 	errno = error;
-	return answered_cnt == header->asked_cnt ? header->answer : ANSWER_NO;
+	return answered_cnt == header->asked_cnt ? header->answer : ANSWER_NONE_YET;
+}
+
+enum hook_answer tracer_ask(enum hook_question question)
+{
+	bool is_request = question == ASK_TO_SAVE || question == ASK_TO_CLEAR;
+
+	tracer_tell(question);
+	return tracer_await_answer(is_request ? REQUEST_PATIENCE_NS : START_PATIENCE_NS);
 }
 
 /* Only free-threaded builds ever wait here, where the holder may be waiting for a stopped world. */

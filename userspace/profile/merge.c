@@ -14,27 +14,61 @@ static uint32_t copy_string(struct profile *into, const struct profile *from, ui
 	return profile_intern(into, profile_string(from, string));
 }
 
-/* Returns the index in `into` of each node of `from`. */
-static uint32_t *merge_nodes(struct profile *into, const struct profile *from)
+static bool is_selected(const struct profile *from, uint32_t thread, struct selection selection)
 {
-	uint32_t *frames = alloc_zeroed(from->frames.count, sizeof(*frames));
+	const struct process *process =
+		profile_process(from, profile_thread(from, thread)->key.process);
+
+	return !selection.pid || (process->key.pid == selection.pid) == selection.wanted;
+}
+
+/* Nothing of a process that is left out may be copied, its functions' names included. */
+static bool *find_used_nodes(const struct profile *from, struct selection selection)
+{
+	bool *used = alloc_zeroed(from->nodes.count, sizeof(*used));
+
+	table_for_each(const struct sample, sample, &from->samples)
+		used[sample->key.node] |= is_selected(from, sample->key.thread, selection);
+	vec_for_each(segment, &from->timeline)
+		used[segment->node] |= is_selected(from, segment->thread, selection);
+	for (uint32_t i = 0; i < from->threads.count; i++)
+		used[profile_thread(from, i)->last_node] |= is_selected(from, i, selection);
+	for (uint32_t i = from->nodes.count - 1; i != ROOT_NODE; i--)
+		used[profile_node(from, i)->key.parent] |= used[i];
+	return used;
+}
+
+static uint32_t copy_frame(struct profile *into, const struct profile *from, uint32_t index)
+{
+	const struct frame_key *frame = &profile_frame(from, index)->key;
+	struct function function = *profile_function(from, frame->function);
+
+	function.key.name = copy_string(into, from, function.key.name);
+	function.key.file = copy_string(into, from, function.key.file);
+	function.short_file = copy_string(into, from, function.short_file);
+	return profile_add_frame(into, &function, frame->line);
+}
+
+/* Returns the index in `into` of each node of `from` that is used. */
+static uint32_t *merge_nodes(struct profile *into, const struct profile *from,
+			     struct selection selection)
+{
+	uint32_t *frames_plus_one = alloc_zeroed(from->frames.count, sizeof(uint32_t));
 	uint32_t *nodes = alloc_zeroed(from->nodes.count, sizeof(*nodes));
+	bool *used = find_used_nodes(from, selection);
 
-	for (uint32_t i = 0; i < from->frames.count; i++) {
-		const struct frame_key *frame = &profile_frame(from, i)->key;
-		struct function function = *profile_function(from, frame->function);
-
-		function.key.name = copy_string(into, from, function.key.name);
-		function.key.file = copy_string(into, from, function.key.file);
-		function.short_file = copy_string(into, from, function.short_file);
-		frames[i] = profile_add_frame(into, &function, frame->line);
-	}
 	for (uint32_t i = ROOT_NODE + 1; i < from->nodes.count; i++) {
 		const struct node_key *node = &profile_node(from, i)->key;
 
-		nodes[i] = profile_add_node(into, nodes[node->parent], frames[node->frame]);
+		if (!used[i])
+			continue;
+		if (!frames_plus_one[node->frame])
+			frames_plus_one[node->frame] = copy_frame(into, from, node->frame) + 1;
+		nodes[i] = profile_add_node(into, nodes[node->parent],
+					    frames_plus_one[node->frame] - 1);
 	}
-	free(frames);
+	free(frames_plus_one);
+	free(used);
 	return nodes;
 }
 
@@ -71,7 +105,7 @@ static uint32_t *merge_threads(struct profile *into, const struct profile *from,
 		struct thread_key key = source->key;
 
 		threads[i] = LEFT_OUT;
-		if (selection.pid && (process->key.pid == selection.pid) != selection.wanted)
+		if (!is_selected(from, i, selection))
 			continue;
 		key.process = merge_process(into, from, process);
 		threads[i] = table_intern(&into->threads, &key);
@@ -129,7 +163,7 @@ static void merge_header(struct profile *into, const struct profile *from)
 static void merge_selection(struct profile *into, const struct profile *from,
 			    struct selection selection)
 {
-	uint32_t *nodes = merge_nodes(into, from);
+	uint32_t *nodes = merge_nodes(into, from, selection);
 	uint32_t *threads = merge_threads(into, from, nodes, selection);
 
 	table_for_each(const struct sample, source, &from->samples) {
@@ -144,8 +178,11 @@ static void merge_selection(struct profile *into, const struct profile *from,
 		profile_add_loss(into, profile_string(from, loss->key), loss->count);
 	table_for_each(const struct remark, remark, &from->estimated)
 		profile_add_remark(into, &into->estimated, profile_string(from, remark->key));
-	table_for_each(const struct remark, remark, &from->notes)
-		profile_add_remark(into, &into->notes, profile_string(from, remark->key));
+	/* A note may be about any of the processes. */
+	table_for_each(const struct remark, remark, &from->notes) {
+		if (!selection.wanted || from->processes.count == 1)
+			profile_add_remark(into, &into->notes, profile_string(from, remark->key));
+	}
 	merge_timelines(into, from, nodes, threads);
 	merge_header(into, from);
 	free(nodes);

@@ -260,6 +260,7 @@ static struct exported_node export_node(struct catalog_export *export, struct ex
 		above.is_overhead = false;
 	above.is_overhead |=
 		code && export->profile->kind == PROFILE_TRACED && py_is_tracer_frame(code);
+	above.is_overhead |= raw->function == MARK_TRACE && raw->detail == TRACE_TRACER;
 	if (above.is_overhead)
 		return above;
 	above.node = code ? profile_add_node(export->profile, above.node,

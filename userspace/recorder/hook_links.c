@@ -85,8 +85,8 @@ static void welcome(struct recorder *recorder, struct followed_process *process,
 	process->trace.is_fed = true;
 	process->was_traced = true;
 	hook_link_reply(link, ANSWER_YES);
-	if (process->trace.invitation.route != ROUTE_NONE && !process->trace.predates_trace)
-		tracer_note_gap(recorder, GAP_LATE_START, process);
+	if (process->trace.invitation.route != ROUTE_NONE)
+		gaps_check_entry(recorder, process);
 	invitation_withdraw(process);
 }
 

@@ -62,6 +62,7 @@ struct followed_process {
 
 	struct traced_image trace;
 	struct python_attachment *function_attachment;
+	uint32_t trace_gaps; /* a bit for each enum trace_gap that it has had */
 	bool was_traced;
 	bool was_paused;
 	bool has_sampled_times;
@@ -81,6 +82,7 @@ struct followed_thread {
 	uint64_t activity_at_naming;
 	bool ran_python_at_naming;
 	bool is_checked_for_hook;
+	uint64_t first_stack_id; /* of the wait that it was in when it was adopted */
 
 	/* The slot's running totals as of the last cut. */
 	uint64_t counted_ns[TIME_KIND_SLOTS];

@@ -10,7 +10,7 @@
 /* A new process may yet load the hook by itself, and can't run a script until it has started. */
 #define NEWCOMER_AGE_NS (200 * NS_PER_MS)
 /* The main thread may be waiting for the others. After this long one of those is asked too. */
-#define NEXT_THREAD_INTERVAL_NS (50 * NS_PER_MS)
+#define NEXT_THREAD_INTERVAL_NS (10 * NS_PER_MS)
 /* Asking writes to a thread's state, which must not be freed just then: take one that has lasted.
  */
 #define SETTLED_THREAD_AGE_NS (500 * NS_PER_MS)

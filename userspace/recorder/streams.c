@@ -160,6 +160,8 @@ static void enter_totals(struct reading *reading, struct followed_stream *follow
 	struct thread_calls *calls = &reading->thread->calls;
 
 	calls->overhead_ns += grown(overhead_ns);
+	__sync_fetch_and_add(&reading->recorder->shared.control->lost[LOSS_EVENTS_UNREAD],
+			     grown(ignored_cnt));
 	calls->stolen_ns += grown(stolen_ns);
 	tracer->ledger.sample_cnt += grown(sample_cnt);
 	tracer->ledger.inner_probe_sample_cnt += grown(probe_sample_cnts[true]);
@@ -257,6 +259,30 @@ static bool read_timeline(struct recorder *recorder)
 	return true;
 }
 
+static struct event_buffer *buffer_of(const struct hook_link *link,
+				      const struct trace_stream *stream)
+{
+	uint64_t buffers_addr = link->area_addr + offsetof(struct hook_area, buffers);
+	uint64_t number =
+		(read_once(stream->buffer_addr) - buffers_addr) / sizeof(struct event_buffer);
+
+	return &link->area->buffers[number % HOOK_MAX_THREADS];
+}
+
+void streams_ask_for_lost_stacks(struct recorder *recorder)
+{
+	for (uint32_t i = 0; i < probe_stream_slot_cnt(recorder->probe); i++) {
+		const struct trace_stream *stream = &recorder->shared.streams[i];
+		const struct hook_link *link =
+			read_once(stream->awaits_reset) && read_once(stream->buffer_addr)
+				? hook_link_of(recorder->tracer, stream->image_id)
+				: NULL;
+
+		if (link)
+			write_once(buffer_of(link, stream)->wants_reset, true);
+	}
+}
+
 /* A thread that was killed, or left by exit or exec, had no chance to send its last events. */
 static void replay_leftovers(struct recorder *recorder, uint32_t index)
 {
@@ -266,10 +292,7 @@ static void replay_leftovers(struct recorder *recorder, uint32_t index)
 	if (!link || !stream->buffer_addr)
 		return;
 
-	uint64_t number =
-		(stream->buffer_addr - link->area_addr - offsetof(struct hook_area, buffers)) /
-		sizeof(struct event_buffer);
-	const struct event_buffer *buffer = &link->area->buffers[number % HOOK_MAX_THREADS];
+	const struct event_buffer *buffer = buffer_of(link, stream);
 	uint64_t count = read_once(buffer->head.written_cnt) - stream->replayed_cnt;
 	uint64_t first = stream->replayed_cnt % EVENT_BATCH_CNT;
 

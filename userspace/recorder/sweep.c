@@ -58,8 +58,11 @@ static void sweep_thread(struct recorder *recorder, struct followed_thread *thre
 	walker_read_stack(recorder->walk, &request);
 	catalog_name_walked_functions(&recorder->catalog, recorder->walk);
 	thread_read_clock(thread, NULL, &after);
-	if (after.left_ns == before.left_ns && !after.resumed_ns)
-		hand_over_stack(recorder, slot, before.left_ns);
+	if (after.left_ns != before.left_ns || after.resumed_ns)
+		return;
+	hand_over_stack(recorder, slot, before.left_ns);
+	if (!before.switch_cnt)
+		thread->first_stack_id = recorder->walk->stack.stack_id;
 }
 
 /* A process that isn't Python has the same empty stack in every thread. */

@@ -43,80 +43,13 @@ void tracer_free(struct recorder *recorder)
 	free(tracer);
 }
 
-void tracer_note_gap(struct recorder *recorder, enum trace_gap gap,
-		     const struct followed_process *process)
-{
-	static const char *const explanations[] = {
-		[GAP_NO_PROBES] =
-			"was not traced: the kernel's probes for one process at a time were "
-			"not in place before it ended. --via hook has no such gap.",
-		[GAP_NO_HOOK] =
-			"ran without the hook, so its calls are not counted. The hook comes in "
-			"through PYTHONPATH, which -I, -E, -S and a cleared environment "
-			"defeat; to a running process it comes once that runs Python code.",
-		[GAP_LATE_START] =
-			"started while the trace ran, and its first calls are not counted. "
-			"To count those, launch its parent with 'pitviper trace -- COMMAND'.",
-		[GAP_DISPLACED] =
-			"set a profile function of its own, and before CPython 3.12 that "
-			"takes the hook's place. That thread's calls from then on are not "
-			"counted, and its time is <untraced>.",
-		[GAP_UNHOOKED_THREAD] =
-			"has a thread whose calls are not counted: it runs in a subinterpreter, or "
-			"before CPython 3.12 it was started by C code. Its time is <untraced>.",
-		[GAP_FIRST_THREAD_ENDED] = "lost its first thread, and with it the probes. Later "
-					   "calls are not counted, and their time is given to the "
-					   "last one that was. --via hook has no such gap.",
-	};
-	struct tracer *tracer = recorder->tracer;
-
-	tracer->counts_are_inexact = true;
-	if (!(tracer->reported_gaps >> gap & 1))
-		recorder_note(recorder, "Process %d %s", process->pid, explanations[gap]);
-	tracer->reported_gaps |= 1U << gap;
-}
-
-void tracer_refuse(struct recorder *recorder, struct followed_process *process,
-		   const struct failure *reason)
-{
-	struct tracer *tracer = recorder->tracer;
-
-	process->trace.is_refused = true;
-	tracer->counts_are_inexact = true;
-	if (!*tracer->refusal.text)
-		tracer->refusal = *reason;
-	recorder_note(recorder, "Not traced: %s", reason->text);
-	process_detach_function_probes(recorder, process);
-}
-
-static bool has_run(const struct recorder *recorder, const struct followed_process *process)
-{
-	table_for_each(const struct thread_by_id, entry, &recorder->threads) {
-		if (entry->thread->process == process && entry->thread->slot->sample_cnt)
-			return true;
-	}
-	return false;
-}
-
-/* With an exec, an exit, or the end of the trace. */
 void tracer_leave_image(struct recorder *recorder, struct followed_process *process)
 {
-	struct tracer *tracer = recorder->tracer;
-	const struct traced_image *image = &process->trace;
-	struct hook_link *link = hook_link_of(tracer, image->image_id);
-	bool only_forked =
-		image->image_id == process->id &&
-		(!image->predates_trace ? read_once(process->slot->image_id) != process->id
-					: !has_run(recorder, process));
+	struct hook_link *link = hook_link_of(recorder->tracer, process->trace.image_id);
 
-	if (link) {
+	gaps_check_image(recorder, process);
+	if (link)
 		link->is_gone = true;
-		if (link->area->header.is_displaced)
-			tracer_note_gap(recorder, GAP_DISPLACED, process);
-	}
-	if (image->is_python && !image->is_fed && !image->is_refused && !only_forked)
-		tracer_note_gap(recorder, tracer->options.uses_hook ? GAP_NO_HOOK : GAP_NO_PROBES,
-				process);
 	process->trace = (struct traced_image){ 0 };
 }
 
@@ -159,6 +92,7 @@ void tracer_look(struct recorder *recorder)
 	}
 	hook_links_read(recorder);
 	hook_links_check_threads(recorder);
+	streams_ask_for_lost_stacks(recorder);
 	streams_collect_ended(recorder);
 	hook_links_release(recorder, false);
 }

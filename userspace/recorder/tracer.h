@@ -24,6 +24,19 @@ struct followed_stream {
 	struct trace_stream counted_totals;
 };
 
+/* Ways in which calls go uncounted. The first process that each befalls is named. */
+enum trace_gap {
+	GAP_NO_PROBES,
+	GAP_NO_HOOK,
+	GAP_NEVER_ENTERED,
+	GAP_SECOND_INTERPRETER,
+	GAP_LATE_START,
+	GAP_DISPLACED,
+	GAP_UNHOOKED_THREAD,
+	GAP_FIRST_THREAD_ENDED,
+	TRACE_GAP_CNT,
+};
+
 struct tracer {
 	struct trace_options options;
 	struct tick_clock clock;
@@ -42,34 +55,33 @@ struct tracer {
 	bool must_stop;
 	bool counts_are_inexact;
 	bool times_are_sampled;
-	uint32_t reported_gaps;
-	struct failure refusal; /* the first of a process that can't be traced */
-};
-
-/* Ways in which calls go uncounted. Each is noted once, for the first process that it befalls. */
-enum trace_gap {
-	GAP_NO_PROBES,
-	GAP_NO_HOOK,
-	GAP_LATE_START,
-	GAP_DISPLACED,
-	GAP_UNHOOKED_THREAD,
-	GAP_FIRST_THREAD_ENDED,
+	bool misses_collections;
+	uint32_t gap_cnts[TRACE_GAP_CNT]; /* of processes */
+	struct failure refusal;		  /* the first of a process that can't be traced */
 };
 
 /* tracer.c */
 struct tracer *tracer_new(const struct trace_options *options, uint32_t max_threads);
 void tracer_free(struct recorder *recorder);
 void tracer_look(struct recorder *recorder);
+/* With an exec, an exit, or the end of the trace. */
 void tracer_leave_image(struct recorder *recorder, struct followed_process *process);
 void tracer_report_progress(const struct recorder *recorder, struct recorder_progress *progress);
 void tracer_serve_requests(struct recorder *recorder);
 /* Moves everything up to the last cut into the ledger. */
 void tracer_collect(struct recorder *recorder);
 struct profile *tracer_finish(struct recorder *recorder);
+
+/* gaps.c: says what a trace has missed. */
 void tracer_note_gap(struct recorder *recorder, enum trace_gap gap,
-		     const struct followed_process *process);
+		     struct followed_process *process);
 void tracer_refuse(struct recorder *recorder, struct followed_process *process,
 		   const struct failure *reason);
+/* For a process that was asked to load the hook, and has. */
+void gaps_check_entry(struct recorder *recorder, struct followed_process *process);
+/* For an image that is being left: by exec, exit, or the end of the trace. */
+void gaps_check_image(struct recorder *recorder, struct followed_process *process);
+void gaps_add_to_profile(struct recorder *recorder, struct profile *profile);
 
 /* hook_links.c */
 void hook_links_answer(struct recorder *recorder, struct followed_process *process);
@@ -95,6 +107,8 @@ void probe_feed_count_open_calls(struct recorder *recorder);
 
 /* streams.c */
 void streams_collect_ended(struct recorder *recorder);
+/* From the hook, for the streams that have missed events. */
+void streams_ask_for_lost_stacks(struct recorder *recorder);
 void streams_collect_all(struct recorder *recorder, uint64_t until_ns, bool is_last);
 /* Waits until every thread's events from before a moment have been replayed. */
 void streams_await_replay(const struct recorder *recorder, uint64_t moment_ns);

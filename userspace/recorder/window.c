@@ -6,7 +6,8 @@
 
 /* Of all CPU time. Less than this with no stack is not worth a note. */
 #define UNSAMPLED_NOTE_PERCENT 5
-#define UNTRACED_NOTE_NS (100 * NS_PER_MS)
+/* In a trace, less untraced CPU time than this in a thread is start-up, and too few samples. */
+#define UNTRACED_STACKS_MIN_NS (100 * NS_PER_MS)
 
 struct window {
 	struct recorder *recorder;
@@ -15,7 +16,7 @@ struct window {
 	struct lending lending;
 	uint64_t cpu_ns;
 	uint64_t unsampled_cpu_ns;
-	uint64_t most_untraced_ns; /* of any one stack */
+	bool has_untraced_stacks;
 	bool borrows_stacks;
 	bool infers_gc;
 	bool sampled_polls[POLL_PURPOSE_UNKNOWN + 1];
@@ -86,7 +87,8 @@ static void add_untraced_cpu(struct window *window, const struct followed_thread
 	struct profile *profile = window->profile;
 	struct exported_stack stack;
 
-	if (!catalog_export_stack(window->export, share->key.stack_id, &stack) || stack.loss) {
+	if (thread->counted_ns[TIME_CPU] < UNTRACED_STACKS_MIN_NS ||
+	    !catalog_export_stack(window->export, share->key.stack_id, &stack) || stack.loss) {
 		add_under_name(window, thread, FRAME_NAME_UNTRACED, STATE_CPU, share->time_ns);
 	} else if (stack.is_overhead) {
 		add_under_name(window, thread, FRAME_NAME_OVERHEAD, STATE_CPU, share->time_ns);
@@ -101,8 +103,21 @@ static void add_untraced_cpu(struct window *window, const struct followed_thread
 		};
 
 		profile_add_sample(profile, &sample);
-		window->most_untraced_ns = max_u64(window->most_untraced_ns, share->time_ns);
+		window->has_untraced_stacks = true;
 	}
+}
+
+/*
+ * From before a traced thread's first event. The wait that it was found in belongs to an open call.
+ * Start-up's, and those of calls that came and went uncounted, would only skew the averages.
+ */
+static bool is_untraced_wait(const struct window *window, const struct followed_thread *thread,
+			     const struct ledger_share *share, const struct exported_stack *stack)
+{
+	if (!window->recorder->tracer || !thread->process->was_traced)
+		return false;
+	return stack->is_before_interpreter || (thread->slot->clock.traced_from_ns &&
+						share->key.stack_id != thread->first_stack_id);
 }
 
 static void add_share(struct window *window, const struct ledger_share *share, bool is_borrowed)
@@ -116,9 +131,7 @@ static void add_share(struct window *window, const struct ledger_share *share, b
 	else if (is_borrowed)
 		stack.node =
 			profile_add_stack_under(window->profile, FRAME_NAME_INFERRED, stack.node);
-	/* Start-up waits come before any trace could begin, so they are no loss to one. */
-	if (window->recorder->tracer && stack.is_before_interpreter &&
-	    thread->process->was_traced) {
+	if (is_untraced_wait(window, thread, share, &stack)) {
 		stack.node =
 			profile_add_named_node(window->profile, ROOT_NODE, FRAME_NAME_UNTRACED);
 		stack.loss = NULL;
@@ -317,29 +330,18 @@ static void add_caveats(struct window *window)
 
 static void add_trace(struct window *window)
 {
-	const struct tracer *tracer = window->recorder->tracer;
-	const __u64 *lost = window->recorder->shared.control->lost;
+	struct recorder *recorder = window->recorder;
 	struct profile *profile = window->profile;
 
-	call_export(window->recorder, profile, window->export);
+	call_export(recorder, profile, window->export);
 	profile->tracing.feed =
-		profile_intern(profile, tracer->options.uses_hook ? "hook" : "usdt");
-	if (tracer->counts_are_inexact || lost[LOSS_EVENTS_UNREAD] || lost[LOSS_ENTRIES_MISSED] ||
-	    lost[LOSS_THREADS_FULL])
-		profile_add_remark(profile, &profile->estimated, "calls");
-	if (window->most_untraced_ns > UNTRACED_NOTE_NS)
+		profile_intern(profile, recorder->tracer->options.uses_hook ? "hook" : "usdt");
+	if (window->has_untraced_stacks)
 		profile_add_remark(
 			profile, &profile->notes,
 			"A thread is traced from its first call or return on. Its CPU time "
 			"before that is under <untraced>, with stacks from samples.");
-	if (!tracer->times_are_sampled)
-		return;
-	profile_add_remark(profile, &profile->estimated, "functions");
-	profile_add_remark(
-		profile, &profile->notes,
-		"CPython 3.11's probes tell only of returns. Counts and callers are exact; "
-		"functions' times come from samples, and there is no timeline. --via hook "
-		"measures those too.");
+	gaps_add_to_profile(recorder, profile);
 }
 
 struct profile *window_build_profile(struct recorder *recorder)

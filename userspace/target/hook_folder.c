@@ -16,7 +16,8 @@
 #include <unistd.h>
 #include <xxhash.h>
 
-#define INVITATION_NAME "invitation.py"
+#define SCRIPT_NAME "enter.py"
+#define FOLDER_BLANK "@FOLDER@"
 #define MODULE_FOLDER "module"
 /* Younger than this, a folder may not be locked yet. */
 #define STALE_AGE_S 60
@@ -50,14 +51,16 @@ static bool write_file(int folder_fd, const char *name, const char *start, const
 	return fd >= 0 && !close(fd) && written;
 }
 
-/* PEP 768 doesn't tell a script its own path, which is how enter.py finds the library. */
-static bool write_invitation(const struct hook_folder *folder)
+/* PEP 768 doesn't tell a script its own path. */
+static bool write_script(const struct hook_folder *folder)
 {
-	char *script = alloc_format("with open('%1$s/enter.py', 'rb') as file:\n"
-				    "    code = compile(file.read(), '%1$s/enter.py', 'exec')\n"
-				    "exec(code, {})\n",
-				    folder->path);
-	bool written = write_file(folder->fd, INVITATION_NAME, script, script + strlen(script));
+	size_t size = (uintptr_t)enter_script_end - (uintptr_t)enter_script;
+	const char *blank = memmem(enter_script, size, FOLDER_BLANK, strlen(FOLDER_BLANK));
+	int before_sz = (int)(blank - enter_script);
+	int after_sz = (int)(size - before_sz - strlen(FOLDER_BLANK));
+	char *script = alloc_format("%.*s%s%.*s", before_sz, enter_script, folder->path, after_sz,
+				    blank + strlen(FOLDER_BLANK));
+	bool written = write_file(folder->fd, SCRIPT_NAME, script, script + strlen(script));
 
 	free(script);
 	return written;
@@ -68,9 +71,8 @@ static bool fill(struct hook_folder *folder)
 {
 	char *name = library_name();
 	int fd = folder->fd;
-	bool filled = write_invitation(folder) &&
+	bool filled = write_script(folder) &&
 		      write_file(fd, name, hook_library, hook_library_end) &&
-		      write_file(fd, "enter.py", enter_script, enter_script_end) &&
 		      write_file(fd, "sitecustomize.py", site_script, site_script_end) &&
 		      write_file(fd, "__pycache__", NULL, NULL) &&
 		      !mkdirat(fd, MODULE_FOLDER, 0755) && !fchmodat(fd, MODULE_FOLDER, 0755, 0) &&
@@ -178,7 +180,7 @@ static struct hook_folder *try_place(pid_t pid, const char *place)
 	if (getrandom(&random_number, sizeof(random_number), GRND_NONBLOCK) < 0)
 		random_number = unix_ns();
 	folder->path = alloc_format("%s/" HOOK_FOLDER_PREFIX "%016llx", place, random_number);
-	folder->script_path = alloc_format("%s/" INVITATION_NAME, folder->path);
+	folder->script_path = alloc_format("%s/" SCRIPT_NAME, folder->path);
 	folder->library_fd = folder->fd = -1;
 	folder->parent_fd = proc_find_in_root(pid, place);
 	if (folder->parent_fd >= 0 && !fstat(folder->parent_fd, &status) &&

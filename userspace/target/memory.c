@@ -54,12 +54,18 @@ void process_memory_close(struct process_memory *memory)
 bool process_memory_write(const struct process_memory *memory, __u64 addr, const void *data,
 			  size_t size)
 {
-	struct iovec local = { (void *)data, size }, remote = { (void *)addr, size };
+	int fd = open(proc_path(memory->pid, "mem").text, O_WRONLY | O_CLOEXEC);
 	char byte;
 
-	/* The read fails if the pid has come to mean another program. */
-	return memory_read(&memory->reader, &byte, sizeof(byte), addr) &&
-	       process_vm_writev(memory->pid, &local, 1, &remote, 1, 0) == (ssize_t)size;
+	if (fd < 0)
+		return false;
+
+	/* If the first descriptor still reads, no exec came before the second was opened. */
+	bool written = memory->fd >= 0 && memory_read(&memory->reader, &byte, sizeof(byte), addr) &&
+		       pwrite(fd, data, size, (off_t)addr) == (ssize_t)size;
+
+	close(fd);
+	return written;
 }
 
 bool process_memory_can_read_others(void)

@@ -1,6 +1,7 @@
-"""Loads the hook into the process that runs this. It lies beside the hook's library.
+"""Loads the hook into the process that runs this, from FOLDER, which pitviper fills in.
 
-It imports only what is built in, and whatever goes wrong, the program runs on undisturbed.
+It imports only what is built in, and raises nothing. An exception from one of the program's own
+signal handlers is left in `interruption`, for whoever ran this to raise.
 """
 
 import sys
@@ -8,6 +9,8 @@ import sys
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
+
+FOLDER = "@FOLDER@"
 
 
 def empty() -> None:
@@ -19,39 +22,54 @@ def calibration_loop(call_count: int) -> None:
         empty()
 
 
-def load(folder: str) -> "Any":
+def load() -> "Any":
     import _imp
     import atexit
     import posix
 
-    name = next(name for name in posix.listdir(folder) if name.endswith(".so"))
+    # PEP 768 calls every script <string>, and these frames are known as pitviper's by their file.
+    _imp._fix_co_filename(own_code, f"{FOLDER}/enter.py")  # type: ignore[attr-defined]
+    name = next(name for name in posix.listdir(FOLDER) if name.endswith(".so"))
     loaded = sys.modules.get("_pitviper_hook")
     # A library can't be unloaded, so one that an earlier tracer left is used again.
     if getattr(loaded, "library_name", None) == name:
         return loaded
     spec = sys.modules["_frozen_importlib"].ModuleSpec(
-        "_pitviper_hook", None, origin=f"{folder}/{name}"
+        "_pitviper_hook", None, origin=f"{FOLDER}/{name}"
     )
     hook: Any = _imp.create_dynamic(spec)
     _imp.exec_dynamic(hook)
     hook.library_name = name
-
-    # A frame of pitviper's own, so that the wait for the tracer counts as its overhead.
-    def after_fork() -> None:
-        hook.after_fork()
-
-    posix.register_at_fork(after_in_child=after_fork)
+    posix.register_at_fork(after_in_child=hook.after_fork)
     atexit.register(hook.before_exit)
     sys.modules["_pitviper_hook"] = hook
     return hook
 
 
-def enter() -> None:
-    folder = enter.__code__.co_filename.rpartition("/")[0]
-    load(folder).install(hash(folder), calibration_loop, empty)
+def is_from_signal_handler(error: BaseException) -> bool:
+    """Any other is pitviper's own failure, or an audit hook's refusal, and stays here."""
+    if not isinstance(error, Exception):
+        return True
+    signals: Any = __import__("_signal")
+    handlers = [signals.getsignal(number) for number in range(1, signals.NSIG)]
+    codes = [getattr(getattr(handler, "func", handler), "__code__", None) for handler in handlers]
+    traceback = error.__traceback__
+    while traceback and traceback.tb_frame.f_code not in codes:
+        traceback = traceback.tb_next
+    return traceback is not None
 
 
-try:  # noqa: SIM105
-    enter()
+interruption = None
+is_remote = False
+try:
+    try:
+        own_code = sys._getframe().f_code
+        is_remote = own_code.co_filename == "<string>"
+        load().install(hash(FOLDER), calibration_loop, empty)
+    except BaseException as error:
+        interruption = error if is_from_signal_handler(error) else None
+        # PEP 768 would print it and go on.
+        if interruption is not None and is_remote:
+            load().raise_later(error)
 except Exception:
     pass

@@ -17,4 +17,7 @@ finally:
     if sys.hexversion >= 0x03080000 and sys.implementation.name == "cpython":
         with open(folder + "/enter.py", "rb") as script:
             code = compile(script.read(), script.name, "exec")
-        exec(code, {})
+        scope = {}  # type: dict[str, BaseException]
+        exec(code, scope)
+        if scope["interruption"] is not None:
+            raise scope["interruption"]

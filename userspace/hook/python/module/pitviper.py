@@ -45,7 +45,7 @@ def clear() -> None:
         hook.clear()
 
 
-def save(path: str | os.PathLike[str]) -> bool:
+def save(path: str | bytes | os.PathLike[str]) -> bool:
     """Writes what has been traced of this process so far as a capture, and goes on tracing.
 
     Returns False, and writes nothing, with no tracer attached. Raises OSError if it can't write.
@@ -54,7 +54,7 @@ def save(path: str | os.PathLike[str]) -> bool:
     capture = hook and hook.capture()
     if not capture:
         return False
-    folder, name = os.path.split(os.fspath(path))
+    folder, name = os.path.split(os.fsdecode(path))
     temporary = os.path.join(folder, f".{name}.{os.urandom(4).hex()}")
     try:
         fd = os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
@@ -103,15 +103,15 @@ class region:
 
 def _admit_tracer(signal_number: int, frame: object) -> None:
     """A tracer, with the rights to write this process's memory, has left a script's path."""
-    path = bytes(memoryview(_mailbox)).rstrip(b"\0")
-    if not path:
-        return
+    scope: dict[str, Any] = {}
     try:
-        with open(path, "rb") as file:
-            code = compile(file.read(), os.fsdecode(path), "exec")
-    except OSError:  # The tracer has gone.
-        return
-    exec(code, {})
+        if path := bytes(memoryview(_mailbox)).rstrip(b"\0"):
+            with open(path, "rb") as file:
+                exec(compile(file.read(), os.fsdecode(path), "exec"), scope)
+    except Exception:  # The tracer has gone, an audit hook objects, or the stack is nearly full.
+        pass
+    if scope.get("interruption") is not None:
+        raise scope["interruption"]
 
 
 def _open_mailbox() -> bytes:

@@ -1,0 +1,111 @@
+"""Programs that get in the hook's way are not harmed, and what is missed is labelled."""
+
+import signal
+import subprocess
+
+import pytest
+
+from harness.capture import run_pitviper
+from harness.environment import CONDA_314, DEBIAN, WORKLOADS, Python, on
+from harness.tracing import Feed, attach, calls, trace_command, trace_one_round, traceable
+
+pytestmark = pytest.mark.usefixtures("bpf")
+
+CONDA_312 = Python("3.12")
+
+
+def disturb(folder, python, scene, status=0):
+    """Returns the report, and the program's own answer."""
+    with traceable(python, "disturbances", scene, stderr=subprocess.PIPE) as target:
+        with attach(folder, target) as tracing:
+            truth = target.go()
+            report = tracing.stop(status=status).report
+        target.process.stdin.close()
+        assert target.process.stderr.read() == b""
+    return report, truth
+
+
+@on([DEBIAN, CONDA_312, CONDA_314])
+@pytest.mark.parametrize("error", ["TimeoutError", "KeyboardInterrupt"])
+def test_what_a_signal_handler_raises_while_the_hook_loads_reaches_the_program(
+    tmp_path, python, error
+):
+    with traceable(python, "disturbances", "interrupted", error, stderr=subprocess.PIPE) as target:
+        with attach(tmp_path, target) as tracing:
+            truth = target.receive()
+            tracing.stop()
+        target.process.stdin.close()
+
+        assert truth == {"caught": error}
+        assert target.process.stderr.read() == b""
+
+
+@pytest.mark.parametrize(
+    ("python", "scene"),
+    [(CONDA_312, "refusing_audit_hook"), (CONDA_312, "own_sigurg"), (Python("3.10"), "full_stack")],
+    ids=str,
+)
+def test_a_program_that_cant_take_the_hook_runs_on_and_is_labelled(tmp_path, python, scene):
+    report, truth = disturb(tmp_path, python, scene)
+
+    assert truth == {"survived": True}
+    assert "calls" in report["estimated"]
+    assert "never took the hook" in " ".join(report["notes"])
+
+
+@on([DEBIAN, CONDA_314])
+def test_leaving_does_not_make_the_collector_skip_the_programs_callback(tmp_path, python):
+    with traceable(python, "disturbances", "later_gc_callback") as target:
+        trace_one_round(tmp_path, target, Feed(python, "hook"))
+
+        assert target.go() == {"phases": ["start", "stop"]}
+
+
+def test_a_program_that_clears_gc_callbacks_gets_a_note(tmp_path):
+    capture, result = trace_command(
+        tmp_path, [CONDA_314.path, "-c", "import gc; gc.callbacks.clear()"]
+    )
+
+    assert "removed the hook from gc.callbacks" in result.stderr
+    assert "gc" in capture.report["estimated"]
+
+
+@on([Python("3.8"), DEBIAN])
+@pytest.mark.parametrize("ending", ["os._exit(0)", "pitviper.stop()"])
+def test_a_brief_run_of_cprofile_is_noticed_however_soon_the_trace_ends(tmp_path, python, ending):
+    program = f"import cProfile, os, pitviper; cProfile.Profile().runcall(len, ''); {ending}"
+    capture, _ = trace_command(tmp_path, [python.path, "-c", program])
+
+    assert "calls" in capture.report["estimated"]
+
+
+@on([DEBIAN])
+def test_other_functions_named_like_cprofiles_are_no_alarm(tmp_path, python):
+    capture, _ = trace_command(
+        tmp_path, [python.path, "-c", "import gc; gc.disable(); gc.enable()"]
+    )
+
+    assert "calls" not in capture.report["estimated"]
+
+
+def test_after_an_unreadable_batch_tracing_goes_on_and_every_call_is_accounted_for(tmp_path):
+    capture, _ = trace_command(tmp_path, [CONDA_314.path, WORKLOADS / "unmapped_buffer.py"])
+    report = capture.report
+    missed_count = 10_000 + 200 - calls(report, "later") - calls(report, "meanwhile")
+
+    assert calls(report, "later") > 5000
+    assert 0 < 2 * missed_count <= report["lost"]["events_unread"]
+    assert "calls" in report["estimated"]
+
+
+def test_ctrl_z_ends_an_attached_trace(tmp_path):
+    with traceable(CONDA_314, "tiny_calls", 10) as target, attach(tmp_path, target) as tracing:
+        target.go()
+
+        assert calls(tracing.stop(signal.SIGTSTP).report, "tiny") == 10
+
+
+def test_a_script_without_its_interpreter_gets_the_advice(tmp_path):
+    assert (
+        "-- python app.py" in run_pitviper("trace", "--", "app.py", status=1, cwd=tmp_path).stderr
+    )

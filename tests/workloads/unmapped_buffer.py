@@ -1,0 +1,32 @@
+"""Takes the hook's buffer out of the page tables, as reclaim would, while it holds events."""
+
+import ctypes
+import time
+
+MADV_DONTNEED = 4
+PAGE = 4096
+
+
+def meanwhile():
+    pass
+
+
+def later():
+    pass
+
+
+with open("/proc/self/maps") as maps:
+    (area,) = (int(line.split("-")[0], 16) for line in maps if "memfd:pitviper-hook" in line)
+# See struct hook_area.
+first_buffer = area + PAGE + (96 << 20)
+written = ctypes.c_uint64.from_address(first_buffer)
+madvise = ctypes.CDLL(None).madvise
+while not 300 < written.value % 1024 < 330:
+    (lambda: None)()
+for _ in range(200):
+    meanwhile()
+    # On each round, since a sample may replay the events at any moment.
+    madvise(ctypes.c_void_p(first_buffer + PAGE), ctypes.c_size_t(3 * PAGE), MADV_DONTNEED)
+time.sleep(0.2)
+for _ in range(10_000):
+    later()

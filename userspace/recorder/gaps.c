@@ -1,0 +1,184 @@
+/* A trace is exact or says why not. Each way of missing calls has its note here. */
+#include "recorder/tracer.h"
+
+#include "util/duration.h"
+#include "util/text.h"
+
+/* Less than this is the time that entering always takes. */
+#define LATE_ENTRY_NOTE_NS (30 * NS_PER_MS)
+
+static const struct {
+	const char *summary; /* follows a process, or a number of them */
+	const char *explanation;
+} gaps[TRACE_GAP_CNT] = {
+	[GAP_NO_PROBES] = { "ended before the probes could be attached",
+			    "--via hook has no such gap." },
+	[GAP_NO_HOOK] = { "ran without the hook",
+			  "It comes in through PYTHONPATH, so -I, -E, -S and replacing that "
+			  "variable keep it out: add to it, as in PYTHONPATH=dir:$PYTHONPATH, or "
+			  "try --via usdt. A new program under an attached process gets it only "
+			  "after 0.2 s." },
+	[GAP_NEVER_ENTERED] = { "ran, but never took the hook",
+				"Before 3.14 its main thread must run Python code, and leave "
+				"SIGURG to the pitviper module; an audit hook may also refuse. Try "
+				"a longer -d, or 'pitviper record'." },
+	[GAP_SECOND_INTERPRETER] = { "finalized Python and started it again",
+				     "Only the first run is traced." },
+	[GAP_LATE_START] = { "started while the trace ran, and had a head start",
+			     "To count its first calls, launch its parent with 'pitviper trace -- "
+			     "COMMAND'." },
+	[GAP_DISPLACED] = { "set a profile function of its own",
+			    "Before CPython 3.12 that takes the hook's place, and the thread's "
+			    "time from then on is <untraced>." },
+	[GAP_UNHOOKED_THREAD] = { "had a thread without the hook",
+				  "It runs in a subinterpreter, or before CPython 3.12 it was "
+				  "started by C code. Its time is <untraced>." },
+	[GAP_FIRST_THREAD_ENDED] = { "lost the first thread, and with it the probes",
+				     "Later time is given to the last call that was seen. --via "
+				     "hook has no such gap." },
+};
+
+void tracer_note_gap(struct recorder *recorder, enum trace_gap gap,
+		     struct followed_process *process)
+{
+	struct tracer *tracer = recorder->tracer;
+
+	if (process->trace_gaps >> gap & 1)
+		return;
+	process->trace_gaps |= 1U << gap;
+	tracer->counts_are_inexact = true;
+	if (!tracer->gap_cnts[gap]++)
+		recorder_note(recorder, "Process %d %s, so calls are missing. %s", process->pid,
+			      gaps[gap].summary, gaps[gap].explanation);
+}
+
+void tracer_refuse(struct recorder *recorder, struct followed_process *process,
+		   const struct failure *reason)
+{
+	struct tracer *tracer = recorder->tracer;
+
+	process->trace.is_refused = true;
+	tracer->counts_are_inexact = true;
+	if (!*tracer->refusal.text)
+		tracer->refusal = *reason;
+	recorder_note(recorder, "Not traced: %s", reason->text);
+	process_detach_function_probes(recorder, process);
+}
+
+static bool has_run(const struct recorder *recorder, const struct followed_process *process)
+{
+	table_for_each(const struct thread_by_id, entry, &recorder->threads) {
+		const struct thread_slot *slot = entry->thread->slot;
+
+		if (entry->thread->process == process && slot->ran_python &&
+		    slot->sample_cnt + slot->clock.switch_cnt)
+			return true;
+	}
+	return false;
+}
+
+void gaps_check_entry(struct recorder *recorder, struct followed_process *process)
+{
+	uint64_t delay_ns = monotonic_ns() - recorder->start_ns;
+
+	if (!process->trace.predates_trace)
+		tracer_note_gap(recorder, GAP_LATE_START, process);
+	else if (delay_ns > LATE_ENTRY_NOTE_NS && process->trace.invitation.thread_cnt > 1)
+		recorder_note(recorder,
+			      "Process %d took the hook after %s. Its calls count from then.",
+			      process->pid, duration_format(delay_ns).text);
+}
+
+static void check_hook(struct recorder *recorder, struct followed_process *process,
+		       const struct hook_header *header)
+{
+	if (header->misses_interpreter)
+		tracer_note_gap(recorder, GAP_SECOND_INTERPRETER, process);
+	else if (header->is_displaced || header->replacing_cnt)
+		tracer_note_gap(recorder, GAP_DISPLACED, process);
+	if (header->misses_collections && !recorder->tracer->misses_collections) {
+		recorder->tracer->misses_collections = true;
+		recorder_note(recorder,
+			      "Process %d removed the hook from gc.callbacks, so its later "
+			      "collections count as their triggers' own CPU time.",
+			      process->pid);
+	}
+}
+
+void gaps_check_image(struct recorder *recorder, struct followed_process *process)
+{
+	const struct traced_image *image = &process->trace;
+	const struct hook_link *link = hook_link_of(recorder->tracer, image->image_id);
+	bool uses_hook = recorder->tracer->options.uses_hook;
+
+	if (link)
+		check_hook(recorder, process, &link->area->header);
+	if (!image->is_python || image->is_fed || image->is_refused)
+		return;
+	if (image->predates_trace && image->image_id == process->id) {
+		if (has_run(recorder, process))
+			tracer_note_gap(recorder, uses_hook ? GAP_NEVER_ENTERED : GAP_NO_PROBES,
+					process);
+		return;
+	}
+
+	/* Most children fork only to run another program. */
+	bool only_forked =
+		image->image_id == process->id && read_once(process->slot->image_id) != process->id;
+
+	if (!only_forked)
+		tracer_note_gap(recorder, uses_hook ? GAP_NO_HOOK : GAP_NO_PROBES, process);
+}
+
+static void add_note(struct profile *profile, const char *note)
+{
+	profile_add_remark(profile, &profile->notes, note);
+}
+
+static void add_feed_notes(const struct recorder *recorder, struct profile *profile)
+{
+	const struct tracer *tracer = recorder->tracer;
+	bool has_311 = false;
+
+	vec_for_each(process, &recorder->processes)
+		has_311 |= (*process)->was_traced && text_starts_with((*process)->python, "3.11.");
+	if (has_311 && tracer->options.uses_hook)
+		add_note(profile, "Under the hook, as under cProfile, CPython 3.11 runs plain code "
+				  "about three times slower, and C calls more so. That stays in "
+				  "the functions' times; 'pitviper record' is free of it.");
+	if (tracer->times_are_sampled) {
+		profile_add_remark(profile, &profile->estimated, "functions");
+		add_note(profile, "CPython 3.11's probes tell only of returns. Counts and callers "
+				  "are exact; functions' times come from samples, and there is no "
+				  "timeline. --via hook measures those too.");
+	}
+	if (tracer->options.starts_paused && !tracer->has_traced &&
+	    recorder->shared.control->trace.stop_ns)
+		add_note(profile, "Tracing stayed paused: the program never called "
+				  "pitviper.start() or entered a pitviper.region().");
+}
+
+void gaps_add_to_profile(struct recorder *recorder, struct profile *profile)
+{
+	static const enum kernel_loss miscounts[] = { LOSS_THREADS_FULL, LOSS_TREE_FULL,
+						      LOSS_TOO_DEEP, LOSS_EVENTS_UNREAD,
+						      LOSS_ENTRIES_MISSED };
+	const struct tracer *tracer = recorder->tracer;
+	const struct control *control = recorder->shared.control;
+	bool is_inexact = tracer->counts_are_inexact;
+
+	for (size_t i = 0; i < ARRAY_LEN(miscounts); i++)
+		is_inexact |= control->lost[miscounts[i]] > 0;
+	if (is_inexact)
+		profile_add_remark(profile, &profile->estimated, "calls");
+	if (tracer->misses_collections) {
+		profile_add_remark(profile, &profile->estimated, state_names[STATE_CPU].key);
+		profile_add_remark(profile, &profile->estimated, state_names[STATE_GC].key);
+	}
+	for (int gap = 0; gap < TRACE_GAP_CNT && control->trace.stop_ns; gap++) {
+		if (tracer->gap_cnts[gap] > 1)
+			recorder_note(recorder, "In all, %u processes %s.", tracer->gap_cnts[gap],
+				      gaps[gap].summary);
+	}
+	add_feed_notes(recorder, profile);
+}
