@@ -11,6 +11,13 @@ from .environment import CONDA_314, DEBIAN, DEBIAN_39, DEBIAN_315, EVERY, ROOT, 
 from .processes import Recording, workload
 
 MODULE_FOLDER = ROOT / "userspace" / "hook" / "python" / "module"
+# Of the stacks that are sampled where there are no calls to count, as in a child that is execing.
+UNTRACED_LOSSES = {
+    "wait_ended_unread",
+    "process_not_understood",
+    "unreadable_memory",
+    "inconsistent_frames",
+}
 
 
 @dataclass(frozen=True)
@@ -119,4 +126,4 @@ def calls(report, name):
 def assert_exact(report):
     assert report["kind"] == "traced"
     assert "calls" not in report["estimated"], report["notes"]
-    assert not set(report["lost"]) - {"wait_ended_unread", "process_not_understood"}, report["lost"]
+    assert not set(report["lost"]) - UNTRACED_LOSSES, report["lost"]

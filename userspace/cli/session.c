@@ -183,7 +183,7 @@ static void announce_trace(const struct session *session, const char *targets, c
 	    trace->uses_hook ? "by the hook, which adds about 0.15 us to each call"
 	    : progress.has_sampled_times
 		    ? "by CPython's function__return probe, which adds about 3 us to each call"
-		    : "by CPython's function probes, which add about 5 us to each call");
+		    : "by CPython's function probes, which add about 4 us to each call");
 	if (progress.invited_process_cnt)
 		say("the hook goes in when %s next runs Python code.",
 		    progress.live_process_cnt > 1 ? "each process" : "the process");
