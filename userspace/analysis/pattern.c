@@ -29,6 +29,20 @@ char *pattern_spell_function(const struct profile *profile, uint32_t function)
 	return pattern_spell_place(profile, (struct frame_key){ function, line });
 }
 
+bool pattern_test_frame(const struct profile *profile, uint32_t frame, pattern_test *test,
+			void *context)
+{
+	struct frame_key place = profile_frame(profile, frame)->key;
+	char *at_line = pattern_spell_place(profile, place);
+	char *at_first_line = pattern_spell_function(profile, place.function);
+	bool passes = test(context, at_line) ||
+		      (strcmp(at_line, at_first_line) != 0 && test(context, at_first_line));
+
+	free(at_line);
+	free(at_first_line);
+	return passes;
+}
+
 /* Edit distance, where a match may start and end anywhere in the text at no cost. */
 size_t pattern_distance(const char *pattern, const char *text)
 {

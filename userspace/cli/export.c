@@ -1,5 +1,6 @@
 #include "cli/commands.h"
 
+#include "analysis/fold.h"
 #include "cli/input.h"
 #include "cli/messages.h"
 #include "cli/output.h"
@@ -26,7 +27,8 @@ struct request {
 	enum format format;
 	const char *output_path;
 	bool whole_paths;
-	struct view view;
+	bool folds;
+	struct input_request input;
 };
 
 static bool read_format(const struct option_spec *spec, const char *text, struct failure *failure)
@@ -69,11 +71,11 @@ static bool check_has_content(const struct request *request, const struct profil
 		return fail(failure, "-f chrome needs a timeline, and this capture has none. Make "
 				     "one with 'pitviper trace --timeline', by any feed but "
 				     "CPython 3.11's probes.");
-	if (is_chrome ? view_has_segments(&request->view, profile)
-		      : view_has_figures(&request->view, profile))
+	if (is_chrome ? view_has_segments(&request->input.view, profile)
+		      : view_has_figures(&request->input.view, profile))
 		return true;
 	return fail(failure, "there is nothing to export: %s",
-		    view_is_whole(&request->view)
+		    view_is_whole(&request->input.view) && !profile->is_filtered_by_stack
 			    ? "the capture has no time and no calls. Record for longer."
 			    : "the filters leave no time. 'pitviper report' shows what there is.");
 }
@@ -81,13 +83,13 @@ static bool check_has_content(const struct request *request, const struct profil
 static void write_format(FILE *out, const struct request *request, const struct profile *profile)
 {
 	if (request->format == FORMAT_COLLAPSED)
-		collapsed_write(out, profile, &request->view, request->whole_paths);
+		collapsed_write(out, profile, &request->input.view, request->whole_paths);
 	else if (request->format == FORMAT_PSTATS)
-		pstats_write(out, profile, &request->view);
+		pstats_write(out, profile, &request->input.view);
 	else if (request->format == FORMAT_CALLGRIND)
-		callgrind_write(out, profile, &request->view);
+		callgrind_write(out, profile, &request->input.view);
 	else
-		chrome_write(out, profile, &request->view, request->whole_paths);
+		chrome_write(out, profile, &request->input.view, request->whole_paths);
 }
 
 static int export(const char *command, const struct request *request, const struct profile *profile)
@@ -111,6 +113,30 @@ static int export(const char *command, const struct request *request, const stru
 	return output_commit(&output, &failure) ? STATUS_DONE : say_failure(&failure);
 }
 
+static int load_and_export(const char *command, const struct request *request,
+			   const struct operands *paths)
+{
+	struct profile *profile;
+	struct failure failure;
+
+	if (request->format == FORMAT_NOT_GIVEN) {
+		failure_set(&failure, "name a format: -f " FORMAT_LIST ".");
+		return say_wrong_usage(command, &failure);
+	}
+	if (!check_spares_inputs(request->output_path, paths, &failure))
+		return say_wrong_usage(command, &failure);
+
+	int status = input_load(command, paths, &request->input, &profile);
+
+	if (status != OPTIONS_READ)
+		return status;
+	if (request->folds)
+		fold(profile, &request->input.view);
+	status = export(command, request, profile);
+	profile_free(profile);
+	return status;
+}
+
 int command_export(int argc, char **argv)
 {
 	struct request request = { .format = FORMAT_NOT_GIVEN, .output_path = "-" };
@@ -121,7 +147,9 @@ int command_export(int argc, char **argv)
 		{ 0, "paths", NULL,
 		  "whole paths in collapsed and chrome; the rest always have them", read_flag,
 		  &request.whole_paths },
-		VIEW_OPTIONS(&request.view),
+		{ 0, "fold", NULL, "fold the stacks as report --tree does", read_flag,
+		  &request.folds },
+		VIEW_OPTIONS(&request.input),
 		{ 0 },
 	};
 	const struct command_spec command = {
@@ -136,22 +164,10 @@ int command_export(int argc, char **argv)
 		.options = options,
 	};
 	struct operands paths;
-	struct profile *profile;
-	struct failure failure;
 	int status = options_read(&command, argc, argv, &paths);
 
-	if (status != OPTIONS_READ)
-		return status;
-	if (request.format == FORMAT_NOT_GIVEN) {
-		failure_set(&failure, "name a format: -f " FORMAT_LIST ".");
-		return say_wrong_usage(argv[0], &failure);
-	}
-	if (!check_spares_inputs(request.output_path, &paths, &failure))
-		return say_wrong_usage(argv[0], &failure);
-	status = input_load(argv[0], &paths, &request.view, &profile);
-	if (status != OPTIONS_READ)
-		return status;
-	status = export(argv[0], &request, profile);
-	profile_free(profile);
+	if (status == OPTIONS_READ)
+		status = load_and_export(argv[0], &request, &paths);
+	free(request.input.excludes.items);
 	return status;
 }

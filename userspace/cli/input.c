@@ -1,5 +1,7 @@
 #include "cli/input.h"
 
+#include "analysis/near_misses.h"
+#include "analysis/stack_filter.h"
 #include "cli/messages.h"
 #include "profile/capture.h"
 
@@ -29,6 +31,18 @@ bool read_state(const struct option_spec *spec, const char *text, struct failure
 			    state_names[state].key);
 	}
 	return false;
+}
+
+bool read_exclude(const struct option_spec *spec, const char *text, struct failure *failure)
+{
+	struct input_request *request = spec->out;
+	struct regex *regex = *text ? regex_new(text, failure) : NULL;
+	bool is_valid = regex;
+
+	regex_free(regex);
+	vec_push(&request->excludes, text);
+	return is_valid ||
+	       fail(failure, "a regular expression (%s)", *text ? failure->text : "not empty");
 }
 
 static struct profile *read_path(const char *path, struct failure *failure)
@@ -93,9 +107,51 @@ static bool view_has_any_state(const struct view *view)
 	return false;
 }
 
-int input_load(const char *command, const struct operands *paths, const struct view *view,
-	       struct profile **out)
+static void explain_no_match(const struct profile *profile, const char *option, const char *pattern,
+			     struct failure *failure)
 {
+	struct summary *summary = summary_new(profile, &(struct view){ 0 });
+
+	failure_set(failure, "%s '%.200s' matches no frame%s.", option, pattern,
+		    profile->is_filtered_by_stack ? " that the filters before it leave" : "");
+	near_misses_append(summary, pattern, failure);
+	summary_free(summary);
+}
+
+/* With nothing to exclude, the answer is still the one that was asked for. */
+static bool exclude(struct profile *profile, const char *pattern, struct failure *failure)
+{
+	struct regex *regex = regex_new(pattern, failure);
+	bool found = stack_filter_exclude(profile, regex);
+	bool was_searched = regex_check_searches(regex, failure);
+
+	if (was_searched && !found) {
+		explain_no_match(profile, "--exclude", pattern, failure);
+		say("warning: %s", failure->text);
+	}
+	regex_free(regex);
+	return was_searched;
+}
+
+static bool filter_stacks(struct profile *profile, const struct input_request *request,
+			  struct failure *failure)
+{
+	vec_for_each(pattern, &request->excludes) {
+		if (!exclude(profile, *pattern, failure))
+			return false;
+	}
+	if (profile->is_filtered_by_stack && !profile->samples.count)
+		return fail(failure, "--exclude drops every stack. Make its pattern narrower.");
+	if (!request->root || stack_filter_root(profile, request->root))
+		return true;
+	explain_no_match(profile, "--root", request->root, failure);
+	return false;
+}
+
+int input_load(const char *command, const struct operands *paths,
+	       const struct input_request *request, struct profile **out)
+{
+	const struct view *view = &request->view;
 	struct failure failure;
 
 	if (!paths->count) {
@@ -108,7 +164,7 @@ int input_load(const char *command, const struct operands *paths, const struct v
 		return say_wrong_usage(command, &failure);
 	}
 	*out = read_all(paths, &failure);
-	if (*out && view_check(view, *out, &failure))
+	if (*out && view_check(view, *out, &failure) && filter_stacks(*out, request, &failure))
 		return OPTIONS_READ;
 	profile_free(*out);
 	return say_failure(&failure);

@@ -4,17 +4,32 @@
 #include "analysis/view.h"
 #include "cli/options.h"
 
+/* What the VIEW options ask for. */
+struct input_request {
+	struct view view;
+	const char *root;
+	VEC(const char *) excludes;
+};
+
+option_reader read_exclude;
 option_reader read_clock;
 option_reader read_state;
 
 /* clang-format off */
-#define VIEW_OPTIONS(view)                                                                         \
-	{ 0, "clock", "wall|cpu", "all nine states (default), or only CPU and GC", read_clock, view },\
-	{ 0, "state", "NAME", "only this state, such as gc or idle; may be repeated", read_state, view },\
-	{ 0, "thread", "NAME|TID", "only this thread", read_text, &(view)->thread },               \
-	{ 0, "pid", "PID", "only this process", read_number, &(view)->pid, 1, INT32_MAX }
+#define VIEW_OPTIONS(input)                                                                        \
+	{ 0, "clock", "wall|cpu", "all nine states (default), or only CPU and GC",                 \
+	  read_clock, &(input)->view },                                                            \
+	{ 0, "state", "NAME", "only this state, such as gc or idle; may be repeated",              \
+	  read_state, &(input)->view },                                                            \
+	{ 0, "thread", "NAME|TID", "only this thread", read_text, &(input)->view.thread },         \
+	{ 0, "pid", "PID", "only this process", read_number, &(input)->view.pid, 1, INT32_MAX },   \
+	{ 0, "root", "TEXT", "only stacks with TEXT in a frame, from that frame on",               \
+	  read_text, &(input)->root },                                                             \
+	{ 0, "exclude", "REGEX", "drop stacks with a matching frame; may be repeated",             \
+	  read_exclude, input }
 /* clang-format on */
 
-/* Reads and merges the captures. Returns OPTIONS_READ, or the exit status after an error. */
-int input_load(const char *command, const struct operands *paths, const struct view *view,
-	       struct profile **out);
+/* Reads, merges and filters the captures. Returns OPTIONS_READ, or the exit status after an error.
+ */
+int input_load(const char *command, const struct operands *paths,
+	       const struct input_request *request, struct profile **out);

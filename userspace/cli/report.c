@@ -1,8 +1,11 @@
 #include "cli/commands.h"
 
+#include "analysis/fold.h"
+#include "analysis/reshape.h"
 #include "cli/input.h"
 #include "cli/messages.h"
 #include "formats/report.h"
+#include "formats/rules.h"
 
 #define TEXT_DEFAULT_ROWS 15
 #define ROWS_NOT_GIVEN UINT32_MAX
@@ -10,11 +13,17 @@
 #define THREAD_KEYS "name, id, function, total, cpu or scheduled"
 
 struct request {
-	struct view view;
+	struct input_request input;
 	uint32_t row_limit;
 	struct order order;
 	bool by_thread;
 	const char *patterns[DIRECTION_CNT];
+	bool by_line;
+	bool wants_buckets;
+	const char *rules_path;
+	bucket_rules rules;
+	bool wants_tree;
+	bool shows_all;
 	bool as_json;
 };
 
@@ -45,6 +54,9 @@ static bool check_request(const struct request *request, struct failure *failure
 		return fail(failure,
 			    "--by thread lists no functions, so it can't go with --callers "
 			    "or --children. Choose a thread with --thread.");
+	if (request->shows_all && !request->wants_tree)
+		return fail(failure, "--show-all is for --tree. Tables are never folded; --top 0 "
+				     "has all their rows.");
 	if (request->by_thread && !order_suits_threads(key))
 		return fail(failure, "--sort %s is for functions. Threads sort by " THREAD_KEYS ".",
 			    order_key_names[key]);
@@ -64,12 +76,56 @@ static bool check_order(enum order_key key, const struct profile *profile, struc
 		    order_key_names[key], key == ORDER_FUNCTION ? "last functions" : "call counts");
 }
 
-static bool write_report(const struct request *request, const struct profile *profile,
+static bool check_lines(const struct request *request, const struct profile *profile,
+			struct failure *failure)
+{
+	return !request->by_line || profile->kind != PROFILE_TRACED ||
+	       fail(failure, "a trace has functions and no lines. For --lines, make a capture with "
+			     "'pitviper record'.");
+}
+
+static bool sum_buckets(struct request *request, struct report *report, struct failure *failure)
+{
+	if (!request->wants_buckets && !request->rules_path)
+		return true;
+	report->buckets =
+		buckets_sum(report->summary->profile, &request->input.view, &request->rules);
+	vec_for_each(rule, &request->rules) {
+		if (!regex_check_searches(rule->regex, failure))
+			return false;
+		if (!rule->has_decided)
+			say("warning: %s, line %u: the rule for %s gets no time. It matches no "
+			    "frame, or other rules win.",
+			    request->rules_path, rule->line, rule->name);
+	}
+	return true;
+}
+
+/* Returns the profile that the tree is of, if that is a copy: the tables must not be folded. */
+static struct profile *grow_tree(const struct request *request, struct report *report)
+{
+	const struct profile *profile = report->summary->profile;
+	struct profile *copy = NULL;
+
+	if (request->wants_tree && !request->shows_all) {
+		profile = copy = profile_new();
+		profile_merge(copy, report->summary->profile);
+		fold(copy, &request->input.view);
+		report->is_folded = true;
+	}
+	if (request->wants_tree)
+		report->tree = function_tree_new(profile, &request->input.view);
+	return copy;
+}
+
+static bool write_report(struct request *request, const struct profile *profile,
 			 struct failure *failure)
 {
-	struct summary *summary = summary_new(profile, &request->view);
-	struct report report = { summary, request->row_limit, request->order, request->by_thread };
-	bool found = true;
+	struct summary *summary = summary_new(profile, &request->input.view);
+	struct report report = { summary, request->row_limit, request->order, request->by_thread,
+				 .by_line = request->by_line };
+	struct profile *folded = grow_tree(request, &report);
+	bool found = sum_buckets(request, &report, failure);
 
 	if (request->row_limit == ROWS_NOT_GIVEN)
 		report.row_limit = request->as_json ? 0 : TEXT_DEFAULT_ROWS;
@@ -83,15 +139,44 @@ static bool write_report(const struct request *request, const struct profile *pr
 		(request->as_json ? report_write_json : report_write_text)(stdout, &report);
 	for (int direction = 0; direction < DIRECTION_CNT; direction++)
 		neighbours_free(&report.neighbours[direction]);
+	buckets_free(&report.buckets);
+	function_tree_free(report.tree);
+	profile_free(folded);
 	summary_free(summary);
 	return found;
+}
+
+static int load_and_report(const char *command, struct request *request,
+			   const struct operands *paths)
+{
+	struct profile *profile;
+	struct failure failure;
+
+	if (!check_request(request, &failure))
+		return say_wrong_usage(command, &failure);
+	if (request->rules_path && !rules_read(request->rules_path, &request->rules, &failure))
+		return say_failure(&failure);
+
+	int status = input_load(command, paths, &request->input, &profile);
+
+	if (status != OPTIONS_READ)
+		return status;
+	if (request->by_line)
+		reshape_by_line(profile);
+
+	bool written = check_order(request->order.key, profile, &failure) &&
+		       check_lines(request, profile, &failure) &&
+		       write_report(request, profile, &failure);
+
+	profile_free(profile);
+	return written ? finish_stdout(STATUS_DONE) : say_failure(&failure);
 }
 
 int command_report(int argc, char **argv)
 {
 	struct request request = { .row_limit = ROWS_NOT_GIVEN };
 	const struct option_spec options[] = {
-		VIEW_OPTIONS(&request.view),
+		VIEW_OPTIONS(&request.input),
 		{ 0, "top", "N", "rows in each table; 0 for all (default 15, with --json all)",
 		  read_number, &request.row_limit, 0, INT32_MAX },
 		{ 0, "sort", "KEY", FUNCTION_KEYS, read_order_key, &request.order.key },
@@ -102,6 +187,15 @@ int command_report(int argc, char **argv)
 		  read_text, &request.patterns[DIRECTION_CALLERS] },
 		{ 0, "children", "TEXT", "what each such function calls", read_text,
 		  &request.patterns[DIRECTION_CHILDREN] },
+		{ 0, "lines", NULL, "rows are executing lines, not functions", read_flag,
+		  &request.by_line },
+		{ 0, "buckets", NULL, "time by top-level package", read_flag,
+		  &request.wants_buckets },
+		{ 0, "rules", "FILE", "time by the file's name = regex lines", read_text,
+		  &request.rules_path },
+		{ 0, "tree", NULL, "a call tree, without plumbing or what is under 1%", read_flag,
+		  &request.wants_tree },
+		{ 0, "show-all", NULL, "with --tree: fold nothing", read_flag, &request.shows_all },
 		{ 0, "json", NULL, "print JSON, with times in nanoseconds", read_flag,
 		  &request.as_json },
 		{ 0 },
@@ -113,6 +207,8 @@ int command_report(int argc, char **argv)
 		.examples =
 			"  pitviper report app.pvp\n"
 			"  pitviper report app.pvp --state gc      # what triggers collections\n"
+			"  pitviper report app.pvp --root handle_request --tree\n"
+			"  pitviper report app.pvp --buckets\n"
 			"  pitviper report app.pvp --sort calls    # of a trace\n"
 			"  pitviper report app.pvp --children Shop.checkout\n"
 			"  pitviper report app.pvp --by thread --sort scheduled\n"
@@ -120,21 +216,11 @@ int command_report(int argc, char **argv)
 		.options = options,
 	};
 	struct operands paths;
-	struct profile *profile;
-	struct failure failure;
 	int status = options_read(&command, argc, argv, &paths);
 
-	if (status != OPTIONS_READ)
-		return status;
-	if (!check_request(&request, &failure))
-		return say_wrong_usage(argv[0], &failure);
-	status = input_load(argv[0], &paths, &request.view, &profile);
-	if (status != OPTIONS_READ)
-		return status;
-
-	bool written = check_order(request.order.key, profile, &failure) &&
-		       write_report(&request, profile, &failure);
-
-	profile_free(profile);
-	return written ? finish_stdout(STATUS_DONE) : say_failure(&failure);
+	if (status == OPTIONS_READ)
+		status = load_and_report(argv[0], &request, &paths);
+	bucket_rules_free(&request.rules);
+	free(request.input.excludes.items);
+	return status;
 }

@@ -198,7 +198,7 @@ static void write_functions(FILE *out, const struct report *report, enum layout 
 
 	struct function_table table = { .summary = summary,
 					.layout = layout,
-					.name_title = "function",
+					.name_title = report->by_line ? "line" : "function",
 					.rows = rows.items,
 					.row_cnt = report_row_cnt(rows.count, report->row_limit) };
 
@@ -216,15 +216,16 @@ void functions_write_tables(FILE *out, const struct report *report)
 		[ORDER_SELF] = "self time", [ORDER_CPU] = "total CPU time",
 	};
 	const char *direction = report->order.is_reversed ? ", reversed" : "";
+	const char *rows = report->by_line ? "Lines" : "Functions";
 
 	if (report->order.key != ORDER_DEFAULT) {
-		fprintf(out, "\nFunctions by %s%s\n", titles[report->order.key], direction);
+		fprintf(out, "\n%s by %s%s\n", rows, titles[report->order.key], direction);
 		write_functions(out, report, LAYOUT_BOTH, report->order.key);
 		return;
 	}
-	fprintf(out, "\nFunctions by self time%s\n", direction);
+	fprintf(out, "\n%s by self time%s\n", rows, direction);
 	write_functions(out, report, LAYOUT_SELF, ORDER_DEFAULT);
-	fprintf(out, "\nFunctions by total time (with callees, GC and idle)%s\n", direction);
+	fprintf(out, "\n%s by total time (with callees, GC and idle)%s\n", rows, direction);
 	write_functions(out, report, LAYOUT_TOTAL, ORDER_CPU);
 }
 

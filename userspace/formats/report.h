@@ -1,6 +1,8 @@
 /* A summary as text for people and as JSON for scripts. */
 #pragma once
 
+#include "analysis/buckets.h"
+#include "analysis/function_tree.h"
 #include "analysis/neighbours.h"
 
 #include <stdio.h>
@@ -11,6 +13,10 @@ struct report {
 	struct order order; /* of the threads if by_thread, otherwise of the functions */
 	bool by_thread;
 	neighbourhoods neighbours[DIRECTION_CNT]; /* empty unless asked for */
+	bucket_list buckets;			  /* likewise */
+	struct function_tree *tree;		  /* NULL unless asked for */
+	bool is_folded;
+	bool by_line; /* the profile's functions are lines */
 };
 
 void report_write_text(FILE *out, const struct report *report);

@@ -1,5 +1,6 @@
 #include "formats/report.h"
 
+#include "formats/breakdowns.h"
 #include "formats/functions.h"
 #include "formats/place.h"
 #include "formats/remarks.h"
@@ -133,6 +134,7 @@ void report_write_json(FILE *out, const struct report *report)
 	put_processes(root, summary);
 	put_threads(root, report);
 	functions_put_json(root, report);
+	breakdowns_put_json(root, report);
 
 	json_object *lost = json_put_object(root, "lost");
 

@@ -1,5 +1,6 @@
 #include "formats/report.h"
 
+#include "formats/breakdowns.h"
 #include "formats/cells.h"
 #include "formats/functions.h"
 #include "formats/place.h"
@@ -136,7 +137,10 @@ static void write_gc(FILE *out, const struct summary *summary)
 	if (!summary->state_ns[STATE_GC])
 		return;
 	fprintf(out, "\nGarbage collection (%s)\n",
-		!summary->has_gc_pauses ? "estimated from the interpreter's memory; no pause counts"
+		summary->profile->is_filtered_by_stack
+			? "no pause counts, which are not kept by stack"
+		: !summary->has_gc_pauses
+			? "estimated from the interpreter's memory; no pause counts"
 		: !summary->gc_pauses_complete ? "pauses counted only where probes were attached"
 		: summary->profile->kind == PROFILE_TRACED
 			? "measured"
@@ -192,12 +196,13 @@ void report_write_text(FILE *out, const struct report *report)
 	} else if (report->neighbours[DIRECTION_CALLERS].count ||
 		   report->neighbours[DIRECTION_CHILDREN].count) {
 		functions_write_neighbours(out, report);
-	} else {
+	} else if (!report->buckets.count && !report->tree) {
 		fputc('\n', out);
 		report_write_states(out, summary);
 		write_gc(out, summary);
 		threads_write_states(out, report);
 		functions_write_tables(out, report);
 	}
+	breakdowns_write_text(out, report);
 	report_write_caveats(out, summary);
 }

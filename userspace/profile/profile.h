@@ -56,6 +56,7 @@ enum frame_kind {
 #define FRAME_NAME_STOLEN "<stolen CPU>"
 #define FRAME_NAME_OVERHEAD "<tracing overhead>"
 #define FRAME_NAME_UNTRACED "<untraced>"
+#define FRAME_NAME_FOLDED "<folded>"
 #define FRAME_NAME_TREE_FULL "<tree full>"
 
 struct function {
@@ -172,6 +173,7 @@ struct remark {
 struct profile {
 	enum profile_kind kind;
 	struct tracing tracing;
+	bool is_filtered_by_stack; /* in memory only: it has lost stacks, and its GC pauses */
 	uint64_t start_unix_ns;
 	uint64_t duration_ns;
 	uint32_t sample_hz;

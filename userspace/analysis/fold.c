@@ -1,0 +1,78 @@
+#include "analysis/fold.h"
+
+#include "analysis/function_tree.h"
+#include "analysis/reshape.h"
+#include "util/text.h"
+
+#include <string.h>
+
+static bool is_plumbing(const struct profile *profile, const struct function *function)
+{
+	static const struct {
+		const char *file_start;
+		const char *name; /* unqualified; NULL for all in the file */
+	} plumbing[] = {
+		{ "<frozen importlib.", NULL },
+		{ "<frozen zipimport>", NULL },
+		{ "importlib/__init__.py", "import_module" },
+		{ "<frozen runpy>", NULL },
+		{ "runpy.py", NULL },
+		{ "threading.py", "_bootstrap" },
+		{ "threading.py", "_bootstrap_inner" },
+		{ "threading.py", "run" },
+		{ "multiprocessing/process.py", "_bootstrap" },
+		{ "multiprocessing/process.py", "run" },
+		{ "multiprocessing/spawn.py", "spawn_main" },
+		{ "multiprocessing/spawn.py", "_main" },
+	};
+	const char *file = profile_string(profile, function->short_file);
+	const char *name = profile_string(profile, function->key.name);
+	const char *dot = strrchr(name, '.');
+
+	for (size_t i = 0; i < ARRAY_LEN(plumbing); i++) {
+		if (text_starts_with(file, plumbing[i].file_start) &&
+		    (!plumbing[i].name || !strcmp(dot ? dot + 1 : name, plumbing[i].name)))
+			return true;
+	}
+	return function->hides_traceback;
+}
+
+static void fold_plumbing(struct profile *profile)
+{
+	bool *is_hidden = alloc_zeroed(profile->functions.count, sizeof(*is_hidden));
+	uint8_t *fates = alloc_zeroed(profile->nodes.count, sizeof(*fates));
+
+	for (uint32_t i = 0; i < profile->functions.count; i++)
+		is_hidden[i] = is_plumbing(profile, profile_function(profile, i));
+	for (uint32_t node = ROOT_NODE + 1; node < profile->nodes.count; node++)
+		fates[node] =
+			is_hidden[profile_node_function(profile, node)] ? NODE_SKIPPED : NODE_KEPT;
+	reshape(profile, &(struct reshaping){ .fates = fates });
+	free(fates);
+	free(is_hidden);
+}
+
+/* <GC> stays however small it is, or its time would pass for its trigger's own. */
+static void fold_small_nodes(struct profile *profile, const struct view *view)
+{
+	struct function_tree *tree = function_tree_new(profile, view);
+	uint8_t *fates = alloc_zeroed(profile->nodes.count, sizeof(*fates));
+
+	for (uint32_t node = ROOT_NODE + 1; node < profile->nodes.count; node++) {
+		const struct branch *branch = function_tree_at(tree, tree->branch_of_node[node]);
+
+		if (function_tree_is_small(tree, branch) &&
+		    profile_function(profile, branch->key.function)->key.kind != FRAME_GC)
+			fates[node] = NODE_SKIPPED;
+	}
+	function_tree_free(tree);
+	reshape(profile, &(struct reshaping){ .fates = fates });
+	free(fates);
+}
+
+/* In this order, since stacks that differed only in plumbing may be large together. */
+void fold(struct profile *profile, const struct view *view)
+{
+	fold_plumbing(profile);
+	fold_small_nodes(profile, view);
+}

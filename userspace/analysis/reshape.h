@@ -1,0 +1,22 @@
+/* Rebuilds a profile's stacks, so that every report and export sees them changed. */
+#pragma once
+
+#include "profile/profile.h"
+
+enum node_fate {
+	NODE_KEPT,
+	NODE_SKIPPED, /* its time and its children go to its parent, and its counts are lost */
+	NODE_DROPPED, /* with its time. A kept node under it becomes a root */
+};
+
+struct reshaping {
+	const uint8_t *fates;	 /* an enum node_fate for each node, or NULL to keep all */
+	const uint32_t *frames;	 /* the frame to put in the place of each, or NULL */
+	uint32_t dropped_states; /* a bit for each */
+};
+
+/* The old nodes stay in the profile, unused. */
+void reshape(struct profile *profile, const struct reshaping *how);
+
+/* Makes each executing line a function of its own. */
+void reshape_by_line(struct profile *profile);

@@ -1,0 +1,140 @@
+#include "formats/breakdowns.h"
+
+#include "formats/cells.h"
+#include "formats/place.h"
+#include "util/text.h"
+
+#include <inttypes.h>
+
+/* Past this, a row gives its depth as a number. */
+#define INDENT_MAX_LEVELS 40
+#define COUNT_CELLS 10
+
+static bool shows_wall(const struct report *report)
+{
+	return report->summary->view->clock == VIEW_CLOCK_WALL;
+}
+
+static void write_time_titles(FILE *out, const struct report *report)
+{
+	fprintf(out, "%*s %6s", TIME_CELLS, "CPU", "%");
+	if (shows_wall(report))
+		fprintf(out, "%*s %6s", TIME_CELLS, "wall", "%");
+}
+
+static void write_times(FILE *out, const struct report *report, struct clock_times times)
+{
+	struct clock_times whole = summary_times(report->summary);
+
+	cell_write_time(out, TIME_CELLS, times.cpu_ns);
+	fprintf(out, " %5.1f%%", cell_percent(times.cpu_ns, whole.cpu_ns));
+	if (shows_wall(report)) {
+		cell_write_time(out, TIME_CELLS, times.view_ns);
+		fprintf(out, " %5.1f%%", cell_percent(times.view_ns, whole.view_ns));
+	}
+	fputs("  ", out);
+}
+
+static void write_buckets(FILE *out, const struct report *report)
+{
+	fputs("\nTime by component\n", out);
+	write_time_titles(out, report);
+	fputs("  bucket\n", out);
+	vec_for_each(bucket, &report->buckets) {
+		write_times(out, report, bucket->times);
+		text_print(out, bucket->name);
+		fputc('\n', out);
+	}
+}
+
+/* The time of a small wait or collection stays in the total of the row above. */
+static branch_list list_shown_branches(const struct report *report)
+{
+	branch_list list = function_tree_list(report->tree);
+	size_t shown_cnt = 0;
+
+	vec_for_each(branch, &list) {
+		if (!report->is_folded || !function_tree_is_small(report->tree, *branch))
+			list.items[shown_cnt++] = *branch;
+	}
+	list.count = shown_cnt;
+	return list;
+}
+
+static void write_branch(FILE *out, const struct report *report, const struct branch *branch)
+{
+	const struct profile *profile = report->tree->profile;
+
+	if (profile->kind == PROFILE_TRACED && branch->call_cnt)
+		fprintf(out, "%*" PRIu64, COUNT_CELLS, branch->call_cnt);
+	else if (profile->kind == PROFILE_TRACED)
+		fprintf(out, "%*s", COUNT_CELLS, "-");
+	write_times(out, report, branch->total);
+	for (uint32_t level = 1; level < branch->depth && level <= INDENT_MAX_LEVELS; level++)
+		fputs("| ", out);
+	if (branch->depth > INDENT_MAX_LEVELS + 1)
+		fprintf(out, "(%u) ", branch->depth);
+	if (branch->key.function == NO_FUNCTION)
+		fprintf(out, "%s\n", state_names[branch->key.state].frame);
+	else
+		place_write_function(out, profile, branch->key.function);
+}
+
+static void write_tree(FILE *out, const struct report *report)
+{
+	branch_list list = list_shown_branches(report);
+
+	fprintf(out, "\nCall tree%s\n",
+		report->is_folded ? " (folded; --show-all has every frame)" : "");
+	if (report->tree->profile->kind == PROFILE_TRACED)
+		fprintf(out, "%*s", COUNT_CELLS, "calls");
+	write_time_titles(out, report);
+	fputs("  function\n", out);
+	vec_for_each(branch, &list)
+		write_branch(out, report, *branch);
+	free(list.items);
+}
+
+void breakdowns_write_text(FILE *out, const struct report *report)
+{
+	if (report->buckets.count)
+		write_buckets(out, report);
+	if (report->tree)
+		write_tree(out, report);
+}
+
+/* Flat, since a stack can be deeper than JSON readers nest. */
+static void put_tree(json_object *root, const struct report *report)
+{
+	const struct profile *profile = report->tree->profile;
+	json_object *rows = json_put_array(root, "tree");
+	branch_list list = list_shown_branches(report);
+
+	vec_for_each(at, &list) {
+		const struct branch *branch = *at;
+		json_object *row =
+			branch->key.function == NO_FUNCTION
+				? place_new_label_json(state_names[branch->key.state].frame)
+				: place_new_function_json(profile, branch->key.function);
+
+		json_put_number(row, "depth", branch->depth - 1);
+		json_put_amount(row, "total", branch->total.view_ns);
+		json_put_amount(row, "cpu_total", branch->total.cpu_ns);
+		if (profile->kind == PROFILE_TRACED) {
+			json_put_amount(row, "calls", branch->call_cnt);
+			json_put_amount(row, "resumes", branch->resume_cnt);
+		}
+		json_object_array_add(rows, row);
+	}
+	free(list.items);
+}
+
+void breakdowns_put_json(json_object *root, const struct report *report)
+{
+	json_object *buckets = report->buckets.count ? json_put_object(root, "buckets") : NULL;
+
+	vec_for_each(bucket, &report->buckets)
+		json_put_amount(buckets, bucket->name, bucket->times.view_ns);
+	if (report->tree)
+		put_tree(root, report);
+}
