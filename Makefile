@@ -23,7 +23,7 @@ CFLAGS ?= -O2 -g -D_FORTIFY_SOURCE=2 -fstack-protector-strong
 PROJECT_CFLAGS := -std=gnu11 -D_GNU_SOURCE -pthread $(WARNINGS) -Wmissing-prototypes $(INCLUDES) \
 	-DHOOK_LIBRARY_PATH=\"$(BUILD)/hook/hook.so\" \
 	$(shell pkg-config --cflags $(LIBRARIES))
-LDLIBS := -pthread $(shell pkg-config --libs $(LIBRARIES))
+LDLIBS := -pthread -lm $(shell pkg-config --libs $(LIBRARIES))
 SANITIZE := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 # v3 has the atomics that return a value. The kernel's asm/ headers are under the host's triplet.
 BPF_CFLAGS := -target bpf -mcpu=v3 -std=gnu11 -O2 -g -D__TARGET_ARCH_x86 -D__VMLINUX_H__ \
@@ -136,6 +136,6 @@ $(BUILD)/tools/%: $(BUILD)/sanitized/tests/tools/%.o $(BUILD)/sanitized/libpitvi
 $(BUILD)/unit/%: $(BUILD)/sanitized/tests/unit/%.o $(UNIT_HELPERS:%.c=$(BUILD)/sanitized/%.o) \
 		$(BUILD)/sanitized/libpitviper.a
 	$(call step,LINK)
-	$(Q)$(CC) $(SANITIZE) $^ $(LDLIBS) -lcmocka -lm -o $@
+	$(Q)$(CC) $(SANITIZE) $^ $(LDLIBS) -lcmocka -o $@
 
 -include $(shell find $(BUILD) -name '*.d' 2>/dev/null)

@@ -9,7 +9,7 @@ import pytest
 
 from harness.capture import WAIT_FRAMES, Capture, parse_collapsed, run_pitviper
 from harness.environment import FIXTURES, TOOLS
-from harness.trace_builder import Function, Trace, region
+from harness.trace_builder import Function, Trace, named, region
 from harness.trace_examples import US, hostile_trace
 
 SAMPLED = FIXTURES / "sampled-v1.pvp"
@@ -117,6 +117,54 @@ def test_exclude_sees_the_frames_that_root_cuts_off(shop):
     assert stacks == {("app.py:query:1", "<I/O wait>"): 2000}
 
 
+@pytest.mark.parametrize(
+    "filters", [["--root", ":step:"], ["--exclude", ":pause:", "--root", ":step:"]]
+)
+def test_calls_stay_apart_on_a_filtered_timeline(tmp_path, filters):
+    trace = Trace()
+    thread = trace.thread()
+    with thread.call("main"):
+        for _ in range(3):
+            thread.run("step", 10 * US)
+            thread.run("pause", 90 * US)
+    path = trace.save(tmp_path / "a.pvp").paths[0]
+    events = json.loads(pitviper("export", path, "-f", "chrome", *filters).stdout)["traceEvents"]
+
+    assert [event["ts"] for event in events if event["ph"] in "BE"] == [0, 10, 100, 110, 200, 210]
+
+
+def test_a_cut_keeps_the_labels_above_it_and_invents_no_trigger(tmp_path):
+    trace = Trace()
+    thread = trace.thread()
+    with thread.call(named("<untraced>")), thread.call("main"):
+        thread.run("job", 5 * US)
+    with thread.call("main"), thread.collection():
+        thread.spend(100 * US)
+        thread.run("job", 7 * US)
+    path = trace.save(tmp_path / "a.pvp").paths[0]
+
+    assert exported(path, "--root", ":job:") == {
+        ("<untraced>", "app.py:job:1"): 5,
+        ("<GC>", "app.py:job:1"): 7,
+    }
+    assert "triggered by" in pitviper("report", path).stdout
+    assert "triggered by" not in pitviper("report", path, "--root", ":job:").stdout
+
+
+@pytest.mark.parametrize("option", ["--root", "--exclude"])
+@pytest.mark.parametrize("gap", ["<truncated>", "<unknown>", "<tree full>"])
+def test_a_filter_says_how_much_it_could_not_judge(shop, tmp_path, option, gap):
+    trace = Trace()
+    thread = trace.thread()
+    thread.run("handle", 200 * US)
+    with thread.call(named(gap)):
+        thread.run("leaf", 300 * US)
+    path = trace.save(tmp_path / "a.pvp").paths[0]
+
+    assert f"{option} took 300 us of stacks" in pitviper("report", path, option, "handle").stderr
+    assert not pitviper("report", shop, option, "handle").stderr
+
+
 def test_a_filtered_report_has_no_figure_of_the_stacks_that_are_gone():
     filtered = view(SAMPLED, "--root", "Shop.churn")
     text = pitviper("report", SAMPLED, "--root", "Shop.churn").stdout
@@ -141,6 +189,7 @@ def test_a_filter_that_matches_nothing_names_near_misses(shop, option, status):
         (["--exclude", "."], 1, "drops every stack"),
         (["--exclude", "a("], 2, "missing closing parenthesis"),
         (["--exclude", ""], 2, "a regular expression"),
+        (["--root", "<idle>"], 1, "Use --state idle"),
         (["--lines"], 1, "a trace has functions and no lines"),
         (["--show-all"], 2, "--show-all is for --tree"),
         (["--rules", "/nowhere/rules"], 1, "can't read /nowhere/rules"),
@@ -180,6 +229,14 @@ def test_lines_have_the_times_of_the_stacks(sampled_stacks):
             {line: row[key] / US for line, row in rows.items()},
             {line: truth[line] for line in total_us if line.startswith("app.py:")},
         )
+
+
+def test_lines_change_no_bucket(tmp_path):
+    (tmp_path / "rules").write_text("churn = churn:8$")
+    buckets = buckets_us(SAMPLED, "--rules", tmp_path / "rules")
+
+    assert buckets["churn"]
+    assert buckets_us(SAMPLED, "--rules", tmp_path / "rules", "--lines") == buckets
 
 
 def test_buckets_are_packages_without_rules(shop):
@@ -293,6 +350,25 @@ def test_export_folds_as_the_tree_does(shop):
     assert stacks["app.py:main:1", "app.py:handle:1"] == 700
     assert stacks[("<folded>",)] == 10
     assert stacks.total() == 10000
+
+
+def test_folding_keeps_the_smallest_loss(tmp_path):
+    trace = Trace()
+    thread = trace.thread()
+    with thread.call(Function("main", "/src/lib/python3-shop/app.py")):
+        thread.spend(1000 * US)
+        thread.run(named("<tree full>"), US)
+    path = trace.save(tmp_path / "a.pvp").paths[0]
+
+    assert exported(path, "--fold")["app.py:main:1", "<tree full>"] == 1
+    assert buckets_us(path, "--buckets")["application"] == 1001
+
+
+@pytest.mark.parametrize("format_name", ["pstats", "callgrind"])
+def test_call_counts_are_never_folded(shop, format_name):
+    result = pitviper("export", shop, "-f", format_name, "--fold", status=1)
+
+    assert "would leave out" in result.stderr
 
 
 def test_folding_a_recording_keeps_the_time_of_every_state(sampled_stacks):

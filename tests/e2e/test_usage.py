@@ -41,7 +41,7 @@ def test_wrong_usage_exits_with_2(arguments, message):
     assert result.stdout == ""
 
 
-@pytest.mark.parametrize("command", ["record", "report", "export", "dump", "doctor"])
+@pytest.mark.parametrize("command", ["record", "report", "export", "diff", "dump", "doctor"])
 def test_help_has_options_and_examples(command):
     assert f"\n  {command} " in run_pitviper("--help").stdout
     text = run_pitviper(command, "--help").stdout

@@ -138,7 +138,7 @@ class Trace:
                 f" python: {self.string('3.11.2')} }}"
             )
 
-    def describe(self, timeline, estimated, lost):
+    def describe(self, timeline, estimated, lost, kind):
         samples = [
             (*key, 0, sums["time"], sums["waits"], sums["calls"], sums["resumes"])
             for key, sums in self.samples.items()
@@ -146,7 +146,7 @@ class Trace:
         sample_columns = "thread node state gc_generation time sample_count calls resumes"
         segments = sorted(self.timeline, key=lambda segment: segment[3]) if timeline else []
 
-        yield f"kind: TRACED window_count: 1 duration_ns: {max(t.now_ns for t in self.threads)}"
+        yield f"kind: {kind} window_count: 1 duration_ns: {max(t.now_ns for t in self.threads)}"
         yield f"tracing {{ feed: {self.string('hook')} call_cost_ns: 85 memory_bytes: {3 << 20} }}"
         yield from self.describe_functions()
         yield from self.describe_threads()
@@ -157,8 +157,8 @@ class Trace:
         for text in self.strings:
             yield 'strings: "' + "".join(f"\\{byte:03o}" for byte in text) + '"'
 
-    def save(self, path, timeline=True, estimated=(), lost=()):
-        message = "\n".join(self.describe(timeline, estimated, lost)).encode()
+    def save(self, path, timeline=True, estimated=(), lost=(), kind="TRACED"):
+        message = "\n".join(self.describe(timeline, estimated, lost, kind)).encode()
         body = subprocess.check_output([*PROTOC, "--encode=pvp.Capture"], input=message)
         compressed = zlib.compress(body)
         header = struct.pack("<8sIII", b"\x89PVP\r\n\x1a\n", 2, len(body), len(compressed))

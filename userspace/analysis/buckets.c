@@ -31,7 +31,7 @@ struct sorter {
 static bool is_installed(const char *file)
 {
 	return strstr(file, "/site-packages/") || strstr(file, "/dist-packages/") ||
-	       strstr(file, "/lib/python3") || strstr(file, "/lib64/python3");
+	       strstr(file, "/lib/python3.") || strstr(file, "/lib64/python3.");
 }
 
 /* Generated code, builtins and regions have no package, and so belong to whatever called them. */

@@ -52,7 +52,7 @@ static void fold_plumbing(struct profile *profile)
 	free(is_hidden);
 }
 
-/* <GC> stays however small it is, or its time would pass for its trigger's own. */
+/* <GC> and named frames stay however small, or their time would pass for their parent's own. */
 static void fold_small_nodes(struct profile *profile, const struct view *view)
 {
 	struct function_tree *tree = function_tree_new(profile, view);
@@ -60,9 +60,9 @@ static void fold_small_nodes(struct profile *profile, const struct view *view)
 
 	for (uint32_t node = ROOT_NODE + 1; node < profile->nodes.count; node++) {
 		const struct branch *branch = function_tree_at(tree, tree->branch_of_node[node]);
+		enum frame_kind kind = profile_function(profile, branch->key.function)->key.kind;
 
-		if (function_tree_is_small(tree, branch) &&
-		    profile_function(profile, branch->key.function)->key.kind != FRAME_GC)
+		if (function_tree_is_small(tree, branch) && kind != FRAME_GC && kind != FRAME_NAMED)
 			fates[node] = NODE_SKIPPED;
 	}
 	function_tree_free(tree);

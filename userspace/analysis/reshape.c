@@ -1,13 +1,16 @@
 #include "analysis/reshape.h"
 
-#define GONE UINT32_MAX
-
 static enum node_fate fate_of(const struct reshaping *how, uint32_t node)
 {
 	return how->fates ? how->fates[node] : NODE_KEPT;
 }
 
-/* Returns each node's new one, which is the root for one that has no kept ancestor, or GONE. */
+static bool keeps_time(const struct reshaping *how, uint32_t node)
+{
+	return fate_of(how, node) == NODE_KEPT || fate_of(how, node) == NODE_SKIPPED;
+}
+
+/* Returns each node's new one, or that of its nearest ancestor that stays. */
 static uint32_t *rebuild_nodes(struct profile *profile, const struct reshaping *how)
 {
 	uint32_t old_cnt = profile->nodes.count;
@@ -15,14 +18,12 @@ static uint32_t *rebuild_nodes(struct profile *profile, const struct reshaping *
 
 	for (uint32_t node = ROOT_NODE + 1; node < old_cnt; node++) {
 		struct node_key old = profile_node(profile, node)->key;
-		uint32_t parent = nodes[old.parent];
 
-		if (fate_of(how, node) == NODE_KEPT)
+		nodes[node] = nodes[old.parent];
+		if (fate_of(how, node) == NODE_KEPT || fate_of(how, node) == NODE_EMPTIED)
 			nodes[node] =
-				profile_add_node(profile, parent == GONE ? ROOT_NODE : parent,
+				profile_add_node(profile, nodes[node],
 						 how->frames ? how->frames[old.frame] : old.frame);
-		else
-			nodes[node] = fate_of(how, node) == NODE_SKIPPED ? parent : GONE;
 	}
 	return nodes;
 }
@@ -31,17 +32,16 @@ static uint32_t *rebuild_nodes(struct profile *profile, const struct reshaping *
 static bool move_time(struct profile *profile, const struct reshaping *how, const uint32_t *nodes,
 		      enum thread_state state, uint32_t *node)
 {
-	*node = nodes[*node];
-	if (*node == ROOT_NODE)
-		*node = profile_add_named_node(profile, ROOT_NODE, FRAME_NAME_FOLDED);
-	return *node != GONE && !(how->dropped_states >> state & 1);
+	if (*node == ROOT_NODE || !keeps_time(how, *node) || how->dropped_states >> state & 1)
+		return false;
+	*node = nodes[*node] ?: profile_add_named_node(profile, ROOT_NODE, FRAME_NAME_FOLDED);
+	return true;
 }
 
 void reshape(struct profile *profile, const struct reshaping *how)
 {
 	uint32_t *nodes = rebuild_nodes(profile, how);
 	struct table old_samples = profile->samples;
-	size_t segment_cnt = 0;
 
 	profile->samples = TABLE_OF(struct sample);
 	table_for_each(struct sample, sample, &old_samples) {
@@ -51,18 +51,21 @@ void reshape(struct profile *profile, const struct reshaping *how)
 			profile_add_sample(profile, sample);
 	}
 	vec_for_each(segment, &profile->timeline) {
-		if (move_time(profile, how, nodes, segment->state, &segment->node))
-			profile->timeline.items[segment_cnt++] = *segment;
+		/* Without a break, the calls on either side of it would look like one. */
+		if (!move_time(profile, how, nodes, segment->state, &segment->node))
+			*segment = (struct segment){ segment->thread, ROOT_NODE, STATE_CPU,
+						     segment->start_ns };
 	}
-	profile->timeline.count = segment_cnt;
 	table_for_each(struct thread, thread, &profile->threads)
 		thread->last_node =
-			nodes[thread->last_node] == GONE ? ROOT_NODE : nodes[thread->last_node];
+			keeps_time(how, thread->last_node) ? nodes[thread->last_node] : ROOT_NODE;
 	table_clear(&old_samples);
 	free(nodes);
 }
 
-void reshape_by_line(struct profile *profile)
+typedef uint32_t frame_change(struct profile *profile, struct function function, int32_t line);
+
+static void change_frames(struct profile *profile, frame_change *change)
 {
 	uint32_t frame_cnt = profile->frames.count;
 	uint32_t *frames = alloc_zeroed(frame_cnt, sizeof(*frames));
@@ -71,9 +74,31 @@ void reshape_by_line(struct profile *profile)
 		struct frame_key frame = profile_frame(profile, i)->key;
 		struct function function = *profile_function(profile, frame.function);
 
-		function.key.first_line = frame.line;
-		frames[i] = profile_add_frame(profile, &function, frame.line);
+		frames[i] = change(profile, function, frame.line);
 	}
 	reshape(profile, &(struct reshaping){ .frames = frames });
 	free(frames);
+}
+
+static uint32_t add_frame_by_line(struct profile *profile, struct function function, int32_t line)
+{
+	function.key.first_line = line;
+	return profile_add_frame(profile, &function, line);
+}
+
+static uint32_t add_frame_by_name(struct profile *profile, struct function function, int32_t line)
+{
+	(void)line;
+	function.key.file = function.short_file;
+	return add_frame_by_line(profile, function, 0);
+}
+
+void reshape_by_line(struct profile *profile)
+{
+	change_frames(profile, add_frame_by_line);
+}
+
+void reshape_by_name(struct profile *profile)
+{
+	change_frames(profile, add_frame_by_name);
 }

@@ -6,7 +6,8 @@
 enum node_fate {
 	NODE_KEPT,
 	NODE_SKIPPED, /* its time and its children go to its parent, and its counts are lost */
-	NODE_DROPPED, /* with its time. A kept node under it becomes a root */
+	NODE_DROPPED, /* with its time. Its children go to its parent */
+	NODE_EMPTIED, /* its time is dropped, but it stays above its children */
 };
 
 struct reshaping {
@@ -20,3 +21,5 @@ void reshape(struct profile *profile, const struct reshaping *how);
 
 /* Makes each executing line a function of its own. */
 void reshape_by_line(struct profile *profile);
+/* Makes functions of the same name and short file one, without lines. */
+void reshape_by_name(struct profile *profile);

@@ -34,6 +34,46 @@ static uint8_t *decide_fates(const struct profile *profile, pattern_test *test, 
 	return fates;
 }
 
+static bool is_named(const struct profile *profile, uint32_t node, const char *name)
+{
+	const struct function *function =
+		profile_function(profile, profile_node_function(profile, node));
+
+	return function->key.kind != FRAME_PYTHON &&
+	       !strcmp(profile_string(profile, function->key.name), name);
+}
+
+/* The time of the stacks that didn't match, but lack frames that might have. */
+static uint64_t sum_unjudged_ns(const struct profile *profile, const uint8_t *fates,
+				enum node_fate unmatched)
+{
+	bool *lacks_frames = alloc_zeroed(profile->nodes.count, sizeof(*lacks_frames));
+	uint64_t sum_ns = 0;
+
+	for (uint32_t node = ROOT_NODE + 1; node < profile->nodes.count; node++)
+		lacks_frames[node] = lacks_frames[profile_node(profile, node)->key.parent] ||
+				     is_named(profile, node, FRAME_NAME_TRUNCATED) ||
+				     is_named(profile, node, FRAME_NAME_UNKNOWN) ||
+				     is_named(profile, node, FRAME_NAME_TREE_FULL);
+	table_for_each(const struct sample, sample, &profile->samples) {
+		if (lacks_frames[sample->key.node] && fates[sample->key.node] == unmatched)
+			sum_ns += sample->time_ns;
+	}
+	free(lacks_frames);
+	return sum_ns;
+}
+
+/* These say what kind of time is under them, so a cut must not take them away. */
+static void keep_labels(const struct profile *profile, uint8_t *fates)
+{
+	for (uint32_t node = ROOT_NODE + 1; node < profile->nodes.count; node++) {
+		if (fates[node] == NODE_DROPPED && (is_named(profile, node, FRAME_NAME_GC) ||
+						    is_named(profile, node, FRAME_NAME_INFERRED) ||
+						    is_named(profile, node, FRAME_NAME_UNTRACED)))
+			fates[node] = NODE_EMPTIED;
+	}
+}
+
 /* A thread's pauses are known only in all, so they would be those of stacks that are gone too. */
 static void apply(struct profile *profile, const struct reshaping *how)
 {
@@ -43,7 +83,7 @@ static void apply(struct profile *profile, const struct reshaping *how)
 		memset(thread->gc_pauses, 0, sizeof(thread->gc_pauses));
 }
 
-bool stack_filter_exclude(struct profile *profile, struct regex *regex)
+bool stack_filter_exclude(struct profile *profile, struct regex *regex, uint64_t *unjudged_ns)
 {
 	uint8_t *fates = decide_fates(profile, has_match, regex, NODE_DROPPED, NODE_KEPT);
 	struct reshaping how = { .fates = fates };
@@ -56,19 +96,22 @@ bool stack_filter_exclude(struct profile *profile, struct regex *regex)
 	table_for_each(const struct sample, sample, &profile->samples)
 		found |= fates[sample->key.node] == NODE_DROPPED ||
 			 how.dropped_states >> sample->key.state & 1;
+	*unjudged_ns = sum_unjudged_ns(profile, fates, NODE_KEPT);
 	if (found)
 		apply(profile, &how);
 	free(fates);
 	return found;
 }
 
-bool stack_filter_root(struct profile *profile, const char *text)
+bool stack_filter_root(struct profile *profile, const char *text, uint64_t *unjudged_ns)
 {
 	uint8_t *fates = decide_fates(profile, has_text, (void *)text, NODE_KEPT, NODE_DROPPED);
 	bool found = false;
 
 	table_for_each(const struct sample, sample, &profile->samples)
 		found |= fates[sample->key.node] == NODE_KEPT;
+	*unjudged_ns = sum_unjudged_ns(profile, fates, NODE_DROPPED);
+	keep_labels(profile, fates);
 	if (found)
 		apply(profile, &(struct reshaping){ .fates = fates });
 	free(fates);

@@ -53,6 +53,8 @@ static void add_time(struct summary *summary, struct sums *sums, const struct sa
 	enum thread_state state = sample->key.state;
 	struct clock_times times = sample_times(sample);
 	uint32_t owner = sample->key.node;
+	bool is_trigger_cut_off =
+		profile->is_filtered_by_stack && sums->trigger_nodes[owner] == ROOT_NODE;
 
 	summary->total_ns += sample->time_ns;
 	summary->state_ns[state] += sample->time_ns;
@@ -65,13 +67,14 @@ static void add_time(struct summary *summary, struct sums *sums, const struct sa
 	if ((state == STATE_GC || is_gc_marker(profile, owner)) &&
 	    sums->trigger_nodes[owner] != ROOT_NODE)
 		owner = sums->trigger_nodes[owner];
-	if (state == STATE_GC && sample->time_ns) {
+	if (state == STATE_GC)
+		summary->generations[sample->key.gc_generation].time_ns += sample->time_ns;
+	if (state == STATE_GC && sample->time_ns && !is_trigger_cut_off) {
 		struct trigger_sum wanted = { .key = { sample->key.gc_generation,
 						       profile_node(profile, owner)->key.frame } };
 		struct trigger_sum *trigger = table_upsert(&sums->triggers, &wanted.key);
 
 		trigger->time_ns += sample->time_ns;
-		summary->generations[sample->key.gc_generation].time_ns += sample->time_ns;
 	}
 	/* GC and idle are nobody's own work, unless GC is all that is asked about. */
 	if (state != STATE_IDLE && (state != STATE_GC || summary->view->states == 1U << STATE_GC))

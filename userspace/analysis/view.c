@@ -54,7 +54,7 @@ bool view_has_figures(const struct view *view, const struct profile *profile)
 bool view_has_segments(const struct view *view, const struct profile *profile)
 {
 	vec_for_each(segment, &profile->timeline) {
-		if (view_has_state(view, segment->state) &&
+		if (segment->node != ROOT_NODE && view_has_state(view, segment->state) &&
 		    view_has_thread(view, profile, segment->thread))
 			return true;
 	}

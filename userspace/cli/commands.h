@@ -5,6 +5,7 @@ enum exit_status {
 	STATUS_DONE = 0,
 	STATUS_FAILED = 1,
 	STATUS_USAGE = 2,
+	STATUS_ABOVE_LIMIT = 3,
 };
 
 int command_record(int argc, char **argv);
@@ -13,3 +14,4 @@ int command_dump(int argc, char **argv);
 int command_doctor(int argc, char **argv);
 int command_report(int argc, char **argv);
 int command_export(int argc, char **argv);
+int command_diff(int argc, char **argv);

@@ -10,7 +10,6 @@
 #include "formats/pstats.h"
 #include "formats/remarks.h"
 
-#include <sys/stat.h>
 #include <unistd.h>
 
 #define FORMAT_LIST "collapsed, pstats, callgrind or chrome"
@@ -44,21 +43,6 @@ static bool read_format(const struct option_spec *spec, const char *text, struct
 	return fail(failure, FORMAT_LIST);
 }
 
-static bool check_spares_inputs(const char *path, const struct operands *inputs,
-				struct failure *failure)
-{
-	struct stat output, input;
-
-	for (int i = 0; i < inputs->count && !stat(path, &output); i++) {
-		if (!stat(inputs->words[i], &input) && input.st_dev == output.st_dev &&
-		    input.st_ino == output.st_ino)
-			return fail(failure,
-				    "-o %s would replace the capture itself. Choose another name.",
-				    path);
-	}
-	return true;
-}
-
 /* No collapsed stacks are an empty file, but the readers of the other formats fail on nothing. */
 static bool check_has_content(const struct request *request, const struct profile *profile,
 			      struct failure *failure)
@@ -80,6 +64,17 @@ static bool check_has_content(const struct request *request, const struct profil
 			    : "the filters leave no time. 'pitviper report' shows what there is.");
 }
 
+static bool check_fold(const struct request *request, const struct profile *profile,
+		       struct failure *failure)
+{
+	bool has_counts = request->format == FORMAT_PSTATS || request->format == FORMAT_CALLGRIND;
+
+	return !request->folds || !has_counts || profile->kind != PROFILE_TRACED ||
+	       fail(failure,
+		    "--fold would leave out some of a function's calls, and this format has "
+		    "their counts. Export the trace without it, or with -f collapsed.");
+}
+
 static void write_format(FILE *out, const struct request *request, const struct profile *profile)
 {
 	if (request->format == FORMAT_COLLAPSED)
@@ -97,7 +92,8 @@ static int export(const char *command, const struct request *request, const stru
 	struct failure failure;
 	struct output output;
 
-	if (!check_has_content(request, profile, &failure) ||
+	if (!check_fold(request, profile, &failure) ||
+	    !check_has_content(request, profile, &failure) ||
 	    !output_open(&output, request->output_path, false, &failure))
 		return say_failure(&failure);
 	if (request->format == FORMAT_PSTATS && isatty(fileno(output.file))) {
@@ -107,7 +103,7 @@ static int export(const char *command, const struct request *request, const stru
 		return say_wrong_usage(command, &failure);
 	}
 	/* The format has no place for it. */
-	if (request->format == FORMAT_PSTATS && remarks_say_estimated(profile, "calls"))
+	if (request->format == FORMAT_PSTATS && profile_is_estimated(profile, "calls"))
 		say("the call counts are not exact. 'pitviper report' says why.");
 	write_format(output.file, request, profile);
 	return output_commit(&output, &failure) ? STATUS_DONE : say_failure(&failure);
@@ -123,7 +119,7 @@ static int load_and_export(const char *command, const struct request *request,
 		failure_set(&failure, "name a format: -f " FORMAT_LIST ".");
 		return say_wrong_usage(command, &failure);
 	}
-	if (!check_spares_inputs(request->output_path, paths, &failure))
+	if (!input_check_spared(request->output_path, paths, &failure))
 		return say_wrong_usage(command, &failure);
 
 	int status = input_load(command, paths, &request->input, &profile);

@@ -4,10 +4,14 @@
 #include "analysis/stack_filter.h"
 #include "cli/messages.h"
 #include "profile/capture.h"
+#include "util/duration.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
+
+#define UNJUDGED_WARNING_PERCENT 1
 
 bool read_clock(const struct option_spec *spec, const char *text, struct failure *failure)
 {
@@ -118,19 +122,53 @@ static void explain_no_match(const struct profile *profile, const char *option, 
 	summary_free(summary);
 }
 
+static void warn_of_unjudged(const struct profile *profile, const char *option,
+			     uint64_t unjudged_ns)
+{
+	uint64_t left_ns = 0;
+
+	table_for_each(const struct sample, sample, &profile->samples)
+		left_ns += sample->time_ns;
+	if (unjudged_ns > left_ns / 100 * UNJUDGED_WARNING_PERCENT)
+		say("warning: %s took %s of stacks for no match, but they lack frames: they "
+		    "are " FRAME_NAME_TRUNCATED ", " FRAME_NAME_UNKNOWN " or " FRAME_NAME_TREE_FULL
+		    ".",
+		    option, duration_format(unjudged_ns).text);
+}
+
 /* With nothing to exclude, the answer is still the one that was asked for. */
 static bool exclude(struct profile *profile, const char *pattern, struct failure *failure)
 {
 	struct regex *regex = regex_new(pattern, failure);
-	bool found = stack_filter_exclude(profile, regex);
+	uint64_t unjudged_ns;
+	bool found = stack_filter_exclude(profile, regex, &unjudged_ns);
 	bool was_searched = regex_check_searches(regex, failure);
 
 	if (was_searched && !found) {
 		explain_no_match(profile, "--exclude", pattern, failure);
 		say("warning: %s", failure->text);
 	}
+	if (was_searched)
+		warn_of_unjudged(profile, "--exclude", unjudged_ns);
 	regex_free(regex);
 	return was_searched;
+}
+
+static bool cut_at_root(struct profile *profile, const char *text, struct failure *failure)
+{
+	uint64_t unjudged_ns;
+	bool found = stack_filter_root(profile, text, &unjudged_ns);
+
+	warn_of_unjudged(profile, "--root", unjudged_ns);
+	if (found)
+		return true;
+	for (int state = 0; state < STATE_CNT; state++) {
+		if (state_names[state].frame && !strcmp(state_names[state].frame, text))
+			return fail(failure, "nothing is under %s. Use --state %s.", text,
+				    state_names[state].key);
+	}
+	explain_no_match(profile, "--root", text, failure);
+	return false;
 }
 
 static bool filter_stacks(struct profile *profile, const struct input_request *request,
@@ -142,10 +180,7 @@ static bool filter_stacks(struct profile *profile, const struct input_request *r
 	}
 	if (profile->is_filtered_by_stack && !profile->samples.count)
 		return fail(failure, "--exclude drops every stack. Make its pattern narrower.");
-	if (!request->root || stack_filter_root(profile, request->root))
-		return true;
-	explain_no_match(profile, "--root", request->root, failure);
-	return false;
+	return !request->root || cut_at_root(profile, request->root, failure);
 }
 
 int input_load(const char *command, const struct operands *paths,
@@ -166,6 +201,23 @@ int input_load(const char *command, const struct operands *paths,
 	*out = read_all(paths, &failure);
 	if (*out && view_check(view, *out, &failure) && filter_stacks(*out, request, &failure))
 		return OPTIONS_READ;
+	if (*out && request->label)
+		failure_set(&failure, "%s: %s", request->label, failure.text);
 	profile_free(*out);
+	*out = NULL;
 	return say_failure(&failure);
+}
+
+bool input_check_spared(const char *path, const struct operands *inputs, struct failure *failure)
+{
+	struct stat output, input;
+
+	for (int i = 0; i < inputs->count && !stat(path, &output); i++) {
+		if (!stat(inputs->words[i], &input) && input.st_dev == output.st_dev &&
+		    input.st_ino == output.st_ino)
+			return fail(failure,
+				    "-o %s would replace the capture itself. Choose another name.",
+				    path);
+	}
+	return true;
 }

@@ -1,4 +1,4 @@
-/* What report and export share: the captures that they read, and the view of them. */
+/* What report, export and diff share: the captures that they read, and the view of them. */
 #pragma once
 
 #include "analysis/view.h"
@@ -9,6 +9,7 @@ struct input_request {
 	struct view view;
 	const char *root;
 	VEC(const char *) excludes;
+	const char *label; /* names the input in an error, where there are several; or NULL */
 };
 
 option_reader read_exclude;
@@ -29,7 +30,8 @@ option_reader read_state;
 	  read_exclude, input }
 /* clang-format on */
 
-/* Reads, merges and filters the captures. Returns OPTIONS_READ, or the exit status after an error.
- */
+/* Reads, merges and filters captures. Returns OPTIONS_READ, or the exit status after an error. */
 int input_load(const char *command, const struct operands *paths,
 	       const struct input_request *request, struct profile **out);
+/* Fails if writing to the path would replace one of the inputs. */
+bool input_check_spared(const char *path, const struct operands *inputs, struct failure *failure);

@@ -16,6 +16,7 @@ static const struct {
 	{ "trace", command_trace, "count and time every call, into a capture" },
 	{ "report", command_report, "show where a capture's time went" },
 	{ "export", command_export, "write a capture in another tool's format" },
+	{ "diff", command_diff, "show what grew and shrank between two captures" },
 	{ "dump", command_dump, "show every thread's state and stack now" },
 	{ "doctor", command_doctor, "try what this kernel and an interpreter allow" },
 };

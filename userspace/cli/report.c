@@ -84,12 +84,12 @@ static bool check_lines(const struct request *request, const struct profile *pro
 			     "'pitviper record'.");
 }
 
-static bool sum_buckets(struct request *request, struct report *report, struct failure *failure)
+static bool sum_buckets(struct request *request, const struct profile *profile, bucket_list *out,
+			struct failure *failure)
 {
 	if (!request->wants_buckets && !request->rules_path)
 		return true;
-	report->buckets =
-		buckets_sum(report->summary->profile, &request->input.view, &request->rules);
+	*out = buckets_sum(profile, &request->input.view, &request->rules);
 	vec_for_each(rule, &request->rules) {
 		if (!regex_check_searches(rule->regex, failure))
 			return false;
@@ -118,14 +118,23 @@ static struct profile *grow_tree(const struct request *request, struct report *r
 	return copy;
 }
 
-static bool write_report(struct request *request, const struct profile *profile,
-			 struct failure *failure)
+static bool write_report(struct request *request, struct profile *profile, struct failure *failure)
 {
+	bucket_list buckets = { 0 };
+	bool found = sum_buckets(request, profile, &buckets, failure);
+
+	/* Only now, since rules may match a function's first line. */
+	if (request->by_line)
+		reshape_by_line(profile);
+
 	struct summary *summary = summary_new(profile, &request->input.view);
-	struct report report = { summary, request->row_limit, request->order, request->by_thread,
+	struct report report = { summary,
+				 request->row_limit,
+				 request->order,
+				 request->by_thread,
+				 .buckets = buckets,
 				 .by_line = request->by_line };
 	struct profile *folded = grow_tree(request, &report);
-	bool found = sum_buckets(request, &report, failure);
 
 	if (request->row_limit == ROWS_NOT_GIVEN)
 		report.row_limit = request->as_json ? 0 : TEXT_DEFAULT_ROWS;
@@ -161,8 +170,6 @@ static int load_and_report(const char *command, struct request *request,
 
 	if (status != OPTIONS_READ)
 		return status;
-	if (request->by_line)
-		reshape_by_line(profile);
 
 	bool written = check_order(request->order.key, profile, &failure) &&
 		       check_lines(request, profile, &failure) &&

@@ -112,9 +112,9 @@ static void write_header(FILE *out, const struct profile *profile, const struct 
 	fputs("# callgrind format\nversion: 1\ncreator: pitviper " PITVIPER_VERSION "\n", out);
 	if (profile->kind != PROFILE_TRACED)
 		fputs("desc: Calls: not counted; these are numbers of samples and waits\n", out);
-	else if (remarks_say_estimated(profile, "calls"))
+	else if (profile_is_estimated(profile, "calls"))
 		fputs("desc: Calls: not exact\n", out);
-	if (profile->kind != PROFILE_TRACED || remarks_say_estimated(profile, "functions"))
+	if (profile->kind != PROFILE_TRACED || profile_is_estimated(profile, "functions"))
 		fputs("desc: Times: estimated from samples\n", out);
 	fprintf(out, "positions: line\nevent: ns : %s time in nanoseconds\nevents: ns\n",
 		view->clock == VIEW_CLOCK_CPU ? "CPU" : "Wall");

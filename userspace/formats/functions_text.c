@@ -173,9 +173,9 @@ static void write_table(FILE *out, struct function_table *table)
 {
 	const struct summary *summary = table->summary;
 
-	if (is_traced(summary) && remarks_say_estimated(summary->profile, "calls"))
+	if (is_traced(summary) && profile_is_estimated(summary->profile, "calls"))
 		fputs("  Calls, resumes and averages are not exact.\n", out);
-	if (is_traced(summary) && remarks_say_estimated(summary->profile, "functions"))
+	if (is_traced(summary) && profile_is_estimated(summary->profile, "functions"))
 		fputs("  Times are estimated from samples.\n", out);
 	measure_counts(table);
 	write_titles(out, table);

@@ -2,17 +2,6 @@
 
 #include "util/text.h"
 
-#include <string.h>
-
-bool remarks_say_estimated(const struct profile *profile, const char *figure)
-{
-	table_for_each(const struct remark, remark, &profile->estimated) {
-		if (!strcmp(profile_string(profile, remark->key), figure))
-			return true;
-	}
-	return false;
-}
-
 void remarks_write_notes(FILE *out, const struct profile *profile)
 {
 	if (profile->notes.count)
@@ -35,4 +24,12 @@ void remarks_put_json(json_object *root, const struct profile *profile)
 {
 	append_all(json_put_array(root, "estimated"), profile, &profile->estimated);
 	append_all(json_put_array(root, "notes"), profile, &profile->notes);
+}
+
+void remarks_put_losses_json(json_object *root, const struct profile *profile)
+{
+	json_object *lost = json_put_object(root, "lost");
+
+	table_for_each(const struct loss, loss, &profile->losses)
+		json_put_amount(lost, profile_string(profile, loss->key), loss->count);
 }

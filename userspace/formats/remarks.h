@@ -4,7 +4,8 @@
 #include "formats/json.h"
 #include "profile/profile.h"
 
-bool remarks_say_estimated(const struct profile *profile, const char *figure);
 void remarks_write_notes(FILE *out, const struct profile *profile);
 /* Adds the keys "estimated" and "notes". */
 void remarks_put_json(json_object *root, const struct profile *profile);
+/* Adds the key "lost". */
+void remarks_put_losses_json(json_object *root, const struct profile *profile);

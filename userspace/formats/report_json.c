@@ -135,10 +135,6 @@ void report_write_json(FILE *out, const struct report *report)
 	put_threads(root, report);
 	functions_put_json(root, report);
 	breakdowns_put_json(root, report);
-
-	json_object *lost = json_put_object(root, "lost");
-
-	table_for_each(const struct loss, loss, &profile->losses)
-		json_put_amount(lost, profile_string(profile, loss->key), loss->count);
+	remarks_put_losses_json(root, profile);
 	json_finish(out, root);
 }

@@ -74,7 +74,7 @@ void report_write_tracing(FILE *out, const struct summary *summary)
 	if (summary->resume_cnt)
 		fprintf(out, " and %" PRIu64 " %s", summary->resume_cnt,
 			text_plural(summary->resume_cnt, "resume", "resumes"));
-	if (remarks_say_estimated(summary->profile, "calls"))
+	if (profile_is_estimated(summary->profile, "calls"))
 		fputs(" (not exact)", out);
 	if (tracing->call_cost_ns)
 		fprintf(out, "; tracing added %s to each, which was moved to %s",
@@ -98,7 +98,7 @@ void report_write_states(FILE *out, const struct summary *summary)
 		cell_write_time(out, TIME_CELLS, summary->state_ns[state]);
 		fprintf(out, " %5.1f%%%s%.*s%s\n", share, cell_cnt ? "  " : "", cell_cnt,
 			"##############################",
-			remarks_say_estimated(summary->profile, state_names[state].key)
+			profile_is_estimated(summary->profile, state_names[state].key)
 				? "  (estimated)"
 				: "");
 	}
@@ -162,7 +162,9 @@ static void write_loss_heading(FILE *out, const struct profile *profile)
 		if (!call_tree_is_transparent(profile, sample->key.node, REGIONS_TRANSPARENT))
 			call_cnt += sample->call_cnt + sample->resume_cnt;
 	}
-	if (profile->kind == PROFILE_TRACED)
+	if (profile->is_filtered_by_stack)
+		fputs("\nLost, in the whole capture\n", out);
+	else if (profile->kind == PROFILE_TRACED)
 		fprintf(out, "\nLost, while tracing %" PRIu64 " %s\n", call_cnt,
 			text_plural(call_cnt, "call", "calls and resumes"));
 	else

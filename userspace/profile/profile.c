@@ -158,3 +158,12 @@ void gc_pauses_add(struct gc_pauses *sum, const struct gc_pauses *more)
 	if (more->longest_ns > sum->longest_ns)
 		sum->longest_ns = more->longest_ns;
 }
+
+bool profile_is_estimated(const struct profile *profile, const char *figure)
+{
+	table_for_each(const struct remark, remark, &profile->estimated) {
+		if (!strcmp(profile_string(profile, remark->key), figure))
+			return true;
+	}
+	return false;
+}

@@ -143,7 +143,7 @@ struct sample {
 /* A stretch of one thread's time at one node, as it happened. */
 struct segment {
 	uint32_t thread;
-	uint32_t node;
+	uint32_t node; /* the root marks where a filter has taken a stretch out */
 	enum thread_state state;
 	uint64_t start_ns; /* from the profile's start */
 	uint64_t duration_ns;
@@ -205,6 +205,7 @@ uint32_t profile_add_stack_under(struct profile *profile, const char *name, uint
 void profile_add_sample(struct profile *profile, const struct sample *sample);
 void profile_add_loss(struct profile *profile, const char *cause, uint64_t count);
 void profile_add_remark(struct profile *profile, struct table *remarks, const char *text);
+bool profile_is_estimated(const struct profile *profile, const char *figure);
 void gc_pauses_add(struct gc_pauses *sum, const struct gc_pauses *more);
 
 /* Segments that start together keep their order. */

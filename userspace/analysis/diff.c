@@ -1,0 +1,252 @@
+#include "analysis/diff.h"
+
+#include "analysis/function_tree.h"
+#include "analysis/reshape.h"
+#include "analysis/summary.h"
+#include "util/duration.h"
+
+#include <math.h>
+
+#define NOISE_STANDARD_ERRORS 3
+/* Waits this long are measured with their stacks, never sampled. */
+#define MEASURED_WAIT_MIN_NS (40 * NS_PER_MS)
+#define VARIANCE_MAX_US2 1e17
+
+/* Variances add up as times do, so the same code sums both. */
+enum amount {
+	AMOUNT_TIME,
+	AMOUNT_VARIANCE,
+};
+
+struct pass {
+	struct diff *diff;
+	const struct profile *profile;
+	enum side side;
+	enum amount amount;
+};
+
+static void add(const struct pass *pass, struct change *change, uint64_t value)
+{
+	(pass->amount == AMOUNT_TIME ? change->time_ns : change->variance_us2)[pass->side] += value;
+}
+
+/* Poisson's, which errs on the high side, since each thread's total is measured. */
+static uint64_t variance_us2(const struct sample *sample)
+{
+	double time_us = (double)sample->time_ns / NS_PER_US;
+
+	if (!sample->sample_cnt || (!state_is_on_cpu(sample->key.state) &&
+				    sample->time_ns / sample->sample_cnt >= MEASURED_WAIT_MIN_NS))
+		return 0;
+	return (uint64_t)fmin(time_us * time_us / (double)sample->sample_cnt, VARIANCE_MAX_US2);
+}
+
+static struct profile *copy_with_variances(const struct profile *profile)
+{
+	struct profile *copy = profile_new();
+
+	profile_merge(copy, profile);
+	table_for_each(struct sample, sample, &copy->samples)
+		sample->time_ns = variance_us2(sample);
+	return copy;
+}
+
+static uint32_t spell(const struct pass *pass, uint32_t index)
+{
+	const struct function *function = profile_function(pass->profile, index);
+	const char *file = profile_string(pass->profile, function->short_file);
+	char *text = alloc_format("%s%s%s", file, *file ? ":" : "",
+				  profile_string(pass->profile, function->key.name));
+	uint32_t spelling = string_pool_intern(&pass->diff->strings, text);
+
+	free(text);
+	return spelling;
+}
+
+static void add_functions(const struct pass *pass, const struct summary *summary)
+{
+	struct string_pool *strings = &pass->diff->strings;
+
+	vec_for_each(row, &summary->functions) {
+		const struct function *source = profile_function(pass->profile, row->function);
+		uint32_t spelling = spell(pass, row->function);
+		struct function_change *function = table_upsert(&pass->diff->functions, &spelling);
+
+		function->name = string_pool_intern(
+			strings, profile_string(pass->profile, source->key.name));
+		function->short_file = string_pool_intern(
+			strings, profile_string(pass->profile, source->short_file));
+		add(pass, &function->self, row->self.view_ns);
+		add(pass, &function->total, row->total.view_ns);
+	}
+}
+
+static void add_branches(const struct pass *pass)
+{
+	struct diff *diff = pass->diff;
+	struct function_tree *tree = function_tree_new(pass->profile, diff->view);
+	uint32_t *joined = alloc_zeroed(tree->branches.count, sizeof(*joined));
+
+	for (uint32_t i = 1; i < tree->branches.count; i++) {
+		const struct branch *branch = function_tree_at(tree, i);
+
+		if (!branch->total.view_ns)
+			continue;
+
+		struct branch_change_key key = {
+			joined[branch->key.parent],
+			branch->key.function == NO_FUNCTION
+				? string_pool_intern(&diff->strings,
+						     state_names[branch->key.state].frame)
+				: spell(pass, branch->key.function),
+		};
+
+		joined[i] = table_intern(&diff->branches, &key);
+		add(pass, &((struct branch_change *)table_at(&diff->branches, joined[i]))->total,
+		    branch->total.view_ns);
+	}
+	free(joined);
+	function_tree_free(tree);
+}
+
+/* States are measured, but for those that are estimates, and for the part that a filter leaves. */
+static void add_states(const struct pass *pass, const struct summary *summary)
+{
+	const struct profile *whole = pass->diff->profiles[pass->side];
+	bool takes_all = pass->amount == AMOUNT_TIME || whole->is_filtered_by_stack;
+
+	for (int state = 0; state < STATE_CNT; state++) {
+		/* An estimate of cpu is the measured sum less that of gc. */
+		bool follows_gc = state == STATE_CPU && view_has_state(summary->view, STATE_GC);
+
+		if (takes_all || profile_is_estimated(whole, state_names[state].key))
+			add(pass, &pass->diff->states[state],
+			    summary->state_ns[follows_gc && !takes_all ? STATE_GC : state]);
+		if (takes_all || summary->view->states)
+			add(pass, &pass->diff->total,
+			    pass->amount == AMOUNT_TIME
+				    ? summary->state_ns[state]
+				    : pass->diff->states[state].variance_us2[pass->side]);
+	}
+}
+
+static void add_profile(const struct pass *pass)
+{
+	struct summary *summary = summary_new(pass->profile, pass->diff->view);
+
+	add_states(pass, summary);
+	add_functions(pass, summary);
+	add_branches(pass);
+	summary_free(summary);
+}
+
+static double per_duration(const struct diff *diff, double amount_ns, enum side side)
+{
+	return amount_ns / (double)diff->profiles[side]->duration_ns;
+}
+
+static void measure(const struct diff *diff, struct change *change)
+{
+	/* With nothing before, all that there is has grown by 100 points. */
+	enum side base = diff->total.time_ns[SIDE_BEFORE] ? SIDE_BEFORE : SIDE_AFTER;
+	double point = per_duration(diff, (double)diff->total.time_ns[base], base) / 100;
+	double rates[SIDE_CNT], errors[SIDE_CNT];
+
+	if (!diff->total.time_ns[base])
+		return;
+	for (int side = 0; side < SIDE_CNT; side++) {
+		rates[side] = per_duration(diff, (double)change->time_ns[side], side);
+		errors[side] = per_duration(
+			diff, sqrt((double)change->variance_us2[side]) * NS_PER_US, side);
+	}
+	change->points = (rates[SIDE_AFTER] - rates[SIDE_BEFORE]) / point;
+	change->noise_points =
+		NOISE_STANDARD_ERRORS * hypot(errors[SIDE_BEFORE], errors[SIDE_AFTER]) / point;
+}
+
+struct diff *diff_new(struct profile *profiles[SIDE_CNT], const struct view *view)
+{
+	struct diff *diff = alloc_zeroed(1, sizeof(*diff));
+
+	diff->view = view;
+	diff->functions = TABLE_OF(struct function_change);
+	diff->branches = TABLE_OF(struct branch_change);
+	string_pool_init(&diff->strings);
+	table_intern(&diff->branches, &(struct branch_change_key){ UINT32_MAX });
+	for (int side = 0; side < SIDE_CNT; side++) {
+		struct profile *profile = profiles[side];
+
+		diff->profiles[side] = profile;
+		reshape_by_name(profile);
+		add_profile(&(struct pass){ diff, profile, side, AMOUNT_TIME });
+		if (profile->kind == PROFILE_TRACED && !profile_is_estimated(profile, "functions"))
+			continue;
+
+		struct profile *variances = copy_with_variances(profile);
+
+		add_profile(&(struct pass){ diff, variances, side, AMOUNT_VARIANCE });
+		profile_free(variances);
+	}
+	measure(diff, &diff->total);
+	for (int state = 0; state < STATE_CNT; state++)
+		measure(diff, &diff->states[state]);
+	table_for_each(struct function_change, function, &diff->functions) {
+		measure(diff, &function->self);
+		measure(diff, &function->total);
+	}
+	table_for_each(struct branch_change, branch, &diff->branches)
+		measure(diff, &branch->total);
+	return diff;
+}
+
+void diff_free(struct diff *diff)
+{
+	string_pool_free(&diff->strings);
+	table_clear(&diff->functions);
+	table_clear(&diff->branches);
+	free(diff);
+}
+
+bool change_is_noise(const struct change *change)
+{
+	return change->noise_points > 0 && fabs(change->points) <= change->noise_points;
+}
+
+uint64_t diff_ns_per_s(const struct diff *diff, const struct change *change, enum side side)
+{
+	double rate = per_duration(diff, (double)change->time_ns[side], side);
+
+	return (uint64_t)fmin(round(rate * NS_PER_S), (double)INT64_MAX);
+}
+
+static void keep_larger(struct growth *largest, bool is_noise, struct growth next)
+{
+	if (change_is_noise(next.change) == is_noise &&
+	    next.change->points > (largest->change ? largest->change->points : 0))
+		*largest = next;
+}
+
+/* A program that gets faster idles more. So idle counts only when it is asked for by name. */
+struct growth diff_find_growth(const struct diff *diff, bool is_noise)
+{
+	bool counts_all = diff->view->states || !view_has_state(diff->view, STATE_IDLE);
+	struct growth largest = { 0 };
+
+	table_for_each(const struct function_change, function, &diff->functions)
+		keep_larger(&largest, is_noise,
+			    (struct growth){ &function->self, "self time",
+					     diff_string(diff, function->key) });
+	for (int state = 0; state < STATE_CNT; state++) {
+		if (counts_all || state != STATE_IDLE)
+			keep_larger(&largest, is_noise,
+				    (struct growth){ &diff->states[state], "state",
+						     state_names[state].key });
+	}
+	table_for_each(const struct function_change, function, &diff->functions) {
+		if (counts_all)
+			keep_larger(&largest, is_noise,
+				    (struct growth){ &function->total, "total time",
+						     diff_string(diff, function->key) });
+	}
+	return largest;
+}

@@ -1,0 +1,64 @@
+/* What grew and shrank between two profiles, for each second of their durations. */
+#pragma once
+
+#include "analysis/view.h"
+
+enum side {
+	SIDE_BEFORE,
+	SIDE_AFTER,
+	SIDE_CNT,
+};
+
+struct change {
+	uint64_t time_ns[SIDE_CNT];
+	uint64_t variance_us2[SIDE_CNT]; /* that sampling gives each time */
+	double points;			 /* of the total before */
+	double noise_points;
+};
+
+struct function_change {
+	uint32_t key; /* its spelling, a string of the diff */
+	uint32_t name;
+	uint32_t short_file;
+	struct change self;
+	struct change total;
+};
+
+struct branch_change {
+	struct branch_change_key {
+		uint32_t parent; /* always an earlier one; branch 0 is the root */
+		uint32_t spelling;
+	} key;
+	struct change total;
+};
+
+struct diff {
+	const struct profile *profiles[SIDE_CNT];
+	const struct view *view;
+	struct string_pool strings;
+	struct change total;
+	struct change states[STATE_CNT];
+	struct table functions;
+	struct table branches;
+};
+
+/* Both need a duration. It takes lines and folders out of them, since these differ by release. */
+struct diff *diff_new(struct profile *profiles[SIDE_CNT], const struct view *view);
+void diff_free(struct diff *diff);
+
+bool change_is_noise(const struct change *change);
+uint64_t diff_ns_per_s(const struct diff *diff, const struct change *change, enum side side);
+
+struct growth {
+	const struct change *change; /* NULL if nothing grew */
+	const char *figure;
+	const char *owner;
+};
+
+/* The largest growth that counts against a limit, among those that are noise or that are not. */
+struct growth diff_find_growth(const struct diff *diff, bool is_noise);
+
+static inline const char *diff_string(const struct diff *diff, uint32_t index)
+{
+	return string_pool_at(&diff->strings, index);
+}

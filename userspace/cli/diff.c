@@ -1,0 +1,187 @@
+#include "cli/commands.h"
+
+#include "cli/input.h"
+#include "cli/messages.h"
+#include "cli/output.h"
+#include "formats/diff_report.h"
+#include "util/text.h"
+
+#include <string.h>
+
+#define TEXT_DEFAULT_ROWS 15
+#define ROWS_NOT_GIVEN UINT32_MAX
+#define NO_LIMIT (-1.0)
+
+struct request {
+	struct input_request input;
+	uint32_t row_limit;
+	double limit_points;
+	const char *page_path;
+	bool as_json;
+};
+
+static bool read_points(const struct option_spec *spec, const char *text, struct failure *failure)
+{
+	char *end;
+
+	*(double *)spec->out = strtod(text, &end);
+	return (end != text && !*end && !text[strspn(text, "0123456789.")]) ||
+	       fail(failure, "a number of percentage points, such as 5 or 2.5");
+}
+
+static bool check_request(const struct request *request, const struct operands *paths,
+			  struct failure *failure)
+{
+	if (paths->count != SIDE_CNT)
+		return fail(failure, "name two captures: the one from before, and the one after.");
+	if (!strcmp(paths->words[SIDE_BEFORE], "-") && !strcmp(paths->words[SIDE_AFTER], "-"))
+		return fail(failure, "only one capture can come from standard input.");
+	if (!request->page_path)
+		return true;
+	if (request->as_json && !strcmp(request->page_path, "-"))
+		return fail(failure, "--json and -o - both need standard output. Give -o a file.");
+	return input_check_spared(request->page_path, paths, failure);
+}
+
+static bool check_comparable(struct profile *profiles[SIDE_CNT], const struct operands *paths,
+			     struct failure *failure)
+{
+	for (int side = 0; side < SIDE_CNT; side++) {
+		if (!profiles[side]->duration_ns)
+			return fail(failure, "%s has no duration. Record for longer.",
+				    paths->words[side]);
+		if (profiles[side]->kind == PROFILE_TRACED &&
+		    profiles[!side]->kind != PROFILE_TRACED)
+			return fail(failure,
+				    "can't compare %s, which is traced, with %s, which is sampled: "
+				    "tracing changes the times. Make both in the same way.",
+				    paths->words[side], paths->words[!side]);
+	}
+	return true;
+}
+
+static bool write_page(const char *path, const struct diff_report *report, struct failure *failure)
+{
+	struct output output;
+
+	if (!output_open(&output, path, false, failure))
+		return false;
+	diff_write_page(output.file, report);
+	return output_commit(&output, failure);
+}
+
+static int judge(const struct diff *diff, double limit_points)
+{
+	struct growth real = diff_find_growth(diff, false), noise = diff_find_growth(diff, true);
+
+	if (real.change && real.change->points > limit_points) {
+		say("%s (%s) grew by %.1f points, and --fail-above allows %g.", real.owner,
+		    real.figure, real.change->points, limit_points);
+		return STATUS_ABOVE_LIMIT;
+	}
+	if (noise.change && noise.change->points > limit_points)
+		say("warning: %s (%s) grew by %.1f points, but sampling noise can reach %.1f. To "
+		    "tell, record for longer or at a higher -F.",
+		    noise.owner, noise.figure, noise.change->points, noise.change->noise_points);
+	return STATUS_DONE;
+}
+
+static int write_outputs(const struct request *request, const struct diff_report *report)
+{
+	const struct change *total = &report->diff->total;
+	struct failure failure;
+
+	if (!total->time_ns[SIDE_BEFORE] && !total->time_ns[SIDE_AFTER]) {
+		failure_set(&failure, "there is nothing to compare: neither capture has time in "
+				      "this view. 'pitviper report' shows what there is.");
+		return say_failure(&failure);
+	}
+	if (request->page_path && !write_page(request->page_path, report, &failure))
+		return say_failure(&failure);
+	if (!request->page_path || strcmp(request->page_path, "-") != 0)
+		(request->as_json ? diff_write_json : diff_write_text)(stdout, report);
+
+	int status = finish_stdout(STATUS_DONE);
+
+	if (status != STATUS_DONE || request->limit_points < 0)
+		return status;
+	return judge(report->diff, request->limit_points);
+}
+
+static int compare(const struct request *request, struct profile *profiles[SIDE_CNT],
+		   const struct operands *paths)
+{
+	struct failure failure;
+
+	if (!check_comparable(profiles, paths, &failure))
+		return say_failure(&failure);
+
+	struct diff *diff = diff_new(profiles, &request->input.view);
+	struct diff_report report = { diff, .row_limit = request->row_limit };
+
+	if (request->row_limit == ROWS_NOT_GIVEN)
+		report.row_limit = request->as_json ? 0 : TEXT_DEFAULT_ROWS;
+	for (int side = 0; side < SIDE_CNT; side++)
+		report.paths[side] =
+			text_from_bytes(paths->words[side], strlen(paths->words[side]));
+
+	int status = write_outputs(request, &report);
+
+	for (int side = 0; side < SIDE_CNT; side++)
+		free(report.paths[side]);
+	diff_free(diff);
+	return status;
+}
+
+static int load_and_compare(const char *command, struct request *request,
+			    const struct operands *paths)
+{
+	struct profile *profiles[SIDE_CNT] = { 0 };
+	struct failure failure;
+	int status = OPTIONS_READ;
+
+	if (!check_request(request, paths, &failure))
+		return say_wrong_usage(command, &failure);
+	for (int side = 0; side < SIDE_CNT && status == OPTIONS_READ; side++) {
+		request->input.label = paths->words[side];
+		status = input_load(command, &(struct operands){ &paths->words[side], 1 },
+				    &request->input, &profiles[side]);
+	}
+	if (status == OPTIONS_READ)
+		status = compare(request, profiles, paths);
+	for (int side = 0; side < SIDE_CNT; side++)
+		profile_free(profiles[side]);
+	return status;
+}
+
+int command_diff(int argc, char **argv)
+{
+	struct request request = { .row_limit = ROWS_NOT_GIVEN, .limit_points = NO_LIMIT };
+	const struct option_spec options[] = {
+		VIEW_OPTIONS(&request.input),
+		{ 0, "fail-above", "POINTS", "exit with 3 if anything grew by more, beyond noise",
+		  read_points, &request.limit_points },
+		{ 0, "top", "N", "rows in each table; 0 for all (default 15, with --json all)",
+		  read_number, &request.row_limit, 0, INT32_MAX },
+		{ 0, "json", NULL, "print JSON, with times in nanoseconds", read_flag,
+		  &request.as_json },
+		{ 'o', "output", "FILE.html", "also write a differential flame graph", read_text,
+		  &request.page_path },
+		{ 0 },
+	};
+	const struct command_spec command = {
+		.usage = "Usage: pitviper diff BEFORE AFTER [OPTIONS]\n\n"
+			 "Shows what grew and shrank between two captures, for each second of "
+			 "them.\n",
+		.examples = "  pitviper diff old.pvp new.pvp --clock cpu -o diff.html\n"
+			    "  pitviper diff old.pvp new.pvp --clock cpu --fail-above 5\n",
+		.options = options,
+	};
+	struct operands paths;
+	int status = options_read(&command, argc, argv, &paths);
+
+	if (status == OPTIONS_READ)
+		status = load_and_compare(argv[0], &request, &paths);
+	free(request.input.excludes.items);
+	return status;
+}

@@ -1,0 +1,170 @@
+#include "formats/diff_report.h"
+
+#include "formats/cells.h"
+#include "formats/remarks.h"
+#include "util/text.h"
+
+#include <math.h>
+
+#define DIFF_JSON_VERSION 1
+
+const char *const side_names[SIDE_CNT] = { "before", "after" };
+
+struct row {
+	const struct change *change;
+	const struct function_change *function;
+};
+
+typedef VEC(struct row) row_list;
+
+static int real_and_largest_first(const void *left, const void *right)
+{
+	const struct row *a = left, *b = right;
+	int by_change =
+		compare_numbers(change_is_noise(a->change), change_is_noise(b->change))
+			?: compare_numbers(fabs(b->change->points), fabs(a->change->points));
+
+	return by_change ?: compare_numbers(a->function, b->function);
+}
+
+static row_list list_rows(const struct diff *diff, bool by_total, double min_points)
+{
+	row_list rows = { 0 };
+
+	table_for_each(const struct function_change, function, &diff->functions) {
+		const struct change *change = by_total ? &function->total : &function->self;
+
+		if (fabs(change->points) >= min_points)
+			vec_push(&rows, (struct row){ change, function });
+	}
+	vec_sort(&rows, real_and_largest_first);
+	return rows;
+}
+
+static size_t shown_cnt(const struct diff_report *report, size_t row_cnt)
+{
+	return report->row_limit && report->row_limit < row_cnt ? report->row_limit : row_cnt;
+}
+
+static void write_titles(FILE *out, const char *heading, const char *name_title)
+{
+	fprintf(out, "\n%s\n%*s%*s  %7s  %-14s %s\n", heading, TIME_CELLS, side_names[SIDE_BEFORE],
+		TIME_CELLS, side_names[SIDE_AFTER], "points", "margin", name_title);
+}
+
+static void write_row(FILE *out, const struct diff *diff, const struct change *change,
+		      const char *name)
+{
+	for (int side = 0; side < SIDE_CNT; side++)
+		cell_write_time(out, TIME_CELLS, diff_ns_per_s(diff, change, side));
+	fprintf(out, "  %+7.1f  ", change->points);
+	if (change->noise_points > 0)
+		fprintf(out, "%6.1f %-7s ", change->noise_points,
+			change_is_noise(change) ? "(noise)" : "");
+	else
+		fprintf(out, "%6s %-7s ", "-", "");
+	text_print(out, name);
+	fputc('\n', out);
+}
+
+static void write_functions(FILE *out, const struct diff_report *report, bool by_total)
+{
+	row_list rows = list_rows(report->diff, by_total, CHANGE_SHOWN_MIN_POINTS);
+	size_t row_cnt = shown_cnt(report, rows.count);
+
+	write_titles(out,
+		     by_total ? "Functions by change in total time"
+			      : "Functions by change in self time",
+		     "function");
+	for (size_t i = 0; i < row_cnt; i++)
+		write_row(out, report->diff, rows.items[i].change,
+			  diff_string(report->diff, rows.items[i].function->key));
+	cell_write_omitted(out, rows.count - row_cnt, "; --top 0 lists all");
+	if (!rows.count)
+		fputs("  none changed\n", out);
+	free(rows.items);
+}
+
+void diff_write_text(FILE *out, const struct diff_report *report)
+{
+	const struct diff *diff = report->diff;
+
+	for (int side = 0; side < SIDE_CNT; side++) {
+		const struct profile *profile = diff->profiles[side];
+
+		fprintf(out, "%-6s  %s, ", side_names[side],
+			duration_format(profile->duration_ns).text);
+		text_print(out, report->paths[side]);
+		fputs(profile->losses.count || profile->notes.count
+			      ? " (its report has losses or notes)\n"
+			      : "\n",
+		      out);
+	}
+	fprintf(out,
+		"\nTimes are on the %s clock, for each second of the capture. A point is 1%% of\n"
+		"the total before. A change within its margin may be sampling noise.\n",
+		diff->view->clock == VIEW_CLOCK_CPU ? "CPU" : "wall");
+	write_titles(out, "Change by state", "state");
+	for (int state = 0; state < STATE_CNT; state++) {
+		const struct change *change = &diff->states[state];
+
+		if (change->time_ns[SIDE_BEFORE] || change->time_ns[SIDE_AFTER])
+			write_row(out, diff, change, state_names[state].label);
+	}
+	write_row(out, diff, &diff->total, "total");
+	write_functions(out, report, false);
+	write_functions(out, report, true);
+}
+
+static void put_change(json_object *parent, const char *key, const struct change *change)
+{
+	json_object *object = json_put_object(parent, key);
+
+	for (int side = 0; side < SIDE_CNT; side++)
+		json_put_amount(object, side_names[side], change->time_ns[side]);
+	json_object_object_add(object, "points", json_object_new_double(change->points));
+	json_object_object_add(object, "margin", json_object_new_double(change->noise_points));
+	json_put_bool(object, "is_noise", change_is_noise(change));
+}
+
+static void put_side(json_object *root, const struct diff_report *report, enum side side)
+{
+	const struct profile *profile = report->diff->profiles[side];
+	json_object *object = json_put_object(root, side_names[side]);
+
+	json_put_text(object, "path", report->paths[side]);
+	json_put_amount(object, "duration", profile->duration_ns);
+	remarks_put_json(object, profile);
+	remarks_put_losses_json(object, profile);
+}
+
+void diff_write_json(FILE *out, const struct diff_report *report)
+{
+	const struct diff *diff = report->diff;
+	json_object *root = json_object_new_object();
+	row_list rows = list_rows(diff, false, 0);
+
+	json_put_number(root, "version", DIFF_JSON_VERSION);
+	json_put_text(root, "clock", diff->view->clock == VIEW_CLOCK_CPU ? "cpu" : "wall");
+	json_put_text(root, "unit", "nanoseconds");
+	for (int side = 0; side < SIDE_CNT; side++)
+		put_side(root, report, side);
+	put_change(root, "total", &diff->total);
+
+	json_object *states = json_put_object(root, "states");
+	json_object *functions = json_put_array(root, "functions");
+
+	for (int state = 0; state < STATE_CNT; state++)
+		put_change(states, state_names[state].key, &diff->states[state]);
+	for (size_t i = 0; i < shown_cnt(report, rows.count); i++) {
+		const struct function_change *function = rows.items[i].function;
+		json_object *object = json_append_object(functions);
+
+		json_put_text(object, "name", diff_string(diff, function->name));
+		json_put_text(object, "short_file", diff_string(diff, function->short_file));
+		put_change(object, "self", &function->self);
+		put_change(object, "total", &function->total);
+	}
+	free(rows.items);
+	json_finish(out, root);
+}

@@ -1,0 +1,21 @@
+/* A diff as text, as JSON and as a page with a flame graph. */
+#pragma once
+
+#include "analysis/diff.h"
+
+#include <stdio.h>
+
+/* Less than this prints as 0.0. */
+#define CHANGE_SHOWN_MIN_POINTS 0.05
+
+struct diff_report {
+	const struct diff *diff;
+	char *paths[SIDE_CNT]; /* valid UTF-8 */
+	uint32_t row_limit;    /* 0 for all */
+};
+
+extern const char *const side_names[SIDE_CNT];
+
+void diff_write_text(FILE *out, const struct diff_report *report);
+void diff_write_json(FILE *out, const struct diff_report *report);
+void diff_write_page(FILE *out, const struct diff_report *report);
