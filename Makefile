@@ -35,10 +35,11 @@ HOOK_CFLAGS := -O2 -fPIC -fvisibility=hidden -fno-plt -fno-strict-aliasing -mtls
 HOOK_SOURCES := $(wildcard userspace/hook/*.c)
 HOOK_LIBRARY := $(BUILD)/hook/hook.so
 SOURCES := $(filter-out $(HOOK_SOURCES),$(wildcard userspace/*/*.c))
-LIBRARY_SOURCES := $(filter-out userspace/cli/main.c,$(SOURCES)) $(BUILD)/generated/capture.pb-c.c
+MESSAGES := capture pprof
+LIBRARY_SOURCES := $(filter-out userspace/cli/main.c,$(SOURCES)) $(MESSAGES:%=$(BUILD)/generated/%.pb-c.c)
 LAYOUTS := $(sort $(wildcard userspace/cpython/layouts/*.inc))
 BPF_OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(wildcard bpf/*.bpf.c))
-GENERATED := $(addprefix $(BUILD)/generated/,pitviper.skel.h capture.pb-c.h layouts.inc)
+GENERATED := $(addprefix $(BUILD)/generated/,pitviper.skel.h $(MESSAGES:=.pb-c.h) layouts.inc)
 UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/unit/%,$(wildcard tests/unit/test_*.c))
 UNIT_HELPERS := $(filter-out tests/unit/test_%,$(wildcard tests/unit/*.c))
 TOOLS := $(patsubst tests/tools/%.c,$(BUILD)/tools/%,$(wildcard tests/tools/*.c))
@@ -86,7 +87,8 @@ $(BUILD)/generated/%.skel.h: $(BUILD)/bpf/%_bpf.o
 	$(call step,SKELETON)
 	$(Q)(echo '/* NOLINTBEGIN */' && $(BPFTOOL) gen skeleton $< && echo '/* NOLINTEND */') > $@
 
-$(BUILD)/generated/%.pb-c.c $(BUILD)/generated/%.pb-c.h: userspace/profile/%.proto
+vpath %.proto userspace/profile userspace/formats
+$(BUILD)/generated/%.pb-c.c $(BUILD)/generated/%.pb-c.h: %.proto
 	$(call step,PROTOC)
 	$(Q)protoc-c --proto_path=$(<D) --c_out=$(@D) $<
 

@@ -364,7 +364,7 @@ def test_folding_keeps_the_smallest_loss(tmp_path):
     assert buckets_us(path, "--buckets")["application"] == 1001
 
 
-@pytest.mark.parametrize("format_name", ["pstats", "callgrind"])
+@pytest.mark.parametrize("format_name", ["pstats", "callgrind", "pprof"])
 def test_call_counts_are_never_folded(shop, format_name):
     result = pitviper("export", shop, "-f", format_name, "--fold", status=1)
 

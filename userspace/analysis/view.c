@@ -51,6 +51,15 @@ bool view_has_figures(const struct view *view, const struct profile *profile)
 	return false;
 }
 
+bool view_has_time(const struct view *view, const struct profile *profile)
+{
+	table_for_each(const struct sample, sample, &profile->samples) {
+		if (sample->time_ns && view_has_sample(view, profile, sample))
+			return true;
+	}
+	return false;
+}
+
 bool view_has_segments(const struct view *view, const struct profile *profile)
 {
 	vec_for_each(segment, &profile->timeline) {

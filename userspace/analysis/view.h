@@ -23,6 +23,7 @@ bool view_has_sample(const struct view *view, const struct profile *profile,
 		     const struct sample *sample);
 /* Whether it has any time or, in a trace, any call. */
 bool view_has_figures(const struct view *view, const struct profile *profile);
+bool view_has_time(const struct view *view, const struct profile *profile);
 bool view_has_segments(const struct view *view, const struct profile *profile);
 /* Fails, and says what there is, if the view names a thread or process that the profile lacks. */
 bool view_check(const struct view *view, const struct profile *profile, struct failure *failure);

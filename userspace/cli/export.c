@@ -7,19 +7,28 @@
 #include "formats/callgrind.h"
 #include "formats/chrome.h"
 #include "formats/collapsed.h"
+#include "formats/pprof.h"
 #include "formats/pstats.h"
-#include "formats/remarks.h"
+#include "formats/speedscope.h"
 
 #include <unistd.h>
 
-#define FORMAT_LIST "collapsed, pstats, callgrind or chrome"
+#define FORMAT_LIST "collapsed, pprof, speedscope, pstats, callgrind or chrome"
 
 enum format {
 	FORMAT_COLLAPSED,
+	FORMAT_PPROF,
+	FORMAT_SPEEDSCOPE,
 	FORMAT_PSTATS,
 	FORMAT_CALLGRIND,
 	FORMAT_CHROME,
 	FORMAT_NOT_GIVEN,
+};
+
+static const char *const format_names[] = {
+	[FORMAT_COLLAPSED] = "collapsed",   [FORMAT_PPROF] = "pprof",
+	[FORMAT_SPEEDSCOPE] = "speedscope", [FORMAT_PSTATS] = "pstats",
+	[FORMAT_CALLGRIND] = "callgrind",   [FORMAT_CHROME] = "chrome",
 };
 
 struct request {
@@ -32,10 +41,8 @@ struct request {
 
 static bool read_format(const struct option_spec *spec, const char *text, struct failure *failure)
 {
-	static const char *const names[] = { "collapsed", "pstats", "callgrind", "chrome" };
-
-	for (size_t format = 0; format < ARRAY_LEN(names); format++) {
-		if (!strcmp(text, names[format])) {
+	for (size_t format = 0; format < ARRAY_LEN(format_names); format++) {
+		if (!strcmp(text, format_names[format])) {
 			*(enum format *)spec->out = format;
 			return true;
 		}
@@ -43,20 +50,25 @@ static bool read_format(const struct option_spec *spec, const char *text, struct
 	return fail(failure, FORMAT_LIST);
 }
 
+static bool has_content(enum format format, const struct view *view, const struct profile *profile)
+{
+	if (format != FORMAT_CHROME && format != FORMAT_SPEEDSCOPE)
+		return view_has_figures(view, profile);
+	return profile->timeline.count ? view_has_segments(view, profile)
+				       : view_has_time(view, profile);
+}
+
 /* No collapsed stacks are an empty file, but the readers of the other formats fail on nothing. */
 static bool check_has_content(const struct request *request, const struct profile *profile,
 			      struct failure *failure)
 {
-	bool is_chrome = request->format == FORMAT_CHROME;
-
 	if (request->format == FORMAT_COLLAPSED)
 		return true;
-	if (is_chrome && !profile->timeline.count)
+	if (request->format == FORMAT_CHROME && !profile->timeline.count)
 		return fail(failure, "-f chrome needs a timeline, and this capture has none. Make "
 				     "one with 'pitviper trace --timeline', by any feed but "
 				     "CPython 3.11's probes.");
-	if (is_chrome ? view_has_segments(&request->input.view, profile)
-		      : view_has_figures(&request->input.view, profile))
+	if (has_content(request->format, &request->input.view, profile))
 		return true;
 	return fail(failure, "there is nothing to export: %s",
 		    view_is_whole(&request->input.view) && !profile->is_filtered_by_stack
@@ -67,18 +79,23 @@ static bool check_has_content(const struct request *request, const struct profil
 static bool check_fold(const struct request *request, const struct profile *profile,
 		       struct failure *failure)
 {
-	bool has_counts = request->format == FORMAT_PSTATS || request->format == FORMAT_CALLGRIND;
+	bool has_counts = request->format == FORMAT_PSTATS || request->format == FORMAT_CALLGRIND ||
+			  request->format == FORMAT_PPROF;
 
 	return !request->folds || !has_counts || profile->kind != PROFILE_TRACED ||
 	       fail(failure,
 		    "--fold would leave out some of a function's calls, and this format has "
-		    "their counts. Export the trace without it, or with -f collapsed.");
+		    "their counts. Export the trace without it, or with -f speedscope.");
 }
 
 static void write_format(FILE *out, const struct request *request, const struct profile *profile)
 {
 	if (request->format == FORMAT_COLLAPSED)
 		collapsed_write(out, profile, &request->input.view, request->whole_paths);
+	else if (request->format == FORMAT_PPROF)
+		pprof_write(out, profile, &request->input.view);
+	else if (request->format == FORMAT_SPEEDSCOPE)
+		speedscope_write(out, profile, &request->input.view);
 	else if (request->format == FORMAT_PSTATS)
 		pstats_write(out, profile, &request->input.view);
 	else if (request->format == FORMAT_CALLGRIND)
@@ -89,6 +106,7 @@ static void write_format(FILE *out, const struct request *request, const struct 
 
 static int export(const char *command, const struct request *request, const struct profile *profile)
 {
+	bool is_binary = request->format == FORMAT_PSTATS || request->format == FORMAT_PPROF;
 	struct failure failure;
 	struct output output;
 
@@ -96,14 +114,15 @@ static int export(const char *command, const struct request *request, const stru
 	    !check_has_content(request, profile, &failure) ||
 	    !output_open(&output, request->output_path, false, &failure))
 		return say_failure(&failure);
-	if (request->format == FORMAT_PSTATS && isatty(fileno(output.file))) {
+	if (is_binary && isatty(fileno(output.file))) {
 		output_discard(&output);
 		failure_set(&failure,
-			    "a pstats file is binary. Redirect standard output, or give -o FILE.");
+			    "a %s file is binary. Redirect standard output, or give -o FILE.",
+			    format_names[request->format]);
 		return say_wrong_usage(command, &failure);
 	}
-	/* The format has no place for it. */
-	if (request->format == FORMAT_PSTATS && profile_is_estimated(profile, "calls"))
+	/* The formats have no place for it. */
+	if (is_binary && profile_is_estimated(profile, "calls"))
 		say("the call counts are not exact. 'pitviper report' says why.");
 	write_format(output.file, request, profile);
 	return output_commit(&output, &failure) ? STATUS_DONE : say_failure(&failure);
@@ -153,6 +172,9 @@ int command_export(int argc, char **argv)
 			 "Writes a capture in a format that other tools read.\n",
 		.examples = "  pitviper export app.pvp -f collapsed --clock cpu | flamegraph.pl > "
 			    "cpu.svg\n"
+			    "  pitviper export app.pvp -f pprof -o app.pb.gz && go tool pprof -top "
+			    "app.pb.gz\n"
+			    "  pitviper export app.pvp -f speedscope -o app.speedscope.json\n"
 			    "  pitviper export app.pvp -f pstats -o app.prof && snakeviz app.prof\n"
 			    "  pitviper export app.pvp -f callgrind -o callgrind.out.app\n"
 			    "  pitviper export app.pvp -f chrome -o app.json    # after trace "
