@@ -11,7 +11,8 @@ from harness.tracing import assert_exact, calls
 
 SCRIPT = """
 uname -r > kernel
-echo go | pitviper record -o garbage.pvp -- python3.11 /workloads/garbage.py 3 > garbage.json
+echo go | pitviper record -o garbage.pvp -- \
+    python3.11 /workloads/garbage.py 3 emulated > garbage.json
 echo go | pitviper record -o waits.pvp -- python3.11 /workloads/waits.py > waits.json
 
 echo go | pitviper trace -o hook.pvp --timeline -- python3.11 /workloads/timed_calls.py > hook.json
@@ -51,7 +52,7 @@ def test_samples_and_gc_probes(results):
 
     assert states["cpu"] + states["gc"] == approx(truth["threads"]["collector"]["cpu"], rel=0.02)
     assert states["gc"] == approx(truth["gc"]["collector"], rel=0.15)
-    assert pauses[2] == truth["generations"][2]["pauses"]
+    assert pauses[2] == truth["generations"][2]["pauses"] > 0
     assert pauses[0] == approx(truth["generations"][0]["pauses"], abs=1)
     assert capture.function("allocate")["cpu_total"] / 1e9 > 0.5 * (states["cpu"] + states["gc"])
 

@@ -76,4 +76,9 @@ def work():
 
 # Fewer and longer collections, so that the callbacks' own time doesn't blur the truth.
 gc.set_threshold(5000, 4, 4)
+if "emulated" in sys.argv:
+    # The truth also has the probes' traps, and any handover of the GIL in the last callback.
+    # Under emulation those take up to milliseconds, so make both rare.
+    gc.set_threshold(40000, 1, 1)
+    sys.setswitchinterval(1)
 run_round(work)
