@@ -9,7 +9,7 @@ import pytest
 
 from harness.capture import run_pitviper
 from harness.environment import FIXTURES, TOOLS
-from harness.trace_builder import Function, Trace
+from harness.trace_builder import Function, Trace, named
 from harness.trace_examples import HOSTILE_NAMES, hostile_trace
 
 SAMPLED = FIXTURES / "sampled-v1.pvp"
@@ -98,7 +98,7 @@ def test_more_idle_time_is_no_failure_unless_it_is_asked_about(releases):
     old, new = releases
 
     assert not diff(new, old, "--fail-above", 6).stderr
-    assert "grew by 25.0" in diff(new, old, "--fail-above", 6, "--state", "idle", status=3).stderr
+    assert "grew by 10.0" in diff(new, old, "--fail-above", 6, "--state", "idle", status=3).stderr
 
 
 def test_growth_that_is_spread_over_callees_fails_on_the_cpu_clock(tmp_path):
@@ -145,6 +145,51 @@ def test_measured_states_have_no_margin_until_a_filter_cuts_them():
     assert set(points(whole, "total").values()) == {0}
     assert whole["states"]["cpu"]["margin"] == whole["total"]["margin"] == 0
     assert cut["total"]["margin"] > cut["states"]["cpu"]["margin"] > 0
+    assert changes(SAMPLED, SAMPLED, "--exclude", "<sleep>")["states"]["cpu"]["margin"] == 0
+
+
+@pytest.mark.parametrize("label", ["<inferred>", "<unknown>"])
+def test_time_that_no_sample_fell_into_has_a_margin(tmp_path, label):
+    trace = Trace()
+    for tid in range(10, 110):
+        thread = trace.thread(tid=tid)
+        with thread.call(named(label), calls=0):
+            thread.run("job", MS // 2, calls=0)
+    trace.thread().run("rest", 950 * MS, calls=0)
+    trace.threads[-1].run("select", 50 * MS, "IDLE", calls=0)
+    old = sampled(tmp_path / "old.pvp", rest=100)
+    new = trace.save(tmp_path / "new.pvp", timeline=False, kind="SAMPLED").paths[0]
+    job = next(row["self"] for row in changes(old, new)["functions"] if row["name"] == "job")
+
+    # 50 ms are five sampling periods.
+    assert (job["points"], job["margin"]) == pytest.approx((5, 3 * 5**0.5))
+
+
+def test_the_profilers_own_frames_are_no_failure(tmp_path):
+    trace = Trace()
+    thread = trace.thread()
+    thread.run(named("<tracing overhead>"), 50 * MS)
+    with thread.call("main"), thread.call("handle"):
+        thread.run("a", 50 * MS)
+    new = trace.save(tmp_path / "new.pvp", estimated=["calls"], lost=["tree_full"]).paths[0]
+    result = diff(traced(tmp_path / "old.pvp", 0, a=100), new, "--clock", "cpu", "--fail-above", 5)
+
+    assert re.search(r"\+50.0 +- +<tracing overhead>", result.stdout)
+    for text in (result.stdout, diff(new, new, "-o", "-").stdout):
+        assert "100 ms; estimated: calls; lost: 1 tree_full" in text
+
+
+def test_a_state_that_neither_has_passes(releases):
+    assert not diff(*releases, "--state", "gc", "--fail-above", 5).stderr
+
+
+def test_other_feeds_and_empty_views_are_refused(releases, tmp_path):
+    trace = Trace(feed="usdt")
+    trace.thread().run("select", MS, "IDLE")
+    idle = trace.save(tmp_path / "a.pvp").paths[0]
+
+    assert "different feeds (hook and usdt)" in diff(releases[0], idle, status=1).stderr
+    assert "nothing to compare" in diff(idle, idle, "--clock", "cpu", status=1).stderr
 
 
 @pytest.mark.parametrize(
@@ -157,7 +202,6 @@ def test_measured_states_have_no_margin_until_a_filter_cuts_them():
         (["{old}", "{new}", "-o", "-", "--json"], 2, "both need standard output"),
         (["{old}", str(SAMPLED)], 1, "old.pvp, which is traced"),
         (["{old}", "{new}", "--root", ":gone:"], 1, "new.pvp: --root ':gone:' matches no frame"),
-        (["{old}", "{new}", "--state", "gc"], 1, "nothing to compare"),
     ],
 )
 def test_what_cannot_be_compared_is_refused(releases, arguments, status, message):

@@ -98,7 +98,8 @@ class Thread:
 
 
 class Trace:
-    def __init__(self):
+    def __init__(self, feed="hook"):
+        self.feed = feed
         self.strings = {b"": 0}
         self.functions = {}
         self.nodes = {None: 0}
@@ -147,7 +148,11 @@ class Trace:
         segments = sorted(self.timeline, key=lambda segment: segment[3]) if timeline else []
 
         yield f"kind: {kind} window_count: 1 duration_ns: {max(t.now_ns for t in self.threads)}"
-        yield f"tracing {{ feed: {self.string('hook')} call_cost_ns: 85 memory_bytes: {3 << 20} }}"
+        if kind == "TRACED":
+            feed = self.string(self.feed)
+            yield f"tracing {{ feed: {feed} call_cost_ns: 85 memory_bytes: {3 << 20} }}"
+        else:
+            yield "sample_hz: 100"
         yield from self.describe_functions()
         yield from self.describe_threads()
         yield f"samples {{ {columns(sample_columns, samples)} }}"

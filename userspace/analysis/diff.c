@@ -30,15 +30,20 @@ static void add(const struct pass *pass, struct change *change, uint64_t value)
 	(pass->amount == AMOUNT_TIME ? change->time_ns : change->variance_us2)[pass->side] += value;
 }
 
-/* Poisson's, which errs on the high side, since each thread's total is measured. */
-static uint64_t variance_us2(const struct sample *sample)
+/*
+ * Poisson's, which errs on the high side, since each thread's total is measured. CPU time is never
+ * finer than the sampling period, even where it is spread over threads that no sample fell into.
+ */
+static uint64_t variance_us2(const struct profile *profile, const struct sample *sample)
 {
-	double time_us = (double)sample->time_ns / NS_PER_US;
+	uint64_t step_ns = sample->sample_cnt ? sample->time_ns / sample->sample_cnt : 0;
 
-	if (!sample->sample_cnt || (!state_is_on_cpu(sample->key.state) &&
-				    sample->time_ns / sample->sample_cnt >= MEASURED_WAIT_MIN_NS))
+	if (state_is_on_cpu(sample->key.state))
+		step_ns = max_u64(step_ns, profile->sample_hz ? NS_PER_S / profile->sample_hz : 0);
+	else if (step_ns >= MEASURED_WAIT_MIN_NS)
 		return 0;
-	return (uint64_t)fmin(time_us * time_us / (double)sample->sample_cnt, VARIANCE_MAX_US2);
+	return (uint64_t)fmin((double)sample->time_ns / NS_PER_US * (double)step_ns / NS_PER_US,
+			      VARIANCE_MAX_US2);
 }
 
 static struct profile *copy_with_variances(const struct profile *profile)
@@ -47,7 +52,7 @@ static struct profile *copy_with_variances(const struct profile *profile)
 
 	profile_merge(copy, profile);
 	table_for_each(struct sample, sample, &copy->samples)
-		sample->time_ns = variance_us2(sample);
+		sample->time_ns = variance_us2(profile, sample);
 	return copy;
 }
 
@@ -76,6 +81,7 @@ static void add_functions(const struct pass *pass, const struct summary *summary
 			strings, profile_string(pass->profile, source->key.name));
 		function->short_file = string_pool_intern(
 			strings, profile_string(pass->profile, source->short_file));
+		function->is_named_frame = source->key.kind == FRAME_NAMED;
 		add(pass, &function->self, row->self.view_ns);
 		add(pass, &function->total, row->total.view_ns);
 	}
@@ -109,25 +115,37 @@ static void add_branches(const struct pass *pass)
 	function_tree_free(tree);
 }
 
-/* States are measured, but for those that are estimates, and for the part that a filter leaves. */
+/* States are measured, but for those that are estimates, or that a filter has taken stacks from. */
 static void add_states(const struct pass *pass, const struct summary *summary)
 {
 	const struct profile *whole = pass->diff->profiles[pass->side];
-	bool takes_all = pass->amount == AMOUNT_TIME || whole->is_filtered_by_stack;
 
 	for (int state = 0; state < STATE_CNT; state++) {
+		bool takes_all = pass->amount == AMOUNT_TIME || whole->filtered_states >> state & 1;
 		/* An estimate of cpu is the measured sum less that of gc. */
-		bool follows_gc = state == STATE_CPU && view_has_state(summary->view, STATE_GC);
+		bool follows_gc =
+			!takes_all && state == STATE_CPU && view_has_state(summary->view, STATE_GC);
+		uint64_t value = summary->state_ns[follows_gc ? STATE_GC : state];
 
-		if (takes_all || profile_is_estimated(whole, state_names[state].key))
-			add(pass, &pass->diff->states[state],
-			    summary->state_ns[follows_gc && !takes_all ? STATE_GC : state]);
+		if (!takes_all && !profile_is_estimated(whole, state_names[state].key))
+			continue;
+		add(pass, &pass->diff->states[state], value);
 		if (takes_all || summary->view->states)
-			add(pass, &pass->diff->total,
-			    pass->amount == AMOUNT_TIME
-				    ? summary->state_ns[state]
-				    : pass->diff->states[state].variance_us2[pass->side]);
+			add(pass, &pass->diff->total, value);
 	}
+}
+
+/* Of all the clock's states, or a state that was next to nothing would make points tiny. */
+static uint64_t sum_base_ns(const struct profile *profile, struct view view)
+{
+	uint64_t sum_ns = 0;
+
+	view.states = 0;
+	table_for_each(const struct sample, sample, &profile->samples) {
+		if (view_has_sample(&view, profile, sample))
+			sum_ns += sample->time_ns;
+	}
+	return sum_ns;
 }
 
 static void add_profile(const struct pass *pass)
@@ -148,11 +166,11 @@ static double per_duration(const struct diff *diff, double amount_ns, enum side 
 static void measure(const struct diff *diff, struct change *change)
 {
 	/* With nothing before, all that there is has grown by 100 points. */
-	enum side base = diff->total.time_ns[SIDE_BEFORE] ? SIDE_BEFORE : SIDE_AFTER;
-	double point = per_duration(diff, (double)diff->total.time_ns[base], base) / 100;
+	enum side base = diff->base_ns[SIDE_BEFORE] ? SIDE_BEFORE : SIDE_AFTER;
+	double point = per_duration(diff, (double)diff->base_ns[base], base) / 100;
 	double rates[SIDE_CNT], errors[SIDE_CNT];
 
-	if (!diff->total.time_ns[base])
+	if (!diff->base_ns[base])
 		return;
 	for (int side = 0; side < SIDE_CNT; side++) {
 		rates[side] = per_duration(diff, (double)change->time_ns[side], side);
@@ -177,6 +195,7 @@ struct diff *diff_new(struct profile *profiles[SIDE_CNT], const struct view *vie
 		struct profile *profile = profiles[side];
 
 		diff->profiles[side] = profile;
+		diff->base_ns[side] = sum_base_ns(profile, *view);
 		reshape_by_name(profile);
 		add_profile(&(struct pass){ diff, profile, side, AMOUNT_TIME });
 		if (profile->kind == PROFILE_TRACED && !profile_is_estimated(profile, "functions"))
@@ -232,10 +251,12 @@ struct growth diff_find_growth(const struct diff *diff, bool is_noise)
 	bool counts_all = diff->view->states || !view_has_state(diff->view, STATE_IDLE);
 	struct growth largest = { 0 };
 
-	table_for_each(const struct function_change, function, &diff->functions)
-		keep_larger(&largest, is_noise,
-			    (struct growth){ &function->self, "self time",
-					     diff_string(diff, function->key) });
+	table_for_each(const struct function_change, function, &diff->functions) {
+		if (!function->is_named_frame)
+			keep_larger(&largest, is_noise,
+				    (struct growth){ &function->self, "self time",
+						     diff_string(diff, function->key) });
+	}
 	for (int state = 0; state < STATE_CNT; state++) {
 		if (counts_all || state != STATE_IDLE)
 			keep_larger(&largest, is_noise,
@@ -243,7 +264,7 @@ struct growth diff_find_growth(const struct diff *diff, bool is_noise)
 						     state_names[state].key });
 	}
 	table_for_each(const struct function_change, function, &diff->functions) {
-		if (counts_all)
+		if (counts_all && !function->is_named_frame)
 			keep_larger(&largest, is_noise,
 				    (struct growth){ &function->total, "total time",
 						     diff_string(diff, function->key) });

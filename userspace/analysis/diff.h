@@ -20,6 +20,7 @@ struct function_change {
 	uint32_t key; /* its spelling, a string of the diff */
 	uint32_t name;
 	uint32_t short_file;
+	bool is_named_frame; /* such as <unknown>, which is no code of the program's */
 	struct change self;
 	struct change total;
 };
@@ -36,6 +37,7 @@ struct diff {
 	const struct profile *profiles[SIDE_CNT];
 	const struct view *view;
 	struct string_pool strings;
+	uint64_t base_ns[SIDE_CNT]; /* the total that points are of */
 	struct change total;
 	struct change states[STATE_CNT];
 	struct table functions;

@@ -49,6 +49,8 @@ void reshape(struct profile *profile, const struct reshaping *how)
 			sample->call_cnt = sample->resume_cnt = 0;
 		if (move_time(profile, how, nodes, sample->key.state, &sample->key.node))
 			profile_add_sample(profile, sample);
+		else if (sample->time_ns)
+			profile->filtered_states |= 1U << sample->key.state;
 	}
 	vec_for_each(segment, &profile->timeline) {
 		/* Without a break, the calls on either side of it would look like one. */

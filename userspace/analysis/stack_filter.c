@@ -44,8 +44,8 @@ static bool is_named(const struct profile *profile, uint32_t node, const char *n
 }
 
 /* The time of the stacks that didn't match, but lack frames that might have. */
-static uint64_t sum_unjudged_ns(const struct profile *profile, const uint8_t *fates,
-				enum node_fate unmatched)
+static uint64_t sum_unjudged_ns(const struct profile *profile, const struct view *view,
+				const uint8_t *fates, enum node_fate unmatched)
 {
 	bool *lacks_frames = alloc_zeroed(profile->nodes.count, sizeof(*lacks_frames));
 	uint64_t sum_ns = 0;
@@ -56,7 +56,8 @@ static uint64_t sum_unjudged_ns(const struct profile *profile, const uint8_t *fa
 				     is_named(profile, node, FRAME_NAME_UNKNOWN) ||
 				     is_named(profile, node, FRAME_NAME_TREE_FULL);
 	table_for_each(const struct sample, sample, &profile->samples) {
-		if (lacks_frames[sample->key.node] && fates[sample->key.node] == unmatched)
+		if (lacks_frames[sample->key.node] && fates[sample->key.node] == unmatched &&
+		    view_has_sample(view, profile, sample))
 			sum_ns += sample->time_ns;
 	}
 	free(lacks_frames);
@@ -83,7 +84,8 @@ static void apply(struct profile *profile, const struct reshaping *how)
 		memset(thread->gc_pauses, 0, sizeof(thread->gc_pauses));
 }
 
-bool stack_filter_exclude(struct profile *profile, struct regex *regex, uint64_t *unjudged_ns)
+bool stack_filter_exclude(struct profile *profile, const struct view *view, struct regex *regex,
+			  uint64_t *unjudged_ns)
 {
 	uint8_t *fates = decide_fates(profile, has_match, regex, NODE_DROPPED, NODE_KEPT);
 	struct reshaping how = { .fates = fates };
@@ -96,21 +98,22 @@ bool stack_filter_exclude(struct profile *profile, struct regex *regex, uint64_t
 	table_for_each(const struct sample, sample, &profile->samples)
 		found |= fates[sample->key.node] == NODE_DROPPED ||
 			 how.dropped_states >> sample->key.state & 1;
-	*unjudged_ns = sum_unjudged_ns(profile, fates, NODE_KEPT);
+	*unjudged_ns = sum_unjudged_ns(profile, view, fates, NODE_KEPT);
 	if (found)
 		apply(profile, &how);
 	free(fates);
 	return found;
 }
 
-bool stack_filter_root(struct profile *profile, const char *text, uint64_t *unjudged_ns)
+bool stack_filter_root(struct profile *profile, const struct view *view, const char *text,
+		       uint64_t *unjudged_ns)
 {
 	uint8_t *fates = decide_fates(profile, has_text, (void *)text, NODE_KEPT, NODE_DROPPED);
 	bool found = false;
 
 	table_for_each(const struct sample, sample, &profile->samples)
 		found |= fates[sample->key.node] == NODE_KEPT;
-	*unjudged_ns = sum_unjudged_ns(profile, fates, NODE_DROPPED);
+	*unjudged_ns = sum_unjudged_ns(profile, view, fates, NODE_DROPPED);
 	keep_labels(profile, fates);
 	if (found)
 		apply(profile, &(struct reshaping){ .fates = fates });

@@ -2,14 +2,16 @@
 #pragma once
 
 #include "analysis/regex.h"
-#include "profile/profile.h"
+#include "analysis/view.h"
 
 /*
- * Both return whether any stack matched, and give the time of the stacks that didn't, but lack
+ * Both return whether any stack matched, and give the view's time in stacks that didn't, but lack
  * frames that might have.
  */
 
 /* Drops the stacks with a matching frame. */
-bool stack_filter_exclude(struct profile *profile, struct regex *regex, uint64_t *unjudged_ns);
+bool stack_filter_exclude(struct profile *profile, const struct view *view, struct regex *regex,
+			  uint64_t *unjudged_ns);
 /* Keeps only stacks with a frame that has the text, from the outermost such one on. */
-bool stack_filter_root(struct profile *profile, const char *text, uint64_t *unjudged_ns);
+bool stack_filter_root(struct profile *profile, const struct view *view, const char *text,
+		       uint64_t *unjudged_ns);

@@ -43,6 +43,11 @@ static bool check_request(const struct request *request, const struct operands *
 	return input_check_spared(request->page_path, paths, failure);
 }
 
+static const char *feed_of(const struct profile *profile)
+{
+	return profile_string(profile, profile->tracing.feed);
+}
+
 static bool check_comparable(struct profile *profiles[SIDE_CNT], const struct operands *paths,
 			     struct failure *failure)
 {
@@ -57,7 +62,11 @@ static bool check_comparable(struct profile *profiles[SIDE_CNT], const struct op
 				    "tracing changes the times. Make both in the same way.",
 				    paths->words[side], paths->words[!side]);
 	}
-	return true;
+	return !strcmp(feed_of(profiles[SIDE_BEFORE]), feed_of(profiles[SIDE_AFTER])) ||
+	       fail(failure,
+		    "can't compare traces by different feeds (%.20s and %.20s): each changes the "
+		    "times in its own way. Make both with the same --via.",
+		    feed_of(profiles[SIDE_BEFORE]), feed_of(profiles[SIDE_AFTER]));
 }
 
 static bool write_page(const char *path, const struct diff_report *report, struct failure *failure)
@@ -77,6 +86,9 @@ static int judge(const struct diff *diff, double limit_points)
 	if (real.change && real.change->points > limit_points) {
 		say("%s (%s) grew by %.1f points, and --fail-above allows %g.", real.owner,
 		    real.figure, real.change->points, limit_points);
+		if (diff->view->clock == VIEW_CLOCK_WALL && !diff->view->states)
+			say("on the wall clock, longer waits count too. --clock cpu leaves them "
+			    "out.");
 		return STATUS_ABOVE_LIMIT;
 	}
 	if (noise.change && noise.change->points > limit_points)
@@ -88,10 +100,10 @@ static int judge(const struct diff *diff, double limit_points)
 
 static int write_outputs(const struct request *request, const struct diff_report *report)
 {
-	const struct change *total = &report->diff->total;
+	const uint64_t *base_ns = report->diff->base_ns;
 	struct failure failure;
 
-	if (!total->time_ns[SIDE_BEFORE] && !total->time_ns[SIDE_AFTER]) {
+	if (!base_ns[SIDE_BEFORE] && !base_ns[SIDE_AFTER]) {
 		failure_set(&failure, "there is nothing to compare: neither capture has time in "
 				      "this view. 'pitviper report' shows what there is.");
 		return say_failure(&failure);
@@ -159,7 +171,7 @@ int command_diff(int argc, char **argv)
 	struct request request = { .row_limit = ROWS_NOT_GIVEN, .limit_points = NO_LIMIT };
 	const struct option_spec options[] = {
 		VIEW_OPTIONS(&request.input),
-		{ 0, "fail-above", "POINTS", "exit with 3 if anything grew by more, beyond noise",
+		{ 0, "fail-above", "POINTS", "exit with 3 if a function or state grew by more",
 		  read_points, &request.limit_points },
 		{ 0, "top", "N", "rows in each table; 0 for all (default 15, with --json all)",
 		  read_number, &request.row_limit, 0, INT32_MAX },

@@ -122,44 +122,57 @@ static void explain_no_match(const struct profile *profile, const char *option, 
 	summary_free(summary);
 }
 
-static void warn_of_unjudged(const struct profile *profile, const char *option,
-			     uint64_t unjudged_ns)
+static void warn(const struct input_request *request, const struct failure *warning)
 {
+	say("warning: %s%s%s", request->label ?: "", request->label ? ": " : "", warning->text);
+}
+
+static void warn_of_unjudged(const struct profile *profile, const struct input_request *request,
+			     const char *option, uint64_t unjudged_ns)
+{
+	struct failure warning;
 	uint64_t left_ns = 0;
 
-	table_for_each(const struct sample, sample, &profile->samples)
-		left_ns += sample->time_ns;
-	if (unjudged_ns > left_ns / 100 * UNJUDGED_WARNING_PERCENT)
-		say("warning: %s took %s of stacks for no match, but they lack frames: they "
-		    "are " FRAME_NAME_TRUNCATED ", " FRAME_NAME_UNKNOWN " or " FRAME_NAME_TREE_FULL
-		    ".",
-		    option, duration_format(unjudged_ns).text);
+	table_for_each(const struct sample, sample, &profile->samples) {
+		if (view_has_sample(&request->view, profile, sample))
+			left_ns += sample->time_ns;
+	}
+	if (unjudged_ns <= left_ns / 100 * UNJUDGED_WARNING_PERCENT)
+		return;
+	failure_set(&warning,
+		    "%s took %s of stacks for no match, but they lack frames (%s, %s or %s).",
+		    option, duration_format(unjudged_ns).text, FRAME_NAME_TRUNCATED,
+		    FRAME_NAME_UNKNOWN, FRAME_NAME_TREE_FULL);
+	warn(request, &warning);
 }
 
 /* With nothing to exclude, the answer is still the one that was asked for. */
-static bool exclude(struct profile *profile, const char *pattern, struct failure *failure)
+static bool exclude(struct profile *profile, const struct input_request *request,
+		    const char *pattern, struct failure *failure)
 {
 	struct regex *regex = regex_new(pattern, failure);
 	uint64_t unjudged_ns;
-	bool found = stack_filter_exclude(profile, regex, &unjudged_ns);
+	bool found = stack_filter_exclude(profile, &request->view, regex, &unjudged_ns);
 	bool was_searched = regex_check_searches(regex, failure);
 
 	if (was_searched && !found) {
 		explain_no_match(profile, "--exclude", pattern, failure);
-		say("warning: %s", failure->text);
+		warn(request, failure);
 	}
 	if (was_searched)
-		warn_of_unjudged(profile, "--exclude", unjudged_ns);
+		warn_of_unjudged(profile, request, "--exclude", unjudged_ns);
 	regex_free(regex);
 	return was_searched;
 }
 
-static bool cut_at_root(struct profile *profile, const char *text, struct failure *failure)
+static bool cut_at_root(struct profile *profile, const struct input_request *request,
+			struct failure *failure)
 {
+	const char *text = request->root;
 	uint64_t unjudged_ns;
-	bool found = stack_filter_root(profile, text, &unjudged_ns);
+	bool found = stack_filter_root(profile, &request->view, text, &unjudged_ns);
 
-	warn_of_unjudged(profile, "--root", unjudged_ns);
+	warn_of_unjudged(profile, request, "--root", unjudged_ns);
 	if (found)
 		return true;
 	for (int state = 0; state < STATE_CNT; state++) {
@@ -175,12 +188,12 @@ static bool filter_stacks(struct profile *profile, const struct input_request *r
 			  struct failure *failure)
 {
 	vec_for_each(pattern, &request->excludes) {
-		if (!exclude(profile, *pattern, failure))
+		if (!exclude(profile, request, *pattern, failure))
 			return false;
 	}
 	if (profile->is_filtered_by_stack && !profile->samples.count)
 		return fail(failure, "--exclude drops every stack. Make its pattern narrower.");
-	return !request->root || cut_at_root(profile, request->root, failure);
+	return !request->root || cut_at_root(profile, request, failure);
 }
 
 int input_load(const char *command, const struct operands *paths,

@@ -76,7 +76,7 @@ static double width_of(const struct diff *diff, const struct change *change)
 		part += (double)change->time_ns[side] / duration_ns;
 		whole += (double)diff->total.time_ns[side] / duration_ns;
 	}
-	return part / whole;
+	return whole > 0 ? part / whole : 1;
 }
 
 static void write_frame(FILE *out, const struct diff *diff, const struct change *change,
@@ -136,12 +136,14 @@ void diff_write_page(FILE *out, const struct diff_report *report)
 
 	fputs(page_head, out);
 	for (int side = 0; side < SIDE_CNT; side++) {
-		fputs(side == SIDE_BEFORE ? "<p>From <b>" : " to <b>", out);
-		write_escaped(out, report->paths[side]);
-		fprintf(out, "</b> (%s)", duration_format(diff->profiles[side]->duration_ns).text);
+		char *text = diff_describe_side(report, side);
+
+		fprintf(out, "<p><b>%s:</b> ", side_names[side]);
+		write_escaped(out, text);
+		free(text);
 	}
 	fprintf(out,
-		", on the %s clock, for each second of the capture.\n"
+		"\n<p>Times are on the %s clock, for each second of the capture.\n"
 		"<p><span class=\"grew\">grew</span> <span class=\"shrank\">shrank</span> "
 		"<span class=\"same\">the same, or within sampling noise</span> A frame's width is "
 		"its time in both captures. Point at it for figures; click it to zoom.</p>\n",

@@ -4,6 +4,7 @@
 #include "formats/remarks.h"
 #include "util/text.h"
 
+#include <inttypes.h>
 #include <math.h>
 
 #define DIFF_JSON_VERSION 1
@@ -85,25 +86,50 @@ static void write_functions(FILE *out, const struct diff_report *report, bool by
 	free(rows.items);
 }
 
+char *diff_describe_side(const struct diff_report *report, enum side side)
+{
+	const struct profile *profile = report->diff->profiles[side];
+	const char *separator = "; estimated: ";
+	char *text;
+	size_t text_sz;
+	FILE *out = open_memstream(&text, &text_sz);
+
+	if (!out)
+		return alloc_string(report->paths[side]);
+	fprintf(out, "%s, %s", report->paths[side], duration_format(profile->duration_ns).text);
+	table_for_each(const struct remark, remark, &profile->estimated) {
+		fprintf(out, "%s%s", separator, profile_string(profile, remark->key));
+		separator = ", ";
+	}
+	separator = "; lost: ";
+	table_for_each(const struct loss, loss, &profile->losses) {
+		fprintf(out, "%s%" PRIu64 " %s", separator, loss->count,
+			profile_string(profile, loss->key));
+		separator = ", ";
+	}
+	if (profile->notes.count)
+		fputs("; its report has notes", out);
+	fclose(out);
+	return text;
+}
+
 void diff_write_text(FILE *out, const struct diff_report *report)
 {
 	const struct diff *diff = report->diff;
 
 	for (int side = 0; side < SIDE_CNT; side++) {
-		const struct profile *profile = diff->profiles[side];
+		char *text = diff_describe_side(report, side);
 
-		fprintf(out, "%-6s  %s, ", side_names[side],
-			duration_format(profile->duration_ns).text);
-		text_print(out, report->paths[side]);
-		fputs(profile->losses.count || profile->notes.count
-			      ? " (its report has losses or notes)\n"
-			      : "\n",
-		      out);
+		fprintf(out, "%-6s  ", side_names[side]);
+		text_print(out, text);
+		fputc('\n', out);
+		free(text);
 	}
 	fprintf(out,
 		"\nTimes are on the %s clock, for each second of the capture. A point is 1%% of\n"
-		"the total before. A change within its margin may be sampling noise.\n",
-		diff->view->clock == VIEW_CLOCK_CPU ? "CPU" : "wall");
+		"the total %s. A change within its margin may be sampling noise.\n",
+		diff->view->clock == VIEW_CLOCK_CPU ? "CPU" : "wall",
+		diff->base_ns[SIDE_BEFORE] ? "before" : "after");
 	write_titles(out, "Change by state", "state");
 	for (int state = 0; state < STATE_CNT; state++) {
 		const struct change *change = &diff->states[state];

@@ -16,6 +16,8 @@ struct diff_report {
 
 extern const char *const side_names[SIDE_CNT];
 
+/* Its path and duration, and what it estimated or lost, for the caller to free. */
+char *diff_describe_side(const struct diff_report *report, enum side side);
 void diff_write_text(FILE *out, const struct diff_report *report);
 void diff_write_json(FILE *out, const struct diff_report *report);
 void diff_write_page(FILE *out, const struct diff_report *report);

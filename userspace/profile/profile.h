@@ -174,6 +174,7 @@ struct profile {
 	enum profile_kind kind;
 	struct tracing tracing;
 	bool is_filtered_by_stack; /* in memory only: it has lost stacks, and its GC pauses */
+	uint32_t filtered_states;  /* likewise: a bit for each state that has lost time */
 	uint64_t start_unix_ns;
 	uint64_t duration_ns;
 	uint32_t sample_hz;
