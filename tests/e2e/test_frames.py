@@ -41,11 +41,18 @@ def test_samples_amid_calls_and_returns_have_no_phantom_frames(python, tmp_path)
     capture, truth = record_workload(tmp_path, python, "busy_calls", hz=4999)
     real = {tuple(edge) for edge in truth["edges"]}
     seen = set()
+    callers = ("<module>", "run_round", "work")
 
     for stack in capture.stacks("--state", "cpu"):
         if stack.has("churn"):
-            assert stack.names[:4] == ("<module>", "run_round", "work", "churn")
-            seen.update(itertools.pairwise(stack.names[3:]))
+            depth = stack.names.index("churn")
+            if stack.names[0] == "<unknown>":
+                # The kernel may page a frame out. That loses the outer ones, and must be counted.
+                assert capture.report["lost"]["unreadable_memory"]
+                assert stack.names[1:depth] == callers[len(callers) + 1 - depth :]
+            else:
+                assert stack.names[:depth] == callers
+            seen.update(itertools.pairwise(stack.names[depth:]))
     assert seen <= real
     assert len(seen) > 0.6 * len(real)
     assert capture.function("churn")["cpu_total"] > 0.99 * capture.report["states"]["cpu"]
