@@ -138,14 +138,8 @@ static void add_states(const struct pass *pass, const struct summary *summary)
 /* Of all the clock's states, or a state that was next to nothing would make points tiny. */
 static uint64_t sum_base_ns(const struct profile *profile, struct view view)
 {
-	uint64_t sum_ns = 0;
-
 	view.states = 0;
-	table_for_each(const struct sample, sample, &profile->samples) {
-		if (view_has_sample(&view, profile, sample))
-			sum_ns += sample->time_ns;
-	}
-	return sum_ns;
+	return view_sum_ns(&view, profile);
 }
 
 static void add_profile(const struct pass *pass)

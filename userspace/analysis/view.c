@@ -37,6 +37,17 @@ bool view_has_sample(const struct view *view, const struct profile *profile,
 	       view_has_thread(view, profile, sample->key.thread);
 }
 
+uint64_t view_sum_ns(const struct view *view, const struct profile *profile)
+{
+	uint64_t sum_ns = 0;
+
+	table_for_each(const struct sample, sample, &profile->samples) {
+		if (view_has_sample(view, profile, sample))
+			sum_ns += sample->time_ns;
+	}
+	return sum_ns;
+}
+
 bool view_has_figures(const struct view *view, const struct profile *profile)
 {
 	table_for_each(const struct sample, sample, &profile->samples) {

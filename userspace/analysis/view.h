@@ -21,6 +21,7 @@ bool view_has_state(const struct view *view, enum thread_state state);
 bool view_has_thread(const struct view *view, const struct profile *profile, uint32_t thread);
 bool view_has_sample(const struct view *view, const struct profile *profile,
 		     const struct sample *sample);
+uint64_t view_sum_ns(const struct view *view, const struct profile *profile);
 /* Whether it has any time or, in a trace, any call. */
 bool view_has_figures(const struct view *view, const struct profile *profile);
 bool view_has_time(const struct view *view, const struct profile *profile);

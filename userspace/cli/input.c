@@ -131,12 +131,8 @@ static void warn_of_unjudged(const struct profile *profile, const struct input_r
 			     const char *option, uint64_t unjudged_ns)
 {
 	struct failure warning;
-	uint64_t left_ns = 0;
+	uint64_t left_ns = view_sum_ns(&request->view, profile);
 
-	table_for_each(const struct sample, sample, &profile->samples) {
-		if (view_has_sample(&request->view, profile, sample))
-			left_ns += sample->time_ns;
-	}
 	if (unjudged_ns <= left_ns / 100 * UNJUDGED_WARNING_PERCENT)
 		return;
 	failure_set(&warning,

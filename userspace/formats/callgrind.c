@@ -6,7 +6,6 @@
 #include "formats/callgrind.h"
 
 #include "analysis/call_graph.h"
-#include "formats/remarks.h"
 
 #include <inttypes.h>
 

@@ -2,6 +2,7 @@
 
 #include "formats/cells.h"
 #include "formats/remarks.h"
+#include "formats/report.h"
 #include "util/text.h"
 
 #include <inttypes.h>
@@ -42,11 +43,6 @@ static row_list list_rows(const struct diff *diff, bool by_total, double min_poi
 	return rows;
 }
 
-static size_t shown_cnt(const struct diff_report *report, size_t row_cnt)
-{
-	return report->row_limit && report->row_limit < row_cnt ? report->row_limit : row_cnt;
-}
-
 static void write_titles(FILE *out, const char *heading, const char *name_title)
 {
 	fprintf(out, "\n%s\n%*s%*s  %7s  %-14s %s\n", heading, TIME_CELLS, side_names[SIDE_BEFORE],
@@ -71,7 +67,7 @@ static void write_row(FILE *out, const struct diff *diff, const struct change *c
 static void write_functions(FILE *out, const struct diff_report *report, bool by_total)
 {
 	row_list rows = list_rows(report->diff, by_total, CHANGE_SHOWN_MIN_POINTS);
-	size_t row_cnt = shown_cnt(report, rows.count);
+	size_t row_cnt = report_row_cnt(rows.count, report->row_limit);
 
 	write_titles(out,
 		     by_total ? "Functions by change in total time"
@@ -182,7 +178,7 @@ void diff_write_json(FILE *out, const struct diff_report *report)
 
 	for (int state = 0; state < STATE_CNT; state++)
 		put_change(states, state_names[state].key, &diff->states[state]);
-	for (size_t i = 0; i < shown_cnt(report, rows.count); i++) {
+	for (size_t i = 0; i < report_row_cnt(rows.count, report->row_limit); i++) {
 		const struct function_change *function = rows.items[i].function;
 		json_object *object = json_append_object(functions);
 

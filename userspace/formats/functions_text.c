@@ -2,7 +2,6 @@
 
 #include "formats/cells.h"
 #include "formats/place.h"
-#include "formats/remarks.h"
 
 #include <inttypes.h>
 #include <string.h>
