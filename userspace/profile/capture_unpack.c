@@ -237,7 +237,7 @@ static void unpack_all(struct unpacker *unpacker)
 	const Pvp__Capture *message = unpacker->message;
 	struct profile *profile = unpacker->profile;
 
-	profile->kind = choice(unpacker, message->kind, PROFILE_KIND_CNT);
+	profile->kind = choice(unpacker, message->kind, PROFILE_IMPORTED);
 	choice(unpacker, message->unit, PVP__UNIT__NANOSECONDS + 1);
 	unpack_strings(unpacker);
 	require(unpacker, message->start_unix_ns <= INT64_MAX, "its start time is impossible");

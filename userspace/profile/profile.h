@@ -152,6 +152,7 @@ struct segment {
 enum profile_kind {
 	PROFILE_SAMPLED,
 	PROFILE_TRACED,
+	PROFILE_IMPORTED,
 	PROFILE_KIND_CNT,
 };
 
@@ -172,6 +173,7 @@ struct remark {
 
 struct profile {
 	enum profile_kind kind;
+	bool counts_samples; /* an import with no rate: what is named in ns is a count of samples */
 	struct tracing tracing;
 	bool is_filtered_by_stack; /* in memory only: it has lost stacks, and its GC pauses */
 	uint32_t filtered_states;  /* likewise: a bit for each state that has lost time */
