@@ -115,7 +115,11 @@ SHARED_INLINE struct off_cpu_span thread_clock_advance(struct thread_clock *cloc
 	clock->counted_exec_ns += cpu_ns;
 	left_ns -= cpu_ns;
 
-	span.wait_ns = left_ns <= off_ns + SWITCH_SKEW_NS ? left_ns : off_ns;
+	/* A long wait is shown as measured, so it must never be longer than it was. */
+	if (excess_u64(clock->resumed_ns, clock->left_ns) >= LONG_WAIT_NS)
+		span.wait_ns = min_u64(left_ns, off_ns);
+	else
+		span.wait_ns = left_ns <= off_ns + SWITCH_SKEW_NS ? left_ns : off_ns;
 	left_ns -= span.wait_ns;
 	/* The scheduler will report this time later: don't credit it again then. */
 	if (clock->wait_kind == TIME_RUNQUEUE)

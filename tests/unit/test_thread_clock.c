@@ -55,6 +55,7 @@ static void play_round(struct scheduler *scheduler, enum time_kind kind, __u64 w
 	struct sched_counters *counters = &scheduler->counters;
 
 	scheduler->clock.wait_kind = kind;
+	scheduler->clock.left_ns = scheduler->now_ns;
 	pass(scheduler, kind, wait_ns);
 	pass(scheduler, TIME_RUNQUEUE, queue_ns);
 	counters->delay_ns = scheduler->played_ns[TIME_RUNQUEUE];
@@ -114,6 +115,18 @@ static void stolen_time_is_not_added_to_a_wait(void **state)
 	play_round(&scheduler, TIME_IDLE, NS_PER_MS, 0, 100 * NS_PER_MS, 30 * NS_PER_MS);
 	assert_int_equal(scheduler.clock.total_ns[TIME_IDLE], NS_PER_MS);
 	assert_int_equal(scheduler.clock.total_ns[TIME_STOLEN], 30 * NS_PER_MS);
+}
+
+static void only_short_waits_absorb_the_skew_of_a_switch(void **state)
+{
+	const __u64 skew_ns = SWITCH_SKEW_NS / 2;
+	struct scheduler scheduler = start(UINT64_MAX / 2);
+
+	play_round(&scheduler, TIME_IDLE, NS_PER_MS, 0, NS_PER_MS, skew_ns);
+	play_round(&scheduler, TIME_SLEEP, LONG_WAIT_NS, 0, NS_PER_MS, skew_ns);
+	assert_int_equal(scheduler.clock.total_ns[TIME_IDLE], NS_PER_MS + skew_ns);
+	assert_int_equal(scheduler.clock.total_ns[TIME_SLEEP], LONG_WAIT_NS);
+	assert_int_equal(scheduler.clock.total_ns[TIME_STOLEN], skew_ns);
 }
 
 /* The recorder makes every cut on its copy, and BPF only the last. */
@@ -183,6 +196,7 @@ int main(void)
 		cmocka_unit_test(without_cuts_every_kind_is_exact),
 		cmocka_unit_test(the_errors_of_many_cuts_do_not_add_up),
 		cmocka_unit_test(stolen_time_is_not_added_to_a_wait),
+		cmocka_unit_test(only_short_waits_absorb_the_skew_of_a_switch),
 		cmocka_unit_test(cuts_that_are_skipped_change_nothing),
 		cmocka_unit_test(short_waits_are_samples_and_long_ones_are_measured),
 		cmocka_unit_test(traced_time_is_left_to_the_call_tree),
