@@ -2,7 +2,10 @@ import os
 
 import pytest
 
-from harness.environment import require
+# Before the first import, so that a failed check in the harness shows its figures.
+pytest.register_assert_rewrite("harness")
+
+from harness.environment import require  # noqa: E402
 
 
 @pytest.fixture(scope="session")

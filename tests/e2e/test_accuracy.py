@@ -48,7 +48,8 @@ def test_cpu_matches_thread_time_and_runqueue_matches_schedstat(python, tmp_path
 @pytest.mark.parametrize("finalizers", ["plain", "yielding"])
 @on([*STATISTICAL, Python("3.15"), FREE_THREADED[1]])
 def test_gc_matches_callbacks_and_is_charged_to_the_collector(python, finalizers, tmp_path):
-    capture, truth = record_workload(tmp_path, python, "garbage", 2.8, finalizers, hz=4999)
+    arguments = (2.8, finalizers, "unforced")
+    capture, truth = record_workload(tmp_path, python, "garbage", *arguments, hz=4999)
     collector, bystander = capture.states("collector"), capture.states("bystander")
     cpu = truth["threads"]["collector"]["cpu"]
 
@@ -74,6 +75,9 @@ def test_gc_is_given_per_generation_with_its_trigger(python, tmp_path):
         assert ("pauses" in row) == ("longest_pause" in row) == python.is_debian
     assert capture.view("--state", "gc")["functions"][0]["name"] == "allocate"
     assert ("estimated from the interpreter's memory" in capture.text()) == (not python.is_debian)
+    # Here the bystander forces the GIL out of the callbacks. A handover that the scheduler has no
+    # part in is missed, as docs/reports.md says, but those must stay rare.
+    assert capture.states("bystander")["gc"] < 0.05 * truth["threads"]["bystander"]["cpu"]
 
 
 def test_probes_count_every_pause(tmp_path):

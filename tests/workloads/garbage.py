@@ -1,7 +1,8 @@
 """One thread makes garbage, and times collections by gc.callbacks. Another only computes.
 
 With "yielding", finalizers give the GIL away in mid-collection, so the other thread runs while
-the interpreter says that it is collecting.
+the interpreter says that it is collecting. With "unforced", the GIL changes hands only when a
+thread sleeps, and so never in the callbacks that measure the truth.
 """
 
 import collections
@@ -14,6 +15,7 @@ from protocol import run_round, run_threads
 
 CPU_SECONDS = float(sys.argv[1])
 YIELDING = "yielding" in sys.argv
+UNFORCED = "unforced" in sys.argv
 done = threading.Event()
 by_thread = collections.defaultdict(float)
 generations = [{"cpu": 0, "pauses": 0, "longest": 0} for _ in range(3)]
@@ -53,6 +55,8 @@ def collector():
             allocate(kept)
             if YIELDING:
                 Yielder()
+            if UNFORCED:
+                time.sleep(0.0005)
     done.set()
 
 
@@ -80,5 +84,6 @@ if "emulated" in sys.argv:
     # The truth also has the probes' traps, and any handover of the GIL in the last callback.
     # Under emulation those take up to milliseconds, so make both rare.
     gc.set_threshold(40000, 1, 1)
+if UNFORCED or "emulated" in sys.argv:
     sys.setswitchinterval(1)
 run_round(work)
