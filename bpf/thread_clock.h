@@ -17,8 +17,6 @@
 #define EXEC_STALENESS_NS (10 * NS_PER_MS)
 /* The tracepoint fires a little after the scheduler reads its clock. More than this is steal. */
 #define SWITCH_SKEW_NS (100 * NS_PER_US)
-/* A wait this long is measured with its stack: the recorder's sweep finds it if BPF did not. */
-#define LONG_WAIT_NS (40 * NS_PER_MS)
 
 struct thread_clock {
 	__u64 total_ns[TIME_KIND_SLOTS];

@@ -1,6 +1,9 @@
 /* What time is counted as in the kernel. The recorder maps these to the nine thread states. */
 #pragma once
 
+/* A wait this long is measured with its stack: the recorder's sweep finds it if BPF did not. */
+#define LONG_WAIT_NS (40 * NS_PER_MS)
+
 enum time_kind {
 	TIME_NONE,
 	TIME_CPU,

@@ -104,7 +104,8 @@ def test_a_cut_capture(size):
     ("change", "message"),
     [
         (lambda data: b"", "is empty"),
-        (lambda data: b"main;work 10\n", "is not a pitviper capture"),
+        (lambda data: b"\x89PNG\r\n\x1a\n", "is not a pitviper capture"),
+        (lambda data: b"Dear Sir\n", "is neither a pitviper capture nor collapsed stacks"),
         (lambda data: data.replace(b"\r\n", b"\n"), "copy it as binary"),
         (
             lambda data: data[:8] + struct.pack("<I", 3) + data[12:],

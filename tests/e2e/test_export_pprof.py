@@ -3,20 +3,17 @@
 import gzip
 import os
 import re
-import shutil
-import subprocess
 from collections import Counter
 
 import pytest
 
-from harness.environment import TIMEOUT_S, require
 from harness.exports import VIEWS, assert_same_as_collapsed, run_export, save_examples
+from harness.go_pprof import pprof, top, total
 from harness.trace_builder import Function, Trace
 from harness.trace_examples import HOSTILE_NAMES, US
 
 RAW_SAMPLE = re.compile(r"^([ \d]+): ([ \d]+)\n.*\n.* tid:\[(\d+)", re.MULTILINE)
 RAW_LOCATION = re.compile(r"^ *(\d+): 0x0 M=1 (.*?) (<frozen \S+|\S*):(\d+)\S* s=", re.MULTILINE)
-TOP_ROW = re.compile(r"^ *(\d+)\w* +\S+% +\S+% +(\d+)\w* +\S+%  (.*)$", re.MULTILINE)
 
 
 @pytest.fixture(scope="module")
@@ -27,25 +24,6 @@ def captures(tmp_path_factory):
 def export(capture, folder, *arguments):
     run_export(capture, "pprof", "-o", folder / "a.pb.gz", *arguments)
     return folder / "a.pb.gz"
-
-
-def pprof(*arguments):
-    require(shutil.which("go"), "go tool pprof")
-    command = ["go", "tool", "pprof", *arguments]
-    result = subprocess.run(command, capture_output=True, text=True, timeout=TIMEOUT_S, check=False)
-    warnings = [line for line in result.stderr.splitlines() if "as range, not regexp" not in line]
-    assert (result.returncode, warnings) == (0, [])
-    return result.stdout
-
-
-def top(path, *options):
-    """Returns each name's own value and its total."""
-    text = pprof("-top", "-unit=ns", "-nodefraction=0", *options, path)
-    return {name: (int(own), int(total)) for own, total, name in TOP_ROW.findall(text)}
-
-
-def total(path, *options):
-    return sum(own for own, _ in top(path, *options).values())
 
 
 def default_times_ns(path):

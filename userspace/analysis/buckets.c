@@ -28,9 +28,11 @@ struct sorter {
 	struct string_pool names;
 };
 
-static bool is_installed(const char *file)
+/* Other profilers cut off the folder that would tell. */
+static bool may_be_installed(const struct profile *profile, const char *file)
 {
-	return strstr(file, "/site-packages/") || strstr(file, "/dist-packages/") ||
+	return (profile->kind == PROFILE_IMPORTED && *file != '/') ||
+	       strstr(file, "/site-packages/") || strstr(file, "/dist-packages/") ||
 	       strstr(file, "/lib/python3.") || strstr(file, "/lib64/python3.");
 }
 
@@ -50,7 +52,7 @@ static uint32_t package_of(struct sorter *sorter, const struct function *functio
 		start = file + strlen(FROZEN_PREFIX);
 	else if (!*file || *file == '<')
 		return UNDECIDED;
-	else if (!is_installed(file))
+	else if (!may_be_installed(sorter->profile, file))
 		start = APPLICATION;
 
 	char *name = alloc_format("%.*s", (int)strcspn(start, "/.>"), start);

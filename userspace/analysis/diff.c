@@ -8,8 +8,6 @@
 #include <math.h>
 
 #define NOISE_STANDARD_ERRORS 3
-/* Waits this long are measured with their stacks, never sampled. */
-#define MEASURED_WAIT_MIN_NS (40 * NS_PER_MS)
 #define VARIANCE_MAX_US2 1e17
 
 /* Variances add up as times do, so the same code sums both. */
@@ -38,12 +36,20 @@ static uint64_t variance_us2(const struct profile *profile, const struct sample 
 {
 	uint64_t step_ns = sample->sample_cnt ? sample->time_ns / sample->sample_cnt : 0;
 
-	if (state_is_on_cpu(sample->key.state))
+	/* As if each sample were a microsecond: see error_unit_ns(). */
+	if (profile->counts_samples)
+		return sample->time_ns;
+	if (state_is_on_cpu(sample->key.state) || profile->kind == PROFILE_IMPORTED)
 		step_ns = max_u64(step_ns, profile->sample_hz ? NS_PER_S / profile->sample_hz : 0);
-	else if (step_ns >= MEASURED_WAIT_MIN_NS)
+	else if (step_ns >= LONG_WAIT_NS)
 		return 0;
 	return (uint64_t)fmin((double)sample->time_ns / NS_PER_US * (double)step_ns / NS_PER_US,
 			      VARIANCE_MAX_US2);
+}
+
+static double error_unit_ns(const struct profile *profile)
+{
+	return profile->counts_samples ? 1 : NS_PER_US;
 }
 
 static struct profile *copy_with_variances(const struct profile *profile)
@@ -121,7 +127,9 @@ static void add_states(const struct pass *pass, const struct summary *summary)
 	const struct profile *whole = pass->diff->profiles[pass->side];
 
 	for (int state = 0; state < STATE_CNT; state++) {
-		bool takes_all = pass->amount == AMOUNT_TIME || whole->filtered_states >> state & 1;
+		bool takes_all = pass->amount == AMOUNT_TIME ||
+				 whole->filtered_states >> state & 1 ||
+				 whole->kind == PROFILE_IMPORTED;
 		/* An estimate of cpu is the measured sum less that of gc. */
 		bool follows_gc =
 			!takes_all && state == STATE_CPU && view_has_state(summary->view, STATE_GC);
@@ -152,24 +160,29 @@ static void add_profile(const struct pass *pass)
 	summary_free(summary);
 }
 
-static double per_duration(const struct diff *diff, double amount_ns, enum side side)
+double diff_normalise(const struct diff *diff, double amount_ns, enum side side)
 {
-	return amount_ns / (double)diff->profiles[side]->duration_ns;
+	uint64_t whole_ns =
+		diff->by_share ? diff->base_ns[side] : diff->profiles[side]->duration_ns;
+
+	return whole_ns ? amount_ns / (double)whole_ns : 0;
 }
 
 static void measure(const struct diff *diff, struct change *change)
 {
 	/* With nothing before, all that there is has grown by 100 points. */
 	enum side base = diff->base_ns[SIDE_BEFORE] ? SIDE_BEFORE : SIDE_AFTER;
-	double point = per_duration(diff, (double)diff->base_ns[base], base) / 100;
+	double point = diff_normalise(diff, (double)diff->base_ns[base], base) / 100;
 	double rates[SIDE_CNT], errors[SIDE_CNT];
 
 	if (!diff->base_ns[base])
 		return;
 	for (int side = 0; side < SIDE_CNT; side++) {
-		rates[side] = per_duration(diff, (double)change->time_ns[side], side);
-		errors[side] = per_duration(
-			diff, sqrt((double)change->variance_us2[side]) * NS_PER_US, side);
+		rates[side] = diff_normalise(diff, (double)change->time_ns[side], side);
+		errors[side] = diff_normalise(diff,
+					      sqrt((double)change->variance_us2[side]) *
+						      error_unit_ns(diff->profiles[side]),
+					      side);
 	}
 	change->points = (rates[SIDE_AFTER] - rates[SIDE_BEFORE]) / point;
 	change->noise_points =
@@ -181,6 +194,7 @@ struct diff *diff_new(struct profile *profiles[SIDE_CNT], const struct view *vie
 	struct diff *diff = alloc_zeroed(1, sizeof(*diff));
 
 	diff->view = view;
+	diff->by_share = !profiles[SIDE_BEFORE]->duration_ns || !profiles[SIDE_AFTER]->duration_ns;
 	diff->functions = TABLE_OF(struct function_change);
 	diff->branches = TABLE_OF(struct branch_change);
 	string_pool_init(&diff->strings);
@@ -223,13 +237,6 @@ void diff_free(struct diff *diff)
 bool change_is_noise(const struct change *change)
 {
 	return change->noise_points > 0 && fabs(change->points) <= change->noise_points;
-}
-
-uint64_t diff_ns_per_s(const struct diff *diff, const struct change *change, enum side side)
-{
-	double rate = per_duration(diff, (double)change->time_ns[side], side);
-
-	return (uint64_t)fmin(round(rate * NS_PER_S), (double)INT64_MAX);
 }
 
 static void keep_larger(struct growth *largest, bool is_noise, struct growth next)

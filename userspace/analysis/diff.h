@@ -36,6 +36,7 @@ struct branch_change {
 struct diff {
 	const struct profile *profiles[SIDE_CNT];
 	const struct view *view;
+	bool by_share; /* an import has no duration, so each side is divided by its total */
 	struct string_pool strings;
 	uint64_t base_ns[SIDE_CNT]; /* the total that points are of */
 	struct change total;
@@ -44,12 +45,13 @@ struct diff {
 	struct table branches;
 };
 
-/* Both need a duration. It takes lines and folders out of them, since these differ by release. */
+/* It takes lines and folders out of them, since these differ by release. */
 struct diff *diff_new(struct profile *profiles[SIDE_CNT], const struct view *view);
 void diff_free(struct diff *diff);
 
 bool change_is_noise(const struct change *change);
-uint64_t diff_ns_per_s(const struct diff *diff, const struct change *change, enum side side);
+/* Divides by that side's duration, or by its total. */
+double diff_normalise(const struct diff *diff, double amount_ns, enum side side);
 
 struct growth {
 	const struct change *change; /* NULL if nothing grew */

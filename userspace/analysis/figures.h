@@ -1,7 +1,7 @@
 /* The times and counts of a function, or of its calls from one caller. */
 #pragma once
 
-#include "profile/profile.h"
+#include "analysis/view.h"
 
 /* The caller of a thread's outermost function. */
 #define NO_FUNCTION UINT32_MAX
@@ -32,6 +32,11 @@ static inline void clock_times_add(struct clock_times *sum, struct clock_times m
 {
 	sum->view_ns += more.view_ns;
 	sum->cpu_ns += more.cpu_ns;
+}
+
+static inline uint64_t clock_times_on(struct clock_times times, enum view_clock clock)
+{
+	return clock == VIEW_CLOCK_CPU ? times.cpu_ns : times.view_ns;
 }
 
 static inline struct clock_times sample_times(const struct sample *sample)

@@ -34,7 +34,8 @@ static bool is_plumbing(const struct profile *profile, const struct function *fu
 		    (!plumbing[i].name || !strcmp(dot ? dot + 1 : name, plumbing[i].name)))
 			return true;
 	}
-	return function->hides_traceback;
+	return function->hides_traceback ||
+	       (function->key.kind == FRAME_NAMED && !strcmp(name, FRAME_NAME_NATIVE));
 }
 
 static void fold_plumbing(struct profile *profile)

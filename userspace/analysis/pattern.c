@@ -14,8 +14,11 @@ char *pattern_spell_place(const struct profile *profile, struct frame_key place)
 	if (function->key.kind != FRAME_PYTHON)
 		return text_printable(name);
 
-	char *raw = alloc_format("%s:%s:%d", profile_string(profile, function->short_file), name,
-				 place.line);
+	const char *file = profile_string(profile, function->short_file);
+	/* Collapsed stacks don't have a function's first line. */
+	char *raw = !place.line && profile->kind == PROFILE_IMPORTED
+			    ? alloc_format("%s:%s", file, name)
+			    : alloc_format("%s:%s:%d", file, name, place.line);
 	char *text = text_printable(raw);
 
 	free(raw);

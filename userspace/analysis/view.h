@@ -16,6 +16,11 @@ struct view {
 	const char *thread; /* a thread's id or name; NULL for all */
 };
 
+static inline const char *view_clock_label(const struct view *view)
+{
+	return view->clock == VIEW_CLOCK_CPU ? "CPU" : "wall";
+}
+
 bool view_is_whole(const struct view *view);
 bool view_has_state(const struct view *view, enum thread_state state);
 bool view_has_thread(const struct view *view, const struct profile *profile, uint32_t thread);

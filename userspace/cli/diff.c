@@ -1,6 +1,7 @@
 #include "cli/commands.h"
 
 #include "cli/input.h"
+#include "cli/input_files.h"
 #include "cli/messages.h"
 #include "cli/output.h"
 #include "formats/diff_report.h"
@@ -52,16 +53,14 @@ static bool check_comparable(struct profile *profiles[SIDE_CNT], const struct op
 			     struct failure *failure)
 {
 	for (int side = 0; side < SIDE_CNT; side++) {
-		if (!profiles[side]->duration_ns)
+		if (!profiles[side]->duration_ns && profiles[side]->kind != PROFILE_IMPORTED)
 			return fail(failure, "%s has no duration. Record for longer.",
 				    paths->words[side]);
-		if (profiles[side]->kind == PROFILE_TRACED &&
-		    profiles[!side]->kind != PROFILE_TRACED)
-			return fail(failure,
-				    "can't compare %s, which is traced, with %s, which is sampled: "
-				    "tracing changes the times. Make both in the same way.",
-				    paths->words[side], paths->words[!side]);
 	}
+	if (!input_check_alike(input_nature_of(profiles[SIDE_BEFORE], paths->words[SIDE_BEFORE]),
+			       input_nature_of(profiles[SIDE_AFTER], paths->words[SIDE_AFTER]),
+			       "compare", failure))
+		return false;
 	return !strcmp(feed_of(profiles[SIDE_BEFORE]), feed_of(profiles[SIDE_AFTER])) ||
 	       fail(failure,
 		    "can't compare traces by different feeds (%.20s and %.20s): each changes the "

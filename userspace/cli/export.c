@@ -88,6 +88,14 @@ static bool check_fold(const struct request *request, const struct profile *prof
 		    "their counts. Export the trace without it, or with -f speedscope.");
 }
 
+static bool check_unit(const struct request *request, const struct profile *profile,
+		       struct failure *failure)
+{
+	return request->format != FORMAT_PSTATS || !profile->counts_samples ||
+	       fail(failure, "pstats holds seconds, and these stacks have counts of samples. Give "
+			     "their samples per second with --rate.");
+}
+
 static void write_format(FILE *out, const struct request *request, const struct profile *profile)
 {
 	if (request->format == FORMAT_COLLAPSED)
@@ -110,7 +118,7 @@ static int export(const char *command, const struct request *request, const stru
 	struct failure failure;
 	struct output output;
 
-	if (!check_fold(request, profile, &failure) ||
+	if (!check_fold(request, profile, &failure) || !check_unit(request, profile, &failure) ||
 	    !check_has_content(request, profile, &failure) ||
 	    !output_open(&output, request->output_path, false, &failure))
 		return say_failure(&failure);
@@ -128,7 +136,7 @@ static int export(const char *command, const struct request *request, const stru
 	return output_commit(&output, &failure) ? STATUS_DONE : say_failure(&failure);
 }
 
-static int load_and_export(const char *command, const struct request *request,
+static int load_and_export(const char *command, struct request *request,
 			   const struct operands *paths)
 {
 	struct profile *profile;
@@ -169,7 +177,7 @@ int command_export(int argc, char **argv)
 	};
 	const struct command_spec command = {
 		.usage = "Usage: pitviper export FILE... -f FORMAT [OPTIONS]\n\n"
-			 "Writes a capture in a format that other tools read.\n",
+			 "Writes captures or collapsed stacks in a format that other tools read.\n",
 		.examples = "  pitviper export app.pvp -f collapsed --clock cpu | flamegraph.pl > "
 			    "cpu.svg\n"
 			    "  pitviper export app.pvp -f pprof -o app.pb.gz && go tool pprof -top "

@@ -2,22 +2,20 @@
 
 #include "analysis/near_misses.h"
 #include "analysis/stack_filter.h"
+#include "cli/input_files.h"
 #include "cli/messages.h"
-#include "profile/capture.h"
-#include "util/duration.h"
+#include "formats/cells.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 #define UNJUDGED_WARNING_PERCENT 1
 
 bool read_clock(const struct option_spec *spec, const char *text, struct failure *failure)
 {
-	struct view *view = spec->out;
+	struct input_request *request = spec->out;
 
-	view->clock = strcmp(text, "cpu") ? VIEW_CLOCK_WALL : VIEW_CLOCK_CPU;
+	request->has_clock = true;
+	request->view.clock = strcmp(text, "cpu") ? VIEW_CLOCK_WALL : VIEW_CLOCK_CPU;
 	return !strcmp(text, "cpu") || !strcmp(text, "wall") || fail(failure, "wall or cpu");
 }
 
@@ -47,59 +45,6 @@ bool read_exclude(const struct option_spec *spec, const char *text, struct failu
 	vec_push(&request->excludes, text);
 	return is_valid ||
 	       fail(failure, "a regular expression (%s)", *text ? failure->text : "not empty");
-}
-
-static struct profile *read_path(const char *path, struct failure *failure)
-{
-	if (!strcmp(path, "-"))
-		return capture_read(STDIN_FILENO, "standard input", failure);
-
-	int fd = open(path, O_RDONLY | O_CLOEXEC);
-
-	if (fd < 0) {
-		failure_set(failure, "can't open %s: %s. %s", path, strerror(errno),
-			    errno == EACCES ? "A capture is private to the user who recorded it."
-					    : "Check the path.");
-		return NULL;
-	}
-
-	struct profile *profile = capture_read(fd, path, failure);
-
-	close(fd);
-	return profile;
-}
-
-static bool check_same_kind(const struct profile *first, const char *first_path,
-			    const struct profile *next, const char *next_path,
-			    struct failure *failure)
-{
-	bool first_is_traced = first->kind == PROFILE_TRACED;
-
-	return first->kind == next->kind ||
-	       fail(failure,
-		    "can't add up %s, which is traced, and %s, which is sampled: the calls of "
-		    "one would be set against the time of both. Read them one at a time.",
-		    first_is_traced ? first_path : next_path,
-		    first_is_traced ? next_path : first_path);
-}
-
-static struct profile *read_all(const struct operands *paths, struct failure *failure)
-{
-	struct profile *merged = read_path(paths->words[0], failure);
-
-	for (int i = 1; merged && i < paths->count; i++) {
-		struct profile *next = read_path(paths->words[i], failure);
-
-		if (next &&
-		    check_same_kind(merged, paths->words[0], next, paths->words[i], failure)) {
-			profile_merge(merged, next);
-		} else {
-			profile_free(merged);
-			merged = NULL;
-		}
-		profile_free(next);
-	}
-	return merged;
 }
 
 static bool view_has_any_state(const struct view *view)
@@ -137,7 +82,7 @@ static void warn_of_unjudged(const struct profile *profile, const struct input_r
 		return;
 	failure_set(&warning,
 		    "%s took %s of stacks for no match, but they lack frames (%s, %s or %s).",
-		    option, duration_format(unjudged_ns).text, FRAME_NAME_TRUNCATED,
+		    option, cell_spell_amount(profile, unjudged_ns).text, FRAME_NAME_TRUNCATED,
 		    FRAME_NAME_UNKNOWN, FRAME_NAME_TREE_FULL);
 	warn(request, &warning);
 }
@@ -192,8 +137,31 @@ static bool filter_stacks(struct profile *profile, const struct input_request *r
 	return !request->root || cut_at_root(profile, request, failure);
 }
 
-int input_load(const char *command, const struct operands *paths,
-	       const struct input_request *request, struct profile **out)
+/* An import with one clock has that one as its default. */
+static bool choose_clock(const struct profile *profile, struct input_request *request,
+			 struct failure *failure)
+{
+	struct view *view = &request->view;
+
+	if (profile->clocks == CLOCKS_CPU_ONLY) {
+		if (request->has_clock && view->clock != VIEW_CLOCK_CPU)
+			return fail(failure, "these stacks have only CPU time. Leave out --clock.");
+		view->clock = VIEW_CLOCK_CPU;
+	}
+	if (!request->has_clock || view->clock != VIEW_CLOCK_CPU)
+		return true;
+	if (profile->clocks == CLOCKS_UNSTATED) {
+		failure_set(failure, "these stacks don't say whether a thread was on a CPU, so "
+				     "--clock cpu leaves out only the waits in a selector.");
+		warn(request, failure);
+	}
+	return profile->clocks != CLOCKS_WALL_ONLY ||
+	       fail(failure, "these stacks have only wall time. To leave out the waits in a "
+			     "selector, give --state cpu --state gc in place of --clock.");
+}
+
+int input_load(const char *command, const struct operands *paths, struct input_request *request,
+	       struct profile **out)
 {
 	const struct view *view = &request->view;
 	struct failure failure;
@@ -207,8 +175,9 @@ int input_load(const char *command, const struct operands *paths,
 			    "the CPU clock has only the states cpu and gc. Leave out --clock.");
 		return say_wrong_usage(command, &failure);
 	}
-	*out = read_all(paths, &failure);
-	if (*out && view_check(view, *out, &failure) && filter_stacks(*out, request, &failure))
+	*out = input_files_read(paths, request->rate_hz, &failure);
+	if (*out && choose_clock(*out, request, &failure) && view_check(view, *out, &failure) &&
+	    filter_stacks(*out, request, &failure))
 		return OPTIONS_READ;
 	if (*out && request->label)
 		failure_set(&failure, "%s: %s", request->label, failure.text);

@@ -2,11 +2,14 @@
 #pragma once
 
 #include "analysis/view.h"
+#include "portable.h"
 #include "cli/options.h"
 
 /* What the VIEW options ask for. */
 struct input_request {
 	struct view view;
+	bool has_clock;
+	uint32_t rate_hz;
 	const char *root;
 	VEC(const char *) excludes;
 	const char *label; /* names the input in an error, where there are several; or NULL */
@@ -19,7 +22,7 @@ option_reader read_state;
 /* clang-format off */
 #define VIEW_OPTIONS(input)                                                                        \
 	{ 0, "clock", "wall|cpu", "all nine states (default), or only CPU and GC",                 \
-	  read_clock, &(input)->view },                                                            \
+	  read_clock, input },                                                                     \
 	{ 0, "state", "NAME", "only this state, such as gc or idle; may be repeated",              \
 	  read_state, &(input)->view },                                                            \
 	{ 0, "thread", "NAME|TID", "only this thread", read_text, &(input)->view.thread },         \
@@ -27,11 +30,14 @@ option_reader read_state;
 	{ 0, "root", "TEXT", "only stacks with TEXT in a frame, from that frame on",               \
 	  read_text, &(input)->root },                                                             \
 	{ 0, "exclude", "REGEX", "drop stacks with a matching frame; may be repeated",             \
-	  read_exclude, input }
+	  read_exclude, input },                                                                   \
+	{ 0, "rate", "HZ", "samples per second, to turn an import's counts into times",            \
+	  read_number, &(input)->rate_hz, 1, NS_PER_S }
 /* clang-format on */
 
-/* Reads, merges and filters captures. Returns OPTIONS_READ, or the exit status after an error. */
-int input_load(const char *command, const struct operands *paths,
-	       const struct input_request *request, struct profile **out);
+/* Reads, merges and filters the files, and settles the clock. Returns OPTIONS_READ, or the exit
+ * status after an error. */
+int input_load(const char *command, const struct operands *paths, struct input_request *request,
+	       struct profile **out);
 /* Fails if writing to the path would replace one of the inputs. */
 bool input_check_spared(const char *path, const struct operands *inputs, struct failure *failure);

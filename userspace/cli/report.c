@@ -210,7 +210,8 @@ int command_report(int argc, char **argv)
 	const struct command_spec command = {
 		.usage = "Usage: pitviper report FILE... [OPTIONS]\n\n"
 			 "Shows where the time went: by state, GC generation, thread and "
-			 "function.\n",
+			 "function.\nFILE is a capture, or collapsed stacks from py-spy, Austin or "
+			 "CPython's sampler.\n",
 		.examples =
 			"  pitviper report app.pvp\n"
 			"  pitviper report app.pvp --state gc      # what triggers collections\n"

@@ -1,6 +1,7 @@
 #include "cpython/import_roots.h"
 
 #include "cpython/objects.h"
+#include "profile/short_file.h"
 #include "target/proc.h"
 #include "util/text.h"
 
@@ -53,26 +54,9 @@ void import_roots_learn(struct import_roots *roots, const struct interpreter *in
 	}
 }
 
-/* For a process that ended before its sys.path was read. Returns NULL if no marker is there. */
-static const char *after_usual_root(const char *path)
-{
-	static const char *const markers[] = { "/site-packages", "/dist-packages", "/lib/python3" };
-	const char *rest = NULL;
-
-	for (size_t i = 0; i < ARRAY_LEN(markers); i++) {
-		for (const char *at = path; (at = strstr(at, markers[i])); at++) {
-			const char *slash = strchr(at + strlen(markers[i]), '/');
-
-			if (slash && (!rest || slash + 1 > rest))
-				rest = slash + 1;
-		}
-	}
-	return rest;
-}
-
 const char *import_roots_shorten(const struct import_roots *roots, const char *path)
 {
-	const char *rest = after_usual_root(path);
+	const char *rest = short_file_after_usual_root(path);
 
 	for (uint32_t i = 1; i < roots->folders.entries.count; i++) {
 		const char *folder = string_pool_at(&roots->folders, i);
@@ -82,13 +66,5 @@ const char *import_roots_shorten(const struct import_roots *roots, const char *p
 		    (!rest || path + size + 1 > rest))
 			rest = path + size + 1;
 	}
-	if (rest || *path != '/')
-		return rest ? rest : path;
-	rest = text_base_name(path);
-	/* __init__.py and __main__.py say nothing without their folder. */
-	if (text_starts_with(rest, "__") && rest - path > 1) {
-		for (rest--; rest[-1] != '/';)
-			rest--;
-	}
-	return rest;
+	return rest ?: short_file_guess(path);
 }

@@ -10,27 +10,27 @@
 #define INDENT_MAX_LEVELS 40
 #define COUNT_CELLS 10
 
-static bool shows_wall(const struct report *report)
-{
-	return report->summary->view->clock == VIEW_CLOCK_WALL;
-}
-
 static void write_time_titles(FILE *out, const struct report *report)
 {
-	fprintf(out, "%*s %6s", TIME_CELLS, "CPU", "%");
-	if (shows_wall(report))
-		fprintf(out, "%*s %6s", TIME_CELLS, "wall", "%");
+	struct clock_columns columns =
+		cell_clock_columns(report->summary->profile, report->summary->view);
+
+	for (size_t i = 0; i < columns.count; i++)
+		fprintf(out, "%*s %6s", TIME_CELLS, columns.titles[i], "%");
 }
 
 static void write_times(FILE *out, const struct report *report, struct clock_times times)
 {
-	struct clock_times whole = summary_times(report->summary);
+	const struct summary *summary = report->summary;
+	struct clock_columns columns = cell_clock_columns(summary->profile, summary->view);
 
-	cell_write_time(out, TIME_CELLS, times.cpu_ns);
-	fprintf(out, " %5.1f%%", cell_percent(times.cpu_ns, whole.cpu_ns));
-	if (shows_wall(report)) {
-		cell_write_time(out, TIME_CELLS, times.view_ns);
-		fprintf(out, " %5.1f%%", cell_percent(times.view_ns, whole.view_ns));
+	for (size_t i = 0; i < columns.count; i++) {
+		uint64_t time_ns = clock_times_on(times, columns.clocks[i]);
+
+		cell_write_amount(out, summary->profile, TIME_CELLS, time_ns);
+		fprintf(out, " %5.1f%%",
+			cell_percent(time_ns,
+				     clock_times_on(summary_times(summary), columns.clocks[i])));
 	}
 	fputs("  ", out);
 }

@@ -115,8 +115,13 @@ static void write_header(FILE *out, const struct profile *profile, const struct 
 		fputs("desc: Calls: not exact\n", out);
 	if (profile->kind != PROFILE_TRACED || profile_is_estimated(profile, "functions"))
 		fputs("desc: Times: estimated from samples\n", out);
-	fprintf(out, "positions: line\nevent: ns : %s time in nanoseconds\nevents: ns\n",
-		view->clock == VIEW_CLOCK_CPU ? "CPU" : "Wall");
+	if (profile->counts_samples)
+		fputs("positions: line\nevents: samples\n", out);
+	else
+		fprintf(out, "positions: line\nevent: ns : %s time in nanoseconds\nevents: ns\n",
+			profile->clocks == CLOCKS_UNSTATED ? "Sampled"
+			: view->clock == VIEW_CLOCK_CPU	   ? "CPU"
+							   : "Wall");
 }
 
 /* It has the highest index, so the functions stay in order. */

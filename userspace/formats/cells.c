@@ -1,5 +1,9 @@
 #include "formats/cells.h"
 
+#include "util/text.h"
+
+#include <inttypes.h>
+
 double cell_percent(uint64_t part, uint64_t whole)
 {
 	return whole ? 100.0 * (double)part / (double)whole : 0;
@@ -21,6 +25,43 @@ struct duration_text cell_format_time(uint64_t time_ns)
 void cell_write_time(FILE *out, int cell_cnt, uint64_t time_ns)
 {
 	fprintf(out, " %*s", cell_cnt - 1, cell_format_time(time_ns).text);
+}
+
+void cell_write_amount(FILE *out, const struct profile *profile, int cell_cnt, uint64_t amount)
+{
+	if (profile->counts_samples && amount)
+		fprintf(out, " %*" PRIu64, cell_cnt - 1, amount);
+	else
+		cell_write_time(out, cell_cnt, amount);
+}
+
+struct duration_text cell_spell_amount(const struct profile *profile, uint64_t amount)
+{
+	struct duration_text out = cell_format_time(amount);
+
+	if (profile->counts_samples)
+		snprintf(out.text, sizeof(out.text), "%" PRIu64 " %s", amount,
+			 text_plural(amount, "sample", "samples"));
+	return out;
+}
+
+const char *cell_unit(const struct profile *profile)
+{
+	return profile->counts_samples ? "samples" : "nanoseconds";
+}
+
+struct clock_columns cell_clock_columns(const struct profile *profile, const struct view *view)
+{
+	if (profile->counts_samples)
+		return (struct clock_columns){ 1, { view->clock }, { "samples" } };
+	if (!profile_knows_cpu_time(profile))
+		return (struct clock_columns){ 1,
+					       { view->clock },
+					       { profile->clocks == CLOCKS_WALL_ONLY ? "wall"
+										     : "time" } };
+	return (struct clock_columns){ view->clock == VIEW_CLOCK_CPU ? 1 : 2,
+				       { VIEW_CLOCK_CPU, VIEW_CLOCK_WALL },
+				       { "CPU", "wall" } };
 }
 
 void cell_write_omitted(FILE *out, size_t omitted_cnt, const char *hint)

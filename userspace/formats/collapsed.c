@@ -67,17 +67,18 @@ static uint32_t *spell_nodes(struct text_tree *tree, const struct profile *profi
 	return nodes;
 }
 
-static void write_lines(FILE *out, const struct text_tree *tree, const struct table *lines)
+static void write_lines(FILE *out, const struct text_tree *tree, const struct table *lines,
+			uint64_t unit_ns)
 {
 	VEC(uint32_t) path = { 0 };
-	uint64_t carried_ns = NS_PER_US / 2;
+	uint64_t carried_ns = unit_ns / 2;
 
 	table_for_each(const struct line, line, lines) {
 		/* What rounding drops goes to the next line, so that the total stays right. */
-		uint64_t time_us = (line->time_ns + carried_ns) / NS_PER_US;
+		uint64_t amount = (line->time_ns + carried_ns) / unit_ns;
 
-		carried_ns = (line->time_ns + carried_ns) % NS_PER_US;
-		if (!time_us)
+		carried_ns = (line->time_ns + carried_ns) % unit_ns;
+		if (!amount)
 			continue;
 		for (uint32_t index = line->key.node; index != ROOT_NODE;) {
 			const struct node *node = table_at(&tree->nodes, index);
@@ -90,7 +91,7 @@ static void write_lines(FILE *out, const struct text_tree *tree, const struct ta
 			fputc(';', out);
 			fputs(string_pool_at(&tree->texts, path.items[--path.count]), out);
 		}
-		fprintf(out, " %" PRIu64 "\n", time_us);
+		fprintf(out, " %" PRIu64 "\n", amount);
 	}
 	free(path.items);
 }
@@ -118,7 +119,7 @@ void collapsed_write(FILE *out, const struct profile *profile, const struct view
 						 string_pool_intern(&tree.texts, wait_frame));
 		((struct line *)table_upsert(&lines, &key))->time_ns += sample->time_ns;
 	}
-	write_lines(out, &tree, &lines);
+	write_lines(out, &tree, &lines, profile->counts_samples ? 1 : NS_PER_US);
 	free(nodes);
 	table_clear(&lines);
 	table_clear(&tree.nodes);

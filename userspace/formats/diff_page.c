@@ -71,10 +71,8 @@ static double width_of(const struct diff *diff, const struct change *change)
 	double part = 0, whole = 0;
 
 	for (int side = 0; side < SIDE_CNT; side++) {
-		double duration_ns = (double)diff->profiles[side]->duration_ns;
-
-		part += (double)change->time_ns[side] / duration_ns;
-		whole += (double)diff->total.time_ns[side] / duration_ns;
+		part += diff_normalise(diff, (double)change->time_ns[side], side);
+		whole += diff_normalise(diff, (double)diff->total.time_ns[side], side);
 	}
 	return whole > 0 ? part / whole : 1;
 }
@@ -92,7 +90,7 @@ static void write_frame(FILE *out, const struct diff *diff, const struct change 
 	write_escaped(out, name);
 	for (int side = 0; side < SIDE_CNT; side++)
 		fprintf(out, "\n%s: %s", side_names[side],
-			cell_format_time(diff_ns_per_s(diff, change, side)).text);
+			diff_spell_side(diff, change, side).text);
 	fprintf(out, "\n%+.1f points%s\">", change->points,
 		change_is_noise(change) ? ", which may be noise" : "");
 	write_escaped(out, name);
@@ -143,11 +141,11 @@ void diff_write_page(FILE *out, const struct diff_report *report)
 		free(text);
 	}
 	fprintf(out,
-		"\n<p>Times are on the %s clock, for each second of the capture.\n"
+		"\n<p>%s\n"
 		"<p><span class=\"grew\">grew</span> <span class=\"shrank\">shrank</span> "
 		"<span class=\"same\">the same, or within sampling noise</span> A frame's width is "
 		"its time in both captures. Point at it for figures; click it to zoom.</p>\n",
-		diff->view->clock == VIEW_CLOCK_CPU ? "CPU" : "wall");
+		diff_describe_figures(diff));
 	write_graph(out, diff);
 	fputs(page_tail, out);
 }

@@ -49,11 +49,32 @@ static void write_titles(FILE *out, const char *heading, const char *name_title)
 		TIME_CELLS, side_names[SIDE_AFTER], "points", "margin", name_title);
 }
 
+struct duration_text diff_spell_side(const struct diff *diff, const struct change *change,
+				     enum side side)
+{
+	double amount = diff_normalise(diff, (double)change->time_ns[side], side);
+	struct duration_text out =
+		cell_format_time((uint64_t)fmin(round(amount * NS_PER_S), (double)INT64_MAX));
+
+	if (diff->by_share && change->time_ns[side])
+		snprintf(out.text, sizeof(out.text), "%.1f%%", 100 * amount);
+	return out;
+}
+
+const char *diff_describe_figures(const struct diff *diff)
+{
+	if (diff->by_share)
+		return "Figures are shares of each side's total, since there is no duration.";
+	return diff->view->clock == VIEW_CLOCK_CPU
+		       ? "Times are on the CPU clock, for each second of the capture."
+		       : "Times are on the wall clock, for each second of the capture.";
+}
+
 static void write_row(FILE *out, const struct diff *diff, const struct change *change,
 		      const char *name)
 {
 	for (int side = 0; side < SIDE_CNT; side++)
-		cell_write_time(out, TIME_CELLS, diff_ns_per_s(diff, change, side));
+		fprintf(out, " %*s", TIME_CELLS - 1, diff_spell_side(diff, change, side).text);
 	fprintf(out, "  %+7.1f  ", change->points);
 	if (change->noise_points > 0)
 		fprintf(out, "%6.1f %-7s ", change->noise_points,
@@ -92,7 +113,14 @@ char *diff_describe_side(const struct diff_report *report, enum side side)
 
 	if (!out)
 		return alloc_string(report->paths[side]);
-	fprintf(out, "%s, %s", report->paths[side], duration_format(profile->duration_ns).text);
+	fprintf(out, "%s, %s", report->paths[side],
+		profile->duration_ns
+			? duration_format(profile->duration_ns).text
+			: cell_spell_amount(profile, report->diff->base_ns[side]).text);
+	if (!profile->duration_ns)
+		fputs(" in all", out);
+	if (profile->kind == PROFILE_IMPORTED && !profile->estimated.count)
+		fputs("; no sample counts, so no margins", out);
 	table_for_each(const struct remark, remark, &profile->estimated) {
 		fprintf(out, "%s%s", separator, profile_string(profile, remark->key));
 		separator = ", ";
@@ -122,16 +150,16 @@ void diff_write_text(FILE *out, const struct diff_report *report)
 		free(text);
 	}
 	fprintf(out,
-		"\nTimes are on the %s clock, for each second of the capture. A point is 1%% of\n"
-		"the total %s. A change within its margin may be sampling noise.\n",
-		diff->view->clock == VIEW_CLOCK_CPU ? "CPU" : "wall",
-		diff->base_ns[SIDE_BEFORE] ? "before" : "after");
+		"\n%s\nA point is 1%% of the total %s. A change within its margin may be sampling "
+		"noise.\n",
+		diff_describe_figures(diff), diff->base_ns[SIDE_BEFORE] ? "before" : "after");
 	write_titles(out, "Change by state", "state");
 	for (int state = 0; state < STATE_CNT; state++) {
 		const struct change *change = &diff->states[state];
 
 		if (change->time_ns[SIDE_BEFORE] || change->time_ns[SIDE_AFTER])
-			write_row(out, diff, change, state_names[state].label);
+			write_row(out, diff, change,
+				  profile_state_label(diff->profiles[SIDE_BEFORE], state));
 	}
 	write_row(out, diff, &diff->total, "total");
 	write_functions(out, report, false);
@@ -168,7 +196,8 @@ void diff_write_json(FILE *out, const struct diff_report *report)
 
 	json_put_number(root, "version", DIFF_JSON_VERSION);
 	json_put_text(root, "clock", diff->view->clock == VIEW_CLOCK_CPU ? "cpu" : "wall");
-	json_put_text(root, "unit", "nanoseconds");
+	json_put_text(root, "unit", cell_unit(diff->profiles[SIDE_BEFORE]));
+	json_put_text(root, "divided_by", diff->by_share ? "total" : "duration");
 	for (int side = 0; side < SIDE_CNT; side++)
 		put_side(root, report, side);
 	put_change(root, "total", &diff->total);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analysis/diff.h"
+#include "util/duration.h"
 
 #include <stdio.h>
 
@@ -21,3 +22,6 @@ char *diff_describe_side(const struct diff_report *report, enum side side);
 void diff_write_text(FILE *out, const struct diff_report *report);
 void diff_write_json(FILE *out, const struct diff_report *report);
 void diff_write_page(FILE *out, const struct diff_report *report);
+const char *diff_describe_figures(const struct diff *diff);
+struct duration_text diff_spell_side(const struct diff *diff, const struct change *change,
+				     enum side side);

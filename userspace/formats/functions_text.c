@@ -24,6 +24,7 @@ struct function_table {
 	size_t row_cnt;
 	int call_cells; /* 0 for no such column */
 	int resume_cells;
+	struct clock_columns columns;
 };
 
 struct counts_text {
@@ -33,11 +34,6 @@ struct counts_text {
 static bool is_traced(const struct summary *summary)
 {
 	return summary->profile->kind == PROFILE_TRACED;
-}
-
-static bool shows_wall(const struct summary *summary)
-{
-	return summary->view->clock == VIEW_CLOCK_WALL;
 }
 
 static struct counts_text format_counts(struct call_counts counts)
@@ -106,40 +102,36 @@ static void write_titles(FILE *out, const struct function_table *table)
 {
 	if (table->layout == LAYOUT_BOTH) {
 		write_counts(out, table, "", "");
-		write_clock_rule(out, table, "CPU");
-		if (shows_wall(table->summary))
-			write_clock_rule(out, table, "wall");
+		for (size_t i = 0; i < table->columns.count; i++)
+			write_clock_rule(out, table, table->columns.titles[i]);
 		fputc('\n', out);
 	}
 	write_counts(out, table, "calls", "resumes");
-	write_clock_titles(out, table, "CPU");
-	if (shows_wall(table->summary))
-		write_clock_titles(out, table, "wall");
+	for (size_t i = 0; i < table->columns.count; i++)
+		write_clock_titles(out, table, table->columns.titles[i]);
 	if (table->layout == LAYOUT_BOTH)
 		fprintf(out, " %6s%s", "of all", table->centre ? "   of it" : "");
 	fprintf(out, "  %s\n", table->name_title);
 }
 
-static uint64_t on_clock(struct clock_times times, enum view_clock clock)
-{
-	return clock == VIEW_CLOCK_CPU ? times.cpu_ns : times.view_ns;
-}
-
 static void write_clock_cells(FILE *out, const struct function_table *table,
 			      const struct function_row *row, enum view_clock clock)
 {
-	uint64_t self_ns = on_clock(row->self, clock), total_ns = on_clock(row->total, clock);
-	uint64_t average_ns = on_clock(function_row_average(row), clock);
+	const struct profile *profile = table->summary->profile;
+	uint64_t self_ns = clock_times_on(row->self, clock),
+		 total_ns = clock_times_on(row->total, clock);
+	uint64_t average_ns = clock_times_on(function_row_average(row), clock);
 
 	if (table->layout == LAYOUT_BOTH) {
-		cell_write_time(out, NARROW_TIME_CELLS, self_ns);
-		cell_write_time(out, NARROW_TIME_CELLS, total_ns);
+		cell_write_amount(out, profile, NARROW_TIME_CELLS, self_ns);
+		cell_write_amount(out, profile, NARROW_TIME_CELLS, total_ns);
 	} else {
 		uint64_t time_ns = table->layout == LAYOUT_SELF ? self_ns : total_ns;
 
-		cell_write_time(out, TIME_CELLS, time_ns);
+		cell_write_amount(out, profile, TIME_CELLS, time_ns);
 		fprintf(out, " %5.1f%%",
-			cell_percent(time_ns, on_clock(summary_times(table->summary), clock)));
+			cell_percent(time_ns,
+				     clock_times_on(summary_times(table->summary), clock)));
 	}
 	/* Recursive calls have self time too. */
 	if (table->layout == LAYOUT_SELF)
@@ -153,9 +145,8 @@ static void write_row(FILE *out, const struct function_table *table, const struc
 	const struct summary *summary = table->summary;
 
 	write_counts(out, table, format_counts(row->calls).text, format_counts(row->resumes).text);
-	write_clock_cells(out, table, row, VIEW_CLOCK_CPU);
-	if (shows_wall(summary))
-		write_clock_cells(out, table, row, VIEW_CLOCK_WALL);
+	for (size_t i = 0; i < table->columns.count; i++)
+		write_clock_cells(out, table, row, table->columns.clocks[i]);
 	if (table->layout == LAYOUT_BOTH)
 		fprintf(out, " %5.1f%%", cell_percent(row->total.view_ns, summary->total_ns));
 	if (table->centre)
@@ -176,6 +167,7 @@ static void write_table(FILE *out, struct function_table *table)
 		fputs("  Calls, resumes and averages are not exact.\n", out);
 	if (is_traced(summary) && profile_is_estimated(summary->profile, "functions"))
 		fputs("  Times are estimated from samples.\n", out);
+	table->columns = cell_clock_columns(summary->profile, summary->view);
 	measure_counts(table);
 	write_titles(out, table);
 	for (size_t i = 0; i < table->row_cnt; i++)
@@ -225,7 +217,8 @@ void functions_write_tables(FILE *out, const struct report *report)
 	fprintf(out, "\n%s by self time%s\n", rows, direction);
 	write_functions(out, report, LAYOUT_SELF, ORDER_DEFAULT);
 	fprintf(out, "\n%s by total time (with callees, GC and idle)%s\n", rows, direction);
-	write_functions(out, report, LAYOUT_TOTAL, ORDER_CPU);
+	write_functions(out, report, LAYOUT_TOTAL,
+			profile_knows_cpu_time(report->summary->profile) ? ORDER_CPU : ORDER_TOTAL);
 }
 
 static void write_centre(FILE *out, const struct summary *summary, const struct function_row *row)
@@ -238,10 +231,12 @@ static void write_centre(FILE *out, const struct summary *summary, const struct 
 	if (row->resumes.all)
 		fprintf(out, "%s resume%s, ", format_counts(row->resumes).text,
 			row->resumes.all == 1 ? "" : "s");
-	fprintf(out, "%s in total on the %s clock, %.1f%% of all\n",
-		row->total.view_ns ? cell_format_time(row->total.view_ns).text : "no time",
-		shows_wall(summary) ? "wall" : "CPU",
-		cell_percent(row->total.view_ns, summary->total_ns));
+	fprintf(out, "%s in total",
+		row->total.view_ns ? cell_spell_amount(summary->profile, row->total.view_ns).text
+				   : "no time");
+	if (summary->profile->clocks != CLOCKS_UNSTATED)
+		fprintf(out, " on the %s clock", view_clock_label(summary->view));
+	fprintf(out, ", %.1f%% of all\n", cell_percent(row->total.view_ns, summary->total_ns));
 }
 
 static void write_neighbourhood(FILE *out, const struct report *report, enum direction direction,

@@ -31,6 +31,7 @@ struct used_function {
 struct writer {
 	const struct profile *profile;
 	struct gzip *gzip;
+	enum value first_value;
 	size_t value_cnt;
 	/* Only what is written: the profile's own also have what the filters took out. */
 	struct string_pool strings;
@@ -135,7 +136,7 @@ static void write_sample(struct writer *writer, const struct sample *sample, uin
 	message.n_location_ids = writer->stack.count;
 	message.location_ids = writer->stack.items;
 	message.n_values = writer->value_cnt;
-	message.values = values;
+	message.values = values + writer->first_value;
 	message.n_labels = ARRAY_LEN(labels);
 	message.labels = labels;
 	write_item(writer, samples, &message);
@@ -144,7 +145,8 @@ static void write_sample(struct writer *writer, const struct sample *sample, uin
 static void write_samples(struct writer *writer, struct view view)
 {
 	/* Otherwise a file made for the CPU clock would pass CPU time off as wall time. */
-	view.clock = VIEW_CLOCK_WALL;
+	if (writer->profile->clocks == CLOCKS_BOTH)
+		view.clock = VIEW_CLOCK_WALL;
 	table_for_each(const struct sample, sample, &writer->profile->samples) {
 		uint64_t time_ns = view_has_state(&view, sample->key.state) ? sample->time_ns : 0;
 
@@ -157,21 +159,25 @@ static void write_samples(struct writer *writer, struct view view)
 static Pprof__ValueType make_type(struct writer *writer, enum value value)
 {
 	static const char *const names[VALUE_CNT] = { "cpu", "wall", "calls", "resumes" };
+	const struct profile *profile = writer->profile;
 	Pprof__ValueType type = PPROF__VALUE_TYPE__INIT;
 
-	type.type = intern(writer, names[value]);
-	type.unit = intern(writer, value < VALUE_CALLS ? "nanoseconds" : "count");
+	type.type = intern(writer, profile->counts_samples		? "samples"
+				   : profile->clocks == CLOCKS_UNSTATED ? "time"
+									: names[value]);
+	type.unit = intern(writer, value < VALUE_CALLS && !profile->counts_samples ? "nanoseconds"
+										   : "count");
 	return type;
 }
 
 static void write_header(struct writer *writer, enum view_clock clock)
 {
 	const struct profile *profile = writer->profile;
-	Pprof__ValueType period_type = make_type(writer, VALUE_CPU_NS);
+	Pprof__ValueType period_type = make_type(writer, writer->first_value);
 	Pprof__Profile header = PPROF__PROFILE__INIT;
 
 	for (size_t value = 0; value < writer->value_cnt; value++) {
-		Pprof__ValueType type = make_type(writer, value);
+		Pprof__ValueType type = make_type(writer, writer->first_value + value);
 
 		write_item(writer, sample_types, &type);
 	}
@@ -182,7 +188,8 @@ static void write_header(struct writer *writer, enum view_clock clock)
 	header.period_type = &period_type;
 	header.period = profile->sample_hz ? NS_PER_S / profile->sample_hz : 0;
 	header.default_sample_type =
-		make_type(writer, clock == VIEW_CLOCK_CPU ? VALUE_CPU_NS : VALUE_WALL_NS).type;
+		make_type(writer, clock == VIEW_CLOCK_CPU ? writer->first_value : VALUE_WALL_NS)
+			.type;
 	write_part(writer, &header);
 }
 
@@ -238,6 +245,12 @@ void pprof_write(FILE *out, const struct profile *profile, const struct view *vi
 		.location_id_of_frame = alloc_zeroed(profile->frames.count, sizeof(uint32_t)),
 	};
 
+	/* An import has only the clock that it has. */
+	if (profile->clocks != CLOCKS_BOTH) {
+		writer.first_value =
+			profile->clocks == CLOCKS_CPU_ONLY ? VALUE_CPU_NS : VALUE_WALL_NS;
+		writer.value_cnt = 1;
+	}
 	string_pool_init(&writer.strings);
 	write_header(&writer, view->clock);
 	write_samples(&writer, *view);

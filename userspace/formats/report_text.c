@@ -25,17 +25,30 @@ static const char *without_program_folder(const char *command)
 	return slash ? slash + 1 : command;
 }
 
-static void write_heading(FILE *out, const struct summary *summary)
+static void write_import_origin(FILE *out, const struct profile *profile)
+{
+	fprintf(out, "Imported from %s", profile_string(profile, profile->source));
+	if (profile->duration_ns)
+		fprintf(out, ", %s", duration_format(profile->duration_ns).text);
+	if (profile->sample_hz)
+		fprintf(out, ", at %u Hz", profile->sample_hz);
+	fputs(profile->counts_samples ? ". Figures are counts of samples; --rate makes them times\n"
+				      : "\n",
+	      out);
+}
+
+static void write_origin(FILE *out, const struct summary *summary)
 {
 	const struct profile *profile = summary->profile;
-	size_t listed_cnt = report_row_cnt(summary->processes.count, LISTED_PROCESSES_MAX);
 	time_t start_s = (time_t)(profile->start_unix_ns / NS_PER_S);
 	char start[32] = "";
 	struct tm parts;
 
 	if (gmtime_r(&start_s, &parts))
 		strftime(start, sizeof(start), "%F %T UTC", &parts);
-	if (profile->kind == PROFILE_TRACED) {
+	if (profile->kind == PROFILE_IMPORTED) {
+		write_import_origin(out, profile);
+	} else if (profile->kind == PROFILE_TRACED) {
 		fprintf(out, "Traced %s from %s, by the ",
 			duration_format(profile->duration_ns).text, start);
 		text_print(out, profile_string(profile, profile->tracing.feed));
@@ -46,20 +59,32 @@ static void write_heading(FILE *out, const struct summary *summary)
 			text_plural(summary->cpu_sample_cnt, "sample", "samples"),
 			profile->sample_hz);
 	}
-	for (size_t i = 0; i < listed_cnt; i++) {
-		const struct process *process =
-			profile_process(profile, summary->processes.items[i]);
-		const char *command =
-			without_program_folder(profile_string(profile, process->command));
+}
 
-		fprintf(out, "  PID %" PRIu64 "  %s", process->key.pid,
-			process->python ? "Python " : "no Python");
-		text_print(out, profile_string(profile, process->python));
-		fputs("  ", out);
-		text_print_column(out, command,
-				  (int)min_u64(text_width(command), COMMAND_MAX_CELLS));
-		fputc('\n', out);
-	}
+static void write_process(FILE *out, const struct profile *profile, const struct process *process)
+{
+	const char *command = without_program_folder(profile_string(profile, process->command));
+	bool is_imported = profile->kind == PROFILE_IMPORTED;
+
+	if (is_imported && !process->key.pid)
+		return;
+	fprintf(out, "  PID %" PRIu64, process->key.pid);
+	if (!is_imported)
+		fputs(process->python ? "  Python " : "  no Python", out);
+	text_print(out, profile_string(profile, process->python));
+	fputs(*command ? "  " : "", out);
+	text_print_column(out, command, (int)min_u64(text_width(command), COMMAND_MAX_CELLS));
+	fputc('\n', out);
+}
+
+static void write_heading(FILE *out, const struct summary *summary)
+{
+	const struct profile *profile = summary->profile;
+	size_t listed_cnt = report_row_cnt(summary->processes.count, LISTED_PROCESSES_MAX);
+
+	write_origin(out, summary);
+	for (size_t i = 0; i < listed_cnt; i++)
+		write_process(out, profile, profile_process(profile, summary->processes.items[i]));
 	cell_write_omitted(out, summary->processes.count - listed_cnt, "; --json lists all");
 }
 
@@ -85,25 +110,31 @@ void report_write_tracing(FILE *out, const struct summary *summary)
 
 void report_write_states(FILE *out, const struct summary *summary)
 {
-	fprintf(out, "Time by state (%s clock, %zu %s)\n",
-		summary->view->clock == VIEW_CLOCK_CPU ? "CPU" : "wall", summary->threads.count,
+	const struct profile *profile = summary->profile;
+
+	fprintf(out, "%s by state (", profile->counts_samples ? "Samples" : "Time");
+	if (profile->clocks != CLOCKS_UNSTATED)
+		fprintf(out, "%s clock, ", view_clock_label(summary->view));
+	fprintf(out, "%zu %s)\n", summary->threads.count,
 		text_plural(summary->threads.count, "thread", "threads"));
 	for (int state = 0; state < STATE_CNT; state++) {
 		double share = cell_percent(summary->state_ns[state], summary->total_ns);
 		int cell_cnt = (int)(share * BAR_CELLS + 50) / 100;
 
-		if (!view_has_state(summary->view, state))
+		/* An import can't tell that a wait never happened. */
+		if (!view_has_state(summary->view, state) ||
+		    (profile->kind == PROFILE_IMPORTED && state > STATE_IDLE &&
+		     !summary->state_ns[state]))
 			continue;
-		fprintf(out, "  %-14s", state_names[state].label);
-		cell_write_time(out, TIME_CELLS, summary->state_ns[state]);
+		fprintf(out, "  %-14s", profile_state_label(profile, state));
+		cell_write_amount(out, profile, TIME_CELLS, summary->state_ns[state]);
 		fprintf(out, " %5.1f%%%s%.*s%s\n", share, cell_cnt ? "  " : "", cell_cnt,
 			"##############################",
-			profile_is_estimated(summary->profile, state_names[state].key)
-				? "  (estimated)"
-				: "");
+			profile_is_estimated(profile, state_names[state].key) ? "  (estimated)"
+									      : "");
 	}
 	fprintf(out, "  %-14s", "total");
-	cell_write_time(out, TIME_CELLS, summary->total_ns);
+	cell_write_amount(out, profile, TIME_CELLS, summary->total_ns);
 	fputc('\n', out);
 }
 
@@ -116,7 +147,7 @@ static void write_generation(FILE *out, const struct summary *summary, int numbe
 		fprintf(out, "  %-14s", "any generation");
 	else
 		fprintf(out, "  generation %-3d", number);
-	cell_write_time(out, TIME_CELLS, generation->time_ns);
+	cell_write_amount(out, profile, TIME_CELLS, generation->time_ns);
 	if (generation->pauses.count)
 		fprintf(out, "  %" PRIu64 " %s, longest %s", generation->pauses.count,
 			text_plural(generation->pauses.count, "pause", "pauses"),
@@ -137,7 +168,9 @@ static void write_gc(FILE *out, const struct summary *summary)
 	if (!summary->state_ns[STATE_GC])
 		return;
 	fprintf(out, "\nGarbage collection (%s)\n",
-		summary->profile->is_filtered_by_stack
+		summary->profile->kind == PROFILE_IMPORTED
+			? "as the stacks mark it; no pause counts"
+		: summary->profile->is_filtered_by_stack
 			? "no pause counts, which are not kept by stack"
 		: !summary->has_gc_pauses
 			? "estimated from the interpreter's memory; no pause counts"

@@ -192,7 +192,7 @@ static void write_thread(struct writer *writer, uint32_t index, const struct str
 	start_item(writer);
 	fprintf(writer->out, "{\"type\":\"%s\",\"name\":", is_evented ? "evented" : "sampled");
 	write_and_free(writer, json_object_new_string(name));
-	fputs(",\"unit\":\"nanoseconds\",", writer->out);
+	fprintf(writer->out, ",\"unit\":\"%s\",", profile->counts_samples ? "none" : "nanoseconds");
 
 	uint64_t end_ns =
 		is_evented ? write_events(writer, stretches) : write_samples(writer, stretches);

@@ -62,7 +62,10 @@ static void write_identity(FILE *out, const struct thread_table *table,
 	text_print_column(out, profile_string(profile, thread->name), table->name_cells);
 	if (table->shows_pids)
 		fprintf(out, " %7" PRIu64, profile_process(profile, thread->key.process)->key.pid);
-	fprintf(out, " %7u", thread->key.tid);
+	if (thread->key.tid)
+		fprintf(out, " %7u", thread->key.tid);
+	else
+		fprintf(out, " %7s", "-");
 }
 
 static void end_table(FILE *out, struct thread_table *table)
@@ -81,14 +84,18 @@ void threads_write_states(FILE *out, const struct report *report)
 
 	for (int state = 0; state < STATE_CNT; state++) {
 		if (summary->state_ns[state])
-			fprintf(out, "%*s", TIME_CELLS, titles[state]);
+			fprintf(out, "%*s", TIME_CELLS,
+				state == STATE_CPU && !profile_knows_cpu_time(summary->profile)
+					? "CPU/wait"
+					: titles[state]);
 	}
 	fputc('\n', out);
 	for (size_t i = 0; i < table.row_cnt; i++) {
 		write_identity(out, &table, &table.rows[i]);
 		for (int state = 0; state < STATE_CNT; state++) {
 			if (summary->state_ns[state])
-				cell_write_time(out, TIME_CELLS, table.rows[i].state_ns[state]);
+				cell_write_amount(out, summary->profile, TIME_CELLS,
+						  table.rows[i].state_ns[state]);
 		}
 		fputc('\n', out);
 	}
@@ -98,21 +105,27 @@ void threads_write_states(FILE *out, const struct report *report)
 void threads_write_overview(FILE *out, const struct report *report)
 {
 	const struct profile *profile = report->summary->profile;
-	bool shows_wall = report->summary->view->clock == VIEW_CLOCK_WALL;
+	struct clock_columns columns = cell_clock_columns(profile, report->summary->view);
 	bool is_traced = profile->kind == PROFILE_TRACED;
+	bool has_switches = profile->kind != PROFILE_IMPORTED;
 	struct thread_table table = start_table(out, report);
 
-	fprintf(out, "%*s%s %10s%s\n", TIME_CELLS, "CPU", shows_wall ? "      wall" : "",
-		"scheduled", is_traced ? "  last function" : "");
+	for (size_t column = 0; column < columns.count; column++)
+		fprintf(out, "%*s", TIME_CELLS, columns.titles[column]);
+	fprintf(out, "%s%s\n", has_switches ? "  scheduled" : "",
+		is_traced ? "  last function" : "");
 	for (size_t i = 0; i < table.row_cnt; i++) {
 		const struct thread_row *row = &table.rows[i];
 
 		write_identity(out, &table, row);
-		cell_write_time(out, TIME_CELLS, thread_row_times(row).cpu_ns);
-		if (shows_wall)
-			cell_write_time(out, TIME_CELLS, row->total_ns);
-		fprintf(out, " %10" PRIu64 "%s", profile_thread(profile, row->thread)->switch_cnt,
-			is_traced ? "  " : "\n");
+		for (size_t column = 0; column < columns.count; column++)
+			cell_write_amount(
+				out, profile, TIME_CELLS,
+				clock_times_on(thread_row_times(row), columns.clocks[column]));
+		if (has_switches)
+			fprintf(out, " %10" PRIu64,
+				profile_thread(profile, row->thread)->switch_cnt);
+		fputs(is_traced ? "  " : "\n", out);
 		if (is_traced)
 			place_write_function(out, profile, row->last_function);
 	}

@@ -3,10 +3,8 @@
 #include "portable.h"
 #include "profile/capture_message.h"
 #include "util/alloc.h"
-#include "util/file.h"
 
 #include <endian.h>
-#include <errno.h>
 #include <string.h>
 #include <zlib.h>
 
@@ -52,12 +50,6 @@ uint8_t *capture_encode(const struct profile *profile, size_t *out_sz, struct fa
 	return file;
 }
 
-static bool fail_unreadable(const char *name, struct failure *failure)
-{
-	return fail(failure, "can't read %s: %s. Name a capture file written by 'pitviper record'.",
-		    name, strerror(errno));
-}
-
 static bool fail_cut(const char *name, struct failure *failure)
 {
 	return fail(failure,
@@ -73,14 +65,18 @@ static bool fail_damaged(const char *name, const char *fault, struct failure *fa
 		    name, fault);
 }
 
-static bool read_header(int fd, const char *name, struct header *header, struct failure *failure)
+bool capture_is_next(struct input_stream *stream)
 {
-	ssize_t size = file_read_fully(fd, header, sizeof(*header));
+	return input_stream_peek(stream) == (uint8_t)MAGIC[0];
+}
+
+static bool read_header(struct input_stream *stream, struct header *header, struct failure *failure)
+{
+	const char *name = input_stream_name(stream);
+	ssize_t size = input_stream_read(stream, header, sizeof(*header), failure);
 
 	if (size < 0)
-		return fail_unreadable(name, failure);
-	if (!size)
-		return fail(failure, "%s is empty. Make a capture with 'pitviper record'.", name);
+		return false;
 	if (memcmp(header->magic, MAGIC, min_u64(size, sizeof(MAGIC))) != 0)
 		return fail(failure,
 			    "%s is not a pitviper capture: it doesn't start like one. Make one "
@@ -105,17 +101,18 @@ static bool read_header(int fd, const char *name, struct header *header, struct 
 	return true;
 }
 
-static bool read_body(int fd, const char *name, const struct header *header, uint8_t *body,
+static bool read_body(struct input_stream *stream, const struct header *header, uint8_t *body,
 		      struct failure *failure)
 {
+	const char *name = input_stream_name(stream);
 	/* One byte more, to notice whatever follows. */
 	uint8_t *compressed = alloc_resize(NULL, header->compressed_sz + 1ULL, 1);
-	ssize_t size = file_read_fully(fd, compressed, header->compressed_sz + 1ULL);
+	ssize_t size = input_stream_read(stream, compressed, header->compressed_sz + 1ULL, failure);
 	uLongf body_sz = header->body_sz;
 	bool ok = true;
 
 	if (size < 0)
-		ok = fail_unreadable(name, failure);
+		ok = false;
 	else if (size < header->compressed_sz)
 		ok = fail_cut(name, failure);
 	else if (size > header->compressed_sz)
@@ -126,21 +123,21 @@ static bool read_body(int fd, const char *name, const struct header *header, uin
 	return ok;
 }
 
-struct profile *capture_read(int fd, const char *name, struct failure *failure)
+struct profile *capture_read(struct input_stream *stream, struct failure *failure)
 {
 	struct profile *profile = NULL;
 	struct header header;
 	const char *fault;
 
-	if (!read_header(fd, name, &header, failure))
+	if (!read_header(stream, &header, failure))
 		return NULL;
 
 	uint8_t *body = alloc_resize(NULL, header.body_sz, 1);
 
-	if (read_body(fd, name, &header, body, failure)) {
+	if (read_body(stream, &header, body, failure)) {
 		profile = capture_message_unpack(body, header.body_sz, &fault);
 		if (!profile)
-			fail_damaged(name, fault, failure);
+			fail_damaged(input_stream_name(stream), fault, failure);
 	}
 	free(body);
 	return profile;

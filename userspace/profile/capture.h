@@ -2,7 +2,7 @@
 #pragma once
 
 #include "profile/profile.h"
-#include "util/failure.h"
+#include "util/input_stream.h"
 
 /* A capture gets the oldest version that can hold it, so that older releases read what they can. */
 #define CAPTURE_SAMPLED_VERSION 1
@@ -11,5 +11,7 @@
 
 /* Returns a whole file's contents for the caller to free, or NULL. */
 uint8_t *capture_encode(const struct profile *profile, size_t *out_sz, struct failure *failure);
-/* `name` is for messages. Returns NULL if the input isn't a whole, valid capture. */
-struct profile *capture_read(int fd, const char *name, struct failure *failure);
+/* Whether it starts as a capture does and no text can. It stays unread. */
+bool capture_is_next(struct input_stream *stream);
+/* Returns NULL if the input isn't a whole, valid capture. */
+struct profile *capture_read(struct input_stream *stream, struct failure *failure);

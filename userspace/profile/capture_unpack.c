@@ -5,8 +5,6 @@
 #include "util/alloc.h"
 #include "util/text.h"
 
-/* Keeps every sum of times, and of counts, inside a signed 64-bit integer. */
-#define MAX_SUM (1ULL << 62)
 #define UNKNOWN_VALUE "it has a value that its format version doesn't know"
 
 /* The model's index for each of the file's. */
@@ -48,7 +46,7 @@ static uint32_t string(struct unpacker *unpacker, uint32_t index)
 
 static uint64_t amount(struct unpacker *unpacker, uint64_t value)
 {
-	if (!require(unpacker, value <= MAX_SUM - unpacker->sum,
+	if (!require(unpacker, value <= PROFILE_MAX_SUM - unpacker->sum,
 		     "its figures are impossibly large"))
 		return 0;
 	unpacker->sum += value;
@@ -207,7 +205,7 @@ static void unpack_timeline(struct unpacker *unpacker, const Pvp__Timeline *time
 		};
 
 		if (!require(unpacker,
-			     segment.node != ROOT_NODE && segment.start_ns <= MAX_SUM &&
+			     segment.node != ROOT_NODE && segment.start_ns <= PROFILE_MAX_SUM &&
 				     (!i || segment.start_ns >= timeline->start_ns[i - 1]),
 			     "its timeline is out of order, or lacks a stack"))
 			return;

@@ -143,8 +143,33 @@ static void merge_timelines(struct profile *into, const struct profile *from, co
 	profile_sort_timeline(into);
 }
 
+static void merge_sources(struct profile *into, const struct profile *from)
+{
+	uint32_t source = copy_string(into, from, from->source);
+
+	if (!into->window_cnt) {
+		into->counts_samples = from->counts_samples;
+		into->clocks = from->clocks;
+		into->source = source;
+	}
+	if (into->clocks != from->clocks)
+		into->clocks = CLOCKS_UNSTATED;
+	if (into->source == source)
+		return;
+	into->source = profile_intern(into, "several profilers");
+	if (into->counts_samples)
+		profile_add_remark(into, &into->notes,
+				   "The counts of different profilers are added up, though they "
+				   "may have sampled at different rates.");
+}
+
 static void merge_header(struct profile *into, const struct profile *from)
 {
+	/* An import may have no duration, and then the sum has none. */
+	bool has_duration = from->kind != PROFILE_IMPORTED ||
+			    (from->duration_ns && (into->duration_ns || !into->window_cnt));
+
+	merge_sources(into, from);
 	if (!into->window_cnt || from->start_unix_ns < into->start_unix_ns) {
 		into->kind = from->kind;
 		into->start_unix_ns = from->start_unix_ns;
@@ -156,7 +181,7 @@ static void merge_header(struct profile *into, const struct profile *from)
 		max_u64(into->tracing.call_cost_ns, from->tracing.call_cost_ns);
 	into->tracing.memory_bytes =
 		max_u64(into->tracing.memory_bytes, from->tracing.memory_bytes);
-	into->duration_ns += from->duration_ns;
+	into->duration_ns = has_duration ? into->duration_ns + from->duration_ns : 0;
 	into->window_cnt += from->window_cnt;
 }
 

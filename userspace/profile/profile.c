@@ -72,14 +72,19 @@ uint32_t profile_add_node(struct profile *profile, uint32_t parent, uint32_t fra
 	return table_intern(&profile->nodes, &(struct node_key){ parent, frame });
 }
 
-uint32_t profile_add_named_node(struct profile *profile, uint32_t parent, const char *name)
+uint32_t profile_add_named_frame(struct profile *profile, const char *name)
 {
 	struct function function = {
 		.key.kind = strcmp(name, FRAME_NAME_GC) ? FRAME_NAMED : FRAME_GC,
 		.key.name = profile_intern(profile, name),
 	};
 
-	return profile_add_node(profile, parent, profile_add_frame(profile, &function, 0));
+	return profile_add_frame(profile, &function, 0);
+}
+
+uint32_t profile_add_named_node(struct profile *profile, uint32_t parent, const char *name)
+{
+	return profile_add_node(profile, parent, profile_add_named_frame(profile, name));
 }
 
 uint32_t profile_add_stack_under(struct profile *profile, const char *name, uint32_t leaf)

@@ -58,6 +58,7 @@ enum frame_kind {
 #define FRAME_NAME_UNTRACED "<untraced>"
 #define FRAME_NAME_FOLDED "<folded>"
 #define FRAME_NAME_TREE_FULL "<tree full>"
+#define FRAME_NAME_NATIVE "<native>" /* only in imports */
 
 struct function {
 	struct function_key {
@@ -156,11 +157,22 @@ enum profile_kind {
 	PROFILE_KIND_CNT,
 };
 
+/* Other profilers see stacks and no states, so their files have only one clock. */
+enum profile_clocks {
+	CLOCKS_BOTH,
+	CLOCKS_CPU_ONLY,
+	CLOCKS_WALL_ONLY,
+	CLOCKS_UNSTATED,
+};
+
 struct tracing {
 	uint32_t feed;	       /* a string */
 	uint64_t call_cost_ns; /* what tracing added to one call */
 	uint64_t memory_bytes; /* the profiler's: in the kernel, in itself and in the targets */
 };
+
+/* Keeps every sum of times, and of counts, inside a signed 64-bit integer. */
+#define PROFILE_MAX_SUM (1ULL << 62)
 
 struct loss {
 	uint32_t key; /* the cause, a string */
@@ -174,6 +186,8 @@ struct remark {
 struct profile {
 	enum profile_kind kind;
 	bool counts_samples; /* an import with no rate: what is named in ns is a count of samples */
+	enum profile_clocks clocks;
+	uint32_t source; /* of an import: the profiler that wrote it, a string */
 	struct tracing tracing;
 	bool is_filtered_by_stack; /* in memory only: it has lost stacks, and its GC pauses */
 	uint32_t filtered_states;  /* likewise: a bit for each state that has lost time */
@@ -201,7 +215,8 @@ void profile_free(struct profile *profile);
 uint32_t profile_intern(struct profile *profile, const char *text);
 uint32_t profile_add_frame(struct profile *profile, const struct function *function, int32_t line);
 uint32_t profile_add_node(struct profile *profile, uint32_t parent, uint32_t frame);
-/* Adds one of the FRAME_NAME_* under a node. */
+/* These add one of the FRAME_NAME_*. */
+uint32_t profile_add_named_frame(struct profile *profile, const char *name);
 uint32_t profile_add_named_node(struct profile *profile, uint32_t parent, const char *name);
 /* Returns a copy of a stack with one of the FRAME_NAME_* as its root. */
 uint32_t profile_add_stack_under(struct profile *profile, const char *name, uint32_t leaf);
@@ -218,6 +233,20 @@ void profile_sort_timeline(struct profile *profile);
 void profile_merge(struct profile *into, const struct profile *from);
 /* Returns a copy that has only the process with this pid, or only the others. */
 struct profile *profile_select(const struct profile *from, uint32_t pid, bool wanted);
+
+/* Whether the state `cpu` has only time on a CPU. If not, it also has the waits of no known kind.
+ */
+static inline bool profile_knows_cpu_time(const struct profile *profile)
+{
+	return profile->clocks == CLOCKS_BOTH || profile->clocks == CLOCKS_CPU_ONLY;
+}
+
+static inline const char *profile_state_label(const struct profile *profile,
+					      enum thread_state state)
+{
+	return state == STATE_CPU && !profile_knows_cpu_time(profile) ? "CPU or wait"
+								      : state_names[state].label;
+}
 
 static inline const char *profile_string(const struct profile *profile, uint32_t index)
 {

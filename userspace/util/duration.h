@@ -6,7 +6,7 @@
 #include <stdint.h>
 
 struct duration_text {
-	char text[24];
+	char text[32];
 };
 
 /* The clock of bpf_ktime_get_ns(). */

@@ -1,9 +1,9 @@
 #include "util/text_file.h"
 
 #include "util/alloc.h"
-#include "util/text.h"
 
 #include <iconv.h>
+#include <stdbool.h>
 #include <string.h>
 
 #define UTF8_BOM "\xef\xbb\xbf"
@@ -28,6 +28,13 @@ static char *from_utf16(const char *bytes, size_t size, size_t *out_sz)
 	return NULL;
 }
 
+size_t text_file_bom_size(const char *bytes, size_t size)
+{
+	size_t bom_sz = strlen(UTF8_BOM);
+
+	return size >= bom_sz && !memcmp(bytes, UTF8_BOM, bom_sz) ? bom_sz : 0;
+}
+
 char *text_file_decode(const char *bytes, size_t size)
 {
 	char *text;
@@ -35,10 +42,7 @@ char *text_file_decode(const char *bytes, size_t size)
 	if (size >= 2 && (!memcmp(bytes, "\xff\xfe", 2) || !memcmp(bytes, "\xfe\xff", 2))) {
 		text = from_utf16(bytes, size, &size);
 	} else {
-		size_t bom_sz =
-			size >= strlen(UTF8_BOM) && !memcmp(bytes, UTF8_BOM, strlen(UTF8_BOM))
-				? strlen(UTF8_BOM)
-				: 0;
+		size_t bom_sz = text_file_bom_size(bytes, size);
 
 		size -= bom_sz;
 		text = memcpy(alloc_zeroed(size + 1, 1), bytes + bom_sz, size);
@@ -49,14 +53,21 @@ char *text_file_decode(const char *bytes, size_t size)
 	return NULL;
 }
 
+char *text_file_end_line(char *end)
+{
+	char *next = end + (end[0] == '\r' && end[1] == '\n' ? 2 : *end != '\0');
+
+	*end = '\0';
+	return next;
+}
+
 char *text_file_next_line(char **text)
 {
-	char *line = *text, *end = line + strcspn(line, "\r\n");
+	char *line = *text;
 
 	if (!*line)
 		return NULL;
-	*text = end + (text_starts_with(end, "\r\n") ? 2 : *end != '\0');
-	*end = '\0';
+	*text = text_file_end_line(line + strcspn(line, "\r\n"));
 	return line;
 }
 

@@ -9,3 +9,7 @@ char *text_file_decode(const char *bytes, size_t size);
 char *text_file_next_line(char **text);
 /* In place. No-break spaces go too, which pasting from a web page brings. */
 char *text_file_trim(char *text);
+/* Of the UTF-8 byte order mark that starts the bytes, or 0. */
+size_t text_file_bom_size(const char *bytes, size_t size);
+/* Puts a NUL in place of a line's ending, and returns where the next line starts. */
+char *text_file_end_line(char *end);

@@ -1,0 +1,28 @@
+"""Reads a pprof file with go tool pprof."""
+
+import re
+import shutil
+import subprocess
+
+from .environment import TIMEOUT_S, require
+
+TOP_ROW = re.compile(r"^ *(\d+)\w* +\S+% +\S+% +(\d+)\w* +\S+%  (.*)$", re.MULTILINE)
+
+
+def pprof(*arguments):
+    require(shutil.which("go"), "go tool pprof")
+    command = ["go", "tool", "pprof", *arguments]
+    result = subprocess.run(command, capture_output=True, text=True, timeout=TIMEOUT_S, check=False)
+    warnings = [line for line in result.stderr.splitlines() if "as range, not regexp" not in line]
+    assert (result.returncode, warnings) == (0, [])
+    return result.stdout
+
+
+def top(path, *options):
+    """Returns each name's own value and its total."""
+    text = pprof("-top", "-unit=ns", "-nodefraction=0", *options, path)
+    return {name: (int(own), int(total)) for own, total, name in TOP_ROW.findall(text)}
+
+
+def total(path, *options):
+    return sum(own for own, _ in top(path, *options).values())

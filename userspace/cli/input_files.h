@@ -1,0 +1,22 @@
+/* Reads captures and collapsed stacks, and adds up those that can be. */
+#pragma once
+
+#include "cli/options.h"
+#include "profile/profile.h"
+
+/* `rate_hz` is for files that have counts, or 0. Returns NULL on a failure. */
+struct profile *input_files_read(const struct operands *paths, uint32_t rate_hz,
+				 struct failure *failure);
+
+/* What a file's figures mean. */
+struct input_nature {
+	const char *path;
+	enum profile_kind kind;
+	enum profile_clocks clocks;
+	bool counts_samples;
+};
+
+struct input_nature input_nature_of(const struct profile *profile, const char *path);
+/* Fails if they differ too much. `verb` says what can't be done with them. */
+bool input_check_alike(struct input_nature a, struct input_nature b, const char *verb,
+		       struct failure *failure);

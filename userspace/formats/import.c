@@ -1,0 +1,224 @@
+/* The failure of a line is worded to follow "line N". */
+#include "formats/import.h"
+
+#include "formats/import_sums.h"
+#include "util/line_reader.h"
+#include "util/text.h"
+#include "util/text_file.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#define TEXT_MAX_GIB 4
+#define TEXT_MAX_BYTES ((uint64_t)TEXT_MAX_GIB << 30)
+#define LINE_MAX_MIB 8
+#define DIGITS "0123456789"
+#define LINE_FORM "A line is FRAME;FRAME;... and then a space and a whole number."
+
+struct importer {
+	struct import_sums sums;
+	uint64_t stack_line_cnt;
+	bool has_mode;
+};
+
+struct figures {
+	uint64_t value;
+	bool is_off_cpu;
+	bool has_flag;
+};
+
+/* Too large a number saturates. */
+static const char *after_number(const char *text, uint64_t *out)
+{
+	size_t digit_cnt = strspn(text, DIGITS);
+
+	*out = min_u64(strtoull(text, NULL, 10), PROFILE_MAX_SUM + 1);
+	return digit_cnt ? text + digit_cnt : NULL;
+}
+
+static bool read_mode(struct importer *importer, const char *mode, struct failure *failure)
+{
+	enum profile_clocks clocks = CLOCKS_BOTH;
+
+	if (!strcmp(mode, "wall"))
+		clocks = CLOCKS_WALL_ONLY;
+	else if (!strcmp(mode, "cpu"))
+		clocks = CLOCKS_CPU_ONLY;
+	else if (!strcmp(mode, "memory"))
+		return fail(failure, "says that its figures are bytes of memory, not times. Run "
+				     "Austin without -m.");
+	else if (strcmp(mode, "full") != 0)
+		return true;
+	if (importer->has_mode && clocks != importer->sums.clocks)
+		return fail(failure, "starts a recording on another clock, whose times can't be "
+				     "added to those before it. Keep each in a file of its own.");
+	importer->has_mode = true;
+	importer->sums.clocks = clocks;
+	return true;
+}
+
+/* Austin's headers are "# KEY: VALUE". Any other comment is passed over. */
+static bool read_comment(struct importer *importer, char *comment, struct failure *failure)
+{
+	struct import_sums *sums = &importer->sums;
+	char *value = comment;
+	const char *key = text_file_trim(strsep(&value, ":"));
+	uint64_t number;
+
+	if (!value)
+		return true;
+	value = text_file_trim(value);
+	if (!strcmp(key, "mode"))
+		return read_mode(importer, value, failure);
+
+	const char *rest = after_number(value, &number);
+
+	if (rest && !*rest && !strcmp(key, "interval"))
+		sums->interval_us = number;
+	if (rest && !*rest && !strcmp(key, "duration"))
+		sums->duration_us = min_u64(sums->duration_us + number, PROFILE_MAX_SUM);
+	return true;
+}
+
+/* A number, or in Austin's full mode TIME,IDLE,BYTES. */
+static bool parse_figures(const char *text, struct figures *out)
+{
+	const char *rest = after_number(text, &out->value);
+	uint64_t byte_cnt;
+
+	out->is_off_cpu = rest && text_starts_with(rest, ",1,");
+	out->has_flag = out->is_off_cpu || (rest && text_starts_with(rest, ",0,"));
+	if (out->has_flag)
+		rest = after_number(rest + 3 + (rest[3] == '-'), &byte_cnt);
+	return rest && !*rest;
+}
+
+static bool check_unit(struct importer *importer, bool is_austin, const struct figures *figures,
+		       struct failure *failure)
+{
+	struct import_sums *sums = &importer->sums;
+
+	if (!importer->stack_line_cnt++) {
+		sums->is_austin = is_austin;
+		if (figures->has_flag && !importer->has_mode)
+			sums->clocks = CLOCKS_BOTH;
+	}
+	if (is_austin != sums->is_austin)
+		return fail(
+			failure,
+			"is %s Austin's form, P1;T0:1;... MICROSECONDS, and the lines before it "
+			"are%s. Keep each profiler's stacks in a file of their own.",
+			is_austin ? "in" : "not in", is_austin ? " not" : "");
+	return figures->has_flag == (sums->clocks == CLOCKS_BOTH) ||
+	       fail(failure, "doesn't have as many figures as the file's mode gives each line. "
+			     "Mend or delete it.");
+}
+
+/* py-spy writes a sample with no frames as a space and a number. */
+static bool read_stack(struct importer *importer, char *text, bool is_indented,
+		       struct failure *failure)
+{
+	struct import_sums *sums = &importer->sums;
+	char *last = text + strlen(text);
+	struct figures figures;
+
+	while (last > text && last[-1] != ' ' && last[-1] != '\t')
+		last--;
+	if (!parse_figures(last, &figures) || (last == text && !is_indented))
+		return fail(failure, "ends in '%s%s', not in a count. " LINE_FORM,
+			    strlen(last) > 40 ? "..." : "", last + excess_u64(strlen(last), 40));
+	if (figures.value > PROFILE_MAX_SUM - sums->total)
+		return fail(failure, "has an impossibly large count. Mend or delete it.");
+	*last = '\0';
+
+	struct imported_stack *stack =
+		imported_stacks_add(&sums->stacks, text_file_trim(text), failure);
+
+	if (!stack || !check_unit(importer, stack->dialect == DIALECT_AUSTIN, &figures, failure))
+		return false;
+	sums->total += figures.value;
+	stack->value += figures.value;
+	stack->off_cpu_value += figures.is_off_cpu ? figures.value : 0;
+	/* Austin writes a line for each sample, but its tools can add lines up. */
+	if (sums->is_austin)
+		stack->sample_cnt +=
+			max_u64(sums->interval_us ? figures.value / sums->interval_us : 0, 1);
+	return true;
+}
+
+static bool read_line(struct importer *importer, enum line_status status, char *line,
+		      struct failure *failure)
+{
+	if (status == LINE_TOO_LONG)
+		return fail(failure, "is longer than the limit of %d MiB. " LINE_FORM,
+			    LINE_MAX_MIB);
+	if (status == LINE_HAS_NUL)
+		return fail(failure,
+			    "has a zero byte, so it is not UTF-8 text. Convert UTF-16 with "
+			    "iconv, and Austin's binary format with mojo2austin.");
+
+	bool is_indented = *line == ' ';
+	char *text = text_file_trim(line);
+
+	if (*text == '#')
+		return read_comment(importer, text + 1, failure);
+	return !*text || read_stack(importer, text, is_indented, failure);
+}
+
+static bool check_size(uint64_t size, const char *name, struct failure *failure)
+{
+	return size <= TEXT_MAX_BYTES ||
+	       fail(failure,
+		    "%s has more than the limit of %d GiB of text. Split it at line ends, and name "
+		    "all the parts.",
+		    name, TEXT_MAX_GIB);
+}
+
+static bool read_lines(struct importer *importer, struct line_reader *reader,
+		       struct failure *failure)
+{
+	const char *name = input_stream_name(reader->stream);
+	enum line_status status;
+	char *line = NULL;
+
+	while ((status = line_reader_next(reader, &line, failure)) != LINE_NO_MORE) {
+		if (status == LINE_UNREADABLE || !check_size(reader->read_sz, name, failure))
+			return false;
+
+		bool had_content = importer->stack_line_cnt || importer->has_mode;
+
+		if (!read_line(importer, status, line, failure))
+			return fail(failure, "%s%s line %" PRIu64 " %s", name,
+				    had_content ? ","
+						: " is neither a pitviper capture nor "
+						  "collapsed stacks that it can read:",
+				    reader->number, failure->text);
+	}
+	return importer->sums.total ||
+	       fail(failure, "%s %s. Make a capture with 'pitviper record'.", name,
+		    reader->read_sz ? "has no samples" : "is empty");
+}
+
+struct profile *import_read(struct input_stream *stream, uint32_t rate_hz, struct failure *failure)
+{
+	const char *name = input_stream_name(stream);
+	struct profile *profile = profile_new();
+	struct importer importer = { .sums.clocks = CLOCKS_UNSTATED };
+	struct line_reader reader;
+
+	line_reader_init(&reader, stream, (size_t)LINE_MAX_MIB << 20);
+	imported_stacks_init(&importer.sums.stacks, profile);
+
+	bool is_read = check_size(input_stream_file_size(stream), name, failure) &&
+		       read_lines(&importer, &reader, failure) &&
+		       (import_sums_settle(&importer.sums, rate_hz) ||
+			fail(failure, "%s adds up to over a century. Check its counts, and --rate.",
+			     name));
+
+	imported_stacks_free(&importer.sums.stacks);
+	line_reader_free(&reader);
+	if (is_read)
+		return profile;
+	profile_free(profile);
+	return NULL;
+}

@@ -1,0 +1,8 @@
+/* Reads the collapsed stacks of CPython 3.15's sampler, py-spy, Austin and pitviper itself. */
+#pragma once
+
+#include "profile/profile.h"
+#include "util/input_stream.h"
+
+/* A rate, unless it is 0, turns counts of samples into times. Returns NULL on any bad line. */
+struct profile *import_read(struct input_stream *stream, uint32_t rate_hz, struct failure *failure);

@@ -1,0 +1,109 @@
+#include "formats/import_stack.h"
+
+#include "formats/import_frame.h"
+
+#include <string.h>
+#include <xxhash.h>
+
+#define STACK_MAX_DEPTH 65536
+#define PARTS_MAX_MILLIONS 50
+
+struct known_frame {
+	struct text_hash key;
+	struct imported_frame frame;
+};
+
+void imported_stacks_init(struct imported_stacks *stacks, struct profile *profile)
+{
+	*stacks = (struct imported_stacks){ profile, TABLE_OF(struct imported_stack),
+					    TABLE_OF(struct known_frame) };
+}
+
+void imported_stacks_free(struct imported_stacks *stacks)
+{
+	table_clear(&stacks->stacks);
+	table_clear(&stacks->frames);
+}
+
+/* Returns the entry for a text, and whether it is new. */
+static void *upsert_text(struct table *table, const char *bytes, size_t size, bool *out_is_new)
+{
+	XXH128_hash_t hash = XXH3_128bits(bytes, size);
+	uint32_t old_cnt = table->count;
+	void *entry = table_upsert(table, &(struct text_hash){ { hash.low64, hash.high64 } });
+
+	*out_is_new = table->count > old_cnt;
+	return entry;
+}
+
+static struct imported_frame find_frame(struct imported_stacks *stacks, const char *bytes,
+					size_t size)
+{
+	bool is_new;
+	struct known_frame *known = upsert_text(&stacks->frames, bytes, size, &is_new);
+
+	if (is_new)
+		known->frame = import_frame(stacks->profile, bytes, size);
+	return known->frame;
+}
+
+static void add_frame(struct profile *profile, struct imported_stack *stack,
+		      struct imported_frame frame, enum frame_role caller_role)
+{
+	/* Neither a state nor a collection can stand at the root. */
+	if (stack->node == ROOT_NODE && (frame.role == ROLE_WAIT || frame.role == ROLE_GC))
+		stack->node = profile_add_named_node(profile, ROOT_NODE, FRAME_NAME_NO_PYTHON);
+	if (frame.role == ROLE_WAIT) {
+		stack->state = frame.wait;
+		return;
+	}
+	stack->node = profile_add_node(profile, stack->node, frame.frame);
+	stack->is_invalid |= frame.role == ROLE_INVALID;
+	if (frame.role == ROLE_GC)
+		stack->state = STATE_GC;
+	if (frame.role == ROLE_SELECTOR)
+		stack->selector_state =
+			caller_role == ROLE_PIPE_READER ? STATE_IO_WAIT : STATE_IDLE;
+	else if (frame.role != ROLE_NATIVE)
+		stack->selector_state = STATE_CPU;
+}
+
+static bool parse(struct imported_stacks *stacks, const char *text, struct imported_stack *stack,
+		  struct failure *failure)
+{
+	struct profile *profile = stacks->profile;
+	struct imported_thread start = import_thread(profile, text);
+	enum frame_role caller_role = ROLE_CODE;
+	uint32_t depth = 0;
+
+	stack->thread = start.thread;
+	stack->dialect = start.dialect;
+	for (const char *at = start.frames; *(at += strspn(at, ";"));) {
+		size_t size = strchrnul(at, ';') - at;
+		struct imported_frame frame = find_frame(stacks, at, size);
+
+		if (++depth > STACK_MAX_DEPTH)
+			return fail(failure, "has more frames than the limit of %d. Cut its stack.",
+				    STACK_MAX_DEPTH);
+		add_frame(profile, stack, frame, caller_role);
+		caller_role = frame.role;
+		at += size;
+	}
+	if (stack->node == ROOT_NODE)
+		stack->node = profile_add_named_node(profile, ROOT_NODE, FRAME_NAME_NO_PYTHON);
+	return max_u64(profile->nodes.count, stacks->stacks.count) <=
+		       PARTS_MAX_MILLIONS * 1000000UL ||
+	       fail(failure,
+		    "takes the call tree past the limit of %d million nodes. Split the file, and "
+		    "read its parts one at a time.",
+		    PARTS_MAX_MILLIONS);
+}
+
+struct imported_stack *imported_stacks_add(struct imported_stacks *stacks, const char *text,
+					   struct failure *failure)
+{
+	bool is_new;
+	struct imported_stack *stack = upsert_text(&stacks->stacks, text, strlen(text), &is_new);
+
+	return !is_new || parse(stacks, text, stack, failure) ? stack : NULL;
+}
