@@ -265,3 +265,11 @@ def test_a_sum_that_would_overflow_is_refused(tmp_path):
     path = save(tmp_path, f"a {2**62}\n")
 
     assert "impossibly large" in run_sanitized("report", path, path, status=1).stderr
+
+
+def test_filters_that_leave_nothing_say_so():
+    def warnings(*filters):
+        return run_sanitized("report", "-", *filters, input=SAMPLER).stderr
+
+    assert "the filters leave no time" in warnings("--root", "select", "--thread", 8)
+    assert warnings("--root", "select", "--thread", 7) == ""

@@ -9,8 +9,6 @@
 
 #include <string.h>
 
-#define TEXT_DEFAULT_ROWS 15
-#define ROWS_NOT_GIVEN UINT32_MAX
 #define NO_LIMIT (-1.0)
 
 struct request {
@@ -128,10 +126,9 @@ static int compare(const struct request *request, struct profile *profiles[SIDE_
 		return say_failure(&failure);
 
 	struct diff *diff = diff_new(profiles, &request->input.view);
-	struct diff_report report = { diff, .row_limit = request->row_limit };
+	struct diff_report report = { diff, .row_limit = choose_row_limit(request->row_limit,
+									  request->as_json) };
 
-	if (request->row_limit == ROWS_NOT_GIVEN)
-		report.row_limit = request->as_json ? 0 : TEXT_DEFAULT_ROWS;
 	for (int side = 0; side < SIDE_CNT; side++)
 		report.paths[side] =
 			text_from_bytes(paths->words[side], strlen(paths->words[side]));
@@ -172,8 +169,7 @@ int command_diff(int argc, char **argv)
 		VIEW_OPTIONS(&request.input),
 		{ 0, "fail-above", "POINTS", "exit with 3 if a function or state grew by more",
 		  read_points, &request.limit_points },
-		{ 0, "top", "N", "rows in each table; 0 for all (default 15, with --json all)",
-		  read_number, &request.row_limit, 0, INT32_MAX },
+		TOP_OPTION(&request.row_limit),
 		{ 0, "json", NULL, "print JSON, with times in nanoseconds", read_flag,
 		  &request.as_json },
 		{ 'o', "output", "FILE.html", "also write a differential flame graph", read_text,

@@ -33,7 +33,19 @@ option_reader read_state;
 	  read_exclude, input },                                                                   \
 	{ 0, "rate", "HZ", "samples per second, to turn an import's counts into times",            \
 	  read_number, &(input)->rate_hz, 1, NS_PER_S }
+
+#define TOP_OPTION(row_limit)                                                                      \
+	{ 0, "top", "N", "rows in each table; 0 for all (default 15, with --json all)",            \
+	  read_number, row_limit, 0, INT32_MAX }
 /* clang-format on */
+
+#define ROWS_NOT_GIVEN UINT32_MAX
+#define TEXT_DEFAULT_ROWS 15
+
+static inline uint32_t choose_row_limit(uint32_t given, bool as_json)
+{
+	return given != ROWS_NOT_GIVEN ? given : as_json ? 0 : TEXT_DEFAULT_ROWS;
+}
 
 /* Reads, merges and filters the files, and settles the clock. Returns OPTIONS_READ, or the exit
  * status after an error. */

@@ -7,8 +7,6 @@
 #include "formats/report.h"
 #include "formats/rules.h"
 
-#define TEXT_DEFAULT_ROWS 15
-#define ROWS_NOT_GIVEN UINT32_MAX
 #define FUNCTION_KEYS "name, calls, total, self, average or cpu"
 #define THREAD_KEYS "name, id, function, total, cpu or scheduled"
 
@@ -129,21 +127,23 @@ static bool write_report(struct request *request, struct profile *profile, struc
 
 	struct summary *summary = summary_new(profile, &request->input.view);
 	struct report report = { summary,
-				 request->row_limit,
+				 choose_row_limit(request->row_limit, request->as_json),
 				 request->order,
 				 request->by_thread,
 				 .buckets = buckets,
 				 .by_line = request->by_line };
 	struct profile *folded = grow_tree(request, &report);
 
-	if (request->row_limit == ROWS_NOT_GIVEN)
-		report.row_limit = request->as_json ? 0 : TEXT_DEFAULT_ROWS;
 	for (int direction = 0; found && direction < DIRECTION_CNT; direction++) {
 		if (request->patterns[direction])
 			found = neighbours_find(summary, request->patterns[direction], direction,
 						request->order, &report.neighbours[direction],
 						failure);
 	}
+	if (found && !view_has_figures(summary->view, profile) &&
+	    (!view_is_whole(summary->view) || profile->is_filtered_by_stack))
+		say("warning: the filters leave no time. Without them, the report shows what there "
+		    "is.");
 	if (found)
 		(request->as_json ? report_write_json : report_write_text)(stdout, &report);
 	for (int direction = 0; direction < DIRECTION_CNT; direction++)
@@ -184,8 +184,7 @@ int command_report(int argc, char **argv)
 	struct request request = { .row_limit = ROWS_NOT_GIVEN };
 	const struct option_spec options[] = {
 		VIEW_OPTIONS(&request.input),
-		{ 0, "top", "N", "rows in each table; 0 for all (default 15, with --json all)",
-		  read_number, &request.row_limit, 0, INT32_MAX },
+		TOP_OPTION(&request.row_limit),
 		{ 0, "sort", "KEY", FUNCTION_KEYS, read_order_key, &request.order.key },
 		{ 0, "reverse", NULL, "the opposite order", read_flag, &request.order.is_reversed },
 		{ 0, "by", "thread", "only threads; --sort " THREAD_KEYS, read_grouping,
