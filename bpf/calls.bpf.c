@@ -381,7 +381,7 @@ static __always_inline int take_probe(const struct pt_regs *regs, bool is_entry)
 
 	__u64 now_ns = stream->is_timed ? bpf_ktime_get_ns() : 0;
 
-	begin_probe_work(stream);
+	begin_probe_work(stream, thread);
 	stream->last_was_entry = is_entry;
 	stream->probe_addrs[is_entry] = arch_probe_addr(regs);
 	if (stream->is_timed) {
@@ -421,7 +421,7 @@ __noinline int probe_collection(struct thread_slot *thread, __u64 marker)
 
 	__u64 now_ns = bpf_ktime_get_ns();
 
-	begin_probe_work(stream);
+	begin_probe_work(stream, thread);
 	charge_until(stream, process, now_ns);
 	time_collection(stream, marker);
 

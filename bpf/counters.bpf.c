@@ -103,9 +103,7 @@ __noinline int advance_clock(struct thread_slot *thread, const struct sched_coun
 
 	if (thread->epoch != epoch)
 		cut_clock(thread, epoch);
-	/* It was on its CPU already when it was adopted. */
-	if (!clock->resumed_ns)
-		clock->resumed_ns = clock->since_ns;
+	clock->resumed_ns = thread_clock_resumed_ns(clock, now_ns, counters->exec_ns);
 
 	struct off_cpu_span span = thread_clock_advance(clock, now_ns, counters);
 

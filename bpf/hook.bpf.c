@@ -207,7 +207,7 @@ int BPF_USDT(on_hook_signal, int signal, __u64 addr)
 	struct trace_stream *stream = timed_stream_of(thread);
 
 	if (stream && stream->buffer_addr) {
-		begin_probe_work(stream);
+		begin_probe_work(stream, thread);
 		replay_buffer(stream, process, false);
 		settle_any_preemption(stream);
 		if (signal == SIGNAL_PAUSE)

@@ -64,6 +64,17 @@ __noinline int add_wait(struct trace_stream *stream, __u32 parent, __u32 kind, _
 	return 0;
 }
 
+/* For the current thread, whose switch-in went unseen if it still has a wait open. */
+__noinline int end_unseen_wait(const struct thread_slot *thread)
+{
+	const struct task_struct *task = bpf_get_current_task_btf();
+
+	if (thread)
+		stream_end_wait(thread, thread_clock_resumed_ns(&thread->clock, bpf_ktime_get_ns(),
+								task->se.sum_exec_runtime));
+	return 0;
+}
+
 __noinline int settle_preemption(struct trace_stream *stream)
 {
 	if (!stream)

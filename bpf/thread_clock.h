@@ -143,6 +143,22 @@ SHARED_INLINE struct off_cpu_span thread_clock_cut(struct thread_clock *clock, _
 	return thread_clock_advance(clock, cut_ns, &assumed);
 }
 
+/*
+ * When a thread that is on a CPU now got there. Some kernels now and then run no program for a
+ * switch-in, and then the scheduler's count of CPU time tells.
+ */
+SHARED_INLINE __u64 thread_clock_resumed_ns(const struct thread_clock *clock, __u64 now_ns,
+					    __u64 exec_ns)
+{
+	if (clock->resumed_ns)
+		return clock->resumed_ns;
+	/* It was on its CPU already when it was adopted. */
+	if (clock->wait_kind == TIME_CPU)
+		return clock->since_ns;
+	return max_u64(excess_u64(now_ns, excess_u64(exec_ns, clock->counted_exec_ns)),
+		       clock->since_ns);
+}
+
 /* CPU time so far, for a thread that is on a CPU now. */
 SHARED_INLINE __u64 thread_clock_cpu_ns(const struct thread_clock *clock, __u64 now_ns)
 {

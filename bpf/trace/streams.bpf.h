@@ -9,6 +9,7 @@
 int start_stream(struct thread_slot *thread, const struct process_slot *process, int is_timed);
 int settle_waits(struct trace_stream *stream, const struct thread_slot *thread,
 		 const struct process_slot *process);
+int end_unseen_wait(const struct thread_slot *thread);
 int replay_buffer(struct trace_stream *stream, const struct process_slot *process, int watches);
 int probe_collection(struct thread_slot *thread, __u64 marker);
 
@@ -34,10 +35,13 @@ static __always_inline __u64 until_stop_ns(__u64 real_ns)
 }
 
 /* A probe brackets its work with these. A sample or a switch in between leaves the stream alone. */
-static __always_inline void begin_probe_work(struct trace_stream *stream)
+static __always_inline void begin_probe_work(struct trace_stream *stream,
+					     const struct thread_slot *thread)
 {
 	write_once(stream->is_busy, true);
 	arch_order_accesses();
+	if (read_once(stream->last_wait.is_open))
+		end_unseen_wait(thread);
 }
 
 static __always_inline void end_probe_work(struct trace_stream *stream)
@@ -96,6 +100,8 @@ static __always_inline void catch_up_or_end_stream(struct task_struct *task,
 
 	if (!stream || stream->is_busy)
 		return;
+	if (stream->last_wait.is_open || stream->real_preempted_at_ns)
+		end_unseen_wait(thread);
 	if (stream->is_timed)
 		settle_waits(stream, thread, process);
 	/* In an exit or an exec, its memory goes before the kernel tells of it. */

@@ -129,6 +129,21 @@ static void only_short_waits_absorb_the_skew_of_a_switch(void **state)
 	assert_int_equal(scheduler.clock.total_ns[TIME_STOLEN], skew_ns);
 }
 
+static void a_wait_whose_end_went_unseen_keeps_its_time(void **state)
+{
+	const __u64 ms = NS_PER_MS, now_ns = START_NS + 507 * ms;
+	struct thread_clock clock = { .since_ns = START_NS,
+				      .left_ns = START_NS,
+				      .wait_kind = TIME_IO };
+	struct sched_counters counters = { .exec_ns = 5 * ms, .delay_ns = 2 * ms, .settled = true };
+
+	clock.resumed_ns = thread_clock_resumed_ns(&clock, now_ns, counters.exec_ns);
+	thread_clock_advance(&clock, now_ns, &counters);
+	assert_int_equal(clock.total_ns[TIME_IO], 500 * ms);
+	assert_int_equal(clock.total_ns[TIME_RUNQUEUE], 2 * ms);
+	assert_int_equal(clock.total_ns[TIME_CPU], 5 * ms);
+}
+
 /* The recorder makes every cut on its copy, and BPF only the last. */
 static void cuts_that_are_skipped_change_nothing(void **state)
 {
@@ -196,6 +211,7 @@ int main(void)
 		cmocka_unit_test(without_cuts_every_kind_is_exact),
 		cmocka_unit_test(the_errors_of_many_cuts_do_not_add_up),
 		cmocka_unit_test(stolen_time_is_not_added_to_a_wait),
+		cmocka_unit_test(a_wait_whose_end_went_unseen_keeps_its_time),
 		cmocka_unit_test(only_short_waits_absorb_the_skew_of_a_switch),
 		cmocka_unit_test(cuts_that_are_skipped_change_nothing),
 		cmocka_unit_test(short_waits_are_samples_and_long_ones_are_measured),
