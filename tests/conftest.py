@@ -12,3 +12,13 @@ from harness.environment import require  # noqa: E402
 def bpf():
     require(os.geteuid() == 0, "root, to load BPF programs")
     require(os.path.exists("/sys/kernel/btf/vmlinux"), "a kernel with BTF")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """scripts/test runs two tests at a time only where no time is measured."""
+    # The marked ones are long, and so must start first.
+    items.sort(key=lambda item: not item.get_closest_marker("untimed"))
+    for item in items:
+        if "bpf" not in item.fixturenames and item.path.parent.name != "vm":
+            item.add_marker("untimed")

@@ -327,6 +327,7 @@ def test_a_launched_command_outlives_a_killed_tracer(tmp_path, feed):
         assert tracer.process.communicate(timeout=TIMEOUT_S)[0] == b"free\n"
 
 
+@pytest.mark.untimed
 def test_200_rounds_of_attaching_to_live_services(tmp_path):
     """Each round takes in a service for each way in, so both get all 200."""
     with (

@@ -63,6 +63,7 @@ def is_cprofiles(key):
 
 
 @by(EVERY_FEED)
+@pytest.mark.untimed
 def test_every_call_pattern_counts_as_in_cprofile(tmp_path, feed):
     capture, counts, truth = traced_and_true_counts(tmp_path, feed, "call_patterns")
 
@@ -79,6 +80,7 @@ def test_every_call_pattern_counts_as_in_cprofile(tmp_path, feed):
 
 
 @by(EVERY_FEED)
+@pytest.mark.untimed
 def test_jinja_counts_as_in_cprofile(tmp_path, feed):
     link_jinja(tmp_path)
     _, counts, truth = traced_and_true_counts(tmp_path, feed, "jinja_pages", paths=[tmp_path])
