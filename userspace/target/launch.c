@@ -5,6 +5,7 @@
 #include "util/text.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -89,6 +90,18 @@ static bool prepend_python_path(const char *entry)
 	return is_set;
 }
 
+/* Streams that the user has redirected stay as they are. */
+static bool leave_terminal(int output_fd)
+{
+	int null_fd = open("/dev/null", O_RDONLY | O_CLOEXEC);
+
+	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++) {
+		if (isatty(fd) && dup2(fd == STDIN_FILENO ? null_fd : output_fd, fd) < 0)
+			return false;
+	}
+	return setsid() >= 0;
+}
+
 static _Noreturn void run_child(const struct launch_options *options, int gate_fd)
 {
 	char go;
@@ -96,6 +109,7 @@ static _Noreturn void run_child(const struct launch_options *options, int gate_f
 	if (file_read_fully(gate_fd, &go, sizeof(go)) != sizeof(go))
 		_exit(STATUS_NOT_STARTED);
 	if ((!options->stdout_to_stderr || dup2(STDERR_FILENO, STDOUT_FILENO) >= 0) &&
+	    (!options->detached_output_fd || leave_terminal(*options->detached_output_fd)) &&
 	    (!options->python_path_entry || prepend_python_path(options->python_path_entry)) &&
 	    invoker_become(options->invoker) &&
 	    !sigprocmask(SIG_SETMASK, options->signal_mask, NULL))

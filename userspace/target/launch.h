@@ -17,6 +17,8 @@ struct launch_options {
 	const sigset_t *signal_mask;
 	const char *python_path_entry; /* goes before PYTHONPATH; may be NULL */
 	bool stdout_to_stderr;
+	/* If set, it leaves the terminal: what it would print there goes to this descriptor. */
+	const int *detached_output_fd;
 };
 
 /* These return a path for the caller to free, or NULL. search_path is like PATH, or NULL. */
