@@ -9,15 +9,16 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-static bool explain(const char *path, struct failure *failure)
+static bool explain(const struct output *output, struct failure *failure)
 {
 	const char *fix = errno == ENOENT		       ? "Create its folder, or"
 			  : errno == ENOSPC || errno == EDQUOT ? "Free some space, or"
 			  : errno == EISDIR		       ? "Name a file in it, or"
+			  : errno == EEXIST		       ? "Move that file away, or"
 							       : "Fix that, or";
 
-	return fail(failure, "can't write %s: %s. %s choose another path with -o.", path,
-		    strerror(errno), fix);
+	return fail(failure, "can't write %s: %s. %s choose another path%s.", output->given_path,
+		    strerror(errno), fix, output->must_be_new ? "" : " with -o");
 }
 
 void output_discard(struct output *output)
@@ -124,9 +125,33 @@ bool output_open(struct output *output, const char *path, bool is_private, struc
 	}
 	if (output->file)
 		return true;
-	explain(path, failure);
+	explain(output, failure);
 	output_discard(output);
 	return false;
+}
+
+bool output_open_new(struct output *output, const char *path, struct failure *failure)
+{
+	*output = (struct output){ .path = alloc_string(path),
+				   .given_path = path,
+				   .must_be_new = true };
+	output->file = open_temporary(output, true);
+	if (!output->file) {
+		explain(output, failure);
+		output_discard(output);
+	}
+	return output->file;
+}
+
+static bool move_into_place(const struct output *output)
+{
+	const char *from = output->temporary_path, *to = output->path;
+
+	if (!output->must_be_new)
+		return !rename(from, to);
+	/* NFS lacks the flag, but a link replaces nothing either. */
+	return !renameat2(AT_FDCWD, from, AT_FDCWD, to, RENAME_NOREPLACE) ||
+	       (errno == EINVAL && !link(from, to) && !unlink(from));
 }
 
 bool output_commit(struct output *output, struct failure *failure)
@@ -134,15 +159,14 @@ bool output_commit(struct output *output, struct failure *failure)
 	bool written = !fflush(output->file) && !ferror(output->file);
 
 	if (written && output->temporary_path) {
-		written = !fsync(fileno(output->file)) &&
-			  !rename(output->temporary_path, output->path);
+		written = !fsync(fileno(output->file)) && move_into_place(output);
 		if (written) {
 			free(output->temporary_path);
 			output->temporary_path = NULL;
 		}
 	}
 	if (!written)
-		explain(output->given_path, failure);
+		explain(output, failure);
 	output_discard(output);
 	return written;
 }
@@ -156,7 +180,7 @@ bool output_reserve(struct output *output, const char *path, struct failure *fai
 		return true;
 
 	/* One byte needs a block, which a full disk lacks. */
-	bool has_room = write(fileno(output->file), "", 1) == 1 || explain(path, failure);
+	bool has_room = write(fileno(output->file), "", 1) == 1 || explain(output, failure);
 
 	output_discard(output);
 	return has_room;
