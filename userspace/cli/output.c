@@ -81,6 +81,20 @@ static bool set_access(int fd, bool is_private)
 	return !fchmod(fd, 0666 & ~mask) || errno == EPERM;
 }
 
+int output_create_scratch(const char *suffix, char **out_path)
+{
+	const char *folder = getenv("TMPDIR");
+
+	*out_path =
+		alloc_format("%s/pitviper-XXXXXX%s", folder && *folder ? folder : "/tmp", suffix);
+
+	int fd = mkostemps(*out_path, (int)strlen(suffix), O_APPEND | O_CLOEXEC);
+
+	if (fd >= 0)
+		set_access(fd, true);
+	return fd;
+}
+
 static FILE *open_temporary(struct output *output, bool is_private)
 {
 	struct stat status;

@@ -21,6 +21,9 @@ bool output_open_new(struct output *output, const char *path, struct failure *fa
 /* Closes it, whether or not that works. */
 bool output_commit(struct output *output, struct failure *failure);
 void output_discard(struct output *output);
+/* Creates a private file in $TMPDIR or /tmp. Returns a descriptor or -1, and always sets the path.
+ */
+int output_create_scratch(const char *suffix, char **out_path);
 /*
  * Makes sure that a private file can be written later. A stream is left open; for a file nothing
  * is, and nothing is left behind.

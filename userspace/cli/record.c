@@ -2,21 +2,16 @@
 
 #include "cli/recording.h"
 
-#define MAX_SAMPLE_HZ 10000
-
 int command_record(int argc, char **argv)
 {
 	struct session_plan plan = { .recorder = RECORDER_DEFAULT_OPTIONS };
 	const char *given_path = NULL;
 	const struct option_spec options[] = {
 		PID_OPTION(&plan),
-		{ 'd', "duration", "TIME", "such as 30s (default: until exit or Ctrl-C)",
-		  read_duration, &plan.duration_ns },
-		{ 'F', "frequency", "HZ", "CPU samples per second (default 99)", read_number,
-		  &plan.recorder.sample_hz, 1, MAX_SAMPLE_HZ },
+		DURATION_OPTION(&plan),
+		FREQUENCY_OPTION(&plan),
 		OUTPUT_OPTION(&given_path),
-		{ 0, "max-stacks", "N", "counters that the kernel holds at once (default 16384)",
-		  read_number, &plan.recorder.max_stacks, 16, MAX_CAPACITY },
+		MAX_STACKS_OPTION(&plan),
 		MAX_THREADS_OPTION(&plan),
 		{ 0 },
 	};

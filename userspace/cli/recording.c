@@ -12,7 +12,7 @@
 #include <time.h>
 #include <unistd.h>
 
-static char *default_capture_name(void)
+char *recording_default_name(void)
 {
 	time_t now = time(NULL);
 	struct tm parts;
@@ -42,9 +42,8 @@ static bool write_file(struct output *output, const char *path, const uint8_t *b
 /* An incident may not happen twice, so a recording is kept somewhere if at all possible. */
 static void rescue(const uint8_t *bytes, size_t size)
 {
-	const char *folder = getenv("TMPDIR");
-	char *path = alloc_format("%s/pitviper-XXXXXX.pvp", folder && *folder ? folder : "/tmp");
-	int fd = mkstemps(path, (int)strlen(".pvp"));
+	char *path;
+	int fd = output_create_scratch(".pvp", &path);
 	struct failure failure;
 
 	if (fd >= 0) {
@@ -100,8 +99,9 @@ static bool check_python_was_seen(const struct session *session)
 	if (progress.has_traced)
 		return true;
 	if (!progress.saw_python) {
-		say("no Python that pitviper can read was seen to run, so the capture has no "
-		    "Python frames. After --, give a command that runs CPython 3.8 or newer.");
+		say("no Python that pitviper can read was seen to run, so %s no "
+		    "Python frames. After --, give a command that runs CPython 3.8 or newer.",
+		    session->plan->only_watches ? "there were" : "the capture has");
 		return false;
 	}
 	/* A process that was attached to may simply have had nothing to do. */
@@ -110,6 +110,22 @@ static bool check_python_was_seen(const struct session *session)
 		return true;
 	say("no call was traced. The notes above say why.");
 	return false;
+}
+
+void recording_add_command_line(struct profile *profile)
+{
+	char *command_line = proc_command_line(getpid());
+
+	profile->command_line = profile_intern(profile, command_line ? command_line : "");
+	free(command_line);
+}
+
+int recording_end(struct session *session, bool has_worked)
+{
+	bool has_python = check_python_was_seen(session);
+	int command_status = session_end(session);
+
+	return !has_worked || (!has_python && !command_status) ? STATUS_FAILED : command_status;
 }
 
 static int record(const struct session_plan *plan, const char *path)
@@ -127,32 +143,31 @@ static int record(const struct session_plan *plan, const char *path)
 	session_run(&session);
 
 	struct profile *profile = recorder_finish(session.recorder);
-	char *command_line = proc_command_line(getpid());
 
-	profile->command_line = profile_intern(profile, command_line ? command_line : "");
+	recording_add_command_line(profile);
 
 	bool saved = save(profile, &output, path);
 
 	output_discard(&output);
 	if (saved)
 		summarise(profile, path);
-
-	bool has_python = check_python_was_seen(&session);
-
-	free(command_line);
 	profile_free(profile);
-
-	int command_status = session_end(&session);
-
-	return !saved || (!has_python && !command_status) ? STATUS_FAILED : command_status;
+	return recording_end(&session, saved);
 }
 
-static bool check_plan(const struct session_plan *plan, const char *path, struct failure *failure)
+bool recording_choose_target(struct session_plan *plan, const struct operands *words,
+			     struct failure *failure)
 {
+	plan->command = words->count ? words->words : NULL;
 	if (!plan->command && !plan->pids.pids.count)
 		return fail(failure, "name a target: -- COMMAND, or -p PID.");
 	if (plan->command && plan->pids.pids.count)
 		return fail(failure, "give either a command or -p, not both.");
+	return true;
+}
+
+static bool check_path(const char *path, struct failure *failure)
+{
 	if (!strcmp(path, "-") && isatty(STDOUT_FILENO))
 		return fail(failure,
 			    "a capture is binary. Redirect standard output, or give -o FILE.");
@@ -162,14 +177,14 @@ static bool check_plan(const struct session_plan *plan, const char *path, struct
 int recording_run(const char *command, struct session_plan *plan, const struct operands *words,
 		  const char *given_path)
 {
-	char *path = given_path ? alloc_string(given_path) : default_capture_name();
+	char *path = given_path ? alloc_string(given_path) : recording_default_name();
 	struct failure failure;
 
-	plan->command = words->count ? words->words : NULL;
 	plan->command_stdout_to_stderr = !strcmp(path, "-");
 
-	int status = check_plan(plan, path, &failure) ? record(plan, path)
-						      : say_wrong_usage(command, &failure);
+	int status = recording_choose_target(plan, words, &failure) && check_path(path, &failure)
+			     ? record(plan, path)
+			     : say_wrong_usage(command, &failure);
 
 	free(path);
 	return status;

@@ -1,14 +1,24 @@
-/* What record and trace share: a session, and the capture that it leaves. */
+/* What record, trace and top share: a session, and the capture that it leaves. */
 #pragma once
 
 #include "cli/options.h"
 #include "cli/session.h"
 
 #define MAX_CAPACITY (1U << 22)
+#define MAX_SAMPLE_HZ 10000
 
 /* clang-format off */
 #define PID_OPTION(plan)                                                                           \
 	{ 'p', "pid", "PID[,PID]", "running processes, with their children", read_pids, &(plan)->pids }
+#define DURATION_OPTION(plan)                                                                      \
+	{ 'd', "duration", "TIME", "such as 30s (default: until exit or Ctrl-C)", read_duration,   \
+	  &(plan)->duration_ns }
+#define FREQUENCY_OPTION(plan)                                                                     \
+	{ 'F', "frequency", "HZ", "CPU samples per second (default 99)", read_number,              \
+	  &(plan)->recorder.sample_hz, 1, MAX_SAMPLE_HZ }
+#define MAX_STACKS_OPTION(plan)                                                                    \
+	{ 0, "max-stacks", "N", "counters that the kernel holds at once (default 16384)",          \
+	  read_number, &(plan)->recorder.max_stacks, 16, MAX_CAPACITY }
 #define OUTPUT_OPTION(path)                                                                        \
 	{ 'o', "output", "FILE", "the capture (default pitviper-DATE-TIME.pvp)", read_text, path }
 #define MAX_THREADS_OPTION(plan)                                                                   \
@@ -16,6 +26,15 @@
 	  &(plan)->recorder.max_threads, 1, MAX_CAPACITY }
 /* clang-format on */
 
-/* `words` is the command to launch, if any. given_path may be NULL. Returns the exit status. */
+/* `words` is the command to launch, if any. Fails unless the plan then has one kind of target. */
+bool recording_choose_target(struct session_plan *plan, const struct operands *words,
+			     struct failure *failure);
+/* Returns a name that no file has, for the caller to free. */
+char *recording_default_name(void);
+void recording_add_command_line(struct profile *profile);
+/* Ends the session, and returns the exit status. */
+int recording_end(struct session *session, bool has_worked);
+
+/* All of record or trace. given_path may be NULL. Returns the exit status. */
 int recording_run(const char *command, struct session_plan *plan, const struct operands *words,
 		  const char *given_path);

@@ -161,6 +161,7 @@ static bool launch(struct session *session, struct failure *failure)
 		.signal_mask = &session->original_mask,
 		.python_path_entry = session->hook_folder ? session->hook_folder->path : NULL,
 		.stdout_to_stderr = session->plan->command_stdout_to_stderr,
+		.detached_output_fd = session->plan->detached_output_fd,
 	};
 
 	if (path && launch_prepare(&session->launch, &options, failure)) {
@@ -206,8 +207,8 @@ static void announce(const struct session *session)
 	if (plan->recorder.trace)
 		announce_trace(session, targets, until);
 	else
-		say("recording %s at %u Hz %s. Ctrl-C stops and saves.", targets,
-		    plan->recorder.sample_hz, until);
+		say("recording %s at %u Hz %s. Ctrl-C stops%s.", targets, plan->recorder.sample_hz,
+		    until, plan->only_watches ? "" : " and saves");
 }
 
 bool session_start(struct session *session, const struct session_plan *plan,
@@ -219,12 +220,12 @@ bool session_start(struct session *session, const struct session_plan *plan,
 		session_end(session);
 		return false;
 	}
+	session->start_ns = monotonic_ns() - recorder_progress(session->recorder).elapsed_ns;
 	announce(session);
 	return true;
 }
 
-/* Returns whether one of them asks to stop. */
-static bool take_signals(struct session *session)
+bool session_take_signals(struct session *session)
 {
 	struct signalfd_siginfo signal;
 	bool stops = false;
@@ -233,8 +234,10 @@ static bool take_signals(struct session *session)
 		if (signal.ssi_signo == SIGCHLD)
 			continue;
 		stops = true;
-		/* What a terminal sends has reached the command already. */
-		if (signal.ssi_code != SI_KERNEL || signal.ssi_signo == SIGHUP)
+		/* What a terminal sends has reached the command already, unless that has left it.
+		 */
+		if (signal.ssi_code != SI_KERNEL || signal.ssi_signo == SIGHUP ||
+		    session->plan->detached_output_fd)
 			session->signal_to_pass_on = (int)signal.ssi_signo;
 	}
 	if (session->command_is_running &&
@@ -269,11 +272,37 @@ static void warn_now(const char *note)
 	say("warning: %s", note);
 }
 
+static uint64_t deadline_ns(const struct session *session)
+{
+	return session->plan->duration_ns ? session->start_ns + session->plan->duration_ns
+					  : UINT64_MAX;
+}
+
+uint64_t session_next_tick_ns(const struct session *session, uint64_t interval_ns)
+{
+	uint64_t earliest_ns = monotonic_ns() - session->start_ns + interval_ns / 2;
+
+	return session->start_ns + (earliest_ns / interval_ns + 1) * interval_ns;
+}
+
+enum session_event session_wait(struct session *session, uint64_t until_ns, int fd)
+{
+	enum recorder_event event =
+		recorder_run(session->recorder, min_u64(until_ns, deadline_ns(session)), fd);
+
+	if (session_take_signals(session))
+		return SESSION_INTERRUPTED;
+	if (event == RECORDER_TARGETS_ENDED)
+		return SESSION_TARGETS_ENDED;
+	return event == RECORDER_MUST_STOP || monotonic_ns() >= deadline_ns(session)
+		       ? SESSION_TIME_IS_UP
+		       : SESSION_GOES_ON;
+}
+
 void session_run(struct session *session)
 {
 	const struct session_plan *plan = session->plan;
-	uint64_t start_ns = monotonic_ns() - recorder_progress(session->recorder).elapsed_ns;
-	uint64_t end_ns = plan->duration_ns ? start_ns + plan->duration_ns : UINT64_MAX;
+	uint64_t end_ns = deadline_ns(session);
 	bool on_terminal = isatty(STDERR_FILENO);
 	bool explains_children = plan->command;
 	enum recorder_event event;
@@ -287,7 +316,7 @@ void session_run(struct session *session)
 		event = recorder_run(session->recorder, min_u64(pause_ns, end_ns),
 				     session->signal_fd);
 		if (event == RECORDER_TARGETS_ENDED || event == RECORDER_MUST_STOP ||
-		    take_signals(session) || monotonic_ns() >= end_ns)
+		    session_take_signals(session) || monotonic_ns() >= end_ns)
 			break;
 		if (event != RECORDER_DEADLINE)
 			continue;
@@ -306,18 +335,30 @@ void session_run(struct session *session)
 		say("the target exited.");
 }
 
+static void pass_signal_on(struct session *session)
+{
+	int number = session->signal_to_pass_on;
+	/* A terminal would have sent these to the command's children too. */
+	bool is_for_group =
+		session->plan->detached_output_fd && (number == SIGINT || number == SIGHUP);
+
+	if (number)
+		kill(is_for_group ? -session->launch.pid : session->launch.pid, number);
+	session->signal_to_pass_on = 0;
+}
+
 static void wait_for_command(struct session *session)
 {
 	struct pollfd signals = { session->signal_fd, POLLIN, 0 };
 	bool explained = false;
 
 	/* The command is never killed for the profiler's sake, but signals still reach it. */
-	for (take_signals(session); session->command_is_running; take_signals(session)) {
-		if (session->signal_to_pass_on)
-			kill(session->launch.pid, session->signal_to_pass_on);
-		session->signal_to_pass_on = 0;
+	for (session_take_signals(session); session->command_is_running;
+	     session_take_signals(session)) {
+		pass_signal_on(session);
 		if (!poll(&signals, 1, explained ? -1 : 500)) {
-			say("the recording is over; waiting for the command to exit.");
+			say("the recording is over; waiting for the command to exit.%s",
+			    session->plan->only_watches ? " Ctrl-C interrupts it." : "");
 			explained = true;
 		}
 	}

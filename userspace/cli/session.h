@@ -12,11 +12,14 @@ struct session_plan {
 	char **command;	      /* NULL when attaching */
 	uint64_t duration_ns; /* 0 for no limit */
 	bool command_stdout_to_stderr;
+	const int *detached_output_fd; /* see struct launch_options */
+	bool only_watches;	       /* no capture is written at the end */
 };
 
 struct session {
 	const struct session_plan *plan;
 	struct recorder *recorder;
+	uint64_t start_ns;
 	sigset_t original_mask;
 	int signal_fd;
 	int signal_to_pass_on;
@@ -27,9 +30,25 @@ struct session {
 	uint64_t progress_shown_s;
 };
 
+enum session_event {
+	SESSION_GOES_ON,
+	SESSION_TIME_IS_UP,
+	SESSION_TARGETS_ENDED,
+	SESSION_INTERRUPTED,
+};
+
 bool session_start(struct session *session, const struct session_plan *plan,
 		   struct failure *failure);
 /* Returns when the time is up, the targets have exited, or a signal says so. */
 void session_run(struct session *session);
+
+/* For a caller with a loop of its own in place of that. Times are on monotonic_ns(). */
+/* Records until the time, an event, or input on fd, which must be or include signal_fd. */
+enum session_event session_wait(struct session *session, uint64_t until_ns, int fd);
+/* The next whole number of intervals from the start that is at least half of one away. */
+uint64_t session_next_tick_ns(const struct session *session, uint64_t interval_ns);
+/* Reads signal_fd, and returns whether a signal asks to stop. */
+bool session_take_signals(struct session *session);
+
 /* Frees it, waits for a launched command, and returns that command's exit status, or 0. */
 int session_end(struct session *session);
