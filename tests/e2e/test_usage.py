@@ -20,6 +20,9 @@ from harness.capture import run_pitviper
         ("record -d 5parsecs -- python", "-d takes a time"),
         ("record -F 0 -- python", "from 1 to 10000, not '0'"),
         ("record --freq 99 -- python", "no option --freq"),
+        ("top", "name a target"),
+        ("top -p 1 -- python", "not both"),
+        ("top -p 1 --interval 99ms", "--interval takes a time of 100ms or more"),
         ("report", "name a capture"),
         ("report a --js", "no option --js"),
         ("report a --json=yes", "takes no value"),
@@ -41,7 +44,7 @@ def test_wrong_usage_exits_with_2(arguments, message):
     assert result.stdout == ""
 
 
-@pytest.mark.parametrize("command", ["record", "report", "export", "diff", "dump", "doctor"])
+@pytest.mark.parametrize("command", ["record", "top", "report", "export", "diff", "dump", "doctor"])
 def test_help_has_options_and_examples(command):
     assert f"\n  {command} " in run_pitviper("--help").stdout
     text = run_pitviper(command, "--help").stdout

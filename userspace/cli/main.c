@@ -14,6 +14,7 @@ static const struct {
 } commands[] = {
 	{ "record", command_record, "record a command or a running process into a capture" },
 	{ "trace", command_trace, "count and time every call, into a capture" },
+	{ "top", command_top, "show processes, threads and hot functions live" },
 	{ "report", command_report, "show where a capture's time went" },
 	{ "export", command_export, "write a capture in another tool's format" },
 	{ "diff", command_diff, "show what grew and shrank between two captures" },
