@@ -45,11 +45,12 @@ void draw_caveat_line(struct page *page, const struct tables *tables, const stru
 	if (!all_lost_cnt && !profile->estimated.count)
 		return;
 	page_new_line(page);
+	if (all_lost_cnt)
+		page_format(page, STYLE_WARNING, "Losses: %" PRIu64, all_lost_cnt);
 	if (all_lost_cnt > lost_cnt)
-		page_format(page, STYLE_WARNING, "Lost: %" PRIu64 ", and %" PRIu64 " earlier. ",
-			    lost_cnt, all_lost_cnt - lost_cnt);
-	else if (lost_cnt)
-		page_format(page, STYLE_WARNING, "Lost: %" PRIu64 ". ", lost_cnt);
+		page_format(page, STYLE_WARNING, " since the start, %" PRIu64 " here", lost_cnt);
+	if (all_lost_cnt)
+		page_put(page, STYLE_WARNING, ". ");
 	for (uint32_t i = 0; i < profile->estimated.count; i++) {
 		const struct remark *figure = table_at(&profile->estimated, i);
 
