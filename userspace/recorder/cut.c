@@ -13,9 +13,10 @@ static void take_counter(void *context, const struct counter_key *key,
 	if (key->kind != TIME_GC_PAUSE)
 		ledger_add_counter(&recorder->ledger, key, counter);
 	else if (entry)
-		gc_pauses_add(&entry->thread->gc_pauses[key->gc_generation % GC_GENERATION_SLOTS],
-			      &(struct gc_pauses){ counter->event_cnt, counter->measured_ns,
-						   counter->longest_ns });
+		gc_pauses_add(
+			&entry->thread->events.gc_pauses[key->gc_generation % GC_GENERATION_SLOTS],
+			&(struct gc_pauses){ counter->event_cnt, counter->measured_ns,
+					     counter->longest_ns });
 }
 
 /* The totals before the open collection: see on_gc_done(). */
@@ -108,7 +109,7 @@ static void count_thread(struct recorder *recorder, struct followed_thread *thre
 		ledger_add_total(&recorder->ledger, thread->id, kind, 0, time_ns);
 	}
 	count_overflow(recorder, thread);
-	thread->switch_cnt += excess_u64(clock.switch_cnt, thread->counted_switch_cnt);
+	thread->events.switch_cnt += excess_u64(clock.switch_cnt, thread->counted_switch_cnt);
 	thread->counted_switch_cnt = clock.switch_cnt;
 	thread->fully_counted = thread->ended && clock.ended;
 }

@@ -68,6 +68,11 @@ struct followed_process {
 	bool has_sampled_times;
 };
 
+struct thread_events {
+	uint64_t switch_cnt;
+	struct gc_pauses gc_pauses[GC_GENERATION_SLOTS];
+};
+
 struct followed_thread {
 	uint32_t id;
 	struct followed_process *process;
@@ -91,9 +96,11 @@ struct followed_thread {
 	uint64_t counted_switch_cnt;
 	struct gc_clock gc_at_cut;
 
+	struct thread_events closed_events; /* in all the closed windows */
+	bool is_retired; /* fully counted in those, and kept only for the whole */
+
 	/* In the open window. */
-	uint64_t switch_cnt;
-	struct gc_pauses gc_pauses[GC_GENERATION_SLOTS];
+	struct thread_events events;
 	struct thread_calls calls;
 	bool in_profile;
 	uint32_t profile_index;
@@ -127,6 +134,7 @@ struct recorder {
 	struct import_roots roots;
 	uint32_t function_cnt_at_roots;
 	struct ledger ledger;
+	struct ledger whole_ledger;   /* of the closed windows, if the options ask for it */
 	uint64_t sampled_overhead_ns; /* of the window, inside the function probes */
 	struct string_pool notes;
 	void (*on_note)(const char *note);

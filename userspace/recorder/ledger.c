@@ -71,6 +71,14 @@ void ledger_add_total(struct ledger *ledger, uint32_t thread_id, enum time_kind 
 		account_of(ledger, &key)->total_ns += time_ns;
 }
 
+void ledger_add_ledger(struct ledger *ledger, const struct ledger *more)
+{
+	table_for_each(const struct entry, entry, &more->counters)
+		ledger_add_counter(ledger, &entry->key, &entry->counter);
+	table_for_each(const struct account, account, &more->accounts)
+		account_of(ledger, &account->key)->total_ns += account->total_ns;
+}
+
 void ledger_settle(struct ledger *ledger, void (*take)(void *context, const struct ledger_share *),
 		   void *context)
 {

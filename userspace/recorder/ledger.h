@@ -31,6 +31,7 @@ void ledger_add_counter(struct ledger *ledger, const struct counter_key *key,
 /* TIME_CPU takes all time on a CPU that the GC probes did not claim as TIME_GC_PROBED. */
 void ledger_add_total(struct ledger *ledger, uint32_t thread_id, enum time_kind kind,
 		      uint32_t gc_generation, uint64_t time_ns);
+void ledger_add_ledger(struct ledger *ledger, const struct ledger *more);
 
 /* The shares of each total add up to it exactly. Call it once, then clear the ledger. */
 void ledger_settle(struct ledger *ledger, void (*take)(void *context, const struct ledger_share *),

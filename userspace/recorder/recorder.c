@@ -104,6 +104,7 @@ struct recorder *recorder_new(const struct recorder_options *options, struct fai
 	catalog_init(&recorder->catalog);
 	import_roots_init(&recorder->roots);
 	ledger_init(&recorder->ledger);
+	ledger_init(&recorder->whole_ledger);
 	string_pool_init(&recorder->notes);
 	return recorder;
 }
@@ -138,6 +139,7 @@ void recorder_free(struct recorder *recorder)
 	catalog_free(&recorder->catalog);
 	import_roots_free(&recorder->roots);
 	ledger_clear(&recorder->ledger);
+	ledger_clear(&recorder->whole_ledger);
 	string_pool_free(&recorder->notes);
 	free(recorder);
 }
@@ -247,6 +249,13 @@ static void forget_ended(struct recorder *recorder)
 	table_clear(&needed_ids);
 }
 
+static void keep_for_whole(struct recorder *recorder)
+{
+	ledger_add_ledger(&recorder->whole_ledger, &recorder->ledger);
+	table_for_each(struct thread_by_id, entry, &recorder->threads)
+		entry->thread->is_retired = entry->thread->fully_counted;
+}
+
 struct profile *recorder_close_window(struct recorder *recorder)
 {
 	cut_counters(recorder);
@@ -258,11 +267,14 @@ struct profile *recorder_close_window(struct recorder *recorder)
 
 	struct profile *profile = window_build_profile(recorder);
 
+	if (recorder->options.keeps_whole)
+		keep_for_whole(recorder);
+	else
+		forget_ended(recorder);
 	ledger_clear(&recorder->ledger);
 	if (recorder->tracer)
 		call_ledger_clear(&recorder->tracer->ledger);
 	recorder->window_start_unix_ns += recorder->last_cut_ns - recorder->window_start_ns;
 	recorder->window_start_ns = recorder->last_cut_ns;
-	forget_ended(recorder);
 	return profile;
 }

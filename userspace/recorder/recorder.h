@@ -26,6 +26,8 @@ struct recorder_options {
 	uint32_t sample_hz;
 	uint32_t max_stacks; /* counters that the kernel holds between two drains */
 	uint32_t max_threads;
+	bool keeps_whole; /* for recorder_build_whole(), when sampling. No thread is then forgotten
+			   */
 };
 
 enum recorder_event {
@@ -74,5 +76,10 @@ enum recorder_event recorder_run(struct recorder *recorder, uint64_t deadline_ns
 struct recorder_progress recorder_progress(const struct recorder *recorder);
 /* Ends the window, and begins the next at the same instant. The profile is the caller's. */
 struct profile *recorder_close_window(struct recorder *recorder);
+/*
+ * Returns all the closed windows as one long one, for the caller to free. Merging them is not the
+ * same: a thread that ran too little to be sampled in a window has that time under <unknown>.
+ */
+struct profile *recorder_build_whole(struct recorder *recorder);
 /* Stops, and returns the last window, or all of a trace. Nothing is recorded after it. */
 struct profile *recorder_finish(struct recorder *recorder);

@@ -171,7 +171,7 @@ static void enter_totals(struct reading *reading, struct followed_stream *follow
 					  stream->gc_pauses[i].longest_ns };
 
 		if (more.count)
-			gc_pauses_add(&reading->thread->gc_pauses[i], &more);
+			gc_pauses_add(&reading->thread->events.gc_pauses[i], &more);
 	}
 	if (link)
 		calls->cost = call_cost_of(tracer, link->area->header.call_cost);

@@ -14,6 +14,7 @@ struct window {
 	struct profile *profile;
 	struct catalog_export *export;
 	struct lending lending;
+	bool is_whole; /* all the closed windows, in place of the open one */
 	uint64_t cpu_ns;
 	uint64_t unsampled_cpu_ns;
 	bool has_untraced_stacks;
@@ -237,6 +238,22 @@ static uint32_t add_process(struct window *window, const struct followed_process
 	return index;
 }
 
+static void take_events(struct followed_thread *source, struct thread *thread, bool is_whole)
+{
+	struct thread_events events = is_whole ? source->closed_events : source->events;
+
+	thread->switch_cnt += events.switch_cnt;
+	for (int generation = 0; generation < GC_GENERATION_SLOTS; generation++)
+		gc_pauses_add(&thread->gc_pauses[generation], &events.gc_pauses[generation]);
+	if (is_whole)
+		return;
+	source->closed_events.switch_cnt += events.switch_cnt;
+	for (int generation = 0; generation < GC_GENERATION_SLOTS; generation++)
+		gc_pauses_add(&source->closed_events.gc_pauses[generation],
+			      &events.gc_pauses[generation]);
+	source->events = (struct thread_events){ 0 };
+}
+
 static void add_thread(struct window *window, struct followed_thread *source)
 {
 	const struct thread_slot *slot = source->slot;
@@ -257,12 +274,7 @@ static void add_thread(struct window *window, struct followed_thread *source)
 
 	thread->name = profile_intern(profile, name);
 	free(name);
-	thread->switch_cnt += source->switch_cnt;
-	source->switch_cnt = 0;
-	for (int generation = 0; generation < GC_GENERATION_SLOTS; generation++) {
-		gc_pauses_add(&thread->gc_pauses[generation], &source->gc_pauses[generation]);
-		source->gc_pauses[generation] = (struct gc_pauses){ 0 };
-	}
+	take_events(source, thread, window->is_whole);
 }
 
 static bool has_any_time(const struct recorder *recorder, const struct followed_thread *thread)
@@ -297,10 +309,13 @@ static void add_caveats(struct window *window)
 	struct profile *profile = window->profile;
 
 	for (int loss = 0; loss < KERNEL_LOSS_CNT; loss++) {
-		uint64_t count = read_once(recorder->shared.control->lost[loss]);
+		uint64_t earlier_cnt = window->is_whole ? 0 : recorder->counted_losses[loss];
 
-		profile_add_loss(profile, causes[loss], count - recorder->counted_losses[loss]);
-		recorder->counted_losses[loss] = count;
+		if (!window->is_whole)
+			recorder->counted_losses[loss] =
+				read_once(recorder->shared.control->lost[loss]);
+		profile_add_loss(profile, causes[loss],
+				 recorder->counted_losses[loss] - earlier_cnt);
 	}
 	if (window->borrows_stacks) {
 		profile_add_remark(profile, &profile->estimated, "functions");
@@ -344,33 +359,58 @@ static void add_trace(struct window *window)
 	gaps_add_to_profile(recorder, profile);
 }
 
-struct profile *window_build_profile(struct recorder *recorder)
+static struct profile *build(struct recorder *recorder, struct ledger *ledger, bool is_whole)
 {
 	struct profile *profile = profile_new();
 	struct window window = {
 		.recorder = recorder,
 		.profile = profile,
 		.export = catalog_export_new(&recorder->catalog, &recorder->roots, profile),
+		.is_whole = is_whole,
 	};
 
 	profile->kind = recorder->tracer ? PROFILE_TRACED : PROFILE_SAMPLED;
 	recorder->sampled_overhead_ns = 0;
-	profile->start_unix_ns = recorder->window_start_unix_ns;
-	profile->duration_ns = recorder->last_cut_ns - recorder->window_start_ns;
 	profile->sample_hz = recorder->options.sample_hz;
 	profile->window_cnt = 1;
 	table_for_each(struct thread_by_id, entry, &recorder->threads) {
 		/* One that began after the cut belongs to the next window. */
-		entry->thread->in_profile = has_any_time(recorder, entry->thread);
+		entry->thread->in_profile = has_any_time(recorder, entry->thread) &&
+					    (is_whole || !entry->thread->is_retired);
 		if (entry->thread->in_profile)
 			add_thread(&window, entry->thread);
 	}
 	lending_init(&window.lending);
-	ledger_settle(&recorder->ledger, take_share, &window);
+	ledger_settle(ledger, take_share, &window);
 	lending_settle(&window.lending, take_borrowed_share, &window);
 	if (recorder->tracer)
 		add_trace(&window);
 	add_caveats(&window);
 	catalog_export_free(window.export);
+	return profile;
+}
+
+struct profile *window_build_profile(struct recorder *recorder)
+{
+	struct profile *profile = build(recorder, &recorder->ledger, false);
+
+	profile->start_unix_ns = recorder->window_start_unix_ns;
+	profile->duration_ns = recorder->last_cut_ns - recorder->window_start_ns;
+	return profile;
+}
+
+struct profile *recorder_build_whole(struct recorder *recorder)
+{
+	struct ledger copy;
+
+	/* Settling uses a ledger up. */
+	ledger_init(&copy);
+	ledger_add_ledger(&copy, &recorder->whole_ledger);
+
+	struct profile *profile = build(recorder, &copy, true);
+
+	ledger_clear(&copy);
+	profile->duration_ns = recorder->window_start_ns - recorder->start_ns;
+	profile->start_unix_ns = recorder->window_start_unix_ns - profile->duration_ns;
 	return profile;
 }
