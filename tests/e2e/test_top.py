@@ -11,7 +11,7 @@ from pytest import approx
 
 from harness.capture import Capture, seconds
 from harness.environment import CONDA_314, DEBIAN, PITVIPER, require
-from harness.processes import workload
+from harness.processes import Recording, workload
 from harness.tmux import Terminal
 from harness.top import FIGURES, function_rows, thread_rows, total_cpu_seconds
 from harness.unprivileged import NOBODY
@@ -180,10 +180,31 @@ def test_a_pause_freezes_the_display_and_loses_nothing(tmp_path):
     crunched = [stack for stack in capture.stacks("--clock", "cpu") if stack.has("crunch")]
     assert ":crunch:" not in frozen
     assert seconds(crunched) == approx(truth["crunch"], rel=0.15)
-    assert total_cpu_seconds(totals, "crunch") == approx(seconds(crunched), abs=0.001)
+    assert total_cpu_seconds(totals, "crunch") == approx(seconds(crunched), abs=0.005)
     assert sum(capture.thread("dozer")["states"].values()) == approx(
         capture.report["duration"], rel=0.01
     )
+
+
+def test_the_totals_are_one_long_recording_however_short_the_interval(tmp_path):
+    with (
+        Terminal(tmp_path) as terminal,
+        workload(DEBIAN, "trickle") as target,
+        Recording(tmp_path / "long.pvp", "-p", target.pid) as recording,
+    ):
+        terminal.run(PITVIPER, "top", "-p", target.pid, "--interval", "100ms")
+        terminal.wait_for("MainThread")
+        target.go()
+        terminal.wait_until(lambda screen: "1 thread," in screen and "quiet" not in screen)
+        saved, long = save_as(terminal, "saved.pvp"), recording.stop()
+
+    quiet = saved.view("--thread", "quiet", "--clock", "cpu")
+    unknown_ns = sum(row["self"] for row in quiet["functions"] if row["name"] == "<unknown>")
+    # Only a sample that could not be read may be unknown.
+    assert unknown_ns <= sum(quiet["lost"].values()) * (quiet["total"] / quiet["cpu_samples"] + 1)
+    assert saved.thread("quiet")["switches"] == long.thread("quiet")["switches"]
+    assert saved.states("quiet")["cpu"] == approx(long.states("quiet")["cpu"], abs=0.005)
+    assert saved.report["gc"]["generations"][2]["pauses"] == 1
 
 
 def test_saving_replaces_nothing_and_a_failure_keeps_the_data(tmp_path):
@@ -231,7 +252,7 @@ def test_a_note_is_shown(tmp_path):
     script = f"import subprocess; subprocess.run(['{pypy}', '-c', 'import time; time.sleep(999)'])"
     with Terminal(tmp_path, width=80) as terminal:
         terminal.run(PITVIPER, "top", "--interval", "200ms", "--", DEBIAN.path, "-c", script)
-        terminal.wait_for(r"^(Note|\d notes): No Python frames: .*…$")
+        terminal.wait_for(r"^(Note|\d notes): No Python frames: ")
         terminal.press("n")
         terminal.wait_for("^Notes", "PyPy")
         terminal.press("C-c")

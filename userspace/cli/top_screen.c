@@ -17,6 +17,8 @@
 #define FIRST_UPDATE_NS (300 * NS_PER_MS)
 /* To notice fg, which sends a running job no signal, and a command's new output. */
 #define REDRAW_MAX_MS 1000
+/* An update is followed by a rest of about this many times its cost. */
+#define UPDATE_REST_FACTOR 10
 
 struct live_view {
 	struct session *session;
@@ -43,8 +45,11 @@ static void requery(struct live_view *view)
 	tables_free(view->tables);
 	if (!view->controls.is_paused)
 		history_advance(history);
-	view->tables = tables_new(view->controls.shows_totals ? history->total : history->recent,
-				  &view->controls.query);
+	else
+		history_total(history); /* now, before later windows are part of it */
+	view->tables =
+		tables_new(view->controls.shows_totals ? history_total(history) : history->recent,
+			   &view->controls.query);
 }
 
 static void draw(struct live_view *view)
@@ -52,7 +57,10 @@ static void draw(struct live_view *view)
 	struct page page = { .width = terminal_width(view->terminal) };
 	char *output = view->controls.focus == PANE_OUTPUT ? command_log_read_end(view->log) : NULL;
 	struct scene scene = { .tables = view->tables,
-			       .total = view->history.total,
+			       .lost_cnt = view->history.lost_cnt,
+			       .total = view->controls.focus == PANE_NOTES
+						? history_total(&view->history)
+						: NULL,
 			       .has_ended = view->has_ended,
 			       .command_status = view->session->command_status,
 			       .message = view->message,
@@ -86,7 +94,7 @@ static void save(struct live_view *view, const char *given_path)
 	if (!view->has_ended)
 		history_add(&view->history, recorder_close_window(view->session->recorder));
 
-	struct profile *everything = history_everything(&view->history);
+	struct profile *everything = recorder_build_whole(view->session->recorder);
 
 	recording_add_command_line(everything);
 	if (write_capture(everything, path, &failure)) {
@@ -135,6 +143,21 @@ static void add_window(struct live_view *view, struct profile *window)
 		requery(view);
 }
 
+/* Returns when the next is due. Totals grow with time, and must not crowd out the recording. */
+static uint64_t update(struct live_view *view, uint64_t interval_ns)
+{
+	struct profile *window = recorder_close_window(view->session->recorder);
+	uint64_t start_ns = monotonic_ns();
+
+	add_window(view, window);
+	draw(view);
+
+	uint64_t cost_ns = monotonic_ns() - start_ns;
+
+	return session_next_tick_ns(view->session, interval_ns) +
+	       cost_ns * UPDATE_REST_FACTOR / interval_ns * interval_ns;
+}
+
 /* The screen stays, since what was recorded would otherwise be gone before it could be saved. */
 static void show_ending(struct live_view *view)
 {
@@ -162,9 +185,9 @@ static enum session_event run(struct live_view *view, uint64_t interval_ns)
 	struct session *session = view->session;
 	uint64_t due_ns = session_next_tick_ns(session, min_u64(interval_ns, FIRST_UPDATE_NS));
 
-	for (requery(view);;) {
-		draw(view);
-
+	requery(view);
+	draw(view);
+	for (;;) {
 		enum session_event event = wait_for_events(view, due_ns);
 
 		/* With -d, nobody need be there to press q. */
@@ -175,16 +198,16 @@ static enum session_event run(struct live_view *view, uint64_t interval_ns)
 			return event;
 		if (!terminal_attend(view->terminal) || !take_keys(view))
 			return SESSION_INTERRUPTED;
-		if (!view->has_ended && monotonic_ns() >= due_ns) {
-			add_window(view, recorder_close_window(session->recorder));
-			due_ns = session_next_tick_ns(session, interval_ns);
-		}
+		if (!view->has_ended && monotonic_ns() >= due_ns)
+			due_ns = update(view, interval_ns);
+		else
+			draw(view);
 	}
 }
 
-static void print_totals(const struct history *history)
+static void print_totals(struct recorder *recorder)
 {
-	struct profile *everything = history_everything(history);
+	struct profile *everything = recorder_build_whole(recorder);
 	char *text = layout_snapshot(everything, true);
 
 	fputs(text, stdout);
@@ -210,7 +233,7 @@ bool top_run_screen(struct session *session, uint64_t interval_ns, const struct 
 		free(view.message);
 		return false;
 	}
-	history_init(&view.history);
+	history_init(&view.history, session->recorder);
 
 	enum session_event ending = run(&view, interval_ns);
 
@@ -219,7 +242,7 @@ bool top_run_screen(struct session *session, uint64_t interval_ns, const struct 
 		history_add(&view.history, recorder_finish(session->recorder));
 	/* Nobody dismissed the screen, so what it showed should not just vanish. */
 	if (ending != SESSION_INTERRUPTED)
-		print_totals(&view.history);
+		print_totals(session->recorder);
 	vec_for_each(message, &view.saved_messages) {
 		say("%s", *message);
 		free(*message);

@@ -28,20 +28,12 @@ void draw_extent(struct page *page, const struct tables *tables, bool shows_tota
 		    text_plural(tables->thread_cnt, "thread", "threads"), profile->sample_hz);
 }
 
-static uint64_t count_lost(const struct profile *profile)
-{
-	uint64_t lost_cnt = 0;
-
-	table_for_each(const struct loss, loss, &profile->losses)
-		lost_cnt += loss->count;
-	return lost_cnt;
-}
-
-void draw_caveat_line(struct page *page, const struct tables *tables, const struct profile *total)
+void draw_caveat_line(struct page *page, const struct tables *tables, uint64_t all_lost_cnt)
 {
 	const struct profile *profile = tables->profile;
-	uint64_t lost_cnt = count_lost(profile), all_lost_cnt = count_lost(total);
+	uint64_t lost_cnt = count_losses(profile);
 
+	all_lost_cnt = max_u64(all_lost_cnt, lost_cnt);
 	if (!all_lost_cnt && !profile->estimated.count)
 		return;
 	page_new_line(page);

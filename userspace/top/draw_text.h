@@ -6,8 +6,8 @@
 
 /* Adds the stretch of time and the numbers of processes and threads to the last line. */
 void draw_extent(struct page *page, const struct tables *tables, bool shows_totals);
-/* A line for the estimates and losses, if there are any. `total` may be the tables' own profile. */
-void draw_caveat_line(struct page *page, const struct tables *tables, const struct profile *total);
+/* A line for the estimates and losses, if there are any. The count is since the start, or 0. */
+void draw_caveat_line(struct page *page, const struct tables *tables, uint64_t all_lost_cnt);
 /* A line with the start of the latest note, if there is one. */
 void draw_note_line(struct page *page, const struct profile *profile);
 /* The losses and notes in full. */

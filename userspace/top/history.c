@@ -1,8 +1,10 @@
 #include "top/history.h"
 
-void history_init(struct history *history)
+#include "top/tables.h"
+
+void history_init(struct history *history, struct recorder *recorder)
 {
-	*history = (struct history){ profile_new(), profile_new() };
+	*history = (struct history){ recorder, profile_new() };
 }
 
 void history_free(struct history *history)
@@ -26,18 +28,19 @@ void history_advance(struct history *history)
 {
 	if (!history->pending)
 		return;
-	profile_merge(history->total, history->pending);
+	history->lost_cnt += count_losses(history->pending);
+	profile_free(history->total);
+	history->total = NULL;
 	profile_free(history->recent);
 	history->recent = history->pending;
 	history->pending = NULL;
 }
 
-struct profile *history_everything(const struct history *history)
+const struct profile *history_total(struct history *history)
 {
-	struct profile *everything = profile_new();
-
-	profile_merge(everything, history->total);
-	if (history->pending)
-		profile_merge(everything, history->pending);
-	return everything;
+	if (!history->recent->window_cnt)
+		return history->recent;
+	if (!history->total)
+		history->total = recorder_build_whole(history->recorder);
+	return history->total;
 }

@@ -157,7 +157,8 @@ void layout_screen(struct page *page, size_t height, const struct scene *scene,
 	struct page body = { .width = page->width }, foot = body;
 
 	if (shows_tables && height >= CAVEATS_MIN_HEIGHT) {
-		draw_caveat_line(&foot, scene->tables, scene->total);
+		draw_caveat_line(&foot, scene->tables,
+				 controls->shows_totals ? 0 : scene->lost_cnt);
 		draw_note_line(&foot, scene->tables->profile);
 	}
 	if (scene->message)
@@ -208,7 +209,7 @@ static void draw_snapshot(struct page *page, const struct tables *tables, const 
 	for (size_t row = 0; row < min_u64(tables->functions.count, SNAPSHOT_FUNCTION_ROWS); row++)
 		draw_function(page, tables, query, row);
 	draw_omitted(page, tables->functions.count, SNAPSHOT_FUNCTION_ROWS);
-	draw_caveat_line(page, tables, profile);
+	draw_caveat_line(page, tables, 0);
 	draw_notes(page, profile);
 	page_new_line(page);
 }

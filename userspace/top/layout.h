@@ -6,11 +6,13 @@
 
 struct scene {
 	const struct tables *tables;
-	const struct profile *total;
+	uint64_t lost_cnt; /* since the start */
 	bool has_ended;
 	int command_status;  /* 0 unless a launched command has failed */
 	const char *message; /* or NULL */
-	const char *output;  /* a launched command's, while that pane has the focus */
+	/* Each is set while its pane has the focus. */
+	const struct profile *total; /* for the notes */
+	const char *output;
 };
 
 /* It may come to more lines than a tiny screen has. */

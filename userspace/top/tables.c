@@ -12,6 +12,15 @@ struct process_group {
 	VEC(struct subject_row) threads;
 };
 
+uint64_t count_losses(const struct profile *profile)
+{
+	uint64_t lost_cnt = 0;
+
+	table_for_each(const struct loss, loss, &profile->losses)
+		lost_cnt += loss->count;
+	return lost_cnt;
+}
+
 uint64_t figure_ns(const struct function_row *row, enum figure figure)
 {
 	struct clock_times times =

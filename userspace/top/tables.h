@@ -55,6 +55,7 @@ struct tables {
 struct tables *tables_new(const struct profile *profile, const struct query *query);
 void tables_free(struct tables *tables);
 
+uint64_t count_losses(const struct profile *profile);
 uint64_t figure_ns(const struct function_row *row, enum figure figure);
 
 static inline bool figure_is_cpu(enum figure figure)
