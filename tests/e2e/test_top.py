@@ -196,7 +196,9 @@ def test_the_totals_are_one_long_recording_however_short_the_interval(tmp_path):
         terminal.wait_for("MainThread")
         target.go()
         terminal.wait_until(lambda screen: "1 thread," in screen and "quiet" not in screen)
-        saved, long = save_as(terminal, "saved.pvp"), recording.stop()
+        target.process.stdin.close()
+        terminal.wait_for("EXITED")
+        saved, long = save_as(terminal, "saved.pvp"), recording.wait()
 
     quiet = saved.view("--thread", "quiet", "--clock", "cpu")
     unknown_ns = sum(row["self"] for row in quiet["functions"] if row["name"] == "<unknown>")
