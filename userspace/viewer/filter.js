@@ -1,0 +1,43 @@
+// Which of a profile's time the view looks at.
+import { CPU_STATE_MASK, State } from "./profile.js";
+
+const EVERY_STATE_MASK = -1;
+
+export function makeFilter(profile, view) {
+  const chosenMask = view.states.reduce((mask, state) => mask | (1 << state), 0);
+  const exportedMask = profile.exported.stateMask || EVERY_STATE_MASK;
+  const clockMask = view.clock === "cpu" ? CPU_STATE_MASK : EVERY_STATE_MASK;
+  const hasThread = new Uint8Array(profile.threads.length).fill(view.threads.length ? 0 : 1);
+  for (const thread of view.threads) hasThread[thread] = 1;
+  return {
+    hasThread,
+    availableStateMask: exportedMask & clockMask,
+    stateMask: (chosenMask || exportedMask) & clockMask,
+    isOnlyGc: (chosenMask || exportedMask) === 1 << State.gc,
+    range: view.range,
+    rows: view.range ? profile.segments : profile.samples,
+  };
+}
+
+export function hasState(mask, state) {
+  return ((mask >> state) & 1) === 1;
+}
+
+// Calls visit(row, time) for all time in the filter's range, whatever its thread and state.
+export function forEachRowInRange({ rows, range }, visit) {
+  const { time, startNs } = rows;
+  const [fromNs, toNs] = range ?? [0, 0];
+  for (let row = 0; row < time.length; row++) {
+    const kept = range
+      ? Math.min(startNs[row] + time[row], toNs) - Math.max(startNs[row], fromNs)
+      : time[row];
+    if (kept > 0) visit(row, kept);
+  }
+}
+
+export function forEachRow(filter, visit) {
+  const { hasThread, stateMask, rows } = filter;
+  forEachRowInRange(filter, (row, time) => {
+    if (hasThread[rows.thread[row]] && hasState(stateMask, rows.state[row])) visit(row, time);
+  });
+}

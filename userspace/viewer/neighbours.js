@@ -1,0 +1,94 @@
+// A function's callers, callees and lines, by the rules of analysis/neighbours.c.
+import { addNodeToRow, newRow, selfOwner } from "./figures.js";
+import { forEachRow } from "./filter.js";
+import { Kind, State } from "./profile.js";
+
+// A region has neighbours only when it is the one asked about.
+function transparencyAround({ kinds }, centre) {
+  const hidesRegions = kinds[centre] !== Kind.region;
+  return kinds.map(
+    (kind) => kind === Kind.gc || kind === Kind.wait || (hidesRegions && kind === Kind.region),
+  );
+}
+
+// For each node, the function whose code runs there.
+function findOwners({ count, parent, func }, isTransparent) {
+  const owners = func.slice();
+  for (let node = 1; node < count; node++) {
+    if (isTransparent[func[node]]) owners[node] = owners[parent[node]];
+  }
+  return owners;
+}
+
+// A call is primitive on an edge if that same edge isn't already on the stack.
+function addToEdge(edges, otherEnd, tree, nodes, node) {
+  if (!edges.has(otherEnd)) edges.set(otherEnd, { ...newRow(otherEnd), openUntil: 0 });
+  const edge = edges.get(otherEnd);
+  const isPrimitive = node >= edge.openUntil;
+  if (isPrimitive) edge.openUntil = tree.end[node];
+  addNodeToRow(edge, nodes, node, isPrimitive);
+}
+
+function findUsed({ count, parent }, nodes) {
+  const isUsed = new Uint8Array(count);
+  for (let node = count - 1; node > 0; node--) {
+    if (nodes.total[node] || nodes.calls[node] || nodes.resumes[node]) isUsed[node] = 1;
+    isUsed[parent[node]] |= isUsed[node];
+  }
+  return isUsed;
+}
+
+function sumOwnParts({ tree, kinds }, filter, centre, owners, isTransparent) {
+  const parts = { "<self>": 0, "<self in regions>": 0, "<GC>": 0, "<idle>": 0 };
+  const partOf = (state, node) => {
+    if (state === State.gc) return "<GC>";
+    if (state === State.idle) return "<idle>";
+    const waiter = kinds[tree.func[node]] === Kind.gc ? tree.parent[node] : node;
+    return isTransparent[tree.func[waiter]] ? "<self in regions>" : "<self>";
+  };
+  forEachRow(filter, (row, time) => {
+    const node = tree.nodeOfLineNode[filter.rows.lineNode[row]];
+    if (owners[node] === centre) parts[partOf(filter.rows.state[row], node)] += time;
+  });
+  return Object.entries(parts)
+    .filter(([label, total]) => total || label === "<self>")
+    .map(([label, total]) => ({ ...newRow(null), label, total }));
+}
+
+export function findNeighbours(profile, { nodes, filter }, centre) {
+  const { tree } = profile;
+  const isTransparent = transparencyAround(profile, centre);
+  const owners = findOwners(tree, isTransparent);
+  const isUsed = findUsed(tree, nodes);
+  const callers = new Map();
+  const callees = new Map();
+
+  for (let node = 1; node < tree.count; node++) {
+    if (!isUsed[node] || isTransparent[tree.func[node]]) continue;
+    const caller = owners[tree.parent[node]];
+    if (owners[node] === centre) addToEdge(callers, caller, tree, nodes, node);
+    if (caller === centre) addToEdge(callees, owners[node], tree, nodes, node);
+  }
+  const outermost = callers.get(tree.func[0]);
+  callers.delete(tree.func[0]);
+  const byTotal = (edges) => [...edges.values()].sort((a, b) => b.total - a.total);
+  return {
+    callers: [
+      ...(outermost ? [{ ...outermost, func: null, label: "<no caller>" }] : []),
+      ...byTotal(callers),
+    ],
+    callees: [...sumOwnParts(profile, filter, centre, owners, isTransparent), ...byTotal(callees)],
+  };
+}
+
+export function sumSelfByLine(profile, { filter }, centre) {
+  const { func, line } = profile.lineNodes;
+  const lines = new Map();
+  forEachRow(filter, (row, time) => {
+    const owner = selfOwner(profile, filter, row);
+    if (func[owner] === centre) lines.set(line[owner], (lines.get(line[owner]) ?? 0) + time);
+  });
+  return [...lines]
+    .map(([number, total]) => ({ label: number ? `line ${number}` : "no line", total }))
+    .sort((a, b) => b.total - a.total);
+}

@@ -1,0 +1,49 @@
+// What colour a frame has. The colours themselves are in style.css, for both themes.
+import { byId } from "./dom.js";
+import { Kind } from "./profile.js";
+
+export const FRAME_COLOURS = {
+  "frame-application": "application",
+  "frame-python": "Python",
+  "frame-package": "packages",
+  "frame-stdlib": "standard library",
+  "frame-builtin": "builtins",
+  "frame-region": "regions",
+};
+
+function pythonColour(profile, { file }) {
+  if (/\/(site|dist)-packages\//.test(file)) return "frame-package";
+  if (/\/lib(64)?\/python3[^/]*\/|^<frozen /.test(file)) return "frame-stdlib";
+  // An import may have only base names, which don't tell whose code it is.
+  return profile.kind === "imported" ? "frame-python" : "frame-application";
+}
+
+export function frameColour(profile, func) {
+  switch (func.kind) {
+    case Kind.python:
+      return pythonColour(profile, func);
+    case Kind.builtin:
+      return "frame-builtin";
+    case Kind.region:
+      return "frame-region";
+    case Kind.gc:
+      return "gc";
+    case Kind.wait:
+      return func.state;
+    default:
+      return "frame-named";
+  }
+}
+
+// A canvas knows no variables, so an element resolves them. Make a new one when the theme changes.
+export function newPalette() {
+  const colours = new Map();
+  const probe = byId("colour-probe");
+  return (name) => {
+    if (!colours.has(name)) {
+      probe.style.color = `var(--${name})`;
+      colours.set(name, getComputedStyle(probe).color);
+    }
+    return colours.get(name);
+  };
+}

@@ -1,0 +1,57 @@
+// How figures and names are spelled. Times are rounded as in the text report.
+import { Kind } from "./profile.js";
+
+const COUNT_FORMAT = new Intl.NumberFormat("en-US");
+
+export function formatCount(count) {
+  return COUNT_FORMAT.format(count);
+}
+
+export function counted(count, one, many = `${one}s`) {
+  return `${formatCount(count)} ${count === 1 ? one : many}`;
+}
+
+export function formatDuration(ns) {
+  if (ns < 1e3) return `${Math.round(ns)} ns`;
+  if (ns < 999.5e3) return `${(ns / 1e3).toFixed(ns < 1e4 ? 1 : 0)} µs`;
+  if (ns < 999.5e6) return `${(ns / 1e6).toFixed(ns < 99.95e6 ? 1 : 0)} ms`;
+  return ns < 999.995e9 ? `${(ns / 1e9).toFixed(2)} s` : `${formatCount(Math.round(ns / 1e9))} s`;
+}
+
+// A moment of the timeline, with the digits that tell it from one a step away.
+export function formatMoment(ns, stepNs) {
+  const [unitNs, unit] = ns >= 1e9 ? [1e9, "s"] : ns >= 1e6 ? [1e6, "ms"] : [1e3, "µs"];
+  const digits = Math.ceil(Math.log10(unitNs / Math.max(stepNs, 1)) - 1e-9);
+  return ns ? `${(ns / unitNs).toFixed(Math.max(digits, 0))} ${unit}` : "0";
+}
+
+export function formatAmount(profile, amount) {
+  return profile.countsSamples ? counted(amount, "sample") : formatDuration(amount);
+}
+
+export function formatShare(part, whole) {
+  const percent = whole ? (100 * part) / whole : 0;
+  return percent > 0 && percent < 0.05 ? "<0.1%" : `${percent.toFixed(1)}%`;
+}
+
+export function functionName({ name }) {
+  return name.trim() ? name : `"${name}"`;
+}
+
+export function functionPlace(func, line = func.line, file = func.shortFile || func.file) {
+  return file && line ? `${file}:${line}` : file;
+}
+
+// What the command line's patterns match.
+export function spellFunction({ kind, shortFile, name, line }) {
+  return kind === Kind.python ? `${shortFile}:${name}:${line}` : name;
+}
+
+export function threadName({ name, tid }) {
+  return name.trim() || (tid ? `thread ${tid}` : "unnamed thread");
+}
+
+export function threadIds({ processes }, { process, tid }) {
+  const pid = processes.length > 1 && processes[process].pid;
+  return [pid && `pid ${pid}`, tid && `tid ${tid}`].filter(Boolean).join(", ");
+}
