@@ -22,6 +22,7 @@ INCLUDES := -Iuserspace -Ibpf -isystem $(BUILD)/generated
 CFLAGS ?= -O2 -g -D_FORTIFY_SOURCE=2 -fstack-protector-strong
 PROJECT_CFLAGS := -std=gnu11 -D_GNU_SOURCE -pthread $(WARNINGS) -Wmissing-prototypes $(INCLUDES) \
 	-DHOOK_LIBRARY_PATH=\"$(BUILD)/hook/hook.so\" \
+	-DVIEWER_PAGE_PATH=\"$(BUILD)/generated/viewer.html\" \
 	$(shell pkg-config --cflags $(LIBRARIES))
 LDLIBS := -pthread -lm $(shell pkg-config --libs $(LIBRARIES))
 SANITIZE := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
@@ -116,6 +117,13 @@ $(HOOK_LIBRARY): $(patsubst %.c,$(BUILD)/hook/%.o,$(HOOK_SOURCES) userspace/cpyt
 # The assembler embeds these, which the compiler's list of dependencies doesn't show.
 $(BUILD)/release/userspace/target/hook_folder.o $(BUILD)/sanitized/userspace/target/hook_folder.o: \
 	$(HOOK_LIBRARY) $(wildcard userspace/hook/python/*.py userspace/hook/python/*/*.py)
+
+$(BUILD)/release/userspace/formats/html.o $(BUILD)/sanitized/userspace/formats/html.o: \
+	$(BUILD)/generated/viewer.html
+
+$(BUILD)/generated/viewer.html: scripts/inline-viewer userspace/viewer $(wildcard userspace/viewer/*)
+	$(call step,INLINE)
+	$(Q)$< > $@
 
 $(BUILD)/%/libpitviper.a: $(addprefix $(BUILD)/%/,$(LIBRARY_SOURCES:.c=.o))
 	$(call step,AR)
