@@ -7,13 +7,14 @@
 #include "formats/callgrind.h"
 #include "formats/chrome.h"
 #include "formats/collapsed.h"
+#include "formats/html.h"
 #include "formats/pprof.h"
 #include "formats/pstats.h"
 #include "formats/speedscope.h"
 
 #include <unistd.h>
 
-#define FORMAT_LIST "collapsed, pprof, speedscope, pstats, callgrind or chrome"
+#define FORMAT_LIST "collapsed, pprof, speedscope, pstats, callgrind, chrome or html"
 
 enum format {
 	FORMAT_COLLAPSED,
@@ -22,13 +23,18 @@ enum format {
 	FORMAT_PSTATS,
 	FORMAT_CALLGRIND,
 	FORMAT_CHROME,
+	FORMAT_HTML,
 	FORMAT_NOT_GIVEN,
 };
 
 static const char *const format_names[] = {
-	[FORMAT_COLLAPSED] = "collapsed",   [FORMAT_PPROF] = "pprof",
-	[FORMAT_SPEEDSCOPE] = "speedscope", [FORMAT_PSTATS] = "pstats",
-	[FORMAT_CALLGRIND] = "callgrind",   [FORMAT_CHROME] = "chrome",
+	[FORMAT_COLLAPSED] = "collapsed",
+	[FORMAT_PPROF] = "pprof",
+	[FORMAT_SPEEDSCOPE] = "speedscope",
+	[FORMAT_PSTATS] = "pstats",
+	[FORMAT_CALLGRIND] = "callgrind",
+	[FORMAT_CHROME] = "chrome",
+	[FORMAT_HTML] = "html",
 };
 
 struct request {
@@ -96,6 +102,15 @@ static bool check_unit(const struct request *request, const struct profile *prof
 			     "their samples per second with --rate.");
 }
 
+static void write_page(FILE *out, const struct request *request, const struct profile *profile)
+{
+	const struct input_request *input = &request->input;
+	struct html_reshaping reshaping = { input->root, input->excludes.items,
+					    input->excludes.count, request->folds };
+
+	html_write(out, profile, &input->view, &reshaping);
+}
+
 static void write_format(FILE *out, const struct request *request, const struct profile *profile)
 {
 	if (request->format == FORMAT_COLLAPSED)
@@ -108,6 +123,8 @@ static void write_format(FILE *out, const struct request *request, const struct 
 		pstats_write(out, profile, &request->input.view);
 	else if (request->format == FORMAT_CALLGRIND)
 		callgrind_write(out, profile, &request->input.view);
+	else if (request->format == FORMAT_HTML)
+		write_page(out, request, profile);
 	else
 		chrome_write(out, profile, &request->input.view, request->whole_paths);
 }
@@ -178,7 +195,8 @@ int command_export(int argc, char **argv)
 	const struct command_spec command = {
 		.usage = "Usage: pitviper export FILE... -f FORMAT [OPTIONS]\n\n"
 			 "Writes captures or collapsed stacks in a format that other tools read.\n",
-		.examples = "  pitviper export app.pvp -f collapsed --clock cpu | flamegraph.pl > "
+		.examples = "  pitviper export app.pvp -f html -o app.html\n"
+			    "  pitviper export app.pvp -f collapsed --clock cpu | flamegraph.pl > "
 			    "cpu.svg\n"
 			    "  pitviper export app.pvp -f pprof -o app.pb.gz && go tool pprof -top "
 			    "app.pb.gz\n"
