@@ -5,6 +5,7 @@ import pytest
 # Before the first import, so that a failed check in the harness shows its figures.
 pytest.register_assert_rewrite("harness")
 
+from harness.browser import start_browser  # noqa: E402
 from harness.environment import require  # noqa: E402
 
 
@@ -12,6 +13,19 @@ from harness.environment import require  # noqa: E402
 def bpf():
     require(os.geteuid() == 0, "root, to load BPF programs")
     require(os.path.exists("/sys/kernel/btf/vmlinux"), "a kernel with BTF")
+
+
+@pytest.fixture(scope="session")
+def shared_browser():
+    with start_browser() as started:
+        yield started
+
+
+@pytest.fixture
+def browser(shared_browser):
+    shared_browser.reset()
+    yield shared_browser
+    assert (shared_browser.take_errors(), shared_browser.take_requests()) == ([], [])
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -66,7 +66,7 @@ try {
 } catch (error) {
   byId("page").hidden = true;
   byId("loading").textContent =
-    `This page can't show its profile (${error}). The file may be damaged, or the browser older than 2024. Export it again, or use a newer browser.`;
+    "This page can't show its profile. The file may be damaged, or the browser older than 2024. Export it again, or use a newer browser.";
   document.documentElement.dataset.status = "failed";
-  throw error;
+  console.error(error);
 }

@@ -48,7 +48,8 @@ export function spellFunction({ kind, shortFile, name, line }) {
 }
 
 export function threadName({ name, tid }) {
-  return name.trim() || (tid ? `thread ${tid}` : "unnamed thread");
+  if (name.trim()) return name;
+  return tid ? `thread ${tid}` : "unnamed thread";
 }
 
 export function threadIds({ processes }, { process, tid }) {

@@ -1,0 +1,192 @@
+"""Every figure on the viewer's page equals that of report --json."""
+
+from collections import Counter
+
+import pytest
+
+from harness.environment import TOOLS
+from harness.exports import save_examples
+from harness.viewer import Viewer, export_page
+from harness.viewer_examples import cut_to, tangled_trace
+
+LISTED_TRIGGERS = 3
+
+
+@pytest.fixture(scope="module")
+def captures(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("captures")
+    return {**save_examples(folder), "tangled": tangled_trace().save(folder / "tangled.pvp")}
+
+
+def name_of(row):
+    return (row["name"], f"{row['short_file']}:{row['line']}" if row["file"] else "")
+
+
+def counts_of(row, key):
+    """One figure, or two where some were recursive."""
+    return list(dict.fromkeys([row[key], row[f"primitive_{key}"]]))
+
+
+def expected_functions(report, has_calls):
+    cpu_ns = report["states"]["cpu"] + report["states"]["gc"]
+    has_resumes = has_calls and any(row["resumes"] for row in report["functions"])
+    for row in report["functions"]:
+        cells = {"self": [row["self"]], "total": [row["total"]]}
+        if 0 < cpu_ns < report["total"]:
+            cells |= {"cpuSelf": [row["cpu_self"]], "cpuTotal": [row["cpu_total"]]}
+        if has_calls:
+            cells |= {"calls": counts_of(row, "calls"), "average": [row["average"] or 0]}
+        if has_resumes:
+            cells["resumes"] = counts_of(row, "resumes")
+        yield name_of(row), cells
+
+
+def by_name(rows):
+    return sorted((tuple(name), sorted(cells.items())) for name, cells in rows)
+
+
+def nonzero(times):
+    return {state: time_ns for state, time_ns in dict(times).items() if time_ns}
+
+
+def assert_same_collections(shown, report):
+    expected = [row for row in report["gc"]["generations"] if row["time"] or row.get("pauses")]
+    for (title, time_ns, pauses, triggers), row in zip(shown, expected, strict=True):
+        pause_figures = [row.get(key) for key in ("pauses", "pause_time", "longest_pause")]
+        all_triggers = [[list(name_of(trigger)), trigger["time"]] for trigger in row["triggers"]]
+
+        assert title in (f"Generation {row['generation']}", "Any generation")
+        assert (time_ns, pauses) == (row["time"], pause_figures if row.get("pauses") else [])
+        assert triggers == all_triggers[:LISTED_TRIGGERS]
+
+
+def assert_same_as_report(viewer, report, has_calls=None):
+    has_calls = report["kind"] == "traced" if has_calls is None else has_calls
+    shown = viewer.read_with_every_function()
+
+    assert shown["total"] == report["total"] > 0
+    assert shown["cursor"] == ["all", report["total"]]
+    assert nonzero(shown["states"]) == nonzero(report["states"])
+    assert {name: (total, dict(states)) for name, total, states in shown["threads"]} == {
+        thread["name"]: (sum(thread["states"].values()), nonzero(thread["states"]))
+        for thread in report["threads"]
+    }
+    assert by_name(shown["functions"]) == by_name(expected_functions(report, has_calls))
+    assert_same_collections(shown["generations"], report)
+
+
+def assert_same_neighbours(viewer, capture, *view, has_calls=True):
+    # Every function's spelling has one of these.
+    reports = [capture.view(*view, "--callers", text, "--children", text) for text in ":<e"]
+    details = viewer.read_details_of_every_function()
+
+    assert details
+    for key, side in (("callers", "callers"), ("children", "callees")):
+        centres = {name_of(centre): centre for report in reports for centre in report[key]}
+        for shown in details:
+            expected = [
+                (
+                    name_of(row),
+                    {"total": [row["total"]]}
+                    | ({"calls": counts_of(row, "calls")} if has_calls else {}),
+                )
+                for row in centres[tuple(shown["name"])]["rows"]
+            ]
+            assert by_name(shown[side]) == by_name(expected), (shown["name"], side)
+
+
+@pytest.mark.parametrize(
+    ("example", "view"),
+    [
+        ("sampled", "--clock cpu --thread MainThread"),
+        ("sampled", "--state gc --state idle"),
+        ("sampled", "--root churn"),
+        ("traced", ""),
+        ("program", ""),
+        ("server", "--pid 8"),
+        ("server", "--root Row.__del__"),
+        ("tangled", "--state gc"),
+        ("tangled", "--exclude :c:|<sleep>"),
+    ],
+)
+def test_the_options_of_the_export(browser, captures, tmp_path, example, view):
+    capture, view = captures[example], view.split()
+    page = export_page(tmp_path, capture, *view, program=TOOLS / "pitviper-sanitized")
+
+    assert_same_as_report(Viewer(browser, page), capture.view(*view))
+
+
+@pytest.mark.parametrize(
+    ("example", "thread"), [("sampled", "MainThread"), ("tangled", "worker 8")]
+)
+def test_the_filters_of_the_page(browser, captures, tmp_path, example, thread):
+    capture = captures[example]
+    viewer = Viewer(browser, export_page(tmp_path, capture))
+    row = f"#thread-list > :nth-child({browser.texts('.thread .name').index(thread) + 1})"
+
+    def click_and_compare(selector, *view, shift=False):
+        browser.click(selector, shift=shift)
+        assert_same_as_report(viewer, capture.view(*view))
+
+    click_and_compare("#cpu-clock", "--clock", "cpu")
+    click_and_compare("#wall-clock")
+    click_and_compare(f"{row} button", "--thread", thread)
+    click_and_compare(f"{row} [data-state=gc]", "--thread", thread, "--state", "gc")
+    click_and_compare(".chip[data-key=threads]", "--state", "gc")
+    click_and_compare(".state[data-key=idle]", "--state", "gc", "--state", "idle", shift=True)
+    click_and_compare(".state[data-key=cpu]", "--state", "cpu")
+    click_and_compare(".state[data-key=cpu]")
+
+
+@pytest.mark.parametrize(
+    ("example", "view"), [("tangled", ""), ("tangled", "--state gc"), ("server", "--clock cpu")]
+)
+def test_callers_and_callees(browser, captures, tmp_path, example, view):
+    capture, view = captures[example], view.split()
+
+    assert_same_neighbours(Viewer(browser, export_page(tmp_path, capture, *view)), capture, *view)
+
+
+def test_a_sampled_capture_has_neighbours_and_lines(browser, captures, tmp_path):
+    capture = captures["sampled"]
+    viewer = Viewer(browser, export_page(tmp_path, capture), "search=app.py")
+    lines, expected = Counter(), Counter()
+    for shown in viewer.read_details_of_every_function():
+        for (label, _), cells in shown["lines"]:
+            lines[shown["name"][0], label] += cells["total"][0]
+    for row in capture.view("--lines")["functions"]:
+        if row["short_file"] == "app.py":
+            expected[row["name"], f"line {row['line']}"] += row["self"]
+
+    assert lines == expected
+    assert len(lines) > len({name for name, _ in lines})
+    assert_same_neighbours(viewer, capture, has_calls=False)
+
+
+@pytest.mark.parametrize(("fragment", "view"), [("", ""), ("&clock=cpu&threads=1", "--clock cpu")])
+def test_a_range_is_like_a_recording_of_only_that_time(browser, captures, tmp_path, fragment, view):
+    view = [*view.split(), *(["--thread", "worker 8"] if view else [])]
+    part = cut_to(tangled_trace(), 20_011, 50_017).save(tmp_path / "part.pvp")
+    page = export_page(tmp_path, captures["tangled"])
+    viewer = Viewer(browser, page, f"range=20011,50017{fragment}")
+
+    assert part.view(*view)["total"] < captures["tangled"].view(*view)["total"]
+    assert_same_as_report(viewer, part.view(*view), has_calls=False)
+    assert_same_neighbours(viewer, part, *view, has_calls=False)
+    assert "No call counts" in viewer.text("#function-tags")
+
+
+def test_folding_keeps_the_time_and_leaves_calls_out(browser, captures, tmp_path):
+    capture = captures["tangled"]
+    viewer = Viewer(browser, export_page(tmp_path, capture, "--fold"))
+    shown = viewer.read()
+    folded_us = Counter()
+    for stack in capture.stacks("--fold"):
+        folded_us.update(dict.fromkeys(stack.names, stack.seconds * 1e6))
+    rounding_us = len(capture.stacks("--fold"))
+
+    assert nonzero(shown["states"]) == nonzero(capture.report["states"])
+    for (name, _), cells in shown["functions"]:
+        assert cells["total"][0] / 1000 == pytest.approx(folded_us[name], abs=rounding_us)
+        assert "calls" not in cells
+    assert "Call counts are left out" in viewer.text("#notices")
