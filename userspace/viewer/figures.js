@@ -2,13 +2,9 @@
 import { forEachRow, forEachRowInRange } from "./filter.js";
 import { Kind, State } from "./profile.js";
 
-// The line node whose self time a row is, or the root if it is nobody's.
-export function selfOwner({ tree, kinds, lineNodes }, { rows, isOnlyGc }, row) {
-  const state = rows.state[row];
-  const node = rows.lineNode[row];
-  if (state === State.idle || (state === State.gc && !isOnlyGc)) return 0;
-  const isCollector = state === State.gc || kinds[lineNodes.func[node]] === Kind.gc;
-  return (isCollector && tree.triggerOfLineNode[node]) || node;
+// GC and idle are nobody's own work, unless GC is all that is asked about.
+export function isSelfTime(state, isOnlyGc) {
+  return state !== State.idle && (state !== State.gc || isOnlyGc);
 }
 
 // Of every thread and state, so that those not chosen can still be shown and clicked.
@@ -22,63 +18,37 @@ function sumThreadStates(profile, filter) {
 }
 
 // A call is in no state, so only threads choose among calls.
-function addCounts({ samples, tree }, { hasThread }, nodes) {
+function addCounts({ samples, tree }, { hasThread }, { calls, resumes }) {
   for (let row = 0; row < samples.time.length; row++) {
-    if (!hasThread[samples.thread[row]]) continue;
+    if (!hasThread[samples.thread[row]] || !(samples.calls[row] || samples.resumes[row])) continue;
     const node = tree.nodeOfLineNode[samples.lineNode[row]];
-    nodes.calls[node] += samples.calls[row];
-    nodes.resumes[node] += samples.resumes[row];
+    calls[node] += samples.calls[row];
+    resumes[node] += samples.resumes[row];
   }
 }
 
-function sumNodes(profile, filter, hasCalls) {
-  const { tree } = profile;
-  const { leaf, state } = filter.rows;
-  const column = () => new Float64Array(tree.count);
-  const [own, cpuTotal, self, cpuSelf, calls, resumes] = Array.from({ length: 6 }, column);
+// Rows reach nodes in no order, which is slow, so each row adds to as few columns as will do.
+function sumNodes(profile, filter, hasCalls, nodes) {
+  const { kinds } = profile;
+  const { count, parent, func } = profile.tree;
+  const { leaf, owner, state } = filter.rows;
+  const { own, total, cpuTotal, self, cpuSelf } = nodes;
 
+  for (const column of Object.values(nodes)) column.fill(0);
   forEachRow(filter, (row, time) => {
-    const owner = tree.nodeOfLineNode[selfOwner(profile, filter, row)];
     own[leaf[row]] += time;
-    self[owner] += time;
-    if (state[row] > State.gc) return;
-    cpuTotal[leaf[row]] += time;
-    cpuSelf[owner] += time;
+    if (!isSelfTime(state[row], filter.isOnlyGc)) return;
+    (state[row] > State.gc ? self : cpuSelf)[owner[row]] += time;
   });
-  const total = own.slice();
-  for (let node = tree.count - 1; node > 0; node--) {
-    total[tree.parent[node]] += total[node];
-    cpuTotal[tree.parent[node]] += cpuTotal[node];
+  for (let node = count - 1; node >= 0; node--) {
+    self[node] += cpuSelf[node];
+    total[node] += own[node];
+    if (kinds[func[node]] !== Kind.wait) cpuTotal[node] += own[node];
+    if (!node) break;
+    total[parent[node]] += total[node];
+    cpuTotal[parent[node]] += cpuTotal[node];
   }
-  const nodes = { own, total, cpuTotal, self, cpuSelf, calls, resumes };
   if (hasCalls) addCounts(profile, filter, nodes);
-  return nodes;
-}
-
-export function newRow(func) {
-  return {
-    func,
-    self: 0,
-    total: 0,
-    cpuSelf: 0,
-    cpuTotal: 0,
-    calls: 0,
-    primitiveCalls: 0,
-    resumes: 0,
-    primitiveResumes: 0,
-  };
-}
-
-export function addNodeToRow(row, nodes, node, isPrimitive) {
-  row.self += nodes.self[node];
-  row.cpuSelf += nodes.cpuSelf[node];
-  row.calls += nodes.calls[node];
-  row.resumes += nodes.resumes[node];
-  if (!isPrimitive) return;
-  row.total += nodes.total[node];
-  row.cpuTotal += nodes.cpuTotal[node];
-  row.primitiveCalls += nodes.calls[node];
-  row.primitiveResumes += nodes.resumes[node];
 }
 
 // <GC> and the waits are states, which have no row and no callers.
@@ -86,21 +56,48 @@ export function isFunctionKind(kind) {
   return kind !== Kind.gc && kind !== Kind.wait && kind !== Kind.root;
 }
 
-function sumFunctions({ tree, kinds, functions }, nodes) {
-  const rows = functions.map((_, func) => newRow(func));
-  for (let node = 1; node < tree.count; node++) {
-    if (nodes.total[node] || nodes.calls[node] || nodes.resumes[node]) {
-      addNodeToRow(rows[tree.func[node]], nodes, node, tree.isOutermost[node]);
-    }
+function sumByFunction({ tree, kinds }, column, isPrimitiveOnly) {
+  const { count, func, isOutermost } = tree;
+  const sums = new Float64Array(kinds.length);
+  for (let node = 1; node < count; node++) {
+    if (!isPrimitiveOnly || isOutermost[node]) sums[func[node]] += column[node];
   }
-  return rows.filter(
-    (row) => (row.total || row.calls || row.resumes) && isFunctionKind(kinds[row.func]),
-  );
+  return sums;
 }
 
-export function sumFigures(profile, filter) {
+function sumFunctions(profile, nodes, hasCalls) {
+  const none = new Float64Array(profile.kinds.length);
+  const sum = (column, isPrimitiveOnly) => sumByFunction(profile, column, isPrimitiveOnly);
+  const count = hasCalls ? sum : () => none;
+  const [self, cpuSelf] = [sum(nodes.self, false), sum(nodes.cpuSelf, false)];
+  const [total, cpuTotal] = [sum(nodes.total, true), sum(nodes.cpuTotal, true)];
+  const [calls, primitiveCalls] = [count(nodes.calls, false), count(nodes.calls, true)];
+  const [resumes, primitiveResumes] = [count(nodes.resumes, false), count(nodes.resumes, true)];
+  return [...profile.kinds.keys()]
+    .filter((func) => isFunctionKind(profile.kinds[func]))
+    .filter((func) => total[func] || calls[func] || resumes[func])
+    .map((func) => ({
+      func,
+      self: self[func],
+      cpuSelf: cpuSelf[func],
+      total: total[func],
+      cpuTotal: cpuTotal[func],
+      calls: calls[func],
+      primitiveCalls: primitiveCalls[func],
+      resumes: resumes[func],
+      primitiveResumes: primitiveResumes[func],
+    }));
+}
+
+export function newNodeColumns({ tree }) {
+  const names = ["own", "total", "cpuTotal", "self", "cpuSelf", "calls", "resumes"];
+  return Object.fromEntries(names.map((name) => [name, new Float64Array(tree.count)]));
+}
+
+// It overwrites the columns, and so spoils the last figures: new memory costs more than the sums.
+export function sumFigures(profile, filter, nodes) {
   const hasCalls = profile.hasCalls && !filter.range;
-  const nodes = sumNodes(profile, filter, hasCalls);
+  sumNodes(profile, filter, hasCalls, nodes);
   return {
     filter,
     hasCalls,
@@ -108,6 +105,6 @@ export function sumFigures(profile, filter) {
     total: nodes.total[0],
     cpuTotal: nodes.cpuTotal[0],
     threadStates: sumThreadStates(profile, filter),
-    functions: sumFunctions(profile, nodes),
+    functions: sumFunctions(profile, nodes, hasCalls),
   };
 }

@@ -1,6 +1,6 @@
 // Loads the profile, and draws every panel from the view whenever that changes.
 import { byId, remembering } from "./dom.js";
-import { sumFigures } from "./figures.js";
+import { newNodeColumns, sumFigures } from "./figures.js";
 import { makeFilter } from "./filter.js";
 import { FlameGraph } from "./flame_graph.js";
 import { FunctionDetails } from "./function_details.js";
@@ -31,7 +31,8 @@ function start(profile) {
     new FunctionTable(app),
     new FunctionDetails(app),
   ];
-  const figuresFor = remembering(() => sumFigures(profile, makeFilter(profile, app.view)));
+  const columns = newNodeColumns(profile);
+  const figuresFor = remembering(() => sumFigures(profile, makeFilter(profile, app.view), columns));
   const foundFor = remembering((figures, query) => search(profile, figures, query));
   const paletteFor = remembering(newPalette);
   const renderSidebarFor = remembering(() => {

@@ -1,5 +1,5 @@
 // A function's callers, callees and lines, by the rules of analysis/neighbours.c.
-import { addNodeToRow, newRow, selfOwner } from "./figures.js";
+import { isSelfTime } from "./figures.js";
 import { forEachRow } from "./filter.js";
 import { Kind, State } from "./profile.js";
 
@@ -20,13 +20,19 @@ function findOwners({ count, parent, func }, isTransparent) {
   return owners;
 }
 
+function newRow(func, label) {
+  return { func, label, total: 0, calls: 0, primitiveCalls: 0, openUntil: 0 };
+}
+
 // A call is primitive on an edge if that same edge isn't already on the stack.
 function addToEdge(edges, otherEnd, tree, nodes, node) {
-  if (!edges.has(otherEnd)) edges.set(otherEnd, { ...newRow(otherEnd), openUntil: 0 });
+  if (!edges.has(otherEnd)) edges.set(otherEnd, newRow(otherEnd));
   const edge = edges.get(otherEnd);
-  const isPrimitive = node >= edge.openUntil;
-  if (isPrimitive) edge.openUntil = tree.end[node];
-  addNodeToRow(edge, nodes, node, isPrimitive);
+  edge.calls += nodes.calls[node];
+  if (node < edge.openUntil) return;
+  edge.openUntil = tree.end[node];
+  edge.total += nodes.total[node];
+  edge.primitiveCalls += nodes.calls[node];
 }
 
 function findUsed({ count, parent }, nodes) {
@@ -52,7 +58,7 @@ function sumOwnParts({ tree, kinds }, filter, centre, owners, isTransparent) {
   });
   return Object.entries(parts)
     .filter(([label, total]) => total || label === "<self>")
-    .map(([label, total]) => ({ ...newRow(null), label, total }));
+    .map(([label, total]) => ({ ...newRow(null, label), total }));
 }
 
 export function findNeighbours(profile, { nodes, filter }, centre) {
@@ -85,8 +91,9 @@ export function sumSelfByLine(profile, { filter }, centre) {
   const { func, line } = profile.lineNodes;
   const lines = new Map();
   forEachRow(filter, (row, time) => {
-    const owner = selfOwner(profile, filter, row);
-    if (func[owner] === centre) lines.set(line[owner], (lines.get(line[owner]) ?? 0) + time);
+    const owner = filter.rows.ownerLineNode[row];
+    if (func[owner] !== centre || !isSelfTime(filter.rows.state[row], filter.isOnlyGc)) return;
+    lines.set(line[owner], (lines.get(line[owner]) ?? 0) + time);
   });
   return [...lines]
     .map(([number, total]) => ({ label: number ? `line ${number}` : "no line", total }))

@@ -83,7 +83,8 @@ function findTriggers({ parent, func }, kinds) {
   return triggers;
 }
 
-// Also gives each table of rows a column, `leaf`: the node that has the row's time.
+// Gives each table of rows three more columns. `leaf` is the node that has a row's time. `owner` and
+// `ownerLineNode` are whose self time it would be: for a collector, what triggered it.
 export function buildStackTree(lineNodes, kinds, firstWaitFunction, rowTables) {
   const lineNodeCount = lineNodes.parent.length;
   let capacity = lineNodeCount;
@@ -103,12 +104,24 @@ export function buildStackTree(lineNodes, kinds, firstWaitFunction, rowTables) {
   }
 
   const { numbers, tree } = numberDepthFirst(table);
-  for (const rows of rowTables) rows.leaf = rows.leaf.map((node) => numbers[node]);
+  const nodeOfLineNode = merged.map((node) => numbers[node]);
+  const triggerOfLineNode = findTriggers(lineNodes, kinds);
+  for (const rows of rowTables) {
+    rows.leaf = rows.leaf.map((node) => numbers[node]);
+    rows.ownerLineNode = rows.lineNode.map((node, row) => {
+      const trigger = triggerOfLineNode[node];
+      if (!trigger) return node;
+      return rows.state[row] === State.gc || kinds[lineNodes.func[node]] === Kind.gc
+        ? trigger
+        : node;
+    });
+    rows.owner = rows.ownerLineNode.map((node) => nodeOfLineNode[node]);
+  }
   return {
     ...tree,
     depth: findDepth(tree),
     isOutermost: findOutermost(tree, kinds.length),
-    nodeOfLineNode: merged.map((node) => numbers[node]),
-    triggerOfLineNode: findTriggers(lineNodes, kinds),
+    nodeOfLineNode,
+    triggerOfLineNode,
   };
 }
