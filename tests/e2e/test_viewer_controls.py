@@ -29,9 +29,10 @@ def shop(browser, shop_page):
 
 
 def test_frames_are_as_wide_as_their_time(shop):
-    code, wait, nothing = shop.colour("frame-application"), shop.colour("io_wait"), (0, 0, 0, 0)
+    code, wait, nothing = shop.frame_colour(1, 0.9), shop.colour("io_wait"), (0, 0, 0, 0)
     row = [shop.frame_colour(3, across) for across in (0.01, 0.49, 0.51, 0.61, 0.84, 0.86, 0.91)]
 
+    assert len({code, wait, nothing}) == 3
     assert row == [code, code, nothing, wait, wait, code, nothing]
     assert shop.hover_frame(2, 0.3).split("\n") == [
         *("render", "shop/app.py:1"),

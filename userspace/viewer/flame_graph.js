@@ -76,7 +76,7 @@ export class FlameGraph {
     paintFlames(freshContext(this.canvas, clientWidth, height), figures.total ? this.rows : [], {
       profile,
       palette,
-      isMatch: found?.isMatch,
+      found,
       outlined: (frame) => frame === cursor || frame === this.hovered || frame.func === view.func,
       scrollTop,
       height,

@@ -1,7 +1,7 @@
 // Lays a flame graph out in rows of boxes, and paints the rows that are in sight.
-import { frameColour } from "./palette.js";
+import { frameColour, frameOpacity } from "./palette.js";
 import { Kind } from "./profile.js";
-import { functionName, functionPlace } from "./wording.js";
+import { counted, functionName, functionPlace } from "./wording.js";
 
 export const ROW_PX = 20;
 const MIN_BOX_PX = 2;
@@ -50,7 +50,13 @@ function fitText(context, text, room) {
   return "";
 }
 
+function fillBox(context, { x, width }, top) {
+  context.fillRect(x, top, width - Math.min(1, width / 4), ROW_PX - 1);
+  context.globalAlpha = 1;
+}
+
 function paintLabel(context, { x, width }, top, func) {
+  if (width < MIN_LABEL_PX) return;
   const name = functionName(func);
   const room = width - LABEL_INSET_PX - 3;
   const [left, middle] = [x + LABEL_INSET_PX, top + ROW_PX / 2];
@@ -67,23 +73,32 @@ function paintLabel(context, { x, width }, top, func) {
   }
 }
 
-function paintBox(context, box, top, { profile, palette, isMatch }) {
-  const func = profile.functions[box.frame.func];
-  const isFound = isMatch && (box.crowd ?? [box.frame]).some((frame) => isMatch[frame.func]);
-  const colour = box.crowd ? "frame-crowd" : frameColour(profile, func);
-  const isFaded = !isFound && (isMatch || box.isAbove);
-
-  context.fillStyle = palette(isFound ? "found" : colour);
-  context.globalAlpha = isFaded ? 0.35 : box.crowd && isFound ? 0.5 : 1;
-  context.fillRect(box.x, top, box.width - Math.min(1, box.width / 4), ROW_PX - 1);
-  context.globalAlpha = 1;
-  if (box.width < MIN_LABEL_PX) return;
-  context.fillStyle = palette(isFound ? "found-text" : isFaded || box.crowd ? "muted" : "text");
-  const crowdLabel = box.crowd && { name: `${box.crowd.length} narrow frames`, file: "" };
-  paintLabel(context, box, top, crowdLabel || func);
+function paintCrowd(context, box, top, { palette, found }) {
+  const holdsMatch = ({ func, node }) => found.isMatch[func] || found.holdsMatch[node];
+  const isFound = found && box.crowd.some(holdsMatch);
+  context.fillStyle = palette(isFound ? "found" : "frame-crowd");
+  context.globalAlpha = isFound ? 0.35 : 1;
+  fillBox(context, box, top);
+  context.fillStyle = palette(isFound ? "text" : "muted");
+  paintLabel(context, box, top, { name: counted(box.crowd.length, "narrow frame"), file: "" });
 }
 
-// scene: { profile, palette, isMatch, outlined(frame), scrollTop, height }
+function paintFrame(context, box, top, { profile, palette, found, outlined }) {
+  const func = profile.functions[box.frame.func];
+  const isFound = found?.isMatch[box.frame.func];
+  const isFaded = !isFound && (found || box.isAbove);
+
+  context.fillStyle = palette(isFound ? "found" : frameColour(profile, func));
+  context.globalAlpha = isFound ? 1 : isFaded ? 0.4 : frameOpacity(func);
+  fillBox(context, box, top);
+  if (outlined(box.frame)) {
+    context.strokeRect(box.x + 0.75, top + 0.75, Math.max(box.width - 2.5, 1), ROW_PX - 2.5);
+  }
+  context.fillStyle = palette(isFound ? "found-text" : isFaded ? "muted" : "text");
+  paintLabel(context, box, top, func);
+}
+
+// scene: { profile, palette, found, outlined(frame), scrollTop, height }
 export function paintFlames(context, rows, scene) {
   const first = Math.floor(scene.scrollTop / ROW_PX);
   const last = Math.ceil((scene.scrollTop + scene.height) / ROW_PX);
@@ -93,12 +108,6 @@ export function paintFlames(context, rows, scene) {
   context.lineWidth = 1.5;
   rows.slice(first, last).forEach((row, index) => {
     const top = (first + index) * ROW_PX - scene.scrollTop;
-    for (const box of row) {
-      paintBox(context, box, top, scene);
-      context.globalAlpha = 1;
-      if (!box.crowd && scene.outlined(box.frame)) {
-        context.strokeRect(box.x + 0.75, top + 0.75, Math.max(box.width - 2.5, 1), ROW_PX - 2.5);
-      }
-    }
+    for (const box of row) (box.crowd ? paintCrowd : paintFrame)(context, box, top, scene);
   });
 }

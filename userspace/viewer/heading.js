@@ -45,28 +45,35 @@ function describeExport({ exported, states, kind }) {
   ].filter(Boolean);
 }
 
+function listNotices(notices) {
+  const rows = notices.map(([label, text]) => [h("dt", null, label), h("dd", null, text)]);
+  return rows.length > 0 && h("dl", null, rows);
+}
+
+// Many would push the profile out of sight. What the export left out is never tucked away.
 function renderNotices(profile) {
-  const notices = [
-    ...describeExport(profile),
-    ...profile.losses.map(({ cause, count, explanation }) => [
+  const { losses, notes } = profile;
+  const ofExport = describeExport(profile);
+  const ofCapture = [
+    ...losses.map(({ cause, count, explanation }) => [
       "Lost",
       [`${formatCount(count)} × `, h("code", null, cause), explanation && `: ${explanation}`],
     ]),
-    ...profile.notes.map((note) => ["Note", note]),
+    ...notes.map((note) => ["Note", note]),
   ];
-  const lostCount = profile.losses.reduce((sum, { count }) => sum + count, 0);
-  const summary = `${counted(notices.length, "notice")} about this capture`;
-  const list = h(
-    "dl",
-    null,
-    notices.map(([label, text]) => [h("dt", null, label), h("dd", null, text)]),
-  );
-  const lost = lostCount > 0 && `, with ${counted(lostCount, "loss", "losses")}`;
-  const isShort = notices.length <= OPEN_NOTICE_COUNT;
-  byId("notices").hidden = !notices.length;
+  const lostCount = losses.reduce((sum, { count }) => sum + count, 0);
+  const counts = [
+    lostCount && counted(lostCount, "loss", "losses"),
+    notes.length && counted(notes.length, "note"),
+  ];
+  const summary = h("summary", null, `This capture has ${counts.filter(Boolean).join(" and ")}`);
+
+  byId("notices").hidden = !ofExport.length && !ofCapture.length;
   fill(
     byId("notices"),
-    isShort ? list : h("details", null, h("summary", null, summary, lost), list),
+    ofCapture.length <= OPEN_NOTICE_COUNT
+      ? listNotices([...ofExport, ...ofCapture])
+      : [listNotices(ofExport), h("details", null, summary, listNotices(ofCapture))],
   );
 }
 

@@ -35,6 +35,14 @@ export function frameColour(profile, func) {
   }
 }
 
+// Neighbouring frames of one colour differ a little if they are from different packages or files.
+export function frameOpacity({ kind, shortFile }) {
+  if (kind !== Kind.python) return 1;
+  let hash = 0;
+  for (const letter of shortFile.split("/")[0]) hash = (hash * 31 + letter.codePointAt(0)) % 1009;
+  return 1 - (hash % 4) * 0.09;
+}
+
 // A canvas knows no variables, so an element resolves them. Make a new one when the theme changes.
 export function newPalette() {
   const colours = new Map();

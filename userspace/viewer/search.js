@@ -11,6 +11,15 @@ function testFor(query) {
   return (text) => text.toLowerCase().includes(lowered);
 }
 
+function findHolders({ count, parent, func }, totals, isMatch) {
+  const holdsMatch = new Uint8Array(count);
+  for (let node = count - 1; node > 0; node--) {
+    if (totals[node] && isMatch[func[node]]) holdsMatch[node] = 1;
+    holdsMatch[parent[node]] |= holdsMatch[node];
+  }
+  return holdsMatch;
+}
+
 // Returns null for no search. `nodes` are the outermost matches, so each stack counts once.
 export function search({ functions, tree }, figures, query) {
   if (!query) return null;
@@ -34,5 +43,5 @@ export function search({ functions, tree }, figures, query) {
     }
     node = isFound || !total ? tree.end[node] : node + 1;
   }
-  return found;
+  return { ...found, holdsMatch: findHolders(tree, figures.nodes.total, isMatch) };
 }

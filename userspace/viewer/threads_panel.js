@@ -85,7 +85,7 @@ export class ThreadsPanel {
       ),
       h(
         "div.bar",
-        { style: { width: `${longest && (100 * whole) / longest}%` } },
+        { style: { width: `${whole ? (100 * whole) / longest : 100}%` } },
         profile.states.map(
           (_, state) =>
             hasState(availableStateMask, state) &&

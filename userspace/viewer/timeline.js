@@ -15,7 +15,7 @@ import {
 const MAX_LANE_COUNT = 8;
 const GRIP_PX = 5;
 const TOOLTIP_FRAME_COUNT = 6;
-// Time that no timeline has, such as a call's first moments, is under this part of a capture.
+// Even a whole timeline lacks a little, such as stolen CPU time.
 const NORMAL_SHORTFALL = 0.05;
 const NS_PER_MS = 1e6;
 
@@ -63,7 +63,7 @@ export class Timeline {
     this.showRange(view.range);
     this.inputs.forEach((input, end) => {
       input.value = view.range ? view.range[end] / NS_PER_MS : "";
-      input.placeholder = end ? Math.ceil(profile.segments.endNs / NS_PER_MS) : 0;
+      input.placeholder = end ? Number((profile.segments.endNs / NS_PER_MS).toPrecision(4)) : 0;
       input.setCustomValidity("");
     });
     byId("zoom-to-range").disabled = !view.range || `${view.range}` === `${view.window}`;
@@ -125,7 +125,10 @@ export class Timeline {
   momentAt({ clientX }) {
     const [fromNs, toNs] = this.spanNs;
     const x = clientX - this.track.getBoundingClientRect().left;
-    return Math.round(Math.min(Math.max(fromNs + x * this.nsPerPx, fromNs), toNs));
+    // Finer digits than a pixel's would only clutter the fields and the address.
+    const stepNs = 10 ** Math.floor(Math.log10(Math.max(this.nsPerPx, 1)));
+    const ns = Math.round((fromNs + x * this.nsPerPx) / stepNs) * stepNs;
+    return Math.min(Math.max(ns, fromNs), toNs);
   }
 
   // Which end of the range the pointer is on, or -1.

@@ -2,7 +2,6 @@
 import { byId, fill, h } from "./dom.js";
 import { hasState } from "./filter.js";
 import { CPU_STATE_MASK } from "./profile.js";
-import { amountOf } from "./widgets.js";
 import { counted, formatAmount, formatMoment, formatShare, threadName } from "./wording.js";
 
 function describeMatches({ profile, found, figures }) {
@@ -101,7 +100,7 @@ export class Toolbar {
     fill(byId("matches"), describeMatches(this.app));
     fill(
       byId("total"),
-      figures.total ? amountOf(profile, figures.total) : h("data", { value: 0 }, "None"),
+      h("data", { value: figures.total }, formatAmount(profile, figures.total)),
       namesClock && clock,
       threadCount > 1 && ` in ${counted(threadCount, "thread")}`,
     );
