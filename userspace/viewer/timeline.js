@@ -77,7 +77,7 @@ export class Timeline {
         "p.remark",
         null,
         view.range
-          ? `${["A range has times as they were on the clock", overhead].filter(Boolean).join(", ")}.`
+          ? `${["A range has only the time in the lanes, as it was on the clock", overhead].filter(Boolean).join(", ")}.`
           : "Drag to choose a range.",
       ),
     );
