@@ -83,8 +83,8 @@ function findTriggers({ parent, func }, kinds) {
   return triggers;
 }
 
-// Gives each table of rows three more columns. `leaf` is the node that has a row's time. `owner` and
-// `ownerLineNode` are whose self time it would be: for a collector, what triggered it.
+// Gives each table of rows three more columns. `leaf` is the node that has a row's time. `owner`
+// and `ownerLineNode` are whose self time it would be: for a collector, what triggered it.
 export function buildStackTree(lineNodes, kinds, firstWaitFunction, rowTables) {
   const lineNodeCount = lineNodes.parent.length;
   let capacity = lineNodeCount;

@@ -59,7 +59,7 @@ export class Timeline {
   render() {
     const { view, figures, palette, profile } = this.app;
     const key = `${view.threads}/${figures.filter.stateMask}/${view.window}`;
-    this.repaint(key, palette, this.track.clientWidth);
+    this.repaint(key, palette, this.track.clientWidth, devicePixelRatio);
     this.showRange(view.range);
     this.inputs.forEach((input, end) => {
       input.value = view.range ? view.range[end] / NS_PER_MS : "";
