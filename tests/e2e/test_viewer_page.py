@@ -3,6 +3,8 @@
 import base64
 import gzip
 import re
+import select
+import socket
 
 import pytest
 
@@ -45,14 +47,19 @@ def test_hostile_names_stay_text(browser, markup_page):
 
 
 def test_the_policy_stops_other_scripts_and_the_network(browser, markup_page, tmp_path):
-    added = "<script>document.body.id = 'run'</script><img src='http://127.0.0.1:9/a.png'></body>"
     tampered = tmp_path / "tampered.html"
-    tampered.write_text(markup_page.read_text().replace("</body>", added))
-    Viewer(browser, tampered)
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        url = f"http://127.0.0.1:{server.getsockname()[1]}/a.png"
+        added = f"<script>document.body.id = 'run'</script><img src='{url}'></body>"
+        tampered.write_text(markup_page.read_text().replace("</body>", added))
+        Viewer(browser, tampered)
+        connections, _, _ = select.select([server], [], [], 0)
     errors = browser.take_errors()
 
-    assert browser.run("return document.body.id") == ""
-    assert ["Content Security Policy" in error for error in errors] == [True, True]
+    assert (browser.run("return document.body.id"), connections) == ("", [])
+    assert all("Content Security Policy" in error for error in errors)
+    assert any(url in error for error in errors)
+    assert set(browser.take_requests()) <= {url}
 
 
 def test_a_damaged_page_says_so(browser, markup_page, tmp_path):

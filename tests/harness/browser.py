@@ -4,7 +4,6 @@ import json
 import os
 import shutil
 from contextlib import contextmanager
-from urllib.parse import urlsplit
 
 from selenium import webdriver
 from selenium.webdriver.chrome.service import Service
@@ -42,8 +41,8 @@ class Browser:
     def __init__(self, driver):
         self.driver = driver
 
-    def resize(self, width, height, scale=1):
-        metrics = {"width": width, "height": height, "deviceScaleFactor": scale, "mobile": False}
+    def resize(self, width, height):
+        metrics = {"width": width, "height": height, "deviceScaleFactor": 1, "mobile": False}
         self.driver.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", metrics)
 
     def prefer(self, scheme):
@@ -111,15 +110,11 @@ class Browser:
         return [entry["message"] for entry in self.driver.get_log("browser")]
 
     def take_requests(self):
-        """Those for anything but a file, loopback, or what is in the page itself."""
+        """Those for anything but a file, or what is in the page itself."""
         events = (json.loads(e["message"])["message"] for e in self.driver.get_log("performance"))
         sent = (event for event in events if event["method"] == "Network.requestWillBeSent")
-        urls = (urlsplit(event["params"]["request"]["url"]) for event in sent)
-        return [
-            url.geturl()
-            for url in urls
-            if url.scheme not in ("file", "data", "blob", "chrome") and url.hostname != "127.0.0.1"
-        ]
+        urls = (event["params"]["request"]["url"] for event in sent)
+        return [url for url in urls if not url.startswith(("file:", "data:", "blob:", "chrome:"))]
 
 
 @contextmanager
