@@ -16,10 +16,9 @@ export class FlameGraph {
     this.canvas = byId("flame-canvas");
     this.treeFor = remembering((figures, inverted) => newFlameTree(profile, figures, inverted));
     this.rowsFor = remembering(layOutFlames);
+    this.wholeRowsFor = remembering(layOutFlames);
     this.hovered = null;
 
-    // Its height suits the deepest stack, so that zooming moves nothing else on the page.
-    this.scroller.style.setProperty("--full-height", `${(profile.tree.depth + 1) * ROW_PX}px`);
     this.scroller.addEventListener("scroll", () => this.paint());
     for (const type of ["focus", "blur"]) this.scroller.addEventListener(type, () => this.paint());
     this.scroller.addEventListener("keydown", (event) => this.onKey(event));
@@ -44,7 +43,12 @@ export class FlameGraph {
     const lastZoomed = this.zoomed;
     this.root = this.treeFor(figures, view.inverted);
     this.zoomed = this.root.descend(view.zoom);
-    this.rows = this.rowsFor(this.root, this.zoomed, this.scroller.clientWidth);
+    const width = this.scroller.clientWidth;
+    const wholeRows = this.wholeRowsFor(this.root, this.root, width);
+    this.rows = this.zoomed === this.root ? wholeRows : this.rowsFor(this.root, this.zoomed, width);
+    // Zooming in never shrinks it, which would pull the table up under the pointer.
+    const rowCount = Math.max(this.rows.length, wholeRows.length);
+    this.scroller.style.setProperty("--full-height", `${rowCount * ROW_PX}px`);
 
     byId("top-down").setAttribute("aria-pressed", !view.inverted);
     byId("inverted").setAttribute("aria-pressed", view.inverted);

@@ -64,16 +64,6 @@ function findOutermost({ count, func, end }, functionCount) {
   return isOutermost;
 }
 
-function findDepth({ count, parent }) {
-  const depths = new Int32Array(count);
-  let deepest = 0;
-  for (let node = 1; node < count; node++) {
-    depths[node] = depths[parent[node]] + 1;
-    deepest = Math.max(deepest, depths[node]);
-  }
-  return deepest;
-}
-
 // For each line node, the one just above the outermost <GC> of its stack, or else the root.
 function findTriggers({ parent, func }, kinds) {
   const triggers = new Int32Array(parent.length);
@@ -119,7 +109,6 @@ export function buildStackTree(lineNodes, kinds, firstWaitFunction, rowTables) {
   }
   return {
     ...tree,
-    depth: findDepth(tree),
     isOutermost: findOutermost(tree, kinds.length),
     nodeOfLineNode,
     triggerOfLineNode,
