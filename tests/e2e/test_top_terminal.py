@@ -9,8 +9,8 @@ import unicodedata
 import pytest
 
 from harness.environment import DEBIAN, PITVIPER, TIMEOUT_S, TOOLS
-from harness.processes import workload
-from harness.tmux import Terminal, until
+from harness.processes import until, workload
+from harness.tmux import Terminal
 from harness.top import thread_rows
 
 pytestmark = pytest.mark.usefixtures("bpf")

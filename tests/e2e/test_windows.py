@@ -1,6 +1,7 @@
 """A recording cut into windows, and merged again, equals one long window."""
 
 import itertools
+import os
 import subprocess
 
 import pytest
@@ -8,7 +9,7 @@ from pytest import approx
 
 from harness.capture import Capture, seconds
 from harness.environment import CONDA_314, DEBIAN, TIMEOUT_S, TOOLS, on
-from harness.processes import Child, Recording, read_line, workload
+from harness.processes import Child, Recording, read_line, until, workload
 
 pytestmark = pytest.mark.usefixtures("bpf")
 
@@ -26,6 +27,8 @@ def test_merged_windows_equal_one_long_window(python, tmp_path):
     ):
         assert "recording" in read_line(windows.process.stderr)
         truth = target.go()
+        # A joined thread has yet to leave the kernel, which both recordings must see.
+        until(lambda: os.listdir(f"/proc/{target.pid}/task"), lambda tids: len(tids) == 2)
         long = recording.stop()
         errors = windows.process.communicate(timeout=TIMEOUT_S)[1]
         assert windows.process.returncode == 0, errors

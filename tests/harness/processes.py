@@ -5,9 +5,21 @@ import os
 import select
 import signal
 import subprocess
+import time
 
 from .capture import Capture, run_pitviper
 from .environment import PITVIPER, TIMEOUT_S, WORKLOADS, clean_env
+
+POLL_S = 0.02
+
+
+def until(observe, holds):
+    """For what announces no change, such as a screen. Returns the observation that held."""
+    deadline = time.monotonic() + TIMEOUT_S
+    while not holds(seen := observe()):
+        assert time.monotonic() < deadline, f"still:\n{seen}"
+        time.sleep(POLL_S)
+    return seen
 
 
 def read_line(pipe):

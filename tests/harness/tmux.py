@@ -4,21 +4,10 @@ import re
 import shlex
 import shutil
 import subprocess
-import time
 from pathlib import Path
 
 from .environment import TIMEOUT_S, clean_env, require
-
-POLL_S = 0.02
-
-
-def until(observe, holds):
-    """For what announces no change, such as a screen. Returns the observation that held."""
-    deadline = time.monotonic() + TIMEOUT_S
-    while not holds(seen := observe()):
-        assert time.monotonic() < deadline, f"still:\n{seen}"
-        time.sleep(POLL_S)
-    return seen
+from .processes import until
 
 
 class Terminal:
