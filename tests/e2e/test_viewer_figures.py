@@ -4,8 +4,10 @@ from collections import Counter
 
 import pytest
 
+from harness.capture import Capture
 from harness.environment import TOOLS
 from harness.exports import save_examples
+from harness.import_examples import EXAMPLES, save
 from harness.viewer import Viewer, export_page
 from harness.viewer_examples import cut_to, tangled_trace
 
@@ -19,7 +21,10 @@ def captures(tmp_path_factory):
 
 
 def name_of(row):
-    return (row["name"], f"{row['short_file']}:{row['line']}" if row["file"] else "")
+    return (
+        row["name"],
+        f"{row['short_file']}:{row['line']}".removesuffix(":0") if row["file"] else "",
+    )
 
 
 def counts_of(row, key):
@@ -32,7 +37,7 @@ def expected_functions(report, has_calls):
     has_resumes = has_calls and any(row["resumes"] for row in report["functions"])
     for row in report["functions"]:
         cells = {"self": [row["self"]], "total": [row["total"]]}
-        if 0 < cpu_ns < report["total"]:
+        if 0 < cpu_ns < report["total"] and report["kind"] != "imported":
             cells |= {"cpuSelf": [row["cpu_self"]], "cpuTotal": [row["cpu_total"]]}
         if has_calls:
             cells |= {"calls": counts_of(row, "calls"), "average": [row["average"] or 0]}
@@ -67,10 +72,12 @@ def assert_same_as_report(viewer, report, has_calls=None):
     assert shown["total"] == report["total"] > 0
     assert shown["cursor"] == ["all", report["total"]]
     assert nonzero(shown["states"]) == nonzero(report["states"])
-    assert {name: (total, dict(states)) for name, total, states in shown["threads"]} == {
-        thread["name"]: (sum(thread["states"].values()), nonzero(thread["states"]))
+    assert sorted(
+        (name, total, sorted(map(tuple, states))) for name, total, states in shown["threads"]
+    ) == sorted(
+        (thread["name"], sum(thread["states"].values()), sorted(nonzero(thread["states"]).items()))
         for thread in report["threads"]
-    }
+    )
     assert by_name(shown["functions"]) == by_name(expected_functions(report, has_calls))
     assert_same_collections(shown["generations"], report)
 
@@ -190,3 +197,21 @@ def test_folding_keeps_the_time_and_leaves_calls_out(browser, captures, tmp_path
         assert cells["total"][0] / 1000 == pytest.approx(folded_us[name], abs=rounding_us)
         assert "calls" not in cells
     assert "Call counts are left out" in viewer.text("#notices")
+
+
+@pytest.mark.parametrize(
+    ("example", "label", "total"),
+    [
+        ("sampler", "CPU or wait", "100 samples in 2 threads"),
+        ("austin", "CPU or wait", "100 ms of wall time in 2 threads"),
+        ("austin-cpu", "CPU", "100 ms of CPU time in 2 threads"),
+    ],
+)
+def test_an_import_has_only_its_own_clock_and_unit(browser, tmp_path, example, label, total):
+    imported = Capture(save(tmp_path, EXAMPLES[example]))
+    viewer = Viewer(browser, export_page(tmp_path, imported), "#clock=cpu")
+
+    assert_same_as_report(viewer, imported.report)
+    assert viewer.text("#total") == total
+    assert viewer.text(".state[data-key=cpu] .label").removesuffix("estimated").strip() == label
+    assert not browser.find("#clocks").is_displayed()

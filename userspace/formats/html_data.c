@@ -26,7 +26,7 @@ struct numbering {
 struct writer {
 	FILE *out;
 	const struct profile *profile;
-	struct view view; /* on the wall clock, since the page has both */
+	struct view view; /* on the wall clock, where the page has both */
 	struct numbering processes, threads, nodes, functions;
 	VEC(struct sample) samples;
 	VEC(struct segment) segments; /* where start_ns counts from the end of the thread's last */
@@ -172,11 +172,15 @@ static void put_string(const struct writer *writer, json_object *object, const c
 
 static void put_recording(json_object *about, const struct writer *writer)
 {
-	static const char *const kinds[PROFILE_KIND_CNT] = { "sampled", "traced", "imported" };
+	static const char *const clocks[] = { [CLOCKS_BOTH] = "both",
+					      [CLOCKS_CPU_ONLY] = "cpu",
+					      [CLOCKS_WALL_ONLY] = "wall",
+					      [CLOCKS_UNSTATED] = "unstated" };
 	const struct profile *profile = writer->profile;
 
 	json_put_text(about, "version", PITVIPER_VERSION);
-	json_put_text(about, "kind", kinds[profile->kind]);
+	json_put_text(about, "kind", profile_kind_names[profile->kind]);
+	json_put_text(about, "clocks", clocks[profile->clocks]);
 	json_put_bool(about, "countsSamples", profile->counts_samples);
 	json_put_amount(about, "startUnixMs", profile->start_unix_ns / NS_PER_MS);
 	json_put_amount(about, "durationNs", profile->duration_ns);
@@ -223,13 +227,13 @@ static void put_remarks(json_object *about, const struct writer *writer)
 	}
 }
 
-static void append_states(json_object *list)
+static void append_states(json_object *list, const struct profile *profile)
 {
 	for (int state = 0; state < STATE_CNT; state++) {
 		json_object *row = json_append_object(list);
 
 		json_put_text(row, "key", state_names[state].key);
-		json_put_text(row, "label", state_names[state].label);
+		json_put_text(row, "label", profile_state_label(profile, state));
 		json_put_text(row, "frame", state_names[state].frame ?: "");
 	}
 }
@@ -301,7 +305,7 @@ static void write_about(const struct writer *writer, enum view_clock clock,
 	/* Its keys and values are those of the page's address. */
 	json_put_text(json_put_object(about, "opensWith"), "clock",
 		      clock == VIEW_CLOCK_CPU ? "cpu" : "wall");
-	append_states(json_put_array(about, "states"));
+	append_states(json_put_array(about, "states"), writer->profile);
 	append_processes(json_put_array(about, "processes"), writer);
 	append_threads(json_put_array(about, "threads"), writer);
 	append_functions(json_put_array(about, "functions"), writer);
@@ -381,7 +385,8 @@ void html_data_write(FILE *out, const struct profile *profile, const struct view
 {
 	struct writer writer = { out, profile, *view };
 
-	writer.view.clock = VIEW_CLOCK_WALL;
+	if (profile->clocks == CLOCKS_BOTH)
+		writer.view.clock = VIEW_CLOCK_WALL;
 	/* Folding drops some of a function's calls, and a part would pass for the whole. */
 	choose_samples(&writer, !reshaping->is_folded);
 	choose_segments(&writer);

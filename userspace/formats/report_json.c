@@ -113,13 +113,12 @@ static void put_tracing(json_object *root, const struct summary *summary)
 
 void report_write_json(FILE *out, const struct report *report)
 {
-	static const char *const kinds[PROFILE_KIND_CNT] = { "sampled", "traced", "imported" };
 	const struct summary *summary = report->summary;
 	const struct profile *profile = summary->profile;
 	json_object *root = json_object_new_object();
 
 	json_put_number(root, "version", REPORT_JSON_VERSION);
-	json_put_text(root, "kind", kinds[profile->kind]);
+	json_put_text(root, "kind", profile_kind_names[profile->kind]);
 	json_put_text(root, "clock", summary->view->clock == VIEW_CLOCK_CPU ? "cpu" : "wall");
 	json_put_text(root, "unit", cell_unit(profile));
 	json_put_amount(root, "total", summary->total_ns);

@@ -17,6 +17,8 @@ const struct state_names state_names[STATE_CNT] = {
 	[STATE_OTHER] = { "other", "<other wait>", "other wait" },
 };
 
+const char *const profile_kind_names[PROFILE_KIND_CNT] = { "sampled", "traced", "imported" };
+
 struct profile *profile_new(void)
 {
 	struct profile *profile = alloc_zeroed(1, sizeof(*profile));

@@ -157,6 +157,8 @@ enum profile_kind {
 	PROFILE_KIND_CNT,
 };
 
+extern const char *const profile_kind_names[PROFILE_KIND_CNT];
+
 /* Other profilers see stacks and no states, so their files have only one clock. */
 enum profile_clocks {
 	CLOCKS_BOTH,

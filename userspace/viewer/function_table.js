@@ -30,7 +30,7 @@ function countColumn(key, primitiveKey, title, hint) {
 
 // CPU stands beside wall time, unless it would say the same or nothing.
 function chooseColumns(profile, { total, cpuTotal, hasCalls, functions }) {
-  const hasBoth = cpuTotal > 0 && cpuTotal < total;
+  const hasBoth = profile.hasBothClocks && cpuTotal > 0 && cpuTotal < total;
   const time = (...column) => timeColumn(profile, ...column);
   return [
     hasBoth && time("cpuSelf", "CPU self", SELF_HINT, cpuTotal),

@@ -107,7 +107,7 @@ export async function loadProfile(base64) {
     cpuSampleCount: cpuSamples.reduce((sum, count) => sum + count, 0),
     hasTimeline: segments.time.length > 0,
     hasCalls: about.kind === "traced" && !about.exported.isFolded,
-    // An import that names no wait doesn't say which clock it was taken on.
+    hasBothClocks: about.clocks === "both",
     hasStates: about.kind !== "imported" || samples.state.some((state) => state !== State.cpu),
   };
 }

@@ -22,7 +22,7 @@ export class Toolbar {
     this.search.addEventListener("keydown", ({ key, shiftKey }) => {
       if (key === "Enter") flameGraph.zoomToMatch(shiftKey ? -1 : 1);
     });
-    byId("clocks").hidden = !app.profile.hasStates;
+    byId("clocks").hidden = !app.profile.hasBothClocks;
     byId("wall-clock").onclick = () => this.setClock("wall");
     byId("cpu-clock").onclick = () => this.setClock("cpu");
     byId("theme").onclick = () => app.change({ theme: this.otherTheme }, { amends: true });
@@ -58,7 +58,7 @@ export class Toolbar {
     const action = {
       "/": () => this.search.select(),
       "?": () => byId("help").showModal(),
-      c: () => profile.hasStates && this.setClock(view.clock === "cpu" ? "wall" : "cpu"),
+      c: () => profile.hasBothClocks && this.setClock(view.clock === "cpu" ? "wall" : "cpu"),
       f: () => byId("flame-scroller").focus(),
       i: () => this.flameGraph.invert(!view.inverted),
       Escape: () => this.escape(),
@@ -91,7 +91,7 @@ export class Toolbar {
     const { profile, figures, view } = this.app;
     const threadCount = view.threads.length || profile.threads.length;
     const clock = view.clock === "cpu" ? " of CPU time" : " of wall time";
-    const namesClock = profile.hasStates && !profile.countsSamples;
+    const namesClock = profile.clocks !== "unstated";
 
     byId("wall-clock").setAttribute("aria-pressed", view.clock === "wall");
     byId("cpu-clock").setAttribute("aria-pressed", view.clock === "cpu");

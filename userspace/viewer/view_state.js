@@ -22,7 +22,7 @@ function viewFields(profile) {
     },
   };
   return {
-    clock: oneOf("wall", "cpu"),
+    clock: profile.hasBothClocks ? oneOf("wall", "cpu") : oneOf(profile.opensWith.clock),
     threads: { read: (text) => [...new Set(numbersIn(text))].filter(isIndexInto(profile.threads)) },
     states: {
       read: (text) =>
