@@ -1,7 +1,7 @@
 # make            builds build/pitviper
 # make unit       builds and runs the unit tests, under ASan and UBSan
 # make tools      builds the programs that the end-to-end tests drive
-# make bench      measures what recording and tracing cost; needs root and scripts/test's interpreters
+# make bench      measures what recording, tracing and reading cost; needs root and scripts/test's interpreters
 # make install    installs pitviper under PREFIX, and its module for PYTHON or in MODULE_DIR
 # V=1 shows the commands.
 
@@ -59,6 +59,8 @@ unit: $(UNIT_TESTS)
 bench: $(BUILD)/pitviper $(BUILD)/tools/empty_probes
 	$(Q)/usr/bin/python3 -B tests/bench/record_cost.py
 	$(Q)/usr/bin/python3 -B tests/bench/trace_cost.py
+	$(Q)/usr/bin/python3 -B tests/bench/import_cost.py
+	$(Q)/usr/bin/python3 -B tests/bench/viewer_speed.py
 
 # A package, since only that can carry the marker which makes type checkers read it.
 install: $(BUILD)/pitviper
