@@ -19,7 +19,7 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
-from layout_fields import Build, debug_checks, headers, object_fields, walker_fields
+from layout_fields import Build, debug_checks, headers, object_fields, task_fields, walker_fields
 
 LAYOUTS = Path(__file__).resolve().parent.parent / "userspace" / "cpython" / "layouts"
 
@@ -62,7 +62,11 @@ def evaluate(include_dir: Path, build: Build, expressions: list[str]) -> list[in
 
 def layout_body(include_dir: Path, release: Release) -> str:
     build = Build(release.minor, release.micro, release.free_threaded)
-    groups = {"walker": walker_fields(build), "objects": object_fields(build)}
+    groups = {
+        "walker": walker_fields(build),
+        "objects": object_fields(build),
+        "tasks": task_fields(build),
+    }
     checks = debug_checks(build)
     expressions = [expression for group in groups.values() for expression in group.values()]
     for member, expression in checks.items():

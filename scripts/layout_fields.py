@@ -1,7 +1,7 @@
 """Where each CPython version keeps what pitviper reads, as C expressions over its headers.
 
-The keys are the members of struct py_layout (bpf/walk/runtime.h) and struct py_object_layout
-(userspace/cpython/layout.h).
+The keys are the members of struct py_layout (bpf/walk/runtime.h), and of struct py_object_layout
+and struct py_task_layout (userspace/cpython/layout.h).
 """
 
 from __future__ import annotations
@@ -228,6 +228,39 @@ def object_fields(build: Build) -> dict[str, str]:
         "thread_profile_function": build.at(THREAD, v8="c_profilefunc", v12=ABSENT),
         "debug_main_thread": build.at("_Py_DebugOffsets", v14="interpreter_state.threads_main"),
         "debug_remote_support": build.at("_Py_DebugOffsets", v14="debugger_support"),
+    }
+
+
+def task_fields(build: Build) -> dict[str, str]:
+    frame, thread = frame_struct(build), "_PyThreadStateImpl"
+    return {
+        "object_sz": "sizeof(PyObject)",
+        "type_name": build.at("PyTypeObject", v8="tp_name"),
+        "type_base": build.at("PyTypeObject", v8="tp_base"),
+        "set_mask": build.at("PySetObject", v8="mask"),
+        "set_table": build.at("PySetObject", v8="table"),
+        "weakref_object": build.at("PyWeakReference", v8="wr_object"),
+        "function_code": build.at("PyFunctionObject", v8="func_code"),
+        "function_closure": build.at("PyFunctionObject", v8="func_closure"),
+        "method_self": build.at("PyMethodObject", v8="im_self"),
+        "cell_value": build.at("PyCellObject", v8="ob_ref"),
+        "generator_frame_pointer": build.at("PyGenObject", v8="gi_frame", v11=ABSENT),
+        "generator_frame": build.at("PyGenObject", v11="gi_iframe"),
+        "generator_state": build.at("PyGenObject", v11="gi_frame_state"),
+        "frame_state": build.at(frame, v10="f_state", v11=ABSENT),
+        "state_created": build.since(v8="0", v10="FRAME_CREATED"),
+        "state_executing": build.since(v8="0", v10="FRAME_EXECUTING"),
+        "state_yielded": build.since(v8="0", v10="FRAME_SUSPENDED"),
+        "frame_locals": build.at(frame, v8="f_localsplus", v11="localsplus"),
+        "frame_stack_end": build.at(frame, v8="f_stacktop", v10=ABSENT, v14="stackpointer"),
+        "frame_stack_start": build.at(frame, v10="f_valuestack", v11=ABSENT),
+        "frame_stack_cnt": build.at(frame, v10="f_stackdepth", v11="stacktop", v14=ABSENT),
+        "awaited_depth": build.since(v8="1", v15="2"),
+        "opcode_yield_from": build.since(v8="YIELD_FROM", v11=ABSENT),
+        "thread_dict": build.at(THREAD, v8="dict"),
+        "thread_running_loop": build.at(thread, v13="asyncio_running_loop"),
+        "thread_tasks": build.at(thread, v14="asyncio_tasks_head"),
+        "interp_tasks": build.at(INTERP, v14="asyncio_tasks_head"),
     }
 
 

@@ -7,9 +7,11 @@ from pytest import approx
 from .capture import run_pitviper, seconds
 
 
-def dump(pid, **options):
+def dump(pid, *arguments, **options):
     """Returns the processes of dump --json."""
-    return json.loads(run_pitviper("dump", "-p", pid, "--json", **options).stdout)["processes"]
+    return json.loads(run_pitviper("dump", "-p", pid, "--json", *arguments, **options).stdout)[
+        "processes"
+    ]
 
 
 def threads_by_name(process):

@@ -45,6 +45,37 @@ struct py_object_layout {
 	int32_t debug_remote_support;
 };
 
+/* What asyncio's tasks are read through. Its own structures are in no header: see futures.c. */
+struct py_task_layout {
+	int32_t object_sz;
+	int32_t type_name;
+	int32_t type_base;
+	int32_t set_mask;
+	int32_t set_table;
+	int32_t weakref_object;
+	int32_t function_code;
+	int32_t function_closure;
+	int32_t method_self;
+	int32_t cell_value;
+	int32_t generator_frame_pointer;
+	int32_t generator_frame;
+	int32_t generator_state; /* 3.10 has it in the frame, and older versions not at all */
+	int32_t frame_state;
+	int32_t state_created;
+	int32_t state_executing; /* finished states are above it, and suspended ones below */
+	int32_t state_yielded;
+	int32_t frame_locals;
+	int32_t frame_stack_end;
+	int32_t frame_stack_start; /* a pointer; from 3.11 the count starts at the locals */
+	int32_t frame_stack_cnt;
+	int32_t awaited_depth; /* from the end of a suspended frame's stack */
+	int32_t opcode_yield_from;
+	int32_t thread_dict;
+	int32_t thread_running_loop;
+	int32_t thread_tasks;
+	int32_t interp_tasks;
+};
+
 /* A member of _Py_DebugOffsets, and its value in an interpreter with this layout. */
 struct py_layout_check {
 	const char *member;
@@ -60,6 +91,7 @@ struct py_release_layout {
 	bool free_threaded;
 	struct py_layout walker;
 	struct py_object_layout objects;
+	struct py_task_layout tasks;
 	struct py_layout_check checks[PY_LAYOUT_MAX_CHECKS]; /* ends at a NULL member */
 };
 

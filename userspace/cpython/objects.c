@@ -4,9 +4,11 @@
 #include "walk/text.h"
 
 #define DICT_MAX_ENTRIES 65536
+#define SET_MAX_SLOTS (1 << 23)
 
 /* Type flags, fixed by the stable ABI. */
 #define TYPE_IS_LIST (1UL << 25)
+#define TYPE_IS_TUPLE (1UL << 26)
 #define TYPE_IS_BYTES (1UL << 27)
 #define TYPE_IS_STR (1UL << 28)
 #define TYPE_IS_DICT (1UL << 29)
@@ -117,6 +119,42 @@ uint64_t py_list_item(const struct interpreter *interpreter, uint64_t list_addr,
 		interpreter,
 		py_read_word(interpreter, list_addr, object_layout(interpreter)->list_items),
 		(int64_t)(index * sizeof(uint64_t)));
+}
+
+uint64_t py_tuple_item(const struct interpreter *interpreter, uint64_t tuple_addr, uint64_t index)
+{
+	const struct py_layout *layout = &interpreter->runtime.layout;
+
+	if (!is_instance(interpreter, tuple_addr, TYPE_IS_TUPLE) ||
+	    index >= py_read_word(interpreter, tuple_addr, layout->object_item_cnt))
+		return 0;
+	return py_read_word(interpreter, tuple_addr,
+			    (int64_t)(layout->tuple_items + index * sizeof(uint64_t)));
+}
+
+bool py_set_members(const struct interpreter *interpreter, uint64_t set_addr, py_addrs *out)
+{
+	const struct py_task_layout *layout = &interpreter->binary.layout->tasks;
+	uint64_t table_addr = py_read_word(interpreter, set_addr, layout->set_table);
+	uint64_t mask = py_read_word(interpreter, set_addr, layout->set_mask);
+
+	if (mask >= SET_MAX_SLOTS)
+		return false;
+
+	struct {
+		uint64_t member_addr;
+		int64_t hash; /* -1 where a member was removed */
+	} *slots = alloc_zeroed(mask + 1, sizeof(*slots));
+	bool is_whole = read_bytes(interpreter, slots, (mask + 1) * sizeof(*slots), table_addr) &&
+			table_addr == py_read_word(interpreter, set_addr, layout->set_table) &&
+			mask == py_read_word(interpreter, set_addr, layout->set_mask);
+
+	for (uint64_t i = 0; is_whole && i <= mask; i++) {
+		if (slots[i].member_addr && slots[i].hash != -1)
+			vec_push(out, slots[i].member_addr);
+	}
+	free(slots);
+	return is_whole;
 }
 
 /* The hash table that stands between a keys object's header and its entries. */

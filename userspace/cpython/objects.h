@@ -17,6 +17,8 @@ struct py_items {
 	VEC(struct py_item) items;
 };
 
+typedef VEC(uint64_t) py_addrs;
+
 uint64_t py_read_word(const struct interpreter *interpreter, uint64_t object_addr, int64_t offset);
 /* Returns UTF-8 for the caller to free, or NULL if it isn't a str. */
 char *py_read_str(const struct interpreter *interpreter, uint64_t addr);
@@ -25,6 +27,9 @@ bool py_str_has_surrogates(const struct interpreter *interpreter, uint64_t addr)
 /* 0 if it isn't a bytes. */
 uint64_t py_bytes_size(const struct interpreter *interpreter, uint64_t addr);
 uint64_t py_list_item(const struct interpreter *interpreter, uint64_t list_addr, uint64_t index);
+uint64_t py_tuple_item(const struct interpreter *interpreter, uint64_t tuple_addr, uint64_t index);
+/* Adds a set's members. Returns false if it changed size meanwhile, or is too large. */
+bool py_set_members(const struct interpreter *interpreter, uint64_t set_addr, py_addrs *out);
 
 void py_dict_items(const struct interpreter *interpreter, uint64_t dict_addr, struct py_items *out);
 /* Changes when a key is added. */

@@ -43,6 +43,30 @@ void walker_make_empty_stack(struct walk *walk, enum stack_end end)
 	walk_frames(walk, end);
 }
 
+void walker_read_frames(struct walk *walk, const struct memory_reader *memory,
+			const struct py_runtime *runtime, const uint64_t *frame_addrs, size_t count)
+{
+	struct stack_record *stack = &walk->stack;
+
+	walk->memory = memory;
+	walk->runtime = *runtime;
+	walk->chunk_addr = walk->chunk_top_addr = 0;
+	walker_make_empty_stack(walk, STACK_COMPLETE);
+	while (count && stack->end == STACK_COMPLETE) {
+		walk->next_frame_addr = frame_addrs[--count];
+		stack->end = walk_take_frame(walk);
+	}
+	stack->stack_id = hash_step(stack->stack_id, stack->end) | 1;
+}
+
+bool walker_is_same_stack(const struct stack_record *a, const struct stack_record *b)
+{
+	return a->end == b->end && a->frame_cnt == b->frame_cnt &&
+	       (!a->frame_cnt ||
+		(a->frames[0].function_id == b->frames[0].function_id &&
+		 !memcmp(a->frames + 1, b->frames + 1, (a->frame_cnt - 1) * sizeof(*a->frames))));
+}
+
 static bool still_is(struct walk *walk, uint64_t code_addr, uint64_t function_id)
 {
 	walk->last_filename.addr = 0;

@@ -1,5 +1,6 @@
 #include "formats/snapshot.h"
 
+#include "analysis/task_tree.h"
 #include "formats/place.h"
 #include "formats/remarks.h"
 
@@ -8,20 +9,70 @@
 static void put_stack(json_object *row, const struct profile *profile, uint32_t leaf)
 {
 	json_object *stack = json_put_array(row, "stack");
-	VEC(uint32_t) frames = { 0 };
+	frame_list frames = profile_list_frames(profile, leaf);
 
-	for (uint32_t node = leaf; node != ROOT_NODE;
-	     node = profile_node(profile, node)->key.parent)
-		vec_push(&frames, profile_node(profile, node)->key.frame);
-	while (frames.count)
-		place_append_json(stack, profile,
-				  profile_frame(profile, frames.items[--frames.count])->key);
+	vec_for_each(frame, &frames)
+		place_append_json(stack, profile, profile_frame(profile, *frame)->key);
 	free(frames.items);
 }
 
-static void append_process(json_object *list, const struct profile *profile,
+static void append_numbers(json_object *list, const uint32_t *numbers, size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		json_object_array_add(list, json_object_new_int64(numbers[i]));
+}
+
+static void put_optional(json_object *row, const char *key, bool is_known, uint32_t number)
+{
+	if (is_known)
+		json_put_number(row, key, number);
+	else
+		json_put_null(row, key);
+}
+
+static void append_task(json_object *list, const struct profile *profile,
+			const struct snapshot_task *task, const struct task_row *place)
+{
+	static const char *const states[TASK_STATE_CNT] = { "new", "ready", "running", "awaiting",
+							    "changing" };
+	json_object *row = json_append_object(list);
+
+	json_put_number(row, "id", place->task);
+	json_put_text(row, "name", profile_string(profile, task->name));
+	json_put_text(row, "state", states[task->state]);
+	put_optional(row, "tid", task->tid, task->tid);
+	put_optional(row, "parent", place->parent != NO_TASK, place->parent);
+	append_numbers(json_put_array(row, "awaited_by"), task->awaiters.items,
+		       task->awaiters.count);
+	append_numbers(json_put_array(row, "workers"), task->worker_tids.items,
+		       task->worker_tids.count);
+	json_put_bool(row, "steady", task->stack_is_steady && task->awaiters_are_whole);
+	put_stack(row, profile, task->node);
+}
+
+/* Flat, since tasks can be deeper than JSON readers nest. */
+static void put_tasks(json_object *object, const struct profile *profile,
+		      const struct snapshot_process *process)
+{
+	struct task_tree tree = task_tree_grow(profile, process);
+	json_object *tasks = json_put_array(object, "tasks");
+	json_object *cycles = json_put_array(object, "task_cycles");
+
+	vec_for_each(row, &tree.rows)
+		append_task(tasks, profile, &process->tasks.items[row->task], row);
+	vec_for_each(cycle, &tree.cycles) {
+		json_object *ids = json_object_new_array();
+
+		append_numbers(ids, cycle->items, cycle->count);
+		json_object_array_add(cycles, ids);
+	}
+	task_tree_free(&tree);
+}
+
+static void append_process(json_object *list, const struct snapshot *snapshot,
 			   const struct snapshot_process *process)
 {
+	const struct profile *profile = snapshot->profile;
 	json_object *object = json_append_object(list);
 
 	json_put_number(object, "pid", process->pid);
@@ -46,6 +97,8 @@ static void append_process(json_object *list, const struct profile *profile,
 		json_put_bool(row, "steady", thread->stack_is_steady);
 		put_stack(row, profile, thread->node);
 	}
+	if (snapshot->has_tasks)
+		put_tasks(object, profile, process);
 }
 
 void snapshot_write_json(FILE *out, const struct snapshot *snapshot)
@@ -58,6 +111,6 @@ void snapshot_write_json(FILE *out, const struct snapshot *snapshot)
 	json_object *processes = json_put_array(root, "processes");
 
 	vec_for_each(process, &snapshot->processes)
-		append_process(processes, snapshot->profile, process);
+		append_process(processes, snapshot, process);
 	json_finish(out, root);
 }

@@ -2,6 +2,7 @@
 
 #include "formats/place.h"
 #include "formats/remarks.h"
+#include "formats/snapshot_tasks.h"
 #include "util/text.h"
 
 static void write_thread_name(FILE *out, const struct profile *profile,
@@ -71,6 +72,8 @@ void snapshot_write_text(FILE *out, const struct snapshot *snapshot)
 		write_gil(out, profile, process);
 		vec_for_each(thread, &process->threads)
 			write_thread(out, profile, thread);
+		if (snapshot->has_tasks)
+			snapshot_write_tasks(out, profile, process);
 	}
 	remarks_write_notes(out, profile);
 }

@@ -89,16 +89,26 @@ uint32_t profile_add_named_node(struct profile *profile, uint32_t parent, const 
 	return profile_add_node(profile, parent, profile_add_named_frame(profile, name));
 }
 
-uint32_t profile_add_stack_under(struct profile *profile, const char *name, uint32_t leaf)
+frame_list profile_list_frames(const struct profile *profile, uint32_t leaf)
 {
-	uint32_t copy = profile_add_named_node(profile, ROOT_NODE, name);
-	VEC(uint32_t) frames = { 0 };
+	frame_list frames = { 0 };
 
 	for (uint32_t node = leaf; node != ROOT_NODE;
 	     node = profile_node(profile, node)->key.parent)
-		vec_push(&frames, profile_node(profile, node)->key.frame);
-	while (frames.count)
-		copy = profile_add_node(profile, copy, frames.items[--frames.count]);
+		vec_push(&frames, 0);
+	for (size_t left_cnt = frames.count; left_cnt;
+	     leaf = profile_node(profile, leaf)->key.parent)
+		frames.items[--left_cnt] = profile_node(profile, leaf)->key.frame;
+	return frames;
+}
+
+uint32_t profile_add_stack_under(struct profile *profile, const char *name, uint32_t leaf)
+{
+	uint32_t copy = profile_add_named_node(profile, ROOT_NODE, name);
+	frame_list frames = profile_list_frames(profile, leaf);
+
+	vec_for_each(frame, &frames)
+		copy = profile_add_node(profile, copy, *frame);
 	free(frames.items);
 	return copy;
 }

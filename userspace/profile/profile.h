@@ -222,6 +222,9 @@ uint32_t profile_add_named_frame(struct profile *profile, const char *name);
 uint32_t profile_add_named_node(struct profile *profile, uint32_t parent, const char *name);
 /* Returns a copy of a stack with one of the FRAME_NAME_* as its root. */
 uint32_t profile_add_stack_under(struct profile *profile, const char *name, uint32_t leaf);
+typedef VEC(uint32_t) frame_list;
+/* A stack's frames, root first, for the caller to free. */
+frame_list profile_list_frames(const struct profile *profile, uint32_t leaf);
 void profile_add_sample(struct profile *profile, const struct sample *sample);
 void profile_add_loss(struct profile *profile, const char *cause, uint64_t count);
 void profile_add_remark(struct profile *profile, struct table *remarks, const char *text);

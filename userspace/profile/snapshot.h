@@ -13,17 +13,39 @@ struct snapshot_thread {
 	bool stack_is_steady; /* two reads in a row agreed */
 };
 
+enum task_state {
+	TASK_NEW,
+	TASK_READY,
+	TASK_RUNNING,
+	TASK_AWAITING,
+	TASK_CHANGING, /* no two reads agreed even on its state */
+	TASK_STATE_CNT,
+};
+
+struct snapshot_task {
+	uint32_t name;
+	uint32_t tid; /* of the thread that runs its loop; 0 if none does */
+	enum task_state state;
+	uint32_t node;
+	bool stack_is_steady;	   /* otherwise it has only the task's own coroutine */
+	bool awaiters_are_whole;   /* otherwise one changed while it was read, and is left out */
+	VEC(uint32_t) awaiters;	   /* indexes of tasks */
+	VEC(uint32_t) worker_tids; /* of the executors' threads whose work it awaits */
+};
+
 struct snapshot_process {
 	uint32_t pid;
 	uint32_t command;
 	uint32_t python;
 	bool gil_is_enabled;
 	VEC(struct snapshot_thread) threads;
+	VEC(struct snapshot_task) tasks;
 };
 
 struct snapshot {
 	struct profile *profile; /* has its strings, stacks and notes, and no samples */
 	VEC(struct snapshot_process) processes;
+	bool has_tasks; /* they were looked for */
 };
 
 void snapshot_free(struct snapshot *snapshot);

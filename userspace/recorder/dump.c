@@ -3,11 +3,9 @@
 #include "cpython/thread_names.h"
 #include "cpython/thread_states.h"
 #include "recorder/collector.h"
+#include "recorder/dump_tasks.h"
 #include "recorder/family.h"
 #include "wait_kind.h"
-
-/* The process is never stopped, so a running thread is read until two reads agree. */
-#define STEADY_READ_TRIES 200
 
 struct dumper {
 	struct snapshot *snapshot;
@@ -39,20 +37,13 @@ struct process_dump {
 	struct catalog catalog;
 	struct py_collector collector;
 	VEC(struct read_thread) threads;
+	python_threads python_threads;
+	struct import_roots roots;
 };
 
 static void note(const struct dumper *dumper, const char *text)
 {
 	profile_add_remark(dumper->snapshot->profile, &dumper->snapshot->profile->notes, text);
-}
-
-/* The leaf's instruction may move on: any of its values was true at some moment. */
-static bool is_same_stack(const struct stack_record *a, const struct stack_record *b)
-{
-	return a->end == b->end && a->frame_cnt == b->frame_cnt &&
-	       (!a->frame_cnt ||
-		(a->frames[0].function_id == b->frames[0].function_id &&
-		 !memcmp(a->frames + 1, b->frames + 1, (a->frame_cnt - 1) * sizeof(*a->frames))));
 }
 
 static enum time_kind read_kind(const struct process_dump *dump, pid_t tid)
@@ -135,8 +126,9 @@ static enum time_kind read_steadily(struct process_dump *dump, uint64_t ident,
 		if (kind != TIME_CPU && kind != TIME_GC_INFERRED)
 			kind = read_kind(dump, (pid_t)thread->tid);
 		walker_read_stack(walk, &request);
-		thread->stack_is_steady = is_same_stack(dump->dumper->previous, &walk->stack) &&
-					  walk->stack.end <= STACK_TRUNCATED;
+		thread->stack_is_steady =
+			walker_is_same_stack(dump->dumper->previous, &walk->stack) &&
+			walk->stack.end <= STACK_TRUNCATED;
 	}
 	thread->holds_gil = walk->thread.state_addr && kind != TIME_GIL &&
 			    interpreter_gil_holder(interpreter, walk->thread.gil_addr) ==
@@ -161,6 +153,8 @@ static void read_thread(struct process_dump *dump, pid_t tid)
 
 	if (known) {
 		kind = read_steadily(dump, known->ident, &thread);
+		vec_push(&dump->python_threads,
+			 (struct python_thread){ tid, walk->thread.state_addr });
 	} else {
 		walker_make_empty_stack(walk,
 					dump->idents_are_whole ? STACK_COMPLETE : STACK_READ_FAULT);
@@ -180,12 +174,7 @@ static void export_stacks(struct process_dump *dump, struct snapshot_process *pr
 {
 	struct profile *profile = dump->dumper->snapshot->profile;
 	struct exported_stack stack;
-	struct import_roots roots;
-
-	import_roots_init(&roots);
-	import_roots_learn(&roots, dump->interpreter);
-
-	struct catalog_export *export = catalog_export_new(&dump->catalog, &roots, profile);
+	struct catalog_export *export = catalog_export_new(&dump->catalog, &dump->roots, profile);
 
 	vec_for_each(read, &dump->threads) {
 		struct snapshot_thread *thread = &read->thread;
@@ -199,7 +188,6 @@ static void export_stacks(struct process_dump *dump, struct snapshot_process *pr
 			profile_add_remark(profile, &profile->estimated, state_names[STATE_GC].key);
 	}
 	catalog_export_free(export);
-	import_roots_free(&roots);
 }
 
 static void read_process(void *context, struct interpreter *interpreter)
@@ -229,7 +217,13 @@ static void read_process(void *context, struct interpreter *interpreter)
 	find_stuck_collector(&dump);
 	vec_for_each(tid, &threads.pids)
 		read_thread(&dump, *tid);
+	import_roots_init(&dump.roots);
+	import_roots_learn(&dump.roots, interpreter);
 	export_stacks(&dump, &process);
+	if (dumper->snapshot->has_tasks)
+		dump_tasks(&(struct task_request){ interpreter, &dump.states, &dump.python_threads,
+						   &dump.roots, dumper->walk, dumper->previous },
+			   profile, &process);
 	if (interpreter_jit_is_on(interpreter))
 		note(dumper, JIT_LINES_NOTE);
 	vec_push(&dumper->snapshot->processes, process);
@@ -238,6 +232,8 @@ static void read_process(void *context, struct interpreter *interpreter)
 	table_clear(&dump.states);
 	table_clear(&dump.idents);
 	catalog_free(&dump.catalog);
+	import_roots_free(&dump.roots);
+	free(dump.python_threads.items);
 	free(dump.threads.items);
 	free(threads.pids.items);
 	free(command);
@@ -251,7 +247,8 @@ static void note_refusal(void *context, const struct failure *reason)
 	free(text);
 }
 
-bool dump_take(const struct pid_list *targets, struct snapshot *out, struct failure *failure)
+bool dump_take(const struct pid_list *targets, bool with_tasks, struct snapshot *out,
+	       struct failure *failure)
 {
 	struct dumper dumper = {
 		.snapshot = out,
@@ -262,7 +259,7 @@ bool dump_take(const struct pid_list *targets, struct snapshot *out, struct fail
 	struct py_binary_cache binaries;
 	bool taken = true;
 
-	*out = (struct snapshot){ .profile = profile_new() };
+	*out = (struct snapshot){ .profile = profile_new(), .has_tasks = with_tasks };
 	py_binary_cache_init(&binaries);
 	vec_for_each(pid, &targets->pids)
 		taken = taken && proc_check_process(*pid, failure) &&

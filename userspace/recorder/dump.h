@@ -5,4 +5,5 @@
 #include "target/proc.h"
 
 /* Takes in the Python among the processes' descendants too. Free the snapshot either way. */
-bool dump_take(const struct pid_list *targets, struct snapshot *out, struct failure *failure);
+bool dump_take(const struct pid_list *targets, bool with_tasks, struct snapshot *out,
+	       struct failure *failure);

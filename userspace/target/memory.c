@@ -26,17 +26,26 @@ static bool read_by_pid(const struct memory_reader *self, void *out, __u64 size,
 	return process_vm_readv(memory->pid, &local, 1, &remote, 1, 0) == (ssize_t)size;
 }
 
+static bool read_memory(const struct memory_reader *self, void *out, __u64 size, __u64 addr)
+{
+	const struct process_memory *memory = (const struct process_memory *)self;
+
+	return memory->glance ? glance_read(memory->glance, memory->source, self, out, size, addr)
+			      : memory->source(self, out, size, addr);
+}
+
 bool process_memory_open(struct process_memory *memory, pid_t pid, struct failure *failure)
 {
-	memory->reader.read = read_process;
-	memory->pid = pid;
+	*memory = (struct process_memory){ .reader.read = read_memory,
+					   .source = read_process,
+					   .pid = pid };
 	memory->fd = open(proc_path(pid, "mem").text, O_RDONLY | O_CLOEXEC);
 	if (memory->fd >= 0)
 		return true;
 	if (errno == EACCES) {
 		char byte;
 
-		memory->reader.read = read_by_pid;
+		memory->source = read_by_pid;
 		/* The kernel checks the right to read before it looks at the address. */
 		if (read_by_pid(&memory->reader, &byte, sizeof(byte), 0) || errno == EFAULT)
 			return true;

@@ -1,7 +1,7 @@
 /* Reads another process's memory, without stopping it. */
 #pragma once
 
-#include "portable.h"
+#include "target/glance.h"
 #include "util/failure.h"
 
 #include <sys/types.h>
@@ -14,6 +14,8 @@ struct process_memory {
 	 * can't mislead. -1 where only ptrace rights were had: the file's mode bars another user.
 	 */
 	int fd;
+	glance_source *source;
+	struct glance *glance; /* while it is set, reads may come from it */
 };
 
 /* Leaves errno set when it fails. */

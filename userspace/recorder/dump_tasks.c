@@ -1,0 +1,187 @@
+#include "recorder/dump_tasks.h"
+
+#include "cpython/await_chain.h"
+#include "cpython/task_lists.h"
+
+/* A pool's thread has its work item in one of this many outermost frames, internal ones included.
+ */
+#define WORK_ITEM_MAX_DEPTH 16
+
+struct task_place {
+	uint64_t key; /* its address */
+	uint32_t index;
+};
+
+struct task_dump {
+	struct task_reader reader;
+	VEC(struct task_reading) readings; /* in the order of the process's tasks */
+	struct table places;
+	struct snapshot_process *process;
+};
+
+static void find_loops(struct task_reader *reader, const python_threads *threads)
+{
+	vec_for_each(thread, threads) {
+		uint64_t loop_addr = py_running_loop(&reader->kinds, thread->state_addr);
+
+		if (loop_addr)
+			*(struct loop_thread *)table_upsert(&reader->loops, &loop_addr) =
+				(struct loop_thread){ loop_addr, thread->state_addr, thread->tid };
+	}
+}
+
+static int by_name(const void *left, const void *right)
+{
+	const struct task_reading *a = left, *b = right;
+
+	return strverscmp(a->name ?: "", b->name ?: "") ?: compare_numbers(a->addr, b->addr);
+}
+
+static bool read_tasks(struct task_dump *dump, const struct table *states)
+{
+	py_addrs addrs = { 0 };
+	bool is_whole = py_list_tasks(&dump->reader.kinds, states, &addrs);
+	struct task_reading reading;
+
+	vec_for_each(addr, &addrs)
+		table_intern(&dump->places, addr);
+	table_for_each(const struct task_place, place, &dump->places) {
+		if (task_reader_read(&dump->reader, place->key, &reading))
+			vec_push(&dump->readings, reading);
+	}
+	free(addrs.items);
+	table_clear(&dump->places);
+	vec_sort(&dump->readings, by_name);
+	for (uint32_t i = 0; i < dump->readings.count; i++)
+		((struct task_place *)table_upsert(&dump->places, &dump->readings.items[i].addr))
+			->index = i;
+	return is_whole;
+}
+
+/* The awaiter was read at another moment. Returns NULL unless it waited for the same then. */
+static const struct task_place *confirm(const struct task_dump *dump, struct py_awaiter awaiter)
+{
+	const struct task_place *place = table_find(&dump->places, &awaiter.task_addr);
+	const struct task_reading *then = place ? &dump->readings.items[place->index] : NULL;
+	bool is_same = then && then->identity == awaiter.identity &&
+		       (!awaiter.waiter_addr || awaiter.waiter_addr == then->task.waiter_addr);
+
+	return is_same ? place : NULL;
+}
+
+static void link_awaiters(const struct task_dump *dump, const struct task_reading *reading,
+			  struct snapshot_task *task)
+{
+	struct table linked = { .entry_sz = sizeof(uint32_t), .key_sz = sizeof(uint32_t) };
+
+	if (reading->state == TASK_CHANGING)
+		return;
+	task->awaiters_are_whole = true;
+	vec_for_each(awaiter, &reading->awaiters) {
+		const struct task_place *place = confirm(dump, *awaiter);
+
+		if (!place)
+			task->awaiters_are_whole = false;
+		else if (table_intern(&linked, &place->index) == task->awaiters.count)
+			vec_push(&task->awaiters, place->index);
+	}
+	table_clear(&linked);
+}
+
+static uint64_t find_work_future(struct py_kinds *kinds, uint64_t state_addr)
+{
+	py_addrs frames = { 0 };
+	uint64_t future_addr = 0;
+
+	py_thread_frames(kinds, state_addr, &frames);
+	for (size_t depth = 1; !future_addr && depth <= min_u64(frames.count, WORK_ITEM_MAX_DEPTH);
+	     depth++) {
+		uint64_t self_addr = py_first_local(kinds, frames.items[frames.count - depth]);
+
+		if (py_kind_of(kinds, self_addr) == KIND_WORK_ITEM)
+			future_addr = py_instance_get(kinds->interpreter, self_addr, "future");
+	}
+	free(frames.items);
+	return future_addr;
+}
+
+static void link_worker(struct task_dump *dump, const struct python_thread *thread)
+{
+	struct py_kinds *kinds = &dump->reader.kinds;
+	uint64_t future_addr = find_work_future(kinds, thread->state_addr);
+	py_awaiters awaiters = { 0 };
+
+	if (future_addr)
+		py_find_awaiters(kinds, future_addr, &awaiters);
+	vec_for_each(awaiter, &awaiters) {
+		const struct task_place *place = confirm(dump, *awaiter);
+
+		if (place && future_addr == find_work_future(kinds, thread->state_addr))
+			vec_push(&dump->process->tasks.items[place->index].worker_tids,
+				 thread->tid);
+	}
+	free(awaiters.items);
+}
+
+static void add_tasks(struct task_dump *dump, const struct import_roots *roots,
+		      struct profile *profile)
+{
+	struct catalog_export *export = catalog_export_new(dump->reader.catalog, roots, profile);
+	struct exported_stack stack;
+
+	for (size_t i = 0; i < dump->readings.count; i++) {
+		const struct task_reading *reading = &dump->readings.items[i];
+		const struct loop_thread *thread =
+			table_find(&dump->reader.loops, &reading->task.loop_addr);
+		struct snapshot_task *task = &dump->process->tasks.items[i];
+
+		catalog_export_stack(export, reading->stack_id, &stack);
+		task->name = profile_intern(profile, reading->name ?: FRAME_NAME_UNKNOWN);
+		task->tid = thread ? thread->tid : 0;
+		task->state = reading->state;
+		task->node = stack.node;
+		task->stack_is_steady = reading->is_steady;
+	}
+	catalog_export_free(export);
+}
+
+void dump_tasks(const struct task_request *request, struct profile *profile,
+		struct snapshot_process *process)
+{
+	struct catalog catalog;
+	struct task_dump dump = {
+		.reader = { .memory = &request->interpreter->memory,
+			    .glance = alloc_zeroed(1, sizeof(struct glance)),
+			    .loops = TABLE_OF(struct loop_thread),
+			    .catalog = &catalog,
+			    .walk = request->walk,
+			    .previous = request->previous },
+		.places = TABLE_OF(struct task_place),
+		.process = process,
+	};
+
+	catalog_init(&catalog);
+	py_kinds_init(&dump.reader.kinds, request->interpreter);
+	find_loops(&dump.reader, request->threads);
+	if (!read_tasks(&dump, request->states))
+		profile_add_remark(
+			profile, &profile->notes,
+			"A list of tasks kept changing while it was read, so some may be "
+			"missing. Dump again.");
+	for (size_t i = 0; i < dump.readings.count; i++) {
+		vec_push(&process->tasks, (struct snapshot_task){ 0 });
+		link_awaiters(&dump, &dump.readings.items[i], &process->tasks.items[i]);
+	}
+	vec_for_each(thread, request->threads)
+		link_worker(&dump, thread);
+	add_tasks(&dump, request->roots, profile);
+
+	vec_for_each(reading, &dump.readings)
+		task_reading_free(reading);
+	free(dump.readings.items);
+	free(dump.reader.glance);
+	table_clear(&dump.places);
+	table_clear(&dump.reader.loops);
+	py_kinds_free(&dump.reader.kinds);
+	catalog_free(&catalog);
+}
