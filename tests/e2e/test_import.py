@@ -71,7 +71,7 @@ def test_austin():
     assert states(AUSTIN) == {"cpu": 50 * MS, "gc": 20 * MS, "idle": 30 * MS}
     assert rows(AUSTIN)["selectors.py", "EpollSelector.select", 0] == (0, 30 * MS)
     assert rows(AUSTIN)["", "<unknown>", 0] == (10 * MS, 10 * MS)
-    assert found["lost"] == {"inconsistent_frames": 10}
+    assert found["lost"] == {"inconsistent_frames": 1}
     assert any("Austin marks every thread" in note for note in found["notes"])
 
 
@@ -96,6 +96,8 @@ def test_austins_full_mode_tells_waits_apart():
     ("stack", "state"),
     [
         ("selectors.py:select:4;app.py:callback:1", "cpu"),
+        ("select (selectors.py:4);poll_impl (selectmodule.c:9);epoll_wait (libc.so.6)", "idle"),
+        ("#main;work", "cpu"),
         ("orm.py:Query.select:4", "cpu"),
         ("my_selectors.py:select:4", "cpu"),
         ("subprocess.py:Popen._communicate:1;selectors.py:PollSelector.select:4", "io_wait"),
@@ -108,6 +110,20 @@ def test_austins_full_mode_tells_waits_apart():
 )
 def test_the_state_of_a_stack(stack, state):
     assert states(f"{stack} 3\n") == {state: 3}
+
+
+def test_py_spy_without_idle_has_a_note():
+    def mentions_idle(content):
+        return any("Without --idle" in note for note in report(content)["notes"])
+
+    assert mentions_idle("churn (app.py:5) 9\n 1\n")
+    assert not mentions_idle(PY_SPY)
+
+
+def test_only_austins_headers_count():
+    found = report("# interval: 10\n# mode: cpu\n#remark\nmain;work 10\n", "--rate", 100)
+
+    assert (found["frequency"], found["clock"], found["total"]) == (100, "wall", 100 * MS)
 
 
 def test_a_rate_makes_times():
@@ -208,6 +224,8 @@ def test_limits(tmp_path):
         sparse.truncate(4 * 2**30 + 1)
 
     assert "limit of 4 GiB" in run_sanitized("report", sparse.name, status=1).stderr
+    blank_lines = save(tmp_path, gzip.compress(b"\n" * 10**7, 1) * 11)
+    assert "100 million lines" in run_pitviper("report", blank_lines, status=1).stderr
     assert states("f;" * 65536 + " 1") == {"cpu": 1}
     assert "line 1 has more frames than the limit" in pipe("f;" * 65537 + " 1", "report", status=1)
     assert rows("f" * (8 * 2**20 - 2) + " 1") == {("", "f" * 4096 + "…", 0): (1, 1)}

@@ -110,16 +110,29 @@ def test_without_durations_diff_compares_shares(tmp_path):
 
     assert (json.loads(text)["unit"], json.loads(text)["divided_by"]) == ("samples", "total")
     assert (grown["before"], grown["after"], grown["points"]) == (2500, 1600, approx(15))
-    assert grown["margin"] == approx(300 * (2500 / 10000**2 + 1600 / 4000**2) ** 0.5)
+    assert grown["margin"] == approx(300 * (4100 * 9900 / 14000**2 * (1 / 10000 + 1 / 4000)) ** 0.5)
+    assert json.loads(text)["total"]["margin"] == 0
     assert re.search(r"25.0% +40.0% +\+15.0 .*a.py:f\n", diff(tmp_path, before, after))
     assert "before: 25.0%" in diff(tmp_path, before, after, "-o", "-")
     diff(tmp_path, before, after, "--fail-above", 5, status=3)
 
 
 def test_a_few_samples_are_noise(tmp_path):
-    text = diff(tmp_path, "f 2\ng 8\n", "f 4\ng 6\n", "--json", "--fail-above", 5)
+    text = diff(tmp_path, "g 2\n", "f 2\n", "--json", "--fail-above", 5)
 
     assert change_of("f", text)["is_noise"]
+
+
+def test_diff_says_what_it_cant_know(tmp_path):
+    def messages(before, after, *options, status=0):
+        paths = save(tmp_path, before, "before"), save(tmp_path, after, "after")
+        result = run_sanitized("diff", *paths, *options, status=status)
+        return result.stdout + result.stderr
+
+    times = messages("f 9000\n", "g 9000\n", "--rate", 10**6, "--fail-above", 5, status=3)
+    assert "no sample counts, so no margins" in times and "may be noise" in times
+    assert "different profilers" in messages(SAMPLER, EXAMPLES["py-spy"])
+    assert not re.search("different profilers|no margins", messages(SAMPLER, SAMPLER))
 
 
 def test_with_durations_diff_compares_rates(tmp_path):
@@ -127,4 +140,4 @@ def test_with_durations_diff_compares_rates(tmp_path):
     grown = change_of("Shop.churn", text)
 
     assert json.loads(text)["divided_by"] == "duration"
-    assert (grown["points"], grown["margin"]) == (approx(40), approx(3 * (40 + 4 * 40) ** 0.5))
+    assert (grown["points"], grown["margin"]) == (approx(40), approx(3 * (800 + 4 * 800) ** 0.5))

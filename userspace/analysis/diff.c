@@ -168,6 +168,28 @@ double diff_normalise(const struct diff *diff, double amount_ns, enum side side)
 	return whole_ns ? amount_ns / (double)whole_ns : 0;
 }
 
+/* Binomial, around the share of both sides together, which a side with none or all can't mislead.
+ */
+static double share_error(const struct diff *diff, const struct change *change, enum side side)
+{
+	double share =
+		((double)change->time_ns[SIDE_BEFORE] + (double)change->time_ns[SIDE_AFTER]) /
+		((double)diff->base_ns[SIDE_BEFORE] + (double)diff->base_ns[SIDE_AFTER]);
+	double unit_ns = error_unit_ns(diff->profiles[side]);
+	double sample_ns = (double)diff->total.variance_us2[side] * unit_ns * unit_ns /
+			   fmax((double)diff->total.time_ns[side], 1);
+
+	return sqrt(share * (1 - share) * diff_normalise(diff, sample_ns, side));
+}
+
+static double rate_error(const struct diff *diff, const struct change *change, enum side side)
+{
+	return diff_normalise(diff,
+			      sqrt((double)change->variance_us2[side]) *
+				      error_unit_ns(diff->profiles[side]),
+			      side);
+}
+
 static void measure(const struct diff *diff, struct change *change)
 {
 	/* With nothing before, all that there is has grown by 100 points. */
@@ -179,10 +201,7 @@ static void measure(const struct diff *diff, struct change *change)
 		return;
 	for (int side = 0; side < SIDE_CNT; side++) {
 		rates[side] = diff_normalise(diff, (double)change->time_ns[side], side);
-		errors[side] = diff_normalise(diff,
-					      sqrt((double)change->variance_us2[side]) *
-						      error_unit_ns(diff->profiles[side]),
-					      side);
+		errors[side] = (diff->by_share ? share_error : rate_error)(diff, change, side);
 	}
 	change->points = (rates[SIDE_AFTER] - rates[SIDE_BEFORE]) / point;
 	change->noise_points =
@@ -232,6 +251,12 @@ void diff_free(struct diff *diff)
 	table_clear(&diff->functions);
 	table_clear(&diff->branches);
 	free(diff);
+}
+
+bool diff_lacks_margins(const struct diff *diff, enum side side)
+{
+	return diff->profiles[side]->kind == PROFILE_IMPORTED && diff->total.time_ns[side] &&
+	       !diff->total.variance_us2[side];
 }
 
 bool change_is_noise(const struct change *change)

@@ -49,6 +49,8 @@ struct diff {
 struct diff *diff_new(struct profile *profiles[SIDE_CNT], const struct view *view);
 void diff_free(struct diff *diff);
 
+/* An import in microseconds doesn't say how many samples they rest on. */
+bool diff_lacks_margins(const struct diff *diff, enum side side);
 bool change_is_noise(const struct change *change);
 /* Divides by that side's duration, or by its total. */
 double diff_normalise(const struct diff *diff, double amount_ns, enum side side);

@@ -83,7 +83,11 @@ static int judge(const struct diff *diff, double limit_points)
 	if (real.change && real.change->points > limit_points) {
 		say("%s (%s) grew by %.1f points, and --fail-above allows %g.", real.owner,
 		    real.figure, real.change->points, limit_points);
-		if (diff->view->clock == VIEW_CLOCK_WALL && !diff->view->states)
+		if (diff_lacks_margins(diff, SIDE_BEFORE) || diff_lacks_margins(diff, SIDE_AFTER))
+			say("that may be noise: these stacks have no sample counts. Compare the "
+			    "captures themselves.");
+		if (diff->view->clock == VIEW_CLOCK_WALL && !diff->view->states &&
+		    diff->profiles[SIDE_BEFORE]->clocks == CLOCKS_BOTH)
 			say("on the wall clock, longer waits count too. --clock cpu leaves them "
 			    "out.");
 		return STATUS_ABOVE_LIMIT;
@@ -117,6 +121,11 @@ static int write_outputs(const struct request *request, const struct diff_report
 	return judge(report->diff, request->limit_points);
 }
 
+static const char *source_of(const struct profile *profile)
+{
+	return profile_string(profile, profile->source);
+}
+
 static int compare(const struct request *request, struct profile *profiles[SIDE_CNT],
 		   const struct operands *paths)
 {
@@ -124,6 +133,9 @@ static int compare(const struct request *request, struct profile *profiles[SIDE_
 
 	if (!check_comparable(profiles, paths, &failure))
 		return say_failure(&failure);
+	if (strcmp(source_of(profiles[SIDE_BEFORE]), source_of(profiles[SIDE_AFTER])) != 0)
+		say("warning: these are from different profilers, which spell functions and sample "
+		    "waits each in its own way. Changes may be only that.");
 
 	struct diff *diff = diff_new(profiles, &request->input.view);
 	struct diff_report report = { diff, .row_limit = choose_row_limit(request->row_limit,

@@ -21,7 +21,8 @@ static struct profile *read_path(const char *path, uint32_t rate_hz, struct fail
 	struct profile *profile = capture_is_next(stream) ? capture_read(stream, failure)
 							  : import_read(stream, rate_hz, failure);
 
-	if (profile && rate_hz && profile->sample_hz != rate_hz)
+	if (profile && rate_hz && rate_hz != IMPORT_RATE_OF_MICROSECONDS &&
+	    profile->sample_hz != rate_hz)
 		say("warning: %s has times, so --rate doesn't apply to it.",
 		    input_stream_name(stream));
 	input_stream_close(stream);

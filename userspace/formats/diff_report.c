@@ -119,7 +119,7 @@ char *diff_describe_side(const struct diff_report *report, enum side side)
 			: cell_spell_amount(profile, report->diff->base_ns[side]).text);
 	if (!profile->duration_ns)
 		fputs(" in all", out);
-	if (profile->kind == PROFILE_IMPORTED && !profile->estimated.count)
+	if (diff_lacks_margins(report->diff, side))
 		fputs("; no sample counts, so no margins", out);
 	table_for_each(const struct remark, remark, &profile->estimated) {
 		fprintf(out, "%s%s", separator, profile_string(profile, remark->key));

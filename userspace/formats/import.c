@@ -12,6 +12,7 @@
 #define TEXT_MAX_GIB 4
 #define TEXT_MAX_BYTES ((uint64_t)TEXT_MAX_GIB << 30)
 #define LINE_MAX_MIB 8
+#define LINES_MAX_MILLIONS 100
 #define DIGITS "0123456789"
 #define LINE_FORM "A line is FRAME;FRAME;... and then a space and a whole number."
 
@@ -139,11 +140,18 @@ static bool read_stack(struct importer *importer, char *text, bool is_indented,
 	sums->total += figures.value;
 	stack->value += figures.value;
 	stack->off_cpu_value += figures.is_off_cpu ? figures.value : 0;
-	/* Austin writes a line for each sample, but its tools can add lines up. */
-	if (sums->is_austin)
-		stack->sample_cnt +=
-			max_u64(sums->interval_us ? figures.value / sums->interval_us : 0, 1);
+	/* Austin writes a line for each sample, with the time since the last. */
+	stack->sample_cnt += sums->is_austin;
 	return true;
+}
+
+/* A frame may start with # too. */
+static bool is_comment(const char *text)
+{
+	const char *last = strrchr(text, ' ');
+	struct figures figures;
+
+	return *text == '#' && (text[1] == ' ' || !last || !parse_figures(last + 1, &figures));
 }
 
 static bool read_line(struct importer *importer, enum line_status status, char *line,
@@ -160,18 +168,19 @@ static bool read_line(struct importer *importer, enum line_status status, char *
 	bool is_indented = *line == ' ';
 	char *text = text_file_trim(line);
 
-	if (*text == '#')
+	if (is_comment(text))
 		return read_comment(importer, text + 1, failure);
 	return !*text || read_stack(importer, text, is_indented, failure);
 }
 
-static bool check_size(uint64_t size, const char *name, struct failure *failure)
+/* Lines have a limit too, since a small gzip file can unpack to billions of short ones. */
+static bool check_size(uint64_t size, uint64_t line_cnt, const char *name, struct failure *failure)
 {
-	return size <= TEXT_MAX_BYTES ||
+	return (size <= TEXT_MAX_BYTES && line_cnt <= LINES_MAX_MILLIONS * 1000000UL) ||
 	       fail(failure,
-		    "%s has more than the limit of %d GiB of text. Split it at line ends, and name "
-		    "all the parts.",
-		    name, TEXT_MAX_GIB);
+		    "%s has more than the limit of %d GiB of text, or of %d million lines. Split "
+		    "it at line ends, and name all the parts.",
+		    name, TEXT_MAX_GIB, LINES_MAX_MILLIONS);
 }
 
 static bool read_lines(struct importer *importer, struct line_reader *reader,
@@ -182,7 +191,8 @@ static bool read_lines(struct importer *importer, struct line_reader *reader,
 	char *line = NULL;
 
 	while ((status = line_reader_next(reader, &line, failure)) != LINE_NO_MORE) {
-		if (status == LINE_UNREADABLE || !check_size(reader->read_sz, name, failure))
+		if (status == LINE_UNREADABLE ||
+		    !check_size(reader->read_sz, reader->number, name, failure))
 			return false;
 
 		bool had_content = importer->stack_line_cnt || importer->has_mode;
@@ -209,7 +219,7 @@ struct profile *import_read(struct input_stream *stream, uint32_t rate_hz, struc
 	line_reader_init(&reader, stream, (size_t)LINE_MAX_MIB << 20);
 	imported_stacks_init(&importer.sums.stacks, profile);
 
-	bool is_read = check_size(input_stream_file_size(stream), name, failure) &&
+	bool is_read = check_size(input_stream_file_size(stream), 0, name, failure) &&
 		       read_lines(&importer, &reader, failure) &&
 		       (import_sums_settle(&importer.sums, rate_hz) ||
 			fail(failure, "%s adds up to over a century. Check its counts, and --rate.",

@@ -14,6 +14,7 @@ struct spelling {
 	const char *name;
 	const char *file;
 	int32_t line;
+	bool is_bracketed;
 };
 
 uint32_t import_name(struct profile *profile, const char *bytes, size_t size)
@@ -50,7 +51,7 @@ static bool split_bracketed(char *text, struct spelling *out)
 		return false;
 	text[strlen(text) - 1] = '\0';
 	*bracket = '\0';
-	*out = (struct spelling){ text, bracket + 2 };
+	*out = (struct spelling){ text, bracket + 2, .is_bracketed = true };
 	cut_line(bracket + 2, &out->line);
 	return true;
 }
@@ -87,6 +88,9 @@ static struct imported_frame add_code(struct profile *profile, const struct spel
 	};
 	struct imported_frame out = { profile_add_frame(profile, &function, frame->line) };
 
+	out.is_py_spys = frame->is_bracketed;
+	if (!text_ends_with(frame->file, ".py") && *frame->file != '<')
+		out.role = ROLE_NATIVE;
 	if (is_function(frame, "selectors.py", "select"))
 		out.role = ROLE_SELECTOR;
 	if (is_function(frame, "subprocess.py", "_communicate") ||
@@ -134,7 +138,7 @@ static struct imported_frame add_bare_name(struct profile *profile, const char *
 			 import_name(profile, text, strlen(text)) },
 	};
 
-	return (struct imported_frame){ profile_add_frame(profile, &function, 0) };
+	return (struct imported_frame){ profile_add_frame(profile, &function, 0), ROLE_NATIVE };
 }
 
 struct imported_frame import_frame(struct profile *profile, const char *bytes, size_t size)

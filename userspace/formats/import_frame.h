@@ -9,14 +9,15 @@ enum frame_role {
 	ROLE_WAIT, /* one of pitviper's own, which is a state and no frame */
 	ROLE_SELECTOR,
 	ROLE_PIPE_READER, /* waits in a selector, but is no event loop */
-	ROLE_NATIVE,
-	ROLE_INVALID, /* stands for frames that the profiler could not read */
+	ROLE_NATIVE,	  /* or any other that is not Python code */
+	ROLE_INVALID,	  /* stands for frames that the profiler could not read */
 };
 
 struct imported_frame {
 	uint32_t frame; /* in the profile, unless it is a wait */
 	enum frame_role role;
 	enum thread_state wait;
+	bool is_py_spys;
 };
 
 struct imported_frame import_frame(struct profile *profile, const char *bytes, size_t size);

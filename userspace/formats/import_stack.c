@@ -58,6 +58,8 @@ static void add_frame(struct profile *profile, struct imported_stack *stack,
 		return;
 	}
 	stack->node = profile_add_node(profile, stack->node, frame.frame);
+	if (frame.is_py_spys && stack->dialect == DIALECT_PLAIN)
+		stack->dialect = DIALECT_PY_SPY;
 	stack->is_invalid |= frame.role == ROLE_INVALID;
 	if (frame.role == ROLE_GC)
 		stack->state = STATE_GC;
@@ -86,7 +88,8 @@ static bool parse(struct imported_stacks *stacks, const char *text, struct impor
 			return fail(failure, "has more frames than the limit of %d. Cut its stack.",
 				    STACK_MAX_DEPTH);
 		add_frame(profile, stack, frame, caller_role);
-		caller_role = frame.role;
+		if (frame.role != ROLE_NATIVE)
+			caller_role = frame.role;
 		at += size;
 	}
 	if (stack->node == ROOT_NODE)

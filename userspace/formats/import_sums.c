@@ -1,5 +1,6 @@
 #include "formats/import_sums.h"
 
+#include "formats/import.h"
 #include "profile/losses.h"
 #include "util/split.h"
 
@@ -10,6 +11,7 @@
 struct survey {
 	uint32_t dialects; /* a bit for each */
 	uint32_t states;
+	bool has_selector;
 	bool is_own;
 };
 
@@ -20,7 +22,10 @@ static struct survey survey_stacks(const struct import_sums *sums)
 	table_for_each(const struct imported_stack, stack, &sums->stacks.stacks) {
 		survey.dialects |= 1U << stack->dialect;
 		survey.states |= 1U << stack->state;
+		survey.has_selector |= stack->selector_state == STATE_IDLE;
 	}
+	/* py-spy's sample with no frames looks like anyone's. */
+	survey.dialects &= ~(1U << DIALECT_PLAIN);
 	survey.is_own =
 		survey.dialects == 1U << DIALECT_SAMPLER && survey.states & RECORDED_ONLY_STATES;
 	return survey;
@@ -55,7 +60,11 @@ static void add_remarks(struct profile *profile, const struct import_sums *sums,
 	if (!profile_knows_cpu_time(profile))
 		add_note(profile,
 			 "These stacks don't say whether a thread was on a CPU. Outside GC "
-			 "and the selector, any waits are in the state cpu.");
+			 "and the selector, any waits that were sampled are in the state cpu.");
+	if (survey->dialects == 1U << DIALECT_PY_SPY && !survey->has_selector)
+		add_note(profile,
+			 "No stack waits in a selector. Without --idle, py-spy leaves out the "
+			 "threads that it finds waiting.");
 	if (!(survey->states >> STATE_GC & 1))
 		add_note(profile, "No stack is marked as GC, so any collection is in the time of "
 				  "the function that triggered it.");
@@ -102,7 +111,7 @@ bool import_sums_settle(const struct import_sums *sums, uint32_t rate_hz)
 {
 	struct profile *profile = sums->stacks.profile;
 	struct survey survey = survey_stacks(sums);
-	bool has_times = sums->is_austin || survey.is_own;
+	bool has_times = sums->is_austin || survey.is_own || rate_hz == IMPORT_RATE_OF_MICROSECONDS;
 	uint64_t values_per_s = has_times ? NS_PER_S / NS_PER_US : rate_hz ?: NS_PER_S;
 	unsigned __int128 total_ns = (unsigned __int128)sums->total * NS_PER_S / values_per_s;
 	struct split times = { sums->total };
@@ -112,11 +121,13 @@ bool import_sums_settle(const struct import_sums *sums, uint32_t rate_hz)
 	profile->kind = PROFILE_IMPORTED;
 	profile->source = profile_intern(profile, name_source(&survey));
 	profile->counts_samples = !has_times && !rate_hz;
-	profile->clocks = survey.is_own ? CLOCKS_BOTH : sums->clocks;
-	profile->duration_ns = sums->duration_us * NS_PER_US;
+	profile->clocks = survey.is_own ? CLOCKS_BOTH : CLOCKS_UNSTATED;
 	profile->sample_hz = has_times ? 0 : rate_hz;
-	if (sums->interval_us)
-		profile->sample_hz = NS_PER_S / NS_PER_US / sums->interval_us;
+	if (sums->is_austin) {
+		profile->clocks = sums->clocks;
+		profile->duration_ns = sums->duration_us * NS_PER_US;
+		profile->sample_hz = sums->interval_us ? values_per_s / sums->interval_us : 0;
+	}
 	profile->window_cnt = 1;
 	table_for_each(const struct imported_stack, stack, &sums->stacks.stacks)
 		add_stack(profile, stack, split_take(&times, (uint64_t)total_ns, stack->value),

@@ -154,6 +154,9 @@ static void merge_sources(struct profile *into, const struct profile *from)
 	}
 	if (into->clocks != from->clocks)
 		into->clocks = CLOCKS_UNSTATED;
+	if (into->window_cnt && from->kind == PROFILE_IMPORTED &&
+	    into->sample_hz != from->sample_hz)
+		into->sample_hz = 0;
 	if (into->source == source)
 		return;
 	into->source = profile_intern(into, "several profilers");

@@ -13,9 +13,10 @@ export const FRAME_COLOURS = {
 
 function pythonColour(profile, { file }) {
   if (/\/(site|dist)-packages\//.test(file)) return "frame-package";
+  // An import may have only the ends of paths, which don't tell whose code it is.
+  if (profile.kind === "imported" && !file.startsWith("/")) return "frame-python";
   if (/\/lib(64)?\/python3[^/]*\/|^<frozen /.test(file)) return "frame-stdlib";
-  // An import may have only base names, which don't tell whose code it is.
-  return profile.kind === "imported" ? "frame-python" : "frame-application";
+  return "frame-application";
 }
 
 export function frameColour(profile, func) {
