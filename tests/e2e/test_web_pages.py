@@ -20,13 +20,13 @@ FRAME_ROWS = "tr:has(td > div > div)"
 THREAD_ROWS = "tr[title]"
 
 
-def open_in_speedscope(browser, folder, capture, view, frame_cnt):
+def open_in_speedscope(browser, folder, capture, view, frame_cnt, format_name="speedscope"):
     """As its own command does: through a script that hands it the file."""
     require(SPEEDSCOPE.exists(), "speedscope; scripts/test fetches it with npm")
-    export = run_export(capture, "speedscope", *view, text=False).stdout
+    export = run_export(capture, format_name, *view, text=False).stdout
     loader = folder / "load.js"
     encoded = base64.b64encode(export).decode()
-    loader.write_text(f"speedscope.loadFileFromBase64('a.speedscope.json', '{encoded}')")
+    loader.write_text(f"speedscope.loadFileFromBase64('a.json', '{encoded}')")
     # It makes only the rows that are in sight.
     browser.resize(500, 200 + 30 * frame_cnt)
     browser.open(f"{SPEEDSCOPE.as_uri()}#localProfilePath={loader}&view=sandwich")
@@ -67,6 +67,19 @@ def assert_speedscope_shows_the_report(browser, folder, capture):
         f"{t['name']} (pid {t['pid']}, tid {t['tid']})": sum(t["states"].values()) for t in threads
     }
     return Counter(name for name, _ in shown)
+
+
+def test_speedscope_shows_a_chrome_trace(browser, tmp_path):
+    capture, view = server_trace().save(tmp_path / "a.pvp"), ["--thread", "MainThread"]
+    expected = {
+        f"{row['short_file']}:{row['name']}:{row['line']}": row["total"]
+        for row in capture.view(*view)["functions"]
+        if row["short_file"]
+    }
+    open_in_speedscope(browser, tmp_path, capture, view, len(expected), "chrome")
+    shown = {name: about_ns(total) for total, _, name in read_cells(browser, FRAME_ROWS)}
+
+    assert expected and expected == {name: shown[name] for name in expected}
 
 
 def test_speedscope_shows_a_sampled_capture(browser, tmp_path):

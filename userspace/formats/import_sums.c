@@ -95,7 +95,7 @@ static void add_stack(struct profile *profile, const struct imported_stack *stac
 	enum thread_state state = stack->state == STATE_CPU && !profile_knows_cpu_time(profile)
 					  ? stack->selector_state
 					  : stack->state;
-	struct split times = { stack->value }, counts = { stack->value };
+	struct split times = { max_u64(stack->value, 1) }, counts = times;
 	uint64_t off_cpu_ns = split_take(&times, time_ns, stack->off_cpu_value);
 	uint64_t off_cpu_cnt = split_take(&counts, sample_cnt, stack->off_cpu_value);
 
