@@ -71,12 +71,16 @@ def assert_speedscope_shows_the_report(browser, folder, capture):
 
 def test_speedscope_shows_a_chrome_trace(browser, tmp_path):
     capture, view = server_trace().save(tmp_path / "a.pvp"), ["--thread", "MainThread"]
+    report = capture.view(*view)
     expected = {
         f"{row['short_file']}:{row['name']}:{row['line']}": row["total"]
-        for row in capture.view(*view)["functions"]
+        for row in report["functions"]
         if row["short_file"]
     }
-    open_in_speedscope(browser, tmp_path, capture, view, len(expected), "chrome")
+    state_cnt = sum(ns > 0 for state, ns in report["states"].items() if state != "cpu")
+    open_in_speedscope(
+        browser, tmp_path, capture, view, len(report["functions"]) + state_cnt, "chrome"
+    )
     shown = {name: about_ns(total) for total, _, name in read_cells(browser, FRAME_ROWS)}
 
     assert expected and expected == {name: shown[name] for name in expected}
