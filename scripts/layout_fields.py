@@ -259,6 +259,7 @@ def task_fields(build: Build) -> dict[str, str]:
         "opcode_yield_from": build.since(v8="YIELD_FROM", v11=ABSENT),
         "thread_dict": build.at(THREAD, v8="dict"),
         "thread_running_loop": build.at(thread, v13="asyncio_running_loop"),
+        "thread_running_task": build.at(thread, v14="asyncio_running_task"),
         "thread_tasks": build.at(thread, v14="asyncio_tasks_head"),
         "interp_tasks": build.at(INTERP, v14="asyncio_tasks_head"),
     }

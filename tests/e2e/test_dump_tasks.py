@@ -2,13 +2,14 @@
 
 import os
 import re
+from pathlib import Path
 
 import pytest
 
 from harness.capture import run_pitviper
 from harness.environment import CONDA_314, DEBIAN, EVERY, STATISTICAL, TOOLS, Python, on, require
 from harness.expectations import dump
-from harness.processes import workload
+from harness.processes import until, workload
 
 SANITIZED = {"program": [TOOLS / "pitviper-sanitized"]}
 LOOPS = [(python, "asyncio") for python in EVERY]
@@ -25,6 +26,11 @@ def dump_text(target):
     return run_pitviper("dump", "-p", target.pid, "--tasks", **SANITIZED).stdout
 
 
+def await_stuck(pid):
+    """Until it reads its next go, since it says that it is ready a moment before."""
+    until(Path(f"/proc/{pid}/syscall").read_text, lambda call: call.startswith("0 0x0 "))
+
+
 def functions_of(task):
     return [frame["name"].split(".")[-1] for frame in task["stack"]]
 
@@ -32,6 +38,7 @@ def functions_of(task):
 @pytest.mark.parametrize(("python", "loop"), LOOPS, ids=str)
 def test_every_way_to_await_in_a_stuck_loop(python, loop):
     with workload(python, "task_shapes", loop) as target:
+        await_stuck(target.pid)
         (process,) = dump(target.pid, "--tasks", **SANITIZED)
         text = dump_text(target)
     truth = target.ready
@@ -65,6 +72,58 @@ def test_every_way_to_await_in_a_stuck_loop(python, loop):
     assert "  Running: main\n" in text
     assert "|   shared<first<second: awaiting; also awaited by second\n" in text
     assert all(re.search(rf"^[| ]*{re.escape(name)}: ", text, re.MULTILINE) for name in tasks)
+
+
+@on([Python("3.8"), Python("3.9"), Python("3.10"), DEBIAN, Python("3.13"), Python("3.15")])
+@pytest.mark.parametrize(
+    ("scene", "state", "functions", "is_steady"),
+    [
+        ("cancelling", "running", ["awaits", "awaits", "cleans_up", "stuck", "await_go"], True),
+        ("wrapped", "running", ["<no Python frame>"], False),
+        ("stepping", "new", ["rows"], True),
+    ],
+)
+def test_a_loop_that_is_stuck_in_an_odd_place(python, scene, state, functions, is_steady):
+    with workload(python, "task_corners", scene) as target:
+        await_stuck(target.pid)
+        (process,) = dump(target.pid, "--tasks")
+    (task,) = (task for task in process["tasks"] if task["name"] == "subject")
+
+    assert (task["state"], functions_of(task), task["steady"]) == (state, functions, is_steady)
+    assert len(task["awaited_by"]) == (state == "running")
+
+
+@on([Python("3.9"), DEBIAN, Python("3.13")])
+def test_a_forked_childs_tasks_have_no_loop(python):
+    with workload(python, "task_corners", "forking") as target:
+        processes = dump(target.pid, "--tasks")
+    tids = [task["tid"] for p in processes for task in p["tasks"] if task["name"] == "subject"]
+
+    assert tids == [target.pid, None]
+
+
+@on([DEBIAN, CONDA_314])
+def test_links_from_different_moments_are_not_joined(python):
+    with workload(python, "task_crowd", "restless", 100) as target:
+        for _ in range(60):
+            (process,) = dump(target.pid, "--tasks")
+            tasks = {task["id"]: task for task in process["tasks"]}
+
+            assert process["task_cycles"] == []
+            for task in tasks.values():
+                if task["name"] == "do" and task["steady"] and task["awaited_by"]:
+                    step = functions_of(task)[0].replace("do", "step")
+                    assert functions_of(tasks[task["parent"]]) == ["stepper", step]
+
+
+def test_awaiters_that_come_and_go_hide_no_cycle():
+    with workload(CONDA_314, "task_crowd", "polled", 200) as target:
+        (process,) = dump(target.pid, "--tasks")
+    names = {task["id"]: task["name"] for task in process["tasks"]}
+
+    assert [sorted(map(names.get, ids)) for ids in process["task_cycles"]] == [
+        ["locked 0", "locked 1"]
+    ]
 
 
 @on([Python("3.9"), CONDA_314])

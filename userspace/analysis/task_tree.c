@@ -93,7 +93,7 @@ static bool is_default_name(const char *name)
 {
 	size_t prefix_sz = strlen(DEFAULT_NAME_PREFIX);
 
-	return text_starts_with(name, DEFAULT_NAME_PREFIX) &&
+	return text_starts_with(name, DEFAULT_NAME_PREFIX) && name[prefix_sz] &&
 	       !name[prefix_sz + strspn(name + prefix_sz, "0123456789")];
 }
 
@@ -104,8 +104,9 @@ static uint64_t digest_task(const struct profile *profile, const struct snapshot
 
 	digest = hash_step(digest, task->state << 2 | task->stack_is_steady << 1 |
 					   task->awaiters_are_whole);
-	digest = hash_step(digest,
-			   is_default_name(profile_string(profile, task->name)) ? 0 : task->name);
+	digest = hash_step(digest, is_default_name(profile_string(profile, task->name))
+					   ? UINT32_MAX
+					   : task->name);
 	vec_for_each(awaiter, &task->awaiters)
 		digest = hash_step(digest, *awaiter == row->parent ? NO_TASK : *awaiter);
 	vec_for_each(tid, &task->worker_tids)

@@ -55,6 +55,11 @@ static enum coroutine_state state_of(const struct py_kinds *kinds, uint64_t addr
 
 	int8_t state = read_state(kinds, addr, frame_addr);
 
+	/* In 3.10 a frame that only passes a throw() on is marked as executing, and keeps its
+	 * stack. */
+	if (layout->frame_state != PY_ABSENT && state == layout->state_executing &&
+	    (int32_t)py_field(kinds, frame_addr, layout->frame_stack_cnt) > 0)
+		return COROUTINE_SUSPENDED;
 	if (state >= layout->state_executing)
 		return state == layout->state_executing ? COROUTINE_RUNNING : COROUTINE_FINISHED;
 	return state == layout->state_created ? COROUTINE_NEW : COROUTINE_SUSPENDED;
@@ -106,7 +111,13 @@ enum coroutine_state py_await_chain(struct py_kinds *kinds, uint64_t addr, py_ad
 	for (size_t step = 0; step < CHAIN_MAX_STEPS; step++) {
 		enum py_kind kind = py_kind_of(kinds, addr);
 
-		if (kind == KIND_COROUTINE_WRAPPER) {
+		if (kind == KIND_GENERATOR_STEP && !(int32_t)py_nth_field(kinds, addr, 2)) {
+			if (outermost != COROUTINE_FOREIGN)
+				return COROUTINE_CHANGED;
+			vec_push(frames, frame_of(kinds, py_nth_field(kinds, addr, 0)));
+			return COROUTINE_NEW;
+		}
+		if (kind == KIND_COROUTINE_WRAPPER || kind == KIND_GENERATOR_STEP) {
 			addr = py_nth_field(kinds, addr, 0);
 			continue;
 		}
@@ -118,7 +129,10 @@ enum coroutine_state py_await_chain(struct py_kinds *kinds, uint64_t addr, py_ad
 
 		if (outermost == COROUTINE_FOREIGN)
 			outermost = state;
-		if (state != outermost)
+		/* Before 3.11, the outer frames look suspended while a throw() runs an inner one.
+		 */
+		if (state != outermost &&
+		    (state != COROUTINE_RUNNING || kinds->layout->generator_state != PY_ABSENT))
 			return COROUTINE_CHANGED;
 		if (state != COROUTINE_FINISHED)
 			vec_push(frames, frame_addr);

@@ -4,7 +4,7 @@
 #include "cpython/kinds.h"
 
 enum coroutine_state {
-	COROUTINE_FOREIGN, /* not Python's own, such as Cython's: it has no frame */
+	COROUTINE_FOREIGN, /* not Python's own, such as Cython's or a wrapper: it has no frame */
 	COROUTINE_NEW,
 	COROUTINE_SUSPENDED,
 	COROUTINE_RUNNING,
@@ -12,7 +12,7 @@ enum coroutine_state {
 	COROUTINE_CHANGED, /* while it was read */
 };
 
-/* Adds the frames, outermost first. Of a coroutine that runs, only its own. */
+/* Adds the frames, outermost first. They end at the first one that runs. */
 enum coroutine_state py_await_chain(struct py_kinds *kinds, uint64_t coroutine_addr,
 				    py_addrs *frames);
 /* Adds the frames on a thread's stack, innermost first. */

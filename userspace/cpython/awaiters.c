@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-#define FUTURES_MAX 4096
+#define FUTURES_MAX 65536
 #define CELLS_MAX 16
 
 /* Whether it is one of asyncio's callbacks that pass an outcome on to another future. */
@@ -94,7 +94,8 @@ static void follow_callback(struct py_kinds *kinds, uint64_t future_addr, uint64
 		uint64_t parent_addr =
 			py_instance_get(kinds->interpreter, owner_addr, "_parent_task");
 
-		if (py_task_read(kinds, parent_addr, &task))
+		if (py_task_read(kinds, parent_addr, &task) &&
+		    py_future_is_pending(kinds, parent_addr))
 			vec_push(out, (struct py_awaiter){ parent_addr,
 							   py_task_identity(kinds, &task) });
 	} else if (py_task_read(kinds, owner_addr, &task) && task.waiter_addr == future_addr) {
@@ -103,19 +104,22 @@ static void follow_callback(struct py_kinds *kinds, uint64_t future_addr, uint64
 	}
 }
 
-void py_find_awaiters(struct py_kinds *kinds, uint64_t future_addr, py_awaiters *out)
+bool py_find_awaiters(struct py_kinds *kinds, uint64_t future_addr, py_awaiters *out)
 {
 	struct table futures = { .entry_sz = sizeof(future_addr), .key_sz = sizeof(future_addr) };
 	py_addrs callbacks = { 0 };
+	bool is_whole = true;
 
 	table_intern(&futures, &future_addr);
 	for (uint32_t i = 0; i < futures.count; i++) {
 		future_addr = *(const uint64_t *)table_at(&futures, i);
 		callbacks.count = 0;
-		py_future_callbacks(kinds, future_addr, &callbacks);
+		is_whole &= py_future_callbacks(kinds, future_addr, &callbacks);
 		vec_for_each(callback_addr, &callbacks)
 			follow_callback(kinds, future_addr, *callback_addr, &futures, out);
 	}
+	is_whole &= futures.count < FUTURES_MAX;
 	free(callbacks.items);
 	table_clear(&futures);
+	return is_whole;
 }

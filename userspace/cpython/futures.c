@@ -76,7 +76,7 @@ bool py_future_is_pending(struct py_kinds *kinds, uint64_t addr)
 	return is_pending;
 }
 
-void py_future_callbacks(struct py_kinds *kinds, uint64_t addr, py_addrs *out)
+bool py_future_callbacks(struct py_kinds *kinds, uint64_t addr, py_addrs *out)
 {
 	uint64_t list_addr, item_addr;
 
@@ -91,6 +91,7 @@ void py_future_callbacks(struct py_kinds *kinds, uint64_t addr, py_addrs *out)
 	for (uint64_t i = 0;
 	     i < CALLBACKS_MAX && (item_addr = py_list_item(kinds->interpreter, list_addr, i)); i++)
 		vec_push(out, py_tuple_item(kinds->interpreter, item_addr, 0) ?: item_addr);
+	return !py_list_item(kinds->interpreter, list_addr, CALLBACKS_MAX);
 }
 
 static uint64_t task_field(const struct py_kinds *kinds, uint64_t addr, enum task_field field)

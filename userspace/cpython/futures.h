@@ -12,8 +12,8 @@ struct py_task {
 
 bool py_is_future(struct py_kinds *kinds, uint64_t addr);
 bool py_future_is_pending(struct py_kinds *kinds, uint64_t addr);
-/* Adds its done callbacks. Those of a concurrent.futures one too. */
-void py_future_callbacks(struct py_kinds *kinds, uint64_t addr, py_addrs *out);
+/* Adds its done callbacks. Those of a concurrent.futures one too. False if there are too many. */
+bool py_future_callbacks(struct py_kinds *kinds, uint64_t addr, py_addrs *out);
 /* Returns false if it is no task. */
 bool py_task_read(struct py_kinds *kinds, uint64_t addr, struct py_task *out);
 /* For the caller to free, or NULL. */

@@ -5,9 +5,10 @@
 
 enum py_kind {
 	KIND_OTHER,
-	KIND_COROUTINE, /* or an async generator: either is suspended only in an await */
+	KIND_COROUTINE, /* or an async generator, which is in an await while a step of it is */
 	KIND_GENERATOR,
 	KIND_COROUTINE_WRAPPER, /* its first field is what it drives */
+	KIND_GENERATOR_STEP, /* an async generator, what to send or throw, and 0 until it starts */
 	KIND_C_FUTURE,
 	KIND_C_TASK,
 	KIND_PYTHON_FUTURE, /* also concurrent.futures' */
@@ -15,7 +16,7 @@ enum py_kind {
 	KIND_TASK_WAKER, /* its first field is the task */
 	KIND_TASK_GROUP,
 	KIND_WORK_ITEM,
-	KIND_LOOP_HOLDER, /* its first field is the loop */
+	KIND_LOOP_HOLDER, /* its fields are the loop, and the pid that runs it */
 	KIND_FUNCTION,
 	KIND_METHOD,
 	KIND_BUILTIN,
@@ -28,7 +29,8 @@ struct py_kinds {
 	const struct interpreter *interpreter;
 	const struct py_task_layout *layout;
 	struct table types;
-	uint64_t c_future_sz; /* known once py_kind_of() has met a C future or task */
+	uint64_t c_future_sz;	     /* known once py_kind_of() has met a C future or task */
+	uint64_t running_tasks_addr; /* asyncio's dict, once it has been needed */
 };
 
 void py_kinds_init(struct py_kinds *kinds, const struct interpreter *interpreter);

@@ -72,6 +72,7 @@ struct py_task_layout {
 	int32_t opcode_yield_from;
 	int32_t thread_dict;
 	int32_t thread_running_loop;
+	int32_t thread_running_task;
 	int32_t thread_tasks;
 	int32_t interp_tasks;
 };

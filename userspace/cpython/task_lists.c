@@ -2,6 +2,7 @@
 
 #include "cpython/futures.h"
 #include "cpython/thread_states.h"
+#include "target/proc.h"
 
 #define LIST_READ_TRIES 20
 #define LINKED_TASKS_MAX (1 << 22)
@@ -86,6 +87,32 @@ uint64_t py_running_loop(struct py_kinds *kinds, uint64_t state_addr)
 	uint64_t addr = py_dict_get(kinds->interpreter,
 				    py_field(kinds, state_addr, kinds->layout->thread_dict),
 				    "__asyncio_running_event_loop__");
+	struct proc_status status;
 
-	return py_kind_of(kinds, addr) == KIND_LOOP_HOLDER ? py_nth_field(kinds, addr, 0) : addr;
+	if (py_kind_of(kinds, addr) != KIND_LOOP_HOLDER)
+		return addr;
+	/* A forked child has its parent's holder. */
+	if (proc_read_status(kinds->interpreter->pid, &status) &&
+	    status.innermost_id != (int32_t)py_nth_field(kinds, addr, 1))
+		return 0;
+	return py_nth_field(kinds, addr, 0);
+}
+
+uint64_t py_running_task(struct py_kinds *kinds, uint64_t state_addr, uint64_t loop_addr)
+{
+	struct py_items tasks = { 0 };
+	uint64_t task_addr = 0;
+
+	if (kinds->layout->thread_running_task != PY_ABSENT)
+		return py_field(kinds, state_addr, kinds->layout->thread_running_task);
+	if (!kinds->running_tasks_addr)
+		kinds->running_tasks_addr =
+			py_module_get(kinds->interpreter, "asyncio.tasks", "_current_tasks");
+	py_dict_items(kinds->interpreter, kinds->running_tasks_addr, &tasks);
+	vec_for_each(item, &tasks.items) {
+		if (item->key_addr == loop_addr)
+			task_addr = item->value_addr;
+	}
+	free(tasks.items.items);
+	return task_addr;
 }

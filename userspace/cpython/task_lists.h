@@ -10,3 +10,5 @@
 bool py_list_tasks(struct py_kinds *kinds, const struct table *states, py_addrs *out);
 /* Returns 0 if the thread runs none. */
 uint64_t py_running_loop(struct py_kinds *kinds, uint64_t state_addr);
+/* The task whose step that thread's loop is in, or 0. */
+uint64_t py_running_task(struct py_kinds *kinds, uint64_t state_addr, uint64_t loop_addr);

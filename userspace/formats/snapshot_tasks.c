@@ -82,7 +82,7 @@ static void write_heading(const struct page *page, const struct task_row *row)
 	if (task->state != TASK_CHANGING && !task->stack_is_steady)
 		fputs("; what it has called could not be read", out);
 	if (task->state != TASK_CHANGING && !task->awaiters_are_whole)
-		fputs("; a task that awaits it changed, and is left out", out);
+		fputs("; some that await it may be left out", out);
 	fputc('\n', out);
 }
 

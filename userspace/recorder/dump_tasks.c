@@ -6,6 +6,7 @@
 /* A pool's thread has its work item in one of this many outermost frames, internal ones included.
  */
 #define WORK_ITEM_MAX_DEPTH 16
+#define CYCLE_CHECK_ROUNDS 10
 
 struct task_place {
 	uint64_t key; /* its address */
@@ -58,13 +59,14 @@ static bool read_tasks(struct task_dump *dump, const struct table *states)
 	return is_whole;
 }
 
-/* The awaiter was read at another moment. Returns NULL unless it waited for the same then. */
+/* The awaiter was read at another moment. Returns NULL unless it was in the same wait then. */
 static const struct task_place *confirm(const struct task_dump *dump, struct py_awaiter awaiter)
 {
 	const struct task_place *place = table_find(&dump->places, &awaiter.task_addr);
 	const struct task_reading *then = place ? &dump->readings.items[place->index] : NULL;
 	bool is_same = then && then->identity == awaiter.identity &&
-		       (!awaiter.waiter_addr || awaiter.waiter_addr == then->task.waiter_addr);
+		       (!awaiter.waiter_addr || (awaiter.waiter_addr == then->task.waiter_addr &&
+						 awaiter.stack_id == then->stack_id));
 
 	return is_same ? place : NULL;
 }
@@ -76,7 +78,7 @@ static void link_awaiters(const struct task_dump *dump, const struct task_readin
 
 	if (reading->state == TASK_CHANGING)
 		return;
-	task->awaiters_are_whole = true;
+	task->awaiters_are_whole = reading->awaiters_are_whole;
 	vec_for_each(awaiter, &reading->awaiters) {
 		const struct task_place *place = confirm(dump, *awaiter);
 
@@ -86,6 +88,66 @@ static void link_awaiters(const struct task_dump *dump, const struct task_readin
 			vec_push(&task->awaiters, place->index);
 	}
 	table_clear(&linked);
+}
+
+/* Drops the links of a task that another read of it doesn't show. */
+static void check_links(struct task_dump *dump, uint32_t index)
+{
+	const struct task_reading *first = &dump->readings.items[index];
+	struct snapshot_task *task = &dump->process->tasks.items[index], now = { 0 };
+	bool *is_linked = alloc_zeroed(dump->readings.count, sizeof(*is_linked));
+	struct task_reading again;
+	size_t kept_cnt = 0;
+
+	if (task_reader_read(&dump->reader, first->addr, &again) &&
+	    again.identity == first->identity)
+		link_awaiters(dump, &again, &now);
+	vec_for_each(awaiter, &now.awaiters)
+		is_linked[*awaiter] = true;
+	vec_for_each(awaiter, &task->awaiters) {
+		if (is_linked[*awaiter])
+			task->awaiters.items[kept_cnt++] = *awaiter;
+	}
+	task->awaiters_are_whole &= kept_cnt == task->awaiters.count;
+	task->awaiters.count = kept_cnt;
+	task_reading_free(&again);
+	free(now.awaiters.items);
+	free(is_linked);
+}
+
+/* Links from different moments can close a cycle that never was. A true one stands still. */
+static void check_cycles(struct task_dump *dump)
+{
+	const struct snapshot_task *tasks = dump->process->tasks.items;
+	uint32_t count = dump->readings.count;
+	uint32_t *awaited_cnts = alloc_zeroed(count, sizeof(*awaited_cnts));
+	VEC(uint32_t) cleared = { 0 };
+
+	for (uint32_t i = 0; i < count; i++) {
+		vec_for_each(awaiter, &tasks[i].awaiters)
+			awaited_cnts[*awaiter]++;
+	}
+	for (uint32_t i = 0; i < count; i++) {
+		if (!awaited_cnts[i])
+			vec_push(&cleared, i);
+	}
+	/* What is left after this is in a cycle, or awaits one. */
+	while (cleared.count) {
+		const struct snapshot_task *task = &tasks[cleared.items[--cleared.count]];
+
+		vec_for_each(awaiter, &task->awaiters) {
+			if (!--awaited_cnts[*awaiter])
+				vec_push(&cleared, *awaiter);
+		}
+	}
+	for (int round = 0; round < CYCLE_CHECK_ROUNDS; round++) {
+		for (uint32_t i = 0; i < count; i++) {
+			if (awaited_cnts[i] && tasks[i].awaiters.count)
+				check_links(dump, i);
+		}
+	}
+	free(cleared.items);
+	free(awaited_cnts);
 }
 
 static uint64_t find_work_future(struct py_kinds *kinds, uint64_t state_addr)
@@ -112,7 +174,7 @@ static void link_worker(struct task_dump *dump, const struct python_thread *thre
 	py_awaiters awaiters = { 0 };
 
 	if (future_addr)
-		py_find_awaiters(kinds, future_addr, &awaiters);
+		task_reader_find_awaiters(&dump->reader, future_addr, &awaiters);
 	vec_for_each(awaiter, &awaiters) {
 		const struct task_place *place = confirm(dump, *awaiter);
 
@@ -172,6 +234,7 @@ void dump_tasks(const struct task_request *request, struct profile *profile,
 		vec_push(&process->tasks, (struct snapshot_task){ 0 });
 		link_awaiters(&dump, &dump.readings.items[i], &process->tasks.items[i]);
 	}
+	check_cycles(&dump);
 	vec_for_each(thread, request->threads)
 		link_worker(&dump, thread);
 	add_tasks(&dump, request->roots, profile);

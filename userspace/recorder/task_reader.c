@@ -1,6 +1,7 @@
 #include "recorder/task_reader.h"
 
 #include "cpython/await_chain.h"
+#include "cpython/task_lists.h"
 
 void task_reading_free(struct task_reading *reading)
 {
@@ -15,9 +16,10 @@ static bool add_callees(struct task_reader *reader, uint64_t loop_addr, py_addrs
 	py_addrs stack = { 0 };
 	size_t callee_cnt = 0;
 
-	if (thread)
+	if (thread && frames->count)
 		py_thread_frames(&reader->kinds, thread->state_addr, &stack);
-	while (callee_cnt < stack.count && stack.items[callee_cnt] != frames->items[0])
+	while (callee_cnt < stack.count &&
+	       stack.items[callee_cnt] != frames->items[frames->count - 1])
 		callee_cnt++;
 
 	bool is_on_stack = callee_cnt < stack.count;
@@ -28,17 +30,57 @@ static bool add_callees(struct task_reader *reader, uint64_t loop_addr, py_addrs
 	return is_on_stack;
 }
 
-static enum task_state judge_state(struct py_kinds *kinds, const struct py_task *task,
+static bool is_running_task(struct task_reader *reader, const struct task_reading *reading)
+{
+	const struct loop_thread *thread = table_find(&reader->loops, &reading->task.loop_addr);
+
+	return thread &&
+	       py_running_task(&reader->kinds, thread->state_addr, thread->key) == reading->addr;
+}
+
+static enum task_state judge_state(struct task_reader *reader, const struct task_reading *reading,
 				   enum coroutine_state coroutine)
 {
+	uint64_t waiter_addr = reading->task.waiter_addr;
+
 	if (coroutine == COROUTINE_NEW)
 		return TASK_NEW;
-	if (coroutine == COROUTINE_RUNNING)
-		return TASK_RUNNING;
 	if (coroutine == COROUTINE_FINISHED || coroutine == COROUTINE_CHANGED)
 		return TASK_CHANGING;
-	return task->waiter_addr && py_future_is_pending(kinds, task->waiter_addr) ? TASK_AWAITING
-										   : TASK_READY;
+	/* A step may be in an awaitable that has no frame. */
+	if (coroutine == COROUTINE_RUNNING || (!waiter_addr && is_running_task(reader, reading)))
+		return TASK_RUNNING;
+	return waiter_addr && py_future_is_pending(&reader->kinds, waiter_addr) ? TASK_AWAITING
+										: TASK_READY;
+}
+
+static void walk_frames_at(struct task_reader *reader, const py_addrs *frames, size_t count)
+{
+	const struct interpreter *interpreter = reader->kinds.interpreter;
+
+	walker_read_frames(reader->walk, &interpreter->memory.reader, &interpreter->runtime,
+			   frames->items, count);
+}
+
+/* A task's next future often has the address of its last, so only the stack tells which wait it is.
+ */
+bool task_reader_find_awaiters(struct task_reader *reader, uint64_t future_addr, py_awaiters *out)
+{
+	bool is_whole = py_find_awaiters(&reader->kinds, future_addr, out);
+	py_addrs frames = { 0 };
+	struct py_task task;
+
+	vec_for_each(awaiter, out) {
+		if (!awaiter->waiter_addr ||
+		    !py_task_read(&reader->kinds, awaiter->task_addr, &task))
+			continue;
+		frames.count = 0;
+		py_await_chain(&reader->kinds, task.coroutine_addr, &frames);
+		walk_frames_at(reader, &frames, frames.count);
+		awaiter->stack_id = reader->walk->stack.stack_id;
+	}
+	free(frames.items);
+	return is_whole;
 }
 
 /* Leaves the stack in the walk, and is_steady true if the read makes sense in itself. */
@@ -46,22 +88,20 @@ static bool read_parts(struct task_reader *reader, uint64_t addr, bool whole_sta
 		       struct task_reading *out)
 {
 	struct py_kinds *kinds = &reader->kinds;
-	const struct interpreter *interpreter = kinds->interpreter;
 	py_addrs frames = { 0 };
 
 	*out = (struct task_reading){ addr };
 	if (!py_task_read(kinds, addr, &out->task) || !py_future_is_pending(kinds, addr))
 		return false;
-	out->state = judge_state(kinds, &out->task,
-				 py_await_chain(kinds, out->task.coroutine_addr, &frames));
+	out->name = py_task_name(kinds, &out->task);
+	out->awaiters_are_whole = task_reader_find_awaiters(reader, addr, &out->awaiters);
+	out->state =
+		judge_state(reader, out, py_await_chain(kinds, out->task.coroutine_addr, &frames));
 	out->is_steady =
 		whole_stack && out->state != TASK_CHANGING &&
 		(out->state != TASK_RUNNING || add_callees(reader, out->task.loop_addr, &frames));
-	walker_read_frames(reader->walk, &interpreter->memory.reader, &interpreter->runtime,
-			   frames.items, out->is_steady ? frames.count : min_u64(frames.count, 1));
+	walk_frames_at(reader, &frames, out->is_steady ? frames.count : min_u64(frames.count, 1));
 	out->is_steady &= reader->walk->stack.end <= STACK_TRUNCATED;
-	out->name = py_task_name(kinds, &out->task);
-	py_find_awaiters(kinds, addr, &out->awaiters);
 	out->identity = py_task_identity(kinds, &out->task);
 	free(frames.items);
 	return true;
@@ -82,10 +122,25 @@ static bool read_once_more(struct task_reader *reader, uint64_t addr, bool whole
 static bool agree(const struct task_reading *a, const struct task_reading *b)
 {
 	return a->state == b->state && !memcmp(&a->task, &b->task, sizeof(a->task)) &&
-	       !strcmp(a->name ?: "", b->name ?: "") && a->identity == b->identity &&
-	       a->awaiters.count == b->awaiters.count &&
-	       (!a->awaiters.count || !memcmp(a->awaiters.items, b->awaiters.items,
-					      a->awaiters.count * sizeof(*a->awaiters.items)));
+	       !strcmp(a->name ?: "", b->name ?: "") && a->identity == b->identity;
+}
+
+/* Awaiters that come and go must not hide those that stay. */
+static void keep_common_awaiters(const struct task_reading *before, struct task_reading *after)
+{
+	struct table earlier = { .entry_sz = sizeof(struct py_awaiter),
+				 .key_sz = sizeof(struct py_awaiter) };
+	size_t kept_cnt = 0;
+
+	vec_for_each(awaiter, &before->awaiters)
+		table_intern(&earlier, awaiter);
+	vec_for_each(awaiter, &after->awaiters) {
+		if (table_find(&earlier, awaiter))
+			after->awaiters.items[kept_cnt++] = *awaiter;
+	}
+	after->awaiters_are_whole &= kept_cnt == after->awaiters.count;
+	after->awaiters.count = kept_cnt;
+	table_clear(&earlier);
 }
 
 bool task_reader_read(struct task_reader *reader, uint64_t addr, struct task_reading *out)
@@ -103,6 +158,8 @@ bool task_reader_read(struct task_reader *reader, uint64_t addr, struct task_rea
 			    walker_is_same_stack(reader->previous, stack);
 		if (left_cnt == 1 && !agree(&before, out))
 			out->state = TASK_CHANGING;
+		if (is_steady || left_cnt == 1)
+			keep_common_awaiters(&before, out);
 		task_reading_free(&before);
 	}
 	if (!is_live)

@@ -136,6 +136,7 @@
 		.opcode_yield_from = -1,
 		.thread_dict = 128,
 		.thread_running_loop = 312,
+		.thread_running_task = -1,
 		.thread_tasks = -1,
 		.interp_tasks = -1,
 	},

@@ -136,6 +136,7 @@
 		.opcode_yield_from = -1,
 		.thread_dict = 128,
 		.thread_running_loop = 856,
+		.thread_running_task = 864,
 		.thread_tasks = 872,
 		.interp_tasks = 10848,
 	},

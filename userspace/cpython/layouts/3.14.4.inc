@@ -136,6 +136,7 @@
 		.opcode_yield_from = -1,
 		.thread_dict = 128,
 		.thread_running_loop = 864,
+		.thread_running_task = 872,
 		.thread_tasks = 880,
 		.interp_tasks = 10856,
 	},

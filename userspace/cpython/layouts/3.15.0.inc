@@ -136,6 +136,7 @@
 		.opcode_yield_from = -1,
 		.thread_dict = 152,
 		.thread_running_loop = 1024,
+		.thread_running_task = 1032,
 		.thread_tasks = 1048,
 		.interp_tasks = 10856,
 	},

@@ -136,6 +136,7 @@
 		.opcode_yield_from = 72,
 		.thread_dict = 152,
 		.thread_running_loop = -1,
+		.thread_running_task = -1,
 		.thread_tasks = -1,
 		.interp_tasks = -1,
 	},
