@@ -7,8 +7,8 @@ from html.parser import HTMLParser
 
 import pytest
 
-from harness.capture import run_pitviper
-from harness.environment import FIXTURES, TOOLS
+from harness.capture import run_sanitized
+from harness.environment import FIXTURES
 from harness.trace_builder import Function, Trace, named
 from harness.trace_examples import HOSTILE_NAMES, hostile_trace
 
@@ -18,7 +18,7 @@ SAMPLE_MS = 10
 
 
 def diff(*arguments, status=0):
-    return run_pitviper("diff", *arguments, status=status, program=[TOOLS / "pitviper-sanitized"])
+    return run_sanitized("diff", *arguments, status=status)
 
 
 def changes(*arguments):

@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from harness.capture import Capture, run_pitviper
+from harness.capture import Capture, run_pitviper, run_sanitized
 from harness.environment import FIXTURES
 from harness.import_examples import (
     AUSTIN,
@@ -15,7 +15,6 @@ from harness.import_examples import (
     SAMPLER,
     pipe,
     report,
-    run_sanitized,
     save,
     states,
 )

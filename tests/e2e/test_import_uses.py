@@ -9,10 +9,10 @@ from collections import Counter
 import pytest
 from pytest import approx
 
-from harness.capture import Capture
+from harness.capture import Capture, run_sanitized
 from harness.environment import DEBIAN, DEPS, TIMEOUT_S, Python, require
 from harness.go_pprof import pprof, total
-from harness.import_examples import AUSTIN, EXAMPLES, SAMPLER, pipe, report, run_sanitized, save
+from harness.import_examples import AUSTIN, EXAMPLES, SAMPLER, pipe, report, save
 from harness.processes import workload
 
 PEERS = DEPS / "peers" / "bin"

@@ -6,7 +6,7 @@ from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
 
-from .environment import PITVIPER, TIMEOUT_S, clean_env
+from .environment import PITVIPER, TIMEOUT_S, TOOLS, clean_env
 
 WAIT_FRAMES = {
     "idle": "<idle>",
@@ -34,6 +34,10 @@ def run_pitviper(*arguments, status=0, program=(PITVIPER,), env=None, text=True,
     )
     assert result.returncode == status, result.stderr
     return result
+
+
+def run_sanitized(*arguments, **options):
+    return run_pitviper(*arguments, program=[TOOLS / "pitviper-sanitized"], **options)
 
 
 @dataclass(frozen=True)

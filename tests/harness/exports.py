@@ -4,8 +4,8 @@ from collections import Counter
 
 from pytest import approx
 
-from .capture import Capture, run_pitviper
-from .environment import FIXTURES, TOOLS
+from .capture import Capture, run_sanitized
+from .environment import FIXTURES
 from .trace_examples import US, hostile_trace, server_trace, trace_program
 
 VIEWS = [
@@ -39,7 +39,7 @@ def save_examples(folder):
 
 def run_export(capture, format_name, *arguments, **options):
     arguments = ("export", *capture.paths, "-f", format_name, *arguments)
-    return run_pitviper(*arguments, program=[TOOLS / "pitviper-sanitized"], **options)
+    return run_sanitized(*arguments, **options)
 
 
 def assert_same_as_collapsed(times_ns, stacks, spelling):

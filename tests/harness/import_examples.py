@@ -2,8 +2,7 @@
 
 import json
 
-from .capture import run_pitviper
-from .environment import TOOLS
+from .capture import run_sanitized
 
 SAMPLER = """\
 tid:7;<native>;app.py:<module>:9;app.py:Shop.churn:5 40
@@ -41,10 +40,6 @@ def as_bytes(content):
 def save(folder, content, name="stacks.txt"):
     (folder / name).write_bytes(as_bytes(content))
     return folder / name
-
-
-def run_sanitized(*arguments, **options):
-    return run_pitviper(*arguments, program=[TOOLS / "pitviper-sanitized"], **options)
 
 
 def pipe(content, command, *arguments, status=0):

@@ -16,6 +16,12 @@ struct view {
 	const char *thread; /* a thread's id or name; NULL for all */
 };
 
+/* In JSON and on the command line. */
+static inline const char *view_clock_key(enum view_clock clock)
+{
+	return clock == VIEW_CLOCK_CPU ? "cpu" : "wall";
+}
+
 static inline const char *view_clock_label(const struct view *view)
 {
 	return view->clock == VIEW_CLOCK_CPU ? "CPU" : "wall";

@@ -79,6 +79,16 @@ static uint64_t owner_of(struct py_kinds *kinds, uint64_t callback_addr)
 	}
 }
 
+static struct py_awaiter new_awaiter(struct py_kinds *kinds, uint64_t addr,
+				     const struct py_task *task, uint64_t waiter_addr)
+{
+	char *name = py_task_name(kinds, task);
+	struct py_awaiter awaiter = { addr, py_task_identity(task, name), waiter_addr };
+
+	free(name);
+	return awaiter;
+}
+
 static void follow_callback(struct py_kinds *kinds, uint64_t future_addr, uint64_t callback_addr,
 			    struct table *futures, py_awaiters *out)
 {
@@ -96,17 +106,15 @@ static void follow_callback(struct py_kinds *kinds, uint64_t future_addr, uint64
 
 		if (py_task_read(kinds, parent_addr, &task) &&
 		    py_future_is_pending(kinds, parent_addr))
-			vec_push(out, (struct py_awaiter){ parent_addr,
-							   py_task_identity(kinds, &task) });
+			vec_push(out, new_awaiter(kinds, parent_addr, &task, 0));
 	} else if (py_task_read(kinds, owner_addr, &task) && task.waiter_addr == future_addr) {
-		vec_push(out, (struct py_awaiter){ owner_addr, py_task_identity(kinds, &task),
-						   future_addr });
+		vec_push(out, new_awaiter(kinds, owner_addr, &task, future_addr));
 	}
 }
 
 bool py_find_awaiters(struct py_kinds *kinds, uint64_t future_addr, py_awaiters *out)
 {
-	struct table futures = { .entry_sz = sizeof(future_addr), .key_sz = sizeof(future_addr) };
+	struct table futures = SET_OF(uint64_t);
 	py_addrs callbacks = { 0 };
 	bool is_whole = true;
 

@@ -137,14 +137,9 @@ char *py_task_name(struct py_kinds *kinds, const struct py_task *task)
 				    (digit_cnt > 1 ? digits >> 32 << INT_DIGIT_BITS : 0));
 }
 
-uint64_t py_task_identity(struct py_kinds *kinds, const struct py_task *task)
+uint64_t py_task_identity(const struct py_task *task, const char *name)
 {
-	char *name = py_task_name(kinds, task);
-	uint64_t identity =
-		XXH3_64bits_withSeed(name, name ? strlen(name) : 0, task->coroutine_addr);
-
-	free(name);
-	return identity;
+	return XXH3_64bits_withSeed(name, name ? strlen(name) : 0, task->coroutine_addr);
 }
 
 int64_t py_task_link_offset(const struct interpreter *interpreter)

@@ -19,6 +19,6 @@ bool py_task_read(struct py_kinds *kinds, uint64_t addr, struct py_task *out);
 /* For the caller to free, or NULL. */
 char *py_task_name(struct py_kinds *kinds, const struct py_task *task);
 /* Tells a task from a later one at its address, which is soon used again. */
-uint64_t py_task_identity(struct py_kinds *kinds, const struct py_task *task);
+uint64_t py_task_identity(const struct py_task *task, const char *name);
 /* Where a C task is linked into its thread's list, from 3.14. */
 int64_t py_task_link_offset(const struct interpreter *interpreter);

@@ -195,7 +195,7 @@ void diff_write_json(FILE *out, const struct diff_report *report)
 	row_list rows = list_rows(diff, false, 0);
 
 	json_put_number(root, "version", DIFF_JSON_VERSION);
-	json_put_text(root, "clock", diff->view->clock == VIEW_CLOCK_CPU ? "cpu" : "wall");
+	json_put_text(root, "clock", view_clock_key(diff->view->clock));
 	json_put_text(root, "unit", cell_unit(diff->profiles[SIDE_BEFORE]));
 	json_put_text(root, "divided_by", diff->by_share ? "total" : "duration");
 	for (int side = 0; side < SIDE_CNT; side++)

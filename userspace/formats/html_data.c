@@ -303,8 +303,7 @@ static void write_about(const struct writer *writer, enum view_clock clock,
 	put_remarks(about, writer);
 	put_export(json_put_object(about, "exported"), writer, reshaping);
 	/* Its keys and values are those of the page's address. */
-	json_put_text(json_put_object(about, "opensWith"), "clock",
-		      clock == VIEW_CLOCK_CPU ? "cpu" : "wall");
+	json_put_text(json_put_object(about, "opensWith"), "clock", view_clock_key(clock));
 	append_states(json_put_array(about, "states"), writer->profile);
 	append_processes(json_put_array(about, "processes"), writer);
 	append_threads(json_put_array(about, "threads"), writer);

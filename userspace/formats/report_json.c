@@ -119,7 +119,7 @@ void report_write_json(FILE *out, const struct report *report)
 
 	json_put_number(root, "version", REPORT_JSON_VERSION);
 	json_put_text(root, "kind", profile_kind_names[profile->kind]);
-	json_put_text(root, "clock", summary->view->clock == VIEW_CLOCK_CPU ? "cpu" : "wall");
+	json_put_text(root, "clock", view_clock_key(summary->view->clock));
 	json_put_text(root, "unit", cell_unit(profile));
 	json_put_amount(root, "total", summary->total_ns);
 	json_put_amount(root, "start", profile->start_unix_ns);

@@ -74,7 +74,7 @@ static const struct task_place *confirm(const struct task_dump *dump, struct py_
 static void link_awaiters(const struct task_dump *dump, const struct task_reading *reading,
 			  struct snapshot_task *task)
 {
-	struct table linked = { .entry_sz = sizeof(uint32_t), .key_sz = sizeof(uint32_t) };
+	struct table linked = SET_OF(uint32_t);
 
 	if (reading->state == TASK_CHANGING)
 		return;

@@ -226,7 +226,7 @@ struct recorder_progress recorder_progress(const struct recorder *recorder)
 static void forget_ended(struct recorder *recorder)
 {
 	struct table kept_threads = TABLE_OF(struct thread_by_id);
-	struct table needed_ids = { .entry_sz = sizeof(uint64_t), .key_sz = sizeof(uint64_t) };
+	struct table needed_ids = SET_OF(uint64_t);
 	size_t kept_cnt = 0;
 
 	table_for_each(struct thread_by_id, entry, &recorder->threads) {

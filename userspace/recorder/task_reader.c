@@ -102,7 +102,7 @@ static bool read_parts(struct task_reader *reader, uint64_t addr, bool whole_sta
 		(out->state != TASK_RUNNING || add_callees(reader, out->task.loop_addr, &frames));
 	walk_frames_at(reader, &frames, out->is_steady ? frames.count : min_u64(frames.count, 1));
 	out->is_steady &= reader->walk->stack.end <= STACK_TRUNCATED;
-	out->identity = py_task_identity(kinds, &out->task);
+	out->identity = py_task_identity(&out->task, out->name);
 	free(frames.items);
 	return true;
 }
@@ -122,14 +122,13 @@ static bool read_once_more(struct task_reader *reader, uint64_t addr, bool whole
 static bool agree(const struct task_reading *a, const struct task_reading *b)
 {
 	return a->state == b->state && !memcmp(&a->task, &b->task, sizeof(a->task)) &&
-	       !strcmp(a->name ?: "", b->name ?: "") && a->identity == b->identity;
+	       a->identity == b->identity;
 }
 
 /* Awaiters that come and go must not hide those that stay. */
 static void keep_common_awaiters(const struct task_reading *before, struct task_reading *after)
 {
-	struct table earlier = { .entry_sz = sizeof(struct py_awaiter),
-				 .key_sz = sizeof(struct py_awaiter) };
+	struct table earlier = SET_OF(struct py_awaiter);
 	size_t kept_cnt = 0;
 
 	vec_for_each(awaiter, &before->awaiters)

@@ -19,6 +19,9 @@ struct table {
 #define TABLE_OF(type)                                                                             \
 	((struct table){ .entry_sz = sizeof(type), .key_sz = sizeof(((type *)0)->key) })
 
+/* Of entries that are only their key. */
+#define SET_OF(type) ((struct table){ .entry_sz = sizeof(type), .key_sz = sizeof(type) })
+
 void *table_find(const struct table *table, const void *key);
 /* These add a zeroed entry if the key is new. */
 uint32_t table_intern(struct table *table, const void *key);
