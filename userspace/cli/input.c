@@ -2,6 +2,7 @@
 
 #include "analysis/near_misses.h"
 #include "analysis/stack_filter.h"
+#include "analysis/task_view.h"
 #include "cli/input_files.h"
 #include "cli/messages.h"
 #include "formats/cells.h"
@@ -176,6 +177,8 @@ int input_load(const char *command, const struct operands *paths, struct input_r
 		return say_wrong_usage(command, &failure);
 	}
 	*out = input_files_read(paths, request->rate_hz, &failure);
+	if (*out && request->shows_tasks)
+		task_view_apply(*out);
 	if (*out && choose_clock(*out, request, &failure) && view_check(view, *out, &failure) &&
 	    filter_stacks(*out, request, &failure))
 		return OPTIONS_READ;

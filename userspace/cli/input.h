@@ -9,6 +9,7 @@
 struct input_request {
 	struct view view;
 	bool has_clock;
+	bool shows_tasks;
 	uint32_t rate_hz;
 	const char *root;
 	VEC(const char *) excludes;
@@ -23,6 +24,8 @@ option_reader read_state;
 #define VIEW_OPTIONS(input)                                                                        \
 	{ 0, "clock", "wall|cpu", "all nine states (default), or only CPU and GC",                 \
 	  read_clock, input },                                                                     \
+	{ 0, "tasks", NULL, "asyncio's tasks under those that await or start them",                \
+	  read_flag, &(input)->shows_tasks },                                                      \
 	{ 0, "state", "NAME", "only this state, such as gc or idle; may be repeated",              \
 	  read_state, &(input)->view },                                                            \
 	{ 0, "thread", "NAME|TID", "only this thread", read_text, &(input)->view.thread },         \

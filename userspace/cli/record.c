@@ -7,13 +7,10 @@ int command_record(int argc, char **argv)
 	struct session_plan plan = { .recorder = RECORDER_DEFAULT_OPTIONS };
 	const char *given_path = NULL;
 	const struct option_spec options[] = {
-		PID_OPTION(&plan),
-		DURATION_OPTION(&plan),
-		FREQUENCY_OPTION(&plan),
-		OUTPUT_OPTION(&given_path),
-		MAX_STACKS_OPTION(&plan),
-		MAX_THREADS_OPTION(&plan),
-		{ 0 },
+		PID_OPTION(&plan),	    DURATION_OPTION(&plan),
+		FREQUENCY_OPTION(&plan),    TASKS_OPTION(&plan),
+		OUTPUT_OPTION(&given_path), MAX_STACKS_OPTION(&plan),
+		MAX_THREADS_OPTION(&plan),  { 0 },
 	};
 	const struct command_spec command = {
 		.usage = "Usage: pitviper record [OPTIONS] -- COMMAND...\n"

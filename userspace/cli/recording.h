@@ -16,6 +16,9 @@
 #define FREQUENCY_OPTION(plan)                                                                     \
 	{ 'F', "frequency", "HZ", "CPU samples per second (default 99)", read_number,              \
 	  &(plan)->recorder.sample_hz, 1, MAX_SAMPLE_HZ }
+#define TASKS_OPTION(plan)                                                                         \
+	{ 0, "tasks", NULL, "follow asyncio's tasks too", read_flag,                               \
+	  &(plan)->recorder.follows_tasks }
 #define MAX_STACKS_OPTION(plan)                                                                    \
 	{ 0, "max-stacks", "N", "counters that the kernel holds at once (default 16384)",          \
 	  read_number, &(plan)->recorder.max_stacks, 16, MAX_CAPACITY }

@@ -19,6 +19,13 @@ struct header {
 	uint32_t compressed_sz;
 };
 
+static uint32_t oldest_version_for(const struct profile *profile)
+{
+	if (profile->has_tasks)
+		return CAPTURE_FORMAT_VERSION;
+	return profile->kind == PROFILE_SAMPLED ? CAPTURE_SAMPLED_VERSION : CAPTURE_TRACED_VERSION;
+}
+
 uint8_t *capture_encode(const struct profile *profile, size_t *out_sz, struct failure *failure)
 {
 	size_t body_sz;
@@ -29,8 +36,7 @@ uint8_t *capture_encode(const struct profile *profile, size_t *out_sz, struct fa
 		body_sz <= CAPTURE_MAX_BODY_BYTES &&
 		compress(file + sizeof(struct header), &compressed_sz, body, body_sz) == Z_OK;
 	struct header header = {
-		.version = htole32(profile->kind == PROFILE_SAMPLED ? CAPTURE_SAMPLED_VERSION
-								    : CAPTURE_FORMAT_VERSION),
+		.version = htole32(oldest_version_for(profile)),
 		.body_sz = htole32(body_sz),
 		.compressed_sz = htole32(compressed_sz),
 	};

@@ -132,6 +132,37 @@ static void pack_samples(struct blocks *blocks, const struct table *samples, Pvp
 	}
 }
 
+static void pack_counts(struct blocks *blocks, const struct table *samples, Pvp__Samples *out)
+{
+	make_list(blocks, out, calls, samples->count);
+	make_list(blocks, out, resumes, samples->count);
+	for (uint32_t i = 0; i < samples->count; i++) {
+		const struct sample *sample = table_at(samples, i);
+
+		out->calls[i] = sample->call_cnt;
+		out->resumes[i] = sample->resume_cnt;
+	}
+}
+
+static Pvp__Samples *pack_task_samples(struct blocks *blocks, const struct profile *profile)
+{
+	const struct table *samples = &profile->task_samples;
+	Pvp__Samples message = PVP__SAMPLES__INIT;
+
+	pack_samples(blocks, samples, &message);
+	if (profile->kind == PROFILE_TRACED)
+		pack_counts(blocks, samples, &message);
+	make_list(blocks, &message, task_time, samples->count);
+	make_list(blocks, &message, longest_step, samples->count);
+	for (uint32_t i = 0; i < samples->count; i++) {
+		const struct sample *sample = table_at(samples, i);
+
+		message.task_time[i] = sample->spawned_ns;
+		message.longest_step[i] = sample->longest_step_ns;
+	}
+	return keep(blocks, &message, sizeof(message));
+}
+
 static void pack_trace(struct blocks *blocks, const struct profile *profile, Pvp__Capture *out)
 {
 	Pvp__Tracing tracing = PVP__TRACING__INIT;
@@ -140,14 +171,7 @@ static void pack_trace(struct blocks *blocks, const struct profile *profile, Pvp
 	tracing.call_cost_ns = profile->tracing.call_cost_ns;
 	tracing.memory_bytes = profile->tracing.memory_bytes;
 	out->tracing = keep(blocks, &tracing, sizeof(tracing));
-	make_list(blocks, out->samples, calls, profile->samples.count);
-	make_list(blocks, out->samples, resumes, profile->samples.count);
-	for (uint32_t i = 0; i < profile->samples.count; i++) {
-		const struct sample *sample = table_at(&profile->samples, i);
-
-		out->samples->calls[i] = sample->call_cnt;
-		out->samples->resumes[i] = sample->resume_cnt;
-	}
+	pack_counts(blocks, &profile->samples, out->samples);
 }
 
 static Pvp__Timeline *pack_timeline(struct blocks *blocks, const struct profile *profile)
@@ -160,6 +184,7 @@ static Pvp__Timeline *pack_timeline(struct blocks *blocks, const struct profile 
 	make_list(blocks, &message, state, count);
 	make_list(blocks, &message, start_ns, count);
 	make_list(blocks, &message, duration_ns, count);
+	make_list(blocks, &message, task_node, profile->has_tasks ? count : 0);
 	for (size_t i = 0; i < count; i++) {
 		const struct segment *segment = &profile->timeline.items[i];
 
@@ -168,6 +193,8 @@ static Pvp__Timeline *pack_timeline(struct blocks *blocks, const struct profile 
 		message.state[i] = (Pvp__State)segment->state;
 		message.start_ns[i] = segment->start_ns;
 		message.duration_ns[i] = segment->duration_ns;
+		if (profile->has_tasks)
+			message.task_node[i] = segment->task_node;
 	}
 	return keep(blocks, &message, sizeof(message));
 }
@@ -214,6 +241,8 @@ uint8_t *capture_message_pack(const struct profile *profile, size_t *out_sz)
 	pack_remarks(&blocks, profile, &message);
 	if (profile->kind == PROFILE_TRACED)
 		pack_trace(&blocks, profile, &message);
+	if (profile->has_tasks)
+		message.task_samples = pack_task_samples(&blocks, profile);
 	if (profile->timeline.count)
 		message.timeline = pack_timeline(&blocks, profile);
 

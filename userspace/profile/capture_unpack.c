@@ -60,7 +60,7 @@ static uint32_t choice(struct unpacker *unpacker, uint32_t value, uint32_t choic
 
 static enum frame_kind frame_kind(struct unpacker *unpacker, uint32_t value)
 {
-	bool is_known = value <= FRAME_GC || value == FRAME_BUILTIN || value == FRAME_REGION;
+	bool is_known = value <= FRAME_GC || (value >= FRAME_BUILTIN && value <= FRAME_REGION);
 
 	return require(unpacker, is_known, UNKNOWN_VALUE) ? value : FRAME_PYTHON;
 }
@@ -154,35 +154,52 @@ static void unpack_thread(struct unpacker *unpacker, const Pvp__Thread *source)
 	vec_push(&unpacker->threads.indexes, index);
 }
 
-static void unpack_samples(struct unpacker *unpacker, const Pvp__Samples *samples)
+static bool fits(size_t optional_cnt, size_t count)
+{
+	return !optional_cnt || optional_cnt == count;
+}
+
+static uint64_t optional_amount(struct unpacker *unpacker, const uint64_t *column, size_t row)
+{
+	return column ? amount(unpacker, column[row]) : 0;
+}
+
+static void unpack_samples(struct unpacker *unpacker, const Pvp__Samples *samples, bool of_tasks)
 {
 	size_t count = samples ? samples->n_thread : 0;
 
 	if (!samples ||
-	    !require_columns(unpacker,
-			     samples->n_node == count && samples->n_state == count &&
-				     samples->n_gc_generation == count &&
-				     samples->n_time == count && samples->n_sample_count == count &&
-				     (!samples->n_calls || samples->n_calls == count) &&
-				     (!samples->n_resumes || samples->n_resumes == count)))
+	    !require_columns(
+		    unpacker,
+		    samples->n_node == count && samples->n_state == count &&
+			    samples->n_gc_generation == count && samples->n_time == count &&
+			    samples->n_sample_count == count && fits(samples->n_calls, count) &&
+			    fits(samples->n_resumes, count) && fits(samples->n_task_time, count) &&
+			    fits(samples->n_longest_step, count)))
 		return;
 	for (size_t i = 0; i < count; i++) {
 		struct sample sample = {
 			.key.thread = resolve(unpacker, &unpacker->threads, samples->thread[i]),
 			.key.node = resolve(unpacker, &unpacker->nodes, samples->node[i]),
-			.key.state = choice(unpacker, samples->state[i], STATE_CNT),
+			.key.state = choice(unpacker, samples->state[i],
+					    of_tasks ? SAMPLE_STATE_CNT : STATE_CNT),
 			.key.gc_generation =
 				choice(unpacker, samples->gc_generation[i], GC_GENERATION_SLOTS),
 			.time_ns = amount(unpacker, samples->time[i]),
 			.sample_cnt = amount(unpacker, samples->sample_count[i]),
-			.call_cnt = samples->n_calls ? amount(unpacker, samples->calls[i]) : 0,
-			.resume_cnt =
-				samples->n_resumes ? amount(unpacker, samples->resumes[i]) : 0,
+			.call_cnt = optional_amount(unpacker, samples->calls, i),
+			.resume_cnt = optional_amount(unpacker, samples->resumes, i),
 		};
 
 		if (!require(unpacker, sample.key.node != ROOT_NODE, "a sample has no stack"))
 			return;
-		profile_add_sample(unpacker->profile, &sample);
+		if (!of_tasks) {
+			profile_add_sample(unpacker->profile, &sample);
+			continue;
+		}
+		sample.spawned_ns = optional_amount(unpacker, samples->task_time, i);
+		sample.longest_step_ns = optional_amount(unpacker, samples->longest_step, i);
+		profile_add_task_sample(unpacker->profile, &sample);
 	}
 }
 
@@ -193,7 +210,8 @@ static void unpack_timeline(struct unpacker *unpacker, const Pvp__Timeline *time
 	if (!timeline ||
 	    !require_columns(unpacker, timeline->n_node == count && timeline->n_state == count &&
 					       timeline->n_start_ns == count &&
-					       timeline->n_duration_ns == count))
+					       timeline->n_duration_ns == count &&
+					       fits(timeline->n_task_node, count)))
 		return;
 	for (size_t i = 0; i < count; i++) {
 		struct segment segment = {
@@ -202,6 +220,9 @@ static void unpack_timeline(struct unpacker *unpacker, const Pvp__Timeline *time
 			.state = choice(unpacker, timeline->state[i], STATE_CNT),
 			.start_ns = timeline->start_ns[i],
 			.duration_ns = amount(unpacker, timeline->duration_ns[i]),
+			.task_node = timeline->n_task_node ? resolve(unpacker, &unpacker->nodes,
+								     timeline->task_node[i])
+							   : ROOT_NODE,
 		};
 
 		if (!require(unpacker,
@@ -250,7 +271,9 @@ static void unpack_all(struct unpacker *unpacker)
 		unpack_process(unpacker, message->processes[i]);
 	for (size_t i = 0; i < message->n_threads; i++)
 		unpack_thread(unpacker, message->threads[i]);
-	unpack_samples(unpacker, message->samples);
+	unpack_samples(unpacker, message->samples, false);
+	unpack_samples(unpacker, message->task_samples, true);
+	profile->has_tasks = message->task_samples;
 	unpack_timeline(unpacker, message->timeline);
 	unpack_tracing(unpacker, message->tracing);
 	for (size_t i = 0; i < message->n_losses; i++)

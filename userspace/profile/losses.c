@@ -23,6 +23,9 @@ const char *loss_explanation(const char *cause)
 		{ LOST_ENTRIES_MISSED,
 		  "calls that fired no probe, so others may have gone unseen" },
 		{ LOST_TIMELINE_FULL, "the timeline ends early; raise --max-timeline" },
+		{ LOST_TASK_CHANGED,
+		  "a task ran or ended while it was read; its time is <unknown>" },
+		{ LOST_AWAITERS, "who awaits a task could not be read; it is under <unknown>" },
 	};
 
 	for (size_t i = 0; i < ARRAY_LEN(explanations); i++) {

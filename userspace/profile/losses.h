@@ -15,6 +15,8 @@
 #define LOST_EVENTS_UNREAD "events_unread"
 #define LOST_ENTRIES_MISSED "entries_missed"
 #define LOST_TIMELINE_FULL "timeline_full"
+#define LOST_TASK_CHANGED "task_changed"
+#define LOST_AWAITERS "awaiters_unread"
 
 /* What a cause means and what to do about it; empty for one that this release doesn't know. */
 const char *loss_explanation(const char *cause);

@@ -29,8 +29,12 @@ static bool *find_used_nodes(const struct profile *from, struct selection select
 
 	table_for_each(const struct sample, sample, &from->samples)
 		used[sample->key.node] |= is_selected(from, sample->key.thread, selection);
-	vec_for_each(segment, &from->timeline)
+	table_for_each(const struct sample, sample, &from->task_samples)
+		used[sample->key.node] |= is_selected(from, sample->key.thread, selection);
+	vec_for_each(segment, &from->timeline) {
 		used[segment->node] |= is_selected(from, segment->thread, selection);
+		used[segment->task_node] |= is_selected(from, segment->thread, selection);
+	}
 	for (uint32_t i = 0; i < from->threads.count; i++)
 		used[profile_thread(from, i)->last_node] |= is_selected(from, i, selection);
 	for (uint32_t i = from->nodes.count - 1; i != ROOT_NODE; i--)
@@ -136,11 +140,46 @@ static void merge_timelines(struct profile *into, const struct profile *from, co
 
 		segment.thread = threads[segment.thread];
 		segment.node = nodes[segment.node];
+		segment.task_node = nodes[segment.task_node];
 		segment.start_ns += excess_u64(from->start_unix_ns, into_start_ns);
 		if (segment.thread != LEFT_OUT)
 			vec_push(&into->timeline, segment);
 	}
 	profile_sort_timeline(into);
+}
+
+static void merge_samples(struct profile *into, const struct table *samples, const uint32_t *nodes,
+			  const uint32_t *threads,
+			  void (*add)(struct profile *, const struct sample *))
+{
+	table_for_each(const struct sample, source, samples) {
+		struct sample sample = *source;
+
+		sample.key.thread = threads[sample.key.thread];
+		sample.key.node = nodes[sample.key.node];
+		if (sample.key.thread != LEFT_OUT)
+			add(into, &sample);
+	}
+}
+
+/* Call it before the other samples. Those of a stretch without tasks count as they are. */
+static void merge_task_samples(struct profile *into, const struct profile *from,
+			       const uint32_t *nodes, const uint32_t *threads)
+{
+	if (!into->has_tasks && !from->has_tasks)
+		return;
+	if (into->window_cnt && into->has_tasks != from->has_tasks)
+		profile_add_remark(
+			into, &into->notes,
+			"Only some of these captures were made with --tasks. The time of "
+			"the others is in no task.");
+	if (!into->has_tasks) {
+		table_for_each(const struct sample, sample, &into->samples)
+			profile_add_task_sample(into, sample);
+	}
+	into->has_tasks = true;
+	merge_samples(into, from->has_tasks ? &from->task_samples : &from->samples, nodes, threads,
+		      profile_add_task_sample);
 }
 
 static void merge_sources(struct profile *into, const struct profile *from)
@@ -194,14 +233,8 @@ static void merge_selection(struct profile *into, const struct profile *from,
 	uint32_t *nodes = merge_nodes(into, from, selection);
 	uint32_t *threads = merge_threads(into, from, nodes, selection);
 
-	table_for_each(const struct sample, source, &from->samples) {
-		struct sample sample = *source;
-
-		sample.key.thread = threads[sample.key.thread];
-		sample.key.node = nodes[sample.key.node];
-		if (sample.key.thread != LEFT_OUT)
-			profile_add_sample(into, &sample);
-	}
+	merge_task_samples(into, from, nodes, threads);
+	merge_samples(into, &from->samples, nodes, threads, profile_add_sample);
 	table_for_each(const struct loss, loss, &from->losses)
 		profile_add_loss(into, profile_string(from, loss->key), loss->count);
 	table_for_each(const struct remark, remark, &from->estimated)

@@ -5,7 +5,7 @@
 
 #include <string.h>
 
-const struct state_names state_names[STATE_CNT] = {
+const struct state_names state_names[SAMPLE_STATE_CNT] = {
 	[STATE_CPU] = { "cpu", NULL, "CPU" },
 	[STATE_GC] = { "gc", NULL, "GC" },
 	[STATE_IDLE] = { "idle", "<idle>", "selector idle" },
@@ -15,6 +15,7 @@ const struct state_names state_names[STATE_CNT] = {
 	[STATE_SLEEP] = { "sleep", "<sleep>", "sleep" },
 	[STATE_RUNQUEUE] = { "runqueue", "<runqueue>", "run queue" },
 	[STATE_OTHER] = { "other", "<other wait>", "other wait" },
+	[STATE_AWAITING] = { "awaiting", "<awaiting>", "awaiting" },
 };
 
 const char *const profile_kind_names[PROFILE_KIND_CNT] = { "sampled", "traced", "imported" };
@@ -30,6 +31,7 @@ struct profile *profile_new(void)
 	profile->processes = TABLE_OF(struct process);
 	profile->threads = TABLE_OF(struct thread);
 	profile->samples = TABLE_OF(struct sample);
+	profile->task_samples = TABLE_OF(struct sample);
 	profile->losses = TABLE_OF(struct loss);
 	profile->estimated = TABLE_OF(struct remark);
 	profile->notes = TABLE_OF(struct remark);
@@ -42,9 +44,10 @@ void profile_free(struct profile *profile)
 	if (!profile)
 		return;
 
-	struct table *tables[] = { &profile->functions, &profile->frames,    &profile->nodes,
-				   &profile->processes, &profile->threads,   &profile->samples,
-				   &profile->losses,	&profile->estimated, &profile->notes };
+	struct table *tables[] = { &profile->functions,	  &profile->frames,    &profile->nodes,
+				   &profile->processes,	  &profile->threads,   &profile->samples,
+				   &profile->losses,	  &profile->estimated, &profile->notes,
+				   &profile->task_samples };
 
 	for (size_t i = 0; i < ARRAY_LEN(tables); i++)
 		table_clear(tables[i]);
@@ -113,14 +116,44 @@ uint32_t profile_add_stack_under(struct profile *profile, const char *name, uint
 	return copy;
 }
 
-void profile_add_sample(struct profile *profile, const struct sample *sample)
+uint32_t profile_add_task_node(struct profile *profile, uint32_t parent, const char *name,
+			       const struct function *coroutine)
 {
-	struct sample *sum = table_upsert(&profile->samples, &sample->key);
+	struct function task = coroutine ? *coroutine : (struct function){ 0 };
+
+	if (!name)
+		name = coroutine ? profile_string(profile, task.key.name) : FRAME_NAME_UNKNOWN;
+
+	char *spelled = alloc_format("<task>:%s:0", name);
+
+	task.key.kind = FRAME_TASK;
+	task.key.name = profile_intern(profile, spelled);
+	task.hides_traceback = false;
+	free(spelled);
+	return profile_add_node(profile, parent, profile_add_frame(profile, &task, 0));
+}
+
+static void add_sample(struct table *samples, const struct sample *sample)
+{
+	struct sample *sum = table_upsert(samples, &sample->key);
 
 	sum->time_ns += sample->time_ns;
 	sum->sample_cnt += sample->sample_cnt;
 	sum->call_cnt += sample->call_cnt;
 	sum->resume_cnt += sample->resume_cnt;
+	sum->spawned_ns += sample->spawned_ns;
+	if (sample->longest_step_ns > sum->longest_step_ns)
+		sum->longest_step_ns = sample->longest_step_ns;
+}
+
+void profile_add_sample(struct profile *profile, const struct sample *sample)
+{
+	add_sample(&profile->samples, sample);
+}
+
+void profile_add_task_sample(struct profile *profile, const struct sample *sample)
+{
+	add_sample(&profile->task_samples, sample);
 }
 
 static int by_start_then_place(const void *left, const void *right)

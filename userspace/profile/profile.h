@@ -25,6 +25,8 @@ enum thread_state {
 	STATE_RUNQUEUE,
 	STATE_OTHER,
 	STATE_CNT,
+	STATE_AWAITING = STATE_CNT, /* of a suspended task, so only in task_samples */
+	SAMPLE_STATE_CNT,
 };
 
 struct state_names {
@@ -33,7 +35,7 @@ struct state_names {
 	const char *label;
 };
 
-extern const struct state_names state_names[STATE_CNT];
+extern const struct state_names state_names[SAMPLE_STATE_CNT];
 
 static inline bool state_is_on_cpu(enum thread_state state)
 {
@@ -45,6 +47,7 @@ enum frame_kind {
 	FRAME_NAMED,
 	FRAME_GC,
 	FRAME_BUILTIN = 5, /* a C function, under cProfile's name for it */
+	FRAME_TASK = 6,	   /* <task>:NAME:0, with the file and first line of its coroutine */
 	FRAME_REGION = 7,  /* a block that the program named, as <region NAME> */
 };
 
@@ -58,7 +61,9 @@ enum frame_kind {
 #define FRAME_NAME_UNTRACED "<untraced>"
 #define FRAME_NAME_FOLDED "<folded>"
 #define FRAME_NAME_TREE_FULL "<tree full>"
-#define FRAME_NAME_NATIVE "<native>" /* only in imports */
+#define FRAME_NAME_EXECUTOR "<executor>" /* between a task and the work that it sent to a thread   \
+					  */
+#define FRAME_NAME_NATIVE "<native>"	 /* only in imports */
 
 struct function {
 	struct function_key {
@@ -139,6 +144,13 @@ struct sample {
 	 */
 	uint64_t call_cnt;
 	uint64_t resume_cnt; /* of a generator or coroutine, after its first step */
+	/* These two are only in task_samples. */
+	uint64_t longest_step_ns; /* of the innermost task, as far as it was seen at this node */
+	/*
+	 * For a call of asyncio's own that started tasks: the elapsed time of the longest of them,
+	 * summed over its calls. It is in this node's total on the task clock, and in no other's.
+	 */
+	uint64_t spawned_ns;
 };
 
 /* A stretch of one thread's time at one node, as it happened. */
@@ -148,6 +160,7 @@ struct segment {
 	enum thread_state state;
 	uint64_t start_ns; /* from the profile's start */
 	uint64_t duration_ns;
+	uint32_t task_node; /* its place among the task_samples; the root if that is `node` */
 };
 
 enum profile_kind {
@@ -205,6 +218,12 @@ struct profile {
 	struct table processes;
 	struct table threads;
 	struct table samples;
+	/*
+	 * With has_tasks: all the samples' time and counts once more, with what belongs to a task
+	 * under that task's <task> frame. Beside them is the time that tasks were suspended.
+	 */
+	bool has_tasks;
+	struct table task_samples;
 	struct table losses;
 	struct table estimated;	      /* remarks: names of the figures that are estimates */
 	struct table notes;	      /* remarks: sentences for the reader */
@@ -226,6 +245,11 @@ typedef VEC(uint32_t) frame_list;
 /* A stack's frames, root first, for the caller to free. */
 frame_list profile_list_frames(const struct profile *profile, uint32_t leaf);
 void profile_add_sample(struct profile *profile, const struct sample *sample);
+void profile_add_task_sample(struct profile *profile, const struct sample *sample);
+/* A task has the name that the program gave it, or with NULL its coroutine's. That may be NULL too.
+ */
+uint32_t profile_add_task_node(struct profile *profile, uint32_t parent, const char *name,
+			       const struct function *coroutine);
 void profile_add_loss(struct profile *profile, const char *cause, uint64_t count);
 void profile_add_remark(struct profile *profile, struct table *remarks, const char *text);
 bool profile_is_estimated(const struct profile *profile, const char *figure);

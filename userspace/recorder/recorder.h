@@ -26,6 +26,7 @@ struct recorder_options {
 	uint32_t sample_hz;
 	uint32_t max_stacks; /* counters that the kernel holds between two drains */
 	uint32_t max_threads;
+	bool follows_tasks; /* asyncio's */
 	bool keeps_whole; /* for recorder_build_whole(), when sampling. No thread is then forgotten
 			   */
 };
