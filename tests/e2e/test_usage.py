@@ -27,7 +27,7 @@ from harness.capture import run_pitviper
         ("report a --js", "no option --js"),
         ("report a --json=yes", "takes no value"),
         ("report a --top -1", "takes a whole number"),
-        ("report a --clock sundial", "wall or cpu"),
+        ("report a --clock sundial", "wall, cpu or task"),
         ("report a --state busy", "one of cpu, gc, idle"),
         ("report a --clock cpu --state idle", "only the states cpu and gc"),
         ("dump", "name a running process"),

@@ -1,4 +1,4 @@
-"""Writes traced captures with protoc, so that the reading side is tested without the tracer."""
+"""Writes captures with protoc, so that the reading side is tested without the recorder."""
 
 import struct
 import subprocess
@@ -20,11 +20,27 @@ class Function(NamedTuple):
     kind: str = "PYTHON"
 
 
+class Line(NamedTuple):
+    """A sampled frame."""
+
+    function: Function
+    line: int
+
+
 def named(name, kind="NAMED"):
     return Function(name, "", 0, kind)
 
 
 GC = named("<GC>", "GC_MARKER")
+
+
+EXECUTOR = named("<executor>")
+UNKNOWN = named("<unknown>")
+
+
+def task(coroutine, name=None):
+    spelled = f"<task>:{name or coroutine.name}:0"
+    return Line(coroutine._replace(name=spelled, kind="TASK"), 0)
 
 
 def region(name):
@@ -35,6 +51,13 @@ def columns(names, rows):
     return " ".join(
         f"{name}: [{','.join(str(row[i]) for row in rows)}]" for i, name in enumerate(names.split())
     )
+
+
+def describe_samples(samples, **more):
+    figures = {"time": "time", "sample_count": "waits", "calls": "calls", "resumes": "resumes"}
+    figures |= more
+    rows = [(*key, 0, *(sums[name] for name in figures.values())) for key, sums in samples.items()]
+    return columns(f"thread node state gc_generation {' '.join(figures)}", rows)
 
 
 def number(indexes, key):
@@ -85,9 +108,21 @@ class Thread:
         self.last_node = self.stack[-1]
         self.sample(state or self.on_cpu).update(time=time_ns, waits=int(bool(state)))
         self.trace.timeline.append(
-            (self.index, self.last_node, state or self.on_cpu, self.now_ns, time_ns)
+            (self.index, self.last_node, state or self.on_cpu, self.now_ns, time_ns, 0)
         )
         self.now_ns += time_ns
+
+    def add(self, stack, time_ns=0, state="CPU", by_task=None, **figures):
+        """Adds to both sets of samples. by_task is the stack in the second, where it differs."""
+        nodes = self.trace.node(stack), self.trace.node(by_task or stack)
+        for samples, node in zip((self.trace.samples, self.trace.task_samples), nodes):
+            samples[self.index, node, state].update(time=time_ns, **figures)
+        self.trace.timeline.append((self.index, nodes[0], state, self.now_ns, time_ns, nodes[1]))
+        self.now_ns += time_ns
+
+    def suspend(self, stack, time_ns, **figures):
+        key = self.index, self.trace.node(stack), "AWAITING"
+        self.trace.task_samples[key].update(time=time_ns, **figures)
 
     @property
     def on_cpu(self):
@@ -104,6 +139,7 @@ class Trace:
         self.functions = {}
         self.nodes = {None: 0}
         self.samples = defaultdict(Counter)
+        self.task_samples = defaultdict(Counter)
         self.threads = []
         self.timeline = []
 
@@ -111,11 +147,18 @@ class Trace:
         self.threads.append(Thread(self, name, tid, pid, switches))
         return self.threads[-1]
 
+    def node(self, stack):
+        node = 0
+        for frame in stack:
+            node = number(self.nodes, (node, number(self.functions, frame)))
+        return node
+
     def string(self, text):
         return number(self.strings, text.encode() if isinstance(text, str) else text)
 
     def describe_functions(self):
-        for name, file, line, kind in self.functions:
+        for frame in self.functions:
+            name, file, line, kind = getattr(frame, "function", frame)
             short_file = file.removeprefix("/src/") if isinstance(file, str) else file
             yield (
                 f"functions {{ kind: {kind} name: {self.string(name)} file: {self.string(file)}"
@@ -140,11 +183,6 @@ class Trace:
             )
 
     def describe(self, timeline, estimated, lost, kind):
-        samples = [
-            (*key, 0, sums["time"], sums["waits"], sums["calls"], sums["resumes"])
-            for key, sums in self.samples.items()
-        ]
-        sample_columns = "thread node state gc_generation time sample_count calls resumes"
         segments = sorted(self.timeline, key=lambda segment: segment[3]) if timeline else []
 
         yield f"kind: {kind} window_count: 1 duration_ns: {max(t.now_ns for t in self.threads)}"
@@ -155,17 +193,24 @@ class Trace:
             yield "sample_hz: 100"
         yield from self.describe_functions()
         yield from self.describe_threads()
-        yield f"samples {{ {columns(sample_columns, samples)} }}"
-        yield f"timeline {{ {columns('thread node state start_ns duration_ns', segments)} }}"
+        yield f"samples {{ {describe_samples(self.samples)} }}"
+        segment_columns = "thread node state start_ns duration_ns"
+        if self.task_samples:
+            more = {"task_time": "spawned", "longest_step": "step"}
+            yield f"task_samples {{ {describe_samples(self.task_samples, **more)} }}"
+            segment_columns += " task_node"
+        yield f"timeline {{ {columns(segment_columns, segments)} }}"
         yield from (f"estimated: {self.string(figure)}" for figure in estimated)
         yield from (f"losses {{ cause: {self.string(cause)} count: 1 }}" for cause in lost)
         for text in self.strings:
             yield 'strings: "' + "".join(f"\\{byte:03o}" for byte in text) + '"'
 
-    def save(self, path, timeline=True, estimated=(), lost=(), kind="TRACED"):
-        message = "\n".join(self.describe(timeline, estimated, lost, kind)).encode()
+    def save(self, path, timeline=True, estimated=(), lost=(), kind="TRACED", damage=str):
+        """damage may change the message, which it gets as text."""
+        message = damage("\n".join(self.describe(timeline, estimated, lost, kind))).encode()
+        version = 3 if self.task_samples else 2
         body = subprocess.check_output([*PROTOC, "--encode=pvp.Capture"], input=message)
         compressed = zlib.compress(body)
-        header = struct.pack("<8sIII", b"\x89PVP\r\n\x1a\n", 2, len(body), len(compressed))
+        header = struct.pack("<8sIII", b"\x89PVP\r\n\x1a\n", version, len(body), len(compressed))
         path.write_bytes(header + compressed)
         return Capture(path)

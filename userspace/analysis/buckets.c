@@ -164,7 +164,7 @@ static bucket_list list_buckets(const struct sorter *sorter, const struct clock_
 bucket_list buckets_sum(const struct profile *profile, const struct view *view, bucket_rules *rules)
 {
 	struct sorter sorter = { profile, rules };
-	struct verdict states[STATE_CNT];
+	struct verdict states[SAMPLE_STATE_CNT];
 
 	string_pool_init(&sorter.names);
 	string_pool_intern(&sorter.names, state_names[STATE_GC].key);
@@ -172,7 +172,7 @@ bucket_list buckets_sum(const struct profile *profile, const struct view *view, 
 	string_pool_intern(&sorter.names, BUCKET_OTHER);
 	vec_for_each(rule, rules)
 		string_pool_intern(&sorter.names, rule->name);
-	for (int state = 0; state < STATE_CNT; state++)
+	for (int state = 0; state < SAMPLE_STATE_CNT; state++)
 		states[state] = judge_state(&sorter, state);
 
 	struct verdict *nodes = judge_nodes(&sorter);

@@ -42,7 +42,8 @@ static void copy_nodes(struct builder *builder)
 		const char *name = profile_string(source, function->name);
 
 		frames[i] =
-			function->kind == FRAME_PYTHON
+			function->kind == FRAME_PYTHON ||
+					(function->kind == FRAME_TASK && function->file)
 				? add_frame(builder, name, profile_string(source, function->file),
 					    function->first_line)
 				: add_frame(builder, name, builder->no_file, 0);
@@ -83,6 +84,7 @@ static void add_samples(struct builder *builder, const struct view *view)
 					      REGIONS_TRANSPARENT)) {
 			sums_of(builder, node)->call_cnt += sample->call_cnt;
 			sums_of(builder, node)->resume_cnt += sample->resume_cnt;
+			sums_of(builder, node)->spawned_ns += view_spawned_ns(view, sample);
 		}
 		if (!view_has_state(view, state))
 			continue;
@@ -133,6 +135,10 @@ struct call_graph *call_graph_new(const struct profile *profile, const struct vi
 
 	graph->profile = builder.plain;
 	copy_nodes(&builder);
+	for (uint32_t node = ROOT_NODE + 1; node < profile->nodes.count; node++) {
+		if (view_begins_stack(view, profile, node))
+			sums_of(&builder, builder.nodes[node])->begins_stack = true;
+	}
 	add_samples(&builder, view);
 	sums_of(&builder, builder.plain->nodes.count - 1);
 	add_figures(graph, builder.sums.items);

@@ -8,22 +8,30 @@
 /* Depth first over the used nodes. Each is met twice: when entered and when left. */
 struct walk {
 	const struct profile *profile;
+	const struct node_sums *nodes;
 	uint32_t *first_children;
 	uint32_t *next_siblings;
 	uint32_t node;
 	bool is_leaving;
 };
 
+static uint32_t stack_parent(const struct profile *profile, const struct node_sums *nodes,
+			     uint32_t node)
+{
+	return nodes[node].begins_stack ? ROOT_NODE : profile_node(profile, node)->key.parent;
+}
+
 static struct walk walk_start(const struct profile *profile, const struct node_sums *nodes)
 {
 	struct walk walk = {
 		.profile = profile,
+		.nodes = nodes,
 		.first_children = alloc_zeroed(profile->nodes.count, sizeof(uint32_t)),
 		.next_siblings = alloc_zeroed(profile->nodes.count, sizeof(uint32_t)),
 	};
 
 	for (uint32_t node = profile->nodes.count - 1; node != ROOT_NODE; node--) {
-		uint32_t parent = profile_node(profile, node)->key.parent;
+		uint32_t parent = stack_parent(profile, nodes, node);
 
 		if (!nodes[node].is_used)
 			continue;
@@ -40,7 +48,7 @@ static bool walk_step(struct walk *walk)
 	if (next != ROOT_NODE)
 		walk->node = next;
 	else if (walk->is_leaving)
-		walk->node = profile_node(walk->profile, walk->node)->key.parent;
+		walk->node = stack_parent(walk->profile, walk->nodes, walk->node);
 	walk->is_leaving = next == ROOT_NODE;
 	return walk->node != ROOT_NODE;
 }
@@ -55,12 +63,13 @@ void call_tree_roll_up(const struct profile *profile, struct node_sums *nodes)
 {
 	for (uint32_t node = profile->nodes.count - 1; node != ROOT_NODE; node--) {
 		struct node_sums *sums = &nodes[node];
-		struct node_sums *parent = &nodes[profile_node(profile, node)->key.parent];
+		struct node_sums *parent = &nodes[stack_parent(profile, nodes, node)];
 
-		sums->is_used |= sums->total.view_ns || sums->call_cnt || sums->resume_cnt;
-		parent->is_used |= sums->is_used;
 		parent->sample_cnt += sums->sample_cnt;
 		clock_times_add(&parent->total, sums->total);
+		sums->total.view_ns += sums->spawned_ns;
+		sums->is_used |= sums->total.view_ns || sums->call_cnt || sums->resume_cnt;
+		nodes[profile_node(profile, node)->key.parent].is_used |= sums->is_used;
 	}
 }
 

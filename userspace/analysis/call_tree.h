@@ -10,7 +10,9 @@ struct node_sums {
 	uint64_t sample_cnt; /* like the total, with all that is under the node */
 	uint64_t call_cnt;
 	uint64_t resume_cnt;
-	bool is_used; /* it has time or counts, or something under it has */
+	uint64_t spawned_ns; /* goes into this node's total, and no further */
+	bool begins_stack;   /* for totals and recursion it is a root, though it has a caller */
+	bool is_used;	     /* it has time or counts, or something under it has */
 };
 
 struct edge {

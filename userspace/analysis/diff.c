@@ -41,7 +41,7 @@ static uint64_t variance_us2(const struct profile *profile, const struct sample 
 		return sample->time_ns;
 	if (state_is_on_cpu(sample->key.state) || profile->kind == PROFILE_IMPORTED)
 		step_ns = max_u64(step_ns, profile->sample_hz ? NS_PER_S / profile->sample_hz : 0);
-	else if (step_ns >= LONG_WAIT_NS)
+	else if (step_ns >= LONG_WAIT_NS && sample->key.state != STATE_AWAITING)
 		return 0;
 	return (uint64_t)fmin((double)sample->time_ns / NS_PER_US * (double)step_ns / NS_PER_US,
 			      VARIANCE_MAX_US2);
@@ -57,8 +57,10 @@ static struct profile *copy_with_variances(const struct profile *profile)
 	struct profile *copy = profile_new();
 
 	profile_merge(copy, profile);
-	table_for_each(struct sample, sample, &copy->samples)
+	table_for_each(struct sample, sample, &copy->samples) {
 		sample->time_ns = variance_us2(profile, sample);
+		sample->spawned_ns = 0;
+	}
 	return copy;
 }
 
@@ -102,7 +104,7 @@ static void add_branches(const struct pass *pass)
 	for (uint32_t i = 1; i < tree->branches.count; i++) {
 		const struct branch *branch = function_tree_at(tree, i);
 
-		if (!branch->total.view_ns)
+		if (!branch->nested.view_ns)
 			continue;
 
 		struct branch_change_key key = {
@@ -115,7 +117,7 @@ static void add_branches(const struct pass *pass)
 
 		joined[i] = table_intern(&diff->branches, &key);
 		add(pass, &((struct branch_change *)table_at(&diff->branches, joined[i]))->total,
-		    branch->total.view_ns);
+		    branch->nested.view_ns);
 	}
 	free(joined);
 	function_tree_free(tree);
@@ -126,7 +128,7 @@ static void add_states(const struct pass *pass, const struct summary *summary)
 {
 	const struct profile *whole = pass->diff->profiles[pass->side];
 
-	for (int state = 0; state < STATE_CNT; state++) {
+	for (int state = 0; state < SAMPLE_STATE_CNT; state++) {
 		bool takes_all = pass->amount == AMOUNT_TIME ||
 				 whole->filtered_states >> state & 1 ||
 				 whole->kind == PROFILE_IMPORTED;
@@ -234,7 +236,7 @@ struct diff *diff_new(struct profile *profiles[SIDE_CNT], const struct view *vie
 		profile_free(variances);
 	}
 	measure(diff, &diff->total);
-	for (int state = 0; state < STATE_CNT; state++)
+	for (int state = 0; state < SAMPLE_STATE_CNT; state++)
 		measure(diff, &diff->states[state]);
 	table_for_each(struct function_change, function, &diff->functions) {
 		measure(diff, &function->self);
@@ -283,7 +285,7 @@ struct growth diff_find_growth(const struct diff *diff, bool is_noise)
 				    (struct growth){ &function->self, "self time",
 						     diff_string(diff, function->key) });
 	}
-	for (int state = 0; state < STATE_CNT; state++) {
+	for (int state = 0; state < SAMPLE_STATE_CNT; state++) {
 		if (counts_all || state != STATE_IDLE)
 			keep_larger(&largest, is_noise,
 				    (struct growth){ &diff->states[state], "state",

@@ -40,7 +40,7 @@ struct diff {
 	struct string_pool strings;
 	uint64_t base_ns[SIDE_CNT]; /* the total that points are of */
 	struct change total;
-	struct change states[STATE_CNT];
+	struct change states[SAMPLE_STATE_CNT];
 	struct table functions;
 	struct table branches;
 };

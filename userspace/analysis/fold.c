@@ -53,7 +53,7 @@ static void fold_plumbing(struct profile *profile)
 	free(is_hidden);
 }
 
-/* <GC> and named frames stay however small, or their time would pass for their parent's own. */
+/* <GC>, tasks and named frames stay however small, or their time would pass for their parent's. */
 static void fold_small_nodes(struct profile *profile, const struct view *view)
 {
 	struct function_tree *tree = function_tree_new(profile, view);
@@ -63,7 +63,8 @@ static void fold_small_nodes(struct profile *profile, const struct view *view)
 		const struct branch *branch = function_tree_at(tree, tree->branch_of_node[node]);
 		enum frame_kind kind = profile_function(profile, branch->key.function)->key.kind;
 
-		if (function_tree_is_small(tree, branch) && kind != FRAME_GC && kind != FRAME_NAMED)
+		if (function_tree_is_small(tree, branch) && kind != FRAME_GC &&
+		    kind != FRAME_NAMED && kind != FRAME_TASK)
 			fates[node] = NODE_SKIPPED;
 	}
 	function_tree_free(tree);

@@ -19,6 +19,7 @@ static void add_sample(struct function_tree *tree, const struct view *view,
 
 	branch->call_cnt += sample->call_cnt;
 	branch->resume_cnt += sample->resume_cnt;
+	branch->spawned_ns += view_spawned_ns(view, sample);
 	if (!view_has_state(view, sample->key.state))
 		return;
 	if (state_names[sample->key.state].frame)
@@ -26,6 +27,25 @@ static void add_sample(struct function_tree *tree, const struct view *view,
 				   (struct branch_key){ index, NO_FUNCTION, sample->key.state });
 	branch = table_at(&tree->branches, index);
 	clock_times_add(&branch->total, sample_times(sample));
+	branch->nested = branch->total;
+}
+
+static void roll_up(struct function_tree *tree, const struct view *view)
+{
+	struct branch *branches = table_at(&tree->branches, 0);
+
+	for (uint32_t index = tree->branches.count - 1; index; index--) {
+		struct branch *branch = &branches[index];
+		bool begins_stack =
+			view->clock == VIEW_CLOCK_TASK && branch->key.function != NO_FUNCTION &&
+			profile_function(tree->profile, branch->key.function)->key.kind ==
+				FRAME_TASK;
+
+		clock_times_add(&branches[branch->key.parent].nested, branch->nested);
+		clock_times_add(&branches[begins_stack ? 0 : branch->key.parent].total,
+				branch->total);
+		branch->total.view_ns += branch->spawned_ns;
+	}
 }
 
 struct function_tree *function_tree_new(const struct profile *profile, const struct view *view)
@@ -45,12 +65,7 @@ struct function_tree *function_tree_new(const struct profile *profile, const str
 		if (view_has_thread(view, profile, sample->key.thread))
 			add_sample(tree, view, sample);
 	}
-	for (uint32_t index = tree->branches.count - 1; index; index--) {
-		const struct branch *branch = function_tree_at(tree, index);
-		struct branch *parent = table_at(&tree->branches, branch->key.parent);
-
-		clock_times_add(&parent->total, branch->total);
-	}
+	roll_up(tree, view);
 	return tree;
 }
 
@@ -73,16 +88,16 @@ bool function_tree_is_small(const struct function_tree *tree, const struct branc
 {
 	struct clock_times whole = function_tree_at(tree, 0)->total;
 
-	return is_small_part(branch->total.view_ns, whole.view_ns) &&
-	       is_small_part(branch->total.cpu_ns, whole.cpu_ns);
+	return is_small_part(branch->nested.view_ns, whole.view_ns) &&
+	       is_small_part(branch->nested.cpu_ns, whole.cpu_ns);
 }
 
 static int by_parent_then_least_time(const void *left, const void *right)
 {
 	const struct branch *a = *(const struct branch *const *)left;
 	const struct branch *b = *(const struct branch *const *)right;
-	int by_time = compare_numbers(a->total.cpu_ns, b->total.cpu_ns)
-			      ?: compare_numbers(a->total.view_ns, b->total.view_ns);
+	int by_time = compare_numbers(a->nested.cpu_ns, b->nested.cpu_ns)
+			      ?: compare_numbers(a->nested.view_ns, b->nested.view_ns);
 
 	return compare_numbers(a->key.parent, b->key.parent) ?: by_time ?: compare_numbers(b, a);
 }

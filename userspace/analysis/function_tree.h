@@ -12,6 +12,8 @@ struct branch {
 	} key;
 	uint32_t depth; /* 0 at the root, which is branch 0 and has the total */
 	struct clock_times total;
+	struct clock_times nested; /* all that is under it: on the task clock, other tasks too */
+	uint64_t spawned_ns;
 	uint64_t call_cnt;
 	uint64_t resume_cnt;
 };

@@ -19,7 +19,8 @@ static uint32_t *rebuild_nodes(struct profile *profile, const struct reshaping *
 	for (uint32_t node = ROOT_NODE + 1; node < old_cnt; node++) {
 		struct node_key old = profile_node(profile, node)->key;
 
-		nodes[node] = nodes[old.parent];
+		nodes[node] =
+			how->are_roots && how->are_roots[node] ? ROOT_NODE : nodes[old.parent];
 		if (fate_of(how, node) == NODE_KEPT || fate_of(how, node) == NODE_EMPTIED)
 			nodes[node] =
 				profile_add_node(profile, nodes[node],
@@ -38,20 +39,31 @@ static bool move_time(struct profile *profile, const struct reshaping *how, cons
 	return true;
 }
 
-void reshape(struct profile *profile, const struct reshaping *how)
+static void move_samples(struct profile *profile, const struct reshaping *how,
+			 const uint32_t *nodes, struct table *samples,
+			 void (*add)(struct profile *, const struct sample *))
 {
-	uint32_t *nodes = rebuild_nodes(profile, how);
-	struct table old_samples = profile->samples;
+	struct table old_samples = *samples;
 
-	profile->samples = TABLE_OF(struct sample);
+	*samples = TABLE_OF(struct sample);
 	table_for_each(struct sample, sample, &old_samples) {
 		if (fate_of(how, sample->key.node) != NODE_KEPT)
-			sample->call_cnt = sample->resume_cnt = 0;
+			sample->call_cnt = sample->resume_cnt = sample->spawned_ns = 0;
 		if (move_time(profile, how, nodes, sample->key.state, &sample->key.node))
-			profile_add_sample(profile, sample);
+			add(profile, sample);
 		else if (sample->time_ns)
 			profile->filtered_states |= 1U << sample->key.state;
 	}
+	table_clear(&old_samples);
+}
+
+void reshape(struct profile *profile, const struct reshaping *how)
+{
+	uint32_t *nodes = rebuild_nodes(profile, how);
+
+	move_samples(profile, how, nodes, &profile->samples, profile_add_sample);
+	if (profile->is_by_task)
+		move_samples(profile, how, nodes, &profile->task_samples, profile_add_task_sample);
 	vec_for_each(segment, &profile->timeline) {
 		/* Without a break, the calls on either side of it would look like one. */
 		if (!move_time(profile, how, nodes, segment->state, &segment->node))
@@ -61,7 +73,6 @@ void reshape(struct profile *profile, const struct reshaping *how)
 	table_for_each(struct thread, thread, &profile->threads)
 		thread->last_node =
 			keeps_time(how, thread->last_node) ? nodes[thread->last_node] : ROOT_NODE;
-	table_clear(&old_samples);
 	free(nodes);
 }
 
@@ -84,7 +95,8 @@ static void change_frames(struct profile *profile, frame_change *change)
 
 static uint32_t add_frame_by_line(struct profile *profile, struct function function, int32_t line)
 {
-	function.key.first_line = line;
+	if (function.key.kind != FRAME_TASK)
+		function.key.first_line = line;
 	return profile_add_frame(profile, &function, line);
 }
 
@@ -92,7 +104,8 @@ static uint32_t add_frame_by_name(struct profile *profile, struct function funct
 {
 	(void)line;
 	function.key.file = function.short_file;
-	return add_frame_by_line(profile, function, 0);
+	function.key.first_line = 0;
+	return profile_add_frame(profile, &function, 0);
 }
 
 void reshape_by_line(struct profile *profile)

@@ -75,6 +75,29 @@ static void keep_labels(const struct profile *profile, uint8_t *fates)
 	}
 }
 
+/* So do the innermost task above a cut, and its <executor>. Returns which nodes become roots. */
+static bool *keep_boundaries(const struct profile *profile, uint8_t *fates)
+{
+	bool *are_roots = alloc_zeroed(profile->nodes.count, sizeof(*are_roots));
+
+	for (uint32_t node = ROOT_NODE + 1; node < profile->nodes.count; node++) {
+		bool is_task = profile_node_is_task(profile, node);
+
+		are_roots[node] =
+			is_task && fates[profile_node(profile, node)->key.parent] != NODE_KEPT;
+		if (fates[node] == NODE_DROPPED &&
+		    (is_task || profile_node_is_executor(profile, node)))
+			fates[node] = NODE_EMPTIED;
+	}
+	return are_roots;
+}
+
+/* The table of tasks also has time that is not on the view's clock. */
+static const struct table *shown_samples(const struct profile *profile)
+{
+	return profile->is_by_task ? &profile->task_samples : &profile->samples;
+}
+
 /* A thread's pauses are known only in all, so they would be those of stacks that are gone too. */
 static void apply(struct profile *profile, const struct reshaping *how)
 {
@@ -91,11 +114,11 @@ bool stack_filter_exclude(struct profile *profile, const struct view *view, stru
 	struct reshaping how = { .fates = fates };
 	bool found = false;
 
-	for (int state = 0; state < STATE_CNT; state++) {
+	for (int state = 0; state < SAMPLE_STATE_CNT; state++) {
 		if (state_names[state].frame && regex_finds(regex, state_names[state].frame))
 			how.dropped_states |= 1U << state;
 	}
-	table_for_each(const struct sample, sample, &profile->samples)
+	table_for_each(const struct sample, sample, shown_samples(profile))
 		found |= fates[sample->key.node] == NODE_DROPPED ||
 			 how.dropped_states >> sample->key.state & 1;
 	*unjudged_ns = sum_unjudged_ns(profile, view, fates, NODE_KEPT);
@@ -111,12 +134,16 @@ bool stack_filter_root(struct profile *profile, const struct view *view, const c
 	uint8_t *fates = decide_fates(profile, has_text, (void *)text, NODE_KEPT, NODE_DROPPED);
 	bool found = false;
 
-	table_for_each(const struct sample, sample, &profile->samples)
+	table_for_each(const struct sample, sample, shown_samples(profile))
 		found |= fates[sample->key.node] == NODE_KEPT;
 	*unjudged_ns = sum_unjudged_ns(profile, view, fates, NODE_DROPPED);
 	keep_labels(profile, fates);
+
+	bool *are_roots = profile->is_by_task ? keep_boundaries(profile, fates) : NULL;
+
 	if (found)
-		apply(profile, &(struct reshaping){ .fates = fates });
+		apply(profile, &(struct reshaping){ .fates = fates, .are_roots = are_roots });
+	free(are_roots);
 	free(fates);
 	return found;
 }

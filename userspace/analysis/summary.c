@@ -30,7 +30,8 @@ static uint32_t *find_trigger_nodes(const struct profile *profile)
 	for (uint32_t node = ROOT_NODE + 1; node < profile->nodes.count; node++) {
 		uint32_t parent = profile_node(profile, node)->key.parent;
 
-		triggers[node] = triggers[parent];
+		/* A finalizer may start a task, whose collections are its own. */
+		triggers[node] = profile_node_is_task(profile, node) ? ROOT_NODE : triggers[parent];
 		if (triggers[node] == ROOT_NODE && is_gc_marker(profile, node))
 			triggers[node] = parent;
 	}
@@ -171,9 +172,12 @@ struct summary *summary_new(const struct profile *profile, const struct view *vi
 			continue;
 		/* A call is in no state, so neither the clock nor the states choose among calls. */
 		add_counts(summary, sample);
+		summary->nodes[sample->key.node].spawned_ns += view_spawned_ns(view, sample);
 		if (view_has_state(view, sample->key.state))
 			add_time(summary, &sums, sample);
 	}
+	for (uint32_t node = ROOT_NODE + 1; node < profile->nodes.count; node++)
+		summary->nodes[node].begins_stack = view_begins_stack(view, profile, node);
 	call_tree_roll_up(profile, summary->nodes);
 	list_functions(summary);
 	list_threads(summary, &sums);

@@ -8,7 +8,7 @@
 struct thread_row {
 	uint32_t thread;
 	uint32_t last_function; /* or NO_FUNCTION */
-	uint64_t state_ns[STATE_CNT];
+	uint64_t state_ns[SAMPLE_STATE_CNT];
 	uint64_t total_ns;
 };
 
@@ -27,7 +27,7 @@ struct summary {
 	const struct profile *profile;
 	const struct view *view;
 	uint64_t total_ns;
-	uint64_t state_ns[STATE_CNT];
+	uint64_t state_ns[SAMPLE_STATE_CNT];
 	uint64_t cpu_sample_cnt;
 	uint64_t wait_sample_cnt;
 	uint64_t call_cnt; /* without the entries into regions */

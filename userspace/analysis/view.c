@@ -15,7 +15,8 @@ bool view_is_whole(const struct view *view)
 
 bool view_has_state(const struct view *view, enum thread_state state)
 {
-	return (view->clock == VIEW_CLOCK_WALL || state_is_on_cpu(state)) &&
+	return (int)state < view_state_cnt(view) &&
+	       (view->clock != VIEW_CLOCK_CPU || state_is_on_cpu(state)) &&
 	       (!view->states || view->states >> state & 1);
 }
 

@@ -6,7 +6,9 @@
 
 enum view_clock {
 	VIEW_CLOCK_WALL,
-	VIEW_CLOCK_CPU
+	VIEW_CLOCK_CPU,
+	VIEW_CLOCK_TASK, /* for a profile that task_view_apply_task_clock() has prepared */
+	VIEW_CLOCK_CNT,
 };
 
 struct view {
@@ -19,12 +21,31 @@ struct view {
 /* In JSON and on the command line. */
 static inline const char *view_clock_key(enum view_clock clock)
 {
-	return clock == VIEW_CLOCK_CPU ? "cpu" : "wall";
+	return clock == VIEW_CLOCK_CPU ? "cpu" : clock == VIEW_CLOCK_TASK ? "task" : "wall";
 }
 
 static inline const char *view_clock_label(const struct view *view)
 {
-	return view->clock == VIEW_CLOCK_CPU ? "CPU" : "wall";
+	return view->clock == VIEW_CLOCK_CPU ? "CPU" : view_clock_key(view->clock);
+}
+
+/* Of the states that an output lists: awaiting exists only on the task clock. */
+static inline int view_state_cnt(const struct view *view)
+{
+	return view->clock == VIEW_CLOCK_TASK ? SAMPLE_STATE_CNT : STATE_CNT;
+}
+
+/* Whether a node's time stays out of the totals of the nodes above it. */
+static inline bool view_begins_stack(const struct view *view, const struct profile *profile,
+				     uint32_t node)
+{
+	return view->clock == VIEW_CLOCK_TASK && profile_node_is_task(profile, node);
+}
+
+/* The time of the tasks that a call started is in no one state. */
+static inline uint64_t view_spawned_ns(const struct view *view, const struct sample *sample)
+{
+	return view->clock == VIEW_CLOCK_TASK && !view->states ? sample->spawned_ns : 0;
 }
 
 bool view_is_whole(const struct view *view);

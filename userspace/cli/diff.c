@@ -136,6 +136,8 @@ static int compare(const struct request *request, struct profile *profiles[SIDE_
 	if (strcmp(source_of(profiles[SIDE_BEFORE]), source_of(profiles[SIDE_AFTER])) != 0)
 		say("warning: these are from different profilers, which spell functions and sample "
 		    "waits each in its own way. Changes may be only that.");
+	for (int side = 0; side < SIDE_CNT; side++)
+		input_prepare_for_adding(&request->input, profiles[side]);
 
 	struct diff *diff = diff_new(profiles, &request->input.view);
 	struct diff_report report = { diff, .row_limit = choose_row_limit(request->row_limit,

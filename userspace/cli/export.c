@@ -70,6 +70,9 @@ static bool check_has_content(const struct request *request, const struct profil
 {
 	if (request->format == FORMAT_COLLAPSED)
 		return true;
+	if (request->format == FORMAT_CHROME && request->input.view.clock == VIEW_CLOCK_TASK)
+		return fail(failure, "-f chrome shows threads' timelines, and a suspended task is "
+				     "on none. Give --tasks without --clock task.");
 	if (request->format == FORMAT_CHROME && !profile->timeline.count)
 		return fail(failure, "-f chrome needs a timeline, and this capture has none. Make "
 				     "one with 'pitviper trace --timeline', by any feed but "
@@ -170,6 +173,9 @@ static int load_and_export(const char *command, struct request *request,
 
 	if (status != OPTIONS_READ)
 		return status;
+	if (request->format == FORMAT_COLLAPSED || request->format == FORMAT_PPROF ||
+	    request->format == FORMAT_SPEEDSCOPE)
+		input_prepare_for_adding(&request->input, profile);
 	if (request->folds)
 		fold(profile, &request->input.view);
 	status = export(command, request, profile);

@@ -16,8 +16,13 @@ bool read_clock(const struct option_spec *spec, const char *text, struct failure
 	struct input_request *request = spec->out;
 
 	request->has_clock = true;
-	request->view.clock = strcmp(text, "cpu") ? VIEW_CLOCK_WALL : VIEW_CLOCK_CPU;
-	return !strcmp(text, "cpu") || !strcmp(text, "wall") || fail(failure, "wall or cpu");
+	for (int clock = 0; clock < VIEW_CLOCK_CNT; clock++) {
+		if (!strcmp(text, view_clock_key(clock))) {
+			request->view.clock = clock;
+			return true;
+		}
+	}
+	return fail(failure, "wall, cpu or task");
 }
 
 bool read_state(const struct option_spec *spec, const char *text, struct failure *failure)
@@ -25,7 +30,7 @@ bool read_state(const struct option_spec *spec, const char *text, struct failure
 	struct view *view = spec->out;
 
 	failure_set(failure, "one of");
-	for (int state = 0; state < STATE_CNT; state++) {
+	for (int state = 0; state < SAMPLE_STATE_CNT; state++) {
 		if (!strcmp(text, state_names[state].key)) {
 			view->states |= 1U << state;
 			return true;
@@ -50,20 +55,25 @@ bool read_exclude(const struct option_spec *spec, const char *text, struct failu
 
 static bool view_has_any_state(const struct view *view)
 {
-	for (int state = 0; state < STATE_CNT; state++) {
+	for (int state = 0; state < SAMPLE_STATE_CNT; state++) {
 		if (view_has_state(view, state))
 			return true;
 	}
 	return false;
 }
 
-static void explain_no_match(const struct profile *profile, const char *option, const char *pattern,
-			     struct failure *failure)
+static void explain_no_match(const struct profile *profile, const struct input_request *request,
+			     const char *option, const char *pattern, struct failure *failure)
 {
-	struct summary *summary = summary_new(profile, &(struct view){ 0 });
+	bool is_of_tasks = request->view.clock == VIEW_CLOCK_TASK;
+	bool is_filtered =
+		is_of_tasks ? request->excludes.count && pattern != request->excludes.items[0]
+			    : profile->is_filtered_by_stack;
+	struct view whole = { is_of_tasks ? VIEW_CLOCK_TASK : VIEW_CLOCK_WALL };
+	struct summary *summary = summary_new(profile, &whole);
 
 	failure_set(failure, "%s '%.200s' matches no frame%s.", option, pattern,
-		    profile->is_filtered_by_stack ? " that the filters before it leave" : "");
+		    is_filtered ? " that the filters before it leave" : "");
 	near_misses_append(summary, pattern, failure);
 	summary_free(summary);
 }
@@ -98,7 +108,7 @@ static bool exclude(struct profile *profile, const struct input_request *request
 	bool was_searched = regex_check_searches(regex, failure);
 
 	if (was_searched && !found) {
-		explain_no_match(profile, "--exclude", pattern, failure);
+		explain_no_match(profile, request, "--exclude", pattern, failure);
 		warn(request, failure);
 	}
 	if (was_searched)
@@ -117,23 +127,25 @@ static bool cut_at_root(struct profile *profile, const struct input_request *req
 	warn_of_unjudged(profile, request, "--root", unjudged_ns);
 	if (found)
 		return true;
-	for (int state = 0; state < STATE_CNT; state++) {
+	for (int state = 0; state < SAMPLE_STATE_CNT; state++) {
 		if (state_names[state].frame && !strcmp(state_names[state].frame, text))
 			return fail(failure, "nothing is under %s. Use --state %s.", text,
 				    state_names[state].key);
 	}
-	explain_no_match(profile, "--root", text, failure);
+	explain_no_match(profile, request, "--root", text, failure);
 	return false;
 }
 
 static bool filter_stacks(struct profile *profile, const struct input_request *request,
 			  struct failure *failure)
 {
+	bool had_samples = profile->samples.count;
+
 	vec_for_each(pattern, &request->excludes) {
 		if (!exclude(profile, request, *pattern, failure))
 			return false;
 	}
-	if (profile->is_filtered_by_stack && !profile->samples.count)
+	if (had_samples && !profile->samples.count)
 		return fail(failure, "--exclude drops every stack. Make its pattern narrower.");
 	return !request->root || cut_at_root(profile, request, failure);
 }
@@ -144,6 +156,14 @@ static bool choose_clock(const struct profile *profile, struct input_request *re
 {
 	struct view *view = &request->view;
 
+	if (profile->kind == PROFILE_IMPORTED && profile->has_tasks) {
+		if (request->has_clock && view->clock != VIEW_CLOCK_TASK)
+			return fail(failure,
+				    "these stacks have only task time. Leave out --clock.");
+		view->clock = VIEW_CLOCK_TASK;
+	}
+	if (view->states >> STATE_AWAITING & 1 && view->clock != VIEW_CLOCK_TASK)
+		return fail(failure, "only tasks are in the state awaiting. Add --clock task.");
 	if (profile->clocks == CLOCKS_CPU_ONLY) {
 		if (request->has_clock && view->clock != VIEW_CLOCK_CPU)
 			return fail(failure, "these stacks have only CPU time. Leave out --clock.");
@@ -161,6 +181,50 @@ static bool choose_clock(const struct profile *profile, struct input_request *re
 			     "selector, give --state cpu --state gc in place of --clock.");
 }
 
+static bool check_has_tasks(const struct profile *profile, const struct input_request *request,
+			    struct failure *failure)
+{
+	const char *option = request->shows_tasks ? "--tasks" : "--clock task";
+
+	if (profile->has_tasks || (!request->shows_tasks && request->view.clock != VIEW_CLOCK_TASK))
+		return true;
+	if (profile->kind == PROFILE_IMPORTED)
+		return fail(failure,
+			    "%s needs to know when tasks were suspended, and these stacks have no "
+			    "<awaiting> frame. Without it, any <task> frames show as they are. To "
+			    "get more, use 'pitviper record --tasks'.",
+			    option);
+	return fail(failure,
+		    "%s needs asyncio's tasks, and this capture was made without them. Make one "
+		    "with 'pitviper %s --tasks'.",
+		    option, profile->kind == PROFILE_TRACED ? "trace" : "record");
+}
+
+static void show_tasks(struct profile *profile, const struct input_request *request)
+{
+	struct failure warning;
+
+	if (request->view.clock == VIEW_CLOCK_TASK)
+		task_view_apply_task_clock(profile);
+	else if (request->shows_tasks)
+		task_view_apply(profile);
+	if (!profile->is_by_task || task_view_finds_tasks(profile))
+		return;
+	failure_set(&warning, "this capture was made with --tasks, but no asyncio task was found.");
+	warn(request, &warning);
+}
+
+static bool apply_view(struct profile *profile, struct input_request *request,
+		       struct failure *failure)
+{
+	if (!check_has_tasks(profile, request, failure) ||
+	    !choose_clock(profile, request, failure) ||
+	    !view_check(&request->view, profile, failure))
+		return false;
+	show_tasks(profile, request);
+	return filter_stacks(profile, request, failure);
+}
+
 int input_load(const char *command, const struct operands *paths, struct input_request *request,
 	       struct profile **out)
 {
@@ -171,22 +235,25 @@ int input_load(const char *command, const struct operands *paths, struct input_r
 		failure_set(&failure, "name a capture: pitviper %s FILE.", command);
 		return say_wrong_usage(command, &failure);
 	}
-	if (!view_has_any_state(view)) {
+	if (view->clock == VIEW_CLOCK_CPU && !view_has_any_state(view)) {
 		failure_set(&failure,
 			    "the CPU clock has only the states cpu and gc. Leave out --clock.");
 		return say_wrong_usage(command, &failure);
 	}
 	*out = input_files_read(paths, request->rate_hz, &failure);
-	if (*out && request->shows_tasks)
-		task_view_apply(*out);
-	if (*out && choose_clock(*out, request, &failure) && view_check(view, *out, &failure) &&
-	    filter_stacks(*out, request, &failure))
+	if (*out && apply_view(*out, request, &failure))
 		return OPTIONS_READ;
 	if (*out && request->label)
 		failure_set(&failure, "%s: %s", request->label, failure.text);
 	profile_free(*out);
 	*out = NULL;
 	return say_failure(&failure);
+}
+
+void input_prepare_for_adding(const struct input_request *request, struct profile *profile)
+{
+	if (request->view.clock == VIEW_CLOCK_TASK && !request->shows_tasks)
+		task_view_detach(profile);
 }
 
 bool input_check_spared(const char *path, const struct operands *inputs, struct failure *failure)

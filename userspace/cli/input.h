@@ -22,7 +22,7 @@ option_reader read_state;
 
 /* clang-format off */
 #define VIEW_OPTIONS(input)                                                                        \
-	{ 0, "clock", "wall|cpu", "all nine states (default), or only CPU and GC",                 \
+	{ 0, "clock", "wall|cpu|task", "all states (default), only CPU and GC, or tasks' time",    \
 	  read_clock, input },                                                                     \
 	{ 0, "tasks", NULL, "asyncio's tasks under those that await or start them",                \
 	  read_flag, &(input)->shows_tasks },                                                      \
@@ -54,5 +54,7 @@ static inline uint32_t choose_row_limit(uint32_t given, bool as_json)
  * status after an error. */
 int input_load(const char *command, const struct operands *paths, struct input_request *request,
 	       struct profile **out);
+/* For an output that can only add up: on the task clock, tasks are nested only with --tasks. */
+void input_prepare_for_adding(const struct input_request *request, struct profile *profile);
 /* Fails if writing to the path would replace one of the inputs. */
 bool input_check_spared(const char *path, const struct operands *inputs, struct failure *failure);

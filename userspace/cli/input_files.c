@@ -88,6 +88,8 @@ static bool merge_path(struct merging *merging, const char *path, uint32_t rate_
 	struct input_nature nature = input_nature_of(next, path);
 
 	merging->sum_ns += view_sum_ns(&(struct view){ 0 }, next);
+	table_for_each(const struct sample, sample, &next->task_samples)
+		merging->sum_ns += sample->time_ns + sample->spawned_ns;
 	if (!merging->profile) {
 		merging->profile = next;
 		merging->nature = nature;

@@ -120,8 +120,11 @@ static bool write_report(struct request *request, struct profile *profile, struc
 {
 	bucket_list buckets = { 0 };
 	bool found = sum_buckets(request, profile, &buckets, failure);
+	task_rows tasks = { 0 };
 
-	/* Only now, since rules may match a function's first line. */
+	if (profile->is_by_task)
+		tasks = task_table_sum(profile, &request->input.view);
+	/* Only now, since rules and tasks go by a function's first line. */
 	if (request->by_line)
 		reshape_by_line(profile);
 
@@ -131,6 +134,7 @@ static bool write_report(struct request *request, struct profile *profile, struc
 				 request->order,
 				 request->by_thread,
 				 .buckets = buckets,
+				 .tasks = tasks,
 				 .by_line = request->by_line };
 	struct profile *folded = grow_tree(request, &report);
 
@@ -149,6 +153,7 @@ static bool write_report(struct request *request, struct profile *profile, struc
 	for (int direction = 0; direction < DIRECTION_CNT; direction++)
 		neighbours_free(&report.neighbours[direction]);
 	buckets_free(&report.buckets);
+	task_table_free(&report.tasks);
 	function_tree_free(report.tree);
 	profile_free(folded);
 	summary_free(summary);
@@ -216,6 +221,7 @@ int command_report(int argc, char **argv)
 			"  pitviper report app.pvp --state gc      # what triggers collections\n"
 			"  pitviper report app.pvp --root handle_request --tree\n"
 			"  pitviper report app.pvp --buckets\n"
+			"  pitviper report app.pvp --tasks         # after record --tasks\n"
 			"  pitviper report app.pvp --sort calls    # of a trace\n"
 			"  pitviper report app.pvp --children Shop.checkout\n"
 			"  pitviper report app.pvp --by thread --sort scheduled\n"

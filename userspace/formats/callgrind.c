@@ -121,6 +121,7 @@ static void write_header(FILE *out, const struct profile *profile, const struct 
 		fprintf(out, "positions: line\nevent: ns : %s time in nanoseconds\nevents: ns\n",
 			profile->clocks == CLOCKS_UNSTATED ? "Sampled"
 			: view->clock == VIEW_CLOCK_CPU	   ? "CPU"
+			: view->clock == VIEW_CLOCK_TASK   ? "Task"
 							   : "Wall");
 }
 

@@ -60,8 +60,8 @@ struct clock_columns cell_clock_columns(const struct profile *profile, const str
 					       { profile->clocks == CLOCKS_WALL_ONLY ? "wall"
 										     : "time" } };
 	return (struct clock_columns){ view->clock == VIEW_CLOCK_CPU ? 1 : 2,
-				       { VIEW_CLOCK_CPU, VIEW_CLOCK_WALL },
-				       { "CPU", "wall" } };
+				       { VIEW_CLOCK_CPU, view->clock },
+				       { "CPU", view_clock_label(view) } };
 }
 
 void cell_write_omitted(FILE *out, size_t omitted_cnt, const char *hint)

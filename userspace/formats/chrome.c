@@ -99,11 +99,10 @@ static void write_slice_event(struct writer *writer, json_object *event, const c
 
 static json_object *event_of_node(struct writer *writer, uint32_t node)
 {
-	static const char *const categories[] = { [FRAME_PYTHON] = "python",
-						  [FRAME_NAMED] = "named",
-						  [FRAME_GC] = "gc",
-						  [FRAME_BUILTIN] = "builtin",
-						  [FRAME_REGION] = "region" };
+	static const char *const categories[] = {
+		[FRAME_PYTHON] = "python",   [FRAME_NAMED] = "named", [FRAME_GC] = "gc",
+		[FRAME_BUILTIN] = "builtin", [FRAME_TASK] = "task",   [FRAME_REGION] = "region"
+	};
 	const struct profile *profile = writer->profile;
 	uint32_t index = profile_node_function(profile, node);
 

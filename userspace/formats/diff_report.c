@@ -65,6 +65,8 @@ const char *diff_describe_figures(const struct diff *diff)
 {
 	if (diff->by_share)
 		return "Figures are shares of each side's total, since there is no duration.";
+	if (diff->view->clock == VIEW_CLOCK_TASK)
+		return "Times are on the task clock, for each second of the capture.";
 	return diff->view->clock == VIEW_CLOCK_CPU
 		       ? "Times are on the CPU clock, for each second of the capture."
 		       : "Times are on the wall clock, for each second of the capture.";
@@ -154,7 +156,7 @@ void diff_write_text(FILE *out, const struct diff_report *report)
 		"noise.\n",
 		diff_describe_figures(diff), diff->base_ns[SIDE_BEFORE] ? "before" : "after");
 	write_titles(out, "Change by state", "state");
-	for (int state = 0; state < STATE_CNT; state++) {
+	for (int state = 0; state < view_state_cnt(diff->view); state++) {
 		const struct change *change = &diff->states[state];
 
 		if (change->time_ns[SIDE_BEFORE] || change->time_ns[SIDE_AFTER])
@@ -205,7 +207,7 @@ void diff_write_json(FILE *out, const struct diff_report *report)
 	json_object *states = json_put_object(root, "states");
 	json_object *functions = json_put_array(root, "functions");
 
-	for (int state = 0; state < STATE_CNT; state++)
+	for (int state = 0; state < view_state_cnt(diff->view); state++)
 		put_change(states, state_names[state].key, &diff->states[state]);
 	for (size_t i = 0; i < report_row_cnt(rows.count, report->row_limit); i++) {
 		const struct function_change *function = rows.items[i].function;

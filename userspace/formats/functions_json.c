@@ -37,7 +37,11 @@ static json_object *append_row(json_object *list, const struct profile *profile,
 
 static struct order function_order(const struct report *report)
 {
-	return report->by_thread ? (struct order){ ORDER_DEFAULT } : report->order;
+	struct order order = report->by_thread ? (struct order){ ORDER_DEFAULT } : report->order;
+
+	if (order.key == ORDER_DEFAULT && report->summary->view->clock == VIEW_CLOCK_TASK)
+		order.key = ORDER_SELF;
+	return order;
 }
 
 static void put_functions(json_object *root, const struct report *report)

@@ -214,11 +214,18 @@ void functions_write_tables(FILE *out, const struct report *report)
 		write_functions(out, report, LAYOUT_BOTH, report->order.key);
 		return;
 	}
+
+	/* On the task clock, the waits are what was asked for. */
+	bool is_of_tasks = report->summary->view->clock == VIEW_CLOCK_TASK;
+
 	fprintf(out, "\n%s by self time%s\n", rows, direction);
-	write_functions(out, report, LAYOUT_SELF, ORDER_DEFAULT);
-	fprintf(out, "\n%s by total time (with callees, GC and idle)%s\n", rows, direction);
+	write_functions(out, report, LAYOUT_SELF, is_of_tasks ? ORDER_SELF : ORDER_DEFAULT);
+	fprintf(out, "\n%s by total time (with callees, %s)%s\n", rows,
+		is_of_tasks ? "within each task" : "GC and idle", direction);
 	write_functions(out, report, LAYOUT_TOTAL,
-			profile_knows_cpu_time(report->summary->profile) ? ORDER_CPU : ORDER_TOTAL);
+			profile_knows_cpu_time(report->summary->profile) && !is_of_tasks
+				? ORDER_CPU
+				: ORDER_TOTAL);
 }
 
 static void write_centre(FILE *out, const struct summary *summary, const struct function_row *row)

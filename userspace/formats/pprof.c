@@ -31,6 +31,7 @@ struct used_function {
 struct writer {
 	const struct profile *profile;
 	struct gzip *gzip;
+	bool is_on_task_clock; /* which then takes the place of the wall clock */
 	enum value first_value;
 	size_t value_cnt;
 	/* Only what is written: the profile's own also have what the filters took out. */
@@ -145,7 +146,7 @@ static void write_sample(struct writer *writer, const struct sample *sample, uin
 static void write_samples(struct writer *writer, struct view view)
 {
 	/* Otherwise a file made for the CPU clock would pass CPU time off as wall time. */
-	if (writer->profile->clocks == CLOCKS_BOTH)
+	if (writer->profile->clocks == CLOCKS_BOTH && view.clock == VIEW_CLOCK_CPU)
 		view.clock = VIEW_CLOCK_WALL;
 	table_for_each(const struct sample, sample, &writer->profile->samples) {
 		uint64_t time_ns = view_has_state(&view, sample->key.state) ? sample->time_ns : 0;
@@ -162,8 +163,9 @@ static Pprof__ValueType make_type(struct writer *writer, enum value value)
 	const struct profile *profile = writer->profile;
 	Pprof__ValueType type = PPROF__VALUE_TYPE__INIT;
 
-	type.type = intern(writer, profile->counts_samples		? "samples"
-				   : profile->clocks == CLOCKS_UNSTATED ? "time"
+	type.type = intern(writer, profile->counts_samples				? "samples"
+				   : writer->is_on_task_clock && value == VALUE_WALL_NS ? "task"
+				   : profile->clocks == CLOCKS_UNSTATED			? "time"
 									: names[value]);
 	type.unit = intern(writer, value < VALUE_CALLS && !profile->counts_samples ? "nanoseconds"
 										   : "count");
@@ -239,6 +241,7 @@ void pprof_write(FILE *out, const struct profile *profile, const struct view *vi
 	struct writer writer = {
 		.profile = profile,
 		.gzip = gzip_start(out),
+		.is_on_task_clock = view->clock == VIEW_CLOCK_TASK,
 		.value_cnt = profile->kind == PROFILE_TRACED ? VALUE_CNT : VALUE_CALLS,
 		.functions = TABLE_OF(struct used_function),
 		.locations = TABLE_OF(struct frame),

@@ -4,6 +4,7 @@
 #include "analysis/buckets.h"
 #include "analysis/function_tree.h"
 #include "analysis/neighbours.h"
+#include "analysis/task_table.h"
 
 #include <stdio.h>
 
@@ -15,6 +16,7 @@ struct report {
 	neighbourhoods neighbours[DIRECTION_CNT]; /* empty unless asked for */
 	bucket_list buckets;			  /* likewise */
 	struct function_tree *tree;		  /* NULL unless asked for */
+	task_rows tasks;			  /* empty unless the profile is by task */
 	bool is_folded;
 	bool by_line; /* the profile's functions are lines */
 };

@@ -5,15 +5,16 @@
 #include "formats/functions.h"
 #include "formats/place.h"
 #include "formats/remarks.h"
+#include "formats/tasks.h"
 #include "formats/threads.h"
 
 #define REPORT_JSON_VERSION 1
 
-static void put_states(json_object *parent, const uint64_t state_ns[STATE_CNT])
+static void put_states(json_object *parent, const struct view *view, const uint64_t *state_ns)
 {
 	json_object *states = json_put_object(parent, "states");
 
-	for (int state = 0; state < STATE_CNT; state++)
+	for (int state = 0; state < view_state_cnt(view); state++)
 		json_put_amount(states, state_names[state].key, state_ns[state]);
 }
 
@@ -32,7 +33,7 @@ static void put_threads(json_object *root, const struct report *report)
 		json_put_amount(row, "pid", profile_process(profile, thread->key.process)->key.pid);
 		json_put_amount(row, "tid", thread->key.tid);
 		json_put_text(row, "name", profile_string(profile, thread->name));
-		put_states(row, times->state_ns);
+		put_states(row, summary->view, times->state_ns);
 		json_put_amount(row, "switches", thread->switch_cnt);
 		json_object_object_add(row, "last_function",
 				       place_new_function_json(profile, times->last_function));
@@ -130,10 +131,12 @@ void report_write_json(FILE *out, const struct report *report)
 	if (profile->kind == PROFILE_TRACED)
 		put_tracing(root, summary);
 	remarks_put_json(root, profile);
-	put_states(root, summary->state_ns);
+	put_states(root, summary->view, summary->state_ns);
 	put_gc(root, summary, report->row_limit);
 	put_processes(root, summary);
 	put_threads(root, report);
+	if (profile->is_by_task)
+		tasks_put_json(root, report);
 	functions_put_json(root, report);
 	breakdowns_put_json(root, report);
 	remarks_put_losses_json(root, profile);

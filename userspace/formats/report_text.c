@@ -1,10 +1,12 @@
 #include "formats/report.h"
 
+#include "analysis/task_view.h"
 #include "formats/breakdowns.h"
 #include "formats/cells.h"
 #include "formats/functions.h"
 #include "formats/place.h"
 #include "formats/remarks.h"
+#include "formats/tasks.h"
 #include "formats/threads.h"
 #include "profile/losses.h"
 #include "util/duration.h"
@@ -117,7 +119,7 @@ void report_write_states(FILE *out, const struct summary *summary)
 		fprintf(out, "%s clock, ", view_clock_label(summary->view));
 	fprintf(out, "%zu %s)\n", summary->threads.count,
 		text_plural(summary->threads.count, "thread", "threads"));
-	for (int state = 0; state < STATE_CNT; state++) {
+	for (int state = 0; state < SAMPLE_STATE_CNT; state++) {
 		double share = cell_percent(summary->state_ns[state], summary->total_ns);
 		int cell_cnt = (int)(share * BAR_CELLS + 50) / 100;
 
@@ -236,8 +238,13 @@ void report_write_text(FILE *out, const struct report *report)
 		report_write_states(out, summary);
 		write_gc(out, summary);
 		threads_write_states(out, report);
+		if (summary->profile->is_by_task)
+			tasks_write_text(out, report);
 		functions_write_tables(out, report);
 	}
 	breakdowns_write_text(out, report);
 	report_write_caveats(out, summary);
+	if (summary->profile->has_tasks && !summary->profile->is_by_task &&
+	    task_view_finds_tasks(summary->profile))
+		fputs("\nThis capture has asyncio tasks: add --tasks, or --clock task.\n", out);
 }

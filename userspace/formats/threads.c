@@ -77,12 +77,13 @@ static void end_table(FILE *out, struct thread_table *table)
 
 void threads_write_states(FILE *out, const struct report *report)
 {
-	static const char *const titles[STATE_CNT] = { "CPU", "GC",    "idle",	    "GIL",  "lock",
-						       "I/O", "sleep", "run queue", "other" };
+	static const char *const titles[SAMPLE_STATE_CNT] = {
+		"CPU", "GC", "idle", "GIL", "lock", "I/O", "sleep", "run queue", "other", "awaiting"
+	};
 	const struct summary *summary = report->summary;
 	struct thread_table table = start_table(out, report);
 
-	for (int state = 0; state < STATE_CNT; state++) {
+	for (int state = 0; state < SAMPLE_STATE_CNT; state++) {
 		if (summary->state_ns[state])
 			fprintf(out, "%*s", TIME_CELLS,
 				state == STATE_CPU && !profile_knows_cpu_time(summary->profile)
@@ -92,7 +93,7 @@ void threads_write_states(FILE *out, const struct report *report)
 	fputc('\n', out);
 	for (size_t i = 0; i < table.row_cnt; i++) {
 		write_identity(out, &table, &table.rows[i]);
-		for (int state = 0; state < STATE_CNT; state++) {
+		for (int state = 0; state < SAMPLE_STATE_CNT; state++) {
 			if (summary->state_ns[state])
 				cell_write_amount(out, summary->profile, TIME_CELLS,
 						  table.rows[i].state_ns[state]);

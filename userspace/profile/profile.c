@@ -133,6 +133,15 @@ uint32_t profile_add_task_node(struct profile *profile, uint32_t parent, const c
 	return profile_add_node(profile, parent, profile_add_frame(profile, &task, 0));
 }
 
+bool profile_node_is_executor(const struct profile *profile, uint32_t node)
+{
+	const struct function_key *function =
+		&profile_function(profile, profile_node_function(profile, node))->key;
+
+	return function->kind == FRAME_NAMED &&
+	       !strcmp(profile_string(profile, function->name), FRAME_NAME_EXECUTOR);
+}
+
 static void add_sample(struct table *samples, const struct sample *sample)
 {
 	struct sample *sum = table_upsert(samples, &sample->key);

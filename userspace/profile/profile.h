@@ -61,8 +61,7 @@ enum frame_kind {
 #define FRAME_NAME_UNTRACED "<untraced>"
 #define FRAME_NAME_FOLDED "<folded>"
 #define FRAME_NAME_TREE_FULL "<tree full>"
-#define FRAME_NAME_EXECUTOR "<executor>" /* between a task and the work that it sent to a thread   \
-					  */
+#define FRAME_NAME_EXECUTOR "<executor>" /* above the work that a task sent to a thread */
 #define FRAME_NAME_NATIVE "<native>"	 /* only in imports */
 
 struct function {
@@ -224,6 +223,7 @@ struct profile {
 	 */
 	bool has_tasks;
 	struct table task_samples;
+	bool is_by_task; /* in memory only: the samples are those of task_samples on one clock */
 	struct table losses;
 	struct table estimated;	      /* remarks: names of the figures that are estimates */
 	struct table notes;	      /* remarks: sentences for the reader */
@@ -312,3 +312,11 @@ static inline uint32_t profile_node_function(const struct profile *profile, uint
 {
 	return profile_frame(profile, profile_node(profile, node)->key.frame)->key.function;
 }
+
+static inline bool profile_node_is_task(const struct profile *profile, uint32_t node)
+{
+	return profile_function(profile, profile_node_function(profile, node))->key.kind ==
+	       FRAME_TASK;
+}
+
+bool profile_node_is_executor(const struct profile *profile, uint32_t node);
