@@ -5,12 +5,14 @@ import os
 import re
 import shutil
 import subprocess
+import sys
 
 import pytest
 from pytest import approx
 
 from harness.capture import Capture, run_pitviper
 from harness.environment import CONDA_314, EVERY, FIXTURES, ROOT, TOOLS, clean_env, on, require
+from harness.task_examples import S, reference_trace
 from harness.trace_builder import Function, Trace, region
 from harness.trace_examples import (
     HOSTILE_NAMES,
@@ -255,3 +257,23 @@ def test_an_empty_view_is_an_error(captures, tmp_path, format_name):
 
     assert "nothing to export: the filters leave no time" in result.stderr
     assert not list(tmp_path.iterdir())
+
+
+def test_tasks_are_under_the_calls_that_started_them(tmp_path):
+    capture = reference_trace().save(tmp_path / "a.pvp")
+    flags = ("--clock", "task")
+    expected = {"main": 3 * S, "create_task": S, "gather": 3 * S, "<task>:sleep:0": 7 * S}
+    stats = {key[2]: entry for key, entry in load_pstats(capture, tmp_path, *flags).items()}
+    path = export(capture, "callgrind", tmp_path / "callgrind.out", *flags)
+    costs = annotated_costs(path, "--inclusive=yes")
+
+    assert {name: stats[name][3] for name in expected} == expected
+    assert [caller[2] for caller in stats["<task>:sleep:0"][4]] == ["BaseEventLoop.create_task"]
+    assert {
+        name.partition(":")[2]: cost for name, cost in costs.items()
+    }.items() >= expected.items()
+    assert annotated_costs(path)["PROGRAM TOTALS"] == 10 * S
+    assert run_reader(sys.executable, "-c", READ_WITH_PSTATS, tmp_path / "a.prof").split() == [
+        "24",
+        str(10 * S),
+    ]

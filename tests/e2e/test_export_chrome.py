@@ -9,6 +9,7 @@ import pytest
 
 from harness.capture import run_pitviper
 from harness.environment import FIXTURES, TOOLS
+from harness.task_examples import MS, reference_trace
 from harness.trace_builder import Trace
 from harness.trace_examples import US, cprofile_program, hostile_trace, server_trace, trace_program
 
@@ -136,3 +137,16 @@ def test_without_a_timeline_or_with_none_of_it(tmp_path):
         assert "trace --timeline" in run_pitviper("export", path, "-f", "chrome", status=1).stderr
     empty = run_pitviper("export", whole, "-f", "chrome", "--state", "gil_wait", status=1)
     assert "nothing to export" in empty.stderr
+
+
+def test_a_step_is_inside_its_task(tmp_path):
+    events = export(reference_trace(), tmp_path, "--tasks")
+    steps = [s for s in slices_of(events) if s.stack[-1] == "<task>:sleep:0"]
+    arguments = ("export", tmp_path / "a.pvp", "-f", "chrome", "--clock", "task")
+
+    assert [(s.stack[-3], s.end_ns - s.start_ns) for s in steps] == [
+        ("asyncio/tasks.py:create_task:300", MS),
+        ("asyncio/tasks.py:gather:700", 3 * MS),
+    ]
+    assert {event["cat"] for event in events if "<task>" in event["name"]} == {"task"}
+    assert "without --clock task" in run_pitviper(*arguments, status=1).stderr

@@ -32,7 +32,7 @@ def default_times_ns(path):
     types = text.split("Samples:\n")[1].splitlines()[0].split()
     (column,) = (i for i, name in enumerate(types) if name.endswith("[dflt]"))
     frames = {
-        location: f"{file}:{name}:{line}" if file else name
+        location: f"{file}:{name}:{line}" if file and "<task>" not in name else name
         for location, name, file, line in RAW_LOCATION.findall(text)
     }
     for values, locations, tid in RAW_SAMPLE.findall(text):

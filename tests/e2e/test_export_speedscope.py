@@ -61,7 +61,7 @@ def test_it_agrees_with_the_report_and_collapsed(captures, example, view):
     times_ns = times_ns_of(export(capture, *view))
 
     assert times_ns.total() == capture.view(*view)["total"]
-    assert_same_as_collapsed(times_ns, capture.stacks(*view), "names")
+    assert_same_as_collapsed(times_ns, capture.stacks(*view), "titles")
 
 
 @pytest.mark.parametrize("example", ["sampled", "server"])

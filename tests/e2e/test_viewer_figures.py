@@ -46,6 +46,18 @@ def expected_functions(report, has_calls):
         yield name_of(row), cells
 
 
+def expected_tasks(report):
+    """Each is followed by its waits, of which the examples have few."""
+    keys = {"offCpu": "off_cpu", "longestStep": "longest_step"}
+    columns = ["running", "offCpu", "awaiting", "executor", "longestStep"]
+    columns += ["count"] * (report["kind"] == "traced")
+    for row in report.get("tasks", []):
+        yield [list(name_of(row)), {column: [row[keys.get(column, column)]] for column in columns}]
+        for column, key in ("offCpu", "blocks"), ("awaiting", "awaits"):
+            for wait in row[key]:
+                yield [list(name_of(wait)), {c: [wait["time"]] * (c == column) for c in columns}]
+
+
 def by_name(rows):
     return sorted((tuple(name), sorted(cells.items())) for name, cells in rows)
 
@@ -80,6 +92,7 @@ def assert_same_as_report(viewer, report, has_calls=None):
     )
     assert by_name(shown["functions"]) == by_name(expected_functions(report, has_calls))
     assert_same_collections(shown["generations"], report)
+    assert shown["tasks"] == list(expected_tasks(report))
 
 
 def assert_same_neighbours(viewer, capture, *view, has_calls=True):
@@ -114,6 +127,12 @@ def assert_same_neighbours(viewer, capture, *view, has_calls=True):
         ("server", "--root Row.__del__"),
         ("tangled", "--state gc"),
         ("tangled", "--exclude :c:|<sleep>"),
+        ("service", "--tasks"),
+        ("service", "--tasks --clock cpu --root parse"),
+        ("service", "--clock task"),
+        ("reference", "--clock task --state awaiting"),
+        ("reference", "--clock task"),
+        ("spawning", "--clock task --tasks"),
     ],
 )
 def test_the_options_of_the_export(browser, captures, tmp_path, example, view):
@@ -145,8 +164,25 @@ def test_the_filters_of_the_page(browser, captures, tmp_path, example, thread):
     click_and_compare(".state[data-key=cpu]")
 
 
+def test_the_filters_of_the_page_choose_among_tasks(browser, captures, tmp_path):
+    capture = captures["service"]
+    viewer = Viewer(browser, export_page(tmp_path, capture, "--tasks"), "threads=1")
+    assert_same_as_report(viewer, capture.view("--tasks", "--thread", "pool"))
+
+    capture, view = captures["reference"], ["--clock", "task"]
+    viewer = Viewer(browser, export_page(tmp_path, capture, *view))
+    browser.click(".state[data-key=awaiting]")
+    assert_same_as_report(viewer, capture.view(*view, "--state", "awaiting"))
+
+
 @pytest.mark.parametrize(
-    ("example", "view"), [("tangled", ""), ("tangled", "--state gc"), ("server", "--clock cpu")]
+    ("example", "view"),
+    [
+        ("tangled", ""),
+        ("tangled", "--state gc"),
+        ("server", "--clock cpu"),
+        ("spawning", "--clock task --tasks"),
+    ],
 )
 def test_callers_and_callees(browser, captures, tmp_path, example, view):
     capture, view = captures[example], view.split()

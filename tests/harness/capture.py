@@ -51,6 +51,12 @@ class Stack:
         """Of the functions, and the named frames as they are."""
         return tuple(f.rsplit(":", 2)[-2] if f[-1].isdigit() else f for f in self.frames)
 
+    @property
+    def titles(self):
+        """The same, but a task's frame is whole."""
+        pairs = zip(self.frames, self.names, strict=True)
+        return tuple(frame if frame.startswith("<task>:") else name for frame, name in pairs)
+
     def has(self, name):
         return any(n == name or n.endswith(f".{name}") for n in self.names)
 

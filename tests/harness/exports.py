@@ -6,6 +6,7 @@ from pytest import approx
 
 from .capture import Capture, run_sanitized
 from .environment import FIXTURES
+from .task_examples import reference_trace, save_sampled, service, spawning_trace
 from .trace_examples import US, hostile_trace, server_trace, trace_program
 
 VIEWS = [
@@ -23,6 +24,9 @@ VIEWS = [
     ("server", "--root handle"),
     ("server", "--exclude query"),
     ("no_timeline", ""),
+    ("reference", "--tasks"),
+    ("reference", "--clock task"),
+    ("service", "--tasks --clock task"),
 ]
 
 
@@ -34,6 +38,9 @@ def save_examples(folder):
         "server": server_trace().save(folder / "server.pvp"),
         "no_timeline": server_trace().save(folder / "no_timeline.pvp", timeline=False),
         "hostile": hostile_trace().save(folder / "hostile.pvp"),
+        "reference": reference_trace().save(folder / "reference.pvp"),
+        "spawning": spawning_trace().save(folder / "spawning.pvp"),
+        "service": save_sampled(service(), folder / "service.pvp"),
     }
 
 

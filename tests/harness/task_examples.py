@@ -53,6 +53,24 @@ def reference_trace():
     return trace
 
 
+def spawning_trace():
+    """crawl calls itself, and starts tasks of itself, one of them in a finalizer."""
+    trace = Trace()
+    thread = trace.thread()
+    crawl = Function("crawl")
+    stack = LOOP
+    for depth, starter in enumerate([[CREATE_TASK], [GATHER], [GC, PARSE, CREATE_TASK]], 1):
+        thread.add([*LOOP, *starter], by_task=(*stack, *starter), calls=1, spawned=depth * 7 * MS)
+        stack = (*stack, *starter, task(crawl))
+        thread.add(LOOP, by_task=stack, calls=1)
+        for level in 1, 2:
+            stack = (*stack, crawl)
+            thread.add([*LOOP, *[crawl] * level], depth * MS, by_task=stack, calls=1)
+        thread.add([*LOOP, crawl, crawl, GC], depth * MS, "GC", (*stack, GC))
+        thread.suspend(stack, depth * 4 * MS)
+    return trace
+
+
 def service(name="poller", query_ms=700):
     """view awaits fetch, and a query in a pool. A task with a name sleeps, and blocks the loop."""
     trace = Trace()

@@ -115,7 +115,7 @@ class Thread:
     def add(self, stack, time_ns=0, state="CPU", by_task=None, **figures):
         """Adds to both sets of samples. by_task is the stack in the second, where it differs."""
         nodes = self.trace.node(stack), self.trace.node(by_task or stack)
-        for samples, node in zip((self.trace.samples, self.trace.task_samples), nodes):
+        for samples, node in zip((self.trace.samples, self.trace.task_samples), nodes, strict=True):
             samples[self.index, node, state].update(time=time_ns, **figures)
         self.trace.timeline.append((self.index, nodes[0], state, self.now_ns, time_ns, nodes[1]))
         self.now_ns += time_ns

@@ -31,6 +31,7 @@ READ_SCRIPT = """
             all(".trigger", e).map((trigger) => [named(trigger), values("", trigger)[0]]),
         ]),
         functions: rows("#function-rows"),
+        tasks: rows("#task-rows"),
         callers: rows("#callers tbody"),
         callees: rows("#callees tbody"),
         lines: rows("#lines tbody"),

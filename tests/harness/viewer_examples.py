@@ -78,7 +78,7 @@ def tangled_trace():
 def cut_to(trace, from_ns, to_ns):
     """Leaves the samples that a recording of only this range would have, without calls."""
     trace.samples.clear()
-    for thread, node, state, start_ns, duration_ns in trace.timeline:
+    for thread, node, state, start_ns, duration_ns, _ in trace.timeline:
         kept_ns = min(start_ns + duration_ns, to_ns) - max(start_ns, from_ns)
         trace.samples[thread, node, state].update(time=max(kept_ns, 0))
     return trace

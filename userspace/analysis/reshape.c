@@ -1,5 +1,7 @@
 #include "analysis/reshape.h"
 
+#include <string.h>
+
 static enum node_fate fate_of(const struct reshaping *how, uint32_t node)
 {
 	return how->fates ? how->fates[node] : NODE_KEPT;
@@ -62,7 +64,7 @@ void reshape(struct profile *profile, const struct reshaping *how)
 	uint32_t *nodes = rebuild_nodes(profile, how);
 
 	move_samples(profile, how, nodes, &profile->samples, profile_add_sample);
-	if (profile->is_by_task)
+	if (how->is_filter && profile->is_by_task)
 		move_samples(profile, how, nodes, &profile->task_samples, profile_add_task_sample);
 	vec_for_each(segment, &profile->timeline) {
 		/* Without a break, the calls on either side of it would look like one. */
@@ -106,6 +108,18 @@ static uint32_t add_frame_by_name(struct profile *profile, struct function funct
 	function.key.file = function.short_file;
 	function.key.first_line = 0;
 	return profile_add_frame(profile, &function, 0);
+}
+
+static uint32_t add_frame_as_task(struct profile *profile, struct function function, int32_t line)
+{
+	if (strcmp(profile_string(profile, function.key.file), "<task>") != 0)
+		return profile_add_frame(profile, &function, line);
+	return profile_add_task_frame(profile, profile_string(profile, function.key.name), NULL);
+}
+
+void reshape_imported_tasks(struct profile *profile)
+{
+	change_frames(profile, add_frame_as_task);
 }
 
 void reshape_by_line(struct profile *profile)

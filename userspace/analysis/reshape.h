@@ -15,6 +15,7 @@ struct reshaping {
 	const uint32_t *frames;	 /* the frame to put in the place of each, or NULL */
 	const bool *are_roots;	 /* for each node, whether it leaves its parent; or NULL */
 	uint32_t dropped_states; /* a bit for each */
+	bool is_filter; /* so the table of tasks, which reads task_samples, must see it too */
 };
 
 /* The old nodes stay in the profile, unused. */
@@ -22,5 +23,7 @@ void reshape(struct profile *profile, const struct reshaping *how);
 
 /* Makes each executing line a function of its own. */
 void reshape_by_line(struct profile *profile);
+/* Makes tasks of the frames that an import took for functions in the file <task>. */
+void reshape_imported_tasks(struct profile *profile);
 /* Makes functions of the same name and short file one, without lines. */
 void reshape_by_name(struct profile *profile);

@@ -111,7 +111,7 @@ bool stack_filter_exclude(struct profile *profile, const struct view *view, stru
 			  uint64_t *unjudged_ns)
 {
 	uint8_t *fates = decide_fates(profile, has_match, regex, NODE_DROPPED, NODE_KEPT);
-	struct reshaping how = { .fates = fates };
+	struct reshaping how = { .fates = fates, .is_filter = true };
 	bool found = false;
 
 	for (int state = 0; state < SAMPLE_STATE_CNT; state++) {
@@ -142,7 +142,8 @@ bool stack_filter_root(struct profile *profile, const struct view *view, const c
 	bool *are_roots = profile->is_by_task ? keep_boundaries(profile, fates) : NULL;
 
 	if (found)
-		apply(profile, &(struct reshaping){ .fates = fates, .are_roots = are_roots });
+		apply(profile, &(struct reshaping){
+				       .fates = fates, .are_roots = are_roots, .is_filter = true });
 	free(are_roots);
 	free(fates);
 	return found;

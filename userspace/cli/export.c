@@ -174,7 +174,7 @@ static int load_and_export(const char *command, struct request *request,
 	if (status != OPTIONS_READ)
 		return status;
 	if (request->format == FORMAT_COLLAPSED || request->format == FORMAT_PPROF ||
-	    request->format == FORMAT_SPEEDSCOPE)
+	    request->format == FORMAT_SPEEDSCOPE || request->format == FORMAT_HTML)
 		input_prepare_for_adding(&request->input, profile);
 	if (request->folds)
 		fold(profile, &request->input.view);

@@ -156,7 +156,7 @@ static bool choose_clock(const struct profile *profile, struct input_request *re
 {
 	struct view *view = &request->view;
 
-	if (profile->kind == PROFILE_IMPORTED && profile->has_tasks) {
+	if (profile_has_only_task_time(profile)) {
 		if (request->has_clock && view->clock != VIEW_CLOCK_TASK)
 			return fail(failure,
 				    "these stacks have only task time. Leave out --clock.");
@@ -252,7 +252,14 @@ int input_load(const char *command, const struct operands *paths, struct input_r
 
 void input_prepare_for_adding(const struct input_request *request, struct profile *profile)
 {
-	if (request->view.clock == VIEW_CLOCK_TASK && !request->shows_tasks)
+	if (request->view.clock != VIEW_CLOCK_TASK)
+		return;
+	if (request->shows_tasks)
+		profile_add_remark(
+			profile, &profile->notes,
+			"In a flame graph, a frame's width includes the tasks under it. "
+			"Tasks overlap, so it can be more than the frame's elapsed time.");
+	else
 		task_view_detach(profile);
 }
 

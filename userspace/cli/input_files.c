@@ -31,8 +31,8 @@ static struct profile *read_path(const char *path, uint32_t rate_hz, struct fail
 
 struct input_nature input_nature_of(const struct profile *profile, const char *path)
 {
-	return (struct input_nature){ path, profile->kind, profile->clocks,
-				      profile->counts_samples };
+	return (struct input_nature){ path, profile->kind, profile->clocks, profile->counts_samples,
+				      profile_has_only_task_time(profile) };
 }
 
 bool input_check_alike(struct input_nature a, struct input_nature b, const char *verb,
@@ -45,6 +45,7 @@ bool input_check_alike(struct input_nature a, struct input_nature b, const char 
 					      [CLOCKS_CPU_ONLY] = "has only CPU time",
 					      [CLOCKS_WALL_ONLY] = "has only wall time" };
 	static const char *const units[] = { "has times", "has counts of samples" };
+	static const char *const owners[] = { "has threads' time", "has only task time" };
 	static const char form[] = "can't %s %s, which %s, and %s, which %s: %s.";
 
 	if (a.kind != b.kind && (a.kind == PROFILE_TRACED || b.kind == PROFILE_TRACED)) {
@@ -66,6 +67,10 @@ bool input_check_alike(struct input_nature a, struct input_nature b, const char 
 			failure, form, verb, a.path, kinds[a.kind], b.path, kinds[b.kind],
 			"collapsed stacks lack some of a capture's states and counts. Make both "
 			"in the same way");
+	if (a.has_only_task_time != b.has_only_task_time)
+		return fail(failure, form, verb, a.path, owners[a.has_only_task_time], b.path,
+			    owners[b.has_only_task_time],
+			    "tasks overlap. Make both on the same clock");
 	return a.clocks == b.clocks || a.clocks == CLOCKS_UNSTATED || b.clocks == CLOCKS_UNSTATED ||
 	       fail(failure, form, verb, a.path, clocks[a.clocks], b.path, clocks[b.clocks],
 		    "they don't count waits alike. Make both on the same clock");

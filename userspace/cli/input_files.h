@@ -14,6 +14,7 @@ struct input_nature {
 	enum profile_kind kind;
 	enum profile_clocks clocks;
 	bool counts_samples;
+	bool has_only_task_time;
 };
 
 struct input_nature input_nature_of(const struct profile *profile, const char *path);

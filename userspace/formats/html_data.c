@@ -7,6 +7,8 @@
  */
 #include "formats/html_data.h"
 
+#include "analysis/task_table.h"
+#include "analysis/task_view.h"
 #include "formats/json.h"
 #include "portable.h"
 #include "profile/losses.h"
@@ -30,6 +32,7 @@ struct writer {
 	struct numbering processes, threads, nodes, functions;
 	VEC(struct sample) samples;
 	VEC(struct segment) segments; /* where start_ns counts from the end of the thread's last */
+	struct table task_parts;
 	bool has_pauses;
 };
 
@@ -65,7 +68,9 @@ static void choose_samples(struct writer *writer, bool keeps_counts)
 			kept.time_ns = kept.sample_cnt = 0;
 		if (!keeps_counts)
 			kept.call_cnt = kept.resume_cnt = 0;
-		if ((kept.time_ns || kept.sample_cnt || kept.call_cnt || kept.resume_cnt) &&
+		kept.spawned_ns = view_spawned_ns(&writer->view, sample);
+		if ((kept.time_ns || kept.sample_cnt || kept.call_cnt || kept.resume_cnt ||
+		     kept.spawned_ns) &&
 		    view_has_thread(&writer->view, writer->profile, kept.key.thread))
 			vec_push(&writer->samples, kept);
 	}
@@ -128,6 +133,19 @@ static void number_threads(struct writer *writer)
 	numbering_finish(&writer->processes, profile->processes.count);
 }
 
+static void use_task_functions(struct writer *writer)
+{
+	table_for_each(const struct task_part, part, &writer->task_parts) {
+		uint32_t functions[] = { part->key.task, part->coroutine,
+					 part->key.site.place.function, part->key.site.callee };
+
+		for (size_t i = 0; i < ARRAY_LEN(functions); i++) {
+			if (functions[i] != NO_FUNCTION)
+				writer->functions.is_used[functions[i]] = true;
+		}
+	}
+}
+
 static void number_stacks(struct writer *writer)
 {
 	const struct profile *profile = writer->profile;
@@ -145,6 +163,7 @@ static void number_stacks(struct writer *writer)
 		writer->functions.is_used[profile_node_function(profile, node)] = true;
 	}
 	writer->nodes.is_used[ROOT_NODE] = true;
+	use_task_functions(writer);
 	numbering_finish(&writer->nodes, profile->nodes.count);
 	numbering_finish(&writer->functions, profile->functions.count);
 }
@@ -188,6 +207,8 @@ static void put_recording(json_object *about, const struct writer *writer)
 	put_string(writer, about, "feed", profile->tracing.feed);
 	json_put_amount(about, "callCostNs", profile->tracing.call_cost_ns);
 	json_put_bool(about, "hasPauses", writer->has_pauses);
+	json_put_bool(about, "hasUnshownTasks",
+		      !profile->is_by_task && profile->has_tasks && task_view_finds_tasks(profile));
 }
 
 static void put_export(json_object *object, const struct writer *writer,
@@ -227,13 +248,13 @@ static void put_remarks(json_object *about, const struct writer *writer)
 	}
 }
 
-static void append_states(json_object *list, const struct profile *profile)
+static void append_states(json_object *list, const struct writer *writer)
 {
-	for (int state = 0; state < STATE_CNT; state++) {
+	for (int state = 0; state < view_state_cnt(&writer->view); state++) {
 		json_object *row = json_append_object(list);
 
 		json_put_text(row, "key", state_names[state].key);
-		json_put_text(row, "label", profile_state_label(profile, state));
+		json_put_text(row, "label", profile_state_label(writer->profile, state));
 		json_put_text(row, "frame", state_names[state].frame ?: "");
 	}
 }
@@ -294,6 +315,36 @@ static void append_functions(json_object *list, const struct writer *writer)
 	}
 }
 
+/* It is null for what the page doesn't have. */
+static void put_index(json_object *object, const char *key, const struct numbering *numbering,
+		      uint32_t index)
+{
+	if (index != NO_FUNCTION && numbering->is_used[index])
+		json_put_amount(object, key, numbering->numbers[index]);
+	else
+		json_put_null(object, key);
+}
+
+static void append_task_parts(json_object *list, const struct writer *writer)
+{
+	table_for_each(const struct task_part, part, &writer->task_parts) {
+		const struct task_site *site = &part->key.site;
+		json_object *row = json_append_object(list);
+
+		put_index(row, "task", &writer->functions, part->key.task);
+		put_index(row, "coroutine", &writer->functions, part->coroutine);
+		put_index(row, "thread", &writer->threads, part->key.thread);
+		json_put_bool(row, "isInExecutor", part->key.is_in_executor);
+		put_index(row, "func", &writer->functions, site->place.function);
+		json_put_number(row, "line", site->place.line);
+		put_index(row, "callee", &writer->functions, site->callee);
+		json_put_amount(row, "state", site->state);
+		json_put_amount(row, "time", part->time_ns);
+		json_put_amount(row, "longestStep", part->longest_step_ns);
+		json_put_amount(row, "count", part->task_cnt);
+	}
+}
+
 static void write_about(const struct writer *writer, enum view_clock clock,
 			const struct html_reshaping *reshaping)
 {
@@ -304,10 +355,12 @@ static void write_about(const struct writer *writer, enum view_clock clock,
 	put_export(json_put_object(about, "exported"), writer, reshaping);
 	/* Its keys and values are those of the page's address. */
 	json_put_text(json_put_object(about, "opensWith"), "clock", view_clock_key(clock));
-	append_states(json_put_array(about, "states"), writer->profile);
+	append_states(json_put_array(about, "states"), writer);
 	append_processes(json_put_array(about, "processes"), writer);
 	append_threads(json_put_array(about, "threads"), writer);
 	append_functions(json_put_array(about, "functions"), writer);
+	if (writer->profile->is_by_task)
+		append_task_parts(json_put_array(about, "taskParts"), writer);
 	fprintf(writer->out, "\"about\":%s",
 		json_object_to_json_string_ext(about, JSON_C_TO_STRING_NOSLASHESCAPE));
 	json_object_put(about);
@@ -366,6 +419,8 @@ static void write_samples(const struct writer *writer)
 	WRITE_COLUMN(writer, "sampleCount", &writer->samples, item->sample_cnt);
 	WRITE_COLUMN(writer, "sampleCalls", &writer->samples, item->call_cnt);
 	WRITE_COLUMN(writer, "sampleResumes", &writer->samples, item->resume_cnt);
+	if (writer->view.clock == VIEW_CLOCK_TASK)
+		WRITE_COLUMN(writer, "sampleSpawned", &writer->samples, item->spawned_ns);
 }
 
 static void write_segments(const struct writer *writer)
@@ -384,8 +439,10 @@ void html_data_write(FILE *out, const struct profile *profile, const struct view
 {
 	struct writer writer = { out, profile, *view };
 
-	if (profile->clocks == CLOCKS_BOTH)
+	if (profile->clocks == CLOCKS_BOTH && view->clock == VIEW_CLOCK_CPU)
 		writer.view.clock = VIEW_CLOCK_WALL;
+	if (profile->is_by_task)
+		writer.task_parts = task_table_find_parts(profile, view);
 	/* Folding drops some of a function's calls, and a part would pass for the whole. */
 	choose_samples(&writer, !reshaping->is_folded);
 	choose_segments(&writer);
@@ -403,6 +460,7 @@ void html_data_write(FILE *out, const struct profile *profile, const struct view
 	numbering_free(&writer.threads);
 	numbering_free(&writer.nodes);
 	numbering_free(&writer.functions);
+	table_clear(&writer.task_parts);
 	free(writer.samples.items);
 	free(writer.segments.items);
 }

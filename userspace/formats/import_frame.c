@@ -119,9 +119,10 @@ static struct imported_frame add_bare_name(struct profile *profile, const char *
 		{ FRAME_NAME_UNTRACED },
 		{ FRAME_NAME_FOLDED },
 		{ FRAME_NAME_TREE_FULL },
+		{ FRAME_NAME_EXECUTOR },
 	};
 
-	for (int state = 0; state < STATE_CNT; state++) {
+	for (int state = 0; state < SAMPLE_STATE_CNT; state++) {
 		if (state_names[state].frame && !strcmp(text, state_names[state].frame))
 			return (struct imported_frame){ .role = ROLE_WAIT, .wait = state };
 	}

@@ -1,12 +1,14 @@
 #include "formats/import_sums.h"
 
+#include "analysis/reshape.h"
 #include "formats/import.h"
 #include "profile/losses.h"
 #include "util/split.h"
 
 /* No import has these, so no export of one can bring them back. */
 #define RECORDED_ONLY_STATES                                                                       \
-	(1U << STATE_GIL_WAIT | 1U << STATE_LOCK_WAIT | 1U << STATE_SLEEP | 1U << STATE_RUNQUEUE)
+	(1U << STATE_GIL_WAIT | 1U << STATE_LOCK_WAIT | 1U << STATE_SLEEP | 1U << STATE_RUNQUEUE | \
+	 1U << STATE_AWAITING)
 
 struct survey {
 	uint32_t dialects; /* a bit for each */
@@ -107,6 +109,16 @@ static void add_stack(struct profile *profile, const struct imported_stack *stac
 		profile_add_loss(profile, LOST_INCONSISTENT_FRAMES, sample_cnt);
 }
 
+/* Only an export on the task clock has <awaiting>, and it has nothing of the threads' time. */
+static void make_task_samples(struct profile *profile)
+{
+	reshape_imported_tasks(profile);
+	table_for_each(const struct sample, sample, &profile->samples)
+		profile_add_task_sample(profile, sample);
+	table_clear(&profile->samples);
+	profile->has_tasks = true;
+}
+
 bool import_sums_settle(const struct import_sums *sums, uint32_t rate_hz)
 {
 	struct profile *profile = sums->stacks.profile;
@@ -132,6 +144,8 @@ bool import_sums_settle(const struct import_sums *sums, uint32_t rate_hz)
 	table_for_each(const struct imported_stack, stack, &sums->stacks.stacks)
 		add_stack(profile, stack, split_take(&times, (uint64_t)total_ns, stack->value),
 			  has_times ? stack->sample_cnt : stack->value);
+	if (survey.states >> STATE_AWAITING & 1)
+		make_task_samples(profile);
 	add_remarks(profile, sums, &survey);
 	return true;
 }

@@ -116,8 +116,8 @@ uint32_t profile_add_stack_under(struct profile *profile, const char *name, uint
 	return copy;
 }
 
-uint32_t profile_add_task_node(struct profile *profile, uint32_t parent, const char *name,
-			       const struct function *coroutine)
+uint32_t profile_add_task_frame(struct profile *profile, const char *name,
+				const struct function *coroutine)
 {
 	struct function task = coroutine ? *coroutine : (struct function){ 0 };
 
@@ -130,7 +130,13 @@ uint32_t profile_add_task_node(struct profile *profile, uint32_t parent, const c
 	task.key.name = profile_intern(profile, spelled);
 	task.hides_traceback = false;
 	free(spelled);
-	return profile_add_node(profile, parent, profile_add_frame(profile, &task, 0));
+	return profile_add_frame(profile, &task, 0);
+}
+
+uint32_t profile_add_task_node(struct profile *profile, uint32_t parent, const char *name,
+			       const struct function *coroutine)
+{
+	return profile_add_node(profile, parent, profile_add_task_frame(profile, name, coroutine));
 }
 
 bool profile_node_is_executor(const struct profile *profile, uint32_t node)

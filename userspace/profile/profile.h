@@ -248,6 +248,8 @@ void profile_add_sample(struct profile *profile, const struct sample *sample);
 void profile_add_task_sample(struct profile *profile, const struct sample *sample);
 /* A task has the name that the program gave it, or with NULL its coroutine's. That may be NULL too.
  */
+uint32_t profile_add_task_frame(struct profile *profile, const char *name,
+				const struct function *coroutine);
 uint32_t profile_add_task_node(struct profile *profile, uint32_t parent, const char *name,
 			       const struct function *coroutine);
 void profile_add_loss(struct profile *profile, const char *cause, uint64_t count);
@@ -268,6 +270,11 @@ struct profile *profile_select(const struct profile *from, uint32_t pid, bool wa
 static inline bool profile_knows_cpu_time(const struct profile *profile)
 {
 	return profile->clocks == CLOCKS_BOTH || profile->clocks == CLOCKS_CPU_ONLY;
+}
+
+static inline bool profile_has_only_task_time(const struct profile *profile)
+{
+	return profile->kind == PROFILE_IMPORTED && profile->has_tasks;
 }
 
 static inline const char *profile_state_label(const struct profile *profile,

@@ -27,10 +27,23 @@ function addCounts({ samples, tree }, { hasThread }, { calls, resumes }) {
   }
 }
 
+// The time of the tasks that a call started is in its own total, and in no other or any one state.
+function addSpawned({ samples, tree }, { hasThread, isEveryState }, { total }) {
+  if (!isEveryState) return;
+  samples.spawned.forEach((time, row) => {
+    if (hasThread[samples.thread[row]]) total[tree.nodeOfLineNode[samples.lineNode[row]]] += time;
+  });
+}
+
+function addWidths({ count, parent }, { own, width }) {
+  width.set(own);
+  for (let node = count - 1; node > 0; node--) width[parent[node]] += width[node];
+}
+
 // Rows reach nodes in no order, which is slow, so each row adds to as few columns as will do.
 function sumNodes(profile, filter, hasCalls, nodes) {
   const { kinds } = profile;
-  const { count, parent, func } = profile.tree;
+  const { count, parent, func, stackRoot } = profile.tree;
   const { leaf, owner, state } = filter.rows;
   const { own, total, cpuTotal, self, cpuSelf } = nodes;
 
@@ -45,8 +58,13 @@ function sumNodes(profile, filter, hasCalls, nodes) {
     total[node] += own[node];
     if (kinds[func[node]] !== Kind.wait) cpuTotal[node] += own[node];
     if (!node) break;
-    total[parent[node]] += total[node];
-    cpuTotal[parent[node]] += cpuTotal[node];
+    const above = stackRoot[node] === node ? 0 : parent[node];
+    total[above] += total[node];
+    cpuTotal[above] += cpuTotal[node];
+  }
+  if (profile.isOnTaskClock) {
+    addSpawned(profile, filter, nodes);
+    addWidths(profile.tree, nodes);
   }
   if (hasCalls) addCounts(profile, filter, nodes);
 }
@@ -89,9 +107,11 @@ function sumFunctions(profile, nodes, hasCalls) {
     }));
 }
 
-export function newNodeColumns({ tree }) {
+// `width` is all that is under a node, which only on the task clock differs from its total.
+export function newNodeColumns({ tree, isOnTaskClock }) {
   const names = ["own", "total", "cpuTotal", "self", "cpuSelf", "calls", "resumes"];
-  return Object.fromEntries(names.map((name) => [name, new Float64Array(tree.count)]));
+  const columns = Object.fromEntries(names.map((name) => [name, new Float64Array(tree.count)]));
+  return { ...columns, width: isOnTaskClock ? new Float64Array(tree.count) : columns.total };
 }
 
 // It overwrites the columns, and so spoils the last figures: new memory costs more than the sums.

@@ -11,6 +11,9 @@ export function makeFilter(profile, view) {
   for (const thread of view.threads) hasThread[thread] = 1;
   return {
     hasThread,
+    isEveryThread: !view.threads.length,
+    isEveryState: !chosenMask && exportedMask === EVERY_STATE_MASK,
+    chosenStateMask: chosenMask || exportedMask,
     availableStateMask: exportedMask & clockMask,
     stateMask: (chosenMask || exportedMask) & clockMask,
     isOnlyGc: (chosenMask || exportedMask) === 1 << State.gc,

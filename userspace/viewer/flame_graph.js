@@ -99,10 +99,10 @@ export class FlameGraph {
   zoomToMatch(step) {
     const { profile, figures, found, view } = this.app;
     if (!found) return;
-    const { total } = figures.nodes;
+    const { width } = figures.nodes;
     const matches = view.inverted
       ? this.root.children.filter(({ func }) => found.isMatch[func])
-      : found.nodes.toSorted((a, b) => total[b] - total[a]);
+      : found.nodes.toSorted((a, b) => width[b] - width[a]);
     const at = matches.indexOf(view.inverted ? this.zoomed : this.zoomed.node);
     const match = matches.at(at < 0 ? Math.min(step, 0) : (at + step) % matches.length);
     if (!match || view.inverted) return this.zoomTo(match);
@@ -183,13 +183,16 @@ export class FlameGraph {
     const time = (amount) => [formatAmount(profile, amount), this.describeShare(amount)];
     const ofNode = (key) =>
       view.inverted || !isFunctionKind(func.kind) ? 0 : figures.nodes[key][frame.node];
+    const holdsTasks = ofNode("total") !== ofNode("width");
+    const title = holdsTasks ? "With tasks under it" : "Total";
     return [
       h("bdi.name", null, functionName(func)),
       h("bdi.place", null, functionPlace(func)),
       h(
         "dl",
         null,
-        line(view.inverted && frame.depth ? "In this path" : "Total", ...time(frame.total)),
+        line(view.inverted && frame.depth ? "In this path" : title, ...time(frame.total)),
+        holdsTasks && line("Total", ...time(ofNode("total"))),
         ofNode("self") > 0 && line("Self", ...time(ofNode("self"))),
         ofNode("calls") > 0 && line("Calls", countOf(ofNode("calls"))),
         ofNode("resumes") > 0 && line("Resumes", countOf(ofNode("resumes"))),

@@ -40,7 +40,7 @@ class Frame {
 
 class CalleeFrame extends Frame {
   constructor(source, parent, node) {
-    super(parent, source.tree.func[node], source.nodes.total[node]);
+    super(parent, source.tree.func[node], source.nodes.width[node]);
     this.source = source;
     this.node = node;
   }
@@ -49,7 +49,7 @@ class CalleeFrame extends Frame {
     const { tree, nodes } = this.source;
     const children = [];
     for (let child = this.node + 1; child < tree.end[this.node]; child = tree.end[child]) {
-      if (nodes.total[child]) children.push(new CalleeFrame(this.source, this, child));
+      if (nodes.width[child]) children.push(new CalleeFrame(this.source, this, child));
     }
     return children;
   }

@@ -30,13 +30,14 @@ function countColumn(key, primitiveKey, title, hint) {
 
 // CPU stands beside wall time, unless it would say the same or nothing.
 function chooseColumns(profile, { total, cpuTotal, hasCalls, functions }) {
-  const hasBoth = profile.hasBothClocks && cpuTotal > 0 && cpuTotal < total;
+  const hasBoth = profile.clocks === "both" && cpuTotal > 0 && cpuTotal < total;
+  const clock = profile.isOnTaskClock ? "Task" : "Wall";
   const time = (...column) => timeColumn(profile, ...column);
   return [
     hasBoth && time("cpuSelf", "CPU self", SELF_HINT, cpuTotal),
     hasBoth && time("cpuTotal", "CPU total", TOTAL_HINT, cpuTotal),
-    time("self", hasBoth ? "Wall self" : "Self", SELF_HINT, total),
-    time("total", hasBoth ? "Wall total" : "Total", TOTAL_HINT, total),
+    time("self", hasBoth ? `${clock} self` : "Self", SELF_HINT, total),
+    time("total", hasBoth ? `${clock} total` : "Total", TOTAL_HINT, total),
     hasCalls && countColumn("calls", "primitiveCalls", "Calls", "All / those not recursive"),
     functions.some((row) => row.resumes) &&
       countColumn("resumes", "primitiveResumes", "Resumes", "A generator's steps after its first"),
@@ -88,8 +89,10 @@ export class FunctionTable {
 
   draw(figures, found, sortKey, isReversed, chosen) {
     const columns = [this.nameColumn, ...this.columnsFor(figures)];
-    // By CPU unless asked, or parked threads would lead every table.
-    const sortColumn = columns.find(({ key }) => key === sortKey) ?? columns[1];
+    const columnOf = (wanted) => columns.find(({ key }) => key === wanted);
+    // By CPU unless asked, or parked threads would lead every table. Tasks' waits are wanted.
+    const usual = this.app.profile.isOnTaskClock ? columnOf("self") : columns[1];
+    const sortColumn = columnOf(sortKey) ?? usual;
     const sorted = this.sortedFor(figures.functions, sortColumn, isReversed);
     const rows = found ? sorted.filter(({ func }) => found.isMatch[func]) : sorted;
     const tableRow = (row) =>
@@ -133,6 +136,7 @@ export class FunctionTable {
     const remarks = [
       profile.hasCalls && !hasCalls && "No call counts: they are not kept by time.",
       hasCalls && isByState && "Calls are counted whatever the clock and the states.",
+      profile.isOnTaskClock && "A total stays within its task.",
       filter.isOnlyGc && "Self is the GC time that a function triggered.",
     ];
     fill(

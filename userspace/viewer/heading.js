@@ -24,7 +24,7 @@ function describeRecording(profile) {
   ].filter(Boolean);
 }
 
-function describeExport({ exported, states, kind }) {
+function describeExport({ hasUnshownTasks, exported, states, kind }) {
   const options = [
     exported.pid && `--pid ${exported.pid}`,
     exported.thread && `--thread ${exported.thread}`,
@@ -37,6 +37,14 @@ function describeExport({ exported, states, kind }) {
     options.length && [
       "Filtered",
       ["This page has only what ", h("code", null, options.join(" ")), " leaves."],
+    ],
+    hasUnshownTasks && [
+      "Tasks",
+      [
+        "This capture has asyncio tasks. For them, export it with ",
+        h("code", null, "--tasks"),
+        ".",
+      ],
     ],
     exported.isFolded && [
       "Folded",

@@ -11,6 +11,7 @@ import { newPalette } from "./palette.js";
 import { loadProfile } from "./profile.js";
 import { search } from "./search.js";
 import { renderStates } from "./states_panel.js";
+import { TasksPanel } from "./tasks_panel.js";
 import { ThreadsPanel } from "./threads_panel.js";
 import { Timeline } from "./timeline.js";
 import { Toolbar } from "./toolbar.js";
@@ -28,6 +29,7 @@ function start(profile) {
     new Toolbar(app, flameGraph),
     ...(profile.hasTimeline ? [new Timeline(app)] : []),
     flameGraph,
+    ...(profile.taskParts ? [new TasksPanel(app)] : []),
     new FunctionTable(app),
     new FunctionDetails(app),
   ];

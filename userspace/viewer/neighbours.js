@@ -21,7 +21,7 @@ function findOwners({ count, parent, func }, isTransparent) {
 }
 
 function newRow(func, label) {
-  return { func, label, total: 0, calls: 0, primitiveCalls: 0, openUntil: 0 };
+  return { func, label, total: 0, calls: 0, primitiveCalls: 0, openUntil: new Map() };
 }
 
 // A call is primitive on an edge if that same edge isn't already on the stack.
@@ -29,8 +29,8 @@ function addToEdge(edges, otherEnd, tree, nodes, node) {
   if (!edges.has(otherEnd)) edges.set(otherEnd, newRow(otherEnd));
   const edge = edges.get(otherEnd);
   edge.calls += nodes.calls[node];
-  if (node < edge.openUntil) return;
-  edge.openUntil = tree.end[node];
+  if (node < edge.openUntil.get(tree.stackRoot[node])) return;
+  edge.openUntil.set(tree.stackRoot[node], tree.end[node]);
   edge.total += nodes.total[node];
   edge.primitiveCalls += nodes.calls[node];
 }

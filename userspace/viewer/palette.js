@@ -9,6 +9,8 @@ export const FRAME_COLOURS = {
   "frame-stdlib": "standard library",
   "frame-builtin": "builtins",
   "frame-region": "regions",
+  "frame-task": "tasks",
+  "frame-executor": "executors",
 };
 
 function pythonColour(profile, { file }) {
@@ -27,12 +29,14 @@ export function frameColour(profile, func) {
       return "frame-builtin";
     case Kind.region:
       return "frame-region";
+    case Kind.task:
+      return "frame-task";
     case Kind.gc:
       return "gc";
     case Kind.wait:
       return func.state;
     default:
-      return "frame-named";
+      return func.name === "<executor>" ? "frame-executor" : "frame-named";
   }
 }
 

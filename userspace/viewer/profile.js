@@ -1,5 +1,5 @@
 // Reads the data that userspace/formats/html_data.c wrote into the page.
-import { buildStackTree } from "./stack_tree.js";
+import { buildStackTree, findStacks } from "./stack_tree.js";
 
 // The values are those of capture.proto. The last two kinds are the viewer's own.
 export const Kind = {
@@ -14,7 +14,7 @@ export const Kind = {
   wait: -1,
   root: -2,
 };
-export const State = { cpu: 0, gc: 1, idle: 2 };
+export const State = { cpu: 0, gc: 1, idle: 2, awaiting: 9 };
 export const CPU_STATE_MASK = (1 << State.cpu) | (1 << State.gc);
 export const UNKNOWN_GENERATION = 3;
 
@@ -43,6 +43,7 @@ function readSamples(data) {
     generation: Uint8Array.from(data.sampleGeneration),
     calls: Float64Array.from(data.sampleCalls),
     resumes: Float64Array.from(data.sampleResumes),
+    spawned: Float64Array.from(data.sampleSpawned ?? []),
   };
 }
 
@@ -94,6 +95,8 @@ export async function loadProfile(base64) {
   const samples = readSamples(data);
   const segments = readSegments(data);
   const cpuSamples = data.sampleCount.filter((_, row) => samples.state[row] <= State.gc);
+  const isOnTaskClock = about.opensWith.clock === "task";
+  const tree = buildStackTree(lineNodes, kinds, about.functions.length, [samples, segments]);
 
   return {
     ...about,
@@ -102,12 +105,13 @@ export async function loadProfile(base64) {
     lineNodes,
     samples,
     segments,
-    tree: buildStackTree(lineNodes, kinds, about.functions.length, [samples, segments]),
+    tree: { ...tree, ...findStacks(tree, kinds, isOnTaskClock) },
+    isOnTaskClock,
     threadOrder: rankThreads(about.threads, samples),
     cpuSampleCount: cpuSamples.reduce((sum, count) => sum + count, 0),
     hasTimeline: segments.time.length > 0,
     hasCalls: about.kind === "traced" && !about.exported.isFolded,
-    hasBothClocks: about.clocks === "both",
+    hasBothClocks: about.clocks === "both" && !isOnTaskClock,
     hasStates: about.kind !== "imported" || samples.state.some((state) => state !== State.cpu),
   };
 }

@@ -35,7 +35,7 @@ export function search({ functions, tree }, figures, query) {
     found.isValid = false;
   }
   for (let node = 1; node < tree.count; ) {
-    const total = figures.nodes.total[node];
+    const total = figures.nodes.width[node];
     const isFound = total && isMatch[tree.func[node]];
     if (isFound) {
       found.nodes.push(node);
@@ -43,5 +43,5 @@ export function search({ functions, tree }, figures, query) {
     }
     node = isFound || !total ? tree.end[node] : node + 1;
   }
-  return { ...found, holdsMatch: findHolders(tree, figures.nodes.total, isMatch) };
+  return { ...found, holdsMatch: findHolders(tree, figures.nodes.width, isMatch) };
 }

@@ -53,21 +53,28 @@ function numberDepthFirst(table) {
 }
 
 // A total has each stack once, so only nodes whose function isn't already on the stack add to it.
-function findOutermost({ count, func, end }, functionCount) {
+// On the task clock a task begins a stack of its own: `stackRoot` is the task, or else the root.
+export function findStacks({ count, parent, func, end }, kinds, isOnTaskClock) {
   const isOutermost = new Uint8Array(count);
-  const openUntil = new Int32Array(functionCount);
-  for (let node = 0; node < count; node++) {
-    if (node < openUntil[func[node]]) continue;
-    isOutermost[node] = 1;
-    openUntil[func[node]] = end[node];
+  const [stackRoot, outerTwin] = [0, 0].map(() => new Int32Array(count));
+  const lastOutermost = new Int32Array(kinds.length);
+  for (let node = 1; node < count; node++) {
+    const beginsStack = isOnTaskClock && kinds[func[node]] === Kind.task;
+    let twin = lastOutermost[func[node]];
+    while (twin && node >= end[twin]) twin = outerTwin[twin];
+    stackRoot[node] = beginsStack ? node : stackRoot[parent[node]];
+    isOutermost[node] = !twin || twin < stackRoot[node];
+    outerTwin[node] = twin;
+    lastOutermost[func[node]] = isOutermost[node] ? node : twin;
   }
-  return isOutermost;
+  return { isOutermost, stackRoot };
 }
 
 // For each line node, the one just above the outermost <GC> of its stack, or else the root.
 function findTriggers({ parent, func }, kinds) {
   const triggers = new Int32Array(parent.length);
   for (let node = 1; node < parent.length; node++) {
+    if (kinds[func[node]] === Kind.task) continue;
     triggers[node] = triggers[parent[node]] || (kinds[func[node]] === Kind.gc ? parent[node] : 0);
   }
   return triggers;
@@ -107,10 +114,5 @@ export function buildStackTree(lineNodes, kinds, firstWaitFunction, rowTables) {
     });
     rows.owner = rows.ownerLineNode.map((node) => nodeOfLineNode[node]);
   }
-  return {
-    ...tree,
-    isOutermost: findOutermost(tree, kinds.length),
-    nodeOfLineNode,
-    triggerOfLineNode,
-  };
+  return { ...tree, nodeOfLineNode, triggerOfLineNode };
 }

@@ -90,7 +90,7 @@ export class Toolbar {
   render() {
     const { profile, figures, view } = this.app;
     const threadCount = view.threads.length || profile.threads.length;
-    const clock = view.clock === "cpu" ? " of CPU time" : " of wall time";
+    const clock = ` of ${view.clock === "cpu" ? "CPU" : view.clock} time`;
     const namesClock = profile.clocks !== "unstated";
 
     byId("wall-clock").setAttribute("aria-pressed", view.clock === "wall");

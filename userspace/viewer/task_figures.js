@@ -1,0 +1,38 @@
+// Adds up the table of asyncio's tasks, by the rules of analysis/task_table.c.
+import { hasState } from "./filter.js";
+import { State } from "./profile.js";
+
+function newTaskRow({ task, coroutine }) {
+  const times = { running: 0, offCpu: 0, awaiting: 0, executor: 0, longestStep: 0 };
+  return { task, coroutine, ...times, count: 0, waits: new Map() };
+}
+
+function addTaskTime(row, { isInExecutor, func, line, callee, state, time }) {
+  if (isInExecutor) {
+    row.executor += time;
+    return;
+  }
+  row[state === State.awaiting ? "awaiting" : "running"] += time;
+  if (state > State.gc && state !== State.awaiting) row.offCpu += time;
+  if (func === null || !time) return;
+  const key = `${func}:${line}:${callee}:${state}`;
+  if (!row.waits.has(key)) row.waits.set(key, { func, line, callee, state, time: 0 });
+  row.waits.get(key).time += time;
+}
+
+// The clock plays no part. A thread that has no time on it isn't listed, and so can't be chosen.
+export function sumTasks(profile, { hasThread, isEveryThread, chosenStateMask }) {
+  const rows = new Map();
+  for (const part of profile.taskParts) {
+    if (!isEveryThread && !hasThread[part.thread]) continue;
+    if (!rows.has(part.task)) rows.set(part.task, newTaskRow(part));
+    const row = rows.get(part.task);
+    row.count += part.count;
+    row.longestStep = Math.max(row.longestStep, part.longestStep);
+    if (hasState(chosenStateMask, part.state)) addTaskTime(row, part);
+  }
+  return [...rows.values()]
+    .filter(({ running, awaiting, executor, count }) => running || awaiting || executor || count)
+    .map((row) => ({ ...row, waits: [...row.waits.values()].sort((a, b) => b.time - a.time) }))
+    .sort((a, b) => b.running + b.executor - a.running - a.executor || b.awaiting - a.awaiting);
+}
