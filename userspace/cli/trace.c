@@ -38,9 +38,10 @@ static bool read_via(const struct option_spec *spec, const char *text, struct fa
 static bool check_usage(struct trace_request *request, struct failure *failure)
 {
 	struct trace_options *options = &request->options;
-	const char *hook_option = options->traces_builtins ? "--builtins"
-				  : options->starts_paused ? "--paused"
-							   : NULL;
+	const char *hook_option = options->traces_builtins		 ? "--builtins"
+				  : request->plan.recorder.follows_tasks ? "--tasks"
+				  : options->starts_paused		 ? "--paused"
+									 : NULL;
 
 	if (hook_option && request->via == VIA_USDT)
 		return fail(failure, "%s needs the hook. Leave out --via usdt.", hook_option);
@@ -96,6 +97,7 @@ int command_trace(int argc, char **argv)
 		  read_via, &request.via },
 		{ 0, "builtins", NULL, "count C functions too", read_flag,
 		  &request.options.traces_builtins },
+		TASKS_OPTION(&request.plan),
 		{ 0, "paused", NULL, "wait for pitviper.start() or a region", read_flag,
 		  &request.options.starts_paused },
 		{ 0, "timeline", NULL, "keep the order of calls and waits", read_flag,

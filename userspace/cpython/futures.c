@@ -4,6 +4,8 @@
  */
 #include "cpython/futures.h"
 
+#include "cpython/future_fields.h"
+
 #include <inttypes.h>
 #include <string.h>
 #include <xxhash.h>
@@ -12,24 +14,6 @@
 #define WORD_BYTES ((int64_t)sizeof(uint64_t))
 #define INT_DIGIT_BITS 30
 #define INT_TAG_BITS 3
-
-enum future_field {
-	FUTURE_LOOP,
-	FUTURE_FIRST_CALLBACK,
-	FUTURE_FIRST_CONTEXT,
-	FUTURE_MORE_CALLBACKS,
-};
-
-enum task_field {
-	TASK_WAITER,
-	TASK_COROUTINE,
-	TASK_NAME,
-	TASK_CONTEXT,
-	TASK_LINK,
-};
-
-/* After the header. A list of tasks must be followed before any task's type has been seen. */
-#define WORDS_BEFORE_TASK_FIELDS_314 13
 
 static unsigned minor_of(const struct py_kinds *kinds)
 {
@@ -96,10 +80,7 @@ bool py_future_callbacks(struct py_kinds *kinds, uint64_t addr, py_addrs *out)
 
 static uint64_t task_field(const struct py_kinds *kinds, uint64_t addr, enum task_field field)
 {
-	/* From 3.13 a word of flags comes first. */
-	return py_field(kinds, addr,
-			(int64_t)kinds->c_future_sz +
-				(field + (minor_of(kinds) >= 13)) * WORD_BYTES);
+	return py_field(kinds, addr, task_field_offset(kinds->c_future_sz, minor_of(kinds), field));
 }
 
 bool py_task_read(struct py_kinds *kinds, uint64_t addr, struct py_task *out)

@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "hook/task_area.h"
 #include "trace/events.h"
 #include "walk/records.h"
 
@@ -36,6 +37,7 @@ struct hook_settings {
 	__u8 uses_ticks; /* otherwise CLOCK_MONOTONIC */
 	__u8 traces_builtins;
 	__u8 starts_paused;
+	__u8 follows_tasks;
 };
 
 /* What a call costs, in ticks: between its own two events, and outside them. */
@@ -74,6 +76,7 @@ struct hook_area {
 	__u8 names[HOOK_NAMES_BYTES]; /* each a struct code_record, cut to size and aligned to 8 */
 	__u8 reply[HOOK_REPLY_BYTES];
 	struct event_buffer buffers[HOOK_MAX_THREADS];
+	struct task_area tasks;
 };
 
 #define HOOK_NAME_HEADER_BYTES __builtin_offsetof(struct code_record, data)

@@ -28,6 +28,8 @@ bool fork_follow(void)
 		header->settings = hook.settings;
 		header->is_armed = !hook.is_paused;
 		forking_frame = NULL;
+		if (hook.settings.follows_tasks)
+			tasks_begin(true);
 		hook.process->awaits_welcome = true;
 		tracer_tell(ASK_TO_FOLLOW_FORK);
 		if (hook.is_paused)

@@ -69,11 +69,12 @@ static __u64 hash_text(__u64 hash, struct text text)
 }
 
 /* A list that is full loses only names: the calls show as <unknown>, and are counted as lost. */
-static __u64 send_name(struct text name, struct text file, __s32 first_line, __u32 flags)
+static __u64 send_name(struct text name, struct text file, __s32 first_line, __u32 flags,
+		       enum function_role role)
 {
 	const __u64 top_bit = 1ULL << 63;
 	__u64 hash = hash_text(hash_text((__u64)flags << 32 | (__u32)first_line, name), file);
-	__u64 id = (hash | top_bit) >> SESSION_TAG_BITS;
+	__u64 id = ((hash | top_bit) >> SESSION_TAG_BITS & ~ROLE_MASK) | (__u64)role << ROLE_SHIFT;
 	__u64 size = hook_name_size(name.raw.size, file.raw.size);
 	struct hook_area *area = hook.process->area;
 
@@ -134,7 +135,8 @@ __u64 name_code(PyObject *code)
 	struct text file = text_of(field(code, hook.layout.code_filename));
 	__u64 id = send_name(text_of(field(code, hook.layout.code_name)), file,
 			     int_field(code, hook.layout.code_first_line),
-			     hides_traceback(code) ? CODE_HIDES_TRACEBACK : 0);
+			     hides_traceback(code) ? CODE_HIDES_TRACEBACK : 0,
+			     hook.settings.follows_tasks ? role_of_code(code) : ROLE_NONE);
 	struct saved_error error = save_error();
 
 	hook_lock();
@@ -149,7 +151,7 @@ __u64 name_code(PyObject *code)
 
 __u64 name_region(PyObject *name)
 {
-	return send_name(text_of(name), text_of(NULL), 0, CODE_IS_REGION);
+	return send_name(text_of(name), text_of(NULL), 0, CODE_IS_REGION, ROLE_NONE);
 }
 
 /* In cProfile's spelling, so that figures can be compared. Returns NULL if Python fails. */
@@ -182,8 +184,9 @@ static __u64 name_builtin(const PyMethodDef *method, PyObject *self, PyObject *m
 {
 	struct saved_error error = save_error();
 	PyObject *spelled = spell_builtin(method->name, self, module);
-	__u64 id = spelled ? send_name(text_of(spelled), text_of(NULL), 0, CODE_IS_BUILTIN)
-			   : TRACE_UNKNOWN;
+	__u64 id =
+		spelled ? send_name(text_of(spelled), text_of(NULL), 0, CODE_IS_BUILTIN, ROLE_NONE)
+			: TRACE_UNKNOWN;
 
 	Py_DecRef(spelled);
 	restore_error(error);

@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "hook/hook.h"
+#include "hook/roles.h"
 
 /* An id is stored with its session's number, since each session needs the names afresh. */
 #define SESSION_TAG_BITS 12

@@ -27,6 +27,8 @@ struct hook {
 	struct process_state *process;
 	struct py_layout layout;
 	struct py_object_layout objects;
+	struct py_task_layout tasks;
+	__u8 minor;
 	bool has_monitoring;
 
 	/* The session. */

@@ -209,6 +209,8 @@ static bool set_up(const struct py_release_layout *layout)
 		return false;
 	hook.layout = layout->walker;
 	hook.objects = layout->objects;
+	hook.tasks = layout->tasks;
+	hook.minor = layout->minor;
 	hook.has_monitoring = layout->objects.thread_profile_function == PY_ABSENT;
 	hook.process = page;
 	return true;

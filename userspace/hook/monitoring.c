@@ -49,13 +49,25 @@ CALLBACK(on_throw)
 	return Py_None;
 }
 
-CALLBACK(on_leave)
+HOT_PATH PyObject *leave(const PyObject *yielded)
 {
 	struct hook_thread *thread = ready_thread();
 
-	if (thread)
+	if (thread && likely(!hook.settings.follows_tasks))
 		stack_leave(thread, current_frame());
+	else if (thread)
+		tasks_leave(thread, current_frame(), yielded);
 	return Py_None;
+}
+
+CALLBACK(on_leave)
+{
+	return leave(NULL);
+}
+
+CALLBACK(on_yield)
+{
+	return leave(arguments[2]);
 }
 
 static bool is_c_function(const PyObject *callee)
@@ -111,7 +123,7 @@ static const struct {
 	{ "PY_RESUME", on_resume, FOR_FUNCTIONS },
 	{ "PY_THROW", on_throw, FOR_FUNCTIONS },
 	{ "PY_RETURN", on_leave, FOR_FUNCTIONS },
-	{ "PY_YIELD", on_leave, FOR_FUNCTIONS },
+	{ "PY_YIELD", on_yield, FOR_FUNCTIONS },
 	{ "PY_UNWIND", on_leave, FOR_FUNCTIONS },
 	{ "CALL", on_call, FOR_C_CALLS },
 	{ "C_RETURN", on_c_return, IMPLIED_BY_C_CALLS },

@@ -1,4 +1,5 @@
 /* Up to 3.11: each thread's profile function, of which there is only one. */
+#include "hook/asyncio.h"
 #include "hook/stack.h"
 
 static void *profile_function_of(const PyThreadState *state)
@@ -151,8 +152,13 @@ int on_profile_event(PyObject *self, PyObject *frame_object, int what, PyObject 
 
 		stack_enter(thread, frame, code,
 			    is_resumable(code) && frame_has_run(frame) ? EVENT_RESUME : EVENT_CALL);
-	} else if (what == PROFILE_RETURN) {
+	} else if (what == PROFILE_RETURN && likely(!hook.settings.follows_tasks)) {
 		stack_leave(thread, frame);
+	} else if (what == PROFILE_RETURN) {
+		bool yields =
+			is_resumable(code_of_frame(frame)) && coroutine_frame_is_suspended(frame);
+
+		tasks_leave(thread, frame, yields ? argument : NULL);
 	} else {
 		if (hook.settings.traces_builtins || thread->top->frame != frame)
 			take_c_event(thread, frame, what, argument);

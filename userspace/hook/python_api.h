@@ -38,6 +38,8 @@ enum {
 #pragma GCC visibility push(default)
 
 extern PyObject _Py_NoneStruct, PyCode_Type, PyCFunction_Type, PyMethodDescr_Type, PyUnicode_Type;
+extern PyObject PyCoro_Type, PyDict_Type, PyGen_Type, PyLong_Type, PyModule_Type, PySet_Type;
+extern PyObject _PyWeakref_RefType;
 extern PyObject *PyExc_ImportError, *PyExc_OSError, *PyExc_TypeError;
 #define Py_None (&_Py_NoneStruct)
 
@@ -49,6 +51,7 @@ PyObject *Py_BuildValue(const char *format, ...);
 PyObject *PyBool_FromLong(long value);
 PyObject *PyBytes_FromStringAndSize(const char *bytes, ssize_t size);
 PyObject *PyCFunction_NewEx(PyMethodDef *method, PyObject *self, PyObject *module);
+PyObject *PyDict_GetItem(PyObject *dict, PyObject *key);
 PyObject *PyDict_GetItemString(PyObject *dict, const char *key);
 void PyErr_Clear(void);
 void PyErr_Fetch(PyObject **type, PyObject **value, PyObject **traceback);
@@ -65,12 +68,15 @@ PyThreadState *PyInterpreterState_ThreadHead(void *interpreter);
 PyObject *PyList_GetItem(PyObject *list, ssize_t index);
 ssize_t PyList_Size(PyObject *list);
 long PyLong_AsLong(PyObject *number);
+unsigned long PyLong_AsUnsignedLongMask(PyObject *number);
 PyObject *PyLong_FromLong(long value);
 PyObject *PyModuleDef_Init(void *definition);
 PyObject *PyObject_CallFunction(PyObject *callable, const char *format, ...);
 PyObject *PyObject_CallMethod(PyObject *object, const char *name, const char *format, ...);
+PyObject *PyObject_GenericGetAttr(PyObject *object, PyObject *name);
 PyObject *PyObject_GetAttrString(PyObject *object, const char *name);
 PyObject *PyObject_Repr(PyObject *object);
+PyObject *PySequence_List(PyObject *iterable);
 PyObject *PySys_GetObject(const char *name);
 PyThreadState *PyThreadState_Get(void);
 PyThreadState *PyThreadState_Next(PyThreadState *state);
@@ -94,6 +100,7 @@ OPTIONAL int _PyCode_GetExtra(PyObject *code, ssize_t index, void **out);
 OPTIONAL int PyUnstable_Code_GetExtra(PyObject *code, ssize_t index, void **out);
 OPTIONAL int _PyCode_SetExtra(PyObject *code, ssize_t index, void *extra);
 OPTIONAL int PyUnstable_Code_SetExtra(PyObject *code, ssize_t index, void *extra);
+OPTIONAL int PyUnstable_TryIncRef(PyObject *object);
 OPTIONAL void _Py_MergeZeroLocalRefcount(PyObject *object); /* free-threaded builds only */
 
 PyObject *PyInit__pitviper_hook(void);

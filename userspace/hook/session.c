@@ -40,6 +40,8 @@ void session_mark_paused(bool is_paused)
 		return;
 	tracer_signal(is_paused ? SIGNAL_PAUSE : SIGNAL_RESUME, NULL);
 	hook.is_paused = is_paused;
+	if (hook.settings.follows_tasks)
+		tasks_forget();
 	write_once(hook.process->area->header.is_armed, false);
 	paused_event_cnt = 0;
 	session_renew_epoch();
@@ -85,6 +87,11 @@ void session_end(void)
 	/* The recorder reads the last names before it lets go of the probe. */
 	if (area && !tracer_is_attached())
 		madvise(area->names, sizeof(area->names), MADV_REMOVE);
+	if (area && !tracer_is_attached() && hook.settings.follows_tasks && !hook.is_finalizing) {
+		hook_lock();
+		tasks_release();
+		hook_unlock();
+	}
 	restore_error(error);
 }
 
@@ -124,6 +131,13 @@ static void begin(PyObject *calibration_loop, PyObject *empty_function)
 	}
 	take_settings(header);
 	regions_forget();
+	if (hook.settings.follows_tasks) {
+		bool has_asyncio = PyDict_GetItemString(PySys_GetObject("modules"), "asyncio");
+
+		hook_lock();
+		tasks_begin(has_asyncio);
+		hook_unlock();
+	}
 	session_renew_epoch();
 	hook.watches_switches = PyDict_GetItemString(PySys_GetObject("modules"), "greenlet");
 	hook.is_paused = false;

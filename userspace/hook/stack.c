@@ -114,6 +114,12 @@ static void match_frame(struct hook_thread *thread, size_t *depth, const void *f
 		match_call(thread, depth, (struct open_call){ frame, region_ids[i], OPEN_REGION });
 }
 
+static void match_place(struct hook_thread *thread, size_t *depth, const void *frame, __u32 place)
+{
+	if (place)
+		match_call(thread, depth, call_for_place(frame, place));
+}
+
 void stack_match(struct hook_thread *thread, const void *frame)
 {
 	const void *nearby[NEARBY_FRAMES_CNT];
@@ -129,8 +135,14 @@ void stack_match(struct hook_thread *thread, const void *frame)
 
 	for (size_t i = frames ? frame_cnt : 0; i--; frame = shown_frame(previous_of(frame)))
 		frames[i] = frame;
-	for (size_t i = 0; frames && i < frame_cnt; i++)
+	if (frames && hook.settings.follows_tasks)
+		match_place(thread, &depth, NULL, tasks_prepare_match(thread, frames, frame_cnt));
+	for (size_t i = 0; frames && i < frame_cnt; i++) {
+		if (hook.settings.follows_tasks)
+			match_place(thread, &depth, frames[i],
+				    tasks_place_before(thread, frames[i]));
 		match_frame(thread, &depth, frames[i]);
+	}
 	while (thread->bottom + depth < thread->top &&
 	       thread->bottom[depth + 1].kind >= OPEN_BUILTIN)
 		depth++;

@@ -7,7 +7,7 @@
 #pragma once
 
 #include "hook/functions.h"
-#include "hook/thread.h"
+#include "hook/tasks.h"
 
 HOT_PATH const void *current_frame(void)
 {
@@ -76,6 +76,8 @@ HOT_PATH void stack_enter(struct hook_thread *thread, const void *frame, PyObjec
 
 	if (!likely(id))
 		id = stack_name_code(thread, code);
+	if (!likely(!hook.settings.follows_tasks))
+		tasks_before_call(thread, frame, code, id, kind);
 	stack_push(thread, (struct open_call){ frame, id, OPEN_FRAME }, kind);
 	if (kind == EVENT_RESUME && hook.open_region_cnt)
 		stack_reenter_regions(thread, frame);

@@ -7,6 +7,7 @@ enum open_call_kind {
 	OPEN_FRAME,
 	/* These have no frame of their own, and carry that of the function that they are in. */
 	OPEN_REGION,
+	OPEN_PLACE, /* of a task's step; it has the frame that follows it */
 	OPEN_BUILTIN,
 	OPEN_COLLECTION,
 };
@@ -16,6 +17,34 @@ struct open_call {
 	const void *frame;
 	__u64 id;
 	enum open_call_kind kind;
+	__u32 place; /* with --tasks, once it has been needed */
+};
+
+/* The latest yield in a step, if that was the thread's latest event. */
+struct yield {
+	const void *to_frame;
+	long to_position;
+	const PyObject *value;
+	const void *frame; /* the first that yielded this value */
+	__u32 place;
+};
+
+/* With --tasks. The indexes are into struct task_area, and the objects are only compared. */
+struct thread_tasks {
+	__u64 area_cnt;
+	__u32 first_tally;
+	__u32 last_tally;
+	bool has_sent_owner;
+
+	__u64 record_era;
+	const void *newest_link;
+	const PyObject *searched_loop;
+	__u32 open_spawn;
+	__u32 running; /* the innermost record that has been entered */
+	const void *running_task;
+	const void *entry_frame;
+	__u32 switched_place; /* from which it has gone into another greenlet */
+	struct yield yield;
 };
 
 struct hook_thread {
@@ -27,6 +56,7 @@ struct hook_thread {
 	__u64 stack_epoch; /* in which it last sent its whole stack */
 	__u64 area_number;
 	__u64 session_number;
+	struct thread_tasks tasks;
 };
 
 extern __thread struct hook_thread *this_thread;

@@ -22,6 +22,8 @@ const char *loss_explanation(const char *cause)
 		{ LOST_EVENTS_UNREAD, "calls and returns whose memory could not be read" },
 		{ LOST_ENTRIES_MISSED,
 		  "calls that fired no probe, so others may have gone unseen" },
+		{ LOST_TASKS_FULL,
+		  "no room for more tasks or their stacks; task times are too low" },
 		{ LOST_TIMELINE_FULL, "the timeline ends early; raise --max-timeline" },
 		{ LOST_TASK_CHANGED,
 		  "a task ran or ended while it was read; its time is <unknown>" },

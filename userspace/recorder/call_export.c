@@ -14,6 +14,7 @@ struct call_export {
 	struct recorder *recorder;
 	struct profile *profile;
 	struct catalog_export *catalog;
+	struct task_export *tasks; /* NULL without --tasks */
 	struct table threads;
 	uint32_t overhead_node;
 	struct call_cost probe_cost;
@@ -62,13 +63,23 @@ static void add_up(struct call_export *export)
 				    sample_ns * (double)ledger->outer_probe_sample_cnt, 1 };
 }
 
+static void add_sample(struct call_export *export, struct sample sample, uint32_t graft)
+{
+	profile_add_sample(export->profile, &sample);
+	if (!export->tasks)
+		return;
+	sample.key.node = task_export_node(export->tasks, graft, sample.key.node);
+	profile_add_task_sample(export->profile, &sample);
+}
+
 static void add_time(struct call_export *export, const struct followed_thread *thread,
 		     uint32_t node, enum thread_state state, uint64_t time_ns)
 {
 	if (time_ns)
-		profile_add_sample(export->profile,
-				   &(struct sample){ .key = { thread->profile_index, node, state },
-						     .time_ns = time_ns });
+		add_sample(export,
+			   (struct sample){ .key = { thread->profile_index, node, state },
+					    .time_ns = time_ns },
+			   0);
 }
 
 /* Only a thread's total of stolen time is known, so each call gives up the same share. */
@@ -122,7 +133,7 @@ static void add_entry(struct call_export *export, const struct call_entry *entry
 	if (stack.lacks_own_name)
 		profile_add_loss(export->profile, LOST_NAMES, steps_of(entry));
 	if (sample.time_ns || sample.call_cnt || sample.resume_cnt)
-		profile_add_sample(export->profile, &sample);
+		add_sample(export, sample, stack.is_overhead ? 0 : entry->key.graft);
 }
 
 static void add_thread_totals(struct call_export *export, const struct followed_thread *thread)
@@ -185,6 +196,10 @@ static void add_timeline(struct call_export *export)
 					 state_at(&stack, source->key.kind),
 					 source->start_ns + early_ns - recorder->window_start_ns,
 					 source->duration_ns - early_ns,
+					 source->key.graft
+						 ? task_export_node(export->tasks,
+								    source->key.graft, stack.node)
+						 : ROOT_NODE,
 				 });
 	}
 	profile_sort_timeline(export->profile);
@@ -198,6 +213,8 @@ void call_export(struct recorder *recorder, struct profile *profile, struct cata
 		.recorder = recorder,
 		.profile = profile,
 		.catalog = catalog,
+		.tasks = recorder->tracer->tasks ? task_export_new(recorder, profile, catalog)
+						 : NULL,
 		.threads = TABLE_OF(struct thread_sums),
 		.overhead_node = profile_add_named_node(profile, ROOT_NODE, FRAME_NAME_OVERHEAD),
 		.moved_ns = recorder->sampled_overhead_ns,
@@ -212,6 +229,8 @@ void call_export(struct recorder *recorder, struct profile *profile, struct cata
 		entry->thread->calls = (struct thread_calls){ 0 };
 	}
 	add_timeline(&export);
+	if (export.tasks)
+		task_export_finish(export.tasks);
 	profile->tracing.call_cost_ns = export.moved_ns / max_u64(export.step_cnt, 1);
 	table_clear(&export.threads);
 }

@@ -6,8 +6,9 @@
 
 struct call_key_in_window {
 	uint32_t thread_id;
-	uint32_t call; /* a node of the catalog */
-	uint32_t kind; /* TIME_CPU, or a wait */
+	uint32_t call;	/* a node of the catalog */
+	uint32_t kind;	/* TIME_CPU, or a wait */
+	uint32_t graft; /* with --tasks, by which it has a place in a task; or 0 */
 };
 
 struct call_amount {
@@ -57,6 +58,15 @@ struct call_ledger {
 	uint64_t inner_probe_sample_cnt;
 	uint64_t outer_probe_sample_cnt;
 };
+
+/* Of a figure that only grows: what has not been counted of it yet, which now has. */
+static inline uint64_t take_growth(uint64_t now, uint64_t *counted)
+{
+	uint64_t growth = excess_u64(now, *counted);
+
+	*counted += growth;
+	return growth;
+}
 
 void call_ledger_init(struct call_ledger *ledger);
 void call_ledger_clear(struct call_ledger *ledger);

@@ -80,6 +80,7 @@ static void welcome(struct recorder *recorder, struct followed_process *process,
 		.uses_ticks = tracer->clock.uses_ticks,
 		.traces_builtins = tracer->options.traces_builtins,
 		.starts_paused = tracer->options.starts_paused,
+		.follows_tasks = tracer->tasks != NULL,
 	};
 	process->slot->trace.feed = FEED_HOOK;
 	process->trace.is_fed = true;
@@ -180,6 +181,8 @@ void hook_links_read(struct recorder *recorder)
 		uint32_t refusal_cnt = read_once(link->area->header.refused_thread_cnt);
 
 		read_names(recorder, link);
+		if (recorder->tracer->tasks)
+			task_tallies_read_caveats(recorder, link);
 		__sync_fetch_and_add(&recorder->shared.control->lost[LOSS_THREADS_FULL],
 				     excess_u64(refusal_cnt, link->counted_refusal_cnt));
 		link->counted_refusal_cnt = refusal_cnt;
@@ -237,6 +240,7 @@ void hook_links_release(struct recorder *recorder, bool all)
 		write_once(link->area->header.is_abandoned, true);
 		hook_link_reply(link, ANSWER_NO);
 		munmap(link->area, sizeof(*link->area));
+		free(link->places.items);
 		free(link);
 	}
 	tracer->links.count = kept_cnt;

@@ -85,7 +85,7 @@ struct recorder *recorder_new(const struct recorder_options *options, struct fai
 		probe_options.node_capacity = options->trace->max_nodes;
 		probe_options.timeline_capacity = options->trace->max_segments;
 		/* Before the slow load, over which its clock's rate is measured. */
-		recorder->tracer = tracer_new(options->trace, options->max_threads);
+		recorder->tracer = tracer_new(options);
 	}
 	recorder->options = *options;
 	recorder->probe = probe_open(&probe_options, failure);

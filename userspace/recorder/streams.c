@@ -16,6 +16,39 @@ static bool is_wait(const struct call_node *node)
 	return node->key.parent != NO_CALL_NODE && node->key.function_id < TRACE_GC;
 }
 
+/* With --tasks the hook enters calls that are no function's. */
+static bool has_task_bit(const struct recorder *recorder, const struct call_node *node,
+			 uint64_t bit)
+{
+	return recorder->tracer->tasks && node->key.function_id & bit;
+}
+
+static struct hook_link *link_of_node(const struct recorder *recorder, uint32_t index)
+{
+	while (recorder->shared.call_nodes[index].key.parent != NO_CALL_NODE)
+		index = recorder->shared.call_nodes[index].key.parent;
+	for (uint32_t i = 0; i < probe_stream_slot_cnt(recorder->probe); i++) {
+		const struct trace_stream *stream = &recorder->shared.streams[i];
+
+		if (read_once(stream->thread_id) && stream->root_node == index)
+			return hook_link_of(recorder->tracer, stream->image_id);
+	}
+	return NULL;
+}
+
+/* Once the node has its call, and its parent a graft. */
+static void find_graft(struct recorder *recorder, uint32_t index)
+{
+	uint32_t *grafts = recorder->tracer->tasks->graft_of_node;
+	const struct call_node *node = &recorder->shared.call_nodes[index];
+
+	grafts[index] = has_task_bit(recorder, node, TASK_PLACE_BIT)
+				? task_tallies_graft(recorder, link_of_node(recorder, index),
+						     recorder->tracer->call_of_node[index] - 1,
+						     node->key.function_id)
+				: grafts[node->key.parent];
+}
+
 /* The catalog's node for one of BPF's. A wait has that of the call which waits. */
 static uint32_t call_of(struct recorder *recorder, uint32_t index)
 {
@@ -34,15 +67,28 @@ static uint32_t call_of(struct recorder *recorder, uint32_t index)
 
 		if (key->parent == NO_CALL_NODE)
 			calls[at] = catalog_root_call(&recorder->catalog) + 1;
-		else if (is_wait(&nodes[at]))
+		else if (is_wait(&nodes[at]) ||
+			 has_task_bit(recorder, &nodes[at], TASK_PLACE_BIT | TASK_OWNER_BIT))
 			calls[at] = calls[key->parent];
 		else
 			calls[at] = catalog_add_call(&recorder->catalog, calls[key->parent] - 1,
 						     key->function_id) +
 				    1;
+		if (recorder->tracer->tasks)
+			find_graft(recorder, at);
 	}
 	free(unknown.items);
 	return calls[index] - 1;
+}
+
+static struct call_key_in_window key_of(struct recorder *recorder, uint32_t thread_id,
+					uint32_t node, uint32_t kind)
+{
+	const struct call_tasks *tasks = recorder->tracer->tasks;
+	uint32_t call = call_of(recorder, node);
+
+	return (struct call_key_in_window){ thread_id, call, kind,
+					    tasks ? tasks->graft_of_node[node] : 0 };
 }
 
 struct reading {
@@ -50,6 +96,7 @@ struct reading {
 	struct followed_thread *thread;
 	struct trace_stream stream; /* a copy, taken after its nodes were read */
 	struct table sums;
+	uint32_t first_tally;
 };
 
 static void add(struct reading *reading, uint32_t node, uint32_t kind, struct call_amount amount)
@@ -57,8 +104,7 @@ static void add(struct reading *reading, uint32_t node, uint32_t kind, struct ca
 	if (!amount.time_ns && !amount.call_cnt && !amount.resume_cnt)
 		return;
 
-	struct call_key_in_window key = { reading->thread->id, call_of(reading->recorder, node),
-					  kind };
+	struct call_key_in_window key = key_of(reading->recorder, reading->thread->id, node, kind);
 	struct call_entry *sum = table_upsert(&reading->sums, &key);
 
 	sum->amount.time_ns += amount.time_ns;
@@ -71,11 +117,14 @@ static void read_nodes(struct reading *reading, const struct trace_stream *strea
 	const struct call_node *nodes = reading->recorder->shared.call_nodes;
 
 	for (uint32_t at = __atomic_load_n(&stream->newest_node, __ATOMIC_ACQUIRE);
-	     at != NO_CALL_NODE; at = nodes[at].older)
+	     at != NO_CALL_NODE; at = nodes[at].older) {
+		if (has_task_bit(reading->recorder, &nodes[at], TASK_OWNER_BIT))
+			reading->first_tally = (uint32_t)nodes[at].key.function_id;
 		add(reading, at, is_wait(&nodes[at]) ? nodes[at].key.function_id : TIME_CPU,
 		    (struct call_amount){ read_once(nodes[at].time_ns),
 					  read_once(nodes[at].call_cnt),
 					  read_once(nodes[at].resume_cnt) });
+	}
 	__atomic_thread_fence(__ATOMIC_ACQUIRE);
 	reading->stream = *stream;
 }
@@ -84,9 +133,8 @@ static void add_segment(struct recorder *recorder, uint32_t thread_id, uint32_t 
 			uint64_t end_ns, uint64_t duration_ns)
 {
 	vec_push(&recorder->tracer->ledger.timeline,
-		 (struct call_segment){ { thread_id, call_of(recorder, node), kind },
-					end_ns - duration_ns,
-					duration_ns });
+		 (struct call_segment){ key_of(recorder, thread_id, node, kind),
+					end_ns - duration_ns, duration_ns });
 }
 
 /* The time that BPF has not put in a node yet. */
@@ -128,14 +176,6 @@ static void read_unreturned_calls(struct reading *reading)
 		add(reading, node, TIME_CPU, (struct call_amount){ .call_cnt = 1 });
 		node = reading->recorder->shared.call_nodes[node].key.parent;
 	}
-}
-
-static uint64_t take_growth(uint64_t now, uint64_t *counted)
-{
-	uint64_t growth = excess_u64(now, *counted);
-
-	*counted += growth;
-	return growth;
 }
 
 static struct call_cost call_cost_of(const struct tracer *tracer, struct hook_call_cost measured)
@@ -204,10 +244,27 @@ static void enter_growth(struct reading *reading, struct followed_stream *follow
 	}
 }
 
+static void enter_tallies(const struct reading *reading, struct followed_stream *followed,
+			  uint64_t until_ns)
+{
+	struct tally_reading tallies = {
+		.link = hook_link_of(reading->recorder->tracer, reading->stream.image_id),
+		.thread_id = reading->thread->id,
+		.first_tally = reading->first_tally,
+		.end_ns = min_u64(reading->stream.real_end_ns ?: NEVER_NS, until_ns),
+		.counted = &followed->counted_tallies,
+	};
+
+	if (tallies.link && tallies.first_tally)
+		task_tallies_read(reading->recorder, &tallies);
+}
+
 void followed_stream_free(struct followed_stream *stream)
 {
-	if (stream)
-		table_clear(&stream->counted);
+	if (!stream)
+		return;
+	table_clear(&stream->counted);
+	table_clear(&stream->counted_tallies);
 	free(stream);
 }
 
@@ -228,7 +285,8 @@ static void collect(struct recorder *recorder, uint32_t index, struct followed_t
 				   .sums = TABLE_OF(struct call_entry) };
 
 	if (!*followed)
-		*followed = alloc_copy(&(struct followed_stream){ TABLE_OF(struct call_entry) },
+		*followed = alloc_copy(&(struct followed_stream){ TABLE_OF(struct call_entry),
+								  task_tallies_new_counted() },
 				       sizeof(**followed));
 	read_nodes(&reading, &recorder->shared.streams[index]);
 	if (reading.stream.is_timed)
@@ -237,6 +295,7 @@ static void collect(struct recorder *recorder, uint32_t index, struct followed_t
 		read_unreturned_calls(&reading);
 	enter_totals(&reading, *followed);
 	enter_growth(&reading, *followed);
+	enter_tallies(&reading, *followed, until_ns);
 	table_clear(&reading.sums);
 	recorder->tracer->has_traced = true;
 }

@@ -55,3 +55,10 @@ void tick_clock_publish(struct tick_clock *clock, struct trace_control *control)
 	control->anchors[(control->anchor_cnt + 1) % 2] = now;
 	__atomic_add_fetch(&control->anchor_cnt, 1, __ATOMIC_RELEASE);
 }
+
+__u64 tick_clock_ticks_at(const struct tick_clock *clock, __u64 real_ns)
+{
+	double later_ns = (double)(__s64)(real_ns - clock->last.real_ns);
+
+	return clock->last.ticks + (__s64)(later_ns / tick_clock_ns(clock, 1));
+}

@@ -7,14 +7,16 @@
 #include <inttypes.h>
 #include <unistd.h>
 
-struct tracer *tracer_new(const struct trace_options *options, uint32_t max_threads)
+struct tracer *tracer_new(const struct recorder_options *options)
 {
 	struct tracer *tracer = alloc_zeroed(1, sizeof(*tracer));
 
-	tracer->options = *options;
+	tracer->options = *options->trace;
 	tracer->session_id = hash_step(unix_ns(), getpid());
-	tracer->stream_in_slot = alloc_zeroed(max_threads, sizeof(void *));
-	tracer->call_of_node = alloc_zeroed(options->max_nodes, sizeof(*tracer->call_of_node));
+	tracer->stream_in_slot = alloc_zeroed(options->max_threads, sizeof(void *));
+	tracer->call_of_node =
+		alloc_zeroed(options->trace->max_nodes, sizeof(*tracer->call_of_node));
+	tracer->tasks = options->follows_tasks ? call_tasks_new(options->trace->max_nodes) : NULL;
 	tracer->so_far = profile_new();
 	tick_clock_start(&tracer->clock);
 	call_ledger_init(&tracer->ledger);
@@ -35,6 +37,7 @@ void tracer_free(struct recorder *recorder)
 	for (uint32_t i = 0; i < recorder->options.max_threads; i++)
 		followed_stream_free(tracer->stream_in_slot[i]);
 	call_ledger_clear(&tracer->ledger);
+	call_tasks_free(tracer->tasks);
 	profile_free(tracer->so_far);
 	free(tracer->folders.items);
 	free(tracer->links.items);
@@ -208,6 +211,10 @@ struct profile *tracer_finish(struct recorder *recorder)
 	recorder_look(recorder);
 	__atomic_store_n(&recorder->shared.control->trace.stop_ns, monotonic_ns(),
 			 __ATOMIC_SEQ_CST);
+	vec_for_each(link, &tracer->links) {
+		if (tracer->tasks)
+			write_once((*link)->area->tasks.is_stopped, true);
+	}
 	probe_feed_count_open_calls(recorder);
 	vec_for_each(process, &recorder->processes)
 		process_detach_function_probes(recorder, *process);

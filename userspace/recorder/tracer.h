@@ -3,6 +3,7 @@
 
 #include "hook/area.h"
 #include "probe/tracing.h"
+#include "recorder/call_tasks.h"
 #include "recorder/internal.h"
 #include "recorder/tick_clock.h"
 #include "target/hook_folder.h"
@@ -14,6 +15,8 @@ struct hook_link {
 	uint64_t area_addr; /* in the target */
 	uint64_t names_read_sz;
 	uint32_t counted_refusal_cnt;
+	VEC(uint32_t) places; /* the recorder's for each of the hook's */
+	uint64_t refused_task_cnt;
 	bool has_request; /* that needs a window to be closed */
 	bool is_gone;
 };
@@ -21,6 +24,7 @@ struct hook_link {
 /* What the ledger has had of one stream. */
 struct followed_stream {
 	struct table counted; /* of struct call_entry */
+	struct table counted_tallies;
 	struct trace_stream counted_totals;
 };
 
@@ -48,6 +52,7 @@ struct tracer {
 	uint32_t *call_of_node; /* the catalog's node plus one, for each of BPF's */
 	uint64_t timeline_read_cnt;
 	struct call_ledger ledger;
+	struct call_tasks *tasks; /* NULL without --tasks */
 
 	struct profile *so_far; /* the windows that save() and clear() have closed */
 	bool has_begun;		/* a process that turns up from now on has had a head start */
@@ -61,7 +66,7 @@ struct tracer {
 };
 
 /* tracer.c */
-struct tracer *tracer_new(const struct trace_options *options, uint32_t max_threads);
+struct tracer *tracer_new(const struct recorder_options *options);
 void tracer_free(struct recorder *recorder);
 void tracer_look(struct recorder *recorder);
 /* With an exec, an exit, or the end of the trace. */
