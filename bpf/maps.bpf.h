@@ -30,6 +30,15 @@ struct {
 	__type(value, struct process_slot);
 } processes __weak SEC(".maps");
 
+/* Indexed like the processes, when tasks are followed. */
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(map_flags, BPF_F_MMAPABLE);
+	__uint(max_entries, 1);
+	__type(key, __u32);
+	__type(value, struct task_runtime);
+} task_runtimes __weak SEC(".maps");
+
 struct {
 	__uint(type, BPF_MAP_TYPE_QUEUE);
 	__uint(max_entries, 1);
@@ -172,6 +181,8 @@ int walk_current_stack(struct thread_slot *thread, struct process_slot *process,
 int cut_clock(struct thread_slot *thread, __u32 epoch);
 int observe_collector(struct thread_slot *thread, struct process_slot *process, struct walk *walk);
 /* These are described where they are defined. */
+__u64 link_current_stack(struct thread_slot *thread, const struct process_slot *process,
+			 struct cpu_scratch *cpu);
 int send_function(struct walk *walk, __u64 code_addr, __u64 function_id);
 int walk_find_thread(struct walk *walk);
 int walk_take_frame(struct walk *walk);

@@ -30,7 +30,7 @@ static __always_inline bool sample_stream(struct task_struct *task, struct threa
 	return true;
 }
 
-static __always_inline int sample_current_task(bool traces)
+static __always_inline int sample_current_task(enum recording_mode mode)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct thread_slot *thread = thread_of(task);
@@ -52,7 +52,7 @@ static __always_inline int sample_current_task(bool traces)
 	thread->sample_cnt++;
 
 	note_current_task(task, thread, process);
-	if (traces && sample_stream(task, thread, process))
+	if (mode == MODE_TRACES && sample_stream(task, thread, process))
 		return 0;
 	walk_current_stack(thread, process, cpu, task->flags & PF_EXITING);
 
@@ -67,6 +67,10 @@ static __always_inline int sample_current_task(bool traces)
 		key.kind = thread->gc.start_ns ? TIME_GC_PROBED : TIME_GC_INFERRED;
 		key.gc_generation = cpu->walk.gc_generation;
 	}
+	if (mode == MODE_TASKS) {
+		key.stack_id = link_current_stack(thread, process, cpu);
+		one.longest_ns = seen_step_ns(thread);
+	}
 	count_time(thread, &key, &one, thread->epoch);
 	return 0;
 }
@@ -74,11 +78,17 @@ static __always_inline int sample_current_task(bool traces)
 SEC("perf_event")
 int on_sample(void *context)
 {
-	return sample_current_task(false);
+	return sample_current_task(MODE_SAMPLES);
+}
+
+SEC("perf_event")
+int on_task_sample(void *context)
+{
+	return sample_current_task(MODE_TASKS);
 }
 
 SEC("perf_event")
 int on_traced_sample(void *context)
 {
-	return sample_current_task(true);
+	return sample_current_task(MODE_TRACES);
 }

@@ -53,14 +53,39 @@ static __always_inline __u32 walk_skip_shift(struct thread_slot *thread, struct 
 	return min_u64(excess_u64(debt_ns, WALK_BURST_NS) / WALK_HALVING_NS, WALK_MAX_SKIP_SHIFT);
 }
 
+static __always_inline void ask_for_sweeps(void)
+{
+	if (!read_once(control.sweeping)) {
+		control.sweeping = true;
+		wake_recorder();
+	}
+}
+
+static __always_inline void link_wait(struct thread_slot *thread,
+				      const struct process_slot *process, struct cpu_scratch *cpu)
+{
+	struct thread_clock *clock = &thread->clock;
+
+	clock->stack_id = link_current_stack(thread, process, cpu);
+	clock->step_before_ns = seen_step_ns(thread);
+	/* An executor's new thread begins its work before the task that sent it has got to await
+	 * it. */
+	if (cpu->walk.tasks.lacks_sender) {
+		clock->stack_is_poor = true;
+		ask_for_sweeps();
+	}
+}
+
 static __always_inline void walk_within_budget(struct task_struct *task, struct thread_slot *thread,
-					       struct process_slot *process)
+					       struct process_slot *process,
+					       enum recording_mode mode)
 {
 	struct cpu_scratch *cpu = this_cpu_scratch();
 	struct thread_clock *clock = &thread->clock;
 	bool granted = thread->granted_walk_cnt;
 
 	clock->stack_id = 0;
+	clock->step_before_ns = 0;
 	if (!cpu)
 		return;
 	if (granted)
@@ -69,10 +94,7 @@ static __always_inline void walk_within_budget(struct task_struct *task, struct 
 	if (clock->skip_shift && bpf_get_prandom_u32() & ((1U << clock->skip_shift) - 1)) {
 		if (!process->gc_probed && process->live_thread_cnt > 1)
 			observe_collector(thread, process, &cpu->walk);
-		if (!read_once(control.sweeping)) {
-			control.sweeping = true;
-			wake_recorder();
-		}
+		ask_for_sweeps();
 		return;
 	}
 	walk_current_stack(thread, process, cpu, task->flags & PF_EXITING);
@@ -80,6 +102,8 @@ static __always_inline void walk_within_budget(struct task_struct *task, struct 
 	clock->stack_is_poor = cpu->walk.stack.end == STACK_NO_INTERPRETER ||
 			       cpu->walk.stack.end == STACK_READ_FAULT ||
 			       process->python_verdict != VERDICT_OPEN;
+	if (mode == MODE_TASKS)
+		link_wait(thread, process, cpu);
 
 	__u64 cost_ns = bpf_ktime_get_ns() - clock->left_ns;
 
@@ -89,8 +113,9 @@ static __always_inline void walk_within_budget(struct task_struct *task, struct 
 }
 
 static __always_inline void switch_out(struct task_struct *task, struct thread_slot *thread,
-				       bool preempted, __u32 task_state, bool traces)
+				       bool preempted, __u32 task_state, enum recording_mode mode)
 {
+	bool traces = mode == MODE_TRACES;
 	struct process_slot *process = process_of(thread);
 	struct thread_clock *clock = &thread->clock;
 	struct sched_counters counters;
@@ -118,7 +143,7 @@ static __always_inline void switch_out(struct task_struct *task, struct thread_s
 		struct trace_stream *stream = traces ? timed_stream_of(thread) : NULL;
 
 		if (!stream)
-			walk_within_budget(task, thread, process);
+			walk_within_budget(task, thread, process, mode);
 		clock->wait_kind = preempted || task_state == TASK_RUNNING
 					   ? TIME_RUNQUEUE
 					   : blocked_kind(task, task_state, thread, process);
@@ -143,31 +168,38 @@ static __always_inline void switch_in(struct thread_slot *thread, bool traces)
 }
 
 static __always_inline int switch_tasks(bool preempted, struct task_struct *prev,
-					struct task_struct *next, __u32 prev_state, bool traces)
+					struct task_struct *next, __u32 prev_state,
+					enum recording_mode mode)
 {
 	struct thread_slot *thread = thread_of(prev);
 
 	if (thread)
-		switch_out(prev, thread, preempted, prev_state, traces);
+		switch_out(prev, thread, preempted, prev_state, mode);
 	thread = thread_of(next);
 	if (thread)
-		switch_in(thread, traces);
+		switch_in(thread, mode == MODE_TRACES);
 	return 0;
 }
 
-/* Only one of these two is loaded, so that sampling doesn't wait for the tracer to be verified. */
 SEC("tp_btf/sched_switch")
 int BPF_PROG(on_switch, bool preempted, struct task_struct *prev, struct task_struct *next,
 	     unsigned int prev_state)
 {
-	return switch_tasks(preempted, prev, next, prev_state, false);
+	return switch_tasks(preempted, prev, next, prev_state, MODE_SAMPLES);
+}
+
+SEC("tp_btf/sched_switch")
+int BPF_PROG(on_task_switch, bool preempted, struct task_struct *prev, struct task_struct *next,
+	     unsigned int prev_state)
+{
+	return switch_tasks(preempted, prev, next, prev_state, MODE_TASKS);
 }
 
 SEC("tp_btf/sched_switch")
 int BPF_PROG(on_traced_switch, bool preempted, struct task_struct *prev, struct task_struct *next,
 	     unsigned int prev_state)
 {
-	return switch_tasks(preempted, prev, next, prev_state, true);
+	return switch_tasks(preempted, prev, next, prev_state, MODE_TRACES);
 }
 
 /*

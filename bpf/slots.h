@@ -9,7 +9,7 @@
 
 #include "thread_clock.h"
 #include "trace/tree.h"
-#include "walk/runtime.h"
+#include "walk/task_state.h"
 
 #define COMM_SZ 16
 
@@ -35,6 +35,13 @@ struct process_slot {
 	struct process_trace trace;
 	struct py_collector collector;
 	struct py_runtime runtime; /* valid while its image_id is the process's */
+};
+
+/* From the recorder. */
+struct task_runtime {
+	__u64 image_id; /* written last: the rest is valid while this is the process's */
+	__u64 running_tasks_addr;
+	struct py_heap heap;
 };
 
 /* Written by the GC probes alone. They can be preempted, so they keep out of the clock. */
@@ -65,6 +72,9 @@ struct thread_slot {
 	__u32 predating_frame_cnt; /* its outermost frames, that were there before tracing began */
 	char comm[COMM_SZ];
 	struct py_thread python;
+	struct py_loop loop;
+	__u64 step_id; /* of the task that it was last seen in */
+	__u64 step_start_ns;
 	struct swept_stack swept;
 	struct thread_clock clock;
 	struct thread_clock clock_before_cut;
@@ -88,12 +98,12 @@ struct counter {
 	__u64 event_cnt;
 	__u64 measured_ns;
 	__u64 sampled_ns; /* short waits, weighted */
-	__u64 longest_ns;
+	__u64 longest_ns; /* of the GC pauses, or of the task's steps so far */
 };
 
 SHARED_INLINE struct counter wait_amount(const struct wait_credit *credit, __u64 time_ns)
 {
-	struct counter amount = { .event_cnt = 1 };
+	struct counter amount = { .event_cnt = 1, .longest_ns = credit->step_ns };
 
 	if (credit->measured)
 		amount.measured_ns = time_ns;

@@ -1,34 +1,7 @@
 /* Walks the current thread, and sends the recorder each stack and function that it lacks. */
-#include "maps.bpf.h"
+#include "send.bpf.h"
 #include "walk/frames.h"
 #include "walk/names.h"
-
-#define RING_WAKE_BYTES (512UL * 1024)
-
-struct scratch_ref {
-	struct cpu_scratch *cpu;
-};
-
-static __always_inline bool was_sent(__u64 id)
-{
-	return bpf_map_lookup_elem(&sent_ids, &id);
-}
-
-static __always_inline void mark_sent(__u64 id)
-{
-	__u8 sent = true;
-
-	bpf_map_update_elem(&sent_ids, &id, &sent, BPF_ANY);
-}
-
-static __always_inline bool send_record(void *record, __u64 size)
-{
-	/* The recorder comes by on its own now and then; a wake-up for each record would cost more.
-	 */
-	if (bpf_ringbuf_query(&records, BPF_RB_AVAIL_DATA) > RING_WAKE_BYTES)
-		wake_recorder();
-	return bpf_ringbuf_output(&records, record, size, BPF_RB_NO_WAKEUP) == 0;
-}
 
 /* Now is the one moment at which the code object is sure to be alive. Returns whether it went. */
 __noinline int send_function(struct walk *walk, __u64 code_addr, __u64 function_id)
@@ -60,20 +33,6 @@ static long send_function_step(__u32 step, void *context)
 	if (!send_function(walk, walk->code_addrs[index], walk->stack.frames[index].function_id))
 		cpu->send_failed = true;
 	return REPEAT_CONTINUE;
-}
-
-static __always_inline void send_stack(struct cpu_scratch *cpu)
-{
-	struct stack_record *stack = &cpu->walk.stack;
-	struct scratch_ref ref = { cpu };
-
-	if (was_sent(stack->stack_id))
-		return;
-	cpu->send_failed = false;
-	repeat(stack->frame_cnt, send_function_step, &ref);
-	/* Whatever failed stays unsent, and is tried again when the stack comes back. */
-	if (send_record(stack, stack_record_size(stack)) && !cpu->send_failed)
-		mark_sent(stack->stack_id);
 }
 
 static __always_inline void infer_gc(struct walk *walk, struct process_slot *process)
@@ -134,6 +93,6 @@ __noinline int walk_current_stack(struct thread_slot *thread, struct process_slo
 		walk->gc_trigger_frame_addr = thread->gc.trigger_frame_addr;
 	}
 	walk_frames(walk, end);
-	send_stack(cpu);
+	send_stack(cpu, send_function_step);
 	return 0;
 }

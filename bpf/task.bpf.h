@@ -6,6 +6,13 @@
 
 #include <bpf/bpf_core_read.h>
 
+/* Each has its own programs, so that none waits for the others' code to be verified. */
+enum recording_mode {
+	MODE_SAMPLES,
+	MODE_TASKS,
+	MODE_TRACES,
+};
+
 static __always_inline void read_sched_counters(const struct task_struct *task, bool settled,
 						struct sched_counters *out)
 {
@@ -61,6 +68,12 @@ static __always_inline void note_current_task(struct task_struct *task, struct t
 		process->python_verdict = VERDICT_OPEN;
 		wake_recorder();
 	}
+}
+
+/* After link_current_stack(). */
+static __always_inline __u64 seen_step_ns(const struct thread_slot *thread)
+{
+	return thread->step_id ? thread->clock.since_ns - thread->step_start_ns : 0;
 }
 
 /* The recorder reads the clocks from another CPU, and tries again if these overlapped its read. */

@@ -27,10 +27,11 @@ struct thread_clock {
 	__u64 counted_delay_ns;
 	__u64 reported_delay_ns;
 	__u64 switch_cnt;
-	__u64 wait_kind;     /* of the time off the CPU since left_ns */
-	__u64 stack_id;	     /* where it left the CPU; 0 if it wasn't walked */
-	__u32 skip_shift;    /* the chance of that walk was 1 in 2^skip_shift */
-	__u16 stack_is_poor; /* the recorder may do better: it can fault pages in, or learn more */
+	__u64 wait_kind;      /* of the time off the CPU since left_ns */
+	__u64 stack_id;	      /* where it left the CPU; 0 if it wasn't walked */
+	__u64 step_before_ns; /* how long a task's step had been seen to last by then */
+	__u32 skip_shift;     /* the chance of that walk was 1 in 2^skip_shift */
+	__u16 stack_is_poor;  /* the recorder may do better: it can fault pages in, or learn more */
 	__u16 ended;
 	/* Between these, the call tree has the thread's time and total_ns does not. 0 for never. */
 	__u64 traced_from_ns;
@@ -175,6 +176,7 @@ struct swept_stack {
 /* How to count the waits of a span: under which stack, and as measured or as a sample. */
 struct wait_credit {
 	__u64 stack_id; /* 0 if there is none */
+	__u64 step_ns;	/* if it is in a task's step, that has lasted this long at least */
 	__u32 weight_shift;
 	bool measured;
 	bool skipped; /* it wasn't drawn: the samples stand in for it */
@@ -188,7 +190,9 @@ SHARED_INLINE struct wait_credit thread_clock_credit(const struct thread_clock *
 						     const struct swept_stack *swept)
 {
 	__u64 until_ns = clock->resumed_ns ? clock->resumed_ns : clock->since_ns;
-	struct wait_credit credit = { .stack_id = clock->stack_id };
+	struct wait_credit credit = { .stack_id = clock->stack_id,
+				      .step_ns = clock->step_before_ns +
+						 excess_u64(until_ns, clock->left_ns) };
 	bool was_swept = swept->left_ns == clock->left_ns;
 
 	/* The wait that a thread was first found in is swept at once, whatever its length. */

@@ -18,7 +18,9 @@ enum time_kind {
 	TIME_SLEEP,
 	TIME_RUNQUEUE,
 	TIME_OTHER,
-	TIME_STOLEN, /* on a CPU, but the hypervisor or interrupts had it */
+	TIME_STOLEN,   /* on a CPU, but the hypervisor or interrupts had it */
+	TIME_AWAITING, /* not a thread's: a suspended task of its loop, which the recorder samples
+			*/
 };
 
 /* A power of two, so that a mask bounds an index for the verifier. */

@@ -119,7 +119,13 @@ static inline long take_frame_step(__u32 index, void *context)
 
 	if (!walk->next_frame_addr)
 		return REPEAT_STOP;
+
+	__u64 frame_cnt = bounded(walk->stack.frame_cnt, STACK_MAX_FRAMES);
+
+	walk->frame_addrs[frame_cnt] = walk->next_frame_addr;
 	walk->stack.end = walk_take_frame(walk);
+	if (walk->stack.frame_cnt > frame_cnt && walk->code_summary.is_coroutine)
+		walk->coroutine_frame_cnt = frame_cnt + 1;
 	return walk->stack.end == STACK_COMPLETE ? REPEAT_CONTINUE : REPEAT_STOP;
 }
 
@@ -137,6 +143,7 @@ SHARED_ROUTINE int walk_frames(struct walk *walk, int end)
 	stack->frame_cnt = 0;
 	stack->frames_in_gc = NO_GC_FRAME;
 	stack->end = end;
+	walk->coroutine_frame_cnt = 0;
 	walk->next_frame_addr = walk->top_frame_addr;
 	repeat(FRAME_MAX_STEPS, take_frame_step, &ref);
 	if (stack->end == STACK_COMPLETE && walk->next_frame_addr)

@@ -113,6 +113,7 @@ SHARED_ROUTINE int walk_identify_code(struct walk *walk, __u64 code_addr)
 	summary->bytecode_copies_addr = optional_u64(code, layout->code_bytecode_copies);
 	summary->first_traceable_off = 2 * (__s64)optional_u32(code, layout->code_first_traceable);
 	summary->is_resumable = field_u32(code, layout->code_flags) & PY_RESUMABLE_CODE_FLAGS;
+	summary->is_coroutine = field_u32(code, layout->code_flags) & PY_COROUTINE_CODE_FLAGS;
 	id = hash_step(id, version << 32 | field_u32(code, layout->code_first_line));
 	id = hash_step(id, field_u64(code, layout->code_name) ^ summary->unit_cnt << 40);
 	id = hash_step(id, field_u64(code, layout->code_line_table));

@@ -112,3 +112,18 @@ SHARED_ROUTINE int walk_describe_code(struct walk *walk, __u64 code_addr, __u64 
 	code->line_table_sz = 0;
 	return false;
 }
+
+/* A task's name travels as a function with no file. Returns whether it could be read. */
+SHARED_ROUTINE int walk_describe_task_name(struct walk *walk, __u64 addr, __u64 id)
+{
+	if (!walk)
+		return false;
+	struct code_record *code = &walk->code;
+
+	code->type = RECORD_CODE;
+	code->flags = 0;
+	code->function_id = id;
+	code->filename = (struct raw_text){ .char_sz = 1 };
+	code->line_table_sz = 0;
+	return walk_copy_name(walk, addr, 0, false);
+}

@@ -16,6 +16,7 @@
 enum record_type {
 	RECORD_STACK,
 	RECORD_CODE,
+	RECORD_TASKS, /* a stack_record whose frames are those of enum task_link */
 };
 
 /* Why a walk ended. */
@@ -32,6 +33,20 @@ enum stack_end {
 struct raw_frame {
 	__u64 function_id;
 	__s64 instruction_off; /* in bytes; negative before the first instruction */
+};
+
+/*
+ * In place of a frame's instruction_off. A RECORD_TASKS goes from the innermost task to the
+ * outermost that awaits it, and has the frames of each outermost first.
+ */
+enum task_link {
+	LINK_THREAD_STACK = -16, /* always first, with that stack's id, or 0 for a suspended task */
+	LINK_TASK,     /* begins a task, with the id of its name, or 0 for a default one */
+	LINK_EXECUTOR, /* begins an executor's work */
+	LINK_CALLS,    /* the thread's frames, counted from the leaf: from the upper 32 bits to the
+			  lower */
+	LINK_GAP,      /* frames that can't be read */
+	LINK_LAST = LINK_GAP,
 };
 
 struct stack_record {

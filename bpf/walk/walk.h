@@ -9,7 +9,7 @@
 
 #include "arch.h"
 #include "walk/records.h"
-#include "walk/runtime.h"
+#include "walk/task_state.h"
 
 #define OBJECT_MAX_BYTES 512
 #define CHUNK_WINDOW_BYTES 8192
@@ -27,6 +27,7 @@ struct code_summary {
 	__u64 bytecode_copies_addr;
 	__s64 first_traceable_off;
 	__u64 is_resumable; /* a generator or a coroutine */
+	__u64 is_coroutine;
 };
 
 struct walk {
@@ -73,6 +74,9 @@ struct walk {
 	/* The results. */
 	struct stack_record stack;
 	__u64 code_addrs[STACK_MAX_FRAMES];
+	__u64 frame_addrs[STACK_MAX_FRAMES + 1];
+	__u64 coroutine_frame_cnt; /* from the leaf up to the outermost coroutine */
+	struct task_walk tasks;
 	struct code_record code;
 };
 

@@ -1,10 +1,7 @@
-/*
- * Which tasks wait for a future. Only 3.14 records that, but on every version a future's callbacks
- * lead there: straight to a task, or to the next future, such as that of a gather.
- */
+/* All the tasks that wait for a future, straight or through others, such as that of a gather. */
 #pragma once
 
-#include "cpython/futures.h"
+#include "cpython/task.h"
 
 struct py_awaiter {
 	uint64_t task_addr;
@@ -16,4 +13,4 @@ struct py_awaiter {
 typedef VEC(struct py_awaiter) py_awaiters;
 
 /* Adds them, some perhaps more than once. Returns false if there were too many to follow. */
-bool py_find_awaiters(struct py_kinds *kinds, uint64_t future_addr, py_awaiters *out);
+bool py_find_awaiters(const struct py_asyncio *asyncio, uint64_t future_addr, py_awaiters *out);

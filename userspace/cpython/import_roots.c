@@ -43,8 +43,8 @@ void import_roots_learn(struct import_roots *roots, const struct interpreter *in
 	uint64_t list_addr = py_dict_get(interpreter, sys_addr, "path");
 	uint64_t entry_addr;
 
-	for (uint64_t i = 0;
-	     i < SYS_PATH_MAX_ENTRIES && (entry_addr = py_list_item(interpreter, list_addr, i));
+	for (uint64_t i = 0; i < SYS_PATH_MAX_ENTRIES &&
+			     (entry_addr = py_list_item(&interpreter->heap, list_addr, i));
 	     i++) {
 		char *folder = py_read_str(interpreter, entry_addr);
 

@@ -41,6 +41,9 @@ static void place_runtime(struct interpreter *interpreter, const struct module *
 	const struct py_binary *binary = &interpreter->binary;
 	struct py_runtime *runtime = &interpreter->runtime;
 
+	interpreter->heap = (struct py_heap){ &interpreter->memory.reader, binary->layout->minor,
+					      binary->layout->walker, binary->layout->objects,
+					      binary->layout->tasks };
 	runtime->layout = binary->layout->walker;
 	runtime->static_start_addr = module->start_addr;
 	runtime->static_end_addr = module->start_addr + binary->size;

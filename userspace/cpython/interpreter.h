@@ -9,6 +9,7 @@ struct interpreter {
 	struct process_memory memory;
 	struct py_binary binary;
 	struct py_runtime runtime;
+	struct py_heap heap;
 	char *binary_path; /* as the process names it */
 	int probes_fd;	   /* the binary, if it has USDT probes; otherwise -1 */
 

@@ -4,25 +4,10 @@
 #include "walk/text.h"
 
 #define DICT_MAX_ENTRIES 65536
-#define SET_MAX_SLOTS (1 << 23)
-
-/* Type flags, fixed by the stable ABI. */
-#define TYPE_IS_LIST (1UL << 25)
-#define TYPE_IS_TUPLE (1UL << 26)
-#define TYPE_IS_BYTES (1UL << 27)
-#define TYPE_IS_STR (1UL << 28)
-#define TYPE_IS_DICT (1UL << 29)
 
 static bool read_bytes(const struct interpreter *interpreter, void *out, size_t size, uint64_t addr)
 {
 	return memory_read(&interpreter->memory.reader, out, size, addr);
-}
-
-static uint8_t read_byte(const struct interpreter *interpreter, uint64_t addr)
-{
-	uint8_t value;
-
-	return read_bytes(interpreter, &value, sizeof(value), addr) ? value : 0;
 }
 
 static const struct py_object_layout *object_layout(const struct interpreter *interpreter)
@@ -32,23 +17,7 @@ static const struct py_object_layout *object_layout(const struct interpreter *in
 
 uint64_t py_read_word(const struct interpreter *interpreter, uint64_t object_addr, int64_t offset)
 {
-	uint64_t value;
-
-	return object_addr && read_bytes(interpreter, &value, sizeof(value), object_addr + offset)
-		       ? value
-		       : 0;
-}
-
-static uint64_t type_of(const struct interpreter *interpreter, uint64_t addr)
-{
-	return py_read_word(interpreter, addr, interpreter->runtime.layout.object_type);
-}
-
-static bool is_instance(const struct interpreter *interpreter, uint64_t addr, uint64_t type_flag)
-{
-	return py_read_word(interpreter, type_of(interpreter, addr),
-			    object_layout(interpreter)->type_flags) &
-	       type_flag;
+	return py_word(&interpreter->heap, object_addr, offset);
 }
 
 static bool read_characters(const struct interpreter *interpreter, uint64_t addr,
@@ -58,7 +27,7 @@ static bool read_characters(const struct interpreter *interpreter, uint64_t addr
 	size_t header_sz = layout->str_compact_data + sizeof(uint64_t);
 	struct object_copy header = { 0 };
 
-	if (!is_instance(interpreter, addr, TYPE_IS_STR))
+	if (!py_is_instance(&interpreter->heap, addr, TYPE_IS_STR))
 		return false;
 	/* A short ASCII string may end, with its page, before the other kinds' header would. */
 	if (!read_bytes(interpreter, header.bytes, header_sz, addr) &&
@@ -91,7 +60,7 @@ bool py_str_has_surrogates(const struct interpreter *interpreter, uint64_t addr)
 
 uint64_t py_bytes_size(const struct interpreter *interpreter, uint64_t addr)
 {
-	return is_instance(interpreter, addr, TYPE_IS_BYTES)
+	return py_is_instance(&interpreter->heap, addr, TYPE_IS_BYTES)
 		       ? py_read_word(interpreter, addr,
 				      interpreter->runtime.layout.object_item_cnt)
 		       : 0;
@@ -109,97 +78,23 @@ static bool str_equals(const struct interpreter *interpreter, uint64_t addr, con
 	       !memcmp(copy.bytes + layout->str_ascii_data, ascii, length);
 }
 
-uint64_t py_list_item(const struct interpreter *interpreter, uint64_t list_addr, uint64_t index)
+static void read_items(const struct interpreter *interpreter, const struct py_entries *entries,
+		       struct py_items *out)
 {
-	if (!is_instance(interpreter, list_addr, TYPE_IS_LIST) ||
-	    index >= py_read_word(interpreter, list_addr,
-				  interpreter->runtime.layout.object_item_cnt))
-		return 0;
-	return py_read_word(
-		interpreter,
-		py_read_word(interpreter, list_addr, object_layout(interpreter)->list_items),
-		(int64_t)(index * sizeof(uint64_t)));
-}
-
-uint64_t py_tuple_item(const struct interpreter *interpreter, uint64_t tuple_addr, uint64_t index)
-{
-	const struct py_layout *layout = &interpreter->runtime.layout;
-
-	if (!is_instance(interpreter, tuple_addr, TYPE_IS_TUPLE) ||
-	    index >= py_read_word(interpreter, tuple_addr, layout->object_item_cnt))
-		return 0;
-	return py_read_word(interpreter, tuple_addr,
-			    (int64_t)(layout->tuple_items + index * sizeof(uint64_t)));
-}
-
-bool py_set_members(const struct interpreter *interpreter, uint64_t set_addr, py_addrs *out)
-{
-	const struct py_task_layout *layout = &interpreter->binary.layout->tasks;
-	uint64_t table_addr = py_read_word(interpreter, set_addr, layout->set_table);
-	uint64_t mask = py_read_word(interpreter, set_addr, layout->set_mask);
-
-	if (mask >= SET_MAX_SLOTS)
-		return false;
-
-	struct {
-		uint64_t member_addr;
-		int64_t hash; /* -1 where a member was removed */
-	} *slots = alloc_zeroed(mask + 1, sizeof(*slots));
-	bool is_whole = read_bytes(interpreter, slots, (mask + 1) * sizeof(*slots), table_addr) &&
-			table_addr == py_read_word(interpreter, set_addr, layout->set_table) &&
-			mask == py_read_word(interpreter, set_addr, layout->set_mask);
-
-	for (uint64_t i = 0; is_whole && i <= mask; i++) {
-		if (slots[i].member_addr && slots[i].hash != -1)
-			vec_push(out, slots[i].member_addr);
-	}
-	free(slots);
-	return is_whole;
-}
-
-/* The hash table that stands between a keys object's header and its entries. */
-static uint64_t index_table_size(const struct interpreter *interpreter, uint64_t keys_addr)
-{
-	const struct py_object_layout *layout = object_layout(interpreter);
-
-	if (layout->keys_slot_cnt == PY_ABSENT)
-		return 1ULL << (read_byte(interpreter, keys_addr + layout->keys_log2_index_sz) &
-				63);
-
-	uint64_t slot_cnt = py_read_word(interpreter, keys_addr, layout->keys_slot_cnt);
-
-	return slot_cnt * (slot_cnt <= UINT8_MAX ? 1 : slot_cnt <= UINT16_MAX ? 2 : 4);
-}
-
-/* values_addr is 0 where the values stand beside their keys. */
-static void read_items(const struct interpreter *interpreter, uint64_t keys_addr,
-		       uint64_t values_addr, struct py_items *out)
-{
-	const struct py_object_layout *layout = object_layout(interpreter);
-	uint64_t entry_cnt = py_read_word(interpreter, keys_addr, layout->keys_entry_cnt);
-
-	if (!entry_cnt || entry_cnt > DICT_MAX_ENTRIES)
+	if (!entries->count || entries->count > DICT_MAX_ENTRIES)
 		return;
 
-	/* An entry ends with key and value. A hash comes first, unless all keys are strings. */
-	size_t word_cnt = layout->keys_kind != PY_ABSENT &&
-					  read_byte(interpreter, keys_addr + layout->keys_kind)
-				  ? 2
-				  : 3;
-	uint64_t *words = alloc_resize(NULL, entry_cnt * word_cnt, sizeof(*words));
+	size_t word_cnt = entries->word_cnt;
+	uint64_t *words = alloc_resize(NULL, entries->count * word_cnt, sizeof(*words));
+	bool is_read = read_bytes(interpreter, words, entries->count * word_cnt * sizeof(*words),
+				  entries->first_addr);
 
-	if (!read_bytes(interpreter, words, entry_cnt * word_cnt * sizeof(*words),
-			keys_addr + layout->keys_indexes +
-				index_table_size(interpreter, keys_addr)))
-		entry_cnt = 0;
-	for (uint64_t i = 0; i < entry_cnt; i++) {
+	for (uint64_t i = 0; is_read && i < entries->count; i++) {
 		const uint64_t *pair = words + (i + 1) * word_cnt - 2;
 		struct py_item item = { word_cnt == 3 ? pair[-1] : 0, pair[0], pair[1] };
 
-		if (values_addr)
-			item.value_addr =
-				py_read_word(interpreter, values_addr,
-					     (int64_t)(layout->values_items + i * sizeof(*words)));
+		if (entries->values_addr)
+			item.value_addr = py_entry_value(&interpreter->heap, entries, i);
 		if (item.key_addr && item.value_addr)
 			vec_push(&out->items, item);
 	}
@@ -208,11 +103,10 @@ static void read_items(const struct interpreter *interpreter, uint64_t keys_addr
 
 void py_dict_items(const struct interpreter *interpreter, uint64_t dict_addr, struct py_items *out)
 {
-	const struct py_object_layout *layout = object_layout(interpreter);
+	struct py_entries entries;
 
-	if (is_instance(interpreter, dict_addr, TYPE_IS_DICT))
-		read_items(interpreter, py_read_word(interpreter, dict_addr, layout->dict_keys),
-			   py_read_word(interpreter, dict_addr, layout->dict_values), out);
+	py_dict_entries(&interpreter->heap, dict_addr, &entries);
+	read_items(interpreter, &entries, out);
 }
 
 uint64_t py_dict_stamp(const struct interpreter *interpreter, uint64_t dict_addr)
@@ -247,48 +141,13 @@ uint64_t py_dict_get(const struct interpreter *interpreter, uint64_t dict_addr, 
 	return take_value(interpreter, &items, key);
 }
 
-/* From 3.11 an instance may have no dict, only values that go with its type's shared keys. */
-static uint64_t find_bare_values(const struct interpreter *interpreter, uint64_t addr,
-				 uint64_t type_addr, uint64_t type_flags, uint64_t dict_addr)
-{
-	const struct py_object_layout *layout = object_layout(interpreter);
-
-	if (type_flags & layout->inline_values_flag) {
-		uint64_t values_addr =
-			addr + py_read_word(interpreter, type_addr, layout->type_basic_sz);
-
-		return read_byte(interpreter, values_addr + layout->values_valid) ? values_addr : 0;
-	}
-	if (layout->managed_values_before)
-		return py_read_word(interpreter, addr, -layout->managed_values_before);
-	/* 3.12 keeps either in one word, and marks values by subtracting 1. */
-	return dict_addr & 1 ? dict_addr + 1 : 0;
-}
-
 uint64_t py_instance_get(const struct interpreter *interpreter, uint64_t addr, const char *key)
 {
-	const struct py_object_layout *layout = object_layout(interpreter);
-	uint64_t type_addr = type_of(interpreter, addr);
-	uint64_t type_flags = py_read_word(interpreter, type_addr, layout->type_flags);
-
-	if (!(type_flags & layout->managed_dict_flag)) {
-		int64_t dict_off =
-			(int64_t)py_read_word(interpreter, type_addr, layout->type_dict_offset);
-
-		return dict_off > 0 ? py_dict_get(interpreter,
-						  py_read_word(interpreter, addr, dict_off), key)
-				    : 0;
-	}
-
-	uint64_t dict_addr = py_read_word(interpreter, addr, -layout->managed_dict_before);
-	uint64_t values_addr =
-		find_bare_values(interpreter, addr, type_addr, type_flags, dict_addr);
 	struct py_items items = { 0 };
+	struct py_entries entries;
 
-	if (!values_addr)
-		return py_dict_get(interpreter, dict_addr, key);
-	read_items(interpreter, py_read_word(interpreter, type_addr, layout->type_shared_keys),
-		   values_addr, &items);
+	py_instance_entries(&interpreter->heap, addr, &entries);
+	read_items(interpreter, &entries, &items);
 	return take_value(interpreter, &items, key);
 }
 

@@ -6,6 +6,7 @@
 
 #include "cpython/interpreter.h"
 #include "util/alloc.h"
+#include "walk/objects.h"
 
 struct py_item {
 	uint64_t key_hash; /* 0 in a dict whose keys are all strings */
@@ -26,10 +27,6 @@ char *py_read_str(const struct interpreter *interpreter, uint64_t addr);
 bool py_str_has_surrogates(const struct interpreter *interpreter, uint64_t addr);
 /* 0 if it isn't a bytes. */
 uint64_t py_bytes_size(const struct interpreter *interpreter, uint64_t addr);
-uint64_t py_list_item(const struct interpreter *interpreter, uint64_t list_addr, uint64_t index);
-uint64_t py_tuple_item(const struct interpreter *interpreter, uint64_t tuple_addr, uint64_t index);
-/* Adds a set's members. Returns false if it changed size meanwhile, or is too large. */
-bool py_set_members(const struct interpreter *interpreter, uint64_t set_addr, py_addrs *out);
 
 void py_dict_items(const struct interpreter *interpreter, uint64_t dict_addr, struct py_items *out);
 /* Changes when a key is added. */

@@ -1,118 +1,190 @@
 #include "cpython/task_lists.h"
 
-#include "cpython/futures.h"
+#include "arch.h"
 #include "cpython/thread_states.h"
-#include "target/proc.h"
+#include "walk/futures.h"
 
-#define LIST_READ_TRIES 20
+#define SET_MAX_SLOTS (1 << 23)
+#define SET_READ_TRIES 20
 #define LINKED_TASKS_MAX (1 << 22)
+#define LIST_MAX_SETBACKS 4096
+/* Reading a task costs about as much as listing this many, so a long list gives more draws. */
+#define LINKS_PER_DRAW 512
+/* After the header. A list of tasks must be followed before any task's type has been seen. */
+#define WORDS_BEFORE_TASK_FIELDS_314 13
 
-static bool read_set(const struct py_kinds *kinds, uint64_t set_addr, py_addrs *out)
+struct set_slot {
+	uint64_t member_addr;
+	int64_t hash; /* -1 where a member was removed */
+};
+
+/* A copy of some of a set's slots. */
+struct set_part {
+	uint64_t first;
+	uint64_t count;
+	uint64_t slot_cnt; /* of the whole set */
+	struct set_slot slots[ARCH_PAGE_SZ / sizeof(struct set_slot)];
+};
+
+struct link {
+	uint64_t next_addr;
+	uint64_t previous_addr;
+};
+
+/* Tasks that were made in a row lie side by side. */
+struct page_copy {
+	uint64_t addr;
+	uint8_t bytes[ARCH_PAGE_SZ];
+};
+
+static uint64_t stride_for(uint64_t task_cnt, uint64_t wanted_cnt)
 {
-	for (int try = 0; set_addr && try < LIST_READ_TRIES; try++) {
-		if (py_set_members(kinds->interpreter, set_addr, out))
-			return true;
-	}
-	return !set_addr;
+	return wanted_cnt && task_cnt > wanted_cnt ? task_cnt / wanted_cnt : 1;
 }
 
-static bool read_weak_set(const struct py_kinds *kinds, uint64_t addr, py_addrs *out)
+/* Where the set has been resized, the part begins at the same share of it as `first` did. */
+static bool read_set_part(const struct py_heap *heap, uint64_t set_addr, uint64_t first,
+			  struct set_part *part)
 {
-	size_t first = out->count;
-	bool is_whole = read_set(kinds, py_instance_get(kinds->interpreter, addr, "data"), out);
+	uint64_t old_slot_cnt = part->slot_cnt;
 
-	for (size_t i = first; i < out->count; i++)
-		out->items[i] = py_field(kinds, out->items[i], kinds->layout->weakref_object);
-	return is_whole;
-}
+	for (int try = 0; try < SET_READ_TRIES; try++) {
+		uint64_t table_addr = py_word(heap, set_addr, heap->tasks.set_table);
+		uint64_t mask = py_word(heap, set_addr, heap->tasks.set_mask);
 
-/* A link whose way back is wrong has been taken out of the list, or put into it anew. */
-static bool follow_links(const struct py_kinds *kinds, uint64_t head_addr, py_addrs *out)
-{
-	int64_t link_off = py_task_link_offset(kinds->interpreter);
-	uint64_t addr = py_field(kinds, head_addr, 0), previous_addr = head_addr;
-	struct {
-		uint64_t next_addr;
-		uint64_t previous_addr;
-	} link;
-
-	for (int step = 0; addr != head_addr && step < LINKED_TASKS_MAX; step++) {
-		if (!memory_read(&kinds->interpreter->memory.reader, &link, sizeof(link), addr) ||
-		    link.previous_addr != previous_addr)
+		if (mask >= SET_MAX_SLOTS)
 			return false;
-		vec_push(out, addr - link_off);
-		previous_addr = addr;
-		addr = link.next_addr;
-	}
-	return addr == head_addr;
-}
-
-static bool read_linked_list(const struct py_kinds *kinds, uint64_t head_addr, py_addrs *out)
-{
-	for (int try = 0; try < LIST_READ_TRIES; try++) {
-		if (follow_links(kinds, head_addr, out))
+		part->slot_cnt = mask + 1;
+		part->first = old_slot_cnt ? first * part->slot_cnt / old_slot_cnt : first;
+		part->count =
+			min_u64(excess_u64(part->slot_cnt, part->first), ARRAY_LEN(part->slots));
+		if (memory_read(heap->memory, part->slots, part->count * sizeof(*part->slots),
+				table_addr + part->first * sizeof(*part->slots)) &&
+		    table_addr == py_word(heap, set_addr, heap->tasks.set_table))
 			return true;
 	}
 	return false;
 }
 
-bool py_list_tasks(struct py_kinds *kinds, const struct table *states, py_addrs *out)
+/* Each slot is read just before its task is, or tasks that live briefly would be missed. */
+static bool draw_from_set(const struct py_heap *heap, uint64_t set_addr, bool is_weak,
+			  const struct task_draw *draw)
 {
-	const struct interpreter *interpreter = kinds->interpreter;
+	uint64_t member_cnt = min_u64(py_word(heap, set_addr, heap->tasks.set_used), SET_MAX_SLOTS);
+	uint64_t stride = stride_for(member_cnt, draw->wanted_cnt);
+	struct set_part part;
+
+	part.first = part.count = part.slot_cnt = 0;
+	for (uint64_t index = draw->random % stride, step = 0;
+	     member_cnt && (!part.slot_cnt || index < part.slot_cnt); index += stride) {
+		if (index >= part.first + part.count) {
+			if (++step > SET_MAX_SLOTS || !read_set_part(heap, set_addr, index, &part))
+				return false;
+			index = part.first;
+		}
+
+		struct set_slot slot =
+			part.count ? part.slots[index - part.first] : (struct set_slot){ 0 };
+
+		if (!slot.member_addr || slot.hash == -1)
+			continue;
+		draw->take(draw->context,
+			   is_weak ? py_word(heap, slot.member_addr, heap->tasks.weakref_object)
+				   : slot.member_addr,
+			   stride, false);
+		if (draw->wanted_cnt)
+			part.count = 0;
+	}
+	return true;
+}
+
+static bool read_link(const struct py_heap *heap, struct page_copy *page, uint64_t addr,
+		      struct link *out)
+{
+	uint64_t offset = addr % ARCH_PAGE_SZ;
+
+	if (offset > ARCH_PAGE_SZ - sizeof(*out))
+		return memory_read(heap->memory, out, sizeof(*out), addr);
+	if (page->addr != addr - offset || !page->addr) {
+		page->addr = 0;
+		if (!memory_read(heap->memory, page->bytes, ARCH_PAGE_SZ, addr - offset))
+			return false;
+		page->addr = addr - offset;
+	}
+	memcpy(out, page->bytes + offset, sizeof(*out));
+	return true;
+}
+
+/* Adds the links. One whose way back is wrong has left the list, so it goes on from an earlier one.
+ */
+static bool follow_links(const struct py_heap *heap, uint64_t head_addr, py_addrs *out)
+{
+	uint64_t addr = py_word(heap, head_addr, 0);
+	size_t first = out->count, setback_cnt = 0;
+	struct page_copy page;
+	struct link link;
+
+	page.addr = 0;
+	while (addr != head_addr && out->count < LINKED_TASKS_MAX &&
+	       setback_cnt < LIST_MAX_SETBACKS) {
+		uint64_t previous_addr =
+			out->count > first ? out->items[out->count - 1] : head_addr;
+
+		if (read_link(heap, &page, addr, &link) && link.previous_addr == previous_addr) {
+			vec_push(out, addr);
+			addr = link.next_addr;
+			continue;
+		}
+		page.addr = 0;
+		setback_cnt++;
+		addr = out->count > first ? out->items[--out->count] : py_word(heap, head_addr, 0);
+		/* A thread that has ended has no list. */
+		if (!addr)
+			return true;
+	}
+	return addr == head_addr;
+}
+
+/* From 3.14: each thread has a list, and the interpreter takes over that of one which ends. */
+static bool draw_from_lists(const struct interpreter *interpreter, const struct task_draw *draw)
+{
+	const struct py_heap *heap = &interpreter->heap;
+	int64_t link_off =
+		heap->tasks.object_sz + (WORDS_BEFORE_TASK_FIELDS_314 + TASK_LINK) * WORD_BYTES;
 	uint64_t interp_addr = interpreter_main_addr(interpreter);
-	/* 3.12 renamed the set. From 3.14 it has only the tasks that are written in Python. */
-	uint64_t weak_set_addr =
-		py_module_get(interpreter, "asyncio.tasks", "_scheduled_tasks")
-			?: py_module_get(interpreter, "asyncio.tasks", "_all_tasks");
-	bool is_whole = read_weak_set(kinds, weak_set_addr, out);
+	struct table states = TABLE_OF(struct py_thread_state);
+	py_addrs links = { 0 };
 
-	is_whole &=
-		read_set(kinds, py_module_get(interpreter, "asyncio.tasks", "_eager_tasks"), out);
-	if (kinds->layout->thread_tasks == PY_ABSENT || !interp_addr)
-		return is_whole;
-	table_for_each(const struct py_thread_state, state, states) {
+	if (!interp_addr)
+		return true;
+
+	bool is_whole = py_thread_states_read(interpreter, &states) &&
+			follow_links(heap, interp_addr + heap->tasks.interp_tasks, &links);
+
+	table_for_each(const struct py_thread_state, state, &states) {
 		if (state->place.interp_addr == interp_addr)
-			is_whole &= read_linked_list(
-				kinds, state->place.state_addr + kinds->layout->thread_tasks, out);
+			is_whole &= follow_links(
+				heap, state->place.state_addr + heap->tasks.thread_tasks, &links);
 	}
-	/* It takes over the tasks of a thread that ends. */
-	return read_linked_list(kinds, interp_addr + kinds->layout->interp_tasks, out) && is_whole;
+
+	uint64_t stride = min_u64(stride_for(links.count, draw->wanted_cnt), LINKS_PER_DRAW);
+
+	/* The newest are the likeliest to end soon. */
+	for (size_t i = draw->random % stride; i < links.count; i += stride)
+		draw->take(draw->context, links.items[links.count - 1 - i] - link_off, stride,
+			   true);
+	free(links.items);
+	table_clear(&states);
+	return is_whole;
 }
 
-uint64_t py_running_loop(struct py_kinds *kinds, uint64_t state_addr)
+bool py_draw_tasks(const struct py_asyncio *asyncio, const struct task_draw *draw)
 {
-	if (kinds->layout->thread_running_loop != PY_ABSENT)
-		return py_field(kinds, state_addr, kinds->layout->thread_running_loop);
+	const struct py_heap *heap = &asyncio->interpreter->heap;
+	bool is_whole = draw_from_set(heap, asyncio->tasks_addr, true, draw);
 
-	uint64_t addr = py_dict_get(kinds->interpreter,
-				    py_field(kinds, state_addr, kinds->layout->thread_dict),
-				    "__asyncio_running_event_loop__");
-	struct proc_status status;
-
-	if (py_kind_of(kinds, addr) != KIND_LOOP_HOLDER)
-		return addr;
-	/* A forked child has its parent's holder. */
-	if (proc_read_status(kinds->interpreter->pid, &status) &&
-	    status.innermost_id != (int32_t)py_nth_field(kinds, addr, 1))
-		return 0;
-	return py_nth_field(kinds, addr, 0);
-}
-
-uint64_t py_running_task(struct py_kinds *kinds, uint64_t state_addr, uint64_t loop_addr)
-{
-	struct py_items tasks = { 0 };
-	uint64_t task_addr = 0;
-
-	if (kinds->layout->thread_running_task != PY_ABSENT)
-		return py_field(kinds, state_addr, kinds->layout->thread_running_task);
-	if (!kinds->running_tasks_addr)
-		kinds->running_tasks_addr =
-			py_module_get(kinds->interpreter, "asyncio.tasks", "_current_tasks");
-	py_dict_items(kinds->interpreter, kinds->running_tasks_addr, &tasks);
-	vec_for_each(item, &tasks.items) {
-		if (item->key_addr == loop_addr)
-			task_addr = item->value_addr;
-	}
-	free(tasks.items.items);
-	return task_addr;
+	is_whole &= draw_from_set(heap, asyncio->eager_tasks_addr, false, draw);
+	return (heap->tasks.thread_tasks == PY_ABSENT ||
+		draw_from_lists(asyncio->interpreter, draw)) &&
+	       is_whole;
 }

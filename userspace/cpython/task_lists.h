@@ -1,14 +1,18 @@
-/* Where an interpreter keeps its asyncio tasks, and each thread its running loop. */
+/* Goes through the main interpreter's asyncio tasks, or through a fair draw of them. */
 #pragma once
 
-#include "cpython/kinds.h"
+#include "cpython/asyncio.h"
 
-/*
- * Adds the main interpreter's tasks, some of them done and some more than once. `states` has its
- * struct py_thread_state. Returns false if a list kept changing, so that some may be missing.
- */
-bool py_list_tasks(struct py_kinds *kinds, const struct table *states, py_addrs *out);
-/* Returns 0 if the thread runs none. */
-uint64_t py_running_loop(struct py_kinds *kinds, uint64_t state_addr);
-/* The task whose step that thread's loop is in, or 0. */
-uint64_t py_running_task(struct py_kinds *kinds, uint64_t state_addr, uint64_t loop_addr);
+struct task_draw {
+	uint64_t wanted_cnt; /* roughly; 0 for every task */
+	uint64_t random;
+	/*
+	 * Gets each task at once, and how many it stands for. It may be done, or be no task any
+	 * more; with was_pending, that has happened since it was drawn.
+	 */
+	void (*take)(void *context, uint64_t task_addr, uint64_t weight, bool was_pending);
+	void *context;
+};
+
+/* Returns false if a list kept changing, so that some may be missing. */
+bool py_draw_tasks(const struct py_asyncio *asyncio, const struct task_draw *draw);

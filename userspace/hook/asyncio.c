@@ -1,6 +1,6 @@
 #include "hook/asyncio.h"
 
-#include "cpython/future_fields.h"
+#include "walk/future_fields.h"
 #include "hook/stack.h"
 #include "walk/text.h"
 

@@ -58,6 +58,8 @@ static void size_maps(struct probe *probe)
 	bpf_map__set_max_entries(bpf->maps.thread_indexes, options->slot_capacity);
 	bpf_map__set_max_entries(bpf->maps.threads, options->slot_capacity);
 	bpf_map__set_max_entries(bpf->maps.processes, options->slot_capacity);
+	if (options->follows_tasks)
+		bpf_map__set_max_entries(bpf->maps.task_runtimes, options->slot_capacity);
 	bpf_map__set_max_entries(bpf->maps.free_threads, options->slot_capacity);
 	bpf_map__set_max_entries(bpf->maps.free_processes, options->slot_capacity);
 	bpf_map__set_max_entries(bpf->maps.even_counters, options->counter_capacity);
@@ -102,10 +104,12 @@ static bool load(struct probe *probe)
 	probe->shared.control = control;
 	probe->shared.threads = probe_map_memory(probe, probe->bpf->maps.threads);
 	probe->shared.processes = probe_map_memory(probe, probe->bpf->maps.processes);
+	probe->shared.task_runtimes = probe_map_memory(probe, probe->bpf->maps.task_runtimes);
 	probe->records = ring_buffer__new(bpf_map__fd(probe->bpf->maps.records), on_ring_record,
 					  probe, NULL);
 	probe->wakes = ring_buffer__new(probe_wake_fd(probe), on_wake, NULL, NULL);
-	return probe->shared.threads && probe->shared.processes && probe->records && probe->wakes &&
+	return probe->shared.threads && probe->shared.processes && probe->shared.task_runtimes &&
+	       probe->records && probe->wakes &&
 	       (probe->options.purpose == PROBE_SAMPLES || probe_map_trace_memory(probe));
 }
 
@@ -133,9 +137,10 @@ int probe_open_cpu_clock(pid_t pid, int cpu, uint32_t sample_hz)
 /* One event per CPU: one per thread would reprogram a timer at each of the target's switches. */
 static bool attach_sampler(struct probe *probe, struct failure *failure)
 {
-	const struct bpf_program *program = probe->options.purpose == PROBE_SAMPLES
-						    ? probe->bpf->progs.on_sample
-						    : probe->bpf->progs.on_traced_sample;
+	const struct bpf_program *program =
+		probe->options.follows_tasks		  ? probe->bpf->progs.on_task_sample
+		: probe->options.purpose == PROBE_SAMPLES ? probe->bpf->progs.on_sample
+							  : probe->bpf->progs.on_traced_sample;
 
 	for (int cpu = 0; cpu < libbpf_num_possible_cpus(); cpu++) {
 		int fd = probe_open_cpu_clock(-1, cpu, probe->options.sample_hz);
@@ -161,11 +166,12 @@ bool probe_load(struct probe *probe, struct failure *failure)
 bool probe_attach_scheduler(struct probe *probe, struct failure *failure)
 {
 	const struct pitviper_bpf *bpf = probe->bpf;
-	const struct bpf_program *programs[] = { probe->options.purpose == PROBE_SAMPLES
-							 ? bpf->progs.on_switch
-							 : bpf->progs.on_traced_switch,
-						 bpf->progs.on_waking, bpf->progs.on_exec,
-						 bpf->progs.on_fork };
+	const struct bpf_program *programs[] = {
+		probe->options.follows_tasks		  ? bpf->progs.on_task_switch
+		: probe->options.purpose == PROBE_SAMPLES ? bpf->progs.on_switch
+							  : bpf->progs.on_traced_switch,
+		bpf->progs.on_waking, bpf->progs.on_exec, bpf->progs.on_fork
+	};
 
 	for (size_t i = 0; i < ARRAY_LEN(programs); i++) {
 		if (!keep_link(probe, bpf_program__attach(programs[i])))

@@ -17,6 +17,7 @@ enum probe_purpose {
 
 struct probe_options {
 	enum probe_purpose purpose;
+	bool follows_tasks; /* with PROBE_SAMPLES */
 	uint32_t node_capacity;
 	uint32_t timeline_capacity;
 	uint32_t sample_hz;
@@ -32,6 +33,7 @@ struct probe_shared {
 	struct control *control;
 	struct thread_slot *threads;
 	struct process_slot *processes;
+	struct task_runtime *task_runtimes; /* only the first, unless tasks are followed */
 	/* These are NULL when sampling. */
 	struct call_node *call_nodes;
 	struct trace_stream *streams;

@@ -19,12 +19,15 @@ void probe_choose_programs(struct probe *probe)
 {
 	const struct pitviper_bpf *bpf = probe->bpf;
 	enum probe_purpose purpose = probe->options.purpose;
+	bool follows_tasks = probe->options.follows_tasks;
 	const struct {
 		struct bpf_program *program;
 		bool is_needed;
 	} choices[] = {
-		{ bpf->progs.on_switch, purpose == PROBE_SAMPLES },
-		{ bpf->progs.on_sample, purpose == PROBE_SAMPLES },
+		{ bpf->progs.on_switch, purpose == PROBE_SAMPLES && !follows_tasks },
+		{ bpf->progs.on_sample, purpose == PROBE_SAMPLES && !follows_tasks },
+		{ bpf->progs.on_task_switch, follows_tasks },
+		{ bpf->progs.on_task_sample, follows_tasks },
 		{ bpf->progs.on_gc_start, purpose == PROBE_SAMPLES },
 		{ bpf->progs.on_gc_done, purpose == PROBE_SAMPLES },
 		{ bpf->progs.on_traced_switch, purpose != PROBE_SAMPLES },

@@ -27,7 +27,7 @@ const char *loss_explanation(const char *cause)
 		{ LOST_TIMELINE_FULL, "the timeline ends early; raise --max-timeline" },
 		{ LOST_TASK_CHANGED,
 		  "a task ran or ended while it was read; its time is <unknown>" },
-		{ LOST_AWAITERS, "who awaits a task could not be read; it is under <unknown>" },
+		{ LOST_AWAITERS, "who awaits a task is <unknown>, or over 64 tasks away" },
 	};
 
 	for (size_t i = 0; i < ARRAY_LEN(explanations); i++) {

@@ -1,6 +1,7 @@
 #include "recorder/catalog.h"
 
 #include "cpython/known_frames.h"
+#include "cpython/task_walker.h"
 #include "profile/losses.h"
 #include "trace/events.h"
 #include "util/alloc.h"
@@ -72,15 +73,30 @@ struct py_code *catalog_function(struct catalog *catalog, uint64_t function_id)
 	return &((struct known_function *)table_upsert(&catalog->functions, &function_id))->code;
 }
 
+const char *catalog_name(const struct catalog *catalog, uint64_t function_id)
+{
+	const struct known_function *known = table_find(&catalog->functions, &function_id);
+
+	return known ? known->code.name : NULL;
+}
+
 void catalog_name_walked_functions(struct catalog *catalog, struct walk *walk)
 {
 	for (uint32_t i = 0; i < walk->stack.frame_cnt; i++) {
-		uint64_t function_id = walk->stack.frames[i].function_id;
-		struct py_code *code = catalog_function(catalog, function_id);
+		struct raw_frame frame = walk->stack.frames[i];
+		bool is_link =
+			walk->stack.type == RECORD_TASKS && frame.instruction_off <= LINK_LAST;
 
-		if (!code->name)
+		if (is_link && (frame.instruction_off != LINK_TASK || !frame.function_id))
+			continue;
+
+		struct py_code *code = catalog_function(catalog, frame.function_id);
+
+		if (!code->name && is_link)
+			task_walker_read_name(walk, walk->code_addrs[i], frame.function_id, code);
+		else if (!code->name)
 			walker_read_code(walk, walk->memory, &walk->runtime, walk->code_addrs[i],
-					 function_id, code);
+					 frame.function_id, code);
 	}
 }
 
@@ -339,5 +355,23 @@ bool catalog_export_stack(struct catalog_export *export, uint64_t stack_id,
 	if (stack->end < ARRAY_LEN(losses) && losses[stack->end])
 		out->loss = losses[stack->end];
 	out->is_before_interpreter = stack->end == STACK_NO_INTERPRETER;
+	return true;
+}
+
+bool catalog_export_frame(struct catalog_export *export, const struct raw_frame *raw, uint32_t *out)
+{
+	const struct table *functions = &export->catalog->functions;
+	const struct known_function *known = table_find(functions, &raw->function_id);
+
+	if (!known || !known->code.name) {
+		*out = profile_add_named_frame(export->profile, FRAME_NAME_UNKNOWN);
+		return false;
+	}
+
+	struct raw_node_key node = { NO_NODE,
+				     known - (const struct known_function *)functions->entries,
+				     (int32_t)raw->instruction_off };
+
+	*out = export_frame(export, &node, &known->code);
 	return true;
 }

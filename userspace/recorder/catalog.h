@@ -16,6 +16,8 @@ void catalog_free(struct catalog *catalog);
 
 /* Adds it, with no names, if it is new. The pointer lasts until the next addition. */
 struct py_code *catalog_function(struct catalog *catalog, uint64_t function_id);
+/* NULL while it is unknown. */
+const char *catalog_name(const struct catalog *catalog, uint64_t function_id);
 /* Reads the names that it lacks for the stack which a userspace walk has just found. */
 void catalog_name_walked_functions(struct catalog *catalog, struct walk *walk);
 /* Its functions' names may come later. */
@@ -50,3 +52,6 @@ void catalog_export_free(struct catalog_export *export);
 bool catalog_export_stack(struct catalog_export *export, uint64_t stack_id,
 			  struct exported_stack *out);
 struct exported_stack catalog_export_call(struct catalog_export *export, uint32_t call);
+/* Returns false for a function whose names are unknown, and then gives <unknown>. */
+bool catalog_export_frame(struct catalog_export *export, const struct raw_frame *raw,
+			  uint32_t *out);

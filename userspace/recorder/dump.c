@@ -221,8 +221,8 @@ static void read_process(void *context, struct interpreter *interpreter)
 	import_roots_learn(&dump.roots, interpreter);
 	export_stacks(&dump, &process);
 	if (dumper->snapshot->has_tasks)
-		dump_tasks(&(struct task_request){ interpreter, &dump.states, &dump.python_threads,
-						   &dump.roots, dumper->walk, dumper->previous },
+		dump_tasks(&(struct task_request){ interpreter, &dump.python_threads, &dump.roots,
+						   dumper->walk, dumper->previous },
 			   profile, &process);
 	if (interpreter_jit_is_on(interpreter))
 		note(dumper, JIT_LINES_NOTE);

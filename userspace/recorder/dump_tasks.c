@@ -2,6 +2,7 @@
 
 #include "cpython/await_chain.h"
 #include "cpython/task_lists.h"
+#include "cpython/task_walker.h"
 
 /* A pool's thread has its work item in one of this many outermost frames, internal ones included.
  */
@@ -23,7 +24,7 @@ struct task_dump {
 static void find_loops(struct task_reader *reader, const python_threads *threads)
 {
 	vec_for_each(thread, threads) {
-		uint64_t loop_addr = py_running_loop(&reader->kinds, thread->state_addr);
+		uint64_t loop_addr = py_running_loop(&reader->asyncio, thread->state_addr);
 
 		if (loop_addr)
 			*(struct loop_thread *)table_upsert(&reader->loops, &loop_addr) =
@@ -38,19 +39,22 @@ static int by_name(const void *left, const void *right)
 	return strverscmp(a->name ?: "", b->name ?: "") ?: compare_numbers(a->addr, b->addr);
 }
 
-static bool read_tasks(struct task_dump *dump, const struct table *states)
+static void list_task(void *places, uint64_t addr, uint64_t weight, bool was_pending)
 {
-	py_addrs addrs = { 0 };
-	bool is_whole = py_list_tasks(&dump->reader.kinds, states, &addrs);
+	table_intern(places, &addr);
+}
+
+static bool read_tasks(struct task_dump *dump)
+{
+	bool is_whole =
+		py_draw_tasks(&dump->reader.asyncio,
+			      &(struct task_draw){ .take = list_task, .context = &dump->places });
 	struct task_reading reading;
 
-	vec_for_each(addr, &addrs)
-		table_intern(&dump->places, addr);
 	table_for_each(const struct task_place, place, &dump->places) {
 		if (task_reader_read(&dump->reader, place->key, &reading))
 			vec_push(&dump->readings, reading);
 	}
-	free(addrs.items);
 	table_clear(&dump->places);
 	vec_sort(&dump->readings, by_name);
 	for (uint32_t i = 0; i < dump->readings.count; i++)
@@ -155,13 +159,11 @@ static uint64_t find_work_future(struct py_kinds *kinds, uint64_t state_addr)
 	py_addrs frames = { 0 };
 	uint64_t future_addr = 0;
 
-	py_thread_frames(kinds, state_addr, &frames);
+	py_thread_frames(&kinds->heap, state_addr, &frames);
 	for (size_t depth = 1; !future_addr && depth <= min_u64(frames.count, WORK_ITEM_MAX_DEPTH);
 	     depth++) {
-		uint64_t self_addr = py_first_local(kinds, frames.items[frames.count - depth]);
-
-		if (py_kind_of(kinds, self_addr) == KIND_WORK_ITEM)
-			future_addr = py_instance_get(kinds->interpreter, self_addr, "future");
+		future_addr = py_work_future(
+			kinds, py_first_local(&kinds->heap, frames.items[frames.count - depth]));
 	}
 	free(frames.items);
 	return future_addr;
@@ -169,7 +171,7 @@ static uint64_t find_work_future(struct py_kinds *kinds, uint64_t state_addr)
 
 static void link_worker(struct task_dump *dump, const struct python_thread *thread)
 {
-	struct py_kinds *kinds = &dump->reader.kinds;
+	struct py_kinds *kinds = dump->reader.asyncio.kinds;
 	uint64_t future_addr = find_work_future(kinds, thread->state_addr);
 	py_awaiters awaiters = { 0 };
 
@@ -212,7 +214,8 @@ void dump_tasks(const struct task_request *request, struct profile *profile,
 {
 	struct catalog catalog;
 	struct task_dump dump = {
-		.reader = { .memory = &request->interpreter->memory,
+		.reader = { .asyncio.interpreter = request->interpreter,
+			    .memory = &request->interpreter->memory,
 			    .glance = alloc_zeroed(1, sizeof(struct glance)),
 			    .loops = TABLE_OF(struct loop_thread),
 			    .catalog = &catalog,
@@ -223,9 +226,10 @@ void dump_tasks(const struct task_request *request, struct profile *profile,
 	};
 
 	catalog_init(&catalog);
-	py_kinds_init(&dump.reader.kinds, request->interpreter);
+	py_asyncio_find(&dump.reader.asyncio);
+	task_walker_enter(request->walk, &dump.reader.asyncio, request->interpreter->pid);
 	find_loops(&dump.reader, request->threads);
-	if (!read_tasks(&dump, request->states))
+	if (!read_tasks(&dump))
 		profile_add_remark(
 			profile, &profile->notes,
 			"A list of tasks kept changing while it was read, so some may be "
@@ -245,6 +249,5 @@ void dump_tasks(const struct task_request *request, struct profile *profile,
 	free(dump.reader.glance);
 	table_clear(&dump.places);
 	table_clear(&dump.reader.loops);
-	py_kinds_free(&dump.reader.kinds);
 	catalog_free(&catalog);
 }

@@ -13,7 +13,6 @@ typedef VEC(struct python_thread) python_threads;
 
 struct task_request {
 	struct interpreter *interpreter;
-	const struct table *states; /* of struct py_thread_state */
 	const python_threads *threads;
 	const struct import_roots *roots;
 	struct walk *walk;

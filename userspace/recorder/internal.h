@@ -1,7 +1,7 @@
 /* Shared by the files of this folder only. */
 #pragma once
 
-#include "cpython/interpreter.h"
+#include "cpython/asyncio.h"
 #include "cpython/remote_script.h"
 #include "cpython/walker.h"
 #include "probe/python_probes.h"
@@ -60,6 +60,9 @@ struct followed_process {
 	struct python_attachment *gc_attachment;
 	enum gc_source gc_source;
 
+	struct py_asyncio asyncio; /* its interpreter is NULL until tasks_enter() */
+	struct table loops;	   /* the task sampler's */
+
 	struct traced_image trace;
 	struct python_attachment *function_attachment;
 	uint32_t trace_gaps; /* a bit for each enum trace_gap that it has had */
@@ -111,6 +114,14 @@ struct thread_by_id {
 	struct followed_thread *thread;
 };
 
+struct task_sampler {
+	struct glance *glance;
+	uint64_t last_ns;
+	uint64_t next_ns;
+	uint64_t mean_cost_ns;
+	uint64_t round_cnt;
+};
+
 struct recorder {
 	struct recorder_options options;
 	struct probe *probe;
@@ -131,6 +142,8 @@ struct recorder {
 	bool saw_python;
 
 	struct catalog catalog;
+	struct table task_stacks;
+	struct task_sampler task_sampler;
 	struct import_roots roots;
 	uint32_t function_cnt_at_roots;
 	struct ledger ledger;
@@ -157,8 +170,16 @@ static inline void recorder_look_again_at(struct recorder *recorder, uint64_t at
 	recorder->next_look_ns = min_u64(recorder->next_look_ns, at_ns);
 }
 
+static inline bool recorder_samples_tasks(const struct recorder *recorder)
+{
+	return recorder->options.follows_tasks && !recorder->tracer;
+}
+
 /* recorder.c: catches up with the slots and the ring buffer. */
 void recorder_look(struct recorder *recorder);
+
+/* recorder.c: keeps the stack in the walk, with its names, and returns its id. */
+uint64_t recorder_keep_walked_stack(struct recorder *recorder);
 
 /* processes.c */
 void processes_update(struct recorder *recorder);
@@ -185,6 +206,13 @@ void thread_free(struct followed_thread *thread);
 void sweep_blocked_threads(struct recorder *recorder, bool all);
 /* The same for a process just adopted, which may be NULL, after finding all its thread states. */
 void sweep_adopted_process(struct recorder *recorder, const struct followed_process *process);
+
+/* task_sampler.c */
+/* Readies the walk and BPF for a process's tasks. Returns false if they are not followed. */
+bool tasks_enter(struct recorder *recorder, struct followed_process *process);
+void tasks_forget(struct followed_process *process);
+/* Samples suspended tasks if that is due, or with `now` anyway. */
+void tasks_sample(struct recorder *recorder, bool now);
 
 /* cut.c: moves everything up to this instant into the ledger. */
 void cut_counters(struct recorder *recorder);

@@ -58,6 +58,7 @@ void ledger_add_counter(struct ledger *ledger, const struct counter_key *key,
 	entry->counter.event_cnt += counter->event_cnt;
 	entry->counter.measured_ns += counter->measured_ns;
 	entry->counter.sampled_ns += counter->sampled_ns;
+	entry->counter.longest_ns = max_u64(entry->counter.longest_ns, counter->longest_ns);
 	account->measured.weight_sum += counter->measured_ns;
 	account->sampled.weight_sum += sample_weight(key, counter);
 }
@@ -94,6 +95,7 @@ void ledger_settle(struct ledger *ledger, void (*take)(void *context, const stru
 			     .time_ns = sampled_ns + split_take(&account->measured, measured_ns,
 								entry->counter.measured_ns),
 			     .event_cnt = entry->counter.event_cnt,
+			     .longest_step_ns = entry->counter.longest_ns,
 			     .rests_on_samples = sampled_ns,
 			     .is_only_sample = entry->key.kind <= TIME_GC_INFERRED &&
 					       account->sampled.weight_sum == 1,

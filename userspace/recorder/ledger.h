@@ -17,6 +17,7 @@ struct ledger_share {
 	struct counter_key key; /* stack_id is 0 for time that has no stack */
 	uint64_t time_ns;
 	uint64_t event_cnt;
+	uint64_t longest_step_ns;
 	bool rests_on_samples;
 	bool is_only_sample; /* on a CPU, of its total */
 };

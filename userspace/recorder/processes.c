@@ -109,6 +109,7 @@ static void take_interpreter(struct recorder *recorder, struct followed_process 
 		process->gc_source = is_first_python || process->gc_source == GC_SOURCE_MEMORY
 					     ? GC_SOURCE_MEMORY
 					     : GC_SOURCE_PROBES_LATE;
+	tasks_enter(recorder, process);
 	if (process->is_target)
 		process_attach_gc_probes(recorder, process, interpreter->probes_fd,
 					 is_first_python);
@@ -121,6 +122,7 @@ static void examine(struct recorder *recorder, struct followed_process *process)
 
 	process->image_id = read_once(slot->image_id);
 	process->code_pages = read_once(slot->seen_code_pages);
+	tasks_forget(process);
 	interpreter_free(process->interpreter);
 
 	enum interpreter_search result = interpreter_find(process->pid, &recorder->binaries,
@@ -295,6 +297,7 @@ void process_free(struct recorder *recorder, struct followed_process *process)
 {
 	detach_probes(recorder, process);
 	interpreter_free(process->interpreter);
+	tasks_forget(process);
 	free(process->command);
 	free(process);
 }

@@ -1,5 +1,6 @@
 #include "recorder/tracer.h"
 
+#include "recorder/task_stacks.h"
 #include "target/proc.h"
 #include "util/duration.h"
 
@@ -55,6 +56,14 @@ static void take_code(struct recorder *recorder, const struct code_record *recor
 	}
 }
 
+static void keep_stack(struct recorder *recorder, const struct stack_record *record)
+{
+	if (record->type == RECORD_TASKS)
+		task_stacks_add(&recorder->task_stacks, record);
+	else
+		catalog_add_stack(&recorder->catalog, record);
+}
+
 static void take_record(void *context, const void *record, size_t size)
 {
 	struct recorder *recorder = context;
@@ -62,7 +71,14 @@ static void take_record(void *context, const void *record, size_t size)
 	if (*(const __u32 *)record == RECORD_CODE)
 		take_code(recorder, record, size);
 	else
-		catalog_add_stack(&recorder->catalog, record);
+		keep_stack(recorder, record);
+}
+
+uint64_t recorder_keep_walked_stack(struct recorder *recorder)
+{
+	catalog_name_walked_functions(&recorder->catalog, recorder->walk);
+	keep_stack(recorder, &recorder->walk->stack);
+	return recorder->walk->stack.stack_id;
 }
 
 struct recorder *recorder_new(const struct recorder_options *options, struct failure *failure)
@@ -72,6 +88,7 @@ struct recorder *recorder_new(const struct recorder_options *options, struct fai
 
 	struct recorder *recorder = alloc_zeroed(1, sizeof(*recorder));
 	struct probe_options probe_options = {
+		.follows_tasks = options->follows_tasks && !options->trace,
 		.sample_hz = options->sample_hz,
 		.counter_capacity = options->max_stacks,
 		.slot_capacity = options->max_threads,
@@ -102,6 +119,7 @@ struct recorder *recorder_new(const struct recorder_options *options, struct fai
 	recorder->threads = TABLE_OF(struct thread_by_id);
 	py_binary_cache_init(&recorder->binaries);
 	catalog_init(&recorder->catalog);
+	recorder->task_stacks = TABLE_OF(struct task_stack);
 	import_roots_init(&recorder->roots);
 	ledger_init(&recorder->ledger);
 	ledger_init(&recorder->whole_ledger);
@@ -137,6 +155,8 @@ void recorder_free(struct recorder *recorder)
 	walker_free(recorder->walk);
 	py_binary_cache_free(&recorder->binaries);
 	catalog_free(&recorder->catalog);
+	task_stacks_free(&recorder->task_stacks);
+	free(recorder->task_sampler.glance);
 	import_roots_free(&recorder->roots);
 	ledger_clear(&recorder->ledger);
 	ledger_clear(&recorder->whole_ledger);
@@ -163,6 +183,7 @@ void recorder_look(struct recorder *recorder)
 	if (recorder->tracer)
 		tracer_look(recorder);
 	sweep_blocked_threads(recorder, false);
+	tasks_sample(recorder, false);
 	if (ticks)
 		processes_tick(recorder);
 	threads_read_names(recorder, false);
@@ -258,6 +279,7 @@ static void keep_for_whole(struct recorder *recorder)
 
 struct profile *recorder_close_window(struct recorder *recorder)
 {
+	tasks_sample(recorder, true);
 	cut_counters(recorder);
 	if (recorder->tracer)
 		tracer_collect(recorder);

@@ -28,6 +28,8 @@ enum thread_state state_of(enum time_kind kind, enum poll_purpose poll_purpose)
 		return STATE_SLEEP;
 	case TIME_RUNQUEUE:
 		return STATE_RUNQUEUE;
+	case TIME_AWAITING:
+		return STATE_AWAITING;
 	default:
 		return STATE_OTHER;
 	}

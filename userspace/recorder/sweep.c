@@ -4,6 +4,7 @@
  */
 #include "recorder/internal.h"
 
+#include "cpython/task_walker.h"
 #include "cpython/thread_states.h"
 #include "recorder/collector.h"
 #include "util/duration.h"
@@ -24,12 +25,19 @@ static bool lacks_stack(const struct thread_slot *slot)
 	       slot->swept.left_ns != clock->left_ns;
 }
 
-/* BPF counts the wait that began at left_ns under the stack just walked, when that wait ends. */
-static void hand_over_stack(struct recorder *recorder, struct thread_slot *slot, uint64_t left_ns)
+/* BPF counts the wait that began at left_ns under this stack, when that wait ends. */
+static void hand_over_stack(struct thread_slot *slot, uint64_t stack_id, uint64_t left_ns)
 {
-	catalog_add_stack(&recorder->catalog, &recorder->walk->stack);
-	slot->swept.stack_id = recorder->walk->stack.stack_id;
+	slot->swept.stack_id = stack_id;
 	__atomic_store_n(&slot->swept.left_ns, left_ns, __ATOMIC_RELEASE);
+}
+
+static bool has_run_since(const struct followed_thread *thread, const struct thread_clock *before)
+{
+	struct thread_clock now;
+
+	thread_read_clock(thread, NULL, &now);
+	return now.left_ns != before->left_ns || now.resumed_ns;
 }
 
 static void sweep_thread(struct recorder *recorder, struct followed_thread *thread,
@@ -37,7 +45,7 @@ static void sweep_thread(struct recorder *recorder, struct followed_thread *thre
 {
 	struct process_slot *process = thread->process->slot;
 	struct thread_slot *slot = thread->slot;
-	struct thread_clock before, after;
+	struct thread_clock before;
 
 	thread_read_clock(thread, NULL, &before);
 
@@ -56,20 +64,27 @@ static void sweep_thread(struct recorder *recorder, struct followed_thread *thre
 					  &process->collector);
 	request.collector = process->collector;
 	walker_read_stack(recorder->walk, &request);
-	catalog_name_walked_functions(&recorder->catalog, recorder->walk);
-	thread_read_clock(thread, NULL, &after);
-	if (after.left_ns != before.left_ns || after.resumed_ns)
+	if (has_run_since(thread, &before))
 		return;
-	hand_over_stack(recorder, slot, before.left_ns);
+
+	uint64_t stack_id = recorder_keep_walked_stack(recorder);
+
+	if (tasks_enter(recorder, thread->process) &&
+	    task_walker_link_stack(recorder->walk, slot->loop))
+		stack_id = recorder_keep_walked_stack(recorder);
+	if (has_run_since(thread, &before))
+		return;
+	hand_over_stack(slot, stack_id, before.left_ns);
 	if (!before.switch_cnt)
-		thread->first_stack_id = recorder->walk->stack.stack_id;
+		thread->first_stack_id = stack_id;
 }
 
 /* A process that isn't Python has the same empty stack in every thread. */
 static void mark_no_python(struct recorder *recorder, struct followed_thread *thread)
 {
 	walker_make_empty_stack(recorder->walk, STACK_COMPLETE);
-	hand_over_stack(recorder, thread->slot, read_once(thread->slot->clock.left_ns));
+	hand_over_stack(thread->slot, recorder_keep_walked_stack(recorder),
+			read_once(thread->slot->clock.left_ns));
 }
 
 void sweep_blocked_threads(struct recorder *recorder, bool all)

@@ -1,7 +1,6 @@
 #include "recorder/task_reader.h"
 
 #include "cpython/await_chain.h"
-#include "cpython/task_lists.h"
 
 void task_reading_free(struct task_reading *reading)
 {
@@ -17,7 +16,7 @@ static bool add_callees(struct task_reader *reader, uint64_t loop_addr, py_addrs
 	size_t callee_cnt = 0;
 
 	if (thread && frames->count)
-		py_thread_frames(&reader->kinds, thread->state_addr, &stack);
+		py_thread_frames(&reader->asyncio.kinds->heap, thread->state_addr, &stack);
 	while (callee_cnt < stack.count &&
 	       stack.items[callee_cnt] != frames->items[frames->count - 1])
 		callee_cnt++;
@@ -35,7 +34,7 @@ static bool is_running_task(struct task_reader *reader, const struct task_readin
 	const struct loop_thread *thread = table_find(&reader->loops, &reading->task.loop_addr);
 
 	return thread &&
-	       py_running_task(&reader->kinds, thread->state_addr, thread->key) == reading->addr;
+	       py_running_task(&reader->asyncio, thread->state_addr, thread->key) == reading->addr;
 }
 
 static enum task_state judge_state(struct task_reader *reader, const struct task_reading *reading,
@@ -50,13 +49,14 @@ static enum task_state judge_state(struct task_reader *reader, const struct task
 	/* A step may be in an awaitable that has no frame. */
 	if (coroutine == COROUTINE_RUNNING || (!waiter_addr && is_running_task(reader, reading)))
 		return TASK_RUNNING;
-	return waiter_addr && py_future_is_pending(&reader->kinds, waiter_addr) ? TASK_AWAITING
-										: TASK_READY;
+	return waiter_addr && py_future_is_pending(reader->asyncio.kinds, waiter_addr)
+		       ? TASK_AWAITING
+		       : TASK_READY;
 }
 
 static void walk_frames_at(struct task_reader *reader, const py_addrs *frames, size_t count)
 {
-	const struct interpreter *interpreter = reader->kinds.interpreter;
+	const struct interpreter *interpreter = reader->asyncio.interpreter;
 
 	walker_read_frames(reader->walk, &interpreter->memory.reader, &interpreter->runtime,
 			   frames->items, count);
@@ -66,16 +66,16 @@ static void walk_frames_at(struct task_reader *reader, const py_addrs *frames, s
  */
 bool task_reader_find_awaiters(struct task_reader *reader, uint64_t future_addr, py_awaiters *out)
 {
-	bool is_whole = py_find_awaiters(&reader->kinds, future_addr, out);
+	bool is_whole = py_find_awaiters(&reader->asyncio, future_addr, out);
 	py_addrs frames = { 0 };
 	struct py_task task;
 
 	vec_for_each(awaiter, out) {
 		if (!awaiter->waiter_addr ||
-		    !py_task_read(&reader->kinds, awaiter->task_addr, &task))
+		    !py_task_read(reader->asyncio.kinds, awaiter->task_addr, &task))
 			continue;
 		frames.count = 0;
-		py_await_chain(&reader->kinds, task.coroutine_addr, &frames);
+		py_await_chain(reader->asyncio.kinds, task.coroutine_addr, &frames);
 		walk_frames_at(reader, &frames, frames.count);
 		awaiter->stack_id = reader->walk->stack.stack_id;
 	}
@@ -87,13 +87,13 @@ bool task_reader_find_awaiters(struct task_reader *reader, uint64_t future_addr,
 static bool read_parts(struct task_reader *reader, uint64_t addr, bool whole_stack,
 		       struct task_reading *out)
 {
-	struct py_kinds *kinds = &reader->kinds;
+	struct py_kinds *kinds = reader->asyncio.kinds;
 	py_addrs frames = { 0 };
 
 	*out = (struct task_reading){ addr };
 	if (!py_task_read(kinds, addr, &out->task) || !py_future_is_pending(kinds, addr))
 		return false;
-	out->name = py_task_name(kinds, &out->task);
+	out->name = py_task_name(&reader->asyncio, &out->task);
 	out->awaiters_are_whole = task_reader_find_awaiters(reader, addr, &out->awaiters);
 	out->state =
 		judge_state(reader, out, py_await_chain(kinds, out->task.coroutine_addr, &frames));

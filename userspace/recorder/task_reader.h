@@ -12,7 +12,7 @@ struct loop_thread {
 };
 
 struct task_reader {
-	struct py_kinds kinds;
+	struct py_asyncio asyncio;
 	struct process_memory *memory; /* the interpreter's */
 	struct glance *glance;
 	struct table loops;

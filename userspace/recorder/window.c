@@ -3,6 +3,7 @@
 #include "cpython/thread_names.h"
 #include "profile/losses.h"
 #include "recorder/lending.h"
+#include "recorder/task_stacks.h"
 
 /* Of all CPU time. Less than this with no stack is not worth a note. */
 #define UNSAMPLED_NOTE_PERCENT 5
@@ -121,17 +122,62 @@ static bool is_untraced_wait(const struct window *window, const struct followed_
 						share->key.stack_id != thread->first_stack_id);
 }
 
+/* `sample` is the share's among the threads' own, and `tasks` may be NULL. */
+static void add_task_sample(struct window *window, const struct ledger_share *share,
+			    const struct task_stack *tasks, struct sample sample, bool is_borrowed)
+{
+	struct profile *profile = window->profile;
+
+	if (tasks) {
+		struct exported_stack stack =
+			task_stack_export(tasks, &window->recorder->catalog, window->export,
+					  profile, sample.key.node);
+
+		sample.key.node =
+			is_borrowed
+				? profile_add_stack_under(profile, FRAME_NAME_INFERRED, stack.node)
+				: stack.node;
+		if (task_stack_is_in_step(tasks))
+			sample.longest_step_ns = share->longest_step_ns;
+		if (stack.loss && share->key.kind != TIME_RUNQUEUE)
+			profile_add_loss(profile, stack.loss, share->event_cnt);
+	}
+	profile_add_task_sample(profile, &sample);
+}
+
+static void add_awaiting(struct window *window, const struct followed_thread *thread,
+			 const struct ledger_share *share)
+{
+	const struct task_stack *tasks =
+		table_find(&window->recorder->task_stacks, &share->key.stack_id);
+	struct sample sample = { .key = { thread->profile_index, ROOT_NODE, STATE_AWAITING },
+				 .time_ns = share->time_ns,
+				 .sample_cnt = share->event_cnt };
+
+	if (!tasks) {
+		sample.key.node =
+			profile_add_named_node(window->profile, ROOT_NODE, FRAME_NAME_UNKNOWN);
+		profile_add_loss(window->profile, LOST_TASK_CHANGED, share->event_cnt);
+	}
+	add_task_sample(window, share, tasks, sample, false);
+}
+
 static void add_share(struct window *window, const struct ledger_share *share, bool is_borrowed)
 {
 	const struct followed_thread *thread = thread_of(window, share);
 	const struct counter_key *key = &share->key;
+	const struct task_stack *tasks = table_find(&window->recorder->task_stacks, &key->stack_id);
 	struct exported_stack stack;
 
-	if (!catalog_export_stack(window->export, key->stack_id, &stack))
+	if (!catalog_export_stack(window->export,
+				  tasks ? task_stack_thread_stack_id(tasks) : key->stack_id,
+				  &stack)) {
 		stack = stand_in(window, share, thread->process);
-	else if (is_borrowed)
+		tasks = NULL;
+	} else if (is_borrowed) {
 		stack.node =
 			profile_add_stack_under(window->profile, FRAME_NAME_INFERRED, stack.node);
+	}
 	if (is_untraced_wait(window, thread, share, &stack)) {
 		stack.node =
 			profile_add_named_node(window->profile, ROOT_NODE, FRAME_NAME_UNTRACED);
@@ -147,14 +193,17 @@ static void add_share(struct window *window, const struct ledger_share *share, b
 		note_inferred_gc(window, thread);
 	if (key->kind == TIME_POLL && share->rests_on_samples)
 		window->sampled_polls[stack.poll_purpose] = true;
-	profile_add_sample(
-		window->profile,
-		&(struct sample){
-			.key = { thread->profile_index, stack.node,
-				 state_of(key->kind, stack.poll_purpose), key->gc_generation },
-			.time_ns = share->time_ns,
-			.sample_cnt = share->event_cnt,
-		});
+
+	struct sample sample = {
+		.key = { thread->profile_index, stack.node, state_of(key->kind, stack.poll_purpose),
+			 key->gc_generation },
+		.time_ns = share->time_ns,
+		.sample_cnt = share->event_cnt,
+	};
+
+	profile_add_sample(window->profile, &sample);
+	if (recorder_samples_tasks(window->recorder))
+		add_task_sample(window, share, tasks, sample, is_borrowed);
 }
 
 /* How much time like its own, in threads that were missed, a thread's only sample stands for. */
@@ -182,6 +231,10 @@ static void take_share(void *context, const struct ledger_share *share)
 
 	if (!thread || !counts_untraced_time(window->recorder, thread->process))
 		return;
+	if (share->key.kind == TIME_AWAITING) {
+		add_awaiting(window, thread, share);
+		return;
+	}
 	if (share->key.stack_id == OVERHEAD_STACK_ID) {
 		window->recorder->sampled_overhead_ns += share->time_ns;
 		add_under_name(window, thread, FRAME_NAME_OVERHEAD, STATE_CPU, share->time_ns);
@@ -330,6 +383,11 @@ static void add_caveats(struct window *window)
 			profile, &profile->notes,
 			"CPU time that no sample fell into is under <unknown>, and missing from "
 			"its functions. Record for longer, or with a higher -F.");
+	if (recorder_samples_tasks(recorder)) {
+		profile->has_tasks = true;
+		profile_add_remark(profile, &profile->estimated, state_names[STATE_AWAITING].key);
+		profile_add_remark(profile, &profile->estimated, "longest_step");
+	}
 	if (window->infers_gc)
 		mark_estimated(profile, STATE_CPU, STATE_GC);
 	if (window->sampled_polls[POLL_FOR_IO] && window->sampled_polls[POLL_IN_EVENT_LOOP])

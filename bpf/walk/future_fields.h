@@ -1,7 +1,7 @@
 /* Where the C module keeps the fields of asyncio's futures and tasks. The hook reads them too. */
 #pragma once
 
-#include <stdint.h>
+#include "portable.h"
 
 enum future_field {
 	FUTURE_LOOP,
@@ -21,8 +21,8 @@ enum task_field {
 /* After the header. A list of tasks must be followed before any task's type has been seen. */
 #define WORDS_BEFORE_TASK_FIELDS_314 13
 
-static inline int64_t task_field_offset(uint64_t future_sz, unsigned minor, enum task_field field)
+SHARED_INLINE __s64 task_field_offset(__u64 future_sz, __u64 minor, enum task_field field)
 {
 	/* From 3.13 a word of flags comes first. */
-	return (int64_t)(future_sz + (field + (minor >= 13)) * sizeof(uint64_t));
+	return (__s64)(future_sz + (field + (minor >= 13)) * sizeof(__u64));
 }

@@ -1,0 +1,189 @@
+/*
+ * asyncio's futures and tasks, of its C module or of its Python code, and where their callbacks
+ * lead.
+ *
+ * The C module's structures are private, and have changed in patch releases. So a task's fields are
+ * found from the size that its base type gives, and what is read is checked by its type.
+ */
+#pragma once
+
+#include "walk/future_fields.h"
+#include "walk/kinds.h"
+
+#define CELLS_MAX 16
+
+/* Where a future's callback leads. At most one is set. */
+struct py_lead {
+	__u64 waiter_addr; /* a task that awaits this very future */
+	__u64 owner_addr;  /* the task in whose TaskGroup it is */
+	__u64 future_addr; /* another, which gets its outcome */
+};
+
+SHARED_INLINE bool is_in_c(enum py_kind kind)
+{
+	return kind == KIND_C_FUTURE || kind == KIND_C_TASK;
+}
+
+SHARED_INLINE bool is_task(enum py_kind kind)
+{
+	return kind == KIND_C_TASK || kind == KIND_PYTHON_TASK;
+}
+
+/* 0 if it is not one of asyncio's futures or tasks. */
+SHARED_INLINE __u64 py_future_loop(struct py_kinds *kinds, __u64 addr)
+{
+	enum py_kind kind = py_kind_of(kinds, addr);
+
+	if (is_in_c(kind))
+		return py_nth_field(&kinds->heap, addr, FUTURE_LOOP);
+	return kind == KIND_PYTHON_FUTURE || kind == KIND_PYTHON_TASK
+		       ? py_attribute(&kinds->heap, addr, PHRASE_LOOP)
+		       : 0;
+}
+
+/* How many words before the end of a C future its state is. */
+SHARED_INLINE __s64 state_distance(__u64 minor)
+{
+	return minor <= 8 ? 4 : minor <= 10 ? 8 : minor <= 12 ? 5 : 1;
+}
+
+SHARED_INLINE bool py_future_is_pending(struct py_kinds *kinds, __u64 addr)
+{
+	const struct py_heap *heap = &kinds->heap;
+
+	if (is_in_c(py_kind_of(kinds, addr)))
+		return !(__s32)py_word(heap, addr,
+				       (__s64)kinds->c_future_sz -
+					       state_distance(heap->minor) * WORD_BYTES);
+
+	/* Until it is done, the state is its class's. */
+	__u64 state_addr = py_attribute(heap, addr, PHRASE_STATE);
+
+	return !state_addr || py_str_is(heap, state_addr, PHRASE_PENDING);
+}
+
+/* 0 if it is no task. One in Python has None, and not 0, for no waiter. */
+SHARED_INLINE __u64 py_task_field(struct py_kinds *kinds, __u64 addr, enum task_field field)
+{
+	const struct py_heap *heap = &kinds->heap;
+	enum py_kind kind = py_kind_of(kinds, addr);
+
+	if (kind == KIND_C_TASK)
+		return py_word(heap, addr, task_field_offset(kinds->c_future_sz, heap->minor, field));
+	if (kind != KIND_PYTHON_TASK)
+		return 0;
+	return py_attribute(heap, addr,
+			    field == TASK_WAITER ? PHRASE_WAITER
+			    : field == TASK_NAME ? PHRASE_NAME
+						 : PHRASE_COROUTINE);
+}
+
+/* Also of a concurrent.futures one. Returns 0 after the last, and may for the first. */
+SHARED_ROUTINE __u64 py_future_callback(struct py_kinds *kinds, __u64 addr, __u64 index)
+{
+	if (!kinds)
+		return 0;
+	const struct py_heap *heap = &kinds->heap;
+	__u64 list_addr;
+
+	if (is_in_c(py_kind_of(kinds, addr))) {
+		if (!index--)
+			return py_nth_field(heap, addr, FUTURE_FIRST_CALLBACK);
+		list_addr = py_nth_field(heap, addr, FUTURE_MORE_CALLBACKS);
+	} else {
+		list_addr = py_attribute(heap, addr, PHRASE_DONE_CALLBACKS)
+				    ?: py_attribute(heap, addr, PHRASE_CALLBACKS);
+	}
+
+	__u64 item_addr = py_list_item(heap, list_addr, index);
+
+	/* asyncio pairs each with its context. */
+	return py_tuple_item(heap, item_addr, 0) ?: item_addr;
+}
+
+/* The object that a callback is a method of, or 0. */
+SHARED_INLINE __u64 py_callback_self(struct py_kinds *kinds, __u64 addr)
+{
+	const struct py_heap *heap = &kinds->heap;
+	enum py_kind kind = py_kind_of(kinds, addr);
+
+	if (kind == KIND_TASK_WAKER)
+		return py_nth_field(heap, addr, 0);
+	if (kind == KIND_BUILTIN)
+		return py_word(heap, addr, heap->objects.builtin_self);
+	return kind == KIND_METHOD ? py_word(heap, addr, heap->tasks.method_self) : 0;
+}
+
+SHARED_ROUTINE int py_passes_outcome_on(const struct py_heap *heap, __u64 function_addr)
+{
+	if (!heap)
+		return false;
+	__u64 code_addr = py_word(heap, function_addr, heap->tasks.function_code);
+	__u64 name_addr = py_word(heap, code_addr, heap->frames.code_name);
+	__u64 file_addr = py_word(heap, code_addr, heap->frames.code_filename);
+
+	if (!py_str_ends_with(heap, file_addr, PHRASE_TASKS_FILE) &&
+	    !py_str_ends_with(heap, file_addr, PHRASE_FUTURES_FILE))
+		return false;
+	for (__u64 phrase = PHRASE_FIRST_PASSER; phrase < PHRASE_FIRST_TYPE; phrase++) {
+		/* One of shield's leads the other way. */
+		if (py_str_ends_with(heap, name_addr, phrase))
+			return !py_str_ends_with(heap, name_addr, PHRASE_OUTER_CALLBACK);
+	}
+	return false;
+}
+
+/* Each of those has one future among its closure's cells, or as its partial's argument. */
+SHARED_INLINE __u64 find_next_future(struct py_kinds *kinds, __u64 callback_addr)
+{
+	const struct py_heap *heap = &kinds->heap;
+	bool is_partial = py_kind_of(kinds, callback_addr) == KIND_PARTIAL;
+	__u64 function_addr = is_partial ? py_nth_field(heap, callback_addr, 0) : callback_addr;
+
+	if (py_kind_of(kinds, function_addr) != KIND_FUNCTION ||
+	    !py_passes_outcome_on(heap, function_addr))
+		return 0;
+
+	__u64 tuple_addr = is_partial ? py_nth_field(heap, callback_addr, 1)
+				      : py_word(heap, function_addr, heap->tasks.function_closure);
+	__u64 addr;
+
+	for (__u64 i = 0; i < CELLS_MAX && (addr = py_tuple_item(heap, tuple_addr, i)); i++) {
+		if (!is_partial)
+			addr = py_word(heap, addr, heap->tasks.cell_value);
+		/* 3.14's also hold the task that made the call, which may have moved on. */
+		if (!is_task(py_kind_of(kinds, addr)) && py_future_loop(kinds, addr))
+			return addr;
+	}
+	return 0;
+}
+
+/* Only 3.14 records who awaits a future, but on every version its callbacks lead there. */
+SHARED_ROUTINE int py_follow_callback(struct py_kinds *kinds, __u64 future_addr,
+				      __u64 callback_addr, struct py_lead *out)
+{
+	if (!kinds || !out)
+		return 0;
+	__u64 self_addr = py_callback_self(kinds, callback_addr);
+
+	out->waiter_addr = out->owner_addr = out->future_addr = 0;
+	if (!self_addr) {
+		out->future_addr = find_next_future(kinds, callback_addr);
+	} else if (py_kind_of(kinds, self_addr) == KIND_TASK_GROUP) {
+		__u64 addr = py_attribute(&kinds->heap, self_addr, PHRASE_PARENT_TASK);
+
+		if (is_task(py_kind_of(kinds, addr)) && py_future_is_pending(kinds, addr))
+			out->owner_addr = addr;
+	} else if (py_task_field(kinds, self_addr, TASK_WAITER) == future_addr) {
+		out->waiter_addr = self_addr;
+	}
+	return 0;
+}
+
+/* The future of an executor's work item, or 0 for any other object. */
+SHARED_INLINE __u64 py_work_future(struct py_kinds *kinds, __u64 self_addr)
+{
+	return py_kind_of(kinds, self_addr) == KIND_WORK_ITEM
+		       ? py_attribute(&kinds->heap, self_addr, PHRASE_FUTURE)
+		       : 0;
+}

@@ -1,0 +1,170 @@
+/* The names that asyncio's objects are known by, and the attributes that they are read through. */
+#pragma once
+
+#include "walk/objects.h"
+
+#define PHRASE_MAX_BYTES 32
+#define ATTRIBUTES_MAX 32
+
+enum py_kind {
+	KIND_OTHER,
+	KIND_COROUTINE, /* or an async generator, which is in an await while a step of it is */
+	KIND_GENERATOR,
+	KIND_COROUTINE_WRAPPER, /* its first field is what it drives */
+	KIND_GENERATOR_STEP, /* an async generator, what to send or throw, and 0 until it starts */
+	KIND_C_FUTURE,
+	KIND_C_TASK,
+	KIND_PYTHON_FUTURE, /* also concurrent.futures' */
+	KIND_PYTHON_TASK,
+	KIND_TASK_WAKER, /* its first field is the task */
+	KIND_TASK_GROUP,
+	KIND_HANDLE, /* its second field is its callback */
+	KIND_WORK_ITEM,
+	KIND_LOOP_HOLDER, /* its fields are the loop, and the pid that runs it */
+	KIND_FUNCTION,
+	KIND_METHOD,
+	KIND_BUILTIN,
+	KIND_PARTIAL,
+	KIND_INT,
+};
+
+enum py_phrase {
+	PHRASE_LOOP,
+	PHRASE_COROUTINE,
+	PHRASE_WAITER,
+	PHRASE_NAME,
+	PHRASE_STATE,
+	PHRASE_CALLBACKS,
+	PHRASE_DONE_CALLBACKS,
+	PHRASE_PARENT_TASK,
+	PHRASE_FUTURE,
+	PHRASE_PENDING,
+	PHRASE_DEFAULT_NAME,
+	PHRASE_TASKS_FILE,
+	PHRASE_FUTURES_FILE,
+	PHRASE_OUTER_CALLBACK,
+	PHRASE_FIRST_PASSER, /* asyncio's callbacks that pass an outcome on to another future */
+	PHRASE_FIRST_TYPE = PHRASE_FIRST_PASSER + 4,
+};
+
+#define PHRASE(text)                                                                               \
+	{                                                                                          \
+		text, sizeof(text) - 1, KIND_OTHER                                                 \
+	}
+#define TYPE_NAME(text, kind)                                                                      \
+	{                                                                                          \
+		text, sizeof(text), kind                                                           \
+	}
+
+static const struct {
+	__u8 text[PHRASE_MAX_BYTES];
+	__u32 size;
+	__u32 kind;
+} __attribute__((aligned(8))) py_phrases[] = {
+	[PHRASE_LOOP] = PHRASE("_loop"),
+	[PHRASE_COROUTINE] = PHRASE("_coro"),
+	[PHRASE_WAITER] = PHRASE("_fut_waiter"),
+	[PHRASE_NAME] = PHRASE("_name"),
+	[PHRASE_STATE] = PHRASE("_state"),
+	[PHRASE_CALLBACKS] = PHRASE("_callbacks"),
+	[PHRASE_DONE_CALLBACKS] = PHRASE("_done_callbacks"),
+	[PHRASE_PARENT_TASK] = PHRASE("_parent_task"),
+	[PHRASE_FUTURE] = PHRASE("future"),
+	[PHRASE_PENDING] = PHRASE("PENDING"),
+	[PHRASE_DEFAULT_NAME] = PHRASE("Task-"),
+	[PHRASE_TASKS_FILE] = PHRASE("asyncio/tasks.py"),
+	[PHRASE_FUTURES_FILE] = PHRASE("asyncio/futures.py"),
+	[PHRASE_OUTER_CALLBACK] = PHRASE("_outer_done_callback"),
+	[PHRASE_FIRST_PASSER] = PHRASE("_done_callback"), /* gather and shield */
+	PHRASE("_on_completion"),			  /* wait */
+	PHRASE("_release_waiter"),			  /* wait_for, before 3.12 */
+	PHRASE("_call_set_state"),			  /* run_in_executor and wrap_future */
+	[PHRASE_FIRST_TYPE] = TYPE_NAME("coroutine", KIND_COROUTINE),
+	TYPE_NAME("async_generator", KIND_COROUTINE),
+	TYPE_NAME("generator", KIND_GENERATOR),
+	TYPE_NAME("coroutine_wrapper", KIND_COROUTINE_WRAPPER),
+	TYPE_NAME("async_generator_asend", KIND_GENERATOR_STEP),
+	TYPE_NAME("async_generator_athrow", KIND_GENERATOR_STEP),
+	TYPE_NAME("anext_awaitable", KIND_COROUTINE_WRAPPER),
+	TYPE_NAME("_asyncio.Future", KIND_C_FUTURE),
+	TYPE_NAME("_asyncio.Task", KIND_C_TASK),
+	TYPE_NAME("Future", KIND_PYTHON_FUTURE),
+	TYPE_NAME("Task", KIND_PYTHON_TASK),
+	TYPE_NAME("TaskWakeupMethWrapper", KIND_TASK_WAKER),
+	TYPE_NAME("TaskStepMethWrapper", KIND_TASK_WAKER),
+	TYPE_NAME("_asyncio.TaskStepMethWrapper", KIND_TASK_WAKER),
+	TYPE_NAME("TaskGroup", KIND_TASK_GROUP),
+	TYPE_NAME("Handle", KIND_HANDLE),
+	TYPE_NAME("_WorkItem", KIND_WORK_ITEM),
+	TYPE_NAME("_RunningLoopHolder", KIND_LOOP_HOLDER),
+	TYPE_NAME("function", KIND_FUNCTION),
+	TYPE_NAME("method", KIND_METHOD),
+	TYPE_NAME("builtin_function_or_method", KIND_BUILTIN),
+	TYPE_NAME("functools.partial", KIND_PARTIAL),
+	TYPE_NAME("int", KIND_INT),
+};
+
+#define PHRASE_CNT (sizeof(py_phrases) / sizeof(*py_phrases))
+
+SHARED_INLINE __u64 phrase_size(__u64 phrase)
+{
+	return py_phrases[bounded(phrase, PHRASE_CNT - 1)].size;
+}
+
+/* It reads no further than the phrase, since a short text may end with its mapping. */
+SHARED_ROUTINE int py_phrase_is_at(const struct py_heap *heap, __u64 addr, __u64 phrase)
+{
+	const __u8 *text = py_phrases[bounded(phrase, PHRASE_CNT - 1)].text;
+	__u64 words[PHRASE_MAX_BYTES / WORD_BYTES] = { 0 };
+	__u64 difference = 0;
+
+	if (!heap ||
+	    !memory_read(heap->memory, words, bounded(phrase_size(phrase), PHRASE_MAX_BYTES), addr))
+		return false;
+	for (int i = 0; i < PHRASE_MAX_BYTES / WORD_BYTES; i++)
+		difference |= words[i] ^ load_u64(text + i * WORD_BYTES);
+	return !difference;
+}
+
+SHARED_ROUTINE int py_str_is(const struct py_heap *heap, __u64 addr, __u64 phrase)
+{
+	return heap && py_word(heap, addr, heap->frames.str_length) == phrase_size(phrase) &&
+	       py_phrase_is_at(heap, addr + heap->frames.str_ascii_data, phrase);
+}
+
+SHARED_ROUTINE int py_str_ends_with(const struct py_heap *heap, __u64 addr, __u64 phrase)
+{
+	if (!heap)
+		return false;
+	const struct py_layout *layout = &heap->frames;
+	__u64 state = py_word(heap, addr, layout->str_state) >> (layout->str_kind_shift & 31);
+	__u64 length = py_word(heap, addr, layout->str_length), char_sz = state & 7;
+	__u64 size = phrase_size(phrase);
+
+	if (length < size)
+		return false;
+	addr += (state & 16 ? layout->str_ascii_data : layout->str_compact_data) +
+		(length - size) * char_sz;
+	if (char_sz == 1)
+		return py_phrase_is_at(heap, addr, phrase);
+
+	const __u8 *text = py_phrases[bounded(phrase, PHRASE_CNT - 1)].text;
+
+	for (__u64 i = 0; i < PHRASE_MAX_BYTES && i < size; i++) {
+		if (py_byte(heap, addr + i * char_sz) != text[i])
+			return false;
+	}
+	return true;
+}
+
+SHARED_ROUTINE __u64 py_attribute(const struct py_heap *heap, __u64 addr, __u64 phrase)
+{
+	struct py_entries entries = { 0 };
+
+	py_instance_entries(heap, addr, &entries);
+	for (__u64 i = 0; heap && i < ATTRIBUTES_MAX && i < entries.count; i++) {
+		if (py_str_is(heap, py_entry_key(heap, &entries, i), phrase))
+			return py_entry_value(heap, &entries, i);
+	}
+	return 0;
+}

@@ -1,0 +1,93 @@
+#include "cpython/task_walker.h"
+
+#include "walk/names.h"
+#include "walk/running_task.h"
+
+struct task_read {
+	enum task_finding finding;
+	struct link_point own; /* before its awaiters */
+	uint64_t whole_id;
+};
+
+void task_walker_enter(struct walk *walk, struct py_asyncio *asyncio, uint64_t salt)
+{
+	walk->memory = &asyncio->interpreter->memory.reader;
+	walk->runtime = asyncio->interpreter->runtime;
+	walk->tasks.kinds.heap = asyncio->interpreter->heap;
+	walk->tasks.kinds.salt = salt;
+	walk->tasks.running_tasks_addr = asyncio->running_tasks_addr;
+	asyncio->kinds = &walk->tasks.kinds;
+}
+
+static enum task_finding add_suspended_task(struct walk *walk, uint64_t addr)
+{
+	struct py_kinds *kinds = &walk->tasks.kinds;
+
+	if (!is_task(py_kind_of(kinds, addr)) || !py_future_is_pending(kinds, addr))
+		return TASK_FOUND_DONE;
+	switch (walk_add_task(walk, addr)) {
+	case COROUTINE_SUSPENDED:
+		return TASK_FOUND_SUSPENDED;
+	case COROUTINE_FOREIGN:
+		return py_future_loop(kinds, py_task_field(kinds, addr, TASK_WAITER))
+			       ? TASK_FOUND_SUSPENDED
+			       : TASK_FOUND_ACTIVE;
+	case COROUTINE_CHANGED:
+		return TASK_FOUND_CHANGING;
+	default:
+		return TASK_FOUND_ACTIVE;
+	}
+}
+
+static struct task_read read_task(struct walk *walk, struct glance *glance, uint64_t addr)
+{
+	struct task_read read = { 0 };
+
+	glance_begin(glance);
+	walk_reset(walk);
+	walk->chunk_addr = walk->chunk_top_addr = 0;
+	begin_links(walk, 0);
+	read.finding = add_suspended_task(walk, addr);
+	if (read.finding != TASK_FOUND_SUSPENDED)
+		return read;
+	read.own = link_point_now(walk);
+	add_awaiters(walk, addr);
+	end_links(walk);
+	read.whole_id = walk->stack.stack_id;
+	return read;
+}
+
+enum task_finding task_walker_read_suspended(struct walk *walk, struct glance *glance,
+					     struct process_memory *memory, uint64_t task_addr,
+					     uint64_t *out_loop_addr)
+{
+	memory->glance = glance;
+
+	struct task_read first = read_task(walk, glance, task_addr);
+	struct task_read second =
+		first.finding == TASK_FOUND_SUSPENDED ? read_task(walk, glance, task_addr) : first;
+
+	*out_loop_addr = py_future_loop(&walk->tasks.kinds, task_addr);
+	memory->glance = NULL;
+	if (second.finding != first.finding || second.own.stack_id != first.own.stack_id)
+		return TASK_FOUND_CHANGING;
+	if (second.whole_id != first.whole_id) {
+		go_back_to(walk, second.own);
+		walk->stack.end = STACK_BAD_FRAME;
+		end_links(walk);
+	}
+	return second.finding;
+}
+
+bool task_walker_link_stack(struct walk *walk, struct py_loop loop)
+{
+	walk->tasks.loop = loop;
+	return walk_link_stack(walk);
+}
+
+bool task_walker_read_name(struct walk *walk, uint64_t addr, uint64_t id, struct py_code *out)
+{
+	return walk_describe_task_name(walk, addr, id) &&
+	       walk_identify_task_name(walk, addr) == id &&
+	       py_code_decode(out, &walk->code, code_record_size(&walk->code));
+}

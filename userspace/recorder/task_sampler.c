@@ -1,0 +1,223 @@
+/*
+ * Samples suspended tasks, which are on no thread's stack. A round draws a few of each process's,
+ * and each stands for the time since the last round and for the tasks that were passed over.
+ */
+#include "recorder/internal.h"
+
+#include "cpython/task_lists.h"
+#include "cpython/task_walker.h"
+#include "util/duration.h"
+#include "walk/futures.h"
+
+#include <time.h>
+
+#define DRAWS_PER_ROUND 8
+/* Rounds may take 1.5% of a core at 99 Hz: more with -F, up to 15%. */
+#define SHARE_PPM_PER_HZ 150
+#define SHARE_MIN_PPM 5000
+#define SHARE_MAX_PPM 150000
+/* What waking up and looking around costs, beside a round itself. */
+#define WAKE_COST_NS (60 * NS_PER_US)
+/* Over several rounds, so that the pace doesn't follow what any one of them finds. */
+#define COST_SMOOTHING 8
+
+struct known_loop {
+	uint64_t key; /* its address */
+	uint32_t thread_id;
+	uint64_t checked_round;
+};
+
+struct round {
+	struct recorder *recorder;
+	struct followed_process *process;
+	uint64_t time_ns;
+	bool has_searched_loops;
+};
+
+void tasks_forget(struct followed_process *process)
+{
+	table_clear(&process->loops);
+	process->asyncio = (struct py_asyncio){ 0 };
+}
+
+bool tasks_enter(struct recorder *recorder, struct followed_process *process)
+{
+	const struct interpreter *interpreter = process_interpreter(process);
+
+	if (!recorder_samples_tasks(recorder) || !interpreter)
+		return false;
+
+	struct task_runtime *runtime =
+		&recorder->shared.task_runtimes[process->slot - recorder->shared.processes];
+
+	if (!process->asyncio.interpreter) {
+		process->asyncio.interpreter = interpreter;
+		process->loops = TABLE_OF(struct known_loop);
+		runtime->heap = interpreter->heap;
+		runtime->heap.memory = NULL;
+	}
+	py_asyncio_find(&process->asyncio);
+	runtime->running_tasks_addr = process->asyncio.running_tasks_addr;
+	__atomic_store_n(&runtime->image_id, process->image_id, __ATOMIC_RELEASE);
+	task_walker_enter(recorder->walk, &process->asyncio,
+			  hash_step(process->image_id, recorder->next_tick_ns));
+	return true;
+}
+
+static uint64_t loop_of(const struct round *round, const struct followed_thread *thread)
+{
+	return thread->ended ? 0
+			     : py_running_loop(&round->process->asyncio,
+					       read_once(thread->slot->python.state_addr));
+}
+
+static void search_loops(struct round *round)
+{
+	struct recorder *recorder = round->recorder;
+	struct table *loops = &round->process->loops;
+
+	round->has_searched_loops = true;
+	table_clear(loops);
+	for (uint32_t i = 0; i < probe_thread_slot_cnt(recorder->probe); i++) {
+		const struct followed_thread *thread = recorder->thread_in_slot[i];
+		uint64_t addr =
+			thread && thread->process == round->process ? loop_of(round, thread) : 0;
+
+		if (addr)
+			*(struct known_loop *)table_upsert(loops, &addr) =
+				(struct known_loop){ addr, thread->id,
+						     recorder->task_sampler.round_cnt };
+	}
+}
+
+/* Returns 0 if no thread runs it. */
+static uint32_t find_loop_thread(struct round *round, uint64_t loop_addr)
+{
+	struct known_loop *loop = table_find(&round->process->loops, &loop_addr);
+	uint64_t round_cnt = round->recorder->task_sampler.round_cnt;
+
+	if (loop && loop->checked_round != round_cnt) {
+		const struct thread_by_id *entry =
+			table_find(&round->recorder->threads, &loop->thread_id);
+
+		if (entry && loop_of(round, entry->thread) == loop_addr)
+			loop->checked_round = round_cnt;
+		else
+			loop = NULL;
+	}
+	if (!loop && loop_addr && !round->has_searched_loops) {
+		search_loops(round);
+		loop = table_find(&round->process->loops, &loop_addr);
+	}
+	return loop ? loop->thread_id : 0;
+}
+
+static uint32_t any_loop_thread(struct round *round)
+{
+	if (!round->process->loops.count && !round->has_searched_loops)
+		search_loops(round);
+
+	const struct known_loop *first =
+		round->process->loops.count ? table_at(&round->process->loops, 0) : NULL;
+
+	return first ? find_loop_thread(round, first->key) : 0;
+}
+
+static void count_awaiting(struct round *round, uint32_t thread_id, uint64_t stack_id,
+			   uint64_t time_ns)
+{
+	struct ledger *ledger = &round->recorder->ledger;
+
+	if (!thread_id)
+		return;
+	ledger_add_counter(ledger, &(struct counter_key){ stack_id, thread_id, TIME_AWAITING },
+			   &(struct counter){ .event_cnt = 1, .measured_ns = time_ns });
+	ledger_add_total(ledger, thread_id, TIME_AWAITING, 0, time_ns);
+}
+
+static void take_task(void *context, uint64_t addr, uint64_t weight, bool was_pending)
+{
+	struct round *round = context;
+	struct recorder *recorder = round->recorder;
+	uint64_t loop_addr;
+	enum task_finding finding =
+		task_walker_read_suspended(recorder->walk, recorder->task_sampler.glance,
+					   &round->process->interpreter->memory, addr, &loop_addr);
+
+	if (finding == TASK_FOUND_ACTIVE || (finding == TASK_FOUND_DONE && !was_pending))
+		return;
+
+	uint64_t stack_id =
+		finding == TASK_FOUND_SUSPENDED ? recorder_keep_walked_stack(recorder) : 0;
+
+	count_awaiting(round,
+		       loop_addr ? find_loop_thread(round, loop_addr) : any_loop_thread(round),
+		       stack_id, weight * round->time_ns);
+}
+
+static void sample_process(struct recorder *recorder, struct followed_process *process,
+			   uint64_t time_ns)
+{
+	struct round round = { recorder, process, time_ns };
+	struct task_draw draw = { DRAWS_PER_ROUND, arc4random(), take_task, &round };
+
+	if (!tasks_enter(recorder, process) || !process->asyncio.tasks_addr)
+		return;
+	/* One that has just exited can't be read either. */
+	if (!py_draw_tasks(&process->asyncio, &draw) && interpreter_main_addr(process->interpreter))
+		count_awaiting(&round, any_loop_thread(&round), 0, 0);
+}
+
+static uint64_t own_cpu_ns(void)
+{
+	struct timespec time;
+
+	clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
+	return (uint64_t)time.tv_sec * NS_PER_S + (uint64_t)time.tv_nsec;
+}
+
+/* At a random time, so that it can't fall in step with the program. */
+static void plan_round(struct task_sampler *sampler, uint32_t sample_hz, uint64_t cost_ns)
+{
+	uint64_t share_ppm = min_u64(max_u64((uint64_t)sample_hz * SHARE_PPM_PER_HZ, SHARE_MIN_PPM),
+				     SHARE_MAX_PPM);
+
+	sampler->mean_cost_ns =
+		(sampler->mean_cost_ns * (COST_SMOOTHING - 1) + cost_ns + WAKE_COST_NS) /
+		COST_SMOOTHING;
+
+	uint64_t mean_ns =
+		max_u64(NS_PER_S / sample_hz, sampler->mean_cost_ns * 1000000 / share_ppm);
+
+	sampler->next_ns =
+		sampler->last_ns + mean_ns / 2 + (mean_ns * arc4random_uniform(1024)) / 1024;
+}
+
+void tasks_sample(struct recorder *recorder, bool now)
+{
+	struct task_sampler *sampler = &recorder->task_sampler;
+	uint64_t now_ns = monotonic_ns();
+
+	if (!recorder_samples_tasks(recorder) || !recorder->start_ns)
+		return;
+	if (!sampler->glance) {
+		sampler->glance = alloc_zeroed(1, sizeof(*sampler->glance));
+		sampler->last_ns = recorder->start_ns;
+	}
+	if (now || now_ns >= sampler->next_ns) {
+		uint64_t start_cpu_ns = own_cpu_ns();
+
+		sampler->round_cnt++;
+		for (uint32_t i = 0; i < probe_process_slot_cnt(recorder->probe); i++) {
+			struct followed_process *process = recorder->process_in_slot[i];
+
+			if (process)
+				sample_process(recorder, process,
+					       excess_u64(now_ns, max_u64(sampler->last_ns,
+									  process->first_seen_ns)));
+		}
+		sampler->last_ns = now_ns;
+		plan_round(sampler, recorder->options.sample_hz, own_cpu_ns() - start_cpu_ns);
+	}
+	recorder_look_again_at(recorder, sampler->next_ns);
+}
