@@ -14,6 +14,7 @@ uname -r > kernel
 echo go | pitviper record -o garbage.pvp -- \
     python3.11 /workloads/garbage.py 3 emulated > garbage.json
 echo go | pitviper record -o waits.pvp -- python3.11 /workloads/waits.py > waits.json
+echo go | pitviper record --tasks -o tasks.pvp -- python3.11 /workloads/task_steps.py asyncio
 
 echo go | pitviper trace -o hook.pvp --timeline -- python3.11 /workloads/timed_calls.py > hook.json
 echo go | pitviper trace -o usdt.pvp --via usdt -- python3.11 /workloads/tiny_calls.py 2000
@@ -68,6 +69,13 @@ def test_wait_states(results):
         ("gil_waiter", "<GIL wait>"),
     ]:
         assert seconds(s for s in stacks if s.has(name) and s.frames[-1] == frame) > 0.35, name
+
+
+def test_tasks(results):
+    stacks = [s for s in Capture(results / "tasks.pvp").stacks("--tasks") if s.has("work")]
+
+    for awaiter, child in [("grouping", "group"), ("nesting", "nested"), ("sending", "job")]:
+        assert any(s.has(awaiter) and s.has(child) for s in stacks), awaiter
 
 
 @pytest.mark.parametrize("name", ["parked.pvp", "caps.pvp"])

@@ -10,6 +10,8 @@
 #define LIST_MAX_SETBACKS 4096
 /* Reading a task costs about as much as listing this many, so a long list gives more draws. */
 #define LINKS_PER_DRAW 512
+/* A list this short is read again for each draw, so that fewer tasks end before they are read. */
+#define RELISTED_LINKS_MAX 48
 /* After the header. A list of tasks must be followed before any task's type has been seen. */
 #define WORDS_BEFORE_TASK_FIELDS_314 13
 
@@ -146,6 +148,21 @@ static bool follow_links(const struct py_heap *heap, uint64_t head_addr, py_addr
 }
 
 /* From 3.14: each thread has a list, and the interpreter takes over that of one which ends. */
+static bool list_links(const struct py_heap *heap, uint64_t interp_addr, const struct table *states,
+		       py_addrs *out)
+{
+	out->count = 0;
+
+	bool is_whole = follow_links(heap, interp_addr + heap->tasks.interp_tasks, out);
+
+	table_for_each(const struct py_thread_state, state, states) {
+		if (state->place.interp_addr == interp_addr)
+			is_whole &= follow_links(
+				heap, state->place.state_addr + heap->tasks.thread_tasks, out);
+	}
+	return is_whole;
+}
+
 static bool draw_from_lists(const struct interpreter *interpreter, const struct task_draw *draw)
 {
 	const struct py_heap *heap = &interpreter->heap;
@@ -158,21 +175,22 @@ static bool draw_from_lists(const struct interpreter *interpreter, const struct 
 	if (!interp_addr)
 		return true;
 
-	bool is_whole = py_thread_states_read(interpreter, &states) &&
-			follow_links(heap, interp_addr + heap->tasks.interp_tasks, &links);
+	bool is_whole = py_thread_states_read(interpreter, &states);
 
-	table_for_each(const struct py_thread_state, state, &states) {
-		if (state->place.interp_addr == interp_addr)
-			is_whole &= follow_links(
-				heap, state->place.state_addr + heap->tasks.thread_tasks, &links);
-	}
+	is_whole &= list_links(heap, interp_addr, &states, &links);
 
 	uint64_t stride = min_u64(stride_for(links.count, draw->wanted_cnt), LINKS_PER_DRAW);
+	bool lists_again = draw->wanted_cnt && links.count + states.count <= RELISTED_LINKS_MAX;
 
-	/* The newest are the likeliest to end soon. */
-	for (size_t i = draw->random % stride; i < links.count; i += stride)
-		draw->take(draw->context, links.items[links.count - 1 - i] - link_off, stride,
-			   true);
+	for (size_t i = draw->random % stride; i < links.count; i += stride) {
+		/* A task keeps its place from the front. Otherwise the newest, which may end soon,
+		 * go first. */
+		size_t index = lists_again ? i : links.count - 1 - i;
+
+		draw->take(draw->context, links.items[index] - link_off, stride, true);
+		if (lists_again)
+			is_whole &= list_links(heap, interp_addr, &states, &links);
+	}
 	free(links.items);
 	table_clear(&states);
 	return is_whole;
