@@ -1,4 +1,4 @@
-"""What record --tasks costs beside 10,000 suspended tasks: `make bench`, as root, on an idle machine.
+"""What record --tasks costs with 10,000 suspended tasks: `make bench`, as root, on an idle host.
 
 Figures are per cent of a core: medians, with the lowest and highest round.
 """
@@ -49,7 +49,8 @@ def measure(python, path):
         )
         errors.append(100 * (view["total"] / view["duration"] / (0.8 * TASK_COUNT) - 1))
     print(
-        f"| {python} | {spread(own)} | {spread(added)} | {GOAL_PERCENT} | {spread(rates, 0)} | {spread(errors, 1)} |",
+        f"| {python} | {spread(own)} | {spread(added)} | {GOAL_PERCENT}"
+        f" | {spread(rates, 0)} | {spread(errors, 1)} |",
         flush=True,
     )
 

@@ -53,6 +53,7 @@ int command_top(int argc, char **argv)
 		PID_OPTION(&plan),
 		DURATION_OPTION(&plan),
 		FREQUENCY_OPTION(&plan),
+		TASKS_OPTION(&plan),
 		{ 0, "interval", "TIME", "between updates (default 1s)", read_interval,
 		  &interval_ns },
 		MAX_STACKS_OPTION(&plan),

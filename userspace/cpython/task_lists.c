@@ -12,8 +12,6 @@
 #define LINKS_PER_DRAW 512
 /* A list this short is read again for each draw, so that fewer tasks end before they are read. */
 #define RELISTED_LINKS_MAX 48
-/* After the header. A list of tasks must be followed before any task's type has been seen. */
-#define WORDS_BEFORE_TASK_FIELDS_314 13
 
 struct set_slot {
 	uint64_t member_addr;

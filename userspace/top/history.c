@@ -1,5 +1,6 @@
 #include "top/history.h"
 
+#include "analysis/task_view.h"
 #include "top/tables.h"
 
 void history_init(struct history *history, struct recorder *recorder)
@@ -33,6 +34,7 @@ void history_advance(struct history *history)
 	history->total = NULL;
 	profile_free(history->recent);
 	history->recent = history->pending;
+	task_view_apply(history->recent);
 	history->pending = NULL;
 }
 
@@ -40,7 +42,9 @@ const struct profile *history_total(struct history *history)
 {
 	if (!history->recent->window_cnt)
 		return history->recent;
-	if (!history->total)
+	if (!history->total) {
 		history->total = recorder_build_whole(history->recorder);
+		task_view_apply(history->total);
+	}
 	return history->total;
 }
