@@ -52,11 +52,20 @@ def assert_contains(actual, expected):
         assert actual == expected
 
 
-@pytest.mark.parametrize("path", [VERSION_1, FIXTURES / "traced-v2.pvp"], ids=["1", "2"])
-def test_each_format_version_opens_whole(path):
-    export = run_pitviper("export", path, "-f", "collapsed").stdout
+@pytest.mark.parametrize(
+    ("path", "view"),
+    [
+        (VERSION_1, []),
+        (FIXTURES / "traced-v2.pvp", []),
+        (FIXTURES / "tasks-v3.pvp", ["--clock", "task", "--tasks"]),
+    ],
+    ids=["1", "2", "3"],
+)
+def test_each_format_version_opens_whole(path, view):
+    export = run_pitviper("export", path, "-f", "collapsed", *view).stdout
+    report = Capture(path).view(*view)
 
-    assert_contains(Capture(path).report, json.loads(path.with_suffix(".json").read_text()))
+    assert_contains(report, json.loads(path.with_suffix(".json").read_text()))
     assert export == path.with_suffix(".collapsed").read_text()
 
 

@@ -18,7 +18,7 @@ from harness.task_examples import (
     service,
     spawning_trace,
 )
-from harness.trace_builder import Trace, task
+from harness.trace_builder import Function, Line, Trace, task
 
 TASK_CLOCK = ("--clock", "task")
 
@@ -84,6 +84,24 @@ def test_the_table_of_tasks(sampled):
     assert (poller["coroutine"]["name"], unknown["coroutine"]) == ("main", None)
     for other in TASK_CLOCK, ("--tasks", "--clock", "cpu"), ("--tasks", "--lines", "--tree"):
         assert view(sampled, *other)["tasks"] == report["tasks"]
+
+
+def test_a_blocking_call_is_put_where_the_application_made_it(tmp_path):
+    get = Function("get", "/env/lib/python3.11/site-packages/requests/api.py")
+    read = Function("readinto", "/usr/lib/python3.11/socket.py")
+    trace = Trace()
+    thread = trace.thread()
+    thread.add([task(VIEW), Line(VIEW, 11), Line(FETCH, 55), get, read], 2 * MS, "IO_WAIT")
+    thread.add([task(get), get, read], MS, "IO_WAIT")
+    thread.suspend([task(VIEW), Line(VIEW, 11), get], MS)
+    report = view(save_sampled(trace, tmp_path / "a.pvp"), "--tasks")
+    blocks = [wait for row in report["tasks"] for wait in row["blocks"]]
+
+    assert [(w["name"], w["line"], w["callee"]["name"], w["state"]) for w in blocks] == [
+        ("fetch", 55, "get", "io_wait"),
+        ("get", 1, "readinto", "io_wait"),
+    ]
+    assert report["tasks"][0]["awaits"][0]["name"] == "get"
 
 
 def test_the_text_has_the_table_and_marks_estimates(sampled, reference):

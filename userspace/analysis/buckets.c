@@ -1,6 +1,7 @@
 #include "analysis/buckets.h"
 
 #include "analysis/pattern.h"
+#include "profile/short_file.h"
 #include "util/text.h"
 
 #include <string.h>
@@ -31,9 +32,7 @@ struct sorter {
 /* Other profilers cut off the folder that would tell. */
 static bool may_be_installed(const struct profile *profile, const char *file)
 {
-	return (profile->kind == PROFILE_IMPORTED && *file != '/') ||
-	       strstr(file, "/site-packages/") || strstr(file, "/dist-packages/") ||
-	       strstr(file, "/lib/python3.") || strstr(file, "/lib64/python3.");
+	return (profile->kind == PROFILE_IMPORTED && *file != '/') || short_file_is_installed(file);
 }
 
 /* Generated code, builtins and regions have no package, and so belong to whatever called them. */

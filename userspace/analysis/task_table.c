@@ -2,13 +2,23 @@
 
 #include "analysis/task_view.h"
 #include "portable.h"
+#include "profile/short_file.h"
 #include "util/text.h"
 
 #define SEVERAL_FUNCTIONS (NO_FUNCTION - 1)
 
+/* Whose code a function is. A wait is put at the innermost of a task's frames that rank highest. */
+enum rank {
+	RANK_ASYNCIO,
+	RANK_LIBRARY,
+	RANK_PACKAGE,
+	RANK_APPLICATION,
+};
+
 /* What the frames of a node's own task say about a wait there. */
 struct node_site {
 	uint32_t place_node; /* the root if the task has no Python frame */
+	enum rank rank;
 	uint32_t callee;
 	uint32_t boundary; /* the function of the <task> or <executor> under it */
 };
@@ -18,9 +28,15 @@ static const struct function *function_at(const struct profile *profile, uint32_
 	return profile_function(profile, profile_node_function(profile, node));
 }
 
-static bool is_asyncios(const struct profile *profile, const struct function *function)
+static enum rank rank_of(const struct profile *profile, const struct function *function)
 {
-	return text_starts_with(profile_string(profile, function->short_file), "asyncio/");
+	const char *file = profile_string(profile, function->key.file);
+
+	if (text_starts_with(profile_string(profile, function->short_file), "asyncio/"))
+		return RANK_ASYNCIO;
+	if (short_file_is_of_package(file))
+		return RANK_PACKAGE;
+	return *file == '<' || short_file_is_installed(file) ? RANK_LIBRARY : RANK_APPLICATION;
 }
 
 static void note_boundary(struct node_site *parent, uint32_t function)
@@ -30,9 +46,10 @@ static void note_boundary(struct node_site *parent, uint32_t function)
 				   : SEVERAL_FUNCTIONS;
 }
 
-static struct node_site *find_sites(const struct profile *profile)
+/* Ranks above the highest count as that one. */
+static struct node_site *find_sites(const struct profile *profile, enum rank highest)
 {
-	const struct node_site nowhere = { ROOT_NODE, NO_FUNCTION, NO_FUNCTION };
+	const struct node_site nowhere = { ROOT_NODE, RANK_ASYNCIO, NO_FUNCTION, NO_FUNCTION };
 	struct node_site *sites = alloc_zeroed(profile->nodes.count, sizeof(*sites));
 
 	sites[ROOT_NODE] = nowhere;
@@ -40,14 +57,17 @@ static struct node_site *find_sites(const struct profile *profile)
 		struct node_site *parent = &sites[profile_node(profile, node)->key.parent];
 		const struct function *function = function_at(profile, node);
 		enum frame_kind kind = function->key.kind;
+		enum rank rank = min_u64(rank_of(profile, function), highest);
 
-		sites[node] = (struct node_site){ parent->place_node, parent->callee, NO_FUNCTION };
+		sites[node] = *parent;
+		sites[node].boundary = NO_FUNCTION;
 		if (kind == FRAME_TASK || profile_node_is_executor(profile, node)) {
 			note_boundary(parent, profile_node_function(profile, node));
 			sites[node] = nowhere;
 		} else if (kind == FRAME_PYTHON &&
-			   (parent->place_node == ROOT_NODE || !is_asyncios(profile, function))) {
-			sites[node] = (struct node_site){ node, NO_FUNCTION, NO_FUNCTION };
+			   (parent->place_node == ROOT_NODE ||
+			    (rank != RANK_ASYNCIO && rank >= parent->rank))) {
+			sites[node] = (struct node_site){ node, rank, NO_FUNCTION, NO_FUNCTION };
 		} else if ((kind == FRAME_PYTHON || kind == FRAME_BUILTIN) &&
 			   parent->callee == NO_FUNCTION) {
 			sites[node].callee = profile_node_function(profile, node);
@@ -106,13 +126,16 @@ struct table task_table_find_parts(const struct profile *profile, const struct v
 {
 	struct table parts = TABLE_OF(struct task_part);
 	struct task_owner *owners = task_view_find_owners(profile);
-	struct node_site *sites = find_sites(profile);
+	struct node_site *awaits = find_sites(profile, RANK_LIBRARY);
+	/* That a socket's read blocked says little. The call that led to it can be changed. */
+	struct node_site *blocks = find_sites(profile, RANK_APPLICATION);
 	uint32_t *coroutines = find_coroutines(profile);
 
 	table_for_each(const struct sample, sample, &profile->task_samples) {
 		uint32_t node = sample->key.node;
 		enum thread_state state = sample->key.state;
 		struct task_owner owner = owners[node];
+		const struct node_site *sites = state == STATE_AWAITING ? awaits : blocks;
 		bool is_own = task_owner_has_on_clock(owner, state);
 
 		if ((!is_own && !owner.is_in_executor) ||
@@ -138,7 +161,8 @@ struct table task_table_find_parts(const struct profile *profile, const struct v
 			part->task_cnt += sample->call_cnt;
 	}
 	free(coroutines);
-	free(sites);
+	free(blocks);
+	free(awaits);
 	free(owners);
 	return parts;
 }

@@ -5,7 +5,7 @@
 
 /* Where in the program a task was suspended, or blocked its loop. */
 struct task_site {
-	struct frame_key place; /* the innermost frame that is not asyncio's own; or NO_FUNCTION */
+	struct frame_key place; /* its function may be NO_FUNCTION */
 	uint32_t callee;	/* what it waited in or for, or NO_FUNCTION */
 	uint32_t state;
 };

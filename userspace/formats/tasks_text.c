@@ -34,7 +34,8 @@ static void write_wait(FILE *out, const struct profile *profile, const struct ta
 	fprintf(out, "%*s    ", TIME_CELLS * 3 - before_cells + STEP_CELLS, "");
 	write_spelling(out, pattern_spell_place(profile, wait->key.place));
 	if (is_await)
-		fputs(" awaits", out);
+		fputs(wait->key.callee == NO_FUNCTION ? " awaits a future or task" : " awaits",
+		      out);
 	else
 		fprintf(out, " blocks (%s)%s", state_names[wait->key.state].label,
 			wait->key.callee == NO_FUNCTION ? "" : " in");

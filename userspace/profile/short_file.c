@@ -35,3 +35,14 @@ const char *short_file_guess(const char *path)
 	}
 	return rest;
 }
+
+bool short_file_is_of_package(const char *path)
+{
+	return strstr(path, "/site-packages/") || strstr(path, "/dist-packages/");
+}
+
+bool short_file_is_installed(const char *path)
+{
+	return short_file_is_of_package(path) || strstr(path, "/lib/python3.") ||
+	       strstr(path, "/lib64/python3.");
+}

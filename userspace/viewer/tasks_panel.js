@@ -99,15 +99,14 @@ export class TasksPanel {
     const { profile } = this.app;
     const isAwait = state === State.awaiting;
     const called = profile.functions[callee];
-    const verb = isAwait
-      ? "awaits"
-      : `blocks (${profile.states[state].label})${called ? " in" : ""}`;
+    const awaited = called ? functionName(called) : "a future or task";
+    const blocked = `(${profile.states[state]?.label})${called ? ` in ${functionName(called)}` : ""}`;
     const name = [
       functionLink(this.app, func, line),
       h(
         "bdi.remark",
         { title: called ? spellFunction(called) : null },
-        called ? `${verb} ${functionName(called)}` : verb,
+        isAwait ? `awaits ${awaited}` : `blocks ${blocked}`,
       ),
     ];
     return this.tableRow(
