@@ -16,7 +16,7 @@
 enum record_type {
 	RECORD_STACK,
 	RECORD_CODE,
-	RECORD_TASKS, /* a stack_record whose frames are those of enum task_link */
+	RECORD_TASKS, /* a stack_record whose frames are those of enum link_kind */
 };
 
 /* Why a walk ended. */
@@ -39,7 +39,7 @@ struct raw_frame {
  * In place of a frame's instruction_off. A RECORD_TASKS goes from the innermost task to the
  * outermost that awaits it, and has the frames of each outermost first.
  */
-enum task_link {
+enum link_kind {
 	LINK_THREAD_STACK = -16, /* always first, with that stack's id, or 0 for a suspended task */
 	LINK_TASK,     /* begins a task, with the id of its name, or 0 for a default one */
 	LINK_EXECUTOR, /* begins an executor's work */
