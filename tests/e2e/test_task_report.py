@@ -64,7 +64,7 @@ def test_tasks_move_time_and_keep_its_states(sampled, reference, clock):
 
 def test_the_table_of_tasks(sampled):
     report = view(sampled, "--tasks")
-    view_row, poller, _, unknown = report["tasks"]
+    view_row, poller, fetch, unknown = report["tasks"]
 
     def waits(rows):
         return [(w["name"], w["line"], (w["callee"] or {}).get("name"), w["time"]) for w in rows]
@@ -81,6 +81,7 @@ def test_the_table_of_tasks(sampled):
     ]
     assert waits(poller["awaits"]) == [("main", 34, "sleep", 600 * MS)]
     assert waits(poller["blocks"]) == [("main", 33, None, 400 * MS)]
+    assert waits(fetch["blocks"]) == [("<runqueue>", 0, None, 10 * MS)]
     assert (poller["coroutine"]["name"], unknown["coroutine"]) == ("main", None)
     for other in TASK_CLOCK, ("--tasks", "--clock", "cpu"), ("--tasks", "--lines", "--tree"):
         assert view(sampled, *other)["tasks"] == report["tasks"]
@@ -121,6 +122,7 @@ def test_the_text_has_the_table_and_marks_estimates(sampled, reference):
         " and 2 more; --top 0 shows all",
     ]
     assert re.search(r"\n +4 +4.0 ms +- +7.00 s .* <task>:sleep:0", reference.text("--tasks"))
+    assert re.search(r" 10.0 ms +<runqueue> at any line\n", sampled.text("--tasks"))
     assert "add --tasks" in sampled.text() and "add --tasks" not in text
 
 

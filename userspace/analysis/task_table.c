@@ -177,6 +177,7 @@ static void add_part(struct row_sum *sum, const struct task_part *part)
 {
 	struct task_row *row = &sum->row;
 	enum thread_state state = part->key.site.state;
+	bool is_off_cpu = state != STATE_AWAITING && !state_is_on_cpu(state);
 
 	row->longest_step_ns = max_u64(row->longest_step_ns, part->longest_step_ns);
 	row->task_cnt += part->task_cnt;
@@ -185,9 +186,9 @@ static void add_part(struct row_sum *sum, const struct task_part *part)
 		return;
 	}
 	*(state == STATE_AWAITING ? &row->awaiting_ns : &row->running_ns) += part->time_ns;
-	if (state != STATE_AWAITING && !state_is_on_cpu(state))
+	if (is_off_cpu)
 		row->off_cpu_ns += part->time_ns;
-	if (part->time_ns && part->key.site.place.function != NO_FUNCTION)
+	if (part->time_ns && (is_off_cpu || part->key.site.place.function != NO_FUNCTION))
 		((struct task_wait *)table_upsert(&sum->waits, &part->key.site))->time_ns +=
 			part->time_ns;
 }

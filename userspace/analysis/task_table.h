@@ -41,7 +41,7 @@ struct task_row {
 	uint64_t longest_step_ns;
 	uint64_t task_cnt;
 	task_waits awaits; /* most time first */
-	task_waits blocks; /* likewise */
+	task_waits blocks; /* likewise; they add up to off_cpu_ns */
 };
 
 typedef VEC(struct task_row) task_rows;

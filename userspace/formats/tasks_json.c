@@ -2,13 +2,25 @@
 
 #include "formats/place.h"
 
+static json_object *append_place(json_object *list, const struct profile *profile,
+				 const struct task_site *site)
+{
+	if (site->place.function != NO_FUNCTION)
+		return place_append_json(list, profile, site->place);
+
+	json_object *object = place_new_label_json(state_names[site->state].frame);
+
+	json_object_array_add(list, object);
+	return object;
+}
+
 static void append_waits(json_object *list, const struct report *report, const task_waits *waits)
 {
 	const struct profile *profile = report->summary->profile;
 
 	for (size_t i = 0; i < report_row_cnt(waits->count, report->row_limit); i++) {
 		const struct task_wait *wait = &waits->items[i];
-		json_object *object = place_append_json(list, profile, wait->key.place);
+		json_object *object = append_place(list, profile, &wait->key);
 
 		json_object_object_add(object, "callee",
 				       place_new_function_json(profile, wait->key.callee));

@@ -32,6 +32,10 @@ static void write_wait(FILE *out, const struct profile *profile, const struct ta
 	fprintf(out, "%*s", before_cells, "");
 	cell_write_amount(out, profile, TIME_CELLS, wait->time_ns);
 	fprintf(out, "%*s    ", TIME_CELLS * 3 - before_cells + STEP_CELLS, "");
+	if (wait->key.place.function == NO_FUNCTION) {
+		fprintf(out, "%s at any line\n", state_names[wait->key.state].frame);
+		return;
+	}
 	write_spelling(out, pattern_spell_place(profile, wait->key.place));
 	if (is_await)
 		fputs(wait->key.callee == NO_FUNCTION ? " awaits a future or task" : " awaits",

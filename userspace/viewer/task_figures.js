@@ -13,8 +13,9 @@ function addTaskTime(row, { isInExecutor, func, line, callee, state, time }) {
     return;
   }
   row[state === State.awaiting ? "awaiting" : "running"] += time;
-  if (state > State.gc && state !== State.awaiting) row.offCpu += time;
-  if (func === null || !time) return;
+  const isOffCpu = state > State.gc && state !== State.awaiting;
+  if (isOffCpu) row.offCpu += time;
+  if (!time || (func === null && !isOffCpu)) return;
   const key = `${func}:${line}:${callee}:${state}`;
   if (!row.waits.has(key)) row.waits.set(key, { func, line, callee, state, time: 0 });
   row.waits.get(key).time += time;

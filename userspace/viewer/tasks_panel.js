@@ -95,24 +95,22 @@ export class TasksPanel {
     );
   }
 
-  waitRow({ func, line, callee, state, time }) {
-    const { profile } = this.app;
-    const isAwait = state === State.awaiting;
-    const called = profile.functions[callee];
-    const awaited = called ? functionName(called) : "a future or task";
-    const blocked = `(${profile.states[state]?.label})${called ? ` in ${functionName(called)}` : ""}`;
-    const name = [
-      functionLink(this.app, func, line),
-      h(
-        "bdi.remark",
-        { title: called ? spellFunction(called) : null },
-        isAwait ? `awaits ${awaited}` : `blocks ${blocked}`,
-      ),
-    ];
-    return this.tableRow(
-      "tr.task-wait",
-      name,
-      (key) => key === (isAwait ? "awaiting" : "offCpu") && amountOf(profile, time),
-    );
+  describeWait({ func, line, callee, state }) {
+    const { functions, states } = this.app.profile;
+    const remark = (text, title = null) => h("bdi.remark", { title }, text);
+    if (func === null) return [h("span.name", null, states[state].frame), remark("at any line")];
+
+    const called = functions[callee];
+    const text =
+      state === State.awaiting
+        ? `awaits ${called ? functionName(called) : "a future or task"}`
+        : `blocks (${states[state].label})${called ? ` in ${functionName(called)}` : ""}`;
+    return [functionLink(this.app, func, line), remark(text, called && spellFunction(called))];
+  }
+
+  waitRow(wait) {
+    const column = wait.state === State.awaiting ? "awaiting" : "offCpu";
+    const figureOf = (key) => key === column && amountOf(this.app.profile, wait.time);
+    return this.tableRow("tr.task-wait", this.describeWait(wait), figureOf);
   }
 }
