@@ -6,10 +6,8 @@
 
 #define BASES_MAX 16
 
-SHARED_ROUTINE int py_kind_by_name(struct py_kinds *kinds, __u64 type_addr)
+SHARED_INLINE int kind_by_own_name(struct py_kinds *kinds, __u64 type_addr)
 {
-	if (!kinds)
-		return KIND_OTHER;
 	const struct py_heap *heap = &kinds->heap;
 	__u64 name_addr = py_word(heap, type_addr, heap->tasks.type_name);
 
@@ -31,7 +29,7 @@ SHARED_INLINE void learn_type(struct py_kinds *kinds, __u64 type_addr, struct kn
 	out->kind = KIND_OTHER;
 	out->c_future_sz = 0;
 	for (int step = 0; type_addr && step < BASES_MAX; step++) {
-		enum py_kind kind = py_kind_by_name(kinds, type_addr);
+		enum py_kind kind = kind_by_own_name(kinds, type_addr);
 
 		/* A program's own subclass of these may well be called Task or Future. */
 		if (kind == KIND_C_FUTURE) {

@@ -54,10 +54,8 @@ SHARED_ROUTINE int walk_try_running_task(struct walk *walk, __u64 addr, int is_t
 }
 
 /* Returns the innermost running task. It has been added unless own_frame_cnt is 0. */
-SHARED_ROUTINE __u64 walk_find_running_task(struct walk *walk)
+SHARED_INLINE __u64 find_running_task(struct walk *walk)
 {
-	if (!walk)
-		return 0;
 	struct task_walk *tasks = &walk->tasks;
 	const struct py_heap *heap = &tasks->kinds.heap;
 	struct py_entries entries = { 0 };
@@ -84,10 +82,9 @@ SHARED_ROUTINE __u64 walk_find_running_task(struct walk *walk)
 }
 
 /* In asyncio's own loop, the caller of the outermost coroutine is a Handle that knows its task. */
-SHARED_ROUTINE __u64 walk_find_handled_task(struct walk *walk)
+SHARED_INLINE __u64 find_handled_task(struct walk *walk)
 {
-	if (!walk || !walk->coroutine_frame_cnt ||
-	    walk->coroutine_frame_cnt >= walk->tasks.thread_frame_cnt)
+	if (!walk->coroutine_frame_cnt || walk->coroutine_frame_cnt >= walk->tasks.thread_frame_cnt)
 		return 0;
 	struct py_kinds *kinds = &walk->tasks.kinds;
 	__u64 addr =
@@ -125,7 +122,7 @@ SHARED_INLINE bool link_greenlet(struct walk *walk, __u64 addr)
 SHARED_INLINE __u64 link_creator(struct walk *walk)
 {
 	__u64 eager_frame_cnt = walk->tasks.own_frame_cnt;
-	__u64 addr = walk_find_handled_task(walk);
+	__u64 addr = find_handled_task(walk);
 
 	if (!addr) {
 		walk_add_link(walk, LINK_TASK, 0, 0);
@@ -150,10 +147,10 @@ SHARED_INLINE bool link_running_task(struct walk *walk)
 {
 	struct task_walk *tasks = &walk->tasks;
 	__u32 link_cnt = walk->stack.frame_cnt;
-	__u64 addr = walk_find_running_task(walk);
+	__u64 addr = find_running_task(walk);
 
 	if (!tasks->own_frame_cnt)
-		addr = walk_find_handled_task(walk) ?: addr;
+		addr = find_handled_task(walk) ?: addr;
 	if (!tasks->own_frame_cnt && !link_greenlet(walk, addr))
 		return false;
 	note_step(walk, addr);

@@ -1,4 +1,8 @@
-/* Adds tasks, and the tasks that await them, to the RECORD_TASKS in walk->stack. */
+/*
+ * Adds tasks, and the tasks that await them, to the RECORD_TASKS in walk->stack.
+ *
+ * Linux 6.1 allows calls eight deep, and these use all eight: hence which of them are inline.
+ */
 #pragma once
 
 #include "walk/coroutines.h"
@@ -170,10 +174,8 @@ SHARED_ROUTINE __u64 walk_follow_future(struct walk *walk, __u64 future_addr)
 }
 
 /* Of several awaiters, the one that was there first. Sets the record's end if it can't tell. */
-SHARED_ROUTINE __u64 walk_find_awaiter(struct walk *walk, __u64 future_addr)
+SHARED_INLINE __u64 find_awaiter(struct walk *walk, __u64 future_addr)
 {
-	if (!walk)
-		return 0;
 	struct task_walk *tasks = &walk->tasks;
 
 	tasks->kinds.faulted = false;
@@ -231,7 +233,7 @@ SHARED_INLINE bool add_awaiter(struct walk *walk, __u64 addr)
 /* Adds the future's awaiter, and returns it for the next round, or 0. */
 SHARED_ROUTINE __u64 walk_add_awaiter_of(struct walk *walk, __u64 future_addr)
 {
-	__u64 addr = walk ? walk_find_awaiter(walk, future_addr) : 0;
+	__u64 addr = walk ? find_awaiter(walk, future_addr) : 0;
 
 	return addr && walk_meet_task(walk, addr) && add_awaiter(walk, addr) ? addr : 0;
 }
