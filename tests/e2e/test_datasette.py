@@ -9,6 +9,7 @@ from harness.capture import seconds
 from harness.environment import CONDA_314, DEBIAN, ROOT, TIMEOUT_S
 from harness.processes import Recording, workload
 from harness.tracing import assert_exact, attach, calls
+from harness.viewer import Viewer, export_page
 
 PAGES = ["/shop/orders", "/shop/orders?_facet=city&status=status+1", "/shop/orders.json", "/shop"]
 
@@ -70,3 +71,32 @@ def test_a_trace_counts_every_request_and_measures_gc_and_the_selector(tmp_path)
     # The trace begins a little before the server's first reading, and ends a little after its last.
     margins = seconds(loop) - (after["now"] - before["now"])
     assert 0.97 * true_selector < selector < true_selector + margins + 0.01
+
+
+@pytest.mark.usefixtures("bpf")
+def test_sql_time_is_under_the_view_that_asked_for_it(browser, tmp_path):
+    with workload(CONDA_314, "datasette_server", tmp_path) as server:
+        load(server.ready["port"], 1)
+        arguments = ("-p", server.pid, "-F", 2999, "--tasks")
+        with Recording(tmp_path / "datasette.pvp", *arguments) as recording:
+            before = server.go()
+            load(server.ready["port"], 5)
+            after = server.go()
+            capture = recording.stop()
+    jobs = [s for s in capture.stacks("--tasks", "--clock", "cpu") if s.has("timed_job")]
+    unlinked = seconds(s for s in jobs if not s.has("<executor>"))
+    print(f"SQL {seconds(jobs):.3f} s, {unlinked:.3f} s under no task; {capture.report['lost']}")
+
+    assert unlinked < 0.03 * seconds(jobs)
+    for view in ("TableView", "DatabaseView"):
+        options = ("--tasks", "--clock", "cpu", "--root", f":{view}.data:")
+        (row,) = (f for f in capture.view(*options)["functions"] if f["name"] == "timed_job")
+        page = Viewer(browser, export_page(tmp_path, capture, *options)).read_with_every_function()
+        (cells,) = (cells for (name, _), cells in page["functions"] if name == "timed_job")
+        truth = after[view] - before[view]
+        print(f"{view}: {row['total'] / 1e9:.3f} s against {truth:.3f}", cells)
+
+        # A short job is sampled once or not at all.
+        error = 4.5 * (truth / 2999) ** 0.5
+        assert row["total"] / 1e9 == approx(truth, abs=error + 0.03 * truth)
+        assert row["total"] in cells["total"]

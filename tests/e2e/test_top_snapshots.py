@@ -13,7 +13,7 @@ from pytest import approx
 from harness.capture import run_pitviper
 from harness.environment import DEBIAN, PITVIPER, TIMEOUT_S
 from harness.processes import Child, read_line, workload
-from harness.top import thread_rows, total_cpu_seconds
+from harness.top import function_rows, thread_rows, to_seconds, total_cpu_seconds
 
 pytestmark = pytest.mark.usefixtures("bpf")
 
@@ -88,3 +88,16 @@ def test_a_command_keeps_its_input_and_status_and_prints_beside_the_snapshots():
 
     assert "TYPED\n" in result.stderr and "TYPED" not in result.stdout
     assert "MainThread" in thread_rows(result.stdout)
+
+
+def test_tasks_have_the_time_of_those_that_they_await():
+    with workload(DEBIAN, "task_stalls") as target:
+        command = [PITVIPER, "top", "-p", target.pid, "-F", 999, "--interval", "1m", "--tasks"]
+        with Child(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as top:
+            assert "recording process" in read_line(top.process.stderr)
+            target.go()
+            target.process.stdin.close()
+            snapshot = top.process.communicate(timeout=TIMEOUT_S)[0].decode()
+    main_s = to_seconds(function_rows(snapshot)["<task>:main:0"]["total CPU"])
+
+    assert main_s == approx(total_cpu_seconds(snapshot, "spin"), rel=0.1)

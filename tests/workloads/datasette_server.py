@@ -1,9 +1,10 @@
-"""Serves Datasette on loopback, and measures its loop thread from inside.
+"""Serves Datasette on loopback, and measures its loop thread and its SQL from inside.
 
 Each go is answered with its clocks so far: datasette_server.py FOLDER
 """
 
 import asyncio
+import contextvars
 import gc
 import os
 import selectors
@@ -12,14 +13,46 @@ import sqlite3
 import sys
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import uvicorn
 from datasette.app import Datasette
+from datasette.views.database import DatabaseView
+from datasette.views.table import TableView
 
 from protocol import await_go, tell
 
 LOOP_THREAD = threading.get_ident()
 gc_clock = {"total": 0.0, "start": 0.0}
+view = contextvars.ContextVar("view", default="other")
+sql_seconds = {"TableView": 0.0, "DatabaseView": 0.0, "other": 0.0}
+
+
+class TimedExecutor(ThreadPoolExecutor):
+    def submit(self, job):
+        return super().submit(timed_job, job, view.get())
+
+
+def timed_job(job, view_name):
+    start = time.thread_time()
+    try:
+        return job()
+    finally:
+        spent = time.thread_time() - start
+        sql_seconds[view_name] += spent
+
+
+def name_sql_after(view_class):
+    data = view_class.data
+
+    async def named_data(*arguments, **options):
+        token = view.set(view_class.__name__)
+        try:
+            return await data(*arguments, **options)
+        finally:
+            view.reset(token)
+
+    view_class.data = named_data
 
 
 class TimedSelector(selectors.EpollSelector):
@@ -62,11 +95,16 @@ def answer_test(server, selector, port):
     while True:
         await_go()
         (total, entry), now = selector.total_and_entry, time.monotonic()
-        tell(now=now, gc=gc_clock["total"], selector=total + (now - entry if entry else 0))
+        selector_seconds = total + (now - entry if entry else 0)
+        tell(now=now, gc=gc_clock["total"], selector=selector_seconds, **sql_seconds)
 
 
 def main():
-    app = Datasette([make_database(os.path.join(sys.argv[1], "shop.db"))]).app()
+    datasette = Datasette([make_database(os.path.join(sys.argv[1], "shop.db"))])
+    datasette.executor = TimedExecutor(datasette.setting("num_sql_threads"))
+    name_sql_after(TableView)
+    name_sql_after(DatabaseView)
+    app = datasette.app()
     server = uvicorn.Server(uvicorn.Config(app, log_level="warning"))
     listener = socket.create_server(("127.0.0.1", 0))
     selector = TimedSelector()
