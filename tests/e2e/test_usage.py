@@ -56,6 +56,7 @@ def test_help_has_options_and_examples(command):
     [
         (["--via", "ptrace", "--", "true"], "--via takes auto, usdt or hook"),
         (["--via", "usdt", "--builtins", "--", "true"], "--builtins needs the hook"),
+        (["--via", "usdt", "--tasks", "--", "true"], "--tasks needs the hook"),
         (["--via", "usdt", "--paused", "--", "true"], "--paused needs the hook"),
         (["--max-timeline", "5", "--", "true"], "--max-timeline needs --timeline"),
         ([], "name a target"),

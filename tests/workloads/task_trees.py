@@ -7,6 +7,7 @@ import asyncio
 import gc
 import sys
 import time
+import warnings
 import weakref
 from collections import Counter
 from collections.abc import Coroutine
@@ -141,8 +142,21 @@ async def consumer():
             await future
 
 
+async def stepped():
+    yield
+    await nap("stepped", UNIT_S)
+    yield
+
+
+async def steps_as_a_task():
+    steps = stepped()
+    await steps.asend(None)
+    await asyncio.create_task(steps.asend(None))
+    await asyncio.create_task(steps.aclose())
+
+
 async def generators():
-    await asyncio.create_task(consumer())
+    await asyncio.gather(consumer(), steps_as_a_task())
 
 
 def blocking(name):
@@ -181,8 +195,8 @@ async def forgotten():
 
 async def abandoned():
     asyncio.get_running_loop().set_exception_handler(lambda *_: None)
-    asyncio.create_task(forgotten())
-    asyncio.create_task(nap("unawaited", UNIT_S))
+    asyncio.create_task(forgotten())  # noqa: RUF006
+    asyncio.create_task(nap("unawaited", UNIT_S))  # noqa: RUF006
     await asyncio.sleep(UNIT_S)
     gc.collect()
     assert elapsed["forgotten"], "something keeps the task alive"
@@ -237,12 +251,18 @@ async def eager():
     asyncio.get_running_loop().set_task_factory(eager_factory)
     task = asyncio.create_task(hasty())
     assert calls["at_once"] == 2
+    await steps_as_a_task()
     await task
 
 
 async def many_names():
     for number in range(1500):
         await asyncio.create_task(at_once(), name=f"request {number}")
+
+
+async def crowd():
+    tasks = [asyncio.create_task(at_once()) for _ in range(132_000)]
+    await tasks[-1]
 
 
 async def greenlets():
@@ -269,9 +289,14 @@ def work():
     return {"elapsed": elapsed, "calls": calls}
 
 
-if __name__ == "__main__":
-    if sys.argv[1] == "uvloop":
+def choose_loop(name):
+    if name == "uvloop":
         import uvloop
 
+        warnings.simplefilter("ignore", DeprecationWarning)
         asyncio.set_event_loop_policy(uvloop.EventLoopPolicy())
+
+
+if __name__ == "__main__":
+    choose_loop(sys.argv[1])
     run_round(work)

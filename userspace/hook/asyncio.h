@@ -1,4 +1,4 @@
-/* Reads asyncio's tasks and Python's coroutines. None of this runs Python code, or raises. */
+/* Reads asyncio's tasks and Python's coroutines. None of this raises. */
 #pragma once
 
 #include "hook/hook.h"

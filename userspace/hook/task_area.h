@@ -106,7 +106,7 @@ struct task_area {
 	/* From the recorder: the trace has ended, and the figures must stay as they are. */
 	__u8 is_stopped;
 
-	struct task_place places[TASK_MAX_PLACES];
+	struct task_place places[TASK_MAX_PLACES] __attribute__((aligned(4096)));
 	struct task_tally tallies[TASK_MAX_TALLIES];
 	struct task_record records[TASK_MAX_RECORDS];
 	struct task_spawn spawns[TASK_MAX_SPAWNS];
@@ -116,4 +116,4 @@ struct task_area {
 		__u32 tallies[TASK_MAX_TALLIES / 4];
 		__u32 records[TASK_MAX_RECORDS / 4];
 	} buckets;
-} __attribute__((aligned(4096)));
+};

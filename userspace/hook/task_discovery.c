@@ -93,7 +93,7 @@ void discovery_give_home(struct task_record *record, struct task_names names)
 {
 	record->home = place_of_task(record->creator, names.coroutine_id, names.name_id);
 	record->place = record->home;
-	if (record->creator == UNKNOWN_PLACE)
+	if (record->creator == UNKNOWN_PLACE && following.may_have_older_tasks)
 		task_area()->has_older_tasks = true;
 }
 

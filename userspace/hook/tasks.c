@@ -12,17 +12,21 @@
 #include <sys/mman.h>
 
 #define CODE_IS_COROUTINE 0x80
+#define CODE_IS_ASYNC_GENERATOR 0x200
 /* From 3.11: from a SEND to the end of the YIELD_VALUE after it. */
 #define DELEGATION_MAX_BYTES 6
 
+/* A recorder that has stopped the trace has yet to read it, and frees it itself. */
 void tasks_release(void)
 {
-	madvise(task_area(), sizeof(struct task_area), MADV_REMOVE);
+	if (!read_once(task_area()->is_stopped))
+		madvise(task_area(), sizeof(struct task_area), MADV_REMOVE);
 }
 
 void tasks_begin(bool may_have_older_tasks)
 {
-	tasks_release();
+	if (madvise(task_area(), sizeof(struct task_area), MADV_REMOVE))
+		memset(task_area(), 0, sizeof(struct task_area));
 	places_begin();
 	records_begin();
 	following = (struct following){ following.area_cnt + 1, following.record_era + 1,
@@ -97,8 +101,8 @@ static struct task_record *add_unseen_task(struct hook_thread *thread,
 	struct task_record *record = discovery_add(facts);
 
 	/* Any other new task was registered, so this one begins eagerly, inside its creator. */
-	if (record && entry->kind == EVENT_CALL && hook.has_monitoring &&
-	    (thread->tasks.running_task || !task_area()->refused_cnt)) {
+	if (record && (entry->kind == EVENT_CALL || record->is_foreign) && hook.has_monitoring &&
+	    !task_area()->refused_cnt) {
 		record_set_creator(thread, record);
 		record->awaits_registration = true;
 	}
@@ -108,9 +112,13 @@ static struct task_record *add_unseen_task(struct hook_thread *thread,
 static void begin_first_step(struct hook_thread *thread, struct task_record *record,
 			     const struct entry *entry)
 {
-	if (entry->kind == EVENT_CALL)
+	/* A task of asend() or aclose() begins with a resume. */
+	bool is_new = entry->kind == EVENT_CALL || record->creator != UNKNOWN_PLACE;
+
+	if (is_new)
 		tally_at(tally_of(thread, record->home))->task_cnt++;
-	if (entry->kind != EVENT_RESUME)
+	if (is_new || entry->kind != EVENT_RESUME || !following.may_have_older_tasks ||
+	    task_area()->refused_cnt)
 		return;
 
 	/* It has been waiting since tracing began, and its frames no longer say where. */
@@ -185,8 +193,10 @@ static void end_abandoned_task(struct hook_thread *thread, const void *frame)
 static bool may_be_other_task(const struct hook_thread *thread, const PyObject *code,
 			      const struct entry *entry)
 {
-	if (!(int_field(code, hook.layout.code_flags) & CODE_IS_COROUTINE))
-		return false;
+	__s32 flags = int_field(code, hook.layout.code_flags);
+
+	if (!(flags & CODE_IS_COROUTINE))
+		return flags & CODE_IS_ASYNC_GENERATOR && hook.has_monitoring;
 	if (thread->top->kind == OPEN_COLLECTION ||
 	    (entry->kind == EVENT_CALL && hook.has_monitoring))
 		return true;

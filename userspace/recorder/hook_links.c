@@ -239,6 +239,10 @@ void hook_links_release(struct recorder *recorder, bool all)
 		read_names(recorder, link);
 		write_once(link->area->header.is_abandoned, true);
 		hook_link_reply(link, ANSWER_NO);
+		if (tracer->tasks && read_once(link->area->tasks.is_stopped))
+			madvise(link->area->tasks.places,
+				sizeof(struct task_area) - offsetof(struct task_area, places),
+				MADV_REMOVE);
 		munmap(link->area, sizeof(*link->area));
 		free(link->places.items);
 		free(link);

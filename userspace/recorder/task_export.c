@@ -36,6 +36,26 @@ static uint32_t add_place(struct task_export *export, const struct known_place_k
 				     coroutine.key.kind == FRAME_PYTHON ? &coroutine : NULL);
 }
 
+/* A loop's own thread finds the tasks that were there before, at its first event. */
+static void note_sleeping_loops(const struct recorder *recorder, struct profile *profile)
+{
+	bool *has_events = alloc_zeroed(profile->threads.count, sizeof(*has_events));
+
+	table_for_each(const struct thread_by_id, entry, &recorder->threads) {
+		if (entry->thread->in_profile)
+			has_events[entry->thread->profile_index] |=
+				entry->thread->calls.has_any || !*entry->thread->process->python;
+	}
+	table_for_each(const struct sample, sample, &profile->samples) {
+		if (sample->key.state == STATE_IDLE && !has_events[sample->key.thread])
+			profile_add_remark(
+				profile, &profile->notes,
+				"An event loop did not run while it was traced, so any tasks that "
+				"it has are missing. 'pitviper dump --tasks' shows them.");
+	}
+	free(has_events);
+}
+
 struct task_export *task_export_new(struct recorder *recorder, struct profile *profile,
 				    struct catalog_export *catalog)
 {
@@ -45,6 +65,7 @@ struct task_export *task_export_new(struct recorder *recorder, struct profile *p
 
 	for (uint32_t i = 1; i < tasks->places.count; i++)
 		export.node_of_place[i] = add_place(&export, table_at(&tasks->places, i));
+	note_sleeping_loops(recorder, profile);
 	profile->has_tasks = true;
 	table_for_each(const struct sample, sample, &profile->samples)
 		profile_add_task_sample(profile, sample);
@@ -80,7 +101,9 @@ static void add_entry(struct task_export *export, const struct task_entry *entry
 		return;
 
 	struct sample running = { .key = { found->thread->profile_index, node, STATE_CPU },
-				  .call_cnt = amount->task_cnt,
+				  .call_cnt = profile_node_is_task(export->profile, node)
+						      ? amount->task_cnt
+						      : 0,
 				  .longest_step_ns = amount->longest_step,
 				  .spawned_ns = amount->spawned };
 	struct sample awaiting = { .key = { found->thread->profile_index, node, STATE_AWAITING },

@@ -1,0 +1,147 @@
+"""Tasks that outlive a trace, a pause or a window: task_lives.py asyncio|uvloop SCENE [FOLDER]"""
+
+import asyncio
+import ctypes
+import os
+import random
+import struct
+import sys
+import threading
+import time
+
+import pitviper
+
+from protocol import await_go, await_parked, run_round, tell
+from task_trees import UNIT_S, Timed, calls, choose_loop, elapsed, nap, timer
+
+PARKED_CNT = 3
+
+
+async def next_line():
+    loop = asyncio.get_running_loop()
+    readable = asyncio.Event()
+    loop.add_reader(0, readable.set)
+    await readable.wait()
+    loop.remove_reader(0)
+    await_go()
+
+
+async def forever():
+    await asyncio.get_running_loop().create_future()
+
+
+async def items():
+    yield await forever()
+
+
+async def parked():
+    async for _ in items():
+        pass
+
+
+async def doomed():
+    try:
+        await forever()
+    finally:
+        await nap("last_words", UNIT_S)
+
+
+async def latecomer():
+    await forever()
+
+
+async def service():
+    tasks = [asyncio.create_task(parked()) for _ in range(PARKED_CNT)]
+    await asyncio.sleep(0)
+    answer = {"pid": os.getpid()}
+    while True:
+        victim = asyncio.create_task(doomed(), name="victim")
+        await asyncio.sleep(0)
+        tell(**answer)
+        await next_line()
+        start = time.monotonic()
+        elapsed.clear()
+        tasks.append(asyncio.create_task(latecomer()))
+        await asyncio.sleep(UNIT_S)
+        victim.cancel()
+        await asyncio.wait([victim])
+        answer = {"round": time.monotonic() - start, "elapsed": elapsed}
+
+
+async def asleep(started):
+    started.set()
+    await forever()
+
+
+async def in_pauses():
+    ends_unseen = asyncio.create_task(asyncio.sleep(3 * UNIT_S))
+    for _ in range(2):
+        with pitviper.region("seen"), Timed("seen"):
+            await asyncio.gather(nap("inside", UNIT_S), nap("inside", UNIT_S))
+        await nap("outside", UNIT_S)
+        await ends_unseen
+
+
+async def before_clear():
+    time.sleep(2 * UNIT_S)
+
+
+async def windows():
+    await asyncio.create_task(before_clear())
+    await asyncio.sleep(2 * UNIT_S)
+    with Timed("at_most"):
+        pitviper.clear()
+        with Timed("at_least"):
+            await asyncio.create_task(nap("saved", UNIT_S))
+        pitviper.save(f"{sys.argv[3]}/saved.pvp")
+    await asyncio.create_task(nap("unsaved", UNIT_S))
+
+
+async def in_child():
+    await asyncio.gather(nap("child", UNIT_S))
+
+
+async def forks():
+    await timer()
+    child = os.fork()
+    if not child:
+        asyncio.run(in_child())
+        tell(pid=os.getpid(), elapsed=elapsed)
+        os._exit(0)
+    assert os.waitpid(child, 0)[1] == 0
+
+
+async def beside_parked(scene):
+    task = asyncio.create_task(parked())
+    await asyncio.sleep(0)
+    await scene()
+    task.cancel()
+
+
+def scribble():
+    """Over the end of the hook's area, where its tasks are."""
+    with open("/proc/self/maps") as maps:
+        (line,) = (line for line in maps if "memfd:pitviper-hook" in line)
+    end = int(line.split()[0].split("-")[1], 16)
+    words = random.Random(1).choices([0, 1, 2, 3, 40, 99_999, 2**31, 2**32 - 1], k=10_007)
+    nonsense = struct.pack(f"{len(words)}I", *words) * 1100
+    ctypes.memmove(end - len(nonsense), nonsense, len(nonsense))
+    os._exit(0)
+
+
+choose_loop(sys.argv[1])
+if sys.argv[2] == "service":
+    asyncio.run(service())
+elif sys.argv[2] == "asleep":
+    started = threading.Event()
+    loop_thread = threading.Thread(target=asyncio.run, args=[asleep(started)], daemon=True)
+    loop_thread.start()
+    started.wait()
+    await_parked(loop_thread)
+    run_round(dict)
+elif sys.argv[2] == "scribbles":
+    asyncio.run(nap("before", 0))
+    scribble()
+else:
+    asyncio.run(beside_parked(globals()[sys.argv[2]]))
+    tell(pid=os.getpid(), elapsed=elapsed, calls=calls)
