@@ -315,15 +315,14 @@ def test_waits_that_are_open_at_either_end_are_counted(tmp_path, python, loop):
             assert any("before tracing began" in note for note in capture.report["notes"])
 
 
-def test_a_loop_that_never_runs_is_noted(tmp_path):
-    with (
-        traceable(DEBIAN, "task_lives", "asyncio", "asleep") as target,
-        attach(tmp_path, target, "--tasks") as tracing,
-    ):
-        target.go()
-        notes = tracing.stop().report["notes"]
+def test_a_sleeping_loop_has_its_wait_once_it_wakes_and_is_noted_if_it_never_does(tmp_path):
+    feed = Feed(DEBIAN, "hook")
+    arguments = ["task_lives", "uvloop", "asleep"]
+    capture, took = trace_workload(tmp_path, feed, *arguments, options=["--tasks"])
+    waited_s = Tasks(capture).awaiting("asleep", "asleep", "until_woken")
 
-    assert any("event loop did not run" in note for note in notes)
+    assert took["asleep"] - MARGIN_S < waited_s < capture.report["duration"] / 1e9
+    assert any("event loop did not run" in note for note in capture.report["notes"])
 
 
 def test_too_many_tasks_are_counted_and_keep_their_calls(tmp_path):

@@ -3,6 +3,7 @@
 import asyncio
 import ctypes
 import os
+import queue
 import random
 import struct
 import sys
@@ -68,9 +69,34 @@ async def service():
         answer = {"round": time.monotonic() - start, "elapsed": elapsed}
 
 
-async def asleep(started):
-    started.set()
-    await forever()
+async def until_woken(futures):
+    future = asyncio.get_running_loop().create_future()
+    futures.put(future)
+    await future
+
+
+async def asleep(futures):
+    await until_woken(futures)
+
+
+def wake_one_of_two_loops():
+    futures = queue.Queue()
+    threads = [
+        threading.Thread(target=asyncio.run, args=[asleep(futures)], daemon=True) for _ in range(2)
+    ]
+    for thread in threads:
+        thread.start()
+        future = futures.get()
+    await_parked(*threads)
+
+    def work():
+        with Timed("asleep"):
+            time.sleep(2 * UNIT_S)
+        future.get_loop().call_soon_threadsafe(future.set_result, None)
+        threads[-1].join()
+        return elapsed
+
+    run_round(work)
 
 
 async def in_pauses():
@@ -133,12 +159,7 @@ choose_loop(sys.argv[1])
 if sys.argv[2] == "service":
     asyncio.run(service())
 elif sys.argv[2] == "asleep":
-    started = threading.Event()
-    loop_thread = threading.Thread(target=asyncio.run, args=[asleep(started)], daemon=True)
-    loop_thread.start()
-    started.wait()
-    await_parked(loop_thread)
-    run_round(dict)
+    wake_one_of_two_loops()
 elif sys.argv[2] == "scribbles":
     asyncio.run(nap("before", 0))
     scribble()

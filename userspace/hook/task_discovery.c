@@ -186,7 +186,7 @@ static void take_older_task(void *context, const struct task_facts *facts)
 
 	struct task_record *record = discovery_find(facts) ?: discovery_add(facts);
 
-	if (record && record->state == TASK_NEW && frame_cnt) {
+	if (record && record->state == TASK_NEW && frame_cnt && !task_area()->refused_cnt) {
 		discovery_give_home(record, names);
 		for (size_t i = 0; i < frame_cnt; i++)
 			record->place = place_of_callee(record->place, ids[i]);

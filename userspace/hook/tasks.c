@@ -122,9 +122,12 @@ static void begin_first_step(struct hook_thread *thread, struct task_record *rec
 		return;
 
 	/* It has been waiting since tracing began, and its frames no longer say where. */
-	record->place = record->key == entry->frame ? place_of_callee(record->home, entry->id)
-						    : record->home;
-	record->place = place_of_callee(record->place, TRACE_UNKNOWN);
+	if (record->key == entry->frame) {
+		thread->tasks.unplaced_ticks = excess_u64(read_ticks(), following.since_ticks);
+		thread->tasks.unplaced_under = place_of_callee(record->home, entry->id);
+		return;
+	}
+	record->place = place_of_callee(record->home, TRACE_UNKNOWN);
 	record_set_state(record, TASK_WAITING, tally_of(thread, record->place),
 			 following.since_ticks);
 }
@@ -231,6 +234,28 @@ static __u32 enter_generator(struct hook_thread *thread, const PyObject *code,
 	return place;
 }
 
+/*
+ * The coroutines that resume straight after a task's own are those that it waited in. A generator
+ * may only be asked for its next item. `code` is NULL for any event but a resume.
+ */
+static void place_wait(struct hook_thread *thread, const PyObject *code, __u64 id)
+{
+	struct thread_tasks *own = &thread->tasks;
+	bool goes_on = code && int_field(code, hook.layout.code_flags) & CODE_IS_COROUTINE;
+
+	if (!tasks_lock(thread))
+		return;
+	if (code)
+		own->unplaced_under =
+			place_of_callee(own->unplaced_under, goes_on ? id : TRACE_UNKNOWN);
+	if (!goes_on) {
+		tally_at(tally_of(thread, own->unplaced_under))->awaiting_ticks +=
+			own->unplaced_ticks;
+		own->unplaced_ticks = 0;
+	}
+	tasks_unlock(thread);
+}
+
 static __u32 enter_work(struct hook_thread *thread, const void *frame)
 {
 	if (!tasks_lock(thread))
@@ -250,6 +275,8 @@ void tasks_before_call(struct hook_thread *thread, const void *frame, const PyOb
 
 	discovery_catch_up(thread);
 	thread->tasks.yield.to_frame = NULL;
+	if (!likely(!thread->tasks.unplaced_ticks))
+		place_wait(thread, kind == EVENT_RESUME ? code : NULL, id);
 	if (is_resumable(code))
 		place = enter_generator(thread, code, &(struct entry){ frame, id, kind });
 	else if (role_of(id) == ROLE_ADDS_WEAKLY)
@@ -324,6 +351,8 @@ void tasks_leave(struct hook_thread *thread, const void *frame, const PyObject *
 	if (thread->top->frame != frame)
 		stack_match(thread, frame);
 	discovery_catch_up(thread);
+	if (!likely(!own->unplaced_ticks))
+		place_wait(thread, NULL, 0);
 	if (yielded && own->running_task)
 		follow_yield(thread, frame, yielded);
 	else

@@ -45,6 +45,10 @@ struct thread_tasks {
 	const void *entry_frame;
 	__u32 switched_place; /* from which it has gone into another greenlet */
 	struct yield yield;
+	/* The wait of a task that was first seen as it woke, and how far its frames have been
+	 * followed. */
+	__u64 unplaced_ticks;
+	__u32 unplaced_under;
 };
 
 struct hook_thread {
