@@ -69,7 +69,8 @@ SHARED_INLINE __u64 py_task_field(struct py_kinds *kinds, __u64 addr, enum task_
 	enum py_kind kind = py_kind_of(kinds, addr);
 
 	if (kind == KIND_C_TASK)
-		return py_word(heap, addr, task_field_offset(kinds->c_future_sz, heap->minor, field));
+		return py_word(heap, addr,
+			       task_field_offset(kinds->c_future_sz, heap->minor, field));
 	if (kind != KIND_PYTHON_TASK)
 		return 0;
 	return py_attribute(heap, addr,

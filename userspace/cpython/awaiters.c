@@ -21,7 +21,7 @@ static void add_awaiter(const struct py_asyncio *asyncio, uint64_t addr, uint64_
 static bool follow_callbacks(const struct py_asyncio *asyncio, uint64_t future_addr,
 			     struct table *futures, py_awaiters *out)
 {
-	struct py_lead lead;
+	struct py_lead lead = { 0 };
 
 	for (uint64_t i = 0; i < CALLBACKS_MAX; i++) {
 		uint64_t callback_addr = py_future_callback(asyncio->kinds, future_addr, i);
