@@ -291,6 +291,16 @@ def test_names_are_bounded_and_a_greenlet_stays_in_its_task(tmp_path):
     assert tasks.total("greenlets") == near(took["in_greenlet"], took["after_greenlet"])
 
 
+def test_a_call_and_a_step_are_as_free_of_overhead_as_their_task(tmp_path):
+    """Tracing makes this task three or four times as long."""
+    capture, _ = trace_scenes(tmp_path, CONDA_314, "asyncio", "many_calls")
+    tasks = Tasks(capture)
+    own = approx(tasks.total("caller"), rel=0.5)
+
+    assert tasks.edge("many_calls", "create_task") == own
+    assert tasks.rows["caller"]["longest_step"] / 1e9 == own
+
+
 @on_loops(LOOP_KINDS)
 def test_waits_that_are_open_at_either_end_are_counted(tmp_path, python, loop):
     """The second trace finds what the first has left, and ends with a kill."""

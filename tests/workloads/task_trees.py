@@ -276,6 +276,19 @@ async def greenlets():
     await nap("after_greenlet", UNIT_S)
 
 
+def nothing():
+    pass
+
+
+async def caller():
+    for _ in range(300_000):
+        nothing()
+
+
+async def many_calls():
+    await asyncio.create_task(caller())
+
+
 def run_scene(scene):
     asyncio.run(scene())
 

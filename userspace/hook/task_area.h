@@ -72,6 +72,7 @@ enum task_state {
 
 /* A live task, or work that one has sent to a thread. */
 struct task_record {
+	/* Both move on by what tracing adds to a step. */
 	__u64 start_ticks;
 	__u64 since_ticks; /* in its present state */
 	__u32 state;
@@ -81,10 +82,12 @@ struct task_record {
 	/* Only for the hook. */
 	__u32 next; /* in its bucket, or among the free ones */
 	const void *key;
-	const void *task;  /* NULL for work */
-	__u64 number;	   /* of its default name, if that is known */
-	const void *frame; /* by which it was entered, or in which it waits */
-	__u32 creator;	   /* a place, like the next two */
+	const void *task;      /* NULL for work */
+	__u64 number;	       /* of its default name, if that is known */
+	const void *frame;     /* by which it was entered, or in which it waits */
+	__u64 entry_event_cnt; /* its thread's, as it was entered, like the next */
+	__u64 entry_batch_ticks;
+	__u32 creator; /* a place, like the next two */
 	__u32 home;
 	__u32 place; /* above the frame by which it was entered, or of the one in which it waits */
 	__u32 outer; /* the record whose step this one's is inside */

@@ -56,6 +56,8 @@ static __u32 enter(struct hook_thread *thread, struct task_record *record, const
 	record->frame = frame;
 	record->outer = thread->tasks.running;
 	record->is_entered = true;
+	record->entry_event_cnt = thread->buffer->head.written_cnt;
+	record->entry_batch_ticks = thread->batch_ticks;
 	set_running(&thread->tasks, index_of_record(record));
 	return record->place;
 }
@@ -324,6 +326,22 @@ static void follow_yield(struct hook_thread *thread, const void *frame, const Py
 	yield->to_position = yield->to_frame ? position_of(yield->to_frame) : 0;
 }
 
+/* By the rule that the recorder has for functions, or a call would outlast the tasks it started. */
+static void take_out_overhead(const struct hook_thread *thread, struct task_record *record)
+{
+	const struct hook_call_cost *cost = &hook.call_cost;
+	__u64 call_ticks = cost->inner_ticks + cost->outer_ticks;
+	__u64 step_ticks = excess_u64(read_ticks(), record->since_ticks);
+	__u64 batch_ticks = min_u64(thread->batch_ticks - record->entry_batch_ticks, step_ticks);
+	__u64 call_cnt = (thread->buffer->head.written_cnt - record->entry_event_cnt) / 2;
+	__u64 most_call_cnt =
+		(step_ticks - batch_ticks) / max_u64(call_ticks + cost->plain_ticks, 1);
+	__u64 overhead_ticks = batch_ticks + min_u64(call_cnt, most_call_cnt) * call_ticks;
+
+	write_once(record->start_ticks, record->start_ticks + overhead_ticks);
+	write_once(record->since_ticks, record->since_ticks + overhead_ticks);
+}
+
 static void end_step(struct hook_thread *thread, const void *frame, bool is_suspended)
 {
 	if (!tasks_lock(thread))
@@ -331,6 +349,8 @@ static void end_step(struct hook_thread *thread, const void *frame, bool is_susp
 
 	struct task_record *record = leave(thread);
 
+	if (record->state == TASK_STEPPING)
+		take_out_overhead(thread, record);
 	if (record->task && is_suspended) {
 		record->frame = thread->tasks.yield.frame;
 		record->place = thread->tasks.yield.place;

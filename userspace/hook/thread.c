@@ -152,8 +152,15 @@ void thread_send_batch(struct hook_thread *thread)
 	/* The calibration has a buffer of its own, which nobody reads. */
 	if (!thread->session_number)
 		return;
+
+	__u64 start_ticks = read_ticks();
+	/* Any longer, and the thread has lost its CPU meanwhile. */
+	__u64 most_ticks =
+		EVENT_BATCH_CNT * (hook.call_cost.inner_ticks + hook.call_cost.outer_ticks);
+
 	tracer_signal(SIGNAL_BATCH, NULL);
 	collections_check();
+	thread->batch_ticks += min_u64(excess_u64(read_ticks(), start_ticks), most_ticks);
 	if (read_once(thread->buffer->wants_reset) || !tracer_is_attached())
 		thread->epoch = NO_EPOCH;
 	append_event(thread->buffer, EVENT_OVERHEAD, 0);

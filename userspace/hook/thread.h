@@ -60,6 +60,7 @@ struct hook_thread {
 	__u64 stack_epoch; /* in which it last sent its whole stack */
 	__u64 area_number;
 	__u64 session_number;
+	__u64 batch_ticks; /* spent on sending batches */
 	struct thread_tasks tasks;
 };
 
