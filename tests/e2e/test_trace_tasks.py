@@ -362,6 +362,13 @@ def test_the_task_clock_stands_still_in_a_pause(tmp_path, python, loop):
     assert tasks.total("<task>:sleep") == approx(took["seen"] / 2, **twice)
 
 
+def test_loops_that_wait_for_the_lock_as_a_pause_begins_lose_no_calls(tmp_path):
+    """As in a plain trace, a thread may now and then be in the middle of an event."""
+    capture, (truth,) = launch(tmp_path, Python("3.14t"), "asyncio", "many_pauses")
+
+    assert capture.report["lost"].get("events_unread", 0) < truth["calls"]["pause"] / 20
+
+
 def test_clear_and_save_split_open_waits(tmp_path):
     capture, (truth,) = launch(tmp_path, CONDA_314, "asyncio", "windows")
     saved, whole, took = Tasks(Capture(tmp_path / "saved.pvp")), Tasks(capture), truth["elapsed"]

@@ -108,6 +108,26 @@ async def in_pauses():
         await ends_unseen
 
 
+async def spin(done):
+    while not done.is_set():
+        await asyncio.gather(*(asyncio.sleep(0) for _ in range(2)))
+
+
+async def many_pauses():
+    done = threading.Event()
+    threads = [threading.Thread(target=asyncio.run, args=[spin(done)]) for _ in range(4)]
+    for thread in threads:
+        thread.start()
+    for _ in range(400):
+        calls["pause"] += 1
+        for switch in (pitviper.stop, pitviper.start):
+            time.sleep(0.0005)
+            switch()
+    done.set()
+    for thread in threads:
+        thread.join()
+
+
 async def before_clear():
     time.sleep(2 * UNIT_S)
 

@@ -40,8 +40,12 @@ void session_mark_paused(bool is_paused)
 		return;
 	tracer_signal(is_paused ? SIGNAL_PAUSE : SIGNAL_RESUME, NULL);
 	hook.is_paused = is_paused;
-	if (hook.settings.follows_tasks)
+	if (hook.settings.follows_tasks) {
+		/* Forgetting takes a while, in which other threads must send no more calls. */
+		if (is_paused)
+			session_renew_epoch();
 		tasks_forget();
+	}
 	write_once(hook.process->area->header.is_armed, false);
 	paused_event_cnt = 0;
 	session_renew_epoch();

@@ -76,8 +76,9 @@ HOT_PATH void stack_enter(struct hook_thread *thread, const void *frame, PyObjec
 
 	if (!likely(id))
 		id = stack_name_code(thread, code);
-	if (!likely(!hook.settings.follows_tasks))
-		tasks_before_call(thread, frame, code, id, kind);
+	if (!likely(!hook.settings.follows_tasks) &&
+	    !tasks_before_call(thread, frame, code, id, kind))
+		return;
 	stack_push(thread, (struct open_call){ frame, id, OPEN_FRAME }, kind);
 	if (kind == EVENT_RESUME && hook.open_region_cnt)
 		stack_reenter_regions(thread, frame);

@@ -270,7 +270,14 @@ static __u32 enter_work(struct hook_thread *thread, const void *frame)
 	return place;
 }
 
-void tasks_before_call(struct hook_thread *thread, const void *frame, const PyObject *code,
+/* A thread may have waited for the lock while another paused. It then has its stack to send anew.
+ */
+static bool is_up_to_date(const struct hook_thread *thread)
+{
+	return thread->stack_epoch == read_once(hook.process->epoch);
+}
+
+bool tasks_before_call(struct hook_thread *thread, const void *frame, const PyObject *code,
 		       __u64 id, enum trace_event_kind kind)
 {
 	__u32 place = NO_PLACE;
@@ -289,6 +296,7 @@ void tasks_before_call(struct hook_thread *thread, const void *frame, const PyOb
 		place = enter_work(thread, frame);
 	if (place)
 		stack_push(thread, call_for_place(frame, place), EVENT_CARRY);
+	return is_up_to_date(thread);
 }
 
 static long position_of(const void *frame)
@@ -377,6 +385,8 @@ void tasks_leave(struct hook_thread *thread, const void *frame, const PyObject *
 		follow_yield(thread, frame, yielded);
 	else
 		own->yield.to_frame = NULL;
+	if (!is_up_to_date(thread))
+		return;
 	stack_leave(thread, frame);
 	if (likely(own->entry_frame != frame))
 		return;
@@ -385,7 +395,7 @@ void tasks_leave(struct hook_thread *thread, const void *frame, const PyObject *
 	/* The newest task may be about to go, and another to get its address. */
 	own->newest_link = yielded ? own->newest_link : NULL;
 	emit(thread, EVENT_OVERHEAD, 0);
-	if (thread->top->kind == OPEN_PLACE && thread->top->frame == frame)
+	if (thread->top->kind == OPEN_PLACE && thread->top->frame == frame && is_up_to_date(thread))
 		stack_pop(thread);
 }
 
