@@ -291,6 +291,19 @@ def test_names_are_bounded_and_a_greenlet_stays_in_its_task(tmp_path):
     assert tasks.total("greenlets") == near(took["in_greenlet"], took["after_greenlet"])
 
 
+def test_a_line_of_descent_starts_again_after_32_generations(tmp_path):
+    capture, truth = trace_scenes(tmp_path, CONDA_314, "asyncio", "dynasty")
+    tasks = Tasks(capture)
+    stacks = capture.stacks("--tasks")
+
+    assert max(sum(frame.startswith("<task>") for frame in s.frames) for s in stacks) == 32
+    assert [n for n in range(1, 81) if tasks.edges("<truncated>", f"<task>:heir {n}")] == [32, 64]
+    assert {tasks.rows[f"heir {n}"]["count"] for n in range(1, 81)} == {1}
+    assert calls(tasks.report, "heir") == truth["calls"]["heir"]
+    assert tasks.total("<task>:heir 80") == near(truth["elapsed"]["last_heir"])
+    assert_same_time_and_calls(capture)
+
+
 def test_a_call_and_a_step_are_as_free_of_overhead_as_their_task(tmp_path):
     """Tracing makes this task three or four times as long."""
     capture, _ = trace_scenes(tmp_path, CONDA_314, "asyncio", "many_calls")

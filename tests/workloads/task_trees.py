@@ -116,6 +116,19 @@ async def recursive():
     await done.wait()
 
 
+async def heir(number):
+    with Timed("heir"):
+        await asyncio.sleep(0)
+    if number < 80:
+        await asyncio.create_task(heir(number + 1), name=f"heir {number + 1}")
+    else:
+        await nap("last_heir", UNIT_S)
+
+
+async def dynasty():
+    await heir(0)
+
+
 def timer():
     loop = asyncio.get_running_loop()
     future = loop.create_future()
