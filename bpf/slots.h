@@ -41,6 +41,7 @@ struct process_slot {
 struct task_runtime {
 	__u64 image_id; /* written last: the rest is valid while this is the process's */
 	__u64 running_tasks_addr;
+	__u64 own_pid;
 	struct py_heap heap;
 };
 

@@ -57,6 +57,7 @@ __noinline __u64 link_current_stack(struct thread_slot *thread, const struct pro
 		tasks->kinds.salt =
 			hash_step(process->image_id, thread->clock.since_ns >> SALT_LIFE_BITS);
 		tasks->running_tasks_addr = runtime->running_tasks_addr;
+		tasks->own_pid = runtime->own_pid;
 		tasks->loop = thread->loop;
 		if (walk_link_stack(walk)) {
 			stack_id = walk->stack.stack_id;

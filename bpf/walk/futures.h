@@ -12,11 +12,12 @@
 
 #define CELLS_MAX 16
 
-/* Where a future's callback leads. At most one is set. */
+/* Where a future's callback leads. At most one address is set. */
 struct py_lead {
 	__u64 waiter_addr; /* a task that awaits this very future */
 	__u64 owner_addr;  /* the task in whose TaskGroup it is */
 	__u64 future_addr; /* another, which gets its outcome */
+	__u64 is_in_body;  /* that owner has yet to reach the end of its group, and wait there */
 };
 
 SHARED_INLINE bool is_in_c(enum py_kind kind)
@@ -167,7 +168,7 @@ SHARED_ROUTINE int py_follow_callback(struct py_kinds *kinds, __u64 future_addr,
 		return 0;
 	__u64 self_addr = py_callback_self(kinds, callback_addr);
 
-	out->waiter_addr = out->owner_addr = out->future_addr = 0;
+	out->waiter_addr = out->owner_addr = out->future_addr = out->is_in_body = 0;
 	if (!self_addr) {
 		out->future_addr = find_next_future(kinds, callback_addr);
 	} else if (py_kind_of(kinds, self_addr) == KIND_TASK_GROUP) {
@@ -175,6 +176,8 @@ SHARED_ROUTINE int py_follow_callback(struct py_kinds *kinds, __u64 future_addr,
 
 		if (is_task(py_kind_of(kinds, addr)) && py_future_is_pending(kinds, addr))
 			out->owner_addr = addr;
+		out->is_in_body = py_task_field(kinds, addr, TASK_WAITER) !=
+				  py_attribute(&kinds->heap, self_addr, PHRASE_GROUP_WAITER);
 	} else if (py_task_field(kinds, self_addr, TASK_WAITER) == future_addr) {
 		out->waiter_addr = self_addr;
 	}
@@ -187,4 +190,27 @@ SHARED_INLINE __u64 py_work_future(struct py_kinds *kinds, __u64 self_addr)
 	return py_kind_of(kinds, self_addr) == KIND_WORK_ITEM
 		       ? py_attribute(&kinds->heap, self_addr, PHRASE_FUTURE)
 		       : 0;
+}
+
+/* Returns 0 if the thread runs none. own_pid is as the process sees it, or 0 if that is not known.
+ */
+SHARED_ROUTINE __u64 py_running_loop(struct py_kinds *kinds, __u64 state_addr, __u64 own_pid)
+{
+	if (!kinds)
+		return 0;
+	const struct py_heap *heap = &kinds->heap;
+	struct py_entries entries = { 0 };
+
+	if (heap->tasks.thread_running_loop != PY_ABSENT)
+		return py_word(heap, state_addr, heap->tasks.thread_running_loop);
+	py_dict_entries(heap, py_word(heap, state_addr, heap->tasks.thread_dict), &entries);
+
+	__u64 addr = value_among(heap, &entries, PHRASE_RUNNING_LOOP);
+
+	if (py_kind_of(kinds, addr) != KIND_LOOP_HOLDER)
+		return addr;
+	/* A forked child has its parent's holder. */
+	return own_pid && own_pid != (__u32)py_nth_field(heap, addr, 1)
+		       ? 0
+		       : py_nth_field(heap, addr, 0);
 }

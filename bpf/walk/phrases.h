@@ -37,6 +37,8 @@ enum py_phrase {
 	PHRASE_CALLBACKS,
 	PHRASE_DONE_CALLBACKS,
 	PHRASE_PARENT_TASK,
+	PHRASE_GROUP_WAITER,
+	PHRASE_RUNNING_LOOP,
 	PHRASE_FUTURE,
 	PHRASE_PENDING,
 	PHRASE_DEFAULT_NAME,
@@ -69,6 +71,8 @@ static const struct {
 	[PHRASE_CALLBACKS] = PHRASE("_callbacks"),
 	[PHRASE_DONE_CALLBACKS] = PHRASE("_done_callbacks"),
 	[PHRASE_PARENT_TASK] = PHRASE("_parent_task"),
+	[PHRASE_GROUP_WAITER] = PHRASE("_on_completed_fut"),
+	[PHRASE_RUNNING_LOOP] = PHRASE("__asyncio_running_event_loop__"),
 	[PHRASE_FUTURE] = PHRASE("future"),
 	[PHRASE_PENDING] = PHRASE("PENDING"),
 	[PHRASE_DEFAULT_NAME] = PHRASE("Task-"),
@@ -157,14 +161,20 @@ SHARED_ROUTINE int py_str_ends_with(const struct py_heap *heap, __u64 addr, __u6
 	return true;
 }
 
+SHARED_INLINE __u64 value_among(const struct py_heap *heap, const struct py_entries *entries,
+				__u64 phrase)
+{
+	for (__u64 i = 0; i < ATTRIBUTES_MAX && i < entries->count; i++) {
+		if (py_str_is(heap, py_entry_key(heap, entries, i), phrase))
+			return py_entry_value(heap, entries, i);
+	}
+	return 0;
+}
+
 SHARED_ROUTINE __u64 py_attribute(const struct py_heap *heap, __u64 addr, __u64 phrase)
 {
 	struct py_entries entries = { 0 };
 
 	py_instance_entries(heap, addr, &entries);
-	for (__u64 i = 0; heap && i < ATTRIBUTES_MAX && i < entries.count; i++) {
-		if (py_str_is(heap, py_entry_key(heap, &entries, i), phrase))
-			return py_entry_value(heap, &entries, i);
-	}
-	return 0;
+	return heap ? value_among(heap, &entries, phrase) : 0;
 }

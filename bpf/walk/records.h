@@ -45,7 +45,9 @@ enum link_kind {
 	LINK_EXECUTOR, /* begins an executor's work */
 	LINK_CALLS,    /* the thread's frames, counted from the leaf: from the upper 32 bits to the
 			  lower */
-	LINK_GAP,      /* frames that can't be read */
+	LINK_OWNER_ONLY, /* its task only owns the next one's TaskGroup: the frames merely name it
+			  */
+	LINK_GAP,	 /* frames that can't be read */
 	LINK_LAST = LINK_GAP,
 };
 

@@ -30,6 +30,16 @@ static inline long find_frame_step(__u32 index, void *context)
 	return REPEAT_CONTINUE;
 }
 
+/* A child that was forked inside a step has that task on its stack for good, and no loop. */
+SHARED_INLINE bool runs_loop_of(struct walk *walk, __u64 task_addr)
+{
+	struct task_walk *tasks = &walk->tasks;
+	__u64 loop_addr = py_future_loop(&tasks->kinds, task_addr);
+
+	return loop_addr == tasks->loop.addr ||
+	       loop_addr == py_running_loop(&tasks->kinds, walk->thread.state_addr, tasks->own_pid);
+}
+
 /*
  * Adds a task if it runs on this stack, and sets own_frame_cnt to how many frames it has there.
  * One that is known to run in this thread may have a coroutine with no frame.
@@ -47,6 +57,8 @@ SHARED_ROUTINE int walk_try_running_task(struct walk *walk, __u64 addr, int is_t
 	if (state == COROUTINE_RUNNING)
 		repeat(STACK_MAX_FRAMES, find_frame_step, &ref);
 	else if (state != COROUTINE_FOREIGN || !is_this_threads)
+		tasks->own_frame_cnt = 0;
+	if (tasks->own_frame_cnt && !runs_loop_of(walk, addr))
 		tasks->own_frame_cnt = 0;
 	if (!tasks->own_frame_cnt)
 		go_back_to(walk, before);
@@ -92,8 +104,7 @@ SHARED_INLINE __u64 find_handled_task(struct walk *walk)
 
 	if (py_kind_of(kinds, addr) != KIND_HANDLE)
 		return 0;
-	addr = py_callback_self(kinds, py_nth_field(&kinds->heap, addr, 1));
-	return walk_try_running_task(walk, addr, true) ? addr : 0;
+	return py_callback_self(kinds, py_nth_field(&kinds->heap, addr, 1));
 }
 
 SHARED_INLINE __u64 outermost_frame_addr(const struct walk *walk)
@@ -119,11 +130,14 @@ SHARED_INLINE bool link_greenlet(struct walk *walk, __u64 addr)
 }
 
 /* An eager task takes its first step inside its creator's. Returns that one, or 0. */
-SHARED_INLINE __u64 link_creator(struct walk *walk)
+SHARED_INLINE __u64 link_creator(struct walk *walk, __u64 eager_addr)
 {
 	__u64 eager_frame_cnt = walk->tasks.own_frame_cnt;
 	__u64 addr = find_handled_task(walk);
 
+	/* Then this is a loop of its own, under a task that a fork has left behind. */
+	if (addr && !walk_try_running_task(walk, addr, true))
+		return eager_addr;
 	if (!addr) {
 		walk_add_link(walk, LINK_TASK, 0, 0);
 		walk->stack.end = STACK_BAD_FRAME;
@@ -149,8 +163,12 @@ SHARED_INLINE bool link_running_task(struct walk *walk)
 	__u32 link_cnt = walk->stack.frame_cnt;
 	__u64 addr = find_running_task(walk);
 
-	if (!tasks->own_frame_cnt)
-		addr = find_handled_task(walk) ?: addr;
+	if (!tasks->own_frame_cnt) {
+		__u64 handled_addr = find_handled_task(walk);
+
+		if (walk_try_running_task(walk, handled_addr, true))
+			addr = handled_addr;
+	}
 	if (!tasks->own_frame_cnt && !link_greenlet(walk, addr))
 		return false;
 	note_step(walk, addr);
@@ -164,7 +182,7 @@ SHARED_INLINE bool link_running_task(struct walk *walk)
 			tasks->loop.addr = py_future_loop(&tasks->kinds, addr);
 			tasks->loop.outermost_frame_addr = outermost_frame_addr(walk);
 			if (tasks->own_frame_cnt < walk->coroutine_frame_cnt)
-				addr = link_creator(walk);
+				addr = link_creator(walk, addr);
 		}
 	}
 	add_awaiters(walk, addr);

@@ -163,6 +163,7 @@ SHARED_ROUTINE __u64 walk_follow_future(struct walk *walk, __u64 future_addr)
 		if (!callback_addr && i)
 			return 0;
 		py_follow_callback(&tasks->kinds, future_addr, callback_addr, &lead);
+		tasks->awaiter_is_in_body = lead.is_in_body;
 		if (lead.waiter_addr | lead.owner_addr)
 			return lead.waiter_addr | lead.owner_addr;
 		if (lead.future_addr)
@@ -211,18 +212,35 @@ SHARED_ROUTINE int walk_meet_task(struct walk *walk, __u64 addr)
 	return true;
 }
 
-/* Returns whether it could. A TaskGroup's owner may be running, and then has its own frame only. */
+/* What it awaits now has nothing to do with its group, so it keeps only its coroutine's name. */
+SHARED_INLINE void reduce_to_owner(struct walk *walk, struct link_point before)
+{
+	__u64 index = bounded(before.frame_cnt, STACK_MAX_FRAMES - 2);
+	__u64 name_id = walk->stack.frames[index].function_id;
+	bool has_frame = walk->stack.frame_cnt > index + 1;
+
+	go_back_to(walk, before);
+	walk_add_link(walk, LINK_TASK, name_id, walk->code_addrs[index]);
+	if (has_frame)
+		walk_add_link(walk, 0, walk->stack.frames[index + 1].function_id,
+			      walk->code_addrs[index + 1]);
+	walk_add_link(walk, LINK_OWNER_ONLY, 0, 0);
+}
+
+/* Returns whether it could. */
 SHARED_INLINE bool add_awaiter(struct walk *walk, __u64 addr)
 {
 	struct link_point before = link_point_now(walk);
 	int state = walk_add_task(walk, addr);
+	bool is_steady = state == COROUTINE_SUSPENDED || state == COROUTINE_FOREIGN;
 
-	if (state == COROUTINE_RUNNING) {
+	if (walk->tasks.awaiter_is_in_body && state == COROUTINE_RUNNING) {
 		take_chain_frame(walk);
-		state = (int)walk->tasks.chain.state;
+		is_steady = walk->tasks.chain.state == COROUTINE_RUNNING;
 	}
-	if (!walk->stack.end && (state == COROUTINE_SUSPENDED || state == COROUTINE_RUNNING ||
-				 state == COROUTINE_FOREIGN))
+	if (is_steady && walk->tasks.awaiter_is_in_body && !walk->stack.end)
+		reduce_to_owner(walk, before);
+	if (is_steady && !walk->stack.end)
 		return true;
 	go_back_to(walk, before);
 	if (!walk->stack.end)

@@ -50,6 +50,7 @@ struct task_walk {
 	/* Set by the caller, with the heap and the salt. */
 	struct py_kinds kinds;
 	__u64 running_tasks_addr; /* asyncio's dict of them, or 0 */
+	__u64 own_pid;
 	struct py_loop loop;
 
 	/* Set by walk_link_stack(). */
@@ -61,6 +62,7 @@ struct task_walk {
 	__u64 own_frame_cnt;
 	__u64 task_cnt;
 	__u64 task_addrs[TASK_CHAIN_MAX];
+	__u64 awaiter_is_in_body;
 	__u64 future_cnt;
 	__u64 future_addrs[PASSING_FUTURES_MAX];
 };

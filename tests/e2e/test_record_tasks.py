@@ -26,6 +26,7 @@ SHAPES = {
     "shield": "[shielding] shielding [shield] leaf",
     "nested": "[nesting] nesting [nested] leaf",
     "group": "[grouping] grouping [group] leaf",
+    "owned": "[owning] [owned] leaf",
     "shared": "[sharing] sharing [first] awaits [shared] leaf",
     "spawned": "[spawning] spawning " * 3 + "[spawned] leaf",
     "leaf": "[unnamed] unnamed [leaf] leaf",
@@ -90,6 +91,7 @@ def test_work_is_under_the_tasks_that_await_it(tmp_path, python, loop):
         assert 0.004 < sleeps[shapes[label]] <= truth, label
     naps = seconds_by_outline((s for s in stacks if s.frames[-1] == "<sleep>"), "naps")
     assert naps == {"[main] main [threading_off] threading_off <executor>": approx(0.3, rel=0.05)}
+    assert {s.frames[0].startswith("<task>") for s in stacks if s.has("in_child")} == {False}
     assert capture.view("--tasks")["threads"] == capture.report["threads"]
     assert not any(s.frames[0].startswith("<task>") for s in capture.stacks())
 
@@ -148,6 +150,15 @@ def test_ten_thousand_suspended_tasks_are_sampled_fairly(tmp_path, python):
     assert rows["poller"]["awaiting"] / duration_ns == approx(2000, rel=0.3)
     assert source[wait["line"] - 1].strip() == "await asyncio.sleep(10_000)"
     assert set(rows) <= {"connection", "poller", "main"}
+
+
+@on([DEBIAN, CONDA_314])
+def test_tasks_that_are_done_and_crowds_that_pass_hide_no_others(tmp_path, python):
+    capture, awaited = record_tasks(tmp_path, python, "task_leftovers", hz=99)
+    rows = task_rows(capture)
+    print({name: row["awaiting"] / 1e9 for name, row in rows.items()}, awaited)
+
+    assert rows["survivor"]["awaiting"] / 1e9 == approx(awaited["survivor"], rel=0.2)
 
 
 @on(STATISTICAL)

@@ -5,6 +5,7 @@ Each calls work() once, which computes and then blocks its loop. The truth is wh
 
 import asyncio
 import gc
+import os
 import sys
 import threading
 import time
@@ -77,6 +78,28 @@ async def nesting():
 async def grouping():
     async with asyncio.TaskGroup() as group:
         group.create_task(leaf("group"), name="group")
+
+
+async def owning():
+    async with asyncio.TaskGroup() as group:
+        task = group.create_task(leaf("owned"), name="owned")
+        while not task.done():
+            await awaits(asyncio.sleep(0))
+
+
+async def forking():
+    """The child has this task's frames on its stack, and is no step of it."""
+    pid = os.fork()
+    if not pid:
+        in_child()
+        os._exit(0)
+    while not os.waitpid(pid, os.WNOHANG)[0]:
+        await asyncio.sleep(0.005)
+
+
+def in_child():
+    time.sleep(0.03)
+    spin(0.02)
 
 
 async def sharing():
@@ -223,8 +246,8 @@ def new_loop():
 async def main():
     shapes = [direct, inline, gathering, waiting, limiting, shielding, nesting, sharing, forgetting]
     shapes += [spawning, unnamed, consuming, cancelling, in_python, sending, threading_off]
-    shapes += [collecting, wrapping]
-    shapes += [grouping] if sys.version_info >= (3, 11) else []
+    shapes += [collecting, wrapping, forking]
+    shapes += [grouping, owning] if sys.version_info >= (3, 11) else []
     shapes += [hurrying] if sys.version_info >= (3, 12) else []
     shapes += [switching] if LOOP == "uvloop" else []
     for shape in shapes:

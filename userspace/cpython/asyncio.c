@@ -1,7 +1,6 @@
 #include "cpython/asyncio.h"
 
 #include "target/proc.h"
-#include "walk/kinds.h"
 
 bool py_asyncio_find(struct py_asyncio *asyncio)
 {
@@ -35,25 +34,6 @@ bool py_asyncio_find(struct py_asyncio *asyncio)
 	asyncio->eager_tasks_addr = py_dict_get(interpreter, dict_addr, "_eager_tasks");
 	asyncio->tasks_addr = py_instance_get(interpreter, weak_set_addr, "data");
 	return asyncio->tasks_addr;
-}
-
-uint64_t py_running_loop(const struct py_asyncio *asyncio, uint64_t state_addr)
-{
-	const struct py_heap *heap = &asyncio->interpreter->heap;
-
-	if (heap->tasks.thread_running_loop != PY_ABSENT)
-		return py_word(heap, state_addr, heap->tasks.thread_running_loop);
-
-	uint64_t addr = py_dict_get(asyncio->interpreter,
-				    py_word(heap, state_addr, heap->tasks.thread_dict),
-				    "__asyncio_running_event_loop__");
-
-	if (py_kind_of(asyncio->kinds, addr) != KIND_LOOP_HOLDER)
-		return addr;
-	/* A forked child has its parent's holder. */
-	if (asyncio->own_pid && asyncio->own_pid != (int32_t)py_nth_field(heap, addr, 1))
-		return 0;
-	return py_nth_field(heap, addr, 0);
 }
 
 uint64_t py_running_task(const struct py_asyncio *asyncio, uint64_t state_addr, uint64_t loop_addr)

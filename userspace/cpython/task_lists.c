@@ -6,6 +6,10 @@
 
 #define SET_MAX_SLOTS (1 << 23)
 #define SET_READ_TRIES 20
+/* After this many draws of tasks that have ended, members that are passed over are looked at too.
+ */
+#define DONE_DRAWS_BEFORE_CHECKS 3
+#define CHECKS_PER_ROUND 8192
 #define LINKED_TASKS_MAX (1 << 22)
 #define LIST_MAX_SETBACKS 4096
 /* Reading a task costs about as much as listing this many, so a long list gives more draws. */
@@ -24,6 +28,23 @@ struct set_part {
 	uint64_t count;
 	uint64_t slot_cnt; /* of the whole set */
 	struct set_slot slots[ARCH_PAGE_SZ / sizeof(struct set_slot)];
+};
+
+struct stratum {
+	uint64_t stride;
+	uint64_t member_cnt; /* so far */
+};
+
+struct set_draw {
+	struct py_asyncio *asyncio;
+	const struct task_draw *draw;
+	bool is_weak;
+	bool has_reused_member;
+	struct stratum done;
+	struct stratum others;
+	uint64_t done_draw_cnt;
+	uint64_t check_cnt; /* that are left */
+	struct table done_members;
 };
 
 struct link {
@@ -66,19 +87,50 @@ static bool read_set_part(const struct py_heap *heap, uint64_t set_addr, uint64_
 	return false;
 }
 
-/* Each slot is read just before its task is, or tasks that live briefly would be missed. */
-static bool draw_from_set(const struct py_heap *heap, uint64_t set_addr, bool is_weak,
-			  const struct task_draw *draw)
+static bool is_pending(struct py_kinds *kinds, uint64_t addr)
 {
-	uint64_t member_cnt = min_u64(py_word(heap, set_addr, heap->tasks.set_used), SET_MAX_SLOTS);
-	uint64_t stride = stride_for(member_cnt, draw->wanted_cnt);
+	return is_task(py_kind_of(kinds, addr)) && py_future_is_pending(kinds, addr);
+}
+
+/* Returns whether it was read, and so time has passed. */
+static bool draw_member(struct set_draw *set, struct set_slot slot)
+{
+	const struct py_heap *heap = &set->asyncio->interpreter->heap;
+	bool was_done = set->is_weak && table_find(&set->asyncio->done_members, &slot);
+	struct stratum *stratum = was_done ? &set->done : &set->others;
+	bool is_drawn = (stratum->member_cnt++ + set->draw->random) % stratum->stride == 0;
+	bool is_checked = !is_drawn && !was_done && set->check_cnt &&
+			  set->done_draw_cnt >= DONE_DRAWS_BEFORE_CHECKS;
+	bool is_done = was_done;
+
+	if (is_drawn || is_checked) {
+		uint64_t addr =
+			set->is_weak ? py_word(heap, slot.member_addr, heap->tasks.weakref_object)
+				     : slot.member_addr;
+
+		is_done = is_drawn ? !set->draw->take(set->draw->context, addr, stratum->stride,
+						      false)
+				   : !is_pending(set->asyncio->kinds, addr);
+		set->done_draw_cnt += is_drawn && is_done && !was_done;
+		set->check_cnt -= is_checked;
+		set->has_reused_member |= was_done && !is_done;
+	}
+	if (is_done)
+		table_intern(&set->done_members, &slot);
+	return is_drawn;
+}
+
+/* Each slot is read just before its task is, or tasks that live briefly would be missed. */
+static bool draw_members(struct set_draw *set, uint64_t set_addr)
+{
 	struct set_part part;
 
 	part.first = part.count = part.slot_cnt = 0;
-	for (uint64_t index = draw->random % stride, step = 0;
-	     member_cnt && (!part.slot_cnt || index < part.slot_cnt); index += stride) {
+	for (uint64_t index = 0, step = 0; !part.slot_cnt || index < part.slot_cnt; index++) {
 		if (index >= part.first + part.count) {
-			if (++step > SET_MAX_SLOTS || !read_set_part(heap, set_addr, index, &part))
+			if (++step > SET_MAX_SLOTS ||
+			    !read_set_part(&set->asyncio->interpreter->heap, set_addr, index,
+					   &part))
 				return false;
 			index = part.first;
 		}
@@ -86,16 +138,44 @@ static bool draw_from_set(const struct py_heap *heap, uint64_t set_addr, bool is
 		struct set_slot slot =
 			part.count ? part.slots[index - part.first] : (struct set_slot){ 0 };
 
-		if (!slot.member_addr || slot.hash == -1)
-			continue;
-		draw->take(draw->context,
-			   is_weak ? py_word(heap, slot.member_addr, heap->tasks.weakref_object)
-				   : slot.member_addr,
-			   stride, false);
-		if (draw->wanted_cnt)
+		if (slot.member_addr && slot.hash != -1 && draw_member(set, slot) &&
+		    set->draw->wanted_cnt)
 			part.count = 0;
 	}
 	return true;
+}
+
+/*
+ * A task that is done stays in the weak set for as long as the program keeps it, and thousands of
+ * those would take all the draws. So they are drawn apart, and seldom: an address can be used
+ * again.
+ */
+static bool draw_from_set(struct py_asyncio *asyncio, bool is_weak, const struct task_draw *draw)
+{
+	const struct py_heap *heap = &asyncio->interpreter->heap;
+	uint64_t set_addr = is_weak ? asyncio->tasks_addr : asyncio->eager_tasks_addr;
+	uint64_t member_cnt = min_u64(py_word(heap, set_addr, heap->tasks.set_used), SET_MAX_SLOTS);
+	uint64_t done_cnt = is_weak ? asyncio->done_members.count : 0;
+	/* If the set has shrunk, any number of those may have left it. */
+	uint64_t other_cnt = member_cnt >= done_cnt ? member_cnt - done_cnt : member_cnt;
+	struct set_draw set = {
+		.asyncio = asyncio,
+		.draw = draw,
+		.is_weak = is_weak,
+		.done.stride = stride_for(done_cnt, 1),
+		.others.stride = stride_for(other_cnt, draw->wanted_cnt),
+		.check_cnt = is_weak ? CHECKS_PER_ROUND : 0,
+		.done_members = SET_OF(struct set_slot),
+	};
+	bool is_whole = !member_cnt || draw_members(&set, set_addr);
+
+	if (!is_weak || set.has_reused_member)
+		table_clear(&set.done_members);
+	if (is_weak) {
+		table_clear(&asyncio->done_members);
+		asyncio->done_members = set.done_members;
+	}
+	return is_whole;
 }
 
 static bool read_link(const struct py_heap *heap, struct page_copy *page, uint64_t addr,
@@ -194,12 +274,12 @@ static bool draw_from_lists(const struct interpreter *interpreter, const struct 
 	return is_whole;
 }
 
-bool py_draw_tasks(const struct py_asyncio *asyncio, const struct task_draw *draw)
+bool py_draw_tasks(struct py_asyncio *asyncio, const struct task_draw *draw)
 {
 	const struct py_heap *heap = &asyncio->interpreter->heap;
-	bool is_whole = draw_from_set(heap, asyncio->tasks_addr, true, draw);
+	bool is_whole = draw_from_set(asyncio, true, draw);
 
-	is_whole &= draw_from_set(heap, asyncio->eager_tasks_addr, false, draw);
+	is_whole &= draw_from_set(asyncio, false, draw);
 	return (heap->tasks.thread_tasks == PY_ABSENT ||
 		draw_from_lists(asyncio->interpreter, draw)) &&
 	       is_whole;

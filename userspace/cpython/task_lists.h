@@ -8,11 +8,12 @@ struct task_draw {
 	uint64_t random;
 	/*
 	 * Gets each task at once, and how many it stands for. It may be done, or be no task any
-	 * more; with was_pending, that has happened since it was drawn.
+	 * more; with was_pending, that has happened since it was drawn. Returns whether it is
+	 * pending.
 	 */
-	void (*take)(void *context, uint64_t task_addr, uint64_t weight, bool was_pending);
+	bool (*take)(void *context, uint64_t task_addr, uint64_t weight, bool was_pending);
 	void *context;
 };
 
 /* Returns false if a list kept changing, so that some may be missing. */
-bool py_draw_tasks(const struct py_asyncio *asyncio, const struct task_draw *draw);
+bool py_draw_tasks(struct py_asyncio *asyncio, const struct task_draw *draw);

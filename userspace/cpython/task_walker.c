@@ -16,6 +16,7 @@ void task_walker_enter(struct walk *walk, struct py_asyncio *asyncio, uint64_t s
 	walk->tasks.kinds.heap = asyncio->interpreter->heap;
 	walk->tasks.kinds.salt = salt;
 	walk->tasks.running_tasks_addr = asyncio->running_tasks_addr;
+	walk->tasks.own_pid = asyncio->own_pid;
 	asyncio->kinds = &walk->tasks.kinds;
 }
 

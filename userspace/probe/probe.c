@@ -16,6 +16,8 @@
 /* Walks at switch-out may take 0.4% of a thread's time at 99 Hz: more with -F, up to 4%. */
 #define WALK_SHARE_PPM_PER_HZ 40
 #define WALK_SHARE_MAX_PPM 40000
+/* A walk that goes on through tasks takes about this many times as long. */
+#define TASK_WALK_COST_RATIO 3
 
 void *probe_map_memory(struct probe *probe, const struct bpf_map *map)
 {
@@ -101,6 +103,8 @@ static bool load(struct probe *probe)
 	control->slot_capacity = probe->options.slot_capacity;
 	control->walk_share_ppm = min_u64((__u64)probe->options.sample_hz * WALK_SHARE_PPM_PER_HZ,
 					  WALK_SHARE_MAX_PPM);
+	if (probe->options.follows_tasks)
+		control->walk_share_ppm *= TASK_WALK_COST_RATIO;
 	probe->shared.control = control;
 	probe->shared.threads = probe_map_memory(probe, probe->bpf->maps.threads);
 	probe->shared.processes = probe_map_memory(probe, probe->bpf->maps.processes);

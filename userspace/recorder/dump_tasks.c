@@ -24,7 +24,8 @@ struct task_dump {
 static void find_loops(struct task_reader *reader, const python_threads *threads)
 {
 	vec_for_each(thread, threads) {
-		uint64_t loop_addr = py_running_loop(&reader->asyncio, thread->state_addr);
+		uint64_t loop_addr = py_running_loop(reader->asyncio.kinds, thread->state_addr,
+						     reader->asyncio.own_pid);
 
 		if (loop_addr)
 			*(struct loop_thread *)table_upsert(&reader->loops, &loop_addr) =
@@ -39,9 +40,10 @@ static int by_name(const void *left, const void *right)
 	return strverscmp(a->name ?: "", b->name ?: "") ?: compare_numbers(a->addr, b->addr);
 }
 
-static void list_task(void *places, uint64_t addr, uint64_t weight, bool was_pending)
+static bool list_task(void *places, uint64_t addr, uint64_t weight, bool was_pending)
 {
 	table_intern(places, &addr);
+	return true;
 }
 
 static bool read_tasks(struct task_dump *dump)

@@ -114,7 +114,13 @@ struct thread_by_id {
 	struct followed_thread *thread;
 };
 
+struct drawn_task {
+	struct counter_key key;
+	uint64_t weight;
+};
+
 struct task_sampler {
+	VEC(struct drawn_task) drawn; /* in the last round */
 	struct glance *glance;
 	uint64_t last_ns;
 	uint64_t next_ns;

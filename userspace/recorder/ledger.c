@@ -1,5 +1,9 @@
 #include "recorder/ledger.h"
 
+/* Scaling fewer to their total favours the shortest waits, which are the likeliest to be among
+ * them. */
+#define FAIR_WAIT_CNT 16
+
 struct entry {
 	struct counter_key key;
 	struct counter counter;
@@ -11,6 +15,7 @@ struct account {
 	uint64_t total_ns;
 	struct split measured;
 	struct split sampled;
+	uint64_t sampled_wait_cnt;
 };
 
 void ledger_init(struct ledger *ledger)
@@ -59,6 +64,7 @@ void ledger_add_counter(struct ledger *ledger, const struct counter_key *key,
 	entry->counter.measured_ns += counter->measured_ns;
 	entry->counter.sampled_ns += counter->sampled_ns;
 	entry->counter.longest_ns = max_u64(entry->counter.longest_ns, counter->longest_ns);
+	account->sampled_wait_cnt += counter->sampled_ns ? counter->event_cnt : 0;
 	account->measured.weight_sum += counter->measured_ns;
 	account->sampled.weight_sum += sample_weight(key, counter);
 }
@@ -97,6 +103,8 @@ void ledger_settle(struct ledger *ledger, void (*take)(void *context, const stru
 			     .event_cnt = entry->counter.event_cnt,
 			     .longest_step_ns = entry->counter.longest_ns,
 			     .rests_on_samples = sampled_ns,
+			     .rests_on_few_waits = entry->counter.sampled_ns &&
+						   account->sampled_wait_cnt < FAIR_WAIT_CNT,
 			     .is_only_sample = entry->key.kind <= TIME_GC_INFERRED &&
 					       account->sampled.weight_sum == 1,
 		     });

@@ -19,7 +19,8 @@ struct ledger_share {
 	uint64_t event_cnt;
 	uint64_t longest_step_ns;
 	bool rests_on_samples;
-	bool is_only_sample; /* on a CPU, of its total */
+	bool rests_on_few_waits; /* too few for the shares of its total to be fair */
+	bool is_only_sample;	 /* on a CPU, of its total */
 };
 
 void ledger_init(struct ledger *ledger);

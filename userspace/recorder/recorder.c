@@ -157,6 +157,7 @@ void recorder_free(struct recorder *recorder)
 	catalog_free(&recorder->catalog);
 	task_stacks_free(&recorder->task_stacks);
 	free(recorder->task_sampler.glance);
+	free(recorder->task_sampler.drawn.items);
 	import_roots_free(&recorder->roots);
 	ledger_clear(&recorder->ledger);
 	ledger_clear(&recorder->whole_ledger);

@@ -1,6 +1,7 @@
 /*
  * Samples suspended tasks, which are on no thread's stack. A round draws a few of each process's,
- * and each stands for the time since the last round and for the tasks that were passed over.
+ * and each stands for the tasks that were passed over, from halfway since the last round until
+ * halfway to the next.
  */
 #include "recorder/internal.h"
 
@@ -12,6 +13,8 @@
 #include <time.h>
 
 #define DRAWS_PER_ROUND 8
+/* A draw that has found many tasks to be done is made again without them. */
+#define PASSES_MAX 4
 /* Rounds may take 1.5% of a core at 99 Hz: more with -F, up to 15%. */
 #define SHARE_PPM_PER_HZ 150
 #define SHARE_MIN_PPM 5000
@@ -20,6 +23,11 @@
 #define WAKE_COST_NS (60 * NS_PER_US)
 /* Over several rounds, so that the pace doesn't follow what any one of them finds. */
 #define COST_SMOOTHING 8
+/* A round that is cheaper than this part of the mean shows that a crowd of tasks has gone. */
+#define COST_SPREAD 4
+/* Rounds any rarer would miss whole phases of a program, so they may then take the largest share.
+ */
+#define ROUND_INTERVAL_MAX_NS (400 * NS_PER_MS)
 
 struct known_loop {
 	uint64_t key; /* its address */
@@ -30,13 +38,13 @@ struct known_loop {
 struct round {
 	struct recorder *recorder;
 	struct followed_process *process;
-	uint64_t time_ns;
 	bool has_searched_loops;
 };
 
 void tasks_forget(struct followed_process *process)
 {
 	table_clear(&process->loops);
+	table_clear(&process->asyncio.done_members);
 	process->asyncio = (struct py_asyncio){ 0 };
 }
 
@@ -58,6 +66,7 @@ bool tasks_enter(struct recorder *recorder, struct followed_process *process)
 	}
 	py_asyncio_find(&process->asyncio);
 	runtime->running_tasks_addr = process->asyncio.running_tasks_addr;
+	runtime->own_pid = process->asyncio.own_pid;
 	__atomic_store_n(&runtime->image_id, process->image_id, __ATOMIC_RELEASE);
 	task_walker_enter(recorder->walk, &process->asyncio,
 			  hash_step(process->image_id, recorder->next_tick_ns));
@@ -66,9 +75,10 @@ bool tasks_enter(struct recorder *recorder, struct followed_process *process)
 
 static uint64_t loop_of(const struct round *round, const struct followed_thread *thread)
 {
-	return thread->ended ? 0
-			     : py_running_loop(&round->process->asyncio,
-					       read_once(thread->slot->python.state_addr));
+	const struct py_asyncio *asyncio = &round->process->asyncio;
+	uint64_t state_addr = thread->ended ? 0 : read_once(thread->slot->python.state_addr);
+
+	return py_running_loop(asyncio->kinds, state_addr, asyncio->own_pid);
 }
 
 static void search_loops(struct round *round)
@@ -123,19 +133,26 @@ static uint32_t any_loop_thread(struct round *round)
 	return first ? find_loop_thread(round, first->key) : 0;
 }
 
-static void count_awaiting(struct round *round, uint32_t thread_id, uint64_t stack_id,
-			   uint64_t time_ns)
+static void add_drawn(struct round *round, uint32_t thread_id, uint64_t stack_id, uint64_t weight)
 {
-	struct ledger *ledger = &round->recorder->ledger;
-
-	if (!thread_id)
-		return;
-	ledger_add_counter(ledger, &(struct counter_key){ stack_id, thread_id, TIME_AWAITING },
-			   &(struct counter){ .event_cnt = 1, .measured_ns = time_ns });
-	ledger_add_total(ledger, thread_id, TIME_AWAITING, 0, time_ns);
+	if (thread_id)
+		vec_push(&round->recorder->task_sampler.drawn,
+			 (struct drawn_task){ { stack_id, thread_id, TIME_AWAITING }, weight });
 }
 
-static void take_task(void *context, uint64_t addr, uint64_t weight, bool was_pending)
+static void count_drawn(struct recorder *recorder, uint64_t time_ns, bool are_new)
+{
+	vec_for_each(task, &recorder->task_sampler.drawn) {
+		struct counter amount = { .event_cnt = are_new,
+					  .measured_ns = task->weight * time_ns };
+
+		ledger_add_counter(&recorder->ledger, &task->key, &amount);
+		ledger_add_total(&recorder->ledger, task->key.thread_id, TIME_AWAITING, 0,
+				 amount.measured_ns);
+	}
+}
+
+static bool take_task(void *context, uint64_t addr, uint64_t weight, bool was_pending)
 {
 	struct round *round = context;
 	struct recorder *recorder = round->recorder;
@@ -145,27 +162,36 @@ static void take_task(void *context, uint64_t addr, uint64_t weight, bool was_pe
 					   &round->process->interpreter->memory, addr, &loop_addr);
 
 	if (finding == TASK_FOUND_ACTIVE || (finding == TASK_FOUND_DONE && !was_pending))
-		return;
+		return finding == TASK_FOUND_ACTIVE;
 
 	uint64_t stack_id =
 		finding == TASK_FOUND_SUSPENDED ? recorder_keep_walked_stack(recorder) : 0;
 
-	count_awaiting(round,
-		       loop_addr ? find_loop_thread(round, loop_addr) : any_loop_thread(round),
-		       stack_id, weight * round->time_ns);
+	add_drawn(round, loop_addr ? find_loop_thread(round, loop_addr) : any_loop_thread(round),
+		  stack_id, weight);
+	return true;
 }
 
-static void sample_process(struct recorder *recorder, struct followed_process *process,
-			   uint64_t time_ns)
+static void sample_process(struct recorder *recorder, struct followed_process *process)
 {
-	struct round round = { recorder, process, time_ns };
-	struct task_draw draw = { DRAWS_PER_ROUND, arc4random(), take_task, &round };
+	struct round round = { recorder, process };
+	size_t earlier_cnt = recorder->task_sampler.drawn.count;
+	const struct table *done = &process->asyncio.done_members;
+	bool is_whole = true, has_wasted_draws = true;
 
 	if (!tasks_enter(recorder, process) || !process->asyncio.tasks_addr)
 		return;
+	for (int pass = 0; has_wasted_draws && pass < PASSES_MAX; pass++) {
+		struct task_draw draw = { DRAWS_PER_ROUND, arc4random(), take_task, &round };
+		uint32_t done_cnt = done->count;
+
+		recorder->task_sampler.drawn.count = earlier_cnt;
+		is_whole = py_draw_tasks(&process->asyncio, &draw);
+		has_wasted_draws = done->count > done_cnt + 2 * DRAWS_PER_ROUND;
+	}
 	/* One that has just exited can't be read either. */
-	if (!py_draw_tasks(&process->asyncio, &draw) && interpreter_main_addr(process->interpreter))
-		count_awaiting(&round, any_loop_thread(&round), 0, 0);
+	if (!is_whole && interpreter_main_addr(process->interpreter))
+		add_drawn(&round, any_loop_thread(&round), 0, 0);
 }
 
 static uint64_t own_cpu_ns(void)
@@ -186,8 +212,10 @@ static void plan_round(struct task_sampler *sampler, uint32_t sample_hz, uint64_
 		(sampler->mean_cost_ns * (COST_SMOOTHING - 1) + cost_ns + WAKE_COST_NS) /
 		COST_SMOOTHING;
 
-	uint64_t mean_ns =
-		max_u64(NS_PER_S / sample_hz, sampler->mean_cost_ns * 1000000 / share_ppm);
+	uint64_t paced_ns = min_u64(sampler->mean_cost_ns, COST_SPREAD * (cost_ns + WAKE_COST_NS)) *
+			    1000000 / share_ppm;
+	uint64_t longest_ns = max_u64(ROUND_INTERVAL_MAX_NS, cost_ns * 1000000 / SHARE_MAX_PPM);
+	uint64_t mean_ns = max_u64(NS_PER_S / sample_hz, min_u64(paced_ns, longest_ns));
 
 	sampler->next_ns =
 		sampler->last_ns + mean_ns / 2 + (mean_ns * arc4random_uniform(1024)) / 1024;
@@ -206,16 +234,16 @@ void tasks_sample(struct recorder *recorder, bool now)
 	}
 	if (now || now_ns >= sampler->next_ns) {
 		uint64_t start_cpu_ns = own_cpu_ns();
+		uint64_t gap_ns = excess_u64(now_ns, sampler->last_ns);
+		uint64_t earlier_ns = sampler->round_cnt++ ? gap_ns / 2 : 0;
 
-		sampler->round_cnt++;
+		count_drawn(recorder, earlier_ns, false);
+		sampler->drawn.count = 0;
 		for (uint32_t i = 0; i < probe_process_slot_cnt(recorder->probe); i++) {
-			struct followed_process *process = recorder->process_in_slot[i];
-
-			if (process)
-				sample_process(recorder, process,
-					       excess_u64(now_ns, max_u64(sampler->last_ns,
-									  process->first_seen_ns)));
+			if (recorder->process_in_slot[i])
+				sample_process(recorder, recorder->process_in_slot[i]);
 		}
+		count_drawn(recorder, gap_ns - earlier_ns, true);
 		sampler->last_ns = now_ns;
 		plan_round(sampler, recorder->options.sample_hz, own_cpu_ns() - start_cpu_ns);
 	}

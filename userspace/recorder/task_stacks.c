@@ -85,10 +85,14 @@ static uint32_t add_boundary(struct builder *builder, const struct raw_frame *li
 
 static void add_task(struct builder *builder, const struct raw_frame *links, size_t count)
 {
+	bool is_owner_only = links[count - 1].instruction_off == LINK_OWNER_ONLY;
+
 	builder->frames.count = 0;
-	for (size_t i = 1; i < count; i++)
+	for (size_t i = 1; i < count - is_owner_only; i++)
 		list_link(builder, &links[i]);
 	builder->stack.node = add_boundary(builder, links);
+	if (is_owner_only)
+		return;
 	vec_for_each(frame, &builder->frames)
 		builder->stack.node =
 			profile_add_node(builder->profile, builder->stack.node, *frame);

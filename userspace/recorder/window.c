@@ -7,6 +7,8 @@
 
 /* Of all CPU time. Less than this with no stack is not worth a note. */
 #define UNSAMPLED_NOTE_PERCENT 5
+/* Of all time. */
+#define THINLY_SAMPLED_NOTE_PERCENT 10
 /* In a trace, less untraced CPU time than this in a thread is start-up, and too few samples. */
 #define UNTRACED_STACKS_MIN_NS (100 * NS_PER_MS)
 
@@ -18,6 +20,8 @@ struct window {
 	bool is_whole; /* all the closed windows, in place of the open one */
 	uint64_t cpu_ns;
 	uint64_t unsampled_cpu_ns;
+	uint64_t wall_ns;
+	uint64_t thinly_sampled_ns;
 	bool has_untraced_stacks;
 	bool borrows_stacks;
 	bool infers_gc;
@@ -189,6 +193,8 @@ static void add_share(struct window *window, const struct ledger_share *share, b
 	/* A wait is also counted as the delay that follows it: that is one loss, not two. */
 	if (stack.loss && key->kind != TIME_RUNQUEUE)
 		profile_add_loss(window->profile, stack.loss, share->event_cnt);
+	window->wall_ns += share->time_ns;
+	window->thinly_sampled_ns += share->rests_on_few_waits ? share->time_ns : 0;
 	if (key->kind == TIME_GC_INFERRED)
 		note_inferred_gc(window, thread);
 	if (key->kind == TIME_POLL && share->rests_on_samples)
@@ -383,6 +389,13 @@ static void add_caveats(struct window *window)
 			profile, &profile->notes,
 			"CPU time that no sample fell into is under <unknown>, and missing from "
 			"its functions. Record for longer, or with a higher -F.");
+	if (window->thinly_sampled_ns > window->wall_ns / 100 * THINLY_SAMPLED_NOTE_PERCENT) {
+		profile_add_remark(profile, &profile->estimated, "functions");
+		profile_add_remark(
+			profile, &profile->notes,
+			"Few of each thread's short waits were sampled, which favours the "
+			"functions with the shortest. Record for longer, or with a higher -F.");
+	}
 	if (recorder_samples_tasks(recorder)) {
 		profile->has_tasks = true;
 		profile_add_remark(profile, &profile->estimated, state_names[STATE_AWAITING].key);
