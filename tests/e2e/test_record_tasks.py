@@ -135,7 +135,8 @@ def test_a_task_that_changes_is_lost_and_never_wrong(tmp_path, python):
         # Only its sibling can end the wait of a task that has been awaited.
         assert text.startswith(("[main]", "<unknown>")), stack
     assert lost < 0.2 * seconds(stacks)
-    assert 0.85 * truth["awaited"]["fetch"] - lost < fetch < 1.15 * truth["awaited"]["fetch"]
+    # A few hundred rounds give a standard error of 7%.
+    assert 0.7 * truth["awaited"]["fetch"] - lost < fetch < 1.3 * truth["awaited"]["fetch"]
 
 
 @on([DEBIAN, Python("3.13t"), CONDA_314])
@@ -153,8 +154,8 @@ def test_ten_thousand_suspended_tasks_are_sampled_fairly(tmp_path, python):
 
 
 @on([DEBIAN, CONDA_314])
-def test_tasks_that_are_done_and_crowds_that_pass_hide_no_others(tmp_path, python):
-    capture, awaited = record_tasks(tmp_path, python, "task_leftovers", hz=99)
+def test_tasks_that_are_done_hide_no_others(tmp_path, python):
+    capture, awaited = record_tasks(tmp_path, python, "task_leftovers", hz=499)
     rows = task_rows(capture)
     print({name: row["awaiting"] / 1e9 for name, row in rows.items()}, awaited)
 

@@ -9,6 +9,7 @@ import os
 import sys
 import threading
 import time
+import warnings
 from collections.abc import Coroutine
 from concurrent.futures import ThreadPoolExecutor
 
@@ -262,5 +263,6 @@ def run():
     return blocked
 
 
+warnings.simplefilter("ignore", DeprecationWarning)
 gc.disable()
 run_round(run)

@@ -14,8 +14,6 @@
 #define LIST_MAX_SETBACKS 4096
 /* Reading a task costs about as much as listing this many, so a long list gives more draws. */
 #define LINKS_PER_DRAW 512
-/* A list this short is read again for each draw, so that fewer tasks end before they are read. */
-#define RELISTED_LINKS_MAX 48
 
 struct set_slot {
 	uint64_t member_addr;
@@ -229,8 +227,6 @@ static bool follow_links(const struct py_heap *heap, uint64_t head_addr, py_addr
 static bool list_links(const struct py_heap *heap, uint64_t interp_addr, const struct table *states,
 		       py_addrs *out)
 {
-	out->count = 0;
-
 	bool is_whole = follow_links(heap, interp_addr + heap->tasks.interp_tasks, out);
 
 	table_for_each(const struct py_thread_state, state, states) {
@@ -258,17 +254,11 @@ static bool draw_from_lists(const struct interpreter *interpreter, const struct 
 	is_whole &= list_links(heap, interp_addr, &states, &links);
 
 	uint64_t stride = min_u64(stride_for(links.count, draw->wanted_cnt), LINKS_PER_DRAW);
-	bool lists_again = draw->wanted_cnt && links.count + states.count <= RELISTED_LINKS_MAX;
 
-	for (size_t i = draw->random % stride; i < links.count; i += stride) {
-		/* A task keeps its place from the front. Otherwise the newest, which may end soon,
-		 * go first. */
-		size_t index = lists_again ? i : links.count - 1 - i;
-
-		draw->take(draw->context, links.items[index] - link_off, stride, true);
-		if (lists_again)
-			is_whole &= list_links(heap, interp_addr, &states, &links);
-	}
+	/* The newest are the likeliest to end soon, so they come first. */
+	for (size_t i = draw->random % stride; i < links.count; i += stride)
+		draw->take(draw->context, links.items[links.count - 1 - i] - link_off, stride,
+			   true);
 	free(links.items);
 	table_clear(&states);
 	return is_whole;
