@@ -25,9 +25,10 @@
 #define COST_SMOOTHING 8
 /* A round that is cheaper than this part of the mean shows that a crowd of tasks has gone. */
 #define COST_SPREAD 4
-/* Rounds any rarer would miss whole phases of a program, so they may then take the largest share.
+/* Rounds any rarer would miss whole phases of a program, so a crowd of tasks gets a larger share.
  */
 #define ROUND_INTERVAL_MAX_NS (400 * NS_PER_MS)
+#define CROWD_SHARE_PPM_PER_TASK 2
 
 struct known_loop {
 	uint64_t key; /* its address */
@@ -207,14 +208,19 @@ static void plan_round(struct task_sampler *sampler, uint32_t sample_hz, uint64_
 {
 	uint64_t share_ppm = min_u64(max_u64((uint64_t)sample_hz * SHARE_PPM_PER_HZ, SHARE_MIN_PPM),
 				     SHARE_MAX_PPM);
+	uint64_t crowd_share_ppm = 1;
 
+	vec_for_each(task, &sampler->drawn)
+		crowd_share_ppm = min_u64(crowd_share_ppm + task->weight * CROWD_SHARE_PPM_PER_TASK,
+					  SHARE_MAX_PPM);
+	cost_ns += WAKE_COST_NS;
 	sampler->mean_cost_ns =
-		(sampler->mean_cost_ns * (COST_SMOOTHING - 1) + cost_ns + WAKE_COST_NS) /
+		((sampler->mean_cost_ns ?: cost_ns) * (COST_SMOOTHING - 1) + cost_ns) /
 		COST_SMOOTHING;
 
-	uint64_t paced_ns = min_u64(sampler->mean_cost_ns, COST_SPREAD * (cost_ns + WAKE_COST_NS)) *
-			    1000000 / share_ppm;
-	uint64_t longest_ns = max_u64(ROUND_INTERVAL_MAX_NS, cost_ns * 1000000 / SHARE_MAX_PPM);
+	uint64_t paced_ns =
+		min_u64(sampler->mean_cost_ns, COST_SPREAD * cost_ns) * 1000000 / share_ppm;
+	uint64_t longest_ns = max_u64(ROUND_INTERVAL_MAX_NS, cost_ns * 1000000 / crowd_share_ppm);
 	uint64_t mean_ns = max_u64(NS_PER_S / sample_hz, min_u64(paced_ns, longest_ns));
 
 	sampler->next_ns =
