@@ -93,6 +93,25 @@ static Pvp__Thread *pack_thread(struct blocks *blocks, const struct thread *thre
 	return keep(blocks, &message, sizeof(message));
 }
 
+static void pack_labels(struct blocks *blocks, const struct profile *profile,
+			Pvp__Process **processes)
+{
+	table_for_each(const struct label, label, &profile->labels)
+		processes[label->key.process]->n_labels++;
+	for (uint32_t i = 0; i < profile->processes.count; i++) {
+		make_list(blocks, processes[i], labels, processes[i]->n_labels);
+		processes[i]->n_labels = 0;
+	}
+	table_for_each(const struct label, label, &profile->labels) {
+		Pvp__Process *process = processes[label->key.process];
+		Pvp__Label message = PVP__LABEL__INIT;
+
+		message.key = label->key.name;
+		message.value = label->value;
+		process->labels[process->n_labels++] = keep(blocks, &message, sizeof(message));
+	}
+}
+
 static void pack_threads(struct blocks *blocks, const struct profile *profile, Pvp__Capture *out)
 {
 	make_list(blocks, out, processes, profile->processes.count);
@@ -107,6 +126,7 @@ static void pack_threads(struct blocks *blocks, const struct profile *profile, P
 		message.gc_source = (Pvp__GcSource)process->gc_source;
 		out->processes[i] = keep(blocks, &message, sizeof(message));
 	}
+	pack_labels(blocks, profile, out->processes);
 	make_list(blocks, out, threads, profile->threads.count);
 	for (uint32_t i = 0; i < profile->threads.count; i++)
 		out->threads[i] = pack_thread(blocks, profile_thread(profile, i));

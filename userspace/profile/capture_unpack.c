@@ -128,6 +128,12 @@ static void unpack_process(struct unpacker *unpacker, const Pvp__Process *source
 	process->command = string(unpacker, source->command);
 	process->python = string(unpacker, source->python);
 	process->gc_source = choice(unpacker, source->gc_source, GC_SOURCE_CNT);
+	for (size_t i = 0; i < source->n_labels; i++) {
+		struct label_key label_key = { index, string(unpacker, source->labels[i]->key) };
+		struct label *label = table_upsert(&unpacker->profile->labels, &label_key);
+
+		label->value = string(unpacker, source->labels[i]->value);
+	}
 	vec_push(&unpacker->processes.indexes, index);
 }
 

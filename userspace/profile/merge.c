@@ -148,6 +148,21 @@ static void merge_timelines(struct profile *into, const struct profile *from, co
 	profile_sort_timeline(into);
 }
 
+/* Of the processes that `into` has taken. */
+static void merge_labels(struct profile *into, const struct profile *from)
+{
+	table_for_each(const struct label, label, &from->labels) {
+		const struct process *process = table_find(
+			&into->processes, &profile_process(from, label->key.process)->key);
+
+		if (process)
+			profile_set_label(into,
+					  process - (const struct process *)into->processes.entries,
+					  profile_string(from, label->key.name),
+					  profile_string(from, label->value));
+	}
+}
+
 static void merge_samples(struct profile *into, const struct table *samples, const uint32_t *nodes,
 			  const uint32_t *threads,
 			  void (*add)(struct profile *, const struct sample *))
@@ -233,6 +248,7 @@ static void merge_selection(struct profile *into, const struct profile *from,
 	uint32_t *nodes = merge_nodes(into, from, selection);
 	uint32_t *threads = merge_threads(into, from, nodes, selection);
 
+	merge_labels(into, from);
 	merge_task_samples(into, from, nodes, threads);
 	merge_samples(into, &from->samples, nodes, threads, profile_add_sample);
 	table_for_each(const struct loss, loss, &from->losses)

@@ -29,6 +29,7 @@ struct profile *profile_new(void)
 	profile->frames = TABLE_OF(struct frame);
 	profile->nodes = TABLE_OF(struct node);
 	profile->processes = TABLE_OF(struct process);
+	profile->labels = TABLE_OF(struct label);
 	profile->threads = TABLE_OF(struct thread);
 	profile->samples = TABLE_OF(struct sample);
 	profile->task_samples = TABLE_OF(struct sample);
@@ -44,10 +45,10 @@ void profile_free(struct profile *profile)
 	if (!profile)
 		return;
 
-	struct table *tables[] = { &profile->functions,	  &profile->frames,    &profile->nodes,
-				   &profile->processes,	  &profile->threads,   &profile->samples,
-				   &profile->losses,	  &profile->estimated, &profile->notes,
-				   &profile->task_samples };
+	struct table *tables[] = { &profile->functions,	   &profile->frames,	&profile->nodes,
+				   &profile->processes,	   &profile->threads,	&profile->samples,
+				   &profile->losses,	   &profile->estimated, &profile->notes,
+				   &profile->task_samples, &profile->labels };
 
 	for (size_t i = 0; i < ARRAY_LEN(tables); i++)
 		table_clear(tables[i]);
@@ -194,6 +195,23 @@ void profile_sort_timeline(struct profile *profile)
 	free(profile->timeline.items);
 	profile->timeline.items = sorted;
 	profile->timeline.capacity = count;
+}
+
+void profile_set_label(struct profile *profile, uint32_t process, const char *name,
+		       const char *value)
+{
+	struct label_key key = { process, profile_intern(profile, name) };
+	uint32_t value_index = profile_intern(profile, value);
+
+	((struct label *)table_upsert(&profile->labels, &key))->value = value_index;
+}
+
+const char *profile_label(const struct profile *profile, uint32_t process, const char *name)
+{
+	struct label_key key = { process, string_pool_find(&profile->strings, name) };
+	const struct label *label = key.name ? table_find(&profile->labels, &key) : NULL;
+
+	return label ? profile_string(profile, label->value) : NULL;
 }
 
 void profile_add_loss(struct profile *profile, const char *cause, uint64_t count)

@@ -103,11 +103,27 @@ enum gc_source {
 struct process {
 	struct process_key {
 		uint64_t start_boot_ns;
-		uint64_t pid;
+		uint64_t pid; /* 0 for all the processes of a program that isn't Python */
 	} key;
 	uint32_t command;
 	uint32_t python;
 	enum gc_source gc_source;
+};
+
+/* The labels that pitviper gives a process itself. Any other is from --label. */
+#define LABEL_CGROUP "cgroup"
+#define LABEL_CONTAINER "container"
+#define LABEL_POD "pod"
+#define LABEL_POD_UID "pod_uid"
+#define LABEL_NAMESPACE "namespace"
+#define LABEL_SERVICE "service"
+
+struct label {
+	struct label_key {
+		uint32_t process;
+		uint32_t name;
+	} key;
+	uint32_t value;
 };
 
 struct gc_pauses {
@@ -215,6 +231,7 @@ struct profile {
 	struct table frames;
 	struct table nodes;
 	struct table processes;
+	struct table labels;
 	struct table threads;
 	struct table samples;
 	/*
@@ -252,6 +269,10 @@ uint32_t profile_add_task_frame(struct profile *profile, const char *name,
 				const struct function *coroutine);
 uint32_t profile_add_task_node(struct profile *profile, uint32_t parent, const char *name,
 			       const struct function *coroutine);
+void profile_set_label(struct profile *profile, uint32_t process, const char *name,
+		       const char *value);
+/* NULL if the process has none of that name. */
+const char *profile_label(const struct profile *profile, uint32_t process, const char *name);
 void profile_add_loss(struct profile *profile, const char *cause, uint64_t count);
 void profile_add_remark(struct profile *profile, struct table *remarks, const char *text);
 bool profile_is_estimated(const struct profile *profile, const char *figure);

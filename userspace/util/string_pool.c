@@ -41,6 +41,18 @@ uint32_t string_pool_intern(struct string_pool *pool, const char *text)
 	}
 }
 
+uint32_t string_pool_find(const struct string_pool *pool, const char *text)
+{
+	struct pooled_string wanted = { .key.hash = XXH3_64bits(text, strlen(text)) };
+	const struct pooled_string *string;
+
+	for (; (string = table_find(&pool->entries, &wanted.key)); wanted.key.collision_cnt++) {
+		if (!strcmp(string->text, text))
+			return string - (const struct pooled_string *)pool->entries.entries;
+	}
+	return 0;
+}
+
 const char *string_pool_at(const struct string_pool *pool, uint32_t index)
 {
 	return ((const struct pooled_string *)table_at(&pool->entries, index))->text;

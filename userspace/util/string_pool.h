@@ -10,4 +10,6 @@ struct string_pool {
 void string_pool_init(struct string_pool *pool);
 void string_pool_free(struct string_pool *pool);
 uint32_t string_pool_intern(struct string_pool *pool, const char *text);
+/* 0 if it is not there. */
+uint32_t string_pool_find(const struct string_pool *pool, const char *text);
 const char *string_pool_at(const struct string_pool *pool, uint32_t index);
