@@ -162,7 +162,7 @@ def test_invalid_text_in_a_capture_stays_text():
 
 def test_a_missing_file_and_a_folder(tmp_path):
     assert "No such file" in run_pitviper("report", tmp_path / "a.pvp", status=1).stderr
-    assert "Is a directory" in run_pitviper("report", tmp_path, status=1).stderr
+    assert "a directory with no captures" in run_pitviper("report", tmp_path, status=1).stderr
 
 
 def test_export_writes_a_file_but_never_over_its_input(tmp_path):

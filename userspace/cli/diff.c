@@ -1,6 +1,7 @@
 #include "cli/commands.h"
 
 #include "cli/input.h"
+#include "cli/input_coverage.h"
 #include "cli/input_files.h"
 #include "cli/messages.h"
 #include "cli/output.h"
@@ -168,6 +169,8 @@ static int load_and_compare(const char *command, struct request *request,
 		request->input.label = paths->words[side];
 		status = input_load(command, &(struct operands){ &paths->words[side], 1 },
 				    &request->input, &profiles[side]);
+		if (status == OPTIONS_READ)
+			input_coverage_say(profiles[side], paths->words[side]);
 	}
 	if (status == OPTIONS_READ)
 		status = compare(request, profiles, paths);

@@ -2,6 +2,7 @@
 
 #include "analysis/fold.h"
 #include "cli/input.h"
+#include "cli/input_coverage.h"
 #include "cli/messages.h"
 #include "cli/output.h"
 #include "formats/callgrind.h"
@@ -173,6 +174,7 @@ static int load_and_export(const char *command, struct request *request,
 
 	if (status != OPTIONS_READ)
 		return status;
+	input_coverage_say(profile, NULL);
 	if (request->format == FORMAT_COLLAPSED || request->format == FORMAT_PPROF ||
 	    request->format == FORMAT_SPEEDSCOPE || request->format == FORMAT_HTML)
 		input_prepare_for_adding(&request->input, profile);

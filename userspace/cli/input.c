@@ -41,6 +41,14 @@ bool read_state(const struct option_spec *spec, const char *text, struct failure
 	return false;
 }
 
+bool read_moment(const struct option_spec *spec, const char *text, struct failure *failure)
+{
+	return moment_parse(text, spec->out) ||
+	       fail(failure,
+		    "an offset from the start (30s) or from the end (-10m), or a time with "
+		    "its zone (2026-01-31T14:05:00Z)");
+}
+
 bool read_exclude(const struct option_spec *spec, const char *text, struct failure *failure)
 {
 	struct input_request *request = spec->out;
@@ -240,7 +248,7 @@ int input_load(const char *command, const struct operands *paths, struct input_r
 			    "the CPU clock has only the states cpu and gc. Leave out --clock.");
 		return say_wrong_usage(command, &failure);
 	}
-	*out = input_files_read(paths, request->rate_hz, &failure);
+	*out = input_files_read(paths, &request->choice, &failure);
 	if (*out && apply_view(*out, request, &failure))
 		return OPTIONS_READ;
 	if (*out && request->label)

@@ -3,6 +3,7 @@
 
 #include "analysis/view.h"
 #include "portable.h"
+#include "cli/input_files.h"
 #include "cli/options.h"
 
 /* What the VIEW options ask for. */
@@ -10,7 +11,7 @@ struct input_request {
 	struct view view;
 	bool has_clock;
 	bool shows_tasks;
-	uint32_t rate_hz;
+	struct input_choice choice;
 	const char *root;
 	VEC(const char *) excludes;
 	const char *label; /* names the input in an error, where there are several; or NULL */
@@ -19,6 +20,7 @@ struct input_request {
 option_reader read_exclude;
 option_reader read_clock;
 option_reader read_state;
+option_reader read_moment;
 
 /* clang-format off */
 #define VIEW_OPTIONS(input)                                                                        \
@@ -30,12 +32,15 @@ option_reader read_state;
 	  read_state, &(input)->view },                                                            \
 	{ 0, "thread", "NAME|TID", "only this thread", read_text, &(input)->view.thread },         \
 	{ 0, "pid", "PID", "only this process", read_number, &(input)->view.pid, 1, INT32_MAX },   \
+	{ 0, "from", "WHEN", "30s from the start, -10m from the end, or an RFC 3339 time",         \
+	  read_moment, &(input)->choice.from },                                                    \
+	{ 0, "to", "WHEN", "likewise, where the range ends", read_moment, &(input)->choice.to },   \
 	{ 0, "root", "TEXT", "only stacks with TEXT in a frame, from that frame on",               \
 	  read_text, &(input)->root },                                                             \
 	{ 0, "exclude", "REGEX", "drop stacks with a matching frame; may be repeated",             \
 	  read_exclude, input },                                                                   \
 	{ 0, "rate", "HZ", "samples per second, to turn an import's counts into times",            \
-	  read_number, &(input)->rate_hz, 1, NS_PER_S }
+	  read_number, &(input)->choice.rate_hz, 1, NS_PER_S }
 
 #define TOP_OPTION(row_limit)                                                                      \
 	{ 0, "top", "N", "rows in each table; 0 for all (default 15, with --json all)",            \

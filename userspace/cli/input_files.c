@@ -1,33 +1,13 @@
 #include "cli/input_files.h"
 
+#include "analysis/timeline_cut.h"
 #include "analysis/view.h"
-#include "cli/messages.h"
-#include "formats/import.h"
-#include "profile/capture.h"
+#include "cli/input_coverage.h"
+#include "cli/input_sources.h"
+#include "portable.h"
 
-#include <errno.h>
-
-static struct profile *read_path(const char *path, uint32_t rate_hz, struct failure *failure)
-{
-	struct input_stream *stream = input_stream_open(path);
-
-	if (!stream) {
-		failure_set(failure, "can't open %s: %s. %s", path, strerror(errno),
-			    errno == EACCES ? "A capture is private to the user who recorded it."
-					    : "Check the path.");
-		return NULL;
-	}
-
-	struct profile *profile = capture_is_next(stream) ? capture_read(stream, failure)
-							  : import_read(stream, rate_hz, failure);
-
-	if (profile && rate_hz && rate_hz != IMPORT_RATE_OF_MICROSECONDS &&
-	    profile->sample_hz != rate_hz)
-		say("warning: %s has times, so --rate doesn't apply to it.",
-		    input_stream_name(stream));
-	input_stream_close(stream);
-	return profile;
-}
+/* Intervals are never quite even, and the edge of a range must not bring in a whole one more. */
+#define SLIVER_PERCENT 1
 
 struct input_nature input_nature_of(const struct profile *profile, const char *path)
 {
@@ -80,16 +60,19 @@ struct merging {
 	struct profile *profile;
 	struct input_nature nature; /* of the first file, or the first that states its clock */
 	uint64_t sum_ns;
+	struct sources sources;
+	bool has_range;
+	struct period whole; /* this and the next only with a range */
+	struct period range;
+	period_list periods; /* of what is in the sum */
+	bool has_cut;
+	bool has_short_timeline;
 };
 
-static bool merge_path(struct merging *merging, const char *path, uint32_t rate_hz,
-		       struct failure *failure)
+/* Takes the profile. */
+static bool add_up(struct merging *merging, struct profile *next, const char *path,
+		   struct failure *failure)
 {
-	struct profile *next = read_path(path, rate_hz, failure);
-
-	if (!next)
-		return false;
-
 	struct input_nature nature = input_nature_of(next, path);
 
 	merging->sum_ns += view_sum_ns(&(struct view){ 0 }, next);
@@ -114,16 +97,126 @@ static bool merge_path(struct merging *merging, const char *path, uint32_t rate_
 	return adds_up;
 }
 
-struct profile *input_files_read(const struct operands *paths, uint32_t rate_hz,
+static struct period common_part(struct period a, struct period b)
+{
+	return (struct period){ max_u64(a.from_unix_ns, b.from_unix_ns),
+				min_u64(a.to_unix_ns, b.to_unix_ns) };
+}
+
+static uint64_t length_ns(struct period period)
+{
+	return excess_u64(period.to_unix_ns, period.from_unix_ns);
+}
+
+/* Returns whether any of the profile is wanted, and leaves in `period` what is. */
+static bool fit_to_range(struct merging *merging, struct profile *profile, struct period *period)
+{
+	struct period part = common_part(*period, merging->range);
+	uint64_t shorter_ns =
+		min_u64(length_ns(*period), length_ns(common_part(merging->range, merging->whole)));
+
+	if (!length_ns(part) || length_ns(part) == length_ns(*period))
+		return length_ns(part);
+	if (timeline_cut_is_possible(profile)) {
+		timeline_cut(profile, part);
+		*period = part;
+		merging->has_cut = true;
+		return true;
+	}
+	if (length_ns(part) < shorter_ns / 100 * SLIVER_PERCENT)
+		return false;
+	if (profile->timeline.count)
+		merging->has_short_timeline = true;
+	return true;
+}
+
+static bool merge_source(struct merging *merging, struct source *source, struct failure *failure)
+{
+	struct profile *next;
+
+	if (merging->has_range && !length_ns(common_part(source->bounds, merging->range)))
+		return true;
+	if (!sources_read(&merging->sources, source, &next, failure))
+		return false;
+	if (!next)
+		return true;
+
+	struct period period = timeline_cut_period(next);
+
+	if (merging->has_range && !fit_to_range(merging, next, &period)) {
+		profile_free(next);
+		return true;
+	}
+	vec_push(&merging->periods, period);
+	return add_up(merging, next, source->path, failure);
+}
+
+static bool fail_empty_range(const struct merging *merging, struct failure *failure)
+{
+	struct period range = merging->range, whole = merging->whole;
+	struct failure fault;
+
+	if (range.to_unix_ns == UINT64_MAX)
+		failure_set(&fault, "nothing was recorded after %s",
+			    moment_format(range.from_unix_ns).text);
+	else if (!range.from_unix_ns)
+		failure_set(&fault, "nothing was recorded before %s",
+			    moment_format(range.to_unix_ns).text);
+	else
+		failure_set(&fault,
+			    length_ns(range) ? "no readable capture has any time from %s to %s"
+					     : "--from (%s) is not before --to (%s)",
+			    moment_format(range.from_unix_ns).text,
+			    moment_format(range.to_unix_ns).text);
+	return fail(failure, "%s. The input runs from %s to %s%s. Choose another range.",
+		    fault.text, moment_format(whole.from_unix_ns).text,
+		    moment_format(whole.to_unix_ns).text,
+		    length_ns(common_part(range, whole)) ? ", with a gap there" : "");
+}
+
+static bool settle_range(struct merging *merging, const struct input_choice *choice,
+			 struct failure *failure)
+{
+	if (!sources_find_period(&merging->sources, &merging->whole, failure))
+		return false;
+	merging->range = (struct period){
+		choice->from.base ? moment_resolve_unix_ns(choice->from, merging->whole) : 0,
+		choice->to.base ? moment_resolve_unix_ns(choice->to, merging->whole) : UINT64_MAX,
+	};
+	return true;
+}
+
+static bool merge_sources(struct merging *merging, struct failure *failure)
+{
+	vec_for_each(source, &merging->sources.all) {
+		if (!merge_source(merging, source, failure))
+			return false;
+	}
+	if (!merging->profile)
+		return merging->has_range ? fail_empty_range(merging, failure)
+					  : sources_fail_unread(&merging->sources, failure);
+	if (merging->has_cut)
+		timeline_cut_drop_counts(merging->profile);
+	merging->profile->coverage.is_cut = merging->has_cut;
+	merging->profile->coverage.has_short_timeline = merging->has_short_timeline;
+	if (merging->has_range || merging->sources.has_directory)
+		input_coverage_describe(merging->profile, &merging->periods, &merging->sources);
+	return true;
+}
+
+struct profile *input_files_read(const struct operands *paths, const struct input_choice *choice,
 				 struct failure *failure)
 {
-	struct merging merging = { 0 };
+	struct merging merging = { .sources.rate_hz = choice->rate_hz,
+				   .has_range = choice->from.base || choice->to.base };
+	bool is_read = sources_find(&merging.sources, paths, failure) &&
+		       (!merging.has_range || settle_range(&merging, choice, failure)) &&
+		       merge_sources(&merging, failure);
 
-	for (int i = 0; i < paths->count; i++) {
-		if (!merge_path(&merging, paths->words[i], rate_hz, failure)) {
-			profile_free(merging.profile);
-			return NULL;
-		}
-	}
-	return merging.profile;
+	sources_free(&merging.sources);
+	free(merging.periods.items);
+	if (is_read)
+		return merging.profile;
+	profile_free(merging.profile);
+	return NULL;
 }

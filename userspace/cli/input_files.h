@@ -4,8 +4,15 @@
 #include "cli/options.h"
 #include "profile/profile.h"
 
-/* `rate_hz` is for files that have counts, or 0. Returns NULL on a failure. */
-struct profile *input_files_read(const struct operands *paths, uint32_t rate_hz,
+/* Which of the files' time is wanted, and how to read it. */
+struct input_choice {
+	uint32_t rate_hz; /* for files that have counts, or 0 */
+	struct moment from;
+	struct moment to;
+};
+
+/* A path may be a directory. Returns NULL on a failure. */
+struct profile *input_files_read(const struct operands *paths, const struct input_choice *choice,
 				 struct failure *failure);
 
 /* What a file's figures mean. */

@@ -1,6 +1,7 @@
 #include "formats/diff_report.h"
 
 #include "formats/cells.h"
+#include "formats/coverage.h"
 #include "formats/remarks.h"
 #include "formats/report.h"
 #include "util/text.h"
@@ -186,6 +187,7 @@ static void put_side(json_object *root, const struct diff_report *report, enum s
 
 	json_put_text(object, "path", report->paths[side]);
 	json_put_amount(object, "duration", profile->duration_ns);
+	coverage_put_json(object, &profile->coverage);
 	remarks_put_json(object, profile);
 	remarks_put_losses_json(object, profile);
 }

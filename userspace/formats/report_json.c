@@ -2,6 +2,7 @@
 
 #include "formats/breakdowns.h"
 #include "formats/cells.h"
+#include "formats/coverage.h"
 #include "formats/functions.h"
 #include "formats/place.h"
 #include "formats/remarks.h"
@@ -43,7 +44,9 @@ static void put_threads(json_object *root, const struct report *report)
 
 static void put_processes(json_object *root, const struct summary *summary)
 {
+	const struct profile *profile = summary->profile;
 	json_object *list = json_put_array(root, "processes");
+	json_object **labels = alloc_zeroed(profile->processes.count, sizeof(json_object *));
 
 	vec_for_each(index, &summary->processes) {
 		const struct process *process = profile_process(summary->profile, *index);
@@ -56,7 +59,15 @@ static void put_processes(json_object *root, const struct summary *summary)
 				      profile_string(summary->profile, process->python));
 		else
 			json_put_null(row, "python");
+		labels[*index] = json_put_object(row, "labels");
 	}
+	table_for_each(const struct label, label, &profile->labels) {
+		if (labels[label->key.process])
+			json_put_text(labels[label->key.process],
+				      profile_string(profile, label->key.name),
+				      profile_string(profile, label->value));
+	}
+	free(labels);
 }
 
 static void append_generation(json_object *list, const struct summary *summary, int number,
@@ -125,6 +136,7 @@ void report_write_json(FILE *out, const struct report *report)
 	json_put_amount(root, "total", summary->total_ns);
 	json_put_amount(root, "start", profile->start_unix_ns);
 	json_put_amount(root, "duration", profile->duration_ns);
+	coverage_put_json(root, &profile->coverage);
 	json_put_amount(root, "frequency", profile->sample_hz);
 	json_put_amount(root, "cpu_samples", summary->cpu_sample_cnt);
 	json_put_amount(root, "wait_samples", summary->wait_sample_cnt);

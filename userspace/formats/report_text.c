@@ -3,6 +3,7 @@
 #include "analysis/task_view.h"
 #include "formats/breakdowns.h"
 #include "formats/cells.h"
+#include "formats/coverage.h"
 #include "formats/functions.h"
 #include "formats/place.h"
 #include "formats/remarks.h"
@@ -85,6 +86,12 @@ static void write_heading(FILE *out, const struct summary *summary)
 	size_t listed_cnt = report_row_cnt(summary->processes.count, LISTED_PROCESSES_MAX);
 
 	write_origin(out, summary);
+	if (profile->coverage.capture_cnt) {
+		char *range = coverage_spell(&profile->coverage);
+
+		fprintf(out, "Range: %s\n", range);
+		free(range);
+	}
 	for (size_t i = 0; i < listed_cnt; i++)
 		write_process(out, profile, profile_process(profile, summary->processes.items[i]));
 	cell_write_omitted(out, summary->processes.count - listed_cnt, "; --json lists all");

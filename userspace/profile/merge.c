@@ -132,9 +132,13 @@ static void merge_timelines(struct profile *into, const struct profile *from, co
 			    const uint32_t *threads)
 {
 	uint64_t into_start_ns = into->window_cnt ? into->start_unix_ns : from->start_unix_ns;
+	bool is_in_order = true;
 
-	vec_for_each(segment, &into->timeline)
-		segment->start_ns += excess_u64(into_start_ns, from->start_unix_ns);
+	/* Stretches that come in order must cost only their own segments. */
+	if (from->start_unix_ns < into_start_ns) {
+		vec_for_each(segment, &into->timeline)
+			segment->start_ns += into_start_ns - from->start_unix_ns;
+	}
 	vec_for_each(source, &from->timeline) {
 		struct segment segment = *source;
 
@@ -142,10 +146,15 @@ static void merge_timelines(struct profile *into, const struct profile *from, co
 		segment.node = nodes[segment.node];
 		segment.task_node = nodes[segment.task_node];
 		segment.start_ns += excess_u64(from->start_unix_ns, into_start_ns);
-		if (segment.thread != LEFT_OUT)
-			vec_push(&into->timeline, segment);
+		if (segment.thread == LEFT_OUT)
+			continue;
+		if (into->timeline.count &&
+		    segment.start_ns < into->timeline.items[into->timeline.count - 1].start_ns)
+			is_in_order = false;
+		vec_push(&into->timeline, segment);
 	}
-	profile_sort_timeline(into);
+	if (!is_in_order)
+		profile_sort_timeline(into);
 }
 
 /* Of the processes that `into` has taken. */

@@ -40,6 +40,13 @@ struct profile *profile_new(void)
 	return profile;
 }
 
+static void free_texts(text_list *texts)
+{
+	vec_for_each(text, texts)
+		free(*text);
+	free(texts->items);
+}
+
 void profile_free(struct profile *profile)
 {
 	if (!profile)
@@ -54,6 +61,9 @@ void profile_free(struct profile *profile)
 		table_clear(tables[i]);
 	string_pool_free(&profile->strings);
 	free(profile->timeline.items);
+	free(profile->coverage.gaps.items);
+	free_texts(&profile->coverage.unreadable_paths);
+	free_texts(&profile->coverage.notes);
 	free(profile);
 }
 

@@ -8,6 +8,7 @@
 
 #include "time_kind.h"
 #include "util/alloc.h"
+#include "util/moment.h"
 #include "util/string_pool.h"
 
 #include <stdbool.h>
@@ -213,6 +214,20 @@ struct remark {
 	uint32_t key; /* a string */
 };
 
+typedef VEC(struct period) period_list;
+typedef VEC(char *) text_list;
+
+/* What was read of a directory, or for a range. It is in memory only, and no merge copies it. */
+struct coverage {
+	size_t capture_cnt; /* 0 if neither was asked for */
+	struct period period;
+	period_list gaps;
+	bool is_cut; /* from a timeline, so the profile has no counts */
+	bool has_short_timeline;
+	text_list unreadable_paths;
+	text_list notes; /* those of the profile's notes that are about the reading */
+};
+
 struct profile {
 	enum profile_kind kind;
 	bool counts_samples; /* an import with no rate: what is named in ns is a count of samples */
@@ -223,6 +238,7 @@ struct profile {
 	uint32_t filtered_states;  /* likewise: a bit for each state that has lost time */
 	uint64_t start_unix_ns;
 	uint64_t duration_ns;
+	struct coverage coverage;
 	uint32_t sample_hz;
 	uint32_t window_cnt;
 	uint32_t command_line;

@@ -62,7 +62,7 @@ static double unit_ns(const char *name, size_t size)
 	return 0;
 }
 
-bool duration_parse(const char *text, uint64_t *out_ns)
+bool duration_parse_or_zero(const char *text, uint64_t *out_ns)
 {
 	double total_ns = 0;
 
@@ -79,10 +79,15 @@ bool duration_parse(const char *text, uint64_t *out_ns)
 		total_ns += number * scale_ns;
 		at += number_sz + unit_sz;
 	}
-	if (total_ns < 1 || total_ns > MAX_DURATION_NS)
+	if (!*text || (total_ns > 0 && total_ns < 1) || total_ns > MAX_DURATION_NS)
 		return false;
 	*out_ns = (uint64_t)(total_ns + 0.25);
 	return true;
+}
+
+bool duration_parse(const char *text, uint64_t *out_ns)
+{
+	return duration_parse_or_zero(text, out_ns) && *out_ns;
 }
 
 struct duration_text duration_format(uint64_t time_ns)

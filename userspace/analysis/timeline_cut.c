@@ -1,0 +1,92 @@
+#include "analysis/timeline_cut.h"
+
+#include "portable.h"
+
+#include <string.h>
+
+#define MISSING_MAX_PERCENT 1
+
+struct period timeline_cut_period(const struct profile *profile)
+{
+	uint64_t length_ns = profile->duration_ns;
+
+	if (profile->window_cnt > 1) {
+		vec_for_each(segment, &profile->timeline)
+			length_ns = max_u64(length_ns, segment->start_ns + segment->duration_ns);
+	}
+	return (struct period){ profile->start_unix_ns,
+				profile->start_unix_ns + min_u64(length_ns, PROFILE_MAX_SUM) };
+}
+
+bool timeline_cut_is_possible(const struct profile *profile)
+{
+	uint32_t full = string_pool_find(&profile->strings, "timeline_full");
+	uint64_t placed_ns = 0, all_ns = 0;
+
+	if (!profile->timeline.count || (full && table_find(&profile->losses, &full)))
+		return false;
+	vec_for_each(segment, &profile->timeline)
+		placed_ns += segment->duration_ns;
+	table_for_each(const struct sample, sample, &profile->samples)
+		all_ns += sample->time_ns;
+	return excess_u64(all_ns, placed_ns) <= all_ns / 100 * MISSING_MAX_PERCENT;
+}
+
+static void add_segment(struct profile *profile, const struct segment *segment)
+{
+	struct sample sample = {
+		.key = { segment->thread, segment->node, segment->state,
+			 segment->state == STATE_GC ? GC_GENERATION_UNKNOWN : 0 },
+		.time_ns = segment->duration_ns,
+	};
+
+	profile_add_sample(profile, &sample);
+	sample.key.node = segment->task_node ?: segment->node;
+	if (profile->has_tasks)
+		profile_add_task_sample(profile, &sample);
+}
+
+void timeline_cut(struct profile *profile, struct period part)
+{
+	uint64_t from_ns = part.from_unix_ns - profile->start_unix_ns;
+	uint64_t to_ns = part.to_unix_ns - profile->start_unix_ns;
+	size_t kept_cnt = 0;
+
+	table_clear(&profile->samples);
+	table_clear(&profile->task_samples);
+	vec_for_each(source, &profile->timeline) {
+		struct segment segment = *source;
+		uint64_t start_ns = max_u64(segment.start_ns, from_ns);
+		uint64_t end_ns = min_u64(segment.start_ns + segment.duration_ns, to_ns);
+
+		/* One that never had a length stays, since it parts two calls. */
+		if (end_ns < start_ns || (end_ns == start_ns && segment.duration_ns))
+			continue;
+		segment.start_ns = start_ns - from_ns;
+		segment.duration_ns = end_ns - start_ns;
+		add_segment(profile, &segment);
+		profile->timeline.items[kept_cnt++] = segment;
+	}
+	profile->timeline.count = kept_cnt;
+	profile->start_unix_ns = part.from_unix_ns;
+	profile->duration_ns = to_ns - from_ns;
+}
+
+static void keep_only_times(struct table *samples)
+{
+	table_for_each(struct sample, sample, samples)
+		*sample = (struct sample){ sample->key, sample->key.state == STATE_AWAITING
+								? 0
+								: sample->time_ns };
+}
+
+void timeline_cut_drop_counts(struct profile *profile)
+{
+	keep_only_times(&profile->samples);
+	keep_only_times(&profile->task_samples);
+	table_for_each(struct thread, thread, &profile->threads) {
+		thread->last_node = ROOT_NODE;
+		thread->switch_cnt = 0;
+		memset(thread->gc_pauses, 0, sizeof(thread->gc_pauses));
+	}
+}

@@ -1,0 +1,13 @@
+/* Cuts a trace down to a part of its time, by adding up the timeline again. */
+#pragma once
+
+#include "profile/profile.h"
+
+/* From its start to the end of the recording or, in a sum with gaps, of the timeline. */
+struct period timeline_cut_period(const struct profile *profile);
+/* Whether it has a timeline with all of its time. */
+bool timeline_cut_is_possible(const struct profile *profile);
+/* The part must be inside its period. Counts have no place in time, so only times are left. */
+void timeline_cut(struct profile *profile, struct period part);
+/* For a sum in which some were cut: the others' counts would pass for all. */
+void timeline_cut_drop_counts(struct profile *profile);

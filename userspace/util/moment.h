@@ -1,0 +1,33 @@
+/* Moments as people write them: a date and time, or an offset into something that lasts. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+enum moment_base {
+	MOMENT_NOT_GIVEN,
+	MOMENT_AFTER_START,
+	MOMENT_BEFORE_END,
+	MOMENT_AFTER_EPOCH,
+};
+
+struct moment {
+	enum moment_base base;
+	uint64_t offset_ns;
+};
+
+/* It has its start and not its end. */
+struct period {
+	uint64_t from_unix_ns;
+	uint64_t to_unix_ns;
+};
+
+struct moment_text {
+	char text[32];
+};
+
+/* Reads 90s, -10m, or RFC 3339. */
+bool moment_parse(const char *text, struct moment *out);
+uint64_t moment_resolve_unix_ns(struct moment moment, struct period whole);
+/* RFC 3339 in UTC, with milliseconds unless there are none. */
+struct moment_text moment_format(uint64_t unix_ns);
