@@ -11,6 +11,8 @@ enum exit_status {
 int command_record(int argc, char **argv);
 int command_trace(int argc, char **argv);
 int command_top(int argc, char **argv);
+int command_agent(int argc, char **argv);
+int command_agent_network(int argc, char **argv);
 int command_dump(int argc, char **argv);
 int command_doctor(int argc, char **argv);
 int command_report(int argc, char **argv);

@@ -1,5 +1,6 @@
 #include "cli/commands.h"
 
+#include "agent/channel.h"
 #include "cli/messages.h"
 #include "profile/profile.h"
 #include "util/alloc.h"
@@ -15,6 +16,7 @@ static const struct {
 	{ "record", command_record, "record a command or a running process into a capture" },
 	{ "trace", command_trace, "count and time every call, into a capture" },
 	{ "top", command_top, "show processes, threads and hot functions live" },
+	{ "agent", command_agent, "record for months, to a folder, Pyroscope or HTTP" },
 	{ "report", command_report, "show where a capture's time went" },
 	{ "export", command_export, "write a capture in another tool's format" },
 	{ "diff", command_diff, "show what grew and shrank between two captures" },
@@ -49,6 +51,8 @@ int main(int argc, char **argv)
 		print_usage(stdout);
 		return finish_stdout(STATUS_DONE);
 	}
+	if (!strcmp(argv[1], NETWORK_COMMAND))
+		return command_agent_network(argc - 1, argv + 1);
 	if (!strcmp(argv[1], "--version")) {
 		puts("pitviper " PITVIPER_VERSION);
 		return finish_stdout(STATUS_DONE);

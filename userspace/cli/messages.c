@@ -1,27 +1,10 @@
 #include "cli/messages.h"
 
 #include "cli/commands.h"
-#include "util/text.h"
 
 #include <errno.h>
-#include <stdarg.h>
-#include <stdlib.h>
+#include <stdio.h>
 #include <string.h>
-
-void say(const char *format, ...)
-{
-	char line[2048];
-	va_list args;
-
-	va_start(args, format);
-	vsnprintf(line, sizeof(line), format, args);
-	va_end(args);
-
-	char *printable = text_printable(line);
-
-	fprintf(stderr, "pitviper: %s\n", printable);
-	free(printable);
-}
 
 int say_failure(const struct failure *failure)
 {

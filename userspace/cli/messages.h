@@ -2,8 +2,8 @@
 #pragma once
 
 #include "util/failure.h"
+#include "util/say.h"
 
-void say(const char *format, ...) __attribute__((format(printf, 1, 2)));
 /* Returns STATUS_FAILED. */
 int say_failure(const struct failure *failure);
 /* Returns STATUS_USAGE. */

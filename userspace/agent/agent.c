@@ -1,0 +1,211 @@
+#include "agent/agent.h"
+
+#include "agent/capture_writer.h"
+#include "agent/network_link.h"
+#include "agent/trouble.h"
+#include "profile/capture.h"
+#include "target/proc.h"
+#include "util/duration.h"
+#include "util/say.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/epoll.h>
+#include <unistd.h>
+
+#define DISK_PATIENCE_NS (10 * NS_PER_S)
+/* Each cut costs a profile, so the network half gets no more than this allows. */
+#define ASKED_CUT_PAUSE_NS (250 * NS_PER_MS)
+#define CLOCK_STEP_NS NS_PER_S
+
+struct agent {
+	const struct agent_options *options;
+	struct recorder *recorder;
+	struct capture_writer *writer; /* NULL without --dir */
+	struct network_link *link;     /* NULL without --push and --listen */
+	int epoll_fd;
+	char *command_line;
+	struct profile *interval; /* the part of it that has been cut off already, or NULL */
+	uint64_t interval_end_ns;
+	uint64_t asked_cut_ns; /* UINT64_MAX when none is wanted */
+	uint64_t last_asked_cut_ns;
+	uint64_t clock_shift_ns; /* wraps around when the clock was set back */
+	struct trouble oversize;
+};
+
+static bool copy_setting(char setting[PATH_MAX], const char *option, const char *text,
+			 struct failure *failure)
+{
+	return snprintf(setting, PATH_MAX, "%s", text ? text : "") < PATH_MAX ||
+	       fail(failure, "the value of %s is too long. Keep it under %d bytes.", option,
+		    PATH_MAX);
+}
+
+static bool start_network(struct agent *agent, struct failure *failure)
+{
+	const struct agent_options *options = agent->options;
+	struct network_settings settings = { 0 };
+	char *spool_path = options->dir.path ? alloc_format("%s/spool", options->dir.path) : NULL;
+	bool is_set = copy_setting(settings.push_url, "--push", options->push_url, failure) &&
+		      copy_setting(settings.push_auth_path, "--push-auth-file",
+				   options->push_auth_path, failure) &&
+		      copy_setting(settings.tenant, "--tenant", options->tenant, failure) &&
+		      copy_setting(settings.spool_path, "--dir", spool_path, failure);
+
+	free(spool_path);
+	/* If it were ignored, the network half's pid could be reused before the agent knew. */
+	signal(SIGCHLD, SIG_DFL);
+	if (is_set)
+		agent->link = network_link_start(&settings, -1, agent->epoll_fd, failure);
+	return agent->link;
+}
+
+static bool open_outputs(struct agent *agent, struct failure *failure)
+{
+	const struct agent_options *options = agent->options;
+
+	if (agent->epoll_fd < 0)
+		return fail(failure, "can't wait for events: %s. Check the limit on files.",
+			    strerror(errno));
+	if (options->dir.path && !(agent->writer = capture_writer_new(&options->dir, failure)))
+		return false;
+	return (!options->push_url && !options->listen_address) || start_network(agent, failure);
+}
+
+struct agent *agent_new(const struct agent_options *options, struct failure *failure)
+{
+	struct agent *agent = alloc_zeroed(1, sizeof(*agent));
+
+	*agent = (struct agent){
+		.options = options,
+		.epoll_fd = epoll_create1(EPOLL_CLOEXEC),
+		.command_line = proc_command_line(getpid()),
+		.asked_cut_ns = UINT64_MAX,
+	};
+	if (open_outputs(agent, failure))
+		return agent;
+	agent_end(agent);
+	return NULL;
+}
+
+static void log_note(const char *note)
+{
+	say("warning: %s", note);
+}
+
+bool agent_begin(struct agent *agent, struct recorder *recorder, int signal_fd,
+		 struct failure *failure)
+{
+	if (epoll_ctl(agent->epoll_fd, EPOLL_CTL_ADD, signal_fd, &(struct epoll_event){ EPOLLIN }))
+		return fail(failure, "can't wait for signals: %s.", strerror(errno));
+	if (agent->writer && !capture_writer_start(agent->writer, failure))
+		return false;
+	agent->recorder = recorder;
+	agent->interval_end_ns = monotonic_ns() - recorder_progress(recorder).elapsed_ns +
+				 agent->options->interval_ns;
+	recorder_watch_notes(recorder, log_note);
+	say("the agent is ready, and closes a profile every %s.",
+	    duration_format(agent->options->interval_ns).text);
+	return true;
+}
+
+uint64_t agent_due_ns(const struct agent *agent)
+{
+	uint64_t cut_ns = min_u64(agent->interval_end_ns, agent->asked_cut_ns);
+
+	return agent->link ? min_u64(cut_ns, network_link_due_ns(agent->link)) : cut_ns;
+}
+
+int agent_fd(const struct agent *agent)
+{
+	return agent->epoll_fd;
+}
+
+/* The recorder counts on from its start, but over months the clock is set and machines sleep. */
+static void follow_clock(struct agent *agent, struct profile *piece, uint64_t before_unix_ns)
+{
+	uint64_t end_unix_ns = piece->start_unix_ns + piece->duration_ns + agent->clock_shift_ns;
+
+	if (!agent->interval && (end_unix_ns + CLOCK_STEP_NS < before_unix_ns ||
+				 end_unix_ns > unix_ns() + CLOCK_STEP_NS))
+		agent->clock_shift_ns += before_unix_ns - end_unix_ns;
+	piece->start_unix_ns += agent->clock_shift_ns;
+}
+
+static struct profile *cut_piece(struct agent *agent, bool is_last)
+{
+	uint64_t before_unix_ns = unix_ns();
+	struct profile *piece =
+		is_last ? recorder_finish(agent->recorder) : recorder_close_window(agent->recorder);
+
+	follow_clock(agent, piece, before_unix_ns);
+	piece->command_line = profile_intern(piece, agent->command_line ? agent->command_line : "");
+	for (uint32_t process = 0; process < piece->processes.count; process++) {
+		vec_for_each(label, &agent->options->labels)
+			profile_set_label(piece, process, label->name, label->value);
+	}
+	return piece;
+}
+
+static void add_piece(struct agent *agent, struct profile *piece)
+{
+	if (!agent->interval) {
+		agent->interval = piece;
+		return;
+	}
+	profile_merge(agent->interval, piece);
+	agent->interval->window_cnt = 1;
+	profile_free(piece);
+}
+
+static void close_interval(struct agent *agent)
+{
+	struct failure failure;
+	size_t size;
+	uint8_t *bytes = capture_encode(agent->interval, &size, &failure);
+
+	if (!bytes)
+		trouble_report(&agent->oversize, failure.text);
+	if (bytes && agent->writer)
+		capture_writer_add(agent->writer, agent->interval->start_unix_ns, bytes, size);
+	if (bytes && agent->options->push_url)
+		network_link_send(agent->link, MESSAGE_INTERVAL, monotonic_ns(), bytes, size);
+	free(bytes);
+	profile_free(agent->interval);
+	agent->interval = NULL;
+}
+
+void agent_work(struct agent *agent)
+{
+	uint64_t interval_ns = agent->options->interval_ns;
+
+	if (agent->link)
+		network_link_serve(agent->link);
+	if (monotonic_ns() < agent->interval_end_ns)
+		return;
+	add_piece(agent, cut_piece(agent, false));
+	close_interval(agent);
+	/* After a stall, the next one is not made short to catch up. */
+	agent->interval_end_ns +=
+		((monotonic_ns() - agent->interval_end_ns + interval_ns / 2) / interval_ns + 1) *
+		interval_ns;
+}
+
+bool agent_end(struct agent *agent)
+{
+	if (agent->recorder) {
+		add_piece(agent, cut_piece(agent, true));
+		close_interval(agent);
+	}
+
+	bool is_saved = !agent->writer || capture_writer_stop(agent->writer, DISK_PATIENCE_NS);
+
+	if (agent->link)
+		network_link_stop(agent->link);
+	if (agent->epoll_fd >= 0)
+		close(agent->epoll_fd);
+	free(agent->command_line);
+	free(agent);
+	return is_saved;
+}

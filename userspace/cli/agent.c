@@ -1,0 +1,197 @@
+#include "cli/commands.h"
+
+#include "agent/agent.h"
+#include "agent/network.h"
+#include "cli/messages.h"
+#include "cli/option_variables.h"
+#include "cli/recording.h"
+#include "util/duration.h"
+#include "util/text.h"
+
+#include <ctype.h>
+#include <strings.h>
+
+#define AGENT_SAMPLE_HZ 19
+/* Closing a window waits for an RCU grace period, which can take tens of milliseconds. */
+#define INTERVAL_MIN_NS (100 * NS_PER_MS)
+#define LABEL_NAME_BYTES "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_"
+
+static bool read_interval(const struct option_spec *spec, const char *text, struct failure *failure)
+{
+	return (duration_parse(text, spec->out) && *(uint64_t *)spec->out >= INTERVAL_MIN_NS) ||
+	       fail(failure, "a time of 100ms or more, such as 15s or 1m");
+}
+
+/* K, KB, Ki and KiB all mean 1,024. */
+static bool read_size(const struct option_spec *spec, const char *text, struct failure *failure)
+{
+	static const char prefixes[] = "KMGT";
+	char *unit;
+	double bytes = strtod(text, &unit);
+	bool is_number = unit == text + strspn(text, "0123456789.");
+	const char *prefix = *unit ? strchr(prefixes, toupper(*unit)) : NULL;
+
+	if (prefix) {
+		bytes *= (double)(1ULL << (10 * (prefix - prefixes + 1)));
+		unit += unit[1] == 'i' ? 2 : 1;
+	}
+	if (!is_number || (*unit && strcasecmp(unit, "B") != 0) || bytes < 1024 || bytes > 0x1p62)
+		return fail(failure, "a size of 1K or more, such as 500M or 2G");
+	*(uint64_t *)spec->out = (uint64_t)bytes;
+	return true;
+}
+
+/* Returns the size of the name in NAME=..., or 0. These are the names that Pyroscope takes. */
+static size_t label_name_size(const char *text)
+{
+	size_t size = strspn(text, LABEL_NAME_BYTES);
+
+	return text[size] == '=' && !isdigit(*text) && !text_starts_with(text, "__") ? size : 0;
+}
+
+/* A comma separates labels only before NAME=, so a value may have one. */
+static bool read_labels(const struct option_spec *spec, const char *text, struct failure *failure)
+{
+	struct agent_options *options = spec->out;
+
+	do {
+		size_t name_sz = label_name_size(text);
+		const char *value = name_sz ? text + name_sz + 1 : "", *end = value;
+
+		while (*end && !(*end == ',' && label_name_size(end + 1)))
+			end++;
+		if (end == value)
+			return fail(failure,
+				    "NAME=VALUE, such as region=eu, with a name of letters, "
+				    "digits and _");
+		vec_push(&options->labels,
+			 (struct agent_label){ text_from_bytes(text, name_sz),
+					       text_from_bytes(value, end - value) });
+		text = end;
+	} while (*text++);
+	return true;
+}
+
+static bool check_outputs(const struct agent_options *options, struct failure *failure)
+{
+	if (!options->dir.path && !options->push_url && !options->listen_address)
+		return fail(failure, "name an output: --dir DIR, --push URL or --listen ADDR.");
+	if (!options->push_url && (options->push_auth_path || options->tenant))
+		return fail(failure, "--push-auth-file and --tenant need --push URL.");
+	if (options->token_path && options->needs_no_auth)
+		return fail(failure, "give either --token-file or --no-auth, not both.");
+	if (!options->listen_address && (options->token_path || options->needs_no_auth))
+		return fail(failure, "--token-file and --no-auth need --listen ADDR.");
+	return true;
+}
+
+static int run(const struct session_plan *plan, const struct agent_options *options)
+{
+	struct failure failure;
+	struct session session;
+	struct agent *agent = agent_new(options, &failure);
+
+	if (!agent)
+		return say_failure(&failure);
+	if (!session_start(&session, plan, &failure)) {
+		agent_end(agent);
+		return say_failure(&failure);
+	}
+
+	bool has_begun = agent_begin(agent, session.recorder, session.signal_fd, &failure);
+	enum session_event event = SESSION_GOES_ON;
+
+	if (!has_begun)
+		say_failure(&failure);
+	while (has_begun && !(event = session_wait(&session, agent_due_ns(agent), agent_fd(agent))))
+		agent_work(agent);
+	if (event == SESSION_TARGETS_ENDED && !plan->command)
+		say("the target exited.");
+
+	bool has_worked = agent_end(agent) && has_begun;
+
+	if (plan->command)
+		return recording_end(&session, has_worked);
+	/* A host may have no Python for a while. That is for /healthz to say. */
+	session_end(&session);
+	return has_worked ? STATUS_DONE : STATUS_FAILED;
+}
+
+int command_agent(int argc, char **argv)
+{
+	struct session_plan plan = { .recorder = RECORDER_DEFAULT_OPTIONS };
+	struct agent_options agent = {
+		.interval_ns = 15 * NS_PER_S,
+		.dir = { .keep_ns = 86400 * NS_PER_S, .max_bytes = 1ULL << 30 },
+	};
+	const struct option_spec options[] = {
+		PID_OPTION(&plan),
+		{ 'F', "frequency", "HZ", "CPU samples per second (default 19)", read_number,
+		  &plan.recorder.sample_hz, 1, MAX_SAMPLE_HZ },
+		TASKS_OPTION(&plan),
+		{ 0, "dir", "DIR", "write a capture there at each interval", read_text,
+		  &agent.dir.path },
+		{ 0, "interval", "TIME", "the length of each profile (default 15s)", read_interval,
+		  &agent.interval_ns },
+		{ 0, "keep", "TIME", "delete older captures (default 24h)", read_duration,
+		  &agent.dir.keep_ns },
+		{ 0, "max-size", "SIZE", "delete the oldest captures beyond it (default 1G)",
+		  read_size, &agent.dir.max_bytes },
+		{ 0, "label", "K=V", "put it on every process; may be repeated", read_labels,
+		  &agent },
+		{ 0, "push", "URL", "send each profile to this Pyroscope server", read_text,
+		  &agent.push_url },
+		{ 0, "push-auth-file", "F", "has USER:PASSWORD or a token for that server",
+		  read_text, &agent.push_auth_path },
+		{ 0, "tenant", "ID", "the tenant on that server", read_text, &agent.tenant },
+		{ 0, "listen", "ADDR", "serve HTTP at HOST:PORT, or at a socket's path", read_text,
+		  &agent.listen_address },
+		{ 0, "token-file", "F", "has the token that profiles over HTTP need", read_text,
+		  &agent.token_path },
+		{ 0, "no-auth", NULL, "serve profiles to whoever can connect", read_flag,
+		  &agent.needs_no_auth },
+		MAX_STACKS_OPTION(&plan),
+		MAX_THREADS_OPTION(&plan),
+		{ 0 },
+	};
+	const struct command_spec command = {
+		.usage = "Usage: pitviper agent [OPTIONS] -- COMMAND...\n"
+			 "       pitviper agent [OPTIONS] -p PID[,PID]\n\n"
+			 "Records until it is stopped, to a folder, to Pyroscope or over HTTP.\n"
+			 "Each option is also a variable: --max-size is PITVIPER_MAX_SIZE.\n",
+		.examples = "  sudo pitviper agent -p 1234 --dir /var/lib/pitviper --keep 7d\n"
+			    "  sudo pitviper agent -p 1234 --listen 127.0.0.1:7070 --token-file "
+			    "token\n",
+		.options = options,
+		.takes_command = true,
+	};
+	struct operands words;
+	struct failure failure;
+
+	plan.recorder.sample_hz = AGENT_SAMPLE_HZ;
+
+	int status = option_variables_read(&command, argv, &failure)
+			     ? options_read(&command, argc, argv, &words)
+			     : say_wrong_usage(argv[0], &failure);
+
+	plan.only_watches = !agent.dir.path;
+	if (status == OPTIONS_READ)
+		status = recording_choose_target(&plan, &words, &failure) &&
+					 check_outputs(&agent, &failure)
+				 ? run(&plan, &agent)
+				 : say_wrong_usage(argv[0], &failure);
+	vec_for_each(label, &agent.labels) {
+		free(label->name);
+		free(label->value);
+	}
+	free(agent.labels.items);
+	free(plan.pids.pids.items);
+	return status;
+}
+
+int command_agent_network(int argc, char **argv)
+{
+	struct failure failure;
+
+	return network_run(&failure) ? STATUS_DONE : say_failure(&failure);
+}
