@@ -21,6 +21,7 @@ struct py_binary {
 	bool far_fields_known; /* interp_jit is where the layout says */
 	bool has_gc_probes;
 	bool has_function_probes;
+	bool is_from_memory; /* where the probes' notes are not loaded */
 	uint64_t size;
 	/* A program that links to libpython may have its own copies of these, which then count. */
 	uint64_t runtime_off;

@@ -22,14 +22,20 @@ bool function_probes_check_binary(const struct py_binary *binary, const char *su
 				  struct failure *failure)
 {
 	unsigned minor = binary->layout->minor;
+	bool none_has_them = minor > SILENT_ENTRY_MINOR && minor < PROBES_RESTORED_MINOR;
 
+	if (binary->is_from_memory && !none_has_them)
+		return fail(
+			failure,
+			"%s CPython %s from a file that pitviper can't open to look for probes. "
+			"Run it with sudo, or give it CAP_DAC_READ_SEARCH.",
+			subject, binary->version);
 	return function_probes_feed(binary) != FEED_NONE ||
 	       fail(failure,
 		    "%s CPython %s, which has no function probes: %s. Leave out --via usdt.",
 		    subject, binary->version,
-		    minor > SILENT_ENTRY_MINOR && minor < PROBES_RESTORED_MINOR
-			    ? "no build of 3.12 to 3.14 does"
-			    : "it was built without --with-dtrace");
+		    none_has_them ? "no build of 3.12 to 3.14 does"
+				  : "it was built without --with-dtrace");
 }
 
 /* Returns the file's name for the caller to free, or NULL. */

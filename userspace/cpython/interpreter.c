@@ -24,6 +24,7 @@ static int identify_module(const struct interpreter *interpreter, const struct m
 		elf_image_from_memory(&interpreter->memory.reader, module->start_addr);
 
 	py_binary_identify(image, out);
+	out->is_from_memory = true;
 	elf_image_close(image);
 	return -1;
 }

@@ -110,8 +110,9 @@ static void invite(struct recorder *recorder, struct followed_process *process)
 		failure_set(
 			&failure,
 			"can't write to the memory of process %d to ask it to load the hook. Run "
-			"pitviper with sudo, or use 'pitviper record'.",
-			process->pid);
+			"pitviper with sudo, or give it CAP_DAC_OVERRIDE%s, or use "
+			"'pitviper record'.",
+			process->pid, route == ROUTE_PEP_768 ? "" : " and CAP_KILL");
 	}
 	tracer_refuse(recorder, process, &failure);
 }
