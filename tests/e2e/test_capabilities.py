@@ -4,7 +4,6 @@ pitviper runs as nobody, and a running target as root, so it is another user's.
 """
 
 import json
-import re
 import shutil
 import subprocess
 
