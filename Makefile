@@ -11,7 +11,7 @@ PYTHON ?= python3
 MODULE_DIR ?= $(shell $(PYTHON) -c 'import sysconfig; print(sysconfig.get_path("purelib"))')
 CLANG ?= clang
 BPFTOOL ?= $(or $(shell command -v bpftool),/usr/sbin/bpftool)
-LIBRARIES := libbpf libelf zlib libprotobuf-c json-c libxxhash libutf8proc libpcre2-8 ncursesw
+LIBRARIES := libbpf libelf zlib libprotobuf-c json-c libxxhash libutf8proc libpcre2-8 ncursesw libcurl
 
 Q := $(if $(V),,@)
 step = @$(if $(V)$(findstring s,$(firstword -$(MAKEFLAGS))),,printf '  %-8s %s\n' '$(1)' '$@';) mkdir -p $(@D)
@@ -36,7 +36,7 @@ HOOK_CFLAGS := -O2 -fPIC -fvisibility=hidden -fno-plt -fno-strict-aliasing -mtls
 HOOK_SOURCES := $(wildcard userspace/hook/*.c)
 HOOK_LIBRARY := $(BUILD)/hook/hook.so
 SOURCES := $(filter-out $(HOOK_SOURCES),$(wildcard userspace/*/*.c))
-MESSAGES := capture pprof
+MESSAGES := capture pprof push
 LIBRARY_SOURCES := $(filter-out userspace/cli/main.c,$(SOURCES)) $(MESSAGES:%=$(BUILD)/generated/%.pb-c.c)
 LAYOUTS := $(sort $(wildcard userspace/cpython/layouts/*.inc))
 BPF_OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(wildcard bpf/*.bpf.c))
@@ -92,7 +92,7 @@ $(BUILD)/generated/%.skel.h: $(BUILD)/bpf/%_bpf.o
 	$(call step,SKELETON)
 	$(Q)(echo '/* NOLINTBEGIN */' && $(BPFTOOL) gen skeleton $< && echo '/* NOLINTEND */') > $@
 
-vpath %.proto userspace/profile userspace/formats
+vpath %.proto userspace/profile userspace/formats userspace/agent
 $(BUILD)/generated/%.pb-c.c $(BUILD)/generated/%.pb-c.h: %.proto
 	$(call step,PROTOC)
 	$(Q)protoc-c --proto_path=$(<D) --c_out=$(@D) $<

@@ -9,7 +9,14 @@
 #include "util/gzip.h"
 #include "util/text.h"
 
+#include <string.h>
+
 #define MAPPING_ID 1
+#define ELLIPSIS "..."
+/* The most that each of these takes in the file, a string's own text aside. */
+#define MAX_ENTRY_BYTES 32
+#define MAX_STRING_HEAD_BYTES 4
+#define MAX_LOCATION_ID_BYTES 5
 
 /* The order is fixed, since pprof merges only files whose types are the same. */
 enum value {
@@ -30,7 +37,11 @@ struct used_function {
 
 struct writer {
 	const struct profile *profile;
+	struct pprof_limits limits;
 	struct gzip *gzip;
+	size_t written_bytes;
+	size_t string_bytes;
+	uint64_t start_unix_ns;
 	bool is_on_task_clock; /* which then takes the place of the wall clock */
 	enum value first_value;
 	size_t value_cnt;
@@ -42,25 +53,45 @@ struct writer {
 	VEC(uint64_t) stack;
 };
 
-static void write_part(struct writer *writer, const Pprof__Profile *part)
+static void write_message(struct writer *writer, const Pprof__Profile *part)
 {
-	uint8_t *bytes = alloc_resize(NULL, pprof__profile__get_packed_size(part), 1);
+	size_t size = pprof__profile__get_packed_size(part);
+	uint8_t *bytes = alloc_resize(NULL, size, 1);
 
 	gzip_write(writer->gzip, bytes, pprof__profile__pack(part, bytes));
+	writer->written_bytes += size;
 	free(bytes);
 }
 
 #define write_item(writer, list, item)                                                             \
-	write_part(writer,                                                                         \
-		   &(Pprof__Profile){ PROTOBUF_C_MESSAGE_INIT(&pprof__profile__descriptor),        \
-				      .n_##list = 1, .list = (__typeof__(item)[]){ item } })
+	write_message(writer,                                                                      \
+		      &(Pprof__Profile){ PROTOBUF_C_MESSAGE_INIT(&pprof__profile__descriptor),     \
+					 .n_##list = 1, .list = (__typeof__(item)[]){ item } })
+
+static const char *keep_end(char *text, size_t max_bytes)
+{
+	size_t size = strlen(text), ellipsis_sz = strlen(ELLIPSIS);
+
+	if (size <= max_bytes)
+		return text;
+
+	char *end = text + size - max_bytes + ellipsis_sz;
+
+	while (text_is_inside_character(end))
+		end++;
+	return memcpy(end - ellipsis_sz, ELLIPSIS, ellipsis_sz);
+}
 
 /* pprof prints names to a terminal as they are. */
 static uint32_t intern(struct writer *writer, const char *raw)
 {
 	char *text = text_printable(raw);
-	uint32_t index = string_pool_intern(&writer->strings, text);
+	const char *kept = keep_end(text, writer->limits.max_name_bytes);
+	uint32_t old_cnt = writer->strings.entries.count;
+	uint32_t index = string_pool_intern(&writer->strings, kept);
 
+	if (index == old_cnt)
+		writer->string_bytes += MAX_STRING_HEAD_BYTES + strlen(kept);
 	free(text);
 	return index;
 }
@@ -88,16 +119,22 @@ static uint32_t location_id_of(struct writer *writer, uint32_t index)
 	return writer->location_id_of_frame[index];
 }
 
-static void find_stack(struct writer *writer, const struct sample_key *sample)
+static void find_stack(struct writer *writer, uint32_t leaf, enum thread_state state)
 {
-	const char *wait_frame = state_names[sample->state].frame;
+	const char *wait_frame = state_names[state].frame;
 
 	writer->stack.count = 0;
 	if (wait_frame)
 		vec_push(&writer->stack, add_location(writer, wait_frame, "", 0, 0));
-	for (uint32_t index = sample->node; index != ROOT_NODE;) {
+	for (uint32_t index = leaf; index != ROOT_NODE;) {
 		const struct node_key *node = &profile_node(writer->profile, index)->key;
 
+		if (writer->stack.count + 1 == writer->limits.max_depth &&
+		    node->parent != ROOT_NODE) {
+			vec_push(&writer->stack,
+				 add_location(writer, FRAME_NAME_TRUNCATED, "", 0, 0));
+			return;
+		}
 		vec_push(&writer->stack, location_id_of(writer, node->frame));
 		index = node->parent;
 	}
@@ -112,6 +149,20 @@ static Pprof__Label make_label(struct writer *writer, const char *key, const cha
 	label.text = intern(writer, text);
 	label.number = number;
 	return label;
+}
+
+static void write_stack(struct writer *writer, uint64_t *values, Pprof__Label **labels,
+			size_t label_cnt)
+{
+	Pprof__Sample message = PPROF__SAMPLE__INIT;
+
+	message.n_location_ids = writer->stack.count;
+	message.location_ids = writer->stack.items;
+	message.n_values = writer->value_cnt;
+	message.values = values;
+	message.n_labels = label_cnt;
+	message.labels = labels;
+	write_item(writer, samples, &message);
 }
 
 static void write_sample(struct writer *writer, const struct sample *sample, uint64_t time_ns)
@@ -131,16 +182,9 @@ static void write_sample(struct writer *writer, const struct sample *sample, uin
 		[VALUE_CALLS] = sample->call_cnt,
 		[VALUE_RESUMES] = sample->resume_cnt,
 	};
-	Pprof__Sample message = PPROF__SAMPLE__INIT;
 
-	find_stack(writer, &sample->key);
-	message.n_location_ids = writer->stack.count;
-	message.location_ids = writer->stack.items;
-	message.n_values = writer->value_cnt;
-	message.values = values + writer->first_value;
-	message.n_labels = ARRAY_LEN(labels);
-	message.labels = labels;
-	write_item(writer, samples, &message);
+	find_stack(writer, sample->key.node, sample->key.state);
+	write_stack(writer, values + writer->first_value, labels, ARRAY_LEN(labels));
 }
 
 static void write_samples(struct writer *writer, struct view view)
@@ -183,16 +227,14 @@ static void write_header(struct writer *writer, enum view_clock clock)
 
 		write_item(writer, sample_types, &type);
 	}
-	table_for_each(const struct remark, note, &profile->notes)
-		write_item(writer, comments, intern(writer, profile_string(profile, note->key)));
-	header.start_unix_ns = profile->start_unix_ns;
+	header.start_unix_ns = writer->start_unix_ns;
 	header.duration_ns = profile->duration_ns;
 	header.period_type = &period_type;
 	header.period = profile->sample_hz ? NS_PER_S / profile->sample_hz : 0;
 	header.default_sample_type =
 		make_type(writer, clock == VIEW_CLOCK_CPU ? writer->first_value : VALUE_WALL_NS)
 			.type;
-	write_part(writer, &header);
+	write_message(writer, &header);
 }
 
 /* Without one that claims to have all names, pprof looks for a binary to take them from. */
@@ -236,36 +278,94 @@ static void write_functions(struct writer *writer)
 	}
 }
 
-void pprof_write(FILE *out, const struct profile *profile, const struct view *view)
+static struct writer start_writing(FILE *out, const struct profile *profile)
 {
 	struct writer writer = {
 		.profile = profile,
+		.limits = { SIZE_MAX, SIZE_MAX, SIZE_MAX, SIZE_MAX },
 		.gzip = gzip_start(out),
-		.is_on_task_clock = view->clock == VIEW_CLOCK_TASK,
-		.value_cnt = profile->kind == PROFILE_TRACED ? VALUE_CNT : VALUE_CALLS,
+		.start_unix_ns = profile->start_unix_ns,
 		.functions = TABLE_OF(struct used_function),
 		.locations = TABLE_OF(struct frame),
 		.location_id_of_frame = alloc_zeroed(profile->frames.count, sizeof(uint32_t)),
 	};
 
+	string_pool_init(&writer.strings);
+	return writer;
+}
+
+static void finish_writing(struct writer *writer)
+{
+	write_mapping(writer);
+	write_locations(writer);
+	write_functions(writer);
+	for (uint32_t i = 0; i < writer->strings.entries.count; i++)
+		write_item(writer, strings, (char *)string_pool_at(&writer->strings, i));
+	gzip_finish(writer->gzip);
+	free(writer->stack.items);
+	free(writer->location_id_of_frame);
+	table_clear(&writer->locations);
+	table_clear(&writer->functions);
+	string_pool_free(&writer->strings);
+}
+
+void pprof_write(FILE *out, const struct profile *profile, const struct view *view)
+{
+	struct writer writer = start_writing(out, profile);
+
+	writer.is_on_task_clock = view->clock == VIEW_CLOCK_TASK;
+	writer.value_cnt = profile->kind == PROFILE_TRACED ? VALUE_CNT : VALUE_CALLS;
 	/* An import has only the clock that it has. */
 	if (profile->clocks != CLOCKS_BOTH) {
 		writer.first_value =
 			profile->clocks == CLOCKS_CPU_ONLY ? VALUE_CPU_NS : VALUE_WALL_NS;
 		writer.value_cnt = 1;
 	}
-	string_pool_init(&writer.strings);
 	write_header(&writer, view->clock);
+	table_for_each(const struct remark, note, &profile->notes)
+		write_item(&writer, comments, intern(&writer, profile_string(profile, note->key)));
 	write_samples(&writer, *view);
-	write_mapping(&writer);
-	write_locations(&writer);
-	write_functions(&writer);
-	for (uint32_t i = 0; i < writer.strings.entries.count; i++)
-		write_item(&writer, strings, (char *)string_pool_at(&writer.strings, i));
-	gzip_finish(writer.gzip);
-	free(writer.stack.items);
-	free(writer.location_id_of_frame);
-	table_clear(&writer.locations);
-	table_clear(&writer.functions);
-	string_pool_free(&writer.strings);
+	finish_writing(&writer);
+}
+
+/* Whether it would fit even with a deepest stack, all of whose names are new and longest. */
+static bool has_room_for_stack(const struct writer *writer)
+{
+	const struct pprof_limits *limits = &writer->limits;
+	size_t entry_cnt = (size_t)writer->locations.count + writer->functions.count;
+	size_t frame_bytes = MAX_LOCATION_ID_BYTES +
+			     2 * (MAX_ENTRY_BYTES + MAX_STRING_HEAD_BYTES + limits->max_name_bytes);
+
+	/* One frame more covers the sample's other fields, and the mapping. */
+	return writer->written_bytes + writer->string_bytes + entry_cnt * MAX_ENTRY_BYTES +
+		       (limits->max_depth + 1) * frame_bytes <=
+	       limits->max_bytes;
+}
+
+static void write_state_sample(struct writer *writer, struct pprof_stack stack)
+{
+	Pprof__Label state = make_label(writer, "state", state_names[stack.key.state].key, 0);
+
+	find_stack(writer, stack.key.node, stack.key.state);
+	/* A server has nowhere to put time without a frame. */
+	if (!writer->stack.count)
+		vec_push(&writer->stack, add_location(writer, FRAME_NAME_UNKNOWN, "", 0, 0));
+	write_stack(writer, &stack.time_ns, &(Pprof__Label *){ &state }, 1);
+}
+
+size_t pprof_write_part(FILE *out, const struct profile *profile, const struct pprof_part *part,
+			const struct pprof_limits *limits)
+{
+	struct writer writer = start_writing(out, profile);
+	size_t max_cnt = min_u64(part->stack_cnt, limits->max_sample_cnt), written_cnt = 0;
+
+	writer.limits = *limits;
+	writer.start_unix_ns = part->start_unix_ns;
+	writer.first_value = part->clock == VIEW_CLOCK_CPU ? VALUE_CPU_NS : VALUE_WALL_NS;
+	writer.value_cnt = 1;
+	write_header(&writer, part->clock);
+	while (written_cnt < max_cnt && (!written_cnt || has_room_for_stack(&writer)))
+		write_state_sample(&writer, part->stacks[written_cnt++]);
+	finish_writing(&writer);
+	return written_cnt;
 }

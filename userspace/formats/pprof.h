@@ -6,3 +6,30 @@
 #include <stdio.h>
 
 void pprof_write(FILE *out, const struct profile *profile, const struct view *view);
+
+struct pprof_stack {
+	struct pprof_stack_key {
+		uint32_t node;
+		uint32_t state;
+	} key;
+	uint64_t time_ns;
+};
+
+/* For a server: one clock, and no label but the state. */
+struct pprof_part {
+	enum view_clock clock;
+	uint64_t start_unix_ns;
+	const struct pprof_stack *stacks;
+	size_t stack_cnt;
+};
+
+struct pprof_limits {
+	size_t max_bytes; /* before compression; it must have room for the deepest stack */
+	size_t max_sample_cnt;
+	size_t max_depth;      /* a deeper stack keeps its leaf end, under <truncated> */
+	size_t max_name_bytes; /* a longer name or path keeps its end */
+};
+
+/* Writes the first stacks, as many as fit and at least one. Returns how many. */
+size_t pprof_write_part(FILE *out, const struct profile *profile, const struct pprof_part *part,
+			const struct pprof_limits *limits);

@@ -17,6 +17,12 @@ void text_print(FILE *out, const char *text);
 void text_print_column(FILE *out, const char *text, int width);
 int text_width(const char *text);
 
+/* Whether a cut here would split a character. */
+static inline bool text_is_inside_character(const char *at)
+{
+	return ((unsigned char)*at & 0xc0) == 0x80;
+}
+
 const char *text_base_name(const char *path);
 bool text_starts_with(const char *text, const char *prefix);
 bool text_ends_with(const char *text, const char *suffix);
