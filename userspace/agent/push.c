@@ -213,10 +213,11 @@ int push_spool_fd(const struct pusher *pusher)
 	return pusher->spool.folder_fd;
 }
 
+/* With 0, for a write that worked. */
 static void count_spool_error(struct pusher *pusher, int error)
 {
-	pusher->counts.spool_error_cnt++;
-	push_log_spool_error(&pusher->log, error);
+	pusher->counts.spool_error_cnt += error != 0;
+	push_log_spool(&pusher->log, error);
 }
 
 void push_start(struct pusher *pusher)
@@ -241,11 +242,7 @@ static void add_request(void *context, uint64_t time_unix_ns, uint8_t *bytes, si
 	struct pusher *pusher = context;
 
 	pthread_mutex_lock(&pusher->lock);
-
-	int error = spool_add(&pusher->spool, time_unix_ns, bytes, size);
-
-	if (error)
-		count_spool_error(pusher, error);
+	count_spool_error(pusher, spool_add(&pusher->spool, time_unix_ns, bytes, size));
 	count_drops(pusher, PUSH_DROP_OVERFLOW, spool_trim(&pusher->spool), "");
 	pthread_mutex_unlock(&pusher->lock);
 	push_client_wake(pusher->client);

@@ -1,50 +1,28 @@
 #include "agent/push_log.h"
 
-#include "util/duration.h"
+#include "util/say.h"
 #include "util/text.h"
 
 #include <inttypes.h>
-#include <stdarg.h>
 #include <string.h>
-
-#define LINE_INTERVAL_NS (600 * NS_PER_S)
-#define BURST_LINE_CNT 3
-
-static void __attribute__((format(printf, 1, 2))) say(const char *format, ...)
-{
-	char line[2048];
-	va_list args;
-
-	va_start(args, format);
-	vsnprintf(line, sizeof(line), format, args);
-	va_end(args);
-
-	char *printable = text_printable(line);
-
-	fprintf(stderr, "pitviper: %s\n", printable);
-	free(printable);
-}
-
-static bool may_say(uint64_t *paid_ns, uint64_t burst_cnt)
-{
-	uint64_t now_ns = monotonic_ns();
-
-	if (*paid_ns > now_ns + (burst_cnt - 1) * LINE_INTERVAL_NS)
-		return false;
-	*paid_ns = max_u64(*paid_ns, now_ns) + LINE_INTERVAL_NS;
-	return true;
-}
 
 static const char *requests(uint64_t count)
 {
 	return text_plural(count, "request", "requests");
 }
 
+/* Frees the text. */
+static void report(struct trouble *trouble, char *text)
+{
+	trouble_report(trouble, text);
+	free(text);
+}
+
 void push_log_start(struct push_log *log, bool exposes_secret, size_t spooled_cnt)
 {
 	if (exposes_secret)
-		say("the secret goes to %s unencrypted. Use https:// unless the network is "
-		    "trusted.",
+		say("warning: the secret goes to %s unencrypted. Use https:// unless the network "
+		    "is trusted.",
 		    log->server);
 	if (spooled_cnt)
 		say("the spool has %zu %s from an earlier run.", spooled_cnt,
@@ -53,22 +31,19 @@ void push_log_start(struct push_log *log, bool exposes_secret, size_t spooled_cn
 
 void push_log_success(struct push_log *log)
 {
-	if (log->has_told_failure || log->has_told_rejection)
-		say("pushing to %s works again.", log->server);
-	log->has_told_failure = log->has_told_rejection = false;
+	struct trouble *rejections = &log->drops[PUSH_DROP_REJECTED];
+	char *text = alloc_format("pushing to %s works again.", log->server);
+
+	trouble_end(log->failures.is_said ? &log->failures : rejections, text);
+	rejections->is_said = false;
+	free(text);
 }
 
 void push_log_failure(struct push_log *log, const char *reason)
 {
-	uint64_t now_ns = monotonic_ns();
-
-	if ((log->has_told_failure && now_ns < log->told_failure_ns + LINE_INTERVAL_NS) ||
-	    !may_say(&log->failures_paid_ns, BURST_LINE_CNT))
-		return;
-	say("%scan't push to %s: %s Profiles are kept and tried again.",
-	    log->has_told_failure ? "still " : "", log->server, reason);
-	log->has_told_failure = true;
-	log->told_failure_ns = now_ns;
+	report(&log->failures,
+	       alloc_format("can't push to %s: %s Profiles are kept and tried again.", log->server,
+			    reason));
 }
 
 void push_log_drop(struct push_log *log, enum push_drop cause, uint64_t total_cnt,
@@ -85,34 +60,36 @@ void push_log_drop(struct push_log *log, enum push_drop cause, uint64_t total_cn
 			"a file in the spool is damaged or can't be read. Check the disk.",
 	};
 
-	if (!may_say(&log->drops_paid_ns[cause], 1))
-		return;
-	say("dropped %" PRIu64 " %s to %s so far (%s): %s%s", total_cnt, requests(total_cnt),
-	    log->server, push_drop_names[cause], reasons[cause], detail);
-	log->has_told_rejection |= cause == PUSH_DROP_REJECTED;
+	report(&log->drops[cause], alloc_format("dropped %" PRIu64 " %s to %s so far (%s): %s%s",
+						total_cnt, requests(total_cnt), log->server,
+						push_drop_names[cause], reasons[cause], detail));
 }
 
-void push_log_spool_error(struct push_log *log, int error)
+void push_log_spool(struct push_log *log, int error)
 {
-	if (may_say(&log->spool_errors_paid_ns, 1))
-		say("can't use the spool: %s. Profiles wait in memory, which a restart loses. "
-		    "Check the disk of --dir.",
-		    strerror(error));
+	if (error)
+		report(&log->spool_errors, alloc_format("can't use the spool: %s. Profiles wait in "
+							"memory, which a kill loses. "
+							"Check the disk of --dir.",
+							strerror(error)));
+	else
+		trouble_end(&log->spool_errors, "the spool can be written again.");
 }
 
 void push_log_cuts(struct push_log *log, const struct push_series_set *set)
 {
-	if (set->has_cut_labels && !log->has_told_cut_labels)
-		say("only %d labels of a process are pushed, for Pyroscope's limit. Give fewer "
-		    "--label.",
-		    PUSH_MAX_LABELS);
-	if (set->merged_cnt && !log->has_told_merging)
-		say("there are more than %d sets of labels, so the idlest are pushed as the "
-		    "service " PUSH_SERVICE_MERGED
-		    ". Give processes of one kind the same OTEL_SERVICE_NAME.",
-		    PUSH_MAX_SERIES);
-	log->has_told_cut_labels |= set->has_cut_labels;
-	log->has_told_merging |= set->merged_cnt > 0;
+	if (set->has_cut_labels)
+		report(&log->cut_labels,
+		       alloc_format(
+			       "only %d labels of a process are pushed, for Pyroscope's limit. "
+			       "Give fewer --label.",
+			       PUSH_MAX_LABELS));
+	if (set->merged_cnt)
+		report(&log->merged_series,
+		       alloc_format("there are over %d sets of labels, so the idlest are pushed as "
+				    "the service %s. "
+				    "Give processes of one kind the same OTEL_SERVICE_NAME.",
+				    PUSH_MAX_SERIES, PUSH_SERVICE_MERGED));
 }
 
 void push_log_stop(struct push_log *log, size_t spooled_cnt, size_t lost_cnt)
@@ -121,6 +98,7 @@ void push_log_stop(struct push_log *log, size_t spooled_cnt, size_t lost_cnt)
 		say("left %zu unsent %s in the spool, for the next run.", spooled_cnt,
 		    requests(spooled_cnt));
 	if (lost_cnt)
-		say("lost %zu unsent %s to %s. Only a --dir with room keeps them for the next run.",
+		say("warning: lost %zu unsent %s to %s. Only a --dir with room keeps them for the "
+		    "next run.",
 		    lost_cnt, requests(lost_cnt), log->server);
 }

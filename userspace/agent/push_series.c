@@ -20,6 +20,7 @@ struct sorter {
 	const struct profile *profile;
 	const char *host;
 	struct push_series_set set;
+	struct table user_names; /* of labels, as the profile's strings */
 	struct table candidates;
 	uint32_t *candidate_of_process;
 };
@@ -118,11 +119,10 @@ static struct push_labels labels_of(struct sorter *sorter, uint32_t process, con
 		add_label(sorter, &labels, pod ? LABEL_POD : LABEL_CONTAINER,
 			  pod ?: profile_label(profile, process, LABEL_CONTAINER));
 	}
-	table_for_each(const struct label, label, &profile->labels) {
-		const char *name = profile_string(profile, label->key.name);
+	table_for_each(const uint32_t, index, &sorter->user_names) {
+		const char *name = profile_string(profile, *index);
 
-		if (label->key.process == process && is_from_user(name))
-			add_label(sorter, &labels, name, profile_string(profile, label->value));
+		add_label(sorter, &labels, name, profile_label(profile, process, name));
 	}
 	return labels;
 }
@@ -236,17 +236,23 @@ struct push_series_set push_series_sort(const struct profile *profile, const cha
 		.profile = profile,
 		.host = host,
 		.set.series = TABLE_OF(struct push_series),
+		.user_names = SET_OF(uint32_t),
 		.candidates = TABLE_OF(struct candidate),
 		.candidate_of_process = alloc_zeroed(profile->processes.count, sizeof(uint32_t)),
 	};
 
 	string_pool_init(&sorter.set.strings);
+	table_for_each(const struct label, label, &profile->labels) {
+		if (is_from_user(profile_string(profile, label->key.name)))
+			table_intern(&sorter.user_names, &label->key.name);
+	}
 	find_candidates(&sorter);
 	merge_idlest(&sorter);
 	for (uint32_t process = 0; process < profile->processes.count; process++)
 		series_of_process[process] = add_series(&sorter, process);
 	add_samples(&sorter, series_of_process);
 	table_clear(&sorter.candidates);
+	table_clear(&sorter.user_names);
 	free(sorter.candidate_of_process);
 	free(series_of_process);
 	return sorter.set;

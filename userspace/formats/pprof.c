@@ -50,8 +50,12 @@ struct writer {
 	struct table functions;
 	struct table locations; /* frames, of those functions */
 	uint32_t *location_id_of_frame;
+	/* Of the next sample. */
 	VEC(uint64_t) stack;
+	VEC(Pprof__Label) labels;
 };
+
+typedef VEC(struct label) label_list;
 
 static void write_message(struct writer *writer, const Pprof__Profile *part)
 {
@@ -140,42 +144,53 @@ static void find_stack(struct writer *writer, uint32_t leaf, enum thread_state s
 	}
 }
 
-static Pprof__Label make_label(struct writer *writer, const char *key, const char *text,
-			       uint64_t number)
+static void add_label(struct writer *writer, const char *key, const char *text, uint64_t number)
 {
 	Pprof__Label label = PPROF__LABEL__INIT;
 
 	label.key = intern(writer, key);
 	label.text = intern(writer, text);
 	label.number = number;
-	return label;
+	vec_push(&writer->labels, label);
 }
 
-static void write_stack(struct writer *writer, uint64_t *values, Pprof__Label **labels,
-			size_t label_cnt)
+static void write_stack(struct writer *writer, uint64_t *values)
 {
+	Pprof__Label **labels = alloc_zeroed(writer->labels.count, sizeof(Pprof__Label *));
 	Pprof__Sample message = PPROF__SAMPLE__INIT;
 
+	vec_for_each(label, &writer->labels)
+		labels[message.n_labels++] = label;
+	message.labels = labels;
 	message.n_location_ids = writer->stack.count;
 	message.location_ids = writer->stack.items;
 	message.n_values = writer->value_cnt;
 	message.values = values;
-	message.n_labels = label_cnt;
-	message.labels = labels;
 	write_item(writer, samples, &message);
+	writer->labels.count = 0;
+	free(labels);
 }
 
-static void write_sample(struct writer *writer, const struct sample *sample, uint64_t time_ns)
+static bool is_reserved_label(const char *name)
+{
+	return !strcmp(name, "thread") || !strcmp(name, "state") || !strcmp(name, "tid") ||
+	       !strcmp(name, "pid") || text_starts_with(name, "pprof::");
+}
+
+static void add_process_label(struct writer *writer, const struct label *label)
+{
+	const char *name = profile_string(writer->profile, label->key.name);
+	char *key = alloc_format("%s%s", is_reserved_label(name) ? "label_" : "", name);
+
+	add_label(writer, key, profile_string(writer->profile, label->value), 0);
+	free(key);
+}
+
+static void write_sample(struct writer *writer, const struct sample *sample, uint64_t time_ns,
+			 const label_list *labels_of_process)
 {
 	const struct profile *profile = writer->profile;
 	const struct thread *thread = profile_thread(profile, sample->key.thread);
-	Pprof__Label name = make_label(writer, "thread", profile_string(profile, thread->name), 0);
-	Pprof__Label state = make_label(writer, "state", state_names[sample->key.state].key, 0);
-	/* Numbers, since -tagfocus compares digits with no other kind of label. */
-	Pprof__Label tid = make_label(writer, "tid", "", thread->key.tid);
-	Pprof__Label pid = make_label(writer, "pid", "",
-				      profile_process(profile, thread->key.process)->key.pid);
-	Pprof__Label *labels[] = { &name, &state, &tid, &pid };
 	uint64_t values[VALUE_CNT] = {
 		[VALUE_CPU_NS] = state_is_on_cpu(sample->key.state) ? time_ns : 0,
 		[VALUE_WALL_NS] = time_ns,
@@ -183,22 +198,37 @@ static void write_sample(struct writer *writer, const struct sample *sample, uin
 		[VALUE_RESUMES] = sample->resume_cnt,
 	};
 
+	add_label(writer, "thread", profile_string(profile, thread->name), 0);
+	add_label(writer, "state", state_names[sample->key.state].key, 0);
+	/* Numbers, since -tagfocus compares digits with no other kind of label. */
+	add_label(writer, "tid", "", thread->key.tid);
+	add_label(writer, "pid", "", profile_process(profile, thread->key.process)->key.pid);
+	vec_for_each(label, &labels_of_process[thread->key.process])
+		add_process_label(writer, label);
 	find_stack(writer, sample->key.node, sample->key.state);
-	write_stack(writer, values + writer->first_value, labels, ARRAY_LEN(labels));
+	write_stack(writer, values + writer->first_value);
 }
 
 static void write_samples(struct writer *writer, struct view view)
 {
+	const struct profile *profile = writer->profile;
+	label_list *labels_of_process = alloc_zeroed(profile->processes.count, sizeof(label_list));
+
+	table_for_each(const struct label, label, &profile->labels)
+		vec_push(&labels_of_process[label->key.process], *label);
 	/* Otherwise a file made for the CPU clock would pass CPU time off as wall time. */
-	if (writer->profile->clocks == CLOCKS_BOTH && view.clock == VIEW_CLOCK_CPU)
+	if (profile->clocks == CLOCKS_BOTH && view.clock == VIEW_CLOCK_CPU)
 		view.clock = VIEW_CLOCK_WALL;
-	table_for_each(const struct sample, sample, &writer->profile->samples) {
+	table_for_each(const struct sample, sample, &profile->samples) {
 		uint64_t time_ns = view_has_state(&view, sample->key.state) ? sample->time_ns : 0;
 
-		if (view_has_thread(&view, writer->profile, sample->key.thread) &&
+		if (view_has_thread(&view, profile, sample->key.thread) &&
 		    (time_ns || sample->call_cnt || sample->resume_cnt))
-			write_sample(writer, sample, time_ns);
+			write_sample(writer, sample, time_ns, labels_of_process);
 	}
+	for (uint32_t process = 0; process < profile->processes.count; process++)
+		free(labels_of_process[process].items);
+	free(labels_of_process);
 }
 
 static Pprof__ValueType make_type(struct writer *writer, enum value value)
@@ -303,6 +333,7 @@ static void finish_writing(struct writer *writer)
 		write_item(writer, strings, (char *)string_pool_at(&writer->strings, i));
 	gzip_finish(writer->gzip);
 	free(writer->stack.items);
+	free(writer->labels.items);
 	free(writer->location_id_of_frame);
 	table_clear(&writer->locations);
 	table_clear(&writer->functions);
@@ -344,13 +375,12 @@ static bool has_room_for_stack(const struct writer *writer)
 
 static void write_state_sample(struct writer *writer, struct pprof_stack stack)
 {
-	Pprof__Label state = make_label(writer, "state", state_names[stack.key.state].key, 0);
-
+	add_label(writer, "state", state_names[stack.key.state].key, 0);
 	find_stack(writer, stack.key.node, stack.key.state);
 	/* A server has nowhere to put time without a frame. */
 	if (!writer->stack.count)
 		vec_push(&writer->stack, add_location(writer, FRAME_NAME_UNKNOWN, "", 0, 0));
-	write_stack(writer, &stack.time_ns, &(Pprof__Label *){ &state }, 1);
+	write_stack(writer, &stack.time_ns);
 }
 
 size_t pprof_write_part(FILE *out, const struct profile *profile, const struct pprof_part *part,
