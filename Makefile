@@ -11,7 +11,8 @@ PYTHON ?= python3
 MODULE_DIR ?= $(shell $(PYTHON) -c 'import sysconfig; print(sysconfig.get_path("purelib"))')
 CLANG ?= clang
 BPFTOOL ?= $(or $(shell command -v bpftool),/usr/sbin/bpftool)
-LIBRARIES := libbpf libelf zlib libprotobuf-c json-c libxxhash libutf8proc libpcre2-8 ncursesw libcurl
+LIBRARIES := libbpf libelf zlib libprotobuf-c json-c libxxhash libutf8proc libpcre2-8 ncursesw libcurl \
+	libmicrohttpd
 
 Q := $(if $(V),,@)
 step = @$(if $(V)$(findstring s,$(firstword -$(MAKEFLAGS))),,printf '  %-8s %s\n' '$(1)' '$@';) mkdir -p $(@D)

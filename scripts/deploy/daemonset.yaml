@@ -49,9 +49,9 @@ spec:
           ports:
             - {name: pitviper, containerPort: 7464}
           readinessProbe:
-            httpGet: {path: /healthz, port: pitviper}
+            httpGet: {path: /livez, port: pitviper}
           livenessProbe:
-            httpGet: {path: /healthz, port: pitviper}
+            httpGet: {path: /livez, port: pitviper}
             periodSeconds: 30
             timeoutSeconds: 5
             failureThreshold: 10

@@ -1,7 +1,7 @@
 #include "agent/agent.h"
 
-#include "agent/capture_writer.h"
-#include "agent/network_link.h"
+#include "agent/listener.h"
+#include "agent/status.h"
 #include "agent/trouble.h"
 #include "profile/capture.h"
 #include "target/proc.h"
@@ -24,12 +24,15 @@ struct agent {
 	struct recorder *recorder;
 	struct capture_writer *writer; /* NULL without --dir */
 	struct network_link *link;     /* NULL without --push and --listen */
+	struct listener listener;
+	struct totals *totals;
 	int epoll_fd;
 	char *command_line;
 	struct profile *interval; /* the part of it that has been cut off already, or NULL */
 	uint64_t interval_end_ns;
 	uint64_t asked_cut_ns; /* UINT64_MAX when none is wanted */
 	uint64_t last_asked_cut_ns;
+	uint64_t last_cut_ns;
 	uint64_t clock_shift_ns; /* wraps around when the clock was set back */
 	struct trouble oversize;
 };
@@ -45,7 +48,7 @@ static bool copy_setting(char setting[PATH_MAX], const char *option, const char 
 static bool start_network(struct agent *agent, struct failure *failure)
 {
 	const struct agent_options *options = agent->options;
-	struct network_settings settings = { 0 };
+	struct network_settings settings = { .serves_http = options->listen_address };
 	char *spool_path = options->dir.path ? alloc_format("%s/spool", options->dir.path) : NULL;
 	bool is_set = copy_setting(settings.push_url, "--push", options->push_url, failure) &&
 		      copy_setting(settings.push_auth_path, "--push-auth-file",
@@ -54,10 +57,17 @@ static bool start_network(struct agent *agent, struct failure *failure)
 		      copy_setting(settings.spool_path, "--dir", spool_path, failure);
 
 	free(spool_path);
+	if (!is_set ||
+	    (options->token_path && !token_read(&settings.token, options->token_path, failure)) ||
+	    (settings.serves_http &&
+	     !listener_open(&agent->listener, options->listen_address, failure)))
+		return false;
+	/* A socket's file is private already. */
+	settings.needs_token =
+		options->token_path || (!options->needs_no_auth && !agent->listener.socket_path);
 	/* If it were ignored, the network half's pid could be reused before the agent knew. */
 	signal(SIGCHLD, SIG_DFL);
-	if (is_set)
-		agent->link = network_link_start(&settings, -1, agent->epoll_fd, failure);
+	agent->link = network_link_start(&settings, agent->listener.fd, agent->epoll_fd, failure);
 	return agent->link;
 }
 
@@ -79,14 +89,19 @@ struct agent *agent_new(const struct agent_options *options, struct failure *fai
 
 	*agent = (struct agent){
 		.options = options,
+		.listener.fd = -1,
+		.totals = totals_new(),
 		.epoll_fd = epoll_create1(EPOLL_CLOEXEC),
 		.command_line = proc_command_line(getpid()),
 		.asked_cut_ns = UINT64_MAX,
 	};
-	if (open_outputs(agent, failure))
-		return agent;
-	agent_end(agent);
-	return NULL;
+	if (!open_outputs(agent, failure)) {
+		agent_end(agent);
+		return NULL;
+	}
+	/* A launched command is not to have it. */
+	unsetenv("PITVIPER_PUSH_AUTH");
+	return agent;
 }
 
 static void log_note(const char *note)
@@ -105,6 +120,8 @@ bool agent_begin(struct agent *agent, struct recorder *recorder, int signal_fd,
 	agent->interval_end_ns = monotonic_ns() - recorder_progress(recorder).elapsed_ns +
 				 agent->options->interval_ns;
 	recorder_watch_notes(recorder, log_note);
+	if (agent->listener.fd >= 0)
+		say("listening on %s", agent->listener.address);
 	say("the agent is ready, and closes a profile every %s.",
 	    duration_format(agent->options->interval_ns).text);
 	return true;
@@ -148,8 +165,28 @@ static struct profile *cut_piece(struct agent *agent, bool is_last)
 	return piece;
 }
 
-static void add_piece(struct agent *agent, struct profile *piece)
+static void send_profile(struct agent *agent, struct message_header header,
+			 const struct profile *profile)
 {
+	void *bytes = channel_pack(profile, &header.size);
+
+	network_link_send(agent->link, header, bytes);
+	free(bytes);
+}
+
+/* Any cut will do for a client that asked for one. */
+static void cut(struct agent *agent, bool is_last)
+{
+	struct message_header header = { MESSAGE_PIECE, 0, monotonic_ns(), agent->last_cut_ns };
+	struct profile *piece = cut_piece(agent, is_last);
+
+	agent->last_cut_ns = header.made_ns;
+	if (agent->asked_cut_ns != UINT64_MAX)
+		agent->last_asked_cut_ns = header.made_ns;
+	agent->asked_cut_ns = UINT64_MAX;
+	if (agent->last_asked_cut_ns &&
+	    header.made_ns - agent->last_asked_cut_ns < 2 * PROFILE_MAX_NS)
+		send_profile(agent, header, piece);
 	if (!agent->interval) {
 		agent->interval = piece;
 		return;
@@ -159,21 +196,53 @@ static void add_piece(struct agent *agent, struct profile *piece)
 	profile_free(piece);
 }
 
-static void close_interval(struct agent *agent)
+static void save_interval(struct agent *agent)
 {
 	struct failure failure;
 	size_t size;
 	uint8_t *bytes = capture_encode(agent->interval, &size, &failure);
 
-	if (!bytes)
-		trouble_report(&agent->oversize, failure.text);
-	if (bytes && agent->writer)
+	if (bytes)
 		capture_writer_add(agent->writer, agent->interval->start_unix_ns, bytes, size);
-	if (bytes && agent->options->push_url)
-		network_link_send(agent->link, MESSAGE_INTERVAL, monotonic_ns(), bytes, size);
+	else
+		trouble_report(&agent->oversize, failure.text);
 	free(bytes);
+}
+
+static void close_interval(struct agent *agent)
+{
+	if (agent->writer)
+		save_interval(agent);
+	if (agent->options->push_url)
+		send_profile(agent, (struct message_header){ MESSAGE_INTERVAL }, agent->interval);
+	if (agent->options->listen_address)
+		totals_add(agent->totals, agent->interval, monotonic_ns());
 	profile_free(agent->interval);
 	agent->interval = NULL;
+}
+
+static void send_status(struct agent *agent)
+{
+	struct status_sources sources = { agent->recorder, agent->totals, agent->writer,
+					  agent->link };
+	struct message_header header = { MESSAGE_STATUS, .made_ns = monotonic_ns() };
+	struct status *status = status_build(&sources, &header.size);
+
+	if (status)
+		network_link_send(agent->link, header, status);
+	free(status);
+}
+
+static void serve_network(struct agent *agent)
+{
+	struct network_requests requests = network_link_serve(agent->link);
+
+	if (!agent->options->listen_address)
+		return;
+	if (requests.wants_status)
+		send_status(agent);
+	if (requests.wants_cut)
+		agent->asked_cut_ns = agent->last_asked_cut_ns + ASKED_CUT_PAUSE_NS;
 }
 
 void agent_work(struct agent *agent)
@@ -181,10 +250,14 @@ void agent_work(struct agent *agent)
 	uint64_t interval_ns = agent->options->interval_ns;
 
 	if (agent->link)
-		network_link_serve(agent->link);
-	if (monotonic_ns() < agent->interval_end_ns)
+		serve_network(agent);
+
+	uint64_t now_ns = monotonic_ns();
+
+	if (now_ns >= min_u64(agent->interval_end_ns, agent->asked_cut_ns))
+		cut(agent, false);
+	if (now_ns < agent->interval_end_ns)
 		return;
-	add_piece(agent, cut_piece(agent, false));
 	close_interval(agent);
 	/* After a stall, the next one is not made short to catch up. */
 	agent->interval_end_ns +=
@@ -195,7 +268,7 @@ void agent_work(struct agent *agent)
 bool agent_end(struct agent *agent)
 {
 	if (agent->recorder) {
-		add_piece(agent, cut_piece(agent, true));
+		cut(agent, true);
 		close_interval(agent);
 	}
 
@@ -205,6 +278,8 @@ bool agent_end(struct agent *agent)
 		network_link_stop(agent->link);
 	if (agent->epoll_fd >= 0)
 		close(agent->epoll_fd);
+	listener_close(&agent->listener);
+	totals_free(agent->totals);
 	free(agent->command_line);
 	free(agent);
 	return is_saved;

@@ -4,29 +4,35 @@
  */
 #pragma once
 
+#include "agent/own_cost.h"
+#include "agent/token.h"
+#include "portable.h"
+#include "profile/profile.h"
+
 #include <limits.h>
-#include <stdbool.h>
-#include <stdint.h>
 
 /* The network half is the same program, run as this command with these descriptors. */
 #define NETWORK_COMMAND "agent-network"
 #define NETWORK_CHANNEL_FD 3
 #define NETWORK_LISTENER_FD 4
-#define TOKEN_MAX_BYTES 4096
 /* For the last pushes. */
 #define NETWORK_STOP_NS (5 * NS_PER_S)
+/* The longest that a client may ask for. */
+#define PROFILE_MAX_NS (300 * NS_PER_S)
 
 enum message_type {
 	MESSAGE_SETTINGS, /* the first, and only once */
-	MESSAGE_PIECE,	  /* a capture of the time since the last cut, while cuts are wanted */
-	MESSAGE_INTERVAL, /* a capture of a whole interval, to push */
-	MESSAGE_STATUS,	  /* problems, warnings and metrics: three texts that end in NUL */
+	MESSAGE_PIECE,	  /* a profile from one cut to the next, while cuts are being asked for */
+	MESSAGE_INTERVAL, /* a profile of a whole interval, to push */
+	MESSAGE_STATUS,
 };
 
+/* Times are on monotonic_ns(). */
 struct message_header {
 	uint64_t type;
 	uint64_t size;
-	uint64_t made_ns; /* on monotonic_ns(). It answers whatever was asked before that */
+	uint64_t made_ns;  /* it answers whatever was asked before that */
+	uint64_t since_ns; /* of a piece: made_ns of the one before, so that a gap shows */
 };
 
 enum channel_request {
@@ -41,7 +47,24 @@ struct network_settings {
 	char push_auth_path[PATH_MAX];
 	char tenant[PATH_MAX];
 	char spool_path[PATH_MAX];
-	char token[TOKEN_MAX_BYTES + 1];
+	struct token token;
+	bool needs_token;
 	bool serves_http;
 	bool is_restart;
 };
+
+struct status {
+	struct own_cost cost;
+	uint64_t is_healthy;
+	uint64_t metrics_offset;
+	char text[]; /* the lines of /healthz, then the metrics, then a NUL */
+};
+
+/* These return something for the caller to free. */
+void *channel_pack(const struct profile *profile, size_t *out_sz);
+struct profile *channel_unpack(const void *bytes, size_t size);
+
+/* For the network half. */
+/* Returns its bytes for the caller to free, or NULL once the agent has no more to say. */
+void *channel_receive(struct message_header *header);
+void channel_ask(enum channel_request request);

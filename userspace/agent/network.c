@@ -1,30 +1,15 @@
 #include "agent/network.h"
 
-#include "agent/channel.h"
+#include "agent/http.h"
 #include "agent/privileges.h"
-#include "util/alloc.h"
-#include "util/file.h"
+#include "agent/push.h"
+#include "util/duration.h"
 #include "util/say.h"
 
 #include <fcntl.h>
 #include <signal.h>
 #include <sys/prctl.h>
-#include <sys/socket.h>
 #include <unistd.h>
-
-/* Returns its bytes for the caller to free, or NULL once the agent has no more to say. */
-static void *receive(struct message_header *header)
-{
-	if (file_read_fully(NETWORK_CHANNEL_FD, header, sizeof(*header)) != sizeof(*header))
-		return NULL;
-
-	void *bytes = alloc_resize(NULL, header->size, 1);
-
-	if (file_read_fully(NETWORK_CHANNEL_FD, bytes, header->size) == (ssize_t)header->size)
-		return bytes;
-	free(bytes);
-	return NULL;
-}
 
 /* The agent says when to stop, since its last profile comes after the signal. */
 static void leave_agent(bool serves_http)
@@ -42,25 +27,87 @@ static void leave_agent(bool serves_http)
 	prctl(PR_SET_NAME, "pitviper-net");
 }
 
-static bool serve(const struct network_settings *settings, struct failure *failure)
+static const char *or_null(const char *text)
+{
+	return *text ? text : NULL;
+}
+
+static bool prepare(const struct network_settings *settings, struct pusher **out_pusher,
+		    struct failure *failure)
+{
+	struct identity identity = privileges_choose_identity();
+	struct push_options push = {
+		.url = settings->push_url,
+		.auth_path = or_null(settings->push_auth_path),
+		.tenant = or_null(settings->tenant),
+		.spool_path = or_null(settings->spool_path),
+	};
+
+	if (*push.url && !(*out_pusher = push_prepare(&push, identity.uid, identity.gid, failure)))
+		return false;
+	if (!privileges_drop(identity, failure))
+		return false;
+	if (!identity.uid && !settings->is_restart)
+		say("warning: the network half has no capabilities, but is still user 0. With "
+		    "CAP_SETUID and CAP_SETGID, the agent would run it as nobody.");
+	/* A change of user clears it. If the agent is gone already, the channel's end shows. */
+	prctl(PR_SET_PDEATHSIG, SIGKILL);
+	return true;
+}
+
+static void push_interval(struct pusher *pusher, const void *bytes, size_t size)
+{
+	struct profile *profile = channel_unpack(bytes, size);
+
+	if (profile) {
+		push_add(pusher, profile);
+		profile_free(profile);
+	}
+}
+
+static void take_messages(struct inbox *inbox, struct pusher *pusher)
 {
 	struct message_header header;
 
+	for (void *bytes; (bytes = channel_receive(&header)); free(bytes)) {
+		if (header.type == MESSAGE_INTERVAL)
+			push_interval(pusher, bytes, header.size);
+		else if (header.type == MESSAGE_PIECE)
+			inbox_put_piece(inbox, &header, bytes);
+		else if (header.type == MESSAGE_STATUS)
+			inbox_put_status(inbox, &header, bytes);
+	}
+}
+
+static bool serve(const struct network_settings *settings, struct failure *failure)
+{
+	struct http_options parts = { settings, inbox_new() };
+	struct http_server *server = NULL;
+
 	leave_agent(settings->serves_http);
-	if (!privileges_drop(privileges_choose_identity(), failure))
-		return false;
-	/* A change of user clears it. */
-	prctl(PR_SET_PDEATHSIG, SIGKILL);
-	send(NETWORK_CHANNEL_FD, &(char){ REQUEST_READY }, 1, MSG_NOSIGNAL);
-	for (void *bytes; (bytes = receive(&header));)
-		free(bytes);
-	return true;
+
+	bool is_ready = prepare(settings, &parts.pusher, failure);
+
+	if (is_ready && parts.pusher)
+		push_start(parts.pusher);
+	if (is_ready && settings->serves_http)
+		is_ready = (server = http_start(&parts, failure)) != NULL;
+	if (is_ready) {
+		channel_ask(REQUEST_READY);
+		take_messages(parts.inbox, parts.pusher);
+	}
+	inbox_close(parts.inbox);
+	if (server)
+		http_stop(server);
+	push_stop(parts.pusher, is_ready ? monotonic_ns() + NETWORK_STOP_NS : 0);
+	inbox_free(parts.inbox);
+	return is_ready;
 }
 
 bool network_run(struct failure *failure)
 {
 	struct message_header header;
-	struct network_settings *settings = receive(&header);
+	struct network_settings *settings = channel_receive(&header);
 	bool has_worked =
 		settings && header.type == MESSAGE_SETTINGS && header.size == sizeof(*settings)
 			? serve(settings, failure)

@@ -31,6 +31,7 @@ struct message {
 
 struct network_link {
 	struct network_settings settings;
+	char **environment; /* as it was before the secret was taken out */
 	int listener_fd;
 	int epoll_fd;
 	int fd;	   /* -1 while there is no network half */
@@ -48,13 +49,12 @@ struct network_link {
 	struct trouble slowness;
 };
 
-static struct message *make_message(enum message_type type, uint64_t made_ns, const void *bytes,
-				    size_t size)
+static struct message *make_message(struct message_header header, const void *bytes)
 {
-	struct message *message = alloc_resize(NULL, sizeof(*message) + size, 1);
+	struct message *message = alloc_resize(NULL, sizeof(*message) + header.size, 1);
 
-	message->header = (struct message_header){ type, size, made_ns };
-	memcpy(message->bytes, bytes, size);
+	message->header = header;
+	memcpy(message->bytes, bytes, header.size);
 	return message;
 }
 
@@ -100,20 +100,21 @@ static void watch(struct network_link *link)
 }
 
 /* A new program, since a fork would keep the BPF maps and whatever was read from targets. */
-static int spawn_self(pid_t *out_pid, int channel_fd, int listener_fd)
+static int spawn_self(struct network_link *link, int channel_fd)
 {
 	char *argv[] = { "pitviper", NETWORK_COMMAND, NULL };
 	/* Out of the way of the numbers that they are to have. */
 	int high_channel_fd = fcntl(channel_fd, F_DUPFD_CLOEXEC, NETWORK_LISTENER_FD + 1);
-	int high_listener_fd = fcntl(listener_fd, F_DUPFD_CLOEXEC, NETWORK_LISTENER_FD + 1);
+	int high_listener_fd = fcntl(link->listener_fd, F_DUPFD_CLOEXEC, NETWORK_LISTENER_FD + 1);
 	posix_spawn_file_actions_t actions;
 
 	posix_spawn_file_actions_init(&actions);
 	posix_spawn_file_actions_adddup2(&actions, high_channel_fd, NETWORK_CHANNEL_FD);
-	if (listener_fd >= 0)
+	if (link->listener_fd >= 0)
 		posix_spawn_file_actions_adddup2(&actions, high_listener_fd, NETWORK_LISTENER_FD);
 
-	int error = posix_spawn(out_pid, "/proc/self/exe", &actions, NULL, argv, environ);
+	int error =
+		posix_spawn(&link->pid, "/proc/self/exe", &actions, NULL, argv, link->environment);
 
 	posix_spawn_file_actions_destroy(&actions);
 	close(high_channel_fd);
@@ -131,7 +132,7 @@ static bool spawn(struct network_link *link, struct failure *failure)
 		return fail(failure, "can't start the network half: %s. Check the limit on files.",
 			    strerror(errno));
 
-	int error = spawn_self(&link->pid, ends[1], link->listener_fd);
+	int error = spawn_self(link, ends[1]);
 
 	close(ends[1]);
 	if (error) {
@@ -144,7 +145,8 @@ static bool spawn(struct network_link *link, struct failure *failure)
 	link->fd = ends[0];
 
 	struct message *settings =
-		make_message(MESSAGE_SETTINGS, 0, &link->settings, sizeof(link->settings));
+		make_message((struct message_header){ MESSAGE_SETTINGS, sizeof(link->settings) },
+			     &link->settings);
 
 	/* Intervals that waited for this one go after it. */
 	vec_push(&link->outbox, settings);
@@ -254,6 +256,7 @@ static void free_link(struct network_link *link)
 	vec_for_each(message, &link->outbox)
 		free(*message);
 	free(link->outbox.items);
+	free(link->environment);
 	free(link);
 }
 
@@ -261,7 +264,11 @@ struct network_link *network_link_start(const struct network_settings *settings,
 					int epoll_fd, struct failure *failure)
 {
 	struct network_link *link = alloc_zeroed(1, sizeof(*link));
+	size_t variable_cnt = 0;
 
+	while (environ[variable_cnt])
+		variable_cnt++;
+	link->environment = alloc_copy(environ, (variable_cnt + 1) * sizeof(char *));
 	link->settings = *settings;
 	link->listener_fd = listener_fd;
 	link->epoll_fd = epoll_fd;
@@ -272,23 +279,22 @@ struct network_link *network_link_start(const struct network_settings *settings,
 	return NULL;
 }
 
-void network_link_send(struct network_link *link, enum message_type type, uint64_t made_ns,
-		       const void *bytes, size_t size)
+void network_link_send(struct network_link *link, struct message_header header, const void *bytes)
 {
 	bool has_room =
 		link->outbox_bytes < OUTBOX_MAX_BYTES && link->outbox.count < OUTBOX_MAX_MESSAGES;
 
-	if (type == MESSAGE_INTERVAL && !has_room) {
+	if (header.type == MESSAGE_INTERVAL && !has_room) {
 		link->counts.dropped_cnt++;
 		trouble_report(&link->slowness,
 			       "profiles are being dropped: the network half isn't taking them. "
 			       "Check whether it is stopped or short of CPU.");
 	}
 	/* Only an interval is of use to the next network half. */
-	if (!has_room || (link->fd < 0 && type != MESSAGE_INTERVAL))
+	if (!has_room || (link->fd < 0 && header.type != MESSAGE_INTERVAL))
 		return;
-	vec_push(&link->outbox, make_message(type, made_ns, bytes, size));
-	link->outbox_bytes += size;
+	vec_push(&link->outbox, make_message(header, bytes));
+	link->outbox_bytes += header.size;
 	flush(link);
 	watch(link);
 }

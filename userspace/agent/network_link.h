@@ -25,8 +25,7 @@ struct network_link_counts {
 struct network_link *network_link_start(const struct network_settings *settings, int listener_fd,
 					int epoll_fd, struct failure *failure);
 /* Copies the bytes, or drops them if too much is waiting. */
-void network_link_send(struct network_link *link, enum message_type type, uint64_t made_ns,
-		       const void *bytes, size_t size);
+void network_link_send(struct network_link *link, struct message_header header, const void *bytes);
 struct network_requests network_link_serve(struct network_link *link);
 /* When to serve it even if epoll_fd stays quiet. */
 uint64_t network_link_due_ns(const struct network_link *link);

@@ -109,6 +109,7 @@ static bool is_hopeless(struct spool_attempts *attempts, uint64_t sent_cnt)
 static void settle(struct pusher *pusher, struct spool_entry *entry,
 		   const struct push_answer *answer)
 {
+	pusher->counts.is_failing = answer->outcome != PUSH_ACCEPTED;
 	if (answer->outcome == PUSH_ACCEPTED) {
 		spool_remove(&pusher->spool, entry);
 		pusher->counts.sent_cnt++;

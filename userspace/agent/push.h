@@ -35,6 +35,7 @@ struct push_counts {
 	uint64_t spooled_cnt;	  /* waiting now, on disk or in memory */
 	uint64_t spooled_bytes;
 	uint64_t last_success_unix_ns; /* 0 if there was none */
+	bool is_failing;	       /* the latest attempt did */
 };
 
 struct pusher;

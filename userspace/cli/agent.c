@@ -1,6 +1,7 @@
 #include "cli/commands.h"
 
 #include "agent/agent.h"
+#include "agent/listener.h"
 #include "agent/network.h"
 #include "cli/messages.h"
 #include "cli/option_variables.h"
@@ -70,6 +71,15 @@ static bool read_labels(const struct option_spec *spec, const char *text, struct
 		text = end;
 	} while (*text++);
 	return true;
+}
+
+static bool read_address(const struct option_spec *spec, const char *text, struct failure *failure)
+{
+	*(const char **)spec->out = text;
+	return listener_check_address(text) ||
+	       fail(failure,
+		    "HOST:PORT, such as 127.0.0.1:7464, or a socket's path with a / in it and "
+		    "under 108 bytes");
 }
 
 static bool check_outputs(const struct agent_options *options, struct failure *failure)
@@ -144,8 +154,8 @@ int command_agent(int argc, char **argv)
 		{ 0, "push-auth-file", "F", "has USER:PASSWORD or a token for that server",
 		  read_text, &agent.push_auth_path },
 		{ 0, "tenant", "ID", "the tenant on that server", read_text, &agent.tenant },
-		{ 0, "listen", "ADDR", "serve HTTP at HOST:PORT, or at a socket's path", read_text,
-		  &agent.listen_address },
+		{ 0, "listen", "ADDR", "serve HTTP at HOST:PORT, or at a socket's path",
+		  read_address, &agent.listen_address },
 		{ 0, "token-file", "F", "has the token that profiles over HTTP need", read_text,
 		  &agent.token_path },
 		{ 0, "no-auth", NULL, "serve profiles to whoever can connect", read_flag,
@@ -160,7 +170,7 @@ int command_agent(int argc, char **argv)
 			 "Records until it is stopped, to a folder, to Pyroscope or over HTTP.\n"
 			 "Each option is also a variable: --max-size is PITVIPER_MAX_SIZE.\n",
 		.examples = "  sudo pitviper agent -p 1234 --dir /var/lib/pitviper --keep 7d\n"
-			    "  sudo pitviper agent -p 1234 --listen 127.0.0.1:7070 --token-file "
+			    "  sudo pitviper agent -p 1234 --listen 127.0.0.1:7464 --token-file "
 			    "token\n",
 		.options = options,
 		.takes_command = true,

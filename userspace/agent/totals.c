@@ -1,0 +1,212 @@
+#include "agent/totals.h"
+
+#include "agent/metrics.h"
+#include "portable.h"
+
+#define LIST_MAX_NAMES 256
+#define NAME_OF_THE_REST "<other>"
+/* Names come and go over months, and those that are gone must leave room. */
+#define FORGET_AFTER_NS (3600 * NS_PER_S)
+
+/* Seconds apart, since nanoseconds of 8,192 threads would overflow in 26 days. */
+struct long_time {
+	uint64_t whole_s;
+	uint64_t rest_ns;
+};
+
+struct total {
+	char *name;
+	uint64_t last_seen_ns;
+	struct long_time states[STATE_CNT];
+	bool knows_pauses;
+	struct gc_pauses pauses; /* the longest is of the latest interval */
+	uint64_t count;
+};
+
+typedef VEC(struct total *) total_list;
+
+struct totals {
+	total_list services;
+	total_list programs; /* that aren't Python, apart so that they can't crowd services out */
+	total_list losses;
+	uint64_t interval_cnt;
+	uint64_t recorded_ns;
+	uint64_t cpu_sample_cnt;
+};
+
+struct totals *totals_new(void)
+{
+	return alloc_zeroed(1, sizeof(struct totals));
+}
+
+static void forget_before(total_list *list, uint64_t oldest_ns)
+{
+	size_t kept_cnt = 0;
+
+	for (size_t i = 0; i < list->count; i++) {
+		struct total *total = list->items[i];
+
+		if (total->last_seen_ns >= oldest_ns) {
+			list->items[kept_cnt++] = total;
+		} else {
+			free(total->name);
+			free(total);
+		}
+	}
+	list->count = kept_cnt;
+}
+
+void totals_free(struct totals *totals)
+{
+	total_list *lists[] = { &totals->services, &totals->programs, &totals->losses };
+
+	for (size_t i = 0; i < ARRAY_LEN(lists); i++) {
+		forget_before(lists[i], UINT64_MAX);
+		free(lists[i]->items);
+	}
+	free(totals);
+}
+
+static struct total *find(const total_list *list, const char *name)
+{
+	vec_for_each(total, list) {
+		if (!strcmp((*total)->name, name))
+			return *total;
+	}
+	return NULL;
+}
+
+static struct total *find_or_add(total_list *list, const char *text, uint64_t now_ns)
+{
+	char *name = metric_label_value(text);
+	struct total *total = find(list, name);
+	bool is_full = list->count >= LIST_MAX_NAMES;
+
+	if (!total && is_full)
+		total = find(list, NAME_OF_THE_REST);
+	if (!total) {
+		total = alloc_zeroed(1, sizeof(*total));
+		total->name = alloc_string(is_full ? NAME_OF_THE_REST : name);
+		vec_push(list, total);
+	}
+	free(name);
+	total->last_seen_ns = now_ns;
+	return total;
+}
+
+static struct total *total_of_process(struct totals *totals, const struct profile *profile,
+				      uint32_t index, uint64_t now_ns)
+{
+	const struct process *process = profile_process(profile, index);
+	const char *service = profile_label(profile, index, LABEL_SERVICE);
+
+	if (!process->key.pid)
+		return find_or_add(&totals->programs, profile_string(profile, process->command),
+				   now_ns);
+
+	struct total *total = find_or_add(&totals->services, service ? service : "", now_ns);
+
+	total->knows_pauses |= process->gc_source >= GC_SOURCE_PROBES_LATE;
+	return total;
+}
+
+static void add_time(struct long_time *sum, uint64_t time_ns)
+{
+	sum->whole_s += (sum->rest_ns + time_ns) / NS_PER_S;
+	sum->rest_ns = (sum->rest_ns + time_ns) % NS_PER_S;
+}
+
+void totals_add(struct totals *totals, const struct profile *interval, uint64_t now_ns)
+{
+	struct total **of_process = alloc_zeroed(interval->processes.count, sizeof(void *));
+
+	vec_for_each(total, &totals->services)
+		(*total)->pauses.longest_ns = 0;
+	for (uint32_t i = 0; i < interval->processes.count; i++)
+		of_process[i] = total_of_process(totals, interval, i, now_ns);
+	table_for_each(const struct sample, sample, &interval->samples) {
+		struct total *total =
+			of_process[profile_thread(interval, sample->key.thread)->key.process];
+
+		add_time(&total->states[sample->key.state], sample->time_ns);
+		if (state_is_on_cpu(sample->key.state))
+			totals->cpu_sample_cnt += sample->sample_cnt;
+	}
+	table_for_each(const struct thread, thread, &interval->threads) {
+		for (int generation = 0; generation < GC_GENERATION_SLOTS; generation++)
+			gc_pauses_add(&of_process[thread->key.process]->pauses,
+				      &thread->gc_pauses[generation]);
+	}
+	table_for_each(const struct loss, loss, &interval->losses)
+		find_or_add(&totals->losses, profile_string(interval, loss->key), now_ns)->count +=
+			loss->count;
+	totals->interval_cnt++;
+	totals->recorded_ns += interval->duration_ns;
+	forget_before(&totals->services, excess_u64(now_ns, FORGET_AFTER_NS));
+	forget_before(&totals->programs, excess_u64(now_ns, FORGET_AFTER_NS));
+	free(of_process);
+}
+
+static void write_states(FILE *out, const struct totals *totals)
+{
+	metric_describe(out, "thread_seconds_total", "Time of a service's threads, by state.");
+	vec_for_each(total, &totals->services) {
+		for (int state = 0; state < STATE_CNT; state++) {
+			const struct long_time *time = &(*total)->states[state];
+
+			metric_long_seconds(out, "thread_seconds_total",
+					    METRIC_LABELS("service", (*total)->name, "state",
+							  state_names[state].key),
+					    time->whole_s, time->rest_ns);
+		}
+	}
+	metric_describe(out, "program_cpu_seconds_total",
+			"CPU time of programs that aren't Python.");
+	vec_for_each(total, &totals->programs) {
+		const struct long_time *time = &(*total)->states[STATE_CPU];
+
+		metric_long_seconds(out, "program_cpu_seconds_total",
+				    METRIC_LABELS("program", (*total)->name), time->whole_s,
+				    time->rest_ns);
+	}
+}
+
+/* A service without GC probes has no series, since zero would be a wrong answer. */
+static void write_pauses(FILE *out, const struct totals *totals)
+{
+	metric_describe(out, "gc_pauses_total", "Garbage collections.");
+	vec_for_each(total, &totals->services) {
+		if ((*total)->knows_pauses)
+			metric_count(out, "gc_pauses_total",
+				     METRIC_LABELS("service", (*total)->name),
+				     (*total)->pauses.count);
+	}
+	metric_describe(out, "gc_pause_seconds_total", "Time from collections' starts to ends.");
+	vec_for_each(total, &totals->services) {
+		if ((*total)->knows_pauses)
+			metric_seconds(out, "gc_pause_seconds_total",
+				       METRIC_LABELS("service", (*total)->name),
+				       (*total)->pauses.total_ns);
+	}
+	metric_describe(out, "gc_longest_pause_seconds", "The longest of the latest interval.");
+	vec_for_each(total, &totals->services) {
+		if ((*total)->knows_pauses)
+			metric_seconds(out, "gc_longest_pause_seconds",
+				       METRIC_LABELS("service", (*total)->name),
+				       (*total)->pauses.longest_ns);
+	}
+}
+
+void totals_write_metrics(FILE *out, const struct totals *totals)
+{
+	write_states(out, totals);
+	write_pauses(out, totals);
+	metric_describe(out, "losses_total", "What could not be read or kept, by cause.");
+	vec_for_each(total, &totals->losses)
+		metric_count(out, "losses_total", METRIC_LABELS("cause", (*total)->name),
+			     (*total)->count);
+	metric_single(out, "cpu_samples_total", totals->cpu_sample_cnt, "CPU samples.");
+	metric_single(out, "intervals_total", totals->interval_cnt, "Intervals closed.");
+	metric_describe(out, "recorded_seconds_total", "The length of those intervals.");
+	metric_seconds(out, "recorded_seconds_total", NULL, totals->recorded_ns);
+}
