@@ -44,10 +44,10 @@ spec:
             - {name: PITVIPER_MAX_SIZE, value: 1G}
             - {name: PITVIPER_PUSH, value: "https://pyroscope.example"}
             - {name: PITVIPER_PUSH_AUTH_FILE, value: /etc/pitviper/push-auth}
-            - {name: PITVIPER_LISTEN, value: "0.0.0.0:7464"}
+            - {name: PITVIPER_LISTEN, value: "0.0.0.0:7070"}
             - {name: PITVIPER_TOKEN_FILE, value: /etc/pitviper/token}
           ports:
-            - {name: pitviper, containerPort: 7464}
+            - {name: pitviper, containerPort: 7070}
           readinessProbe:
             httpGet: {path: /livez, port: pitviper}
           livenessProbe:
@@ -66,7 +66,8 @@ spec:
             readOnlyRootFilesystem: true
             capabilities:
               drop: [ALL]
-              add: [BPF, PERFMON, SYS_PTRACE, DAC_READ_SEARCH, SETUID, SETGID]
+              # The last three let the network half become nobody, and own the push spool.
+              add: [BPF, PERFMON, SYS_PTRACE, DAC_READ_SEARCH, SETUID, SETGID, CHOWN]
             seccompProfile: {type: RuntimeDefault}
             # The default profile lets it read only processes that have the same profile.
             appArmorProfile: {type: Unconfined}

@@ -40,10 +40,10 @@ spec:
         - {name: PITVIPER_MAX_SIZE, value: 200M}
         - {name: PITVIPER_PUSH, value: "https://pyroscope.example"}
         - {name: PITVIPER_PUSH_AUTH_FILE, value: /etc/pitviper/push-auth}
-        - {name: PITVIPER_LISTEN, value: "0.0.0.0:7464"}
+        - {name: PITVIPER_LISTEN, value: "0.0.0.0:7070"}
         - {name: PITVIPER_TOKEN_FILE, value: /etc/pitviper/token}
       ports:
-        - {name: pitviper, containerPort: 7464}
+        - {name: pitviper, containerPort: 7070}
       # It has no probes: while any container is unready or restarting, the pod gets no traffic.
       resources:
         requests: {cpu: 10m, memory: 64Mi}
@@ -56,7 +56,8 @@ spec:
         readOnlyRootFilesystem: true
         capabilities:
           drop: [ALL]
-          add: [BPF, PERFMON, SYS_PTRACE, DAC_READ_SEARCH, SETUID, SETGID]
+          # The last three let the network half become nobody, and own the push spool.
+          add: [BPF, PERFMON, SYS_PTRACE, DAC_READ_SEARCH, SETUID, SETGID, CHOWN]
         seccompProfile: {type: RuntimeDefault}
       volumeMounts:
         - {name: captures, mountPath: /var/lib/pitviper}

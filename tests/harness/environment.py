@@ -10,6 +10,7 @@ ROOT = Path(__file__).resolve().parents[2]
 DEPS = ROOT / ".deps"
 WORKLOADS = ROOT / "tests" / "workloads"
 FIXTURES = ROOT / "tests" / "fixtures"
+DEPLOY = ROOT / "scripts" / "deploy"
 TOOLS = ROOT / "build" / "tools"
 PITVIPER = ROOT / "build" / "pitviper"
 
