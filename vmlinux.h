@@ -26,8 +26,12 @@ struct sched_info {
 	unsigned long long run_delay;
 };
 
+struct css_set;
+struct pid_namespace;
+
 struct upid {
 	int nr;
+	struct pid_namespace *ns;
 };
 
 struct pid {
@@ -50,6 +54,8 @@ struct task_struct {
 	int tgid;
 	struct task_struct *group_leader;
 	struct pid *thread_pid;
+	struct css_set *cgroups;
+	__u64 self_exec_id;
 	__u64 start_time;
 	char comm[16];
 	struct thread_struct thread;
@@ -68,4 +74,5 @@ struct bpf_iter__task {
 #define TASK_DEAD 0x80
 #define TASK_FROZEN 0x8000
 #define PF_EXITING 0x4
+#define PF_KTHREAD 0x200000
 #define JOBCTL_TRAP_FREEZE (1UL << 23)

@@ -1,5 +1,5 @@
 /* The cpu-clock perf event: counts where followed threads are while they run. */
-#include "task.bpf.h"
+#include "discovery.bpf.h"
 #include "trace/streams.bpf.h"
 
 /* Returns whether the sample has been used up, so that it needs no stack. */
@@ -35,6 +35,11 @@ static __always_inline int sample_current_task(enum recording_mode mode)
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct thread_slot *thread = thread_of(task);
 
+	if (!thread && mode != MODE_TRACES && is_watched(task)) {
+		offer_process(task, false);
+		if (control.counts_programs)
+			sample_program(task);
+	}
 	if (!thread || !thread->clock.since_ns)
 		return 0;
 

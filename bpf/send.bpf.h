@@ -11,6 +11,7 @@ struct scratch_ref {
 
 static __always_inline bool was_sent(__u64 id)
 {
+	id ^= control.sent_salt;
 	return bpf_map_lookup_elem(&sent_ids, &id);
 }
 
@@ -18,6 +19,7 @@ static __always_inline void mark_sent(__u64 id)
 {
 	__u8 sent = true;
 
+	id ^= control.sent_salt;
 	bpf_map_update_elem(&sent_ids, &id, &sent, BPF_ANY);
 }
 

@@ -113,6 +113,24 @@ SHARED_INLINE struct counter wait_amount(const struct wait_credit *credit, __u64
 	return amount;
 }
 
+/* A process that may have become Python, or has changed its cgroups. */
+struct candidate_record {
+	__u32 type;
+	__u32 pid;
+};
+
+/* CPU samples of the processes that are not followed. */
+struct program_key {
+	char comm[COMM_SZ];
+	__u64 cgroups_id;
+	__u64 epoch_parity;
+};
+
+struct program_samples {
+	__u64 count;
+	__u64 pid; /* of the latest */
+};
+
 enum kernel_loss {
 	LOSS_COUNTERS_FULL,
 	LOSS_THREADS_FULL,
@@ -141,6 +159,13 @@ struct control {
 	__u32 wake_pending;
 	__u32 sweeping; /* walks are being skipped, and the recorder knows */
 	__u32 lacks_run_delay;
+
+	__u64 sent_salt; /* a new one makes BPF send every stack and function again */
+
+	/* Finding the processes in pitviper's PID namespace. */
+	__u64 pid_namespace_addr; /* 0 unless they are wanted */
+	__u64 counts_programs;
+	__u64 unnamed_sample_cnt; /* of programs that found their map full */
 
 	/* Arguments and results of adopting a running process. */
 	__u32 adopt_awaits_exec;

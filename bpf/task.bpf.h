@@ -23,13 +23,18 @@ static __always_inline void read_sched_counters(const struct task_struct *task, 
 	out->settled = settled;
 }
 
-/* A task's id in pitviper's PID namespace. Its own may be nested below that. */
-static __always_inline __u32 visible_id(const struct task_struct *task)
+/* A task's place in pitviper's PID namespace, if it is in that or in one nested below. */
+static __always_inline const struct upid *visible_number(const struct task_struct *task)
 {
 	const void *numbers = (const void *)BPF_CORE_READ(task, thread_pid) +
 			      bpf_core_field_offset(struct pid, numbers);
-	const struct upid *number =
-		numbers + (__u64)control.pid_level * bpf_core_type_size(struct upid);
+
+	return numbers + (__u64)control.pid_level * bpf_core_type_size(struct upid);
+}
+
+static __always_inline __u32 visible_id(const struct task_struct *task)
+{
+	const struct upid *number = visible_number(task);
 
 	return BPF_CORE_READ(number, nr);
 }

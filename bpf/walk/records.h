@@ -17,6 +17,7 @@ enum record_type {
 	RECORD_STACK,
 	RECORD_CODE,
 	RECORD_TASKS, /* a stack_record whose frames are those of enum link_kind */
+	RECORD_CANDIDATE,
 };
 
 /* Why a walk ended. */

@@ -5,12 +5,18 @@
 #include "formats/snapshot.h"
 #include "recorder/dump.h"
 
-static int dump(const struct pid_list *pids, bool with_tasks, bool as_json)
+static int dump(const struct pid_list *pids, const struct scope_request *request, bool with_tasks,
+		bool as_json)
 {
-	struct snapshot snapshot;
+	struct snapshot snapshot = { 0 };
+	struct scope scope = { 0 };
 	struct failure failure;
-	bool taken = dump_take(pids, with_tasks, &snapshot, &failure);
+	bool taken = pids->pids.count
+			     ? dump_take(pids, with_tasks, &snapshot, &failure)
+			     : scope_open(request, &scope, &failure) &&
+				       dump_take_scope(&scope, with_tasks, &snapshot, &failure);
 
+	scope_close(&scope);
 	if (taken && as_json)
 		snapshot_write_json(stdout, &snapshot);
 	else if (taken)
@@ -22,17 +28,20 @@ static int dump(const struct pid_list *pids, bool with_tasks, bool as_json)
 int command_dump(int argc, char **argv)
 {
 	struct pid_list pids = { 0 };
+	struct scope_request scope = { 0 };
 	bool with_tasks = false, as_json = false;
 	const struct option_spec options[] = {
 		{ 'p', "pid", "PID[,PID]", "running processes, with their children", read_pids,
 		  &pids },
+		SCOPE_REQUEST_OPTIONS(&scope),
 		{ 0, "tasks", NULL, "also the asyncio tasks, each under the one that awaits it",
 		  read_flag, &with_tasks },
 		{ 0, "json", NULL, "print JSON", read_flag, &as_json },
 		{ 0 },
 	};
 	const struct command_spec command = {
-		.usage = "Usage: pitviper dump -p PID[,PID] [--tasks] [--json]\n\n"
+		.usage = "Usage: pitviper dump [OPTIONS] -p PID[,PID] | --cgroup PATH | "
+			 "--container ID | --all\n\n"
 			 "Shows each thread's state and stack now, innermost call first, and who "
 			 "holds\n"
 			 "and who wants the GIL. It needs ptrace rights, but no BPF.\n",
@@ -44,12 +53,14 @@ int command_dump(int argc, char **argv)
 	struct failure failure;
 	int status = options_read(&command, argc, argv, &words);
 
-	if (status == OPTIONS_READ && (words.count || !pids.pids.count)) {
-		failure_set(&failure, "name a running process: pitviper dump -p PID.");
+	if (status == OPTIONS_READ &&
+	    (words.count || !!pids.pids.count + scope_request_cnt(&scope) != 1)) {
+		failure_set(&failure, "name a running process: pitviper dump -p PID. Or give one "
+				      "of --cgroup, --container and --all.");
 		status = say_wrong_usage(argv[0], &failure);
 	}
 	if (status == OPTIONS_READ)
-		status = dump(&pids, with_tasks, as_json);
+		status = dump(&pids, &scope, with_tasks, as_json);
 	free(pids.pids.items);
 	return status;
 }

@@ -58,6 +58,19 @@ bool read_pids(const struct option_spec *spec, const char *text, struct failure 
 	return true;
 }
 
+bool read_container(const struct option_spec *spec, const char *text, struct failure *failure)
+{
+	/* Kubernetes puts the runtime first, as in containerd://ID. */
+	const char *id = strstr(text, "://") ? strstr(text, "://") + strlen("://") : text;
+	size_t digit_cnt = strspn(id, "0123456789abcdef");
+
+	*(const char **)spec->out = id;
+	return (!id[digit_cnt] && digit_cnt >= CONTAINER_ID_MIN_DIGITS &&
+		digit_cnt <= CONTAINER_ID_DIGITS) ||
+	       fail(failure, "an id of %d to %d hex digits, as 'docker ps' shows",
+		    CONTAINER_ID_MIN_DIGITS, CONTAINER_ID_DIGITS);
+}
+
 static int print_help(const struct command_spec *command)
 {
 	printf("%s\nOptions:\n", command->usage);

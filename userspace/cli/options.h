@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "target/proc.h"
+#include "target/scope.h"
 #include "util/failure.h"
 
 struct option_spec;
@@ -23,11 +23,22 @@ struct option_spec {
 	uint32_t min, max; /* for read_number */
 };
 
-option_reader read_flag;     /* bool */
-option_reader read_text;     /* const char * */
-option_reader read_number;   /* uint32_t */
-option_reader read_duration; /* uint64_t, in nanoseconds */
-option_reader read_pids;     /* struct pid_list */
+option_reader read_flag;      /* bool */
+option_reader read_text;      /* const char * */
+option_reader read_number;    /* uint32_t */
+option_reader read_duration;  /* uint64_t, in nanoseconds */
+option_reader read_container; /* const char * */
+option_reader read_pids;      /* struct pid_list */
+
+/* clang-format off */
+#define SCOPE_REQUEST_OPTIONS(request)                                                             \
+	{ 0, "cgroup", "PATH", "the Python in a cgroup and under it", read_text,                   \
+	  &(request)->cgroup },                                                                    \
+	{ 0, "container", "ID", "the Python in a container", read_container,                       \
+	  &(request)->container },                                                                 \
+	{ 0, "all", NULL, "every process in pitviper's PID namespace", read_flag,                  \
+	  &(request)->is_all }
+/* clang-format on */
 
 struct command_spec {
 	const char *usage;

@@ -7,14 +7,14 @@ int command_record(int argc, char **argv)
 	struct session_plan plan = { .recorder = RECORDER_DEFAULT_OPTIONS };
 	const char *given_path = NULL;
 	const struct option_spec options[] = {
-		PID_OPTION(&plan),	    DURATION_OPTION(&plan),
-		FREQUENCY_OPTION(&plan),    TASKS_OPTION(&plan),
-		OUTPUT_OPTION(&given_path), MAX_STACKS_OPTION(&plan),
-		MAX_THREADS_OPTION(&plan),  { 0 },
+		PID_OPTION(&plan),	  SCOPE_OPTIONS(&plan),	     DURATION_OPTION(&plan),
+		FREQUENCY_OPTION(&plan),  TASKS_OPTION(&plan),	     OUTPUT_OPTION(&given_path),
+		MAX_STACKS_OPTION(&plan), MAX_THREADS_OPTION(&plan), { 0 },
 	};
 	const struct command_spec command = {
 		.usage = "Usage: pitviper record [OPTIONS] -- COMMAND...\n"
-			 "       pitviper record [OPTIONS] -p PID[,PID]\n\n"
+			 "       pitviper record [OPTIONS] -p PID[,PID] | --cgroup PATH | "
+			 "--container ID | --all\n\n"
 			 "Records where Python's threads spend their time, on a CPU and off it.\n",
 		.examples = "  sudo pitviper record -- python app.py\n"
 			    "  sudo pitviper record -p 1234 -d 30s -o app.pvp\n",

@@ -98,6 +98,10 @@ static bool check_python_was_seen(const struct session *session)
 
 	if (progress.has_traced)
 		return true;
+	if (!progress.saw_python && scope_request_cnt(&session->plan->scope)) {
+		say("no Python that pitviper can read was seen to run there.");
+		return false;
+	}
 	if (!progress.saw_python) {
 		say("no Python that pitviper can read was seen to run, so %s no "
 		    "Python frames. After --, give a command that runs CPython 3.8 or newer.",
@@ -159,11 +163,16 @@ bool recording_choose_target(struct session_plan *plan, const struct operands *w
 			     struct failure *failure)
 {
 	plan->command = words->count ? words->words : NULL;
-	if (!plan->command && !plan->pids.pids.count)
-		return fail(failure, "name a target: -- COMMAND, or -p PID.");
+
+	int scope_cnt = scope_request_cnt(&plan->scope);
+
+	if (!plan->command && !plan->pids.pids.count && !scope_cnt)
+		return fail(failure, "name a target: -- COMMAND, or -p PID%s.",
+			    plan->recorder.trace ? "" : "; or --cgroup, --container or --all");
 	if (plan->command && plan->pids.pids.count)
 		return fail(failure, "give either a command or -p, not both.");
-	return true;
+	return !scope_cnt || (scope_cnt == 1 && !plan->command && !plan->pids.pids.count) ||
+	       fail(failure, "give only one of a command, -p, --cgroup, --container and --all.");
 }
 
 static bool check_path(const char *path, struct failure *failure)

@@ -10,6 +10,7 @@
 /* clang-format off */
 #define PID_OPTION(plan)                                                                           \
 	{ 'p', "pid", "PID[,PID]", "running processes, with their children", read_pids, &(plan)->pids }
+#define SCOPE_OPTIONS(plan) SCOPE_REQUEST_OPTIONS(&(plan)->scope)
 #define DURATION_OPTION(plan)                                                                      \
 	{ 'd', "duration", "TIME", "such as 30s (default: until exit or Ctrl-C)", read_duration,   \
 	  &(plan)->duration_ns }

@@ -96,6 +96,18 @@ static bool attach(struct session *session, struct failure *failure)
 	return await_feeds(session, failure);
 }
 
+static bool watch_scope(struct session *session, struct failure *failure)
+{
+	struct recorder_options options = session->plan->recorder;
+
+	if (!scope_open(&session->plan->scope, &session->scope, failure))
+		return false;
+	raise_descriptor_limit();
+	options.scope = &session->scope;
+	session->recorder = recorder_new(&options, failure);
+	return session->recorder && recorder_watch_scope(session->recorder, failure);
+}
+
 /* sudo replaces PATH, and with it the virtualenv that the user thinks they are in. */
 static char *find_program(const char *name, const struct invoker *invoker, struct failure *failure)
 {
@@ -192,6 +204,22 @@ static void announce_trace(const struct session *session, const char *targets, c
 		say("paused until the program calls pitviper.start() or enters a region.");
 }
 
+static void announce_scope(const struct session *session)
+{
+	const struct session_plan *plan = session->plan;
+	struct recorder_health health = recorder_health(session->recorder);
+	char *place = scope_describe(&plan->scope);
+
+	say("recording processes in %s at %u Hz%s%s; %u of them %s Python now. Ctrl-C stops%s.",
+	    place, plan->recorder.sample_hz, plan->duration_ns ? " for " : "",
+	    plan->duration_ns ? duration_format(plan->duration_ns).text : "",
+	    health.python_process_cnt, text_plural(health.python_process_cnt, "is", "are"),
+	    plan->only_watches ? "" : " and saves");
+	vec_for_each(process, &health.unread)
+		say("warning: No Python frames: %s", process->reason);
+	free(place);
+}
+
 static void announce(const struct session *session)
 {
 	const struct session_plan *plan = session->plan;
@@ -214,14 +242,17 @@ static void announce(const struct session *session)
 bool session_start(struct session *session, const struct session_plan *plan,
 		   struct failure *failure)
 {
+	bool has_scope = scope_request_cnt(&plan->scope);
+
 	*session = (struct session){ .plan = plan };
-	if (!catch_signals(session, failure) ||
-	    !(plan->command ? launch(session, failure) : attach(session, failure))) {
+	if (!catch_signals(session, failure) || !(plan->command ? launch(session, failure)
+						  : has_scope	? watch_scope(session, failure)
+								: attach(session, failure))) {
 		session_end(session);
 		return false;
 	}
 	session->start_ns = monotonic_ns() - recorder_progress(session->recorder).elapsed_ns;
-	announce(session);
+	(has_scope ? announce_scope : announce)(session);
 	return true;
 }
 
@@ -371,6 +402,7 @@ int session_end(struct session *session)
 
 	recorder_free(session->recorder);
 	session->recorder = NULL;
+	scope_close(&session->scope);
 	wait_for_command(session);
 	hook_folder_free(session->hook_folder, is_outlived);
 	if (session->signal_fd >= 0)

@@ -9,6 +9,7 @@
 struct session_plan {
 	struct recorder_options recorder;
 	struct pid_list pids;
+	struct scope_request scope;
 	char **command;	      /* NULL when attaching */
 	uint64_t duration_ns; /* 0 for no limit */
 	bool command_stdout_to_stderr;
@@ -19,6 +20,7 @@ struct session_plan {
 struct session {
 	const struct session_plan *plan;
 	struct recorder *recorder;
+	struct scope scope;
 	uint64_t start_ns;
 	sigset_t original_mask;
 	int signal_fd;

@@ -51,6 +51,7 @@ int command_top(int argc, char **argv)
 	uint64_t interval_ns = NS_PER_S;
 	const struct option_spec options[] = {
 		PID_OPTION(&plan),
+		SCOPE_OPTIONS(&plan),
 		DURATION_OPTION(&plan),
 		FREQUENCY_OPTION(&plan),
 		TASKS_OPTION(&plan),
@@ -62,7 +63,8 @@ int command_top(int argc, char **argv)
 	};
 	const struct command_spec command = {
 		.usage = "Usage: pitviper top [OPTIONS] -- COMMAND...\n"
-			 "       pitviper top [OPTIONS] -p PID[,PID]\n\n"
+			 "       pitviper top [OPTIONS] -p PID[,PID] | --cgroup PATH | --container "
+			 "ID | --all\n\n"
 			 "Shows processes, threads and hot functions live. Press ? for the keys.\n"
 			 "Without a terminal, it prints a snapshot at each interval.\n",
 		.examples = "  sudo pitviper top -p 1234\n"

@@ -22,6 +22,8 @@ struct py_version {
 	bool free_threaded;
 };
 
+#define CACHED_FILES_MAX 4096
+
 struct cached_binary {
 	struct {
 		uint64_t device;
@@ -265,6 +267,12 @@ void py_binary_cache_init(struct py_binary_cache *cache)
 void py_binary_cache_free(struct py_binary_cache *cache)
 {
 	table_clear(&cache->files);
+}
+
+void py_binary_cache_trim(struct py_binary_cache *cache)
+{
+	if (cache->files.count > CACHED_FILES_MAX)
+		table_clear(&cache->files);
 }
 
 void py_binary_identify_file(struct py_binary_cache *cache, int fd, struct py_binary *out)

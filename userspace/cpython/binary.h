@@ -37,4 +37,6 @@ void py_binary_identify(struct elf_image *image, struct py_binary *out);
 
 void py_binary_cache_init(struct py_binary_cache *cache);
 void py_binary_cache_free(struct py_binary_cache *cache);
+/* Forgets all the files, if it has very many. */
+void py_binary_cache_trim(struct py_binary_cache *cache);
 void py_binary_identify_file(struct py_binary_cache *cache, int fd, struct py_binary *out);

@@ -27,7 +27,15 @@ struct mapped_memory {
 	size_t size;
 };
 
+struct cpu_sampler {
+	struct bpf_link *link; /* NULL while the CPU is offline */
+	int fd;		       /* the link's */
+	bool was_lost;
+};
+
 struct probe {
+	VEC(struct cpu_sampler) samplers;
+	char *online_cpus; /* as the kernel last listed them, or NULL */
 	struct pitviper_bpf *bpf;
 	struct probe_options options;
 	struct probe_shared shared;
@@ -80,5 +88,7 @@ bool probe_explain_perf_error(int error, struct failure *failure);
 bool probe_explain_uprobe_error(int error, struct failure *failure);
 bool probe_check_btf(struct failure *failure);
 
+bool probe_attach_sampler(struct probe *probe, struct failure *failure);
+void probe_detach_sampler(struct probe *probe);
 /* Returns a perf event's descriptor, or -1 with errno set. */
 int probe_open_cpu_clock(pid_t pid, int cpu, uint32_t sample_hz);

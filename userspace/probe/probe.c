@@ -3,13 +3,13 @@
 #include "util/duration.h"
 
 #include <errno.h>
-#include <linux/perf_event.h>
 #include <stdio.h>
 #include <sys/mman.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #define SENT_IDS_CAPACITY 32768
+#define OFFERS_CAPACITY 32768
+#define PROGRAMS_CAPACITY 8192
 #define DRAIN_BATCH 1024
 #define ADOPT_MAX_PASSES 8
 
@@ -62,6 +62,10 @@ static void size_maps(struct probe *probe)
 	bpf_map__set_max_entries(bpf->maps.processes, options->slot_capacity);
 	if (options->follows_tasks)
 		bpf_map__set_max_entries(bpf->maps.task_runtimes, options->slot_capacity);
+	if (options->discovers) {
+		bpf_map__set_max_entries(bpf->maps.offers, OFFERS_CAPACITY);
+		bpf_map__set_max_entries(bpf->maps.programs, PROGRAMS_CAPACITY);
+	}
 	bpf_map__set_max_entries(bpf->maps.free_threads, options->slot_capacity);
 	bpf_map__set_max_entries(bpf->maps.free_processes, options->slot_capacity);
 	bpf_map__set_max_entries(bpf->maps.even_counters, options->counter_capacity);
@@ -124,44 +128,6 @@ static bool keep_link(struct probe *probe, struct bpf_link *link)
 	return link;
 }
 
-int probe_open_cpu_clock(pid_t pid, int cpu, uint32_t sample_hz)
-{
-	struct perf_event_attr attributes = {
-		.type = PERF_TYPE_SOFTWARE,
-		.size = sizeof(attributes),
-		.config = PERF_COUNT_SW_CPU_CLOCK,
-		.sample_period = NS_PER_S / sample_hz,
-		.disabled = true,
-		.exclude_idle = true,
-	};
-
-	return (int)syscall(SYS_perf_event_open, &attributes, pid, cpu, -1, PERF_FLAG_FD_CLOEXEC);
-}
-
-/* One event per CPU: one per thread would reprogram a timer at each of the target's switches. */
-static bool attach_sampler(struct probe *probe, struct failure *failure)
-{
-	const struct bpf_program *program =
-		probe->options.follows_tasks		  ? probe->bpf->progs.on_task_sample
-		: probe->options.purpose == PROBE_SAMPLES ? probe->bpf->progs.on_sample
-							  : probe->bpf->progs.on_traced_sample;
-
-	for (int cpu = 0; cpu < libbpf_num_possible_cpus(); cpu++) {
-		int fd = probe_open_cpu_clock(-1, cpu, probe->options.sample_hz);
-
-		if (fd < 0 && errno == ENODEV)
-			continue; /* The CPU is offline. */
-		if (fd < 0)
-			return probe_explain_perf_error(errno, failure);
-		if (!keep_link(probe, bpf_program__attach_perf_event(program, fd))) {
-			probe_explain_load_error(errno, failure);
-			close(fd);
-			return false;
-		}
-	}
-	return true;
-}
-
 bool probe_load(struct probe *probe, struct failure *failure)
 {
 	return load(probe) || probe_explain_load_error(errno, failure);
@@ -200,7 +166,7 @@ struct probe *probe_open(const struct probe_options *options, struct failure *fa
 	struct probe *probe = probe_new(options);
 
 	if (probe_check_btf(failure) && probe_load(probe, failure) &&
-	    probe_attach_scheduler(probe, failure) && attach_sampler(probe, failure))
+	    probe_attach_scheduler(probe, failure) && probe_attach_sampler(probe, failure))
 		return probe;
 	probe_close(probe);
 	return NULL;
@@ -208,6 +174,7 @@ struct probe *probe_open(const struct probe_options *options, struct failure *fa
 
 void probe_detach(struct probe *probe)
 {
+	probe_detach_sampler(probe);
 	while (probe->links.count)
 		bpf_link__destroy(probe->links.items[--probe->links.count]);
 }
@@ -264,7 +231,8 @@ void probe_free_process_slot(struct probe *probe, uint32_t index)
 	bpf_map_update_elem(bpf_map__fd(probe->bpf->maps.free_processes), NULL, &index, BPF_ANY);
 }
 
-/* Runs an iterator program over the threads of one process. Returns 0 or an errno. */
+/* Runs an iterator program over the threads of one process, or with 0 of all. Returns 0 or an
+ * errno. */
 static int iterate_threads(const struct bpf_program *program, pid_t pid)
 {
 	union bpf_iter_link_info scope = { .task.pid = pid };
@@ -305,6 +273,35 @@ bool probe_adopt(struct probe *probe, pid_t pid, const struct py_runtime *runtim
 		probe_await_old_writers(probe);
 	control->adopt_met_exit = false;
 	return true;
+}
+
+bool probe_scan(struct probe *probe, struct failure *failure)
+{
+	int error = iterate_threads(probe->bpf->progs.scan, 0);
+
+	return !error || probe_explain_load_error(error, failure);
+}
+
+void probe_drain_old_programs(struct probe *probe,
+			      void (*take)(void *context, const struct program_key *key,
+					   const struct program_samples *samples),
+			      void *context)
+{
+	int fd = bpf_map__fd(probe->bpf->maps.programs);
+	VEC(struct program_key) old_keys = { 0 };
+	struct program_samples samples;
+	struct program_key key;
+
+	for (int error = bpf_map_get_next_key(fd, NULL, &key); !error;
+	     error = bpf_map_get_next_key(fd, &key, &key)) {
+		if (key.epoch_parity != probe->shared.control->epoch % 2)
+			vec_push(&old_keys, key);
+	}
+	vec_for_each(old_key, &old_keys) {
+		if (!bpf_map_lookup_and_delete_elem(fd, old_key, &samples))
+			take(context, old_key, &samples);
+	}
+	free(old_keys.items);
 }
 
 int probe_wake_fd(const struct probe *probe)

@@ -18,6 +18,7 @@ enum probe_purpose {
 struct probe_options {
 	enum probe_purpose purpose;
 	bool follows_tasks; /* with PROBE_SAMPLES */
+	bool discovers;	    /* likewise */
 	uint32_t node_capacity;
 	uint32_t timeline_capacity;
 	uint32_t sample_hz;
@@ -57,6 +58,24 @@ void probe_free_process_slot(struct probe *probe, uint32_t index);
  */
 bool probe_adopt(struct probe *probe, pid_t pid, const struct py_runtime *runtime, bool awaits_exec,
 		 struct failure *failure);
+
+/* Offers each process of pitviper's PID namespace that is new or has changed, as a record. */
+bool probe_scan(struct probe *probe, struct failure *failure);
+/* After probe_await_old_writers(). */
+void probe_drain_old_programs(struct probe *probe,
+			      void (*take)(void *context, const struct program_key *key,
+					   const struct program_samples *samples),
+			      void *context);
+
+/*
+ * Samples the CPUs that have come online, and reports each change. Only with `thorough`, which
+ * interrupts every CPU, does it find one that has gone and come back since the last call.
+ */
+void probe_follow_cpus(struct probe *probe, bool thorough,
+		       void (*on_change)(void *context, int cpu, bool is_online), void *context);
+
+/* Those that went offline during the recording, and still are. */
+uint32_t probe_lost_cpu_cnt(const struct probe *probe);
 
 /* Becomes readable when the BPF programs ask for attention. */
 int probe_wake_fd(const struct probe *probe);

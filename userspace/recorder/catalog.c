@@ -16,6 +16,7 @@
 struct known_function {
 	uint64_t key;
 	struct py_code code;
+	uint32_t generation;
 };
 
 /* Stacks are kept as a tree, since most of each is shared with others. */
@@ -32,6 +33,7 @@ struct known_stack {
 	uint64_t key;
 	uint32_t leaf;
 	uint32_t end;
+	uint32_t generation;
 };
 
 struct exported_node {
@@ -54,6 +56,7 @@ struct catalog_export {
 
 void catalog_init(struct catalog *catalog)
 {
+	catalog->generation = 0;
 	catalog->functions = TABLE_OF(struct known_function);
 	catalog->nodes = TABLE_OF(struct raw_node);
 	catalog->stacks = TABLE_OF(struct known_stack);
@@ -70,7 +73,10 @@ void catalog_free(struct catalog *catalog)
 
 struct py_code *catalog_function(struct catalog *catalog, uint64_t function_id)
 {
-	return &((struct known_function *)table_upsert(&catalog->functions, &function_id))->code;
+	struct known_function *function = table_upsert(&catalog->functions, &function_id);
+
+	function->generation = catalog->generation;
+	return &function->code;
 }
 
 const char *catalog_name(const struct catalog *catalog, uint64_t function_id)
@@ -120,8 +126,17 @@ static int64_t count_frames_in_gc(struct catalog *catalog, const struct stack_re
 	return stack->frames_in_gc;
 }
 
+void catalog_keep_stack(struct catalog *catalog, uint64_t stack_id)
+{
+	struct known_stack *stack = table_find(&catalog->stacks, &stack_id);
+
+	if (stack)
+		stack->generation = catalog->generation;
+}
+
 void catalog_add_stack(struct catalog *catalog, const struct stack_record *stack)
 {
+	catalog_keep_stack(catalog, stack->stack_id);
 	if (table_find(&catalog->stacks, &stack->stack_id))
 		return;
 
@@ -147,11 +162,77 @@ void catalog_add_stack(struct catalog *catalog, const struct stack_record *stack
 
 	known->leaf = node;
 	known->end = stack->end;
+	known->generation = catalog->generation;
 }
 
 static const struct raw_node_key *raw_node_at(const struct catalog *catalog, uint32_t index)
 {
 	return &((const struct raw_node *)table_at(&catalog->nodes, index))->key;
+}
+
+/* Returns its index there. */
+static uint32_t move_function(struct catalog *to, struct known_function *function)
+{
+	uint32_t known_cnt = to->functions.count,
+		 index = table_intern(&to->functions, &function->key);
+
+	if (index == known_cnt) {
+		*(struct known_function *)table_at(&to->functions, index) = *function;
+		function->code = (struct py_code){ 0 };
+	}
+	return index;
+}
+
+/* Returns the new index of each node that a stack of this generation has. */
+static uint32_t *move_nodes(struct catalog *to, struct catalog *from)
+{
+	uint32_t *nodes = alloc_zeroed(from->nodes.count, sizeof(*nodes));
+	bool *is_used = alloc_zeroed(from->nodes.count, sizeof(*is_used));
+
+	table_for_each(const struct known_stack, stack, &from->stacks) {
+		for (uint32_t i = stack->leaf;
+		     stack->generation == from->generation && i != NO_NODE && !is_used[i];
+		     i = raw_node_at(from, i)->parent)
+			is_used[i] = true;
+	}
+	for (uint32_t i = 0; i < from->nodes.count; i++) {
+		const struct raw_node_key *raw = raw_node_at(from, i);
+
+		if (is_used[i])
+			nodes[i] =
+				add_node(to, raw->parent == NO_NODE ? NO_NODE : nodes[raw->parent],
+					 raw->function >= MARK_GC
+						 ? raw->function
+						 : move_function(to, table_at(&from->functions,
+									      raw->function)),
+					 raw->detail);
+	}
+	free(is_used);
+	return nodes;
+}
+
+void catalog_forget(struct catalog *catalog)
+{
+	struct catalog kept;
+
+	catalog_init(&kept);
+	kept.generation = catalog->generation;
+
+	uint32_t *nodes = move_nodes(&kept, catalog);
+
+	table_for_each(struct known_function, function, &catalog->functions) {
+		if (function->generation == kept.generation)
+			move_function(&kept, function);
+	}
+	table_for_each(struct known_stack, stack, &catalog->stacks) {
+		if (stack->generation != kept.generation)
+			continue;
+		stack->leaf = nodes[stack->leaf];
+		*(struct known_stack *)table_upsert(&kept.stacks, &stack->key) = *stack;
+	}
+	free(nodes);
+	catalog_free(catalog);
+	*catalog = kept;
 }
 
 uint32_t catalog_root_call(struct catalog *catalog)

@@ -9,6 +9,7 @@ struct catalog {
 	struct table functions;
 	struct table nodes;
 	struct table stacks;
+	uint32_t generation; /* what is added, asked for or kept is marked with it */
 };
 
 void catalog_init(struct catalog *catalog);
@@ -22,6 +23,11 @@ const char *catalog_name(const struct catalog *catalog, uint64_t function_id);
 void catalog_name_walked_functions(struct catalog *catalog, struct walk *walk);
 /* Its functions' names may come later. */
 void catalog_add_stack(struct catalog *catalog, const struct stack_record *stack);
+
+void catalog_keep_stack(struct catalog *catalog, uint64_t stack_id);
+/* Drops the stacks and functions of earlier generations. Not for a trace, whose calls it would
+ * lose. */
+void catalog_forget(struct catalog *catalog);
 
 /* A traced call is a node, known by its index. The root stands for no Python frame. */
 uint32_t catalog_root_call(struct catalog *catalog);

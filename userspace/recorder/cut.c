@@ -10,6 +10,8 @@ static void take_counter(void *context, const struct counter_key *key,
 	struct recorder *recorder = context;
 	const struct thread_by_id *entry = table_find(&recorder->threads, &key->thread_id);
 
+	if (entry && entry->thread->process->outside_since_ns)
+		return;
 	if (key->kind != TIME_GC_PAUSE)
 		ledger_add_counter(&recorder->ledger, key, counter);
 	else if (entry)
@@ -114,6 +116,20 @@ static void count_thread(struct recorder *recorder, struct followed_thread *thre
 	thread->fully_counted = thread->ended && clock.ended;
 }
 
+/* For a process that has left the scope. Its clock runs on, in case it comes back. */
+static void discard_thread_time(struct recorder *recorder, struct followed_thread *thread,
+				uint64_t cut_ns)
+{
+	struct ledger kept = recorder->ledger;
+	struct thread_events events = thread->events;
+
+	ledger_init(&recorder->ledger);
+	count_thread(recorder, thread, cut_ns);
+	ledger_clear(&recorder->ledger);
+	recorder->ledger = kept;
+	thread->events = events;
+}
+
 void cut_counters(struct recorder *recorder)
 {
 	recorder_look(recorder);
@@ -129,8 +145,15 @@ void cut_counters(struct recorder *recorder)
 	recorder_look(recorder);
 	probe_drain_old_counters(recorder->probe, take_counter, recorder);
 	table_for_each(struct thread_by_id, entry, &recorder->threads) {
-		if (!entry->thread->fully_counted)
+		if (!entry->thread->fully_counted && entry->thread->process->outside_since_ns)
+			discard_thread_time(recorder, entry->thread, cut_ns);
+		else if (!entry->thread->fully_counted)
 			count_thread(recorder, entry->thread, cut_ns);
 	}
+	programs_cut(recorder);
+	vec_for_each(process, &recorder->processes)
+		(*process)->outside_since_ns =
+			(*process)->has_left_scope ? (*process)->outside_since_ns ?: cut_ns : 0;
+	recorder->needs_cut = false;
 	recorder->last_cut_ns = cut_ns;
 }

@@ -10,6 +10,7 @@
 struct dumper {
 	struct snapshot *snapshot;
 	struct pid_list done;
+	struct py_binary_cache binaries;
 	struct walk *walk;
 	struct stack_record *previous;
 };
@@ -247,26 +248,67 @@ static void note_refusal(void *context, const struct failure *reason)
 	free(text);
 }
 
-bool dump_take(const struct pid_list *targets, bool with_tasks, struct snapshot *out,
-	       struct failure *failure)
+static struct dumper begin(bool with_tasks, struct snapshot *snapshot)
 {
 	struct dumper dumper = {
-		.snapshot = out,
+		.snapshot = snapshot,
 		.walk = walker_new(),
 		.previous = alloc_zeroed(1, sizeof(struct stack_record)),
 	};
+
+	*snapshot = (struct snapshot){ .profile = profile_new(), .has_tasks = with_tasks };
+	py_binary_cache_init(&dumper.binaries);
+	return dumper;
+}
+
+static void end(struct dumper *dumper)
+{
+	py_binary_cache_free(&dumper->binaries);
+	walker_free(dumper->walk);
+	free(dumper->previous);
+	free(dumper->done.pids.items);
+}
+
+bool dump_take(const struct pid_list *targets, bool with_tasks, struct snapshot *out,
+	       struct failure *failure)
+{
+	struct dumper dumper = begin(with_tasks, out);
 	struct family_visitor visitor = { read_process, note_refusal, &dumper };
-	struct py_binary_cache binaries;
 	bool taken = true;
 
-	*out = (struct snapshot){ .profile = profile_new(), .has_tasks = with_tasks };
-	py_binary_cache_init(&binaries);
 	vec_for_each(pid, &targets->pids)
 		taken = taken && proc_check_process(*pid, failure) &&
-			family_visit_python(*pid, &binaries, &visitor, failure);
-	py_binary_cache_free(&binaries);
-	walker_free(dumper.walk);
-	free(dumper.previous);
-	free(dumper.done.pids.items);
+			family_visit_python(*pid, &dumper.binaries, &visitor, failure);
+	end(&dumper);
 	return taken;
+}
+
+bool dump_take_scope(const struct scope *scope, bool with_tasks, struct snapshot *out,
+		     struct failure *failure)
+{
+	struct dumper dumper = begin(with_tasks, out);
+	struct pid_list members = { 0 };
+
+	scope_list(scope, &members);
+	failure_set(failure,
+		    "none of the %zu processes there is Python. 'pgrep -a python' lists those that "
+		    "are.",
+		    members.pids.count);
+	vec_for_each(pid, &members.pids) {
+		struct interpreter *interpreter;
+		struct failure reason;
+		enum interpreter_search result =
+			interpreter_find(*pid, &dumper.binaries, &interpreter, &reason);
+
+		if (interpreter)
+			read_process(&dumper, interpreter);
+		if (result == INTERPRETER_REFUSED || result == INTERPRETER_FORBIDDEN) {
+			note_refusal(&dumper, &reason);
+			*failure = reason;
+		}
+		interpreter_free(interpreter);
+	}
+	free(members.pids.items);
+	end(&dumper);
+	return out->processes.count;
 }

@@ -2,8 +2,11 @@
 #pragma once
 
 #include "profile/snapshot.h"
-#include "target/proc.h"
+#include "target/scope.h"
 
 /* Takes in the Python among the processes' descendants too. Free the snapshot either way. */
 bool dump_take(const struct pid_list *targets, bool with_tasks, struct snapshot *out,
 	       struct failure *failure);
+/* Fails if it has no Python that can be read. */
+bool dump_take_scope(const struct scope *scope, bool with_tasks, struct snapshot *out,
+		     struct failure *failure);

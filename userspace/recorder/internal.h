@@ -9,6 +9,7 @@
 #include "recorder/catalog.h"
 #include "recorder/ledger.h"
 #include "recorder/recorder.h"
+#include "target/labels.h"
 #include "util/alloc.h"
 
 #define NEVER_NS UINT64_MAX
@@ -45,6 +46,13 @@ struct followed_process {
 	uint64_t start_time_ns;
 	uint64_t first_seen_ns;
 	char *command;
+	char comm[COMM_SZ + 1];
+	struct labels labels;
+	uint64_t labelled_image_id;
+	bool has_left_scope;
+	uint64_t outside_since_ns; /* the cut from which its time doesn't count; 0 while it does */
+	uint64_t sample_cnt;	   /* of its live threads, at the last tick */
+	uint64_t earlier_sample_cnt;
 	char python[sizeof(((struct py_binary *)0)->version)];
 
 	/* What was true of it when it was last examined. */
@@ -128,7 +136,39 @@ struct task_sampler {
 	uint64_t round_cnt;
 };
 
+struct candidate {
+	pid_t key;
+	uint64_t offered_ns;
+};
+
+struct discovery {
+	struct table candidates;
+	uint64_t next_scan_ns;
+	/* Beyond a burst of this, only processes that have lasted are examined. */
+	uint64_t debt_ns;
+	uint64_t repaid_at_ns;
+	struct interpreter *found; /* for the process that is being adopted */
+	struct table programs;	   /* of the open window */
+	struct table whole_programs;
+	uint64_t counted_unnamed_cnt;
+};
+
+struct health {
+	__typeof__(((struct recorder_health *)0)->unread) unread;
+	VEC(uint64_t) unread_start_ticks; /* beside those */
+	struct table told_commands;
+	uint64_t told_since_ns;
+	uint64_t cpu_change_cnt;
+	uint64_t kernel_memory_bytes;
+};
+
 struct recorder {
+	struct discovery discovery;
+	struct health health;
+	bool needs_cut;
+	bool needs_sweep;
+	uint32_t kept_entry_cnt; /* in the catalog, when it last forgot */
+	bool is_forgetting;	 /* BPF is sending again all that is still in use */
 	struct recorder_options options;
 	struct probe *probe;
 	struct probe_shared shared;
@@ -156,6 +196,7 @@ struct recorder {
 	struct ledger whole_ledger;   /* of the closed windows, if the options ask for it */
 	uint64_t sampled_overhead_ns; /* of the window, inside the function probes */
 	struct string_pool notes;
+	struct string_pool window_notes;
 	void (*on_note)(const char *note);
 	uint64_t counted_losses[KERNEL_LOSS_CNT];
 
@@ -170,6 +211,10 @@ struct recorder {
 
 void recorder_note(struct recorder *recorder, const char *format, ...)
 	__attribute__((format(printf, 2, 3)));
+
+/* For the open window alone. It is announced only with `is_news`. */
+void recorder_note_in_window(struct recorder *recorder, bool is_news, const char *format, ...)
+	__attribute__((format(printf, 3, 4)));
 
 static inline void recorder_look_again_at(struct recorder *recorder, uint64_t at_ns)
 {
@@ -187,7 +232,40 @@ void recorder_look(struct recorder *recorder);
 /* recorder.c: keeps the stack in the walk, with its names, and returns its id. */
 uint64_t recorder_keep_walked_stack(struct recorder *recorder);
 
+/* targets.c */
+void recorder_start_window(struct recorder *recorder);
+/* Takes the interpreter over, which may be NULL. *out is NULL if the process has gone. */
+bool targets_adopt(struct recorder *recorder, pid_t pid, struct interpreter *interpreter,
+		   bool awaits_exec, struct followed_process **out, struct failure *failure);
+
+/* discovery.c */
+void discovery_offer(struct recorder *recorder, pid_t pid);
+void discovery_look(struct recorder *recorder);
+/* Whether a process that was first seen then may be examined now. If not, it asks for a later look.
+ */
+bool discovery_may_examine(struct recorder *recorder, uint64_t seen_ns);
+void discovery_charge(struct recorder *recorder, uint64_t start_cpu_ns);
+
+/* programs.c: the CPU time of processes that are not followed. */
+void programs_init(struct recorder *recorder);
+void programs_cut(struct recorder *recorder);
+void programs_export(struct recorder *recorder, struct profile *profile, bool is_whole);
+void programs_end_window(struct recorder *recorder);
+void programs_free(struct recorder *recorder);
+uint32_t programs_add_node(struct profile *profile, const char *comm);
+
+/* health.c */
+void health_note_unread(struct recorder *recorder, pid_t pid, const char *reason);
+void health_check(struct recorder *recorder, bool closes_window);
+void health_free(struct recorder *recorder);
+
+/* forgetting.c: call it when the window's profile is built, before its ledger is cleared. */
+void forget_unused_stacks(struct recorder *recorder);
+
 /* processes.c */
+struct followed_process *processes_find(const struct recorder *recorder, pid_t pid);
+/* Reads its labels again, and whether it is still in the scope. */
+void process_read_labels(struct recorder *recorder, struct followed_process *process);
 void processes_update(struct recorder *recorder);
 void processes_retire_ended(struct recorder *recorder);
 void processes_tick(struct recorder *recorder);

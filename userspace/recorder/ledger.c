@@ -86,6 +86,13 @@ void ledger_add_ledger(struct ledger *ledger, const struct ledger *more)
 		account_of(ledger, &account->key)->total_ns += account->total_ns;
 }
 
+void ledger_visit_stacks(const struct ledger *ledger,
+			 void (*visit)(void *context, uint64_t stack_id), void *context)
+{
+	table_for_each(const struct entry, entry, &ledger->counters)
+		visit(context, entry->key.stack_id);
+}
+
 void ledger_settle(struct ledger *ledger, void (*take)(void *context, const struct ledger_share *),
 		   void *context)
 {

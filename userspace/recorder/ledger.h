@@ -35,6 +35,9 @@ void ledger_add_total(struct ledger *ledger, uint32_t thread_id, enum time_kind 
 		      uint32_t gc_generation, uint64_t time_ns);
 void ledger_add_ledger(struct ledger *ledger, const struct ledger *more);
 
+void ledger_visit_stacks(const struct ledger *ledger,
+			 void (*visit)(void *context, uint64_t stack_id), void *context);
+
 /* The shares of each total add up to it exactly. Call it once, then clear the ledger. */
 void ledger_settle(struct ledger *ledger, void (*take)(void *context, const struct ledger_share *),
 		   void *context);

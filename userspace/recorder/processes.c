@@ -7,6 +7,7 @@
 
 /* Probes take long to remove, so a child gets them only once it looks like staying. */
 #define GC_PROBES_CHILD_AGE_NS (500 * NS_PER_MS)
+#define GC_PROBES_MIN_CPU_NS (500 * NS_PER_MS)
 /* A program with a JIT of its own changes its mappings all the time. */
 #define EXAMINATIONS_PER_TICK 16
 
@@ -115,6 +116,50 @@ static void take_interpreter(struct recorder *recorder, struct followed_process 
 					 is_first_python);
 }
 
+void process_read_labels(struct recorder *recorder, struct followed_process *process)
+{
+	struct cgroups cgroups = cgroups_read(process->pid);
+	const char *cgroup = cgroups_main_path(&cgroups);
+	const struct scope *scope = recorder->options.scope;
+	bool has_left_scope = scope && !scope_has_cgroups(scope, &cgroups);
+	struct labels labels = { 0 };
+
+	/* A forked worker may have written its title over its environment, so it keeps its
+	 * parent's. */
+	if (cgroup && (process->labelled_image_id != process->image_id ||
+		       strcmp(cgroup, process->labels.values[FOUND_CGROUP] ?: "") != 0))
+		labels_read(&labels, process->pid, &cgroups, process->command);
+	/* If it has ended, the number may have meant another process. */
+	if (cgroup && read_once(process->slot->live_thread_cnt)) {
+		recorder->needs_cut |= has_left_scope != process->has_left_scope;
+		process->has_left_scope = has_left_scope;
+		if (labels.values[FOUND_CGROUP]) {
+			labels_free(&process->labels);
+			labels_copy(&process->labels, &labels);
+			process->labelled_image_id = process->image_id;
+		}
+	}
+	labels_free(&labels);
+	cgroups_free(&cgroups);
+}
+
+/* One that was found before the adoption counts if its memory is still there, and so the same. */
+static enum interpreter_search find_interpreter(struct recorder *recorder,
+						struct followed_process *process,
+						struct failure *failure)
+{
+	struct interpreter *found = recorder->discovery.found;
+	char byte;
+
+	if (!found || found->pid != process->pid || found->memory.fd < 0 ||
+	    !memory_read(&found->memory.reader, &byte, sizeof(byte), found->runtime.runtime_addr))
+		return interpreter_find(process->pid, &recorder->binaries, &process->interpreter,
+					failure);
+	process->interpreter = found;
+	recorder->discovery.found = NULL;
+	return INTERPRETER_FOUND;
+}
+
 static void examine(struct recorder *recorder, struct followed_process *process)
 {
 	struct process_slot *slot = process->slot;
@@ -125,8 +170,7 @@ static void examine(struct recorder *recorder, struct followed_process *process)
 	tasks_forget(process);
 	interpreter_free(process->interpreter);
 
-	enum interpreter_search result = interpreter_find(process->pid, &recorder->binaries,
-							  &process->interpreter, &failure);
+	enum interpreter_search result = find_interpreter(recorder, process, &failure);
 	char *command = proc_command_line(process->pid);
 
 	/* If it ended or changed meanwhile, the number may have meant another program. */
@@ -137,6 +181,8 @@ static void examine(struct recorder *recorder, struct followed_process *process)
 		return;
 	}
 	set_command(process, command);
+	if (!recorder->tracer)
+		process_read_labels(recorder, process);
 	process->known_not_python = result == INTERPRETER_ABSENT;
 	if (result == INTERPRETER_FOUND)
 		take_interpreter(recorder, process);
@@ -147,7 +193,7 @@ static void examine(struct recorder *recorder, struct followed_process *process)
 					       ? VERDICT_NOT_PYTHON
 					       : VERDICT_NOT_PYTHON_UNTIL_TICK;
 	else if (result == INTERPRETER_REFUSED || result == INTERPRETER_FORBIDDEN)
-		recorder_note(recorder, "No Python frames: %s", failure.text);
+		health_note_unread(recorder, process->pid, failure.text);
 }
 
 static struct followed_process *find_live_process(const struct recorder *recorder, uint64_t id)
@@ -155,6 +201,17 @@ static struct followed_process *find_live_process(const struct recorder *recorde
 	for (uint32_t i = 0; i < probe_process_slot_cnt(recorder->probe); i++) {
 		if (recorder->process_in_slot[i] && recorder->process_in_slot[i]->id == id)
 			return recorder->process_in_slot[i];
+	}
+	return NULL;
+}
+
+struct followed_process *processes_find(const struct recorder *recorder, pid_t pid)
+{
+	for (uint32_t i = 0; i < probe_process_slot_cnt(recorder->probe); i++) {
+		struct followed_process *process = recorder->process_in_slot[i];
+
+		if (process && process->pid == pid && read_once(process->slot->live_thread_cnt))
+			return process;
 	}
 	return NULL;
 }
@@ -169,6 +226,13 @@ static struct followed_process *follow(struct recorder *recorder, struct process
 	process->pid = (pid_t)slot->pid;
 	process->start_time_ns = slot->start_time_ns;
 	process->first_seen_ns = monotonic_ns();
+	memcpy(process->comm, slot->comm, COMM_SZ);
+	if (parent) {
+		labels_copy(&process->labels, &parent->labels);
+		process->labelled_image_id = slot->id;
+		process->has_left_scope = parent->has_left_scope;
+		process->outside_since_ns = parent->outside_since_ns;
+	}
 	/* In case it is gone before it can be examined. A process's first image has its own id. */
 	if (parent && read_once(slot->image_id) == slot->id) {
 		process->command = parent->command ? alloc_string(parent->command) : NULL;
@@ -184,6 +248,7 @@ static void note_exec(struct followed_process *process)
 {
 	const struct process_slot *slot = process->slot;
 
+	memcpy(process->comm, slot->comm, COMM_SZ);
 	set_command(process, text_from_bytes(slot->comm, strnlen(slot->comm, COMM_SZ)));
 	/* A child that forked only to run another program was never Python of its own. */
 	if (slot->parent_id && !process->gc_attachment &&
@@ -191,6 +256,16 @@ static void note_exec(struct followed_process *process)
 		process->python[0] = '\0';
 		process->gc_source = GC_SOURCE_NONE;
 	}
+}
+
+static bool needs_examining(const struct followed_process *process, uint64_t image_id)
+{
+	const struct process_slot *slot = process->slot;
+
+	return !process->ending &&
+	       (image_id != process->image_id ||
+		(!process->interpreter && slot->python_verdict != VERDICT_NOT_PYTHON_UNTIL_TICK &&
+		 read_once(slot->seen_code_pages) != process->code_pages));
 }
 
 void processes_update(struct recorder *recorder)
@@ -211,11 +286,17 @@ void processes_update(struct recorder *recorder)
 			continue;
 		if (image_id != process->image_id && image_id != slot->id)
 			note_exec(process);
-		if (!process->ending && (image_id != process->image_id ||
-					 (!process->interpreter &&
-					  slot->python_verdict != VERDICT_NOT_PYTHON_UNTIL_TICK &&
-					  read_once(slot->seen_code_pages) != process->code_pages)))
+		if (!needs_examining(process, image_id))
+			continue;
+		/* One that was adopted has been paid for. */
+		if (!slot->parent_id) {
 			examine(recorder, process);
+		} else if (discovery_may_examine(recorder, process->first_seen_ns)) {
+			uint64_t start_cpu_ns = thread_cpu_ns();
+
+			examine(recorder, process);
+			discovery_charge(recorder, start_cpu_ns);
+		}
 	}
 }
 
@@ -256,12 +337,37 @@ static void allow_examinations(struct followed_process *process)
 				    VERDICT_NOT_PYTHON);
 }
 
+static void count_samples(struct recorder *recorder)
+{
+	vec_for_each(process, &recorder->processes) {
+		(*process)->earlier_sample_cnt = (*process)->sample_cnt;
+		(*process)->sample_cnt = 0;
+	}
+	for (uint32_t i = 0; i < probe_thread_slot_cnt(recorder->probe); i++) {
+		struct followed_thread *thread = recorder->thread_in_slot[i];
+
+		if (thread)
+			thread->process->sample_cnt += read_once(thread->slot->sample_cnt);
+	}
+}
+
+/* There are few probes to go round, and many of a scope's processes hardly run. */
+static bool deserves_gc_probes(const struct recorder *recorder,
+			       const struct followed_process *process)
+{
+	return monotonic_ns() - process->first_seen_ns >= GC_PROBES_CHILD_AGE_NS &&
+	       (!recorder->options.scope ||
+		process->sample_cnt * NS_PER_S / recorder->options.sample_hz >=
+			GC_PROBES_MIN_CPU_NS);
+}
+
 void processes_tick(struct recorder *recorder)
 {
 	bool has_new_functions =
 		recorder->catalog.functions.count != recorder->function_cnt_at_roots;
 
 	recorder->function_cnt_at_roots = recorder->catalog.functions.count;
+	count_samples(recorder);
 	for (uint32_t i = 0; i < probe_process_slot_cnt(recorder->probe); i++) {
 		struct followed_process *process = recorder->process_in_slot[i];
 		const struct interpreter *interpreter = process_interpreter(process);
@@ -273,8 +379,9 @@ void processes_tick(struct recorder *recorder)
 		drop_silent_gc_probes(recorder, process);
 		/* A forked child's sys.path is nearly always its parent's. */
 		process->wants_settings |= has_new_functions && process->is_target;
-		note_jit(recorder, interpreter);
-		if (monotonic_ns() - process->first_seen_ns >= GC_PROBES_CHILD_AGE_NS)
+		if (process->sample_cnt != process->earlier_sample_cnt)
+			note_jit(recorder, interpreter);
+		if (deserves_gc_probes(recorder, process))
 			process_attach_gc_probes(recorder, process, interpreter->probes_fd, false);
 	}
 }
@@ -298,6 +405,7 @@ void process_free(struct recorder *recorder, struct followed_process *process)
 	detach_probes(recorder, process);
 	interpreter_free(process->interpreter);
 	tasks_forget(process);
+	labels_free(&process->labels);
 	free(process->command);
 	free(process);
 }

@@ -10,6 +10,7 @@
 
 /* However often BPF asks, which a storm of new threads does. */
 #define LOOK_MIN_INTERVAL_NS (2 * NS_PER_MS)
+#define LONG_RUN_LOOK_INTERVAL_NS (100 * NS_PER_MS)
 #define NOTES_MAX 32
 
 void recorder_note(struct recorder *recorder, const char *format, ...)
@@ -25,6 +26,22 @@ void recorder_note(struct recorder *recorder, const char *format, ...)
 
 	if (known_cnt <= NOTES_MAX && string_pool_intern(&recorder->notes, text) == known_cnt &&
 	    recorder->on_note)
+		recorder->on_note(text);
+}
+
+void recorder_note_in_window(struct recorder *recorder, bool is_news, const char *format, ...)
+{
+	char text[1024];
+	va_list args;
+
+	va_start(args, format);
+	vsnprintf(text, sizeof(text), format, args);
+	va_end(args);
+	if (recorder->window_notes.entries.count <= NOTES_MAX)
+		string_pool_intern(&recorder->window_notes, text);
+	else if (!recorder->options.runs_for_long)
+		return;
+	if (is_news && recorder->on_note)
 		recorder->on_note(text);
 }
 
@@ -59,7 +76,7 @@ static void take_code(struct recorder *recorder, const struct code_record *recor
 static void keep_stack(struct recorder *recorder, const struct stack_record *record)
 {
 	if (record->type == RECORD_TASKS)
-		task_stacks_add(&recorder->task_stacks, record);
+		task_stacks_add(&recorder->task_stacks, record, recorder->catalog.generation);
 	else
 		catalog_add_stack(&recorder->catalog, record);
 }
@@ -70,6 +87,8 @@ static void take_record(void *context, const void *record, size_t size)
 
 	if (*(const __u32 *)record == RECORD_CODE)
 		take_code(recorder, record, size);
+	else if (*(const __u32 *)record == RECORD_CANDIDATE)
+		discovery_offer(recorder, (pid_t)((const struct candidate_record *)record)->pid);
 	else
 		keep_stack(recorder, record);
 }
@@ -89,6 +108,7 @@ struct recorder *recorder_new(const struct recorder_options *options, struct fai
 	struct recorder *recorder = alloc_zeroed(1, sizeof(*recorder));
 	struct probe_options probe_options = {
 		.follows_tasks = options->follows_tasks && !options->trace,
+		.discovers = options->scope,
 		.sample_hz = options->sample_hz,
 		.counter_capacity = options->max_stacks,
 		.slot_capacity = options->max_threads,
@@ -124,6 +144,9 @@ struct recorder *recorder_new(const struct recorder_options *options, struct fai
 	ledger_init(&recorder->ledger);
 	ledger_init(&recorder->whole_ledger);
 	string_pool_init(&recorder->notes);
+	string_pool_init(&recorder->window_notes);
+	recorder->discovery.candidates = TABLE_OF(struct candidate);
+	programs_init(recorder);
 	return recorder;
 }
 
@@ -162,6 +185,10 @@ void recorder_free(struct recorder *recorder)
 	ledger_clear(&recorder->ledger);
 	ledger_clear(&recorder->whole_ledger);
 	string_pool_free(&recorder->notes);
+	string_pool_free(&recorder->window_notes);
+	table_clear(&recorder->discovery.candidates);
+	programs_free(recorder);
+	health_free(recorder);
 	free(recorder);
 }
 
@@ -181,12 +208,15 @@ void recorder_look(struct recorder *recorder)
 	processes_update(recorder);
 	threads_update(recorder);
 	probe_read_records(recorder->probe);
+	discovery_look(recorder);
 	if (recorder->tracer)
 		tracer_look(recorder);
 	sweep_blocked_threads(recorder, false);
 	tasks_sample(recorder, false);
-	if (ticks)
+	if (ticks) {
 		processes_tick(recorder);
+		health_check(recorder, false);
+	}
 	threads_read_names(recorder, false);
 	processes_learn_settings(recorder);
 	processes_retire_ended(recorder);
@@ -201,28 +231,46 @@ static bool wait_until(struct pollfd *fds, size_t fd_cnt, uint64_t until_ns)
 	return ppoll(fds, fd_cnt, &timeout, NULL) > 0;
 }
 
+/* A scope may get new processes at any time. */
+static bool has_nothing_to_follow(const struct recorder *recorder)
+{
+	return !recorder->live_process_cnt && !recorder->options.scope;
+}
+
+static uint64_t earliest_look_ns(const struct recorder *recorder)
+{
+	bool is_hurried = !recorder->options.runs_for_long || recorder->needs_sweep ||
+			  read_once(recorder->shared.control->sweeping);
+	uint64_t at_ns = recorder->last_look_ns +
+			 (is_hurried ? LOOK_MIN_INTERVAL_NS : LONG_RUN_LOOK_INTERVAL_NS);
+
+	if (recorder_samples_tasks(recorder))
+		at_ns = min_u64(at_ns, max_u64(recorder->task_sampler.next_ns,
+					       recorder->last_look_ns + LOOK_MIN_INTERVAL_NS));
+	return at_ns;
+}
+
 enum recorder_event recorder_run(struct recorder *recorder, uint64_t deadline_ns, int fd)
 {
 	struct pollfd fds[] = { { fd, POLLIN, 0 }, { probe_wake_fd(recorder->probe), POLLIN, 0 } };
 
 	for (;;) {
 		/* A last child may have taken a slot behind the look that saw its parent end. */
-		if (!recorder->live_process_cnt)
+		if (has_nothing_to_follow(recorder))
 			recorder_look(recorder);
-		if (!recorder->live_process_cnt)
+		if (has_nothing_to_follow(recorder))
 			return RECORDER_TARGETS_ENDED;
 		if (recorder->tracer && recorder->tracer->must_stop)
 			return RECORDER_MUST_STOP;
 		if (monotonic_ns() >= deadline_ns)
 			return RECORDER_DEADLINE;
 		wait_until(fds, ARRAY_LEN(fds), min_u64(recorder->next_look_ns, deadline_ns));
-		if (wait_until(fds, 1,
-			       min_u64(recorder->last_look_ns + LOOK_MIN_INTERVAL_NS, deadline_ns)))
+		if (wait_until(fds, 1, min_u64(earliest_look_ns(recorder), deadline_ns)))
 			return RECORDER_FD_READABLE;
 		recorder_look(recorder);
 		if (recorder->tracer)
 			tracer_serve_requests(recorder);
-		if (probe_counters_are_filling(recorder->probe))
+		if (recorder->needs_cut || probe_counters_are_filling(recorder->probe))
 			cut_counters(recorder);
 	}
 }
@@ -287,9 +335,16 @@ struct profile *recorder_close_window(struct recorder *recorder)
 	threads_read_names(recorder, true);
 	processes_tick(recorder);
 	processes_learn_settings(recorder);
+	health_check(recorder, true);
 
 	struct profile *profile = window_build_profile(recorder);
 
+	programs_end_window(recorder);
+	if (recorder->options.runs_for_long) {
+		forget_unused_stacks(recorder);
+		string_pool_free(&recorder->window_notes);
+		string_pool_init(&recorder->window_notes);
+	}
 	if (recorder->options.keeps_whole)
 		keep_for_whole(recorder);
 	else

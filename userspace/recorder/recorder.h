@@ -2,6 +2,7 @@
 #pragma once
 
 #include "profile/profile.h"
+#include "target/scope.h"
 #include "util/failure.h"
 
 #include <sys/types.h>
@@ -26,7 +27,10 @@ struct recorder_options {
 	uint32_t sample_hz;
 	uint32_t max_stacks; /* counters that the kernel holds between two drains */
 	uint32_t max_threads;
-	bool follows_tasks; /* asyncio's */
+	bool follows_tasks;	   /* asyncio's */
+	const struct scope *scope; /* for recorder_watch_scope(), or NULL */
+	/* It looks around less often, spends little on brief processes, and forgets old stacks. */
+	bool runs_for_long;
 	bool keeps_whole; /* for recorder_build_whole(), when sampling. No thread is then forgotten
 			   */
 };
@@ -52,6 +56,22 @@ struct recorder_progress {
 	const char *refusal; /* why the first process that can't be traced can't; or NULL */
 };
 
+/* A Python that can't be read, or a process that can't be looked into. */
+struct unread_process {
+	pid_t pid;
+	char *command;
+	char *service; /* or NULL */
+	char *reason;
+};
+
+struct recorder_health {
+	uint32_t python_process_cnt;
+	uint32_t offline_cpu_cnt;
+	uint64_t cpu_change_cnt;
+	uint64_t kernel_memory_bytes;
+	VEC(struct unread_process) unread; /* those that live */
+};
+
 struct recorder *recorder_new(const struct recorder_options *options, struct failure *failure);
 void recorder_free(struct recorder *recorder);
 
@@ -64,6 +84,9 @@ bool recorder_attach(struct recorder *recorder, pid_t pid, struct failure *failu
 bool recorder_await_launch(struct recorder *recorder, pid_t pid, const char *program_path,
 			   struct failure *failure);
 
+/* Follows the Python processes in the options' scope, now and from now on. */
+bool recorder_watch_scope(struct recorder *recorder, struct failure *failure);
+
 /* For a command that gets the hook at launch: the library in its folder. */
 bool recorder_attach_hook(struct recorder *recorder, int library_fd, struct failure *failure);
 /* Call it when all the targets are in. A process that turns up later has started since. */
@@ -75,6 +98,8 @@ void recorder_watch_notes(struct recorder *recorder, void (*on_note)(const char 
 /* Records until one of the events. The deadline is on monotonic_ns(); fd may be -1. */
 enum recorder_event recorder_run(struct recorder *recorder, uint64_t deadline_ns, int fd);
 struct recorder_progress recorder_progress(const struct recorder *recorder);
+/* Its list is the recorder's, and lasts until that next runs or closes a window. */
+struct recorder_health recorder_health(const struct recorder *recorder);
 /* Ends the window, and begins the next at the same instant. The profile is the caller's. */
 struct profile *recorder_close_window(struct recorder *recorder);
 /*

@@ -115,6 +115,7 @@ void sweep_blocked_threads(struct recorder *recorder, bool all)
 		else
 			sweeps_again = true;
 	}
+	recorder->needs_sweep = sweeps_again;
 	if (sweeps_again)
 		recorder_look_again_at(recorder, start_ns + SWEEP_INTERVAL_NS);
 }

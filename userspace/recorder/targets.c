@@ -9,7 +9,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-static void start_window(struct recorder *recorder)
+void recorder_start_window(struct recorder *recorder)
 {
 	if (recorder->start_ns)
 		return;
@@ -19,7 +19,25 @@ static void start_window(struct recorder *recorder)
 	recorder->window_start_unix_ns = unix_ns();
 }
 
-/* Sets *out to NULL for a process that has gone. */
+bool targets_adopt(struct recorder *recorder, pid_t pid, struct interpreter *interpreter,
+		   bool awaits_exec, struct followed_process **out, struct failure *failure)
+{
+	recorder_start_window(recorder);
+
+	bool adopted = probe_adopt(recorder->probe, pid, interpreter ? &interpreter->runtime : NULL,
+				   awaits_exec, failure);
+	uint32_t index = recorder->shared.control->adopt_process_index;
+
+	recorder->discovery.found = interpreter;
+	processes_update(recorder);
+	interpreter_free(recorder->discovery.found);
+	recorder->discovery.found = NULL;
+	threads_update(recorder);
+	*out = index == NO_SLOT ? NULL : recorder->process_in_slot[index];
+	sweep_adopted_process(recorder, *out);
+	return adopted;
+}
+
 static bool adopt(struct recorder *recorder, pid_t pid, bool awaits_exec,
 		  struct followed_process **out, struct failure *failure)
 {
@@ -29,17 +47,9 @@ static bool adopt(struct recorder *recorder, pid_t pid, bool awaits_exec,
 	/* Known beforehand, so that its first samples and waits can be read. */
 	if (!awaits_exec)
 		interpreter_find(pid, &recorder->binaries, &interpreter, &ignored);
-	start_window(recorder);
 
-	bool adopted = probe_adopt(recorder->probe, pid, interpreter ? &interpreter->runtime : NULL,
-				   awaits_exec, failure);
-	uint32_t index = recorder->shared.control->adopt_process_index;
+	bool adopted = targets_adopt(recorder, pid, interpreter, awaits_exec, out, failure);
 
-	interpreter_free(interpreter);
-	processes_update(recorder);
-	threads_update(recorder);
-	*out = index == NO_SLOT ? NULL : recorder->process_in_slot[index];
-	sweep_adopted_process(recorder, *out);
 	if (*out)
 		(*out)->is_target = true;
 	return adopted;

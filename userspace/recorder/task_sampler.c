@@ -10,8 +10,6 @@
 #include "util/duration.h"
 #include "walk/futures.h"
 
-#include <time.h>
-
 #define DRAWS_PER_ROUND 8
 /* A draw that has found many tasks to be done is made again without them. */
 #define PASSES_MAX 4
@@ -195,14 +193,6 @@ static void sample_process(struct recorder *recorder, struct followed_process *p
 		add_drawn(&round, any_loop_thread(&round), 0, 0);
 }
 
-static uint64_t own_cpu_ns(void)
-{
-	struct timespec time;
-
-	clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
-	return (uint64_t)time.tv_sec * NS_PER_S + (uint64_t)time.tv_nsec;
-}
-
 /* At a random time, so that it can't fall in step with the program. */
 static void plan_round(struct task_sampler *sampler, uint32_t sample_hz, uint64_t cost_ns)
 {
@@ -239,19 +229,20 @@ void tasks_sample(struct recorder *recorder, bool now)
 		sampler->last_ns = recorder->start_ns;
 	}
 	if (now || now_ns >= sampler->next_ns) {
-		uint64_t start_cpu_ns = own_cpu_ns();
+		uint64_t start_cpu_ns = thread_cpu_ns();
 		uint64_t gap_ns = excess_u64(now_ns, sampler->last_ns);
 		uint64_t earlier_ns = sampler->round_cnt++ ? gap_ns / 2 : 0;
 
 		count_drawn(recorder, earlier_ns, false);
 		sampler->drawn.count = 0;
 		for (uint32_t i = 0; i < probe_process_slot_cnt(recorder->probe); i++) {
-			if (recorder->process_in_slot[i])
+			if (recorder->process_in_slot[i] &&
+			    !recorder->process_in_slot[i]->has_left_scope)
 				sample_process(recorder, recorder->process_in_slot[i]);
 		}
 		count_drawn(recorder, gap_ns - earlier_ns, true);
 		sampler->last_ns = now_ns;
-		plan_round(sampler, recorder->options.sample_hz, own_cpu_ns() - start_cpu_ns);
+		plan_round(sampler, recorder->options.sample_hz, thread_cpu_ns() - start_cpu_ns);
 	}
 	recorder_look_again_at(recorder, sampler->next_ns);
 }

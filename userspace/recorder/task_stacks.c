@@ -11,14 +11,39 @@ struct builder {
 	struct exported_stack stack;
 };
 
-void task_stacks_add(struct table *stacks, const struct stack_record *record)
+void task_stacks_add(struct table *stacks, const struct stack_record *record, uint32_t generation)
 {
-	if (record->frame_cnt < 2 || table_find(stacks, &record->stack_id))
+	if (record->frame_cnt < 2)
 		return;
-	*(struct task_stack *)table_upsert(stacks, &record->stack_id) =
-		(struct task_stack){ record->stack_id, record->end, record->frame_cnt,
-				     alloc_copy(record->frames,
-						record->frame_cnt * sizeof(*record->frames)) };
+
+	struct task_stack *stack = table_upsert(stacks, &record->stack_id);
+
+	if (!stack->links)
+		*stack = (struct task_stack){
+			record->stack_id, record->end, record->frame_cnt,
+			alloc_copy(record->frames, record->frame_cnt * sizeof(*record->frames))
+		};
+	stack->generation = generation;
+}
+
+void task_stacks_forget(struct table *stacks, struct catalog *catalog)
+{
+	struct table kept = TABLE_OF(struct task_stack);
+
+	table_for_each(struct task_stack, stack, stacks) {
+		if (stack->generation != catalog->generation)
+			continue;
+		catalog_keep_stack(catalog, task_stack_thread_stack_id(stack));
+		for (const struct raw_frame *link = stack->links;
+		     link < stack->links + stack->link_cnt; link++) {
+			if (link->instruction_off > LINK_LAST || link->instruction_off == LINK_TASK)
+				catalog_function(catalog, link->function_id);
+		}
+		*(struct task_stack *)table_upsert(&kept, &stack->key) = *stack;
+		stack->links = NULL;
+	}
+	task_stacks_free(stacks);
+	*stacks = kept;
 }
 
 void task_stacks_free(struct table *stacks)

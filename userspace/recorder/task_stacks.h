@@ -9,10 +9,13 @@ struct task_stack {
 	enum stack_end end;
 	uint32_t link_cnt;
 	struct raw_frame *links;
+	uint32_t generation; /* the catalog's */
 };
 
 /* These take a table of struct task_stack. The names of its frames go in the catalog. */
-void task_stacks_add(struct table *stacks, const struct stack_record *record);
+void task_stacks_add(struct table *stacks, const struct stack_record *record, uint32_t generation);
+/* Drops those of earlier generations, and has the catalog keep what the others need. */
+void task_stacks_forget(struct table *stacks, struct catalog *catalog);
 void task_stacks_free(struct table *stacks);
 
 /* 0 for a suspended task. */

@@ -182,6 +182,10 @@ static void add_share(struct window *window, const struct ledger_share *share, b
 		stack.node =
 			profile_add_stack_under(window->profile, FRAME_NAME_INFERRED, stack.node);
 	}
+	if (!*thread->process->python && window->recorder->shared.control->counts_programs)
+		stack = (struct exported_stack){ programs_add_node(window->profile,
+								   thread->process->comm),
+						 .poll_purpose = POLL_FOR_IO };
 	if (is_untraced_wait(window, thread, share, &stack)) {
 		stack.node =
 			profile_add_named_node(window->profile, ROOT_NODE, FRAME_NAME_UNTRACED);
@@ -291,6 +295,7 @@ static uint32_t add_process(struct window *window, const struct followed_process
 	process->command = profile_intern(profile, source->command ? source->command : "");
 	process->python = profile_intern(profile, source->python);
 	process->gc_source = source->gc_source;
+	labels_add_to_profile(&source->labels, profile, index);
 	if (window->recorder->tracer && !source->has_sampled_times)
 		process->gc_source = source->was_traced ? GC_SOURCE_PROBES : GC_SOURCE_NONE;
 	window->infers_gc |= process->gc_source == GC_SOURCE_MEMORY;
@@ -338,6 +343,11 @@ static void add_thread(struct window *window, struct followed_thread *source)
 
 static bool has_any_time(const struct recorder *recorder, const struct followed_thread *thread)
 {
+	uint64_t outside_since_ns = thread->process->outside_since_ns;
+
+	if (outside_since_ns && outside_since_ns <= recorder->window_start_ns &&
+	    !recorder->options.keeps_whole)
+		return false;
 	if (thread->calls.has_any || !counts_untraced_time(recorder, thread->process))
 		return thread->calls.has_any;
 	for (int kind = 0; kind < TIME_KIND_SLOTS; kind++) {
@@ -412,6 +422,9 @@ static void add_caveats(struct window *window)
 	}
 	for (uint32_t i = 1; i < recorder->notes.entries.count; i++)
 		profile_add_remark(profile, &profile->notes, string_pool_at(&recorder->notes, i));
+	for (uint32_t i = 1; i < recorder->window_notes.entries.count; i++)
+		profile_add_remark(profile, &profile->notes,
+				   string_pool_at(&recorder->window_notes, i));
 }
 
 static void add_trace(struct window *window)
@@ -456,6 +469,7 @@ static struct profile *build(struct recorder *recorder, struct ledger *ledger, b
 	lending_settle(&window.lending, take_borrowed_share, &window);
 	if (recorder->tracer)
 		add_trace(&window);
+	programs_export(recorder, profile, is_whole);
 	add_caveats(&window);
 	catalog_export_free(window.export);
 	return profile;

@@ -7,6 +7,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/openat2.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -14,6 +15,8 @@
 #define ENVIRONMENT_MAX_BYTES (256UL * 1024)
 #define CHILDREN_MAX_BYTES (256UL * 1024)
 #define STATUS_MAX_BYTES 8192
+#define STAT_NAME_FIELD 2
+#define STAT_START_FIELD 22
 
 struct proc_path proc_path(pid_t pid, const char *file)
 {
@@ -149,19 +152,33 @@ char *proc_command_line(pid_t pid)
 	return line;
 }
 
+struct proc_words proc_read_environment(pid_t pid)
+{
+	struct proc_words words = { 0 };
+
+	words.bytes =
+		file_read_start(proc_path(pid, "environ").text, ENVIRONMENT_MAX_BYTES, &words.size);
+	return words;
+}
+
+const char *proc_find_variable(struct proc_words environment, const char *name)
+{
+	for (char *at = environment.bytes; at && at < environment.bytes + environment.size;
+	     at += strlen(at) + 1) {
+		if (text_starts_with(at, name) && at[strlen(name)] == '=')
+			return at + strlen(name) + 1;
+	}
+	return NULL;
+}
+
 char *proc_environment_value(pid_t pid, const char *name)
 {
-	size_t size;
-	char *entries =
-		file_read_start(proc_path(pid, "environ").text, ENVIRONMENT_MAX_BYTES, &size);
-	char *value = NULL;
+	struct proc_words environment = proc_read_environment(pid);
+	const char *value = proc_find_variable(environment, name);
+	char *copy = value ? alloc_string(value) : NULL;
 
-	for (char *at = entries; at && at < entries + size && !value; at += strlen(at) + 1) {
-		if (text_starts_with(at, name) && at[strlen(name)] == '=')
-			value = alloc_string(at + strlen(name) + 1);
-	}
-	free(entries);
-	return value;
+	free(environment.bytes);
+	return copy;
 }
 
 static void list_numbered_entries(const char *path, struct pid_list *out)
@@ -178,6 +195,11 @@ static void list_numbered_entries(const char *path, struct pid_list *out)
 		closedir(folder);
 }
 
+void proc_list_processes(struct pid_list *out)
+{
+	list_numbered_entries("/proc", out);
+}
+
 void proc_list_threads(pid_t pid, struct pid_list *out)
 {
 	list_numbered_entries(proc_path(pid, "task").text, out);
@@ -188,6 +210,22 @@ static bool is_alive(pid_t tid)
 	struct proc_status status;
 
 	return proc_read_status(tid, &status) && status.state != 'Z' && status.state != 'X';
+}
+
+uint64_t proc_start_ticks(pid_t pid)
+{
+	char *line = file_read_start(proc_path(pid, "stat").text, STATUS_MAX_BYTES, NULL);
+	/* The name, which is in brackets, may have any character. */
+	const char *at = line ? strrchr(line, ')') : NULL;
+	bool is_gone = !at || at[1] != ' ' || at[2] == 'Z' || at[2] == 'X';
+
+	for (int field = STAT_NAME_FIELD; !is_gone && at && field < STAT_START_FIELD; field++)
+		at = strchr(at + 1, ' ');
+
+	uint64_t ticks = is_gone || !at ? 0 : strtoull(at, NULL, 10) + 1;
+
+	free(line);
+	return ticks;
 }
 
 pid_t proc_live_thread(pid_t pid)
@@ -245,7 +283,7 @@ void proc_append_children(pid_t pid, struct pid_list *list)
 			append_thread_children(pid, *tid, list);
 	} else {
 		/* A kernel without CONFIG_PROC_CHILDREN only tells each process's parent. */
-		list_numbered_entries("/proc", &candidates);
+		proc_list_processes(&candidates);
 		vec_for_each(other, &candidates.pids) {
 			if (proc_read_status(*other, &status) && status.parent_pid == pid)
 				append_child(list, *other);
@@ -256,7 +294,8 @@ void proc_append_children(pid_t pid, struct pid_list *list)
 
 int proc_find_in_root(pid_t pid, const char *path)
 {
-	struct open_how how = { .flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT };
+	struct open_how how = { .flags = O_PATH | O_CLOEXEC,
+				.resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS };
 	int root_fd = open(proc_path(pid, "root").text, O_PATH | O_CLOEXEC);
 
 	if (root_fd < 0)
@@ -266,6 +305,23 @@ int proc_find_in_root(pid_t pid, const char *path)
 
 	close(root_fd);
 	return fd;
+}
+
+char *proc_read_in_root(pid_t pid, const char *path, size_t max_sz)
+{
+	int path_fd = proc_find_in_root(pid, path);
+	struct stat status;
+	char own_path[32];
+	char *text = NULL;
+
+	if (path_fd < 0)
+		return NULL;
+	/* A device or a pipe in its place is never opened. One of /proc's has no size. */
+	snprintf(own_path, sizeof(own_path), "/proc/self/fd/%d", path_fd);
+	if (!fstat(path_fd, &status) && S_ISREG(status.st_mode) && status.st_size)
+		text = file_read_start(own_path, max_sz, NULL);
+	close(path_fd);
+	return text;
 }
 
 static unsigned long long read_status_field(pid_t pid, const char *label, int base)

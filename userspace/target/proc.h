@@ -42,12 +42,24 @@ bool proc_check_process(pid_t pid, struct failure *failure);
 bool proc_read_status(pid_t tid, struct proc_status *out);
 enum thread_activity proc_read_blocking_call(pid_t tid, struct blocking_call *out);
 
+/* Texts that each end with a NUL. */
+struct proc_words {
+	char *bytes; /* for the caller to free, or NULL */
+	size_t size;
+};
+
+struct proc_words proc_read_environment(pid_t pid);
+const char *proc_find_variable(struct proc_words environment, const char *name);
+
 /* These return text for the caller to free, or NULL. */
 char *proc_command_line(pid_t pid);
 char *proc_environment_value(pid_t pid, const char *name);
 
+/* Tells a process from a later one with its id. 0 if there is none. */
+uint64_t proc_start_ticks(pid_t pid);
 /* The id to read a process by: its own, unless its first thread has exited and others live. */
 pid_t proc_live_thread(pid_t pid);
+void proc_list_processes(struct pid_list *out);
 void proc_list_threads(pid_t pid, struct pid_list *out);
 /* Appends the children that the list lacks. pitviper itself is left out. */
 void proc_append_children(pid_t pid, struct pid_list *list);
@@ -55,6 +67,8 @@ bool pid_list_has(const struct pid_list *list, pid_t pid);
 
 /* Returns an O_PATH descriptor, or -1. The process's symbolic links can't lead out of its root. */
 int proc_find_in_root(pid_t pid, const char *path);
+/* The start of a regular file there, for the caller to free, or NULL. */
+char *proc_read_in_root(pid_t pid, const char *path, size_t max_sz);
 /* It has a handler for it. */
 bool proc_takes_signal(pid_t pid, int signal_number);
 /* pitviper's heap and stack, and the memory that it shares with hooks. */

@@ -57,6 +57,10 @@ static void add_thread(struct process_group *group, const struct profile *profil
 	const struct process *process = profile_process(profile, thread->key.process);
 	struct subject_row row = { .subject = { process->key.pid, thread->key.tid } };
 
+	/* A program that is not followed has no threads to choose, and is a row among the
+	 * functions. */
+	if (!process->key.pid)
+		return;
 	if (!group->row.name) {
 		group->row.subject.pid = row.subject.pid;
 		group->row.name = without_folders(profile_string(profile, process->command));

@@ -16,6 +16,11 @@ static uint64_t read_clock_ns(clockid_t clock)
 	return now.tv_sec * NS_PER_S + now.tv_nsec;
 }
 
+uint64_t thread_cpu_ns(void)
+{
+	return read_clock_ns(CLOCK_THREAD_CPUTIME_ID);
+}
+
 /* A time namespace shifts this process's clock, but not BPF's. */
 static int64_t read_namespace_offset_ns(void)
 {

@@ -12,6 +12,7 @@ struct duration_text {
 /* The clock of bpf_ktime_get_ns(). */
 uint64_t monotonic_ns(void);
 uint64_t unix_ns(void);
+uint64_t thread_cpu_ns(void);
 
 /* Reads 30s, 1.5m, 200ms, 1h30m, or a bare number of seconds. It must be above zero. */
 bool duration_parse(const char *text, uint64_t *out_ns);

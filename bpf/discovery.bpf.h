@@ -1,0 +1,104 @@
+/*
+ * Watches the processes that are not followed. Those that may be Python are offered to the
+ * recorder, and the CPU time of all is sampled by their command's name.
+ */
+#pragma once
+
+#include "send.bpf.h"
+#include "task.bpf.h"
+
+/* A program with a JIT changes its mappings all the time, so each offer delays the next. */
+#define OFFER_DELAY_STEP_NS (20 * NS_PER_MS)
+#define OFFER_DELAY_MAX_STEPS 32
+
+struct offer_key {
+	__u64 start_time_ns;
+	__u64 pid;
+};
+
+struct offer {
+	__u64 stamp; /* of what the process was then */
+	__u64 next_ns;
+	__u64 count;
+};
+
+/* One that is evicted is just offered again. */
+struct {
+	__uint(type, BPF_MAP_TYPE_LRU_HASH);
+	__uint(max_entries, 1);
+	__type(key, struct offer_key);
+	__type(value, struct offer);
+} offers __weak SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(max_entries, 1);
+	__type(key, struct program_key);
+	__type(value, struct program_samples);
+} programs __weak SEC(".maps");
+
+static __always_inline bool is_watched(const struct task_struct *task)
+{
+	if (!control.pid_namespace_addr || !task->tgid || !BPF_CORE_READ(task, thread_pid) ||
+	    BPF_CORE_READ(task, thread_pid, level) < control.pid_level)
+		return false;
+
+	const struct upid *number = visible_number(task);
+
+	return (__u64)BPF_CORE_READ(number, ns) == control.pid_namespace_addr;
+}
+
+/* It differs for each combination of cgroups, of either version. */
+static __always_inline __u64 cgroups_id_of(const struct task_struct *task)
+{
+	return bpf_core_field_exists(task->cgroups) ? (__u64)BPF_CORE_READ(task, cgroups) : 0;
+}
+
+/* Of a process that is followed, only a change of cgroups is news. */
+static __always_inline void offer_process(const struct task_struct *task, bool is_followed)
+{
+	const struct task_struct *leader = task->group_leader;
+	__u64 code_pages = BPF_CORE_READ(task, mm, exec_vm);
+
+	if (!code_pages || task->flags & (PF_KTHREAD | PF_EXITING))
+		return;
+
+	struct candidate_record record = { RECORD_CANDIDATE, visible_id(leader) };
+	struct offer_key key = { leader->start_time, record.pid };
+	const struct offer *last = bpf_map_lookup_elem(&offers, &key);
+	struct offer offer = { cgroups_id_of(leader), bpf_ktime_get_ns(), 1 };
+
+	if (!is_followed)
+		offer.stamp = hash_step(offer.stamp + task->self_exec_id, code_pages);
+	if (last && (last->stamp == offer.stamp || offer.next_ns < last->next_ns))
+		return;
+	if (last)
+		offer.count = min_u64(last->count + 1, OFFER_DELAY_MAX_STEPS);
+	offer.next_ns += (offer.count - 1) * (offer.count - 1) * OFFER_DELAY_STEP_NS;
+	if (!send_record(&record, sizeof(record)))
+		return;
+	bpf_map_update_elem(&offers, &key, &offer, BPF_ANY);
+	wake_recorder();
+}
+
+static __always_inline void sample_program(const struct task_struct *task)
+{
+	struct program_key key = { .cgroups_id = cgroups_id_of(task),
+				   .epoch_parity = read_once(control.epoch) % 2 };
+	struct program_samples none = { 0 };
+
+	bpf_probe_read_kernel_str(key.comm, COMM_SZ, task->group_leader->comm);
+
+	struct program_samples *samples = bpf_map_lookup_elem(&programs, &key);
+
+	if (!samples) {
+		bpf_map_update_elem(&programs, &key, &none, BPF_NOEXIST);
+		samples = bpf_map_lookup_elem(&programs, &key);
+	}
+	if (!samples) {
+		__sync_fetch_and_add(&control.unnamed_sample_cnt, 1);
+		return;
+	}
+	__sync_fetch_and_add(&samples->count, 1);
+	samples->pid = visible_id(task->group_leader);
+}

@@ -1,0 +1,163 @@
+/*
+ * Finds the Python processes of a scope. BPF offers each process at its exec, when a sample finds
+ * that it has mapped more code or changed cgroups, and when a scan finds the same of an idle one.
+ */
+#include "recorder/internal.h"
+
+#include "util/duration.h"
+
+#include <unistd.h>
+
+/* For the dynamic linker to map libpython. */
+#define EXEC_SETTLING_NS (4 * NS_PER_MS)
+/* Scans come once a tick, or less often where they would take more than this part of a core. */
+#define SCAN_SHARE_PPM 300
+/* In a long recording, brief processes may take this part of a core, beyond a burst. */
+#define EXAMINING_SHARE_PPM 1000
+#define EXAMINING_BURST_NS (20 * NS_PER_MS)
+#define LASTING_NS NS_PER_S
+#define CANDIDATES_MAX 65536
+
+void discovery_offer(struct recorder *recorder, pid_t pid)
+{
+	struct table *candidates = &recorder->discovery.candidates;
+
+	if (pid != getpid() && candidates->count < CANDIDATES_MAX && !table_find(candidates, &pid))
+		((struct candidate *)table_upsert(candidates, &pid))->offered_ns = monotonic_ns();
+}
+
+bool discovery_may_examine(struct recorder *recorder, uint64_t seen_ns)
+{
+	if (!recorder->options.runs_for_long || recorder->discovery.debt_ns < EXAMINING_BURST_NS ||
+	    recorder->last_look_ns >= seen_ns + LASTING_NS)
+		return true;
+	recorder_look_again_at(recorder, seen_ns + LASTING_NS);
+	return false;
+}
+
+void discovery_charge(struct recorder *recorder, uint64_t start_cpu_ns)
+{
+	struct discovery *discovery = &recorder->discovery;
+
+	/* A storm of lasting processes, or the first scan, must not shut brief ones out for long.
+	 */
+	discovery->debt_ns = min_u64(discovery->debt_ns + thread_cpu_ns() - start_cpu_ns,
+				     EXAMINING_BURST_NS + EXAMINING_BURST_NS / 8);
+}
+
+static void repay(struct discovery *discovery, uint64_t now_ns)
+{
+	discovery->debt_ns =
+		excess_u64(discovery->debt_ns,
+			   (now_ns - discovery->repaid_at_ns) / 1000 * EXAMINING_SHARE_PPM / 1000);
+	discovery->repaid_at_ns = now_ns;
+}
+
+static void follow_python(struct recorder *recorder, pid_t pid, struct interpreter *interpreter)
+{
+	struct followed_process *process;
+	struct pid_list children = { 0 };
+	struct failure failure;
+
+	if (!targets_adopt(recorder, pid, interpreter, false, &process, &failure))
+		health_note_unread(recorder, pid, failure.text);
+	else if (!process && proc_check_process(pid, &failure) &&
+		 read_once(recorder->shared.control->lost[LOSS_THREADS_FULL]))
+		health_note_unread(recorder, pid,
+				   "there is no room to follow it. Raise --max-threads.");
+	/* Those that it forked before this had no exec to show them. */
+	if (process)
+		proc_append_children(pid, &children);
+	vec_for_each(child, &children.pids)
+		discovery_offer(recorder, *child);
+	free(children.pids.items);
+}
+
+static void examine_candidate(struct recorder *recorder, pid_t pid)
+{
+	struct followed_process *process = processes_find(recorder, pid);
+	struct interpreter *interpreter;
+	struct failure reason;
+
+	if (process) {
+		process_read_labels(recorder, process);
+		return;
+	}
+	if (!scope_has(recorder->options.scope, pid))
+		return;
+
+	enum interpreter_search result =
+		interpreter_find(pid, &recorder->binaries, &interpreter, &reason);
+
+	if (interpreter)
+		follow_python(recorder, pid, interpreter);
+	else if (result == INTERPRETER_REFUSED || result == INTERPRETER_FORBIDDEN)
+		health_note_unread(recorder, pid, reason.text);
+}
+
+static void examine_candidates(struct recorder *recorder, bool all)
+{
+	struct table waiting = recorder->discovery.candidates;
+
+	/* Examining one may offer more. */
+	recorder->discovery.candidates = TABLE_OF(struct candidate);
+	table_for_each(const struct candidate, candidate, &waiting) {
+		uint64_t due_ns = candidate->offered_ns + EXEC_SETTLING_NS;
+
+		if (all || (recorder->last_look_ns >= due_ns &&
+			    discovery_may_examine(recorder, candidate->offered_ns))) {
+			uint64_t start_cpu_ns = thread_cpu_ns();
+
+			examine_candidate(recorder, candidate->key);
+			discovery_charge(recorder, start_cpu_ns);
+			continue;
+		}
+		*(struct candidate *)table_upsert(&recorder->discovery.candidates,
+						  &candidate->key) = *candidate;
+	}
+	table_clear(&waiting);
+	table_for_each(const struct candidate, candidate, &recorder->discovery.candidates) {
+		if (recorder->last_look_ns < candidate->offered_ns + EXEC_SETTLING_NS)
+			recorder_look_again_at(recorder, candidate->offered_ns + EXEC_SETTLING_NS);
+	}
+}
+
+static bool scan(struct recorder *recorder, struct failure *failure)
+{
+	uint64_t start_cpu_ns = thread_cpu_ns();
+	bool has_scanned = probe_scan(recorder->probe, failure);
+
+	recorder->discovery.next_scan_ns =
+		monotonic_ns() +
+		max_u64(TICK_NS, (thread_cpu_ns() - start_cpu_ns) * 1000000 / SCAN_SHARE_PPM);
+	probe_read_records(recorder->probe);
+	return has_scanned;
+}
+
+void discovery_look(struct recorder *recorder)
+{
+	struct discovery *discovery = &recorder->discovery;
+	struct failure failure;
+
+	repay(discovery, recorder->last_look_ns);
+	if (!discovery->next_scan_ns)
+		return;
+	if (recorder->last_look_ns >= discovery->next_scan_ns && !scan(recorder, &failure))
+		recorder_note(recorder, "Idle processes may be missed: %s", failure.text);
+	examine_candidates(recorder, false);
+	recorder_look_again_at(recorder, discovery->next_scan_ns);
+}
+
+bool recorder_watch_scope(struct recorder *recorder, struct failure *failure)
+{
+	recorder->shared.control->counts_programs = recorder->options.scope->is_all;
+	recorder_start_window(recorder);
+	if (!scan(recorder, failure))
+		return false;
+	examine_candidates(recorder, true);
+	/* The first scan has every process to offer, and says little of what later ones cost. */
+	recorder->discovery.next_scan_ns = monotonic_ns() + TICK_NS;
+	recorder->discovery.debt_ns = 0;
+	recorder_look(recorder);
+	return true;
+}

@@ -1,0 +1,148 @@
+/* The CPU time of the processes that are not followed: samples, by command name and cgroups. */
+#include "recorder/internal.h"
+
+#include "util/text.h"
+
+#include <xxhash.h>
+
+#define UNNAMED_PROGRAMS "other programs"
+
+struct program {
+	struct program_key key; /* with no parity */
+	uint64_t sample_cnt;
+	struct labels labels;
+};
+
+void programs_init(struct recorder *recorder)
+{
+	recorder->discovery.programs = TABLE_OF(struct program);
+	recorder->discovery.whole_programs = TABLE_OF(struct program);
+}
+
+static void clear(struct table *programs)
+{
+	table_for_each(struct program, program, programs)
+		labels_free(&program->labels);
+	table_clear(programs);
+}
+
+void programs_free(struct recorder *recorder)
+{
+	clear(&recorder->discovery.programs);
+	clear(&recorder->discovery.whole_programs);
+}
+
+static char *name_of(const char *comm)
+{
+	return text_from_bytes(comm, strnlen(comm, COMM_SZ));
+}
+
+static void take_samples(void *context, const struct program_key *key,
+			 const struct program_samples *samples)
+{
+	struct recorder *recorder = context;
+	struct program_key own_key = *key;
+
+	own_key.epoch_parity = 0;
+
+	struct program *program = table_upsert(&recorder->discovery.programs, &own_key);
+
+	program->sample_cnt += samples->count;
+	if (program->labels.values[FOUND_CGROUP])
+		return;
+
+	struct cgroups cgroups = cgroups_read((pid_t)samples->pid);
+	char *name = name_of(key->comm);
+
+	labels_read(&program->labels, (pid_t)samples->pid, &cgroups, name);
+	cgroups_free(&cgroups);
+	free(name);
+}
+
+void programs_cut(struct recorder *recorder)
+{
+	struct discovery *discovery = &recorder->discovery;
+	uint64_t unnamed_cnt = read_once(recorder->shared.control->unnamed_sample_cnt);
+
+	if (!recorder->shared.control->counts_programs)
+		return;
+	probe_drain_old_programs(recorder->probe, take_samples, recorder);
+	if (unnamed_cnt > discovery->counted_unnamed_cnt)
+		take_samples(
+			recorder, &(struct program_key){ UNNAMED_PROGRAMS },
+			&(struct program_samples){ unnamed_cnt - discovery->counted_unnamed_cnt });
+	discovery->counted_unnamed_cnt = unnamed_cnt;
+}
+
+uint32_t programs_add_node(struct profile *profile, const char *comm)
+{
+	char *name = name_of(comm), *spelled = alloc_format("[%s]", name);
+	uint32_t node = profile_add_named_node(profile, ROOT_NODE, spelled);
+
+	free(name);
+	free(spelled);
+	return node;
+}
+
+/* In place of a start time. The same in every window, so that merged ones have one row for it. */
+static uint64_t identity_of(const struct program *program)
+{
+	const char *cgroup = program->labels.values[FOUND_CGROUP] ?: "";
+
+	return XXH3_64bits_withSeed(cgroup, strlen(cgroup),
+				    XXH3_64bits(program->key.comm, COMM_SZ));
+}
+
+static void export_program(const struct program *program, struct profile *profile)
+{
+	uint64_t identity = identity_of(program);
+	uint32_t process = table_intern(&profile->processes, &(struct process_key){ identity, 0 });
+	uint32_t thread =
+		table_intern(&profile->threads, &(struct thread_key){ identity, process, 0 });
+	char *name = name_of(program->key.comm);
+
+	((struct process *)table_at(&profile->processes, process))->command =
+		profile_intern(profile, name);
+	((struct thread *)table_at(&profile->threads, thread))->name =
+		profile_intern(profile, name);
+	labels_add_to_profile(&program->labels, profile, process);
+	profile_add_sample(
+		profile,
+		&(struct sample){
+			.key = { thread, programs_add_node(profile, program->key.comm), STATE_CPU },
+			.time_ns = program->sample_cnt * (NS_PER_S / profile->sample_hz),
+			.sample_cnt = program->sample_cnt,
+		});
+	free(name);
+}
+
+void programs_export(struct recorder *recorder, struct profile *profile, bool is_whole)
+{
+	const struct table *programs =
+		is_whole ? &recorder->discovery.whole_programs : &recorder->discovery.programs;
+	uint32_t earlier_cnt = profile->samples.count;
+
+	table_for_each(const struct program, program, programs)
+		export_program(program, profile);
+	for (uint32_t i = earlier_cnt;
+	     recorder_samples_tasks(recorder) && i < profile->samples.count; i++)
+		profile_add_task_sample(profile, table_at(&profile->samples, i));
+	if (programs->count)
+		profile_add_remark(profile, &profile->estimated, "programs");
+}
+
+void programs_end_window(struct recorder *recorder)
+{
+	table_for_each(const struct program, program, &recorder->discovery.programs) {
+		if (!recorder->options.keeps_whole)
+			break;
+
+		struct program *whole =
+			table_upsert(&recorder->discovery.whole_programs, &program->key);
+
+		if (!whole->sample_cnt)
+			labels_copy(&whole->labels, &program->labels);
+		whole->sample_cnt += program->sample_cnt;
+	}
+	clear(&recorder->discovery.programs);
+}

@@ -1,0 +1,232 @@
+#include "target/cgroups.h"
+
+#include "target/proc.h"
+#include "util/file.h"
+#include "util/text.h"
+
+#include <limits.h>
+#include <sys/stat.h>
+
+#define CGROUPS_MAX_BYTES (64UL * 1024)
+#define HEX_DIGITS "0123456789abcdef"
+#define POD_UID_CHARS 36
+#define STATIC_POD_UID_DIGITS 32
+
+struct cgroups cgroups_parse(char *text)
+{
+	struct cgroups cgroups = { text };
+
+	for (char *line; (line = strsep(&text, "\n"));) {
+		strsep(&line, ":");
+
+		const char *controllers = strsep(&line, ":");
+
+		if (line && *line == '/')
+			vec_push(&cgroups.list, (struct cgroup){ controllers, line });
+	}
+	return cgroups;
+}
+
+struct cgroups cgroups_read(pid_t pid)
+{
+	return cgroups_parse(
+		file_read_start(proc_path(pid, "cgroup").text, CGROUPS_MAX_BYTES, NULL));
+}
+
+void cgroups_free(struct cgroups *cgroups)
+{
+	free(cgroups->text);
+	free(cgroups->list.items);
+}
+
+/* Whether the first of the words, which commas divide, is in the list. */
+static bool lists_first_of(const char *list, const char *words)
+{
+	size_t size = strcspn(words, ",");
+
+	for (const char *at = list; at; at = strchr(at, ',')) {
+		at += *at == ',';
+		if (strcspn(at, ",") == size && !strncmp(at, words, size))
+			return true;
+	}
+	return false;
+}
+
+const char *cgroups_main_path(const struct cgroups *cgroups)
+{
+	static const char *const preferred[] = { "", "name=systemd", "cpu", "memory", NULL };
+
+	for (size_t i = 0; i < ARRAY_LEN(preferred); i++) {
+		vec_for_each(cgroup, &cgroups->list) {
+			if (cgroup->path[1] &&
+			    (!preferred[i] || lists_first_of(cgroup->controllers, preferred[i])))
+				return cgroup->path;
+		}
+	}
+	return cgroups->list.count ? "/" : NULL;
+}
+
+/* The innermost id: Docker's, containerd's, CRI-O's and podman's are alike but for what is around.
+ */
+static const char *find_container_id(const char *path)
+{
+	static const char monitor[] = "conmon-";
+	const size_t monitor_sz = strlen(monitor);
+	const char *found = NULL;
+
+	for (const char *at = path; *at;) {
+		size_t size = strspn(at, HEX_DIGITS);
+		bool is_monitor = (size_t)(at - path) >= monitor_sz &&
+				  text_starts_with(at - monitor_sz, monitor);
+
+		if (size == CONTAINER_ID_DIGITS && !is_monitor)
+			found = at;
+		at += size ?: 1;
+	}
+	return found;
+}
+
+char *cgroups_container_id(const struct cgroups *cgroups)
+{
+	vec_for_each(cgroup, &cgroups->list) {
+		const char *id = find_container_id(cgroup->path);
+
+		if (id)
+			return alloc_format("%.*s", CONTAINER_ID_DIGITS, id);
+	}
+	return NULL;
+}
+
+/* Under systemd's driver its dashes are underscores. */
+char *cgroups_pod_uid(const struct cgroups *cgroups)
+{
+	vec_for_each(cgroup, &cgroups->list) {
+		for (const char *at = cgroup->path; (at = strstr(at, "pod"));) {
+			bool starts_word = at[-1] == '/' || at[-1] == '-';
+			size_t size = strspn(at += strlen("pod"), HEX_DIGITS "-_");
+
+			if (!starts_word ||
+			    (size != POD_UID_CHARS && size != STATIC_POD_UID_DIGITS))
+				continue;
+
+			char *uid = alloc_format("%.*s", (int)size, at);
+
+			for (char *mark = uid; (mark = strchr(mark, '_'));)
+				*mark = '-';
+			return uid;
+		}
+	}
+	return NULL;
+}
+
+char *cgroups_systemd_service(const struct cgroups *cgroups)
+{
+	const char *path = cgroups_main_path(cgroups);
+	const char *name = path ? text_base_name(path) : "";
+
+	/* An instance of a template, such as web@8001, belongs to the service web. */
+	if (!text_ends_with(name, ".service") || text_starts_with(name, "user@"))
+		return NULL;
+	return alloc_format(
+		"%.*s", (int)min_u64(strcspn(name, "@"), strlen(name) - strlen(".service")), name);
+}
+
+/* A mount's root within its hierarchy, where it is mounted, and its controllers. */
+struct cgroup_mount {
+	char root[PATH_MAX];
+	char point[PATH_MAX];
+	char options[256];
+};
+
+static bool read_cgroup_mount(FILE *mounts, struct cgroup_mount *out)
+{
+	char *line = NULL, type[16];
+	size_t line_sz = 0;
+	bool found = false;
+
+	while (!found && getline(&line, &line_sz, mounts) > 0) {
+		const char *rest = strstr(line, " - cgroup");
+
+		found = rest &&
+			sscanf(line, "%*s %*s %*s %4095s %4095s", out->root, out->point) == 2 &&
+			sscanf(rest, " - %15s %*s %255s", type, out->options) == 2;
+	}
+	if (found && !strcmp(type, "cgroup2"))
+		out->options[0] = '\0';
+	free(line);
+	return found;
+}
+
+/* Returns the rest of the path, or NULL if it is not that folder or under it. */
+static const char *path_under(const char *path, const char *folder)
+{
+	size_t size = strcmp(folder, "/") ? strlen(folder) : 0;
+
+	return !strncmp(path, folder, size) && (!path[size] || path[size] == '/') ? path + size
+										  : NULL;
+}
+
+static bool is_in_mount(const struct cgroup_mount *mount, const char *path)
+{
+	const char *rest = path_under(path, mount->root);
+	char *folder = rest ? alloc_format("%s%s", mount->point, rest) : NULL;
+	struct stat status;
+	bool exists = folder && !stat(folder, &status) && S_ISDIR(status.st_mode);
+
+	free(folder);
+	return exists;
+}
+
+bool cgroup_tree_find(const char *given_path, struct cgroup_tree *out, struct failure *failure)
+{
+	FILE *mounts = fopen("/proc/self/mountinfo", "re");
+	char *real_path = *given_path == '/' ? realpath(given_path, NULL) : NULL;
+	char *path = alloc_format("%s%s", *given_path == '/' ? "" : "/", given_path);
+	struct cgroup_mount mount;
+	bool exists = false;
+
+	*out = (struct cgroup_tree){ 0 };
+	for (size_t size = strlen(path); size > 1 && path[size - 1] == '/';)
+		path[--size] = '\0';
+	while (mounts && !out->path && read_cgroup_mount(mounts, &mount)) {
+		const char *rest = real_path ? path_under(real_path, mount.point) : NULL;
+
+		exists |= is_in_mount(&mount, path);
+		if (!rest)
+			continue;
+		out->path = alloc_format("%s%s", *rest && !mount.root[1] ? "" : mount.root, rest);
+		out->mount_options = alloc_string(mount.options);
+		if (!is_in_mount(&mount, out->path))
+			cgroup_tree_free(out);
+	}
+	if (!out->path && exists)
+		out->path = alloc_string(path);
+	if (mounts)
+		fclose(mounts);
+	free(real_path);
+	free(path);
+	return out->path ||
+	       fail(failure,
+		    "there is no cgroup %.300s. Give a folder under /sys/fs/cgroup, or a path as "
+		    "/proc/PID/cgroup shows it, such as /system.slice/app.service.",
+		    given_path);
+}
+
+bool cgroup_tree_has(const struct cgroup_tree *tree, const struct cgroups *cgroups)
+{
+	vec_for_each(cgroup, &cgroups->list) {
+		if (path_under(cgroup->path, tree->path) &&
+		    !text_starts_with(cgroup->path + strlen(tree->path), "..") &&
+		    (!tree->mount_options ||
+		     lists_first_of(tree->mount_options, cgroup->controllers)))
+			return true;
+	}
+	return false;
+}
+
+void cgroup_tree_free(struct cgroup_tree *tree)
+{
+	free(tree->path);
+	free(tree->mount_options);
+	*tree = (struct cgroup_tree){ 0 };
+}

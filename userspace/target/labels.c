@@ -1,0 +1,198 @@
+#include "target/labels.h"
+
+#include "target/proc.h"
+#include "util/text.h"
+
+#include <dirent.h>
+
+#define LABEL_MAX_BYTES 1024
+/* The kubelet names each folder there NAMESPACE_POD_UID. */
+#define POD_LOGS_PATH "/var/log/pods"
+#define NAMESPACE_PATH "/var/run/secrets/kubernetes.io/serviceaccount/namespace"
+/* What Kubernetes makes the generated parts of names from. */
+#define GENERATED_CHARS "bcdfghjklmnpqrstvwxz2456789"
+#define POD_SUFFIX_CHARS 5
+#define TEMPLATE_HASH_MIN_CHARS 8
+
+static void set_part(struct labels *labels, enum found_label label, const char *text, size_t size)
+{
+	if (!labels->values[label] && size)
+		labels->values[label] = text_from_bytes(text, min_u64(size, LABEL_MAX_BYTES));
+}
+
+/* The first value that a label is given stays. */
+static void set(struct labels *labels, enum found_label label, const char *text)
+{
+	set_part(labels, label, text, text ? strlen(text) : 0);
+}
+
+static void set_and_free(struct labels *labels, enum found_label label, char *text)
+{
+	set(labels, label, text);
+	free(text);
+}
+
+static void read_pod_from_kubelet(struct labels *labels)
+{
+	DIR *folder = opendir(POD_LOGS_PATH);
+
+	for (const struct dirent *entry; folder && (entry = readdir(folder));) {
+		const char *pod = strchr(entry->d_name, '_'), *uid = strrchr(entry->d_name, '_');
+
+		if (pod == uid || strcmp(uid + 1, labels->values[FOUND_POD_UID]) != 0)
+			continue;
+		set_part(labels, FOUND_NAMESPACE, entry->d_name, pod - entry->d_name);
+		set_part(labels, FOUND_POD, pod + 1, uid - pod - 1);
+		break;
+	}
+	if (folder)
+		closedir(folder);
+}
+
+static void read_pod_from_process(struct labels *labels, pid_t pid, struct proc_words environment)
+{
+	set(labels, FOUND_POD, proc_find_variable(environment, "POD_NAME"));
+	set(labels, FOUND_NAMESPACE, proc_find_variable(environment, "POD_NAMESPACE"));
+	if (!labels->values[FOUND_POD_UID] &&
+	    !proc_find_variable(environment, "KUBERNETES_SERVICE_HOST"))
+		return;
+	set(labels, FOUND_POD, proc_find_variable(environment, "HOSTNAME"));
+	if (labels->values[FOUND_NAMESPACE])
+		return;
+
+	char *text = proc_read_in_root(pid, NAMESPACE_PATH, LABEL_MAX_BYTES);
+
+	set_part(labels, FOUND_NAMESPACE, text, text ? strcspn(text, "\r\n") : 0);
+	free(text);
+}
+
+static void read_service_from_attributes(struct labels *labels, const char *attributes)
+{
+	static const char key[] = "service.name=";
+
+	for (const char *at = attributes; at; at = strchr(at, ',')) {
+		at += strspn(at, ", ");
+		if (text_starts_with(at, key))
+			set_part(labels, FOUND_SERVICE, at + strlen(key),
+				 strcspn(at + strlen(key), ","));
+	}
+}
+
+/* Cuts off a last part that has only these characters, and this many. */
+static bool cut_suffix(char *name, const char *chars, size_t min_cnt, size_t max_cnt)
+{
+	char *dash = strrchr(name, '-');
+	size_t count = dash ? strlen(dash + 1) : 0;
+	bool is_suffix = dash > name && count >= min_cnt && count <= max_cnt &&
+			 strspn(dash + 1, chars) == count;
+
+	if (is_suffix)
+		*dash = '\0';
+	return is_suffix;
+}
+
+char *labels_service_of_pod(const char *pod)
+{
+	char *name = pod ? alloc_string(pod) : NULL;
+
+	/* A Deployment's has a hash before that, a CronJob's a time, and a StatefulSet's only a
+	 * number. */
+	if (name && !(cut_suffix(name, GENERATED_CHARS, POD_SUFFIX_CHARS, POD_SUFFIX_CHARS) &&
+		      cut_suffix(name, GENERATED_CHARS, TEMPLATE_HASH_MIN_CHARS, SIZE_MAX)))
+		cut_suffix(name, "0123456789", 1, SIZE_MAX);
+	return name;
+}
+
+static char *service_of_word(const char *word)
+{
+	char *copy = alloc_format("%.*s", (int)strcspn(word, " "), word);
+	const char *name = text_base_name(copy);
+	size_t size = strlen(name) -
+		      (text_ends_with(name, ".py") ? strlen(".py") : text_ends_with(name, ":"));
+	char *service = size ? alloc_format("%.*s", (int)size, name) : NULL;
+
+	free(copy);
+	return service;
+}
+
+static const char *next_word(const char *word)
+{
+	word += strcspn(word, " ");
+	return word + strspn(word, " ");
+}
+
+char *labels_service_of_command(const char *command)
+{
+	char *program = command ? service_of_word(command) : NULL;
+
+	if (!program || !text_starts_with(program, "python"))
+		return program;
+	for (const char *word = next_word(command); *word; word = next_word(word)) {
+		size_t flag_cnt = *word == '-' ? strcspn(word + 1, " cmWX") : 0;
+		char option = (char)(*word == '-' && word[1] != '-' ? word[1 + flag_cnt] : 0);
+		const char *value = option && option != ' ' ? word + 2 + flag_cnt : "";
+
+		if (option == 'c' ||
+		    (*word == '-' && !flag_cnt && (!option || option == ' ') && word[1] != '-'))
+			break;
+		if (*value == ' ')
+			word = value = next_word(word);
+		if (option == 'm' || (*word != '-' && option != 'W' && option != 'X')) {
+			free(program);
+			return service_of_word(option == 'm' ? value : word);
+		}
+	}
+	return program;
+}
+
+void labels_read(struct labels *labels, pid_t pid, const struct cgroups *cgroups,
+		 const char *command)
+{
+	struct proc_words environment = proc_read_environment(pid);
+
+	labels_free(labels);
+	set(labels, FOUND_CGROUP, cgroups_main_path(cgroups));
+	set_and_free(labels, FOUND_CONTAINER, cgroups_container_id(cgroups));
+	set_and_free(labels, FOUND_POD_UID, cgroups_pod_uid(cgroups));
+	if (labels->values[FOUND_POD_UID])
+		read_pod_from_kubelet(labels);
+	read_pod_from_process(labels, pid, environment);
+	set(labels, FOUND_SERVICE, proc_find_variable(environment, "OTEL_SERVICE_NAME"));
+	read_service_from_attributes(labels,
+				     proc_find_variable(environment, "OTEL_RESOURCE_ATTRIBUTES"));
+	set_and_free(labels, FOUND_SERVICE, labels_service_of_pod(labels->values[FOUND_POD]));
+	set_and_free(labels, FOUND_SERVICE, cgroups_systemd_service(cgroups));
+	set_and_free(labels, FOUND_SERVICE, labels_service_of_command(command));
+	free(environment.bytes);
+}
+
+void labels_copy(struct labels *labels, const struct labels *from)
+{
+	for (int label = 0; label < FOUND_LABEL_CNT; label++)
+		labels->values[label] =
+			from->values[label] ? alloc_string(from->values[label]) : NULL;
+}
+
+void labels_free(struct labels *labels)
+{
+	for (int label = 0; label < FOUND_LABEL_CNT; label++)
+		free(labels->values[label]);
+	*labels = (struct labels){ 0 };
+}
+
+void labels_add_to_profile(const struct labels *labels, struct profile *profile, uint32_t process)
+{
+	static const char *const names[FOUND_LABEL_CNT] = {
+		[FOUND_CGROUP] = LABEL_CGROUP,
+		[FOUND_CONTAINER] = LABEL_CONTAINER,
+		[FOUND_POD] = LABEL_POD,
+		[FOUND_POD_UID] = LABEL_POD_UID,
+		[FOUND_NAMESPACE] = LABEL_NAMESPACE,
+		[FOUND_SERVICE] = LABEL_SERVICE,
+	};
+
+	for (int label = 0; label < FOUND_LABEL_CNT; label++) {
+		if (labels->values[label])
+			profile_set_label(profile, process, names[label], labels->values[label]);
+	}
+}

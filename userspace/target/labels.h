@@ -1,0 +1,30 @@
+/* Where a process runs, and which service it is. Most of this is the process's own word. */
+#pragma once
+
+#include "profile/profile.h"
+#include "target/cgroups.h"
+
+enum found_label {
+	FOUND_CGROUP,
+	FOUND_CONTAINER,
+	FOUND_POD,
+	FOUND_POD_UID,
+	FOUND_NAMESPACE,
+	FOUND_SERVICE,
+	FOUND_LABEL_CNT,
+};
+
+struct labels {
+	char *values[FOUND_LABEL_CNT]; /* valid UTF-8, or NULL */
+};
+
+/* Replaces them all. `command` is the process's, with spaces between its words. */
+void labels_read(struct labels *labels, pid_t pid, const struct cgroups *cgroups,
+		 const char *command);
+void labels_copy(struct labels *labels, const struct labels *from);
+void labels_free(struct labels *labels);
+void labels_add_to_profile(const struct labels *labels, struct profile *profile, uint32_t process);
+
+/* These name a service, for the caller to free, or return NULL. */
+char *labels_service_of_command(const char *command);
+char *labels_service_of_pod(const char *pod);
