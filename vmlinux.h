@@ -26,7 +26,18 @@ struct sched_info {
 	unsigned long long run_delay;
 };
 
-struct css_set;
+struct kernfs_node {
+	__u64 id;
+};
+
+struct cgroup {
+	struct kernfs_node *kn;
+};
+
+struct css_set {
+	struct cgroup *dfl_cgrp;
+};
+
 struct pid_namespace;
 
 struct upid {

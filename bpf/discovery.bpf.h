@@ -48,10 +48,15 @@ static __always_inline bool is_watched(const struct task_struct *task)
 	return (__u64)BPF_CORE_READ(number, ns) == control.pid_namespace_addr;
 }
 
-/* It differs for each combination of cgroups, of either version. */
+/* It differs for each combination of cgroups, of either version. The address alone is reused. */
 static __always_inline __u64 cgroups_id_of(const struct task_struct *task)
 {
-	return bpf_core_field_exists(task->cgroups) ? (__u64)BPF_CORE_READ(task, cgroups) : 0;
+	if (!bpf_core_field_exists(task->cgroups))
+		return 0;
+
+	const struct css_set *cgroups = BPF_CORE_READ(task, cgroups);
+
+	return hash_step(BPF_CORE_READ(cgroups, dfl_cgrp, kn, id), (__u64)cgroups);
 }
 
 /* Of a process that is followed, only a change of cgroups is news. */
@@ -63,10 +68,11 @@ static __always_inline void offer_process(const struct task_struct *task, bool i
 	if (!code_pages || task->flags & (PF_KTHREAD | PF_EXITING))
 		return;
 
-	struct candidate_record record = { RECORD_CANDIDATE, visible_id(leader) };
+	struct candidate_record record = { RECORD_CANDIDATE, visible_id(leader),
+					   cgroups_id_of(leader) };
 	struct offer_key key = { leader->start_time, record.pid };
 	const struct offer *last = bpf_map_lookup_elem(&offers, &key);
-	struct offer offer = { cgroups_id_of(leader), bpf_ktime_get_ns(), 1 };
+	struct offer offer = { record.cgroups_id, bpf_ktime_get_ns(), 1 };
 
 	if (!is_followed)
 		offer.stamp = hash_step(offer.stamp + task->self_exec_id, code_pages);

@@ -117,6 +117,7 @@ SHARED_INLINE struct counter wait_amount(const struct wait_credit *credit, __u64
 struct candidate_record {
 	__u32 type;
 	__u32 pid;
+	__u64 cgroups_id;
 };
 
 /* CPU samples of the processes that are not followed. */

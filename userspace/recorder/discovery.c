@@ -18,12 +18,17 @@
 #define LASTING_NS NS_PER_S
 #define CANDIDATES_MAX 65536
 
-void discovery_offer(struct recorder *recorder, pid_t pid)
+void discovery_offer(struct recorder *recorder, pid_t pid, uint64_t cgroups_id)
 {
 	struct table *candidates = &recorder->discovery.candidates;
 
-	if (pid != getpid() && candidates->count < CANDIDATES_MAX && !table_find(candidates, &pid))
-		((struct candidate *)table_upsert(candidates, &pid))->offered_ns = monotonic_ns();
+	if (pid == getpid() || candidates->count >= CANDIDATES_MAX)
+		return;
+
+	struct candidate *candidate = table_upsert(candidates, &pid);
+
+	candidate->cgroups_id = cgroups_id;
+	candidate->offered_ns = candidate->offered_ns ?: monotonic_ns();
 }
 
 bool discovery_may_examine(struct recorder *recorder, uint64_t seen_ns)
@@ -69,7 +74,7 @@ static void follow_python(struct recorder *recorder, pid_t pid, struct interpret
 	if (process)
 		proc_append_children(pid, &children);
 	vec_for_each(child, &children.pids)
-		discovery_offer(recorder, *child);
+		discovery_offer(recorder, *child, 0);
 	free(children.pids.items);
 }
 
@@ -109,6 +114,9 @@ static void examine_candidates(struct recorder *recorder, bool all)
 			uint64_t start_cpu_ns = thread_cpu_ns();
 
 			examine_candidate(recorder, candidate->key);
+			if (!all)
+				programs_learn_cgroups(recorder, candidate->key,
+						       candidate->cgroups_id);
 			discovery_charge(recorder, start_cpu_ns);
 			continue;
 		}

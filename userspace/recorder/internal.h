@@ -138,6 +138,7 @@ struct task_sampler {
 
 struct candidate {
 	pid_t key;
+	uint64_t cgroups_id; /* 0 if it is not known */
 	uint64_t offered_ns;
 };
 
@@ -150,6 +151,7 @@ struct discovery {
 	struct interpreter *found; /* for the process that is being adopted */
 	struct table programs;	   /* of the open window */
 	struct table whole_programs;
+	struct table program_cgroups; /* likewise of the open window */
 	uint64_t counted_unnamed_cnt;
 };
 
@@ -239,7 +241,7 @@ bool targets_adopt(struct recorder *recorder, pid_t pid, struct interpreter *int
 		   bool awaits_exec, struct followed_process **out, struct failure *failure);
 
 /* discovery.c */
-void discovery_offer(struct recorder *recorder, pid_t pid);
+void discovery_offer(struct recorder *recorder, pid_t pid, uint64_t cgroups_id);
 void discovery_look(struct recorder *recorder);
 /* Whether a process that was first seen then may be examined now. If not, it asks for a later look.
  */
@@ -248,6 +250,8 @@ void discovery_charge(struct recorder *recorder, uint64_t start_cpu_ns);
 
 /* programs.c: the CPU time of processes that are not followed. */
 void programs_init(struct recorder *recorder);
+/* While it lives: by the next cut, a brief process has gone. */
+void programs_learn_cgroups(struct recorder *recorder, pid_t pid, uint64_t cgroups_id);
 void programs_cut(struct recorder *recorder);
 void programs_export(struct recorder *recorder, struct profile *profile, bool is_whole);
 void programs_end_window(struct recorder *recorder);

@@ -6,6 +6,7 @@
 #include <xxhash.h>
 
 #define UNNAMED_PROGRAMS "other programs"
+#define KNOWN_CGROUPS_MAX 4096
 
 struct program {
 	struct program_key key; /* with no parity */
@@ -13,9 +14,15 @@ struct program {
 	struct labels labels;
 };
 
+struct program_cgroups {
+	uint64_t key; /* their id */
+	char *text;   /* as /proc has it */
+};
+
 void programs_init(struct recorder *recorder)
 {
 	recorder->discovery.programs = TABLE_OF(struct program);
+	recorder->discovery.program_cgroups = TABLE_OF(struct program_cgroups);
 	recorder->discovery.whole_programs = TABLE_OF(struct program);
 }
 
@@ -26,8 +33,29 @@ static void clear(struct table *programs)
 	table_clear(programs);
 }
 
+static void forget_cgroups(struct recorder *recorder)
+{
+	table_for_each(struct program_cgroups, known, &recorder->discovery.program_cgroups)
+		free(known->text);
+	table_clear(&recorder->discovery.program_cgroups);
+}
+
+void programs_learn_cgroups(struct recorder *recorder, pid_t pid, uint64_t cgroups_id)
+{
+	struct table *all = &recorder->discovery.program_cgroups;
+
+	if (!cgroups_id || !recorder->shared.control->counts_programs ||
+	    all->count >= KNOWN_CGROUPS_MAX)
+		return;
+
+	struct program_cgroups *known = table_upsert(all, &cgroups_id);
+
+	known->text = known->text ?: cgroups_read_text(pid);
+}
+
 void programs_free(struct recorder *recorder)
 {
+	forget_cgroups(recorder);
 	clear(&recorder->discovery.programs);
 	clear(&recorder->discovery.whole_programs);
 }
@@ -51,7 +79,10 @@ static void take_samples(void *context, const struct program_key *key,
 	if (program->labels.values[FOUND_CGROUP])
 		return;
 
-	struct cgroups cgroups = cgroups_read((pid_t)samples->pid);
+	const struct program_cgroups *known =
+		table_find(&recorder->discovery.program_cgroups, &key->cgroups_id);
+	struct cgroups cgroups = known && known->text ? cgroups_parse(alloc_string(known->text))
+						      : cgroups_read((pid_t)samples->pid);
 	char *name = name_of(key->comm);
 
 	labels_read(&program->labels, (pid_t)samples->pid, &cgroups, name);
@@ -144,5 +175,6 @@ void programs_end_window(struct recorder *recorder)
 			labels_copy(&whole->labels, &program->labels);
 		whole->sample_cnt += program->sample_cnt;
 	}
+	forget_cgroups(recorder);
 	clear(&recorder->discovery.programs);
 }

@@ -81,6 +81,11 @@ static void keep_stack(struct recorder *recorder, const struct stack_record *rec
 		catalog_add_stack(&recorder->catalog, record);
 }
 
+static void take_candidate(struct recorder *recorder, const struct candidate_record *record)
+{
+	discovery_offer(recorder, (pid_t)record->pid, record->cgroups_id);
+}
+
 static void take_record(void *context, const void *record, size_t size)
 {
 	struct recorder *recorder = context;
@@ -88,7 +93,7 @@ static void take_record(void *context, const void *record, size_t size)
 	if (*(const __u32 *)record == RECORD_CODE)
 		take_code(recorder, record, size);
 	else if (*(const __u32 *)record == RECORD_CANDIDATE)
-		discovery_offer(recorder, (pid_t)((const struct candidate_record *)record)->pid);
+		take_candidate(recorder, record);
 	else
 		keep_stack(recorder, record);
 }

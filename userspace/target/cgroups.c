@@ -27,10 +27,14 @@ struct cgroups cgroups_parse(char *text)
 	return cgroups;
 }
 
+char *cgroups_read_text(pid_t pid)
+{
+	return file_read_start(proc_path(pid, "cgroup").text, CGROUPS_MAX_BYTES, NULL);
+}
+
 struct cgroups cgroups_read(pid_t pid)
 {
-	return cgroups_parse(
-		file_read_start(proc_path(pid, "cgroup").text, CGROUPS_MAX_BYTES, NULL));
+	return cgroups_parse(cgroups_read_text(pid));
 }
 
 void cgroups_free(struct cgroups *cgroups)

@@ -20,6 +20,8 @@ struct cgroups {
 
 /* They are empty if the process has gone. */
 struct cgroups cgroups_read(pid_t pid);
+/* For the caller to free, or NULL. */
+char *cgroups_read_text(pid_t pid);
 /* Takes over text in the form of /proc/PID/cgroup, which may be NULL. */
 struct cgroups cgroups_parse(char *text);
 void cgroups_free(struct cgroups *cgroups);

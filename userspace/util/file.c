@@ -54,5 +54,5 @@ char *file_read_start(const char *path, size_t max_sz, size_t *out_sz)
 	text[size] = '\0';
 	if (out_sz)
 		*out_sz = size;
-	return text;
+	return alloc_resize(text, size + 1, 1);
 }
