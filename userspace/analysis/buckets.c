@@ -44,8 +44,10 @@ static uint32_t package_of(struct sorter *sorter, const struct function *functio
 	if (function->key.kind == FRAME_NAMED) {
 		const char *name = profile_string(sorter->profile, function->key.name);
 
-		return strcmp(name, FRAME_NAME_OVERHEAD) ? UNDECIDED
-							 : string_pool_intern(&sorter->names, name);
+		/* A program that isn't Python is spelled [nginx]. */
+		return *name == '[' || !strcmp(name, FRAME_NAME_OVERHEAD)
+			       ? string_pool_intern(&sorter->names, name)
+			       : UNDECIDED;
 	}
 	if (text_starts_with(file, FROZEN_PREFIX))
 		start = file + strlen(FROZEN_PREFIX);

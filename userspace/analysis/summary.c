@@ -112,7 +112,8 @@ static void list_process(struct summary *summary, uint32_t index)
 	vec_push(&summary->processes, index);
 	if (source == GC_SOURCE_PROBES || source == GC_SOURCE_PROBES_LATE)
 		summary->has_gc_pauses = view_has_state(summary->view, STATE_GC) &&
-					 !summary->profile->is_filtered_by_stack;
+					 !summary->profile->is_filtered_by_stack &&
+					 !summary->profile->coverage.is_cut;
 	if (source == GC_SOURCE_MEMORY || source == GC_SOURCE_PROBES_LATE)
 		summary->gc_pauses_complete = false;
 }
@@ -128,7 +129,8 @@ static void list_threads(struct summary *summary, struct sums *sums)
 		const struct thread *thread = profile_thread(profile, i);
 
 		if (!view_has_thread(summary->view, profile, i) ||
-		    (profile->is_filtered_by_stack && !sums->threads[i].total_ns))
+		    ((profile->is_filtered_by_stack || profile->coverage.is_cut) &&
+		     !sums->threads[i].total_ns))
 			continue;
 		sums->threads[i].thread = i;
 		sums->threads[i].last_function = owners[thread->last_node];

@@ -206,6 +206,6 @@ int command_diff(int argc, char **argv)
 
 	if (status == OPTIONS_READ)
 		status = load_and_compare(argv[0], &request, &paths);
-	free(request.input.excludes.items);
+	input_request_free(&request.input);
 	return status;
 }

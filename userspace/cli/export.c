@@ -1,6 +1,7 @@
 #include "cli/commands.h"
 
 #include "analysis/fold.h"
+#include "cli/export_capture.h"
 #include "cli/input.h"
 #include "cli/input_coverage.h"
 #include "cli/messages.h"
@@ -15,7 +16,7 @@
 
 #include <unistd.h>
 
-#define FORMAT_LIST "collapsed, pprof, speedscope, pstats, callgrind, chrome or html"
+#define FORMAT_LIST "collapsed, pprof, speedscope, pstats, callgrind, chrome, html or capture"
 
 enum format {
 	FORMAT_COLLAPSED,
@@ -25,6 +26,7 @@ enum format {
 	FORMAT_CALLGRIND,
 	FORMAT_CHROME,
 	FORMAT_HTML,
+	FORMAT_CAPTURE,
 	FORMAT_NOT_GIVEN,
 };
 
@@ -36,6 +38,7 @@ static const char *const format_names[] = {
 	[FORMAT_CALLGRIND] = "callgrind",
 	[FORMAT_CHROME] = "chrome",
 	[FORMAT_HTML] = "html",
+	[FORMAT_CAPTURE] = "capture",
 };
 
 struct request {
@@ -106,11 +109,26 @@ static bool check_unit(const struct request *request, const struct profile *prof
 			     "their samples per second with --rate.");
 }
 
+static bool check_cut(const struct request *request, const struct profile *profile,
+		      struct failure *failure)
+{
+	bool needs_counts = request->format == FORMAT_PSTATS ||
+			    request->format == FORMAT_CALLGRIND ||
+			    request->format == FORMAT_CAPTURE;
+
+	return !needs_counts || !profile->coverage.is_cut ||
+	       fail(failure,
+		    "-f %s needs a trace's call counts, and a range of its timeline has none. "
+		    "Leave out --from and --to, or use -f html, speedscope or chrome.",
+		    format_names[request->format]);
+}
+
 static void write_page(FILE *out, const struct request *request, const struct profile *profile)
 {
 	const struct input_request *input = &request->input;
 	struct html_reshaping reshaping = { input->root, input->excludes.items,
-					    input->excludes.count, request->folds };
+					    input->excludes.count, request->folds,
+					    &input->conditions };
 
 	html_write(out, profile, &input->view, &reshaping);
 }
@@ -133,17 +151,19 @@ static void write_format(FILE *out, const struct request *request, const struct 
 		chrome_write(out, profile, &request->input.view, request->whole_paths);
 }
 
-static int export(const char *command, const struct request *request, const struct profile *profile)
+static int export(const char *command, const struct request *request, struct profile *profile)
 {
+	bool is_capture = request->format == FORMAT_CAPTURE;
 	bool is_binary = request->format == FORMAT_PSTATS || request->format == FORMAT_PPROF;
 	struct failure failure;
 	struct output output;
 
 	if (!check_fold(request, profile, &failure) || !check_unit(request, profile, &failure) ||
+	    !check_cut(request, profile, &failure) ||
 	    !check_has_content(request, profile, &failure) ||
-	    !output_open(&output, request->output_path, false, &failure))
+	    !output_open(&output, request->output_path, is_capture, &failure))
 		return say_failure(&failure);
-	if (is_binary && isatty(fileno(output.file))) {
+	if ((is_binary || is_capture) && isatty(fileno(output.file))) {
 		output_discard(&output);
 		failure_set(&failure,
 			    "a %s file is binary. Redirect standard output, or give -o FILE.",
@@ -153,7 +173,12 @@ static int export(const char *command, const struct request *request, const stru
 	/* The formats have no place for it. */
 	if (is_binary && profile_is_estimated(profile, "calls"))
 		say("the call counts are not exact. 'pitviper report' says why.");
-	write_format(output.file, request, profile);
+	if (!is_capture) {
+		write_format(output.file, request, profile);
+	} else if (!export_capture_write(output.file, profile, &request->input, &failure)) {
+		output_discard(&output);
+		return say_failure(&failure);
+	}
 	return output_commit(&output, &failure) ? STATUS_DONE : say_failure(&failure);
 }
 
@@ -167,6 +192,9 @@ static int load_and_export(const char *command, struct request *request,
 		failure_set(&failure, "name a format: -f " FORMAT_LIST ".");
 		return say_wrong_usage(command, &failure);
 	}
+	if (request->format == FORMAT_CAPTURE &&
+	    !export_capture_check(&request->input, request->folds, &failure))
+		return say_wrong_usage(command, &failure);
 	if (!input_check_spared(request->output_path, paths, &failure))
 		return say_wrong_usage(command, &failure);
 
@@ -203,16 +231,19 @@ int command_export(int argc, char **argv)
 	const struct command_spec command = {
 		.usage = "Usage: pitviper export FILE... -f FORMAT [OPTIONS]\n\n"
 			 "Writes captures or collapsed stacks in a format that other tools read.\n",
-		.examples = "  pitviper export app.pvp -f html -o app.html\n"
-			    "  pitviper export app.pvp -f collapsed --clock cpu | flamegraph.pl > "
-			    "cpu.svg\n"
-			    "  pitviper export app.pvp -f pprof -o app.pb.gz && go tool pprof -top "
-			    "app.pb.gz\n"
-			    "  pitviper export app.pvp -f speedscope -o app.speedscope.json\n"
-			    "  pitviper export app.pvp -f pstats -o app.prof && snakeviz app.prof\n"
-			    "  pitviper export app.pvp -f callgrind -o callgrind.out.app\n"
-			    "  pitviper export app.pvp -f chrome -o app.json    # after trace "
-			    "--timeline\n",
+		.examples =
+			"  pitviper export app.pvp -f html -o app.html\n"
+			"  pitviper export app.pvp -f collapsed --clock cpu | flamegraph.pl > "
+			"cpu.svg\n"
+			"  pitviper export app.pvp -f pprof -o app.pb.gz && go tool pprof -top "
+			"app.pb.gz\n"
+			"  pitviper export app.pvp -f speedscope -o app.speedscope.json\n"
+			"  pitviper export app.pvp -f pstats -o app.prof && snakeviz app.prof\n"
+			"  pitviper export app.pvp -f callgrind -o callgrind.out.app\n"
+			"  pitviper export app.pvp -f chrome -o app.json    # after trace "
+			"--timeline\n"
+			"  pitviper export captures/ --from -1h --where service=shop -f capture -o "
+			"shop.pvp\n",
 		.options = options,
 	};
 	struct operands paths;
@@ -220,6 +251,6 @@ int command_export(int argc, char **argv)
 
 	if (status == OPTIONS_READ)
 		status = load_and_export(argv[0], &request, &paths);
-	free(request.input.excludes.items);
+	input_request_free(&request.input);
 	return status;
 }

@@ -3,7 +3,7 @@
 #include "analysis/near_misses.h"
 #include "analysis/stack_filter.h"
 #include "analysis/task_view.h"
-#include "cli/input_files.h"
+#include "cli/input_directory.h"
 #include "cli/messages.h"
 #include "formats/cells.h"
 
@@ -47,6 +47,26 @@ bool read_moment(const struct option_spec *spec, const char *text, struct failur
 	       fail(failure,
 		    "an offset from the start (30s) or from the end (-10m), or a time with "
 		    "its zone (2026-01-31T14:05:00Z)");
+}
+
+bool read_condition(const struct option_spec *spec, const char *text, struct failure *failure)
+{
+	label_conditions *conditions = spec->out;
+	int name_sz = (int)strcspn(text, "=");
+
+	if (!name_sz || !text[name_sz])
+		return fail(failure, "a label and its value, such as service=shop");
+	vec_push(conditions, (struct label_condition){ alloc_format("%.*s", name_sz, text),
+						       text + name_sz + 1 });
+	return true;
+}
+
+void input_request_free(struct input_request *request)
+{
+	vec_for_each(condition, &request->conditions)
+		free(condition->name);
+	free(request->conditions.items);
+	free(request->excludes.items);
 }
 
 bool read_exclude(const struct option_spec *spec, const char *text, struct failure *failure)
@@ -225,7 +245,13 @@ static void show_tasks(struct profile *profile, const struct input_request *requ
 static bool apply_view(struct profile *profile, struct input_request *request,
 		       struct failure *failure)
 {
-	if (!check_has_tasks(profile, request, failure) ||
+	if (profile->coverage.is_cut && request->view.clock == VIEW_CLOCK_TASK)
+		return fail(failure, "--clock task can't be cut to a range: a timeline doesn't say "
+				     "when tasks awaited. Leave out --from and --to.");
+	if (request->grouping && !labels_check_name(profile, request->grouping, failure))
+		return fail(failure, "%s --by also takes process and thread.", failure->text);
+	if (!labels_filter(profile, &request->conditions, failure) ||
+	    !check_has_tasks(profile, request, failure) ||
 	    !choose_clock(profile, request, failure) ||
 	    !view_check(&request->view, profile, failure))
 		return false;
@@ -271,13 +297,35 @@ void input_prepare_for_adding(const struct input_request *request, struct profil
 		task_view_detach(profile);
 }
 
+static bool is_same_file(const struct stat *file, const char *path)
+{
+	struct stat other;
+
+	return !stat(path, &other) && other.st_dev == file->st_dev && other.st_ino == file->st_ino;
+}
+
+static bool is_listed_in(const struct stat *file, const char *directory)
+{
+	struct listing listing;
+	struct failure unused;
+	bool is_listed = false;
+
+	input_directory_list(directory, &listing, &unused);
+	vec_for_each(capture, &listing.captures) {
+		is_listed |= is_same_file(file, capture->path);
+		free(capture->path);
+	}
+	free(listing.captures.items);
+	return is_listed;
+}
+
 bool input_check_spared(const char *path, const struct operands *inputs, struct failure *failure)
 {
-	struct stat output, input;
+	struct stat output;
 
 	for (int i = 0; i < inputs->count && !stat(path, &output); i++) {
-		if (!stat(inputs->words[i], &input) && input.st_dev == output.st_dev &&
-		    input.st_ino == output.st_ino)
+		if (is_same_file(&output, inputs->words[i]) ||
+		    is_listed_in(&output, inputs->words[i]))
 			return fail(failure,
 				    "-o %s would replace the capture itself. Choose another name.",
 				    path);

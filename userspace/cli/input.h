@@ -1,6 +1,7 @@
 /* What report, export and diff share: the captures that they read, and the view of them. */
 #pragma once
 
+#include "analysis/labels.h"
 #include "analysis/view.h"
 #include "portable.h"
 #include "cli/input_files.h"
@@ -12,6 +13,8 @@ struct input_request {
 	bool has_clock;
 	bool shows_tasks;
 	struct input_choice choice;
+	label_conditions conditions;
+	const char *grouping; /* a label that some process must have, or NULL */
 	const char *root;
 	VEC(const char *) excludes;
 	const char *label; /* names the input in an error, where there are several; or NULL */
@@ -21,6 +24,7 @@ option_reader read_exclude;
 option_reader read_clock;
 option_reader read_state;
 option_reader read_moment;
+option_reader read_condition;
 
 /* clang-format off */
 #define VIEW_OPTIONS(input)                                                                        \
@@ -32,6 +36,8 @@ option_reader read_moment;
 	  read_state, &(input)->view },                                                            \
 	{ 0, "thread", "NAME|TID", "only this thread", read_text, &(input)->view.thread },         \
 	{ 0, "pid", "PID", "only this process", read_number, &(input)->view.pid, 1, INT32_MAX },   \
+	{ 0, "where", "K=V", "only processes with this label, or with K= without it; repeatable",  \
+	  read_condition, &(input)->conditions },                                                  \
 	{ 0, "from", "WHEN", "30s from the start, -10m from the end, or an RFC 3339 time",         \
 	  read_moment, &(input)->choice.from },                                                    \
 	{ 0, "to", "WHEN", "likewise, where the range ends", read_moment, &(input)->choice.to },   \
@@ -59,7 +65,8 @@ static inline uint32_t choose_row_limit(uint32_t given, bool as_json)
  * status after an error. */
 int input_load(const char *command, const struct operands *paths, struct input_request *request,
 	       struct profile **out);
+void input_request_free(struct input_request *request);
 /* For an output that can only add up: on the task clock, tasks are nested only with --tasks. */
 void input_prepare_for_adding(const struct input_request *request, struct profile *profile);
-/* Fails if writing to the path would replace one of the inputs. */
+/* Fails if writing to the path would replace one of the inputs, or a capture in one. */
 bool input_check_spared(const char *path, const struct operands *inputs, struct failure *failure);

@@ -15,6 +15,7 @@ struct request {
 	uint32_t row_limit;
 	struct order order;
 	bool by_thread;
+	const char *by; /* for any other --by, or NULL */
 	const char *patterns[DIRECTION_CNT];
 	bool by_line;
 	bool wants_buckets;
@@ -27,8 +28,12 @@ struct request {
 
 static bool read_grouping(const struct option_spec *spec, const char *text, struct failure *failure)
 {
-	*(bool *)spec->out = true;
-	return !strcmp(text, "thread") || fail(failure, "thread");
+	struct request *request = spec->out;
+
+	request->by_thread = !strcmp(text, "thread");
+	request->by = request->by_thread ? NULL : text;
+	request->input.grouping = strcmp(text, GROUPS_BY_PROCESS) ? request->by : NULL;
+	return *text || fail(failure, "thread, process or a label");
 }
 
 static bool read_order_key(const struct option_spec *spec, const char *text,
@@ -52,13 +57,24 @@ static bool check_request(const struct request *request, struct failure *failure
 		return fail(failure,
 			    "--by thread lists no functions, so it can't go with --callers "
 			    "or --children. Choose a thread with --thread.");
+	if (request->by &&
+	    (request->patterns[DIRECTION_CALLERS] || request->patterns[DIRECTION_CHILDREN]))
+		return fail(failure,
+			    "--by %s lists no functions, so it can't go with --callers or "
+			    "--children. Choose processes with --where.",
+			    request->by);
+	if (request->by && !groups_suit_order(request->by, key))
+		return fail(failure,
+			    "--by %s can't sort by %s. It sorts by name, total or cpu, and "
+			    "processes also by id.",
+			    request->by, order_key_names[key]);
 	if (request->shows_all && !request->wants_tree)
 		return fail(failure, "--show-all is for --tree. Tables are never folded; --top 0 "
 				     "has all their rows.");
 	if (request->by_thread && !order_suits_threads(key))
 		return fail(failure, "--sort %s is for functions. Threads sort by " THREAD_KEYS ".",
 			    order_key_names[key]);
-	if (!request->by_thread && !order_suits_functions(key))
+	if (!request->by_thread && !request->by && !order_suits_functions(key))
 		return fail(failure,
 			    "--sort %s is for --by thread. Functions sort by " FUNCTION_KEYS ".",
 			    order_key_names[key]);
@@ -67,6 +83,11 @@ static bool check_request(const struct request *request, struct failure *failure
 
 static bool check_order(enum order_key key, const struct profile *profile, struct failure *failure)
 {
+	if (profile->coverage.is_cut && (order_needs_trace(key) || key == ORDER_SCHEDULED))
+		return fail(failure,
+			    "can't sort by %s: a timeline has only times. Sort by total, or leave "
+			    "out --from and --to.",
+			    order_key_names[key]);
 	return profile->kind == PROFILE_TRACED || !order_needs_trace(key) ||
 	       fail(failure,
 		    "can't sort by %s: this capture is sampled, so it has no %s. Sort by total, "
@@ -138,6 +159,8 @@ static bool write_report(struct request *request, struct profile *profile, struc
 				 .by_line = request->by_line };
 	struct profile *folded = grow_tree(request, &report);
 
+	if (request->by)
+		report.groups = groups_sum(summary, request->by, request->order);
 	for (int direction = 0; found && direction < DIRECTION_CNT; direction++) {
 		if (request->patterns[direction])
 			found = neighbours_find(summary, request->patterns[direction], direction,
@@ -152,6 +175,7 @@ static bool write_report(struct request *request, struct profile *profile, struc
 		(request->as_json ? report_write_json : report_write_text)(stdout, &report);
 	for (int direction = 0; direction < DIRECTION_CNT; direction++)
 		neighbours_free(&report.neighbours[direction]);
+	groups_free(&report.groups);
 	buckets_free(&report.buckets);
 	task_table_free(&report.tasks);
 	function_tree_free(report.tree);
@@ -192,8 +216,8 @@ int command_report(int argc, char **argv)
 		TOP_OPTION(&request.row_limit),
 		{ 0, "sort", "KEY", FUNCTION_KEYS, read_order_key, &request.order.key },
 		{ 0, "reverse", NULL, "the opposite order", read_flag, &request.order.is_reversed },
-		{ 0, "by", "thread", "only threads; --sort " THREAD_KEYS, read_grouping,
-		  &request.by_thread },
+		{ 0, "by", "WHAT", "a table of each thread, process, or value of a label",
+		  read_grouping, &request },
 		{ 0, "callers", "TEXT", "who calls each function with TEXT in its path:name:line",
 		  read_text, &request.patterns[DIRECTION_CALLERS] },
 		{ 0, "children", "TEXT", "what each such function calls", read_text,
@@ -214,8 +238,9 @@ int command_report(int argc, char **argv)
 	const struct command_spec command = {
 		.usage = "Usage: pitviper report FILE... [OPTIONS]\n\n"
 			 "Shows where the time went: by state, GC generation, thread and "
-			 "function.\nFILE is a capture, or collapsed stacks from py-spy, Austin or "
-			 "CPython's sampler.\n",
+			 "function.\nFILE is a capture, a directory of them, or collapsed stacks "
+			 "from py-spy,\nAustin or CPython's sampler. With --by thread, --sort "
+			 "takes\n" THREAD_KEYS ".\n",
 		.examples =
 			"  pitviper report app.pvp\n"
 			"  pitviper report app.pvp --state gc      # what triggers collections\n"
@@ -225,6 +250,8 @@ int command_report(int argc, char **argv)
 			"  pitviper report app.pvp --sort calls    # of a trace\n"
 			"  pitviper report app.pvp --children Shop.checkout\n"
 			"  pitviper report app.pvp --by thread --sort scheduled\n"
+			"  pitviper report captures/ --from -10m --by service\n"
+			"  pitviper report captures/ --where service=shop\n"
 			"  pitviper report app.pvp --thread MainThread --json\n",
 		.options = options,
 	};
@@ -234,6 +261,6 @@ int command_report(int argc, char **argv)
 	if (status == OPTIONS_READ)
 		status = load_and_report(argv[0], &request, &paths);
 	bucket_rules_free(&request.rules);
-	free(request.input.excludes.items);
+	input_request_free(&request.input);
 	return status;
 }

@@ -65,9 +65,9 @@ static void write_branch(FILE *out, const struct report *report, const struct br
 {
 	const struct profile *profile = report->tree->profile;
 
-	if (profile->kind == PROFILE_TRACED && branch->call_cnt)
+	if (profile_has_counts(report->summary->profile) && branch->call_cnt)
 		fprintf(out, "%*" PRIu64, COUNT_CELLS, branch->call_cnt);
-	else if (profile->kind == PROFILE_TRACED)
+	else if (profile_has_counts(report->summary->profile))
 		fprintf(out, "%*s", COUNT_CELLS, "-");
 	write_times(out, report, branch->total);
 	for (uint32_t level = 1; level < branch->depth && level <= INDENT_MAX_LEVELS; level++)
@@ -86,7 +86,7 @@ static void write_tree(FILE *out, const struct report *report)
 
 	fprintf(out, "\nCall tree%s\n",
 		report->is_folded ? " (folded; --show-all has every frame)" : "");
-	if (report->tree->profile->kind == PROFILE_TRACED)
+	if (profile_has_counts(report->summary->profile))
 		fprintf(out, "%*s", COUNT_CELLS, "calls");
 	write_time_titles(out, report);
 	fputs("  function\n", out);
@@ -120,7 +120,7 @@ static void put_tree(json_object *root, const struct report *report)
 		json_put_number(row, "depth", branch->depth - 1);
 		json_put_amount(row, "total", branch->total.view_ns);
 		json_put_amount(row, "cpu_total", branch->total.cpu_ns);
-		if (profile->kind == PROFILE_TRACED) {
+		if (profile_has_counts(report->summary->profile)) {
 			json_put_amount(row, "calls", branch->call_cnt);
 			json_put_amount(row, "resumes", branch->resume_cnt);
 		}

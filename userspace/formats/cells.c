@@ -45,6 +45,15 @@ struct duration_text cell_spell_amount(const struct profile *profile, uint64_t a
 	return out;
 }
 
+const char *cell_state_title(const struct profile *profile, enum thread_state state)
+{
+	static const char *const titles[SAMPLE_STATE_CNT] = {
+		"CPU", "GC", "idle", "GIL", "lock", "I/O", "sleep", "run queue", "other", "awaiting"
+	};
+
+	return state == STATE_CPU && !profile_knows_cpu_time(profile) ? "CPU/wait" : titles[state];
+}
+
 const char *cell_unit(const struct profile *profile)
 {
 	return profile->counts_samples ? "samples" : "nanoseconds";

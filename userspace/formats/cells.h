@@ -16,6 +16,7 @@ void cell_write_time(FILE *out, int cell_cnt, uint64_t time_ns);
 void cell_write_amount(FILE *out, const struct profile *profile, int cell_cnt, uint64_t amount);
 /* For a sentence: a count has its unit too. */
 struct duration_text cell_spell_amount(const struct profile *profile, uint64_t amount);
+const char *cell_state_title(const struct profile *profile, enum thread_state state);
 const char *cell_unit(const struct profile *profile);
 
 /* The clocks that a table has columns for. */

@@ -9,7 +9,7 @@ static void put_figures(json_object *object, const struct profile *profile,
 	json_put_amount(object, "total", row->total.view_ns);
 	json_put_amount(object, "cpu_self", row->self.cpu_ns);
 	json_put_amount(object, "cpu_total", row->total.cpu_ns);
-	if (profile->kind != PROFILE_TRACED)
+	if (!profile_has_counts(profile))
 		return;
 	json_put_amount(object, "calls", row->calls.all);
 	json_put_amount(object, "primitive_calls", row->calls.primitive);

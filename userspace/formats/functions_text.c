@@ -31,9 +31,9 @@ struct counts_text {
 	char text[48];
 };
 
-static bool is_traced(const struct summary *summary)
+static bool has_counts(const struct summary *summary)
 {
-	return summary->profile->kind == PROFILE_TRACED;
+	return profile_has_counts(summary->profile);
 }
 
 static struct counts_text format_counts(struct call_counts counts)
@@ -55,7 +55,7 @@ static int widen(int cell_cnt, const char *text)
 
 static void measure_counts(struct function_table *table)
 {
-	if (!is_traced(table->summary))
+	if (!has_counts(table->summary))
 		return;
 	table->call_cells = widen(0, "calls");
 	for (size_t i = 0; i < table->row_cnt; i++) {
@@ -83,7 +83,7 @@ static void write_clock_titles(FILE *out, const struct function_table *table, co
 		fprintf(out, "%*s%*s", NARROW_TIME_CELLS, "self", NARROW_TIME_CELLS, "total");
 	else
 		fprintf(out, "%*s %6s", TIME_CELLS, clock, "%");
-	if (is_traced(table->summary))
+	if (has_counts(table->summary))
 		fprintf(out, "%*s", NARROW_TIME_CELLS,
 			table->layout == LAYOUT_SELF ? "per call" : "average");
 }
@@ -92,7 +92,7 @@ static void write_clock_titles(FILE *out, const struct function_table *table, co
 static void write_clock_rule(FILE *out, const struct function_table *table, const char *clock)
 {
 	static const char dashes[] = "----------------";
-	int cell_cnt = NARROW_TIME_CELLS * (is_traced(table->summary) ? 3 : 2);
+	int cell_cnt = NARROW_TIME_CELLS * (has_counts(table->summary) ? 3 : 2);
 	int dash_cnt = cell_cnt - (int)strlen(clock) - 4;
 
 	fprintf(out, "  %.*s %s %.*s", dash_cnt / 2, dashes, clock, (dash_cnt + 1) / 2, dashes);
@@ -136,7 +136,7 @@ static void write_clock_cells(FILE *out, const struct function_table *table,
 	/* Recursive calls have self time too. */
 	if (table->layout == LAYOUT_SELF)
 		average_ns = row->calls.all ? self_ns / row->calls.all : 0;
-	if (is_traced(table->summary))
+	if (has_counts(table->summary))
 		cell_write_time(out, NARROW_TIME_CELLS, average_ns);
 }
 
@@ -163,9 +163,9 @@ static void write_table(FILE *out, struct function_table *table)
 {
 	const struct summary *summary = table->summary;
 
-	if (is_traced(summary) && profile_is_estimated(summary->profile, "calls"))
+	if (has_counts(summary) && profile_is_estimated(summary->profile, "calls"))
 		fputs("  Calls, resumes and averages are not exact.\n", out);
-	if (is_traced(summary) && profile_is_estimated(summary->profile, "functions"))
+	if (has_counts(summary) && profile_is_estimated(summary->profile, "functions"))
 		fputs("  Times are estimated from samples.\n", out);
 	table->columns = cell_clock_columns(summary->profile, summary->view);
 	measure_counts(table);

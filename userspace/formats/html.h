@@ -1,6 +1,7 @@
 /* The viewer, with a profile in it: one page that needs no network. */
 #pragma once
 
+#include "analysis/labels.h"
 #include "analysis/view.h"
 
 #include <stdio.h>
@@ -11,6 +12,7 @@ struct html_reshaping {
 	const char *const *excludes;
 	size_t exclude_cnt;
 	bool is_folded;
+	const label_conditions *conditions;
 };
 
 /* The view's clock is the one that the page opens on. What else it leaves out is not written. */

@@ -9,6 +9,7 @@
 
 #include "analysis/task_table.h"
 #include "analysis/task_view.h"
+#include "formats/coverage.h"
 #include "formats/json.h"
 #include "portable.h"
 #include "profile/losses.h"
@@ -124,7 +125,8 @@ static void number_threads(struct writer *writer)
 	vec_for_each(segment, &writer->segments)
 		writer->threads.is_used[segment->thread] = true;
 	for (uint32_t i = 0; i < profile->threads.count; i++) {
-		if (!profile->is_filtered_by_stack && view_has_thread(&writer->view, profile, i))
+		if (!profile->is_filtered_by_stack && !profile->coverage.is_cut &&
+		    view_has_thread(&writer->view, profile, i))
 			writer->threads.is_used[i] = true;
 		if (writer->threads.is_used[i])
 			writer->processes.is_used[profile_thread(profile, i)->key.process] = true;
@@ -206,6 +208,13 @@ static void put_recording(json_object *about, const struct writer *writer)
 	json_put_amount(about, "sampleHz", profile->sample_hz);
 	put_string(writer, about, "feed", profile->tracing.feed);
 	json_put_amount(about, "callCostNs", profile->tracing.call_cost_ns);
+	json_put_bool(about, "isCut", profile->coverage.is_cut);
+	if (profile->coverage.capture_cnt) {
+		char *range = coverage_spell(&profile->coverage);
+
+		json_put_text(about, "rangeRead", range);
+		free(range);
+	}
 	json_put_bool(about, "hasPauses", writer->has_pauses);
 	json_put_bool(about, "hasUnshownTasks",
 		      !profile->is_by_task && profile->has_tasks && task_view_finds_tasks(profile));
@@ -215,9 +224,16 @@ static void put_export(json_object *object, const struct writer *writer,
 		       const struct html_reshaping *reshaping)
 {
 	json_object *excludes = json_put_array(object, "excludes");
+	json_object *conditions = json_put_array(object, "conditions");
 
 	for (size_t i = 0; i < reshaping->exclude_cnt; i++)
 		json_object_array_add(excludes, new_printable(reshaping->excludes[i]));
+	vec_for_each(condition, reshaping->conditions) {
+		char *spelled = alloc_format("%s=%s", condition->name, condition->value);
+
+		json_object_array_add(conditions, new_printable(spelled));
+		free(spelled);
+	}
 	put_printable(object, "root", reshaping->root ?: "");
 	put_printable(object, "thread", writer->view.thread ?: "");
 	json_put_amount(object, "pid", writer->view.pid);
@@ -272,6 +288,21 @@ static void append_processes(json_object *list, const struct writer *writer)
 		put_string(writer, row, "command", process->command);
 		put_string(writer, row, "python", process->python);
 		json_put_text(row, "gcSource", gc_sources[process->gc_source]);
+		json_put_bool(row, "isOtherProgram",
+			      profile_is_other_program(writer->profile, process));
+		json_put_array(row, "labels");
+	}
+	table_for_each(const struct label, label, &writer->profile->labels) {
+		if (!writer->processes.is_used[label->key.process])
+			continue;
+
+		json_object *row = json_append_object(json_object_object_get(
+			json_object_array_get_idx(list,
+						  writer->processes.numbers[label->key.process]),
+			"labels"));
+
+		put_string(writer, row, "name", label->key.name);
+		put_string(writer, row, "value", label->value);
 	}
 }
 

@@ -1,6 +1,7 @@
 #include "formats/import_stack.h"
 
 #include "formats/import_frame.h"
+#include "util/text.h"
 
 #include <string.h>
 #include <xxhash.h>
@@ -70,6 +71,28 @@ static void add_frame(struct profile *profile, struct imported_stack *stack,
 		stack->selector_state = STATE_CPU;
 }
 
+/* pitviper's own line for a program that isn't Python: tid:0;[nginx] */
+static bool parse_other_program(struct profile *profile, const char *text,
+				struct imported_stack *stack)
+{
+	if (!text_starts_with(text, "tid:0;[") || !text_ends_with(text, "]") ||
+	    strchr(text, ';') != strrchr(text, ';'))
+		return false;
+
+	const char *frame = strchr(text, '[');
+	uint32_t name = import_name(profile, frame, strlen(frame));
+	struct thread_key key = { .start_boot_ns = name,
+				  .process = table_intern(&profile->processes,
+							  &(struct process_key){ 0 }) };
+	uint32_t command = import_name(profile, frame + 1, strlen(frame) - strlen("[]"));
+
+	stack->thread = table_intern(&profile->threads, &key);
+	((struct thread *)table_at(&profile->threads, stack->thread))->name = command;
+	stack->node = profile_add_named_node(profile, ROOT_NODE, profile_string(profile, name));
+	stack->dialect = DIALECT_SAMPLER;
+	return true;
+}
+
 static bool parse(struct imported_stacks *stacks, const char *text, struct imported_stack *stack,
 		  struct failure *failure)
 {
@@ -108,5 +131,7 @@ struct imported_stack *imported_stacks_add(struct imported_stacks *stacks, const
 	bool is_new;
 	struct imported_stack *stack = upsert_text(&stacks->stacks, text, strlen(text), &is_new);
 
-	return !is_new || parse(stacks, text, stack, failure) ? stack : NULL;
+	if (!is_new || parse_other_program(stacks->profile, text, stack))
+		return stack;
+	return parse(stacks, text, stack, failure) ? stack : NULL;
 }

@@ -1,12 +1,22 @@
 #include "formats/remarks.h"
 
+#include "portable.h"
 #include "util/text.h"
+
+/* A day of captures may have thousands. Those about the reading come last. */
+#define WRITTEN_NOTES_MAX 50
 
 void remarks_write_notes(FILE *out, const struct profile *profile)
 {
+	uint32_t omitted_cnt = excess_u64(profile->notes.count, WRITTEN_NOTES_MAX);
+
 	if (profile->notes.count)
 		fputs("\nNotes\n", out);
-	table_for_each(const struct remark, note, &profile->notes) {
+	if (omitted_cnt)
+		fprintf(out, "  (%u earlier; --json lists all)\n", omitted_cnt);
+	for (uint32_t i = omitted_cnt; i < profile->notes.count; i++) {
+		const struct remark *note = table_at(&profile->notes, i);
+
 		fputs("  ", out);
 		text_print(out, profile_string(profile, note->key));
 		fputc('\n', out);

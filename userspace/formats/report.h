@@ -3,8 +3,10 @@
 
 #include "analysis/buckets.h"
 #include "analysis/function_tree.h"
+#include "analysis/groups.h"
 #include "analysis/neighbours.h"
 #include "analysis/task_table.h"
+#include "formats/json.h"
 
 #include <stdio.h>
 
@@ -17,12 +19,15 @@ struct report {
 	bucket_list buckets;			  /* likewise */
 	struct function_tree *tree;		  /* NULL unless asked for */
 	task_rows tasks;			  /* empty unless the profile is by task */
+	struct groups groups;
 	bool is_folded;
 	bool by_line; /* the profile's functions are lines */
 };
 
 void report_write_text(FILE *out, const struct report *report);
 void report_write_json(FILE *out, const struct report *report);
+/* Adds the key "states". */
+void report_put_states_json(json_object *parent, const struct view *view, const uint64_t *state_ns);
 
 /* Parts of the text report, which also close a recording. */
 /* The calls, what each cost and the memory used. It prints nothing for a sampled profile. */

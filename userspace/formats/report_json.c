@@ -4,6 +4,7 @@
 #include "formats/cells.h"
 #include "formats/coverage.h"
 #include "formats/functions.h"
+#include "formats/groups_table.h"
 #include "formats/place.h"
 #include "formats/remarks.h"
 #include "formats/tasks.h"
@@ -11,7 +12,7 @@
 
 #define REPORT_JSON_VERSION 1
 
-static void put_states(json_object *parent, const struct view *view, const uint64_t *state_ns)
+void report_put_states_json(json_object *parent, const struct view *view, const uint64_t *state_ns)
 {
 	json_object *states = json_put_object(parent, "states");
 
@@ -34,8 +35,11 @@ static void put_threads(json_object *root, const struct report *report)
 		json_put_amount(row, "pid", profile_process(profile, thread->key.process)->key.pid);
 		json_put_amount(row, "tid", thread->key.tid);
 		json_put_text(row, "name", profile_string(profile, thread->name));
-		put_states(row, summary->view, times->state_ns);
-		json_put_amount(row, "switches", thread->switch_cnt);
+		report_put_states_json(row, summary->view, times->state_ns);
+		if (profile->coverage.is_cut)
+			json_put_null(row, "switches");
+		else
+			json_put_amount(row, "switches", thread->switch_cnt);
 		json_object_object_add(row, "last_function",
 				       place_new_function_json(profile, times->last_function));
 	}
@@ -143,10 +147,12 @@ void report_write_json(FILE *out, const struct report *report)
 	if (profile->kind == PROFILE_TRACED)
 		put_tracing(root, summary);
 	remarks_put_json(root, profile);
-	put_states(root, summary->view, summary->state_ns);
+	report_put_states_json(root, summary->view, summary->state_ns);
 	put_gc(root, summary, report->row_limit);
 	put_processes(root, summary);
 	put_threads(root, report);
+	if (report->groups.by)
+		groups_put_json(root, report);
 	if (profile->is_by_task)
 		tasks_put_json(root, report);
 	functions_put_json(root, report);

@@ -5,6 +5,7 @@
 #include "formats/cells.h"
 #include "formats/coverage.h"
 #include "formats/functions.h"
+#include "formats/groups_table.h"
 #include "formats/place.h"
 #include "formats/remarks.h"
 #include "formats/tasks.h"
@@ -71,19 +72,42 @@ static void write_process(FILE *out, const struct profile *profile, const struct
 
 	if (is_imported && !process->key.pid)
 		return;
-	fprintf(out, "  PID %" PRIu64, process->key.pid);
-	if (!is_imported)
-		fputs(process->python ? "  Python " : "  no Python", out);
+	if (profile_is_other_program(profile, process))
+		fputs("  Not Python", out);
+	else
+		fprintf(out, "  PID %" PRIu64 "%s", process->key.pid,
+			is_imported	  ? ""
+			: process->python ? "  Python "
+					  : "  no Python");
 	text_print(out, profile_string(profile, process->python));
 	fputs(*command ? "  " : "", out);
 	text_print_column(out, command, (int)min_u64(text_width(command), COMMAND_MAX_CELLS));
 	fputc('\n', out);
 }
 
+static void write_processes(FILE *out, const struct summary *summary)
+{
+	const struct profile *profile = summary->profile;
+
+	if (summary->processes.count <= LISTED_PROCESSES_MAX) {
+		vec_for_each(process, &summary->processes)
+			write_process(out, profile, profile_process(profile, *process));
+		return;
+	}
+
+	struct groups busiest = groups_sum(summary, GROUPS_BY_PROCESS, (struct order){ 0 });
+
+	for (size_t i = 0; i < LISTED_PROCESSES_MAX; i++)
+		write_process(out, profile,
+			      profile_process(profile, busiest.rows.items[i].process));
+	cell_write_omitted(out, summary->processes.count - LISTED_PROCESSES_MAX,
+			   "; --json lists all, and --by process their times");
+	groups_free(&busiest);
+}
+
 static void write_heading(FILE *out, const struct summary *summary)
 {
 	const struct profile *profile = summary->profile;
-	size_t listed_cnt = report_row_cnt(summary->processes.count, LISTED_PROCESSES_MAX);
 
 	write_origin(out, summary);
 	if (profile->coverage.capture_cnt) {
@@ -92,16 +116,13 @@ static void write_heading(FILE *out, const struct summary *summary)
 		fprintf(out, "Range: %s\n", range);
 		free(range);
 	}
-	for (size_t i = 0; i < listed_cnt; i++)
-		write_process(out, profile, profile_process(profile, summary->processes.items[i]));
-	cell_write_omitted(out, summary->processes.count - listed_cnt, "; --json lists all");
 }
 
 void report_write_tracing(FILE *out, const struct summary *summary)
 {
 	const struct tracing *tracing = &summary->profile->tracing;
 
-	if (summary->profile->kind != PROFILE_TRACED)
+	if (!profile_has_counts(summary->profile))
 		return;
 	fprintf(out, "%" PRIu64 " %s", summary->call_cnt,
 		text_plural(summary->call_cnt, "call", "calls"));
@@ -179,6 +200,7 @@ static void write_gc(FILE *out, const struct summary *summary)
 	fprintf(out, "\nGarbage collection (%s)\n",
 		summary->profile->kind == PROFILE_IMPORTED
 			? "as the stacks mark it; no pause counts"
+		: summary->profile->coverage.is_cut ? "no pause counts, which are not kept by time"
 		: summary->profile->is_filtered_by_stack
 			? "no pause counts, which are not kept by stack"
 		: !summary->has_gc_pauses
@@ -204,7 +226,8 @@ static void write_loss_heading(FILE *out, const struct profile *profile)
 		if (!call_tree_is_transparent(profile, sample->key.node, REGIONS_TRANSPARENT))
 			call_cnt += sample->call_cnt + sample->resume_cnt;
 	}
-	if (profile->is_filtered_by_stack)
+	if (profile->is_filtered_by_stack || profile->is_filtered_by_thread ||
+	    profile->coverage.is_cut)
 		fputs("\nLost, in the whole capture\n", out);
 	else if (profile->kind == PROFILE_TRACED)
 		fprintf(out, "\nLost, while tracing %" PRIu64 " %s\n", call_cnt,
@@ -234,8 +257,12 @@ void report_write_text(FILE *out, const struct report *report)
 	const struct summary *summary = report->summary;
 
 	write_heading(out, summary);
+	if (!report->groups.by)
+		write_processes(out, summary);
 	report_write_tracing(out, summary);
-	if (report->by_thread) {
+	if (report->groups.by) {
+		groups_write_text(out, report);
+	} else if (report->by_thread) {
 		threads_write_overview(out, report);
 	} else if (report->neighbours[DIRECTION_CALLERS].count ||
 		   report->neighbours[DIRECTION_CHILDREN].count) {

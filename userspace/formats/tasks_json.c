@@ -43,10 +43,13 @@ void tasks_put_json(json_object *root, const struct report *report)
 				       place_new_function_json(profile, row->coroutine));
 		json_put_amount(object, "running", row->running_ns);
 		json_put_amount(object, "off_cpu", row->off_cpu_ns);
-		json_put_amount(object, "awaiting", row->awaiting_ns);
+		if (profile->coverage.is_cut)
+			json_put_null(object, "awaiting");
+		else
+			json_put_amount(object, "awaiting", row->awaiting_ns);
 		json_put_amount(object, "executor", row->executor_ns);
 		json_put_amount(object, "longest_step", row->longest_step_ns);
-		if (profile->kind == PROFILE_TRACED)
+		if (profile_has_counts(profile))
 			json_put_amount(object, "count", row->task_cnt);
 		append_waits(json_put_array(object, "awaits"), report, &row->awaits);
 		append_waits(json_put_array(object, "blocks"), report, &row->blocks);

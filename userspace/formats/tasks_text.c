@@ -18,7 +18,7 @@ static void write_spelling(FILE *out, char *spelling)
 
 static void write_count(FILE *out, const struct profile *profile, const char *text)
 {
-	if (profile->kind == PROFILE_TRACED)
+	if (profile_has_counts(profile))
 		fprintf(out, " %*s", COUNT_CELLS - 1, text);
 }
 

@@ -57,11 +57,14 @@ static void write_identity(FILE *out, const struct thread_table *table,
 {
 	const struct profile *profile = table->summary->profile;
 	const struct thread *thread = profile_thread(profile, row->thread);
+	const struct process *process = profile_process(profile, thread->key.process);
 
 	fputs("  ", out);
 	text_print_column(out, profile_string(profile, thread->name), table->name_cells);
-	if (table->shows_pids)
-		fprintf(out, " %7" PRIu64, profile_process(profile, thread->key.process)->key.pid);
+	if (table->shows_pids && profile_is_other_program(profile, process))
+		fprintf(out, " %7s", "-");
+	else if (table->shows_pids)
+		fprintf(out, " %7" PRIu64, process->key.pid);
 	if (thread->key.tid)
 		fprintf(out, " %7u", thread->key.tid);
 	else
@@ -77,18 +80,12 @@ static void end_table(FILE *out, struct thread_table *table)
 
 void threads_write_states(FILE *out, const struct report *report)
 {
-	static const char *const titles[SAMPLE_STATE_CNT] = {
-		"CPU", "GC", "idle", "GIL", "lock", "I/O", "sleep", "run queue", "other", "awaiting"
-	};
 	const struct summary *summary = report->summary;
 	struct thread_table table = start_table(out, report);
 
 	for (int state = 0; state < SAMPLE_STATE_CNT; state++) {
 		if (summary->state_ns[state])
-			fprintf(out, "%*s", TIME_CELLS,
-				state == STATE_CPU && !profile_knows_cpu_time(summary->profile)
-					? "CPU/wait"
-					: titles[state]);
+			fprintf(out, "%*s", TIME_CELLS, cell_state_title(summary->profile, state));
 	}
 	fputc('\n', out);
 	for (size_t i = 0; i < table.row_cnt; i++) {
@@ -107,8 +104,8 @@ void threads_write_overview(FILE *out, const struct report *report)
 {
 	const struct profile *profile = report->summary->profile;
 	struct clock_columns columns = cell_clock_columns(profile, report->summary->view);
-	bool is_traced = profile->kind == PROFILE_TRACED;
-	bool has_switches = profile->kind != PROFILE_IMPORTED;
+	bool is_traced = profile_has_counts(profile);
+	bool has_switches = profile->kind != PROFILE_IMPORTED && !profile->coverage.is_cut;
 	struct thread_table table = start_table(out, report);
 
 	for (size_t column = 0; column < columns.count; column++)

@@ -7,6 +7,7 @@
 struct selection {
 	uint32_t pid; /* 0 for every process */
 	bool wanted;
+	const bool *threads; /* in place of those two, or NULL */
 };
 
 static uint32_t copy_string(struct profile *into, const struct profile *from, uint32_t string)
@@ -19,6 +20,8 @@ static bool is_selected(const struct profile *from, uint32_t thread, struct sele
 	const struct process *process =
 		profile_process(from, profile_thread(from, thread)->key.process);
 
+	if (selection.threads)
+		return selection.threads[thread];
 	return !selection.pid || (process->key.pid == selection.pid) == selection.wanted;
 }
 
@@ -278,6 +281,23 @@ static void merge_selection(struct profile *into, const struct profile *from,
 void profile_merge(struct profile *into, const struct profile *from)
 {
 	merge_selection(into, from, (struct selection){ 0 });
+}
+
+void profile_keep_threads(struct profile *profile, const bool *are_wanted)
+{
+	struct profile *other = profile_new();
+
+	merge_selection(other, profile, (struct selection){ .threads = are_wanted });
+
+	struct profile kept = *other;
+
+	kept.coverage = profile->coverage;
+	kept.is_filtered_by_thread =
+		profile->is_filtered_by_thread || kept.threads.count < profile->threads.count;
+	*other = *profile;
+	other->coverage = (struct coverage){ 0 };
+	*profile = kept;
+	profile_free(other);
 }
 
 struct profile *profile_select(const struct profile *from, uint32_t pid, bool wanted)

@@ -234,8 +234,9 @@ struct profile {
 	enum profile_clocks clocks;
 	uint32_t source; /* of an import: the profiler that wrote it, a string */
 	struct tracing tracing;
-	bool is_filtered_by_stack; /* in memory only: it has lost stacks, and its GC pauses */
-	uint32_t filtered_states;  /* likewise: a bit for each state that has lost time */
+	bool is_filtered_by_stack;  /* in memory only: it has lost stacks, and its GC pauses */
+	uint32_t filtered_states;   /* likewise: a bit for each state that has lost time */
+	bool is_filtered_by_thread; /* likewise: it has lost threads, but not their losses */
 	uint64_t start_unix_ns;
 	uint64_t duration_ns;
 	struct coverage coverage;
@@ -301,6 +302,20 @@ void profile_sort_timeline(struct profile *profile);
 void profile_merge(struct profile *into, const struct profile *from);
 /* Returns a copy that has only the process with this pid, or only the others. */
 struct profile *profile_select(const struct profile *from, uint32_t pid, bool wanted);
+/* Takes out the other threads, and all that only they refer to. The notes and losses stay. */
+void profile_keep_threads(struct profile *profile, const bool *are_wanted);
+
+static inline bool profile_has_counts(const struct profile *profile)
+{
+	return profile->kind == PROFILE_TRACED && !profile->coverage.is_cut;
+}
+
+/* Whether it stands for all the processes of a program that isn't Python. */
+static inline bool profile_is_other_program(const struct profile *profile,
+					    const struct process *process)
+{
+	return !process->key.pid && profile->kind != PROFILE_IMPORTED;
+}
 
 /* Whether the state `cpu` has only time on a CPU. If not, it also has the waits of no known kind.
  */

@@ -31,6 +31,7 @@ function addPauses(threads, generations) {
 function judgePauses(profile, filter, threads) {
   const sources = new Set(threads.map(({ process }) => profile.processes[process].gcSource));
   if (profile.kind === "imported") return "imported";
+  if (profile.isCut) return "cut";
   if (profile.exported.isFilteredByStack) return "byStack";
   if (!sources.has("probes") && !sources.has("late probes")) return "noProbes";
   if (filter.range) return "inRange";

@@ -12,6 +12,7 @@ const PAUSE_REMARKS = {
   some: "Pauses were counted only where probes were attached.",
   noProbes: "No pause counts: the interpreter's GC probes were not attached.",
   byStack: "No pause counts: they are not kept by stack.",
+  cut: "No pause counts or generations: they are not kept by time.",
   inRange: "No pause counts or generations: they are not kept by time. Clear the range for them.",
   imported: "No pause counts: collapsed stacks have none.",
 };

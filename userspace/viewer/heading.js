@@ -1,9 +1,31 @@
 // What the capture is, and what a reader must know before trusting it.
 import { byId, fill, h } from "./dom.js";
 import { hasState } from "./filter.js";
-import { counted, formatCount, formatDuration } from "./wording.js";
+import { counted, formatCount, formatDuration, labelOf } from "./wording.js";
 
 const OPEN_NOTICE_COUNT = 3;
+
+function describeProcesses(processes) {
+  const own = processes.filter(({ isOtherProgram }) => !isOtherProgram);
+  const others = processes.filter(({ isOtherProgram }) => isOtherProgram);
+  const programCount = new Set(others.map(({ command }) => command)).size;
+  return [
+    own.length > 1
+      ? counted(own.length, "process", "processes")
+      : own[0]?.pid && `pid ${own[0].pid}`,
+    programCount && `${counted(programCount, "program")} without Python`,
+  ];
+}
+
+// One command would misname a page of a whole host.
+function chooseTitle({ processes, threads, threadOrder }) {
+  const services = new Set(processes.map((process) => labelOf(process, "service")).filter(Boolean));
+  const isMixed = processes.length > 1 && processes.some(({ isOtherProgram }) => isOtherProgram);
+  if (services.size > 1) return { title: counted(services.size, "service") };
+  if (isMixed) return { title: "Several programs" };
+  const { command } = processes[threads[threadOrder[0]].process];
+  return { title: command.replace(/^[^ ]*\//, "") || "Profile", command };
+}
 
 function describeRecording(profile) {
   const { kind, durationNs, startUnixMs, sampleHz, feed, callCostNs, processes } = profile;
@@ -18,14 +40,13 @@ function describeRecording(profile) {
     feed && `${feed} feed`,
     callCostNs && `${formatDuration(callCostNs)} added to each call`,
     pythons.size && `Python ${[...pythons].join(", ")}`,
-    processes.length > 1
-      ? counted(processes.length, "process", "processes")
-      : processes[0].pid && `pid ${processes[0].pid}`,
+    ...describeProcesses(processes),
   ].filter(Boolean);
 }
 
-function describeExport({ hasUnshownTasks, exported, states, kind }) {
+function describeExport({ hasUnshownTasks, exported, states, kind, rangeRead }) {
   const options = [
+    ...exported.conditions.map((condition) => `--where ${condition}`),
     exported.pid && `--pid ${exported.pid}`,
     exported.thread && `--thread ${exported.thread}`,
     ...states.map(({ key }, state) => hasState(exported.stateMask, state) && `--state ${key}`),
@@ -34,6 +55,7 @@ function describeExport({ hasUnshownTasks, exported, states, kind }) {
   ].filter(Boolean);
   const calls = kind === "traced" ? " Call counts are left out, since some would be missing." : "";
   return [
+    rangeRead && ["Range", rangeRead],
     options.length && [
       "Filtered",
       ["This page has only what ", h("code", null, options.join(" ")), " leaves."],
@@ -86,8 +108,7 @@ function renderNotices(profile) {
 }
 
 export function renderHeading(profile) {
-  const { command } = profile.processes[profile.threads[profile.threadOrder[0]].process];
-  const title = command.replace(/^[^ ]*\//, "") || "Profile";
+  const { title, command = title } = chooseTitle(profile);
   document.title = `${title} · pitviper`;
   fill(byId("title"), h("bdi", { title: command }, title));
   byId("recording").textContent = describeRecording(profile).join(" · ");

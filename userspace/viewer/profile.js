@@ -110,7 +110,7 @@ export async function loadProfile(base64) {
     threadOrder: rankThreads(about.threads, samples),
     cpuSampleCount: cpuSamples.reduce((sum, count) => sum + count, 0),
     hasTimeline: segments.time.length > 0,
-    hasCalls: about.kind === "traced" && !about.exported.isFolded,
+    hasCalls: about.kind === "traced" && !about.exported.isFolded && !about.isCut,
     hasBothClocks: about.clocks === "both" && !isOnTaskClock,
     hasStates: about.kind !== "imported" || samples.state.some((state) => state !== State.cpu),
   };

@@ -31,7 +31,8 @@ export class TasksPanel {
     const { profile } = app;
     this.app = app;
     this.shownCount = FIRST_TASK_COUNT;
-    this.columns = TASK_COLUMNS.filter(([key]) => key !== "count" || profile.kind === "traced");
+    const hasCounts = profile.kind === "traced" && !profile.isCut;
+    this.columns = TASK_COLUMNS.filter(([key]) => key !== "count" || hasCounts);
     this.redraw = remembering((figures) => this.draw(figures));
     byId("tasks").hidden = false;
     fill(

@@ -4,7 +4,14 @@ import { hasState } from "./filter.js";
 import { hideTooltip, showTooltip } from "./tooltip.js";
 import { toggled } from "./view_state.js";
 import { amountOf, estimateTag, moreButton } from "./widgets.js";
-import { formatAmount, formatCount, formatShare, threadIds, threadName } from "./wording.js";
+import {
+  formatAmount,
+  formatCount,
+  formatShare,
+  spellLabels,
+  threadIds,
+  threadName,
+} from "./wording.js";
 
 const FIRST_THREAD_COUNT = 6;
 const MORE_THREAD_COUNT = 50;
@@ -30,7 +37,10 @@ export class ThreadsPanel {
     const wanted = this.finder.value.toLowerCase();
     return profile.threadOrder.filter((index) => {
       const thread = profile.threads[index];
-      return `${threadName(thread)} ${threadIds(profile, thread)}`.toLowerCase().includes(wanted);
+      return [
+        `${threadName(thread)} ${threadIds(profile, thread)}`,
+        ...spellLabels(profile, thread),
+      ].some((text) => text.toLowerCase().includes(wanted));
     });
   }
 
@@ -52,7 +62,7 @@ export class ThreadsPanel {
       this.finder.value &&
         (matching.length
           ? h("button.more", chooseAll, `Choose all ${formatCount(matching.length)} that match`)
-          : h("p.remark", null, "No thread has that in its name or ids.")),
+          : h("p.remark", null, "No thread has that in its name, ids or labels.")),
       shown.map((thread) => this.row(thread, longest)),
       moreButton(matching.length - shown.length, MORE_THREAD_COUNT, () => {
         this.shownCount += MORE_THREAD_COUNT;
@@ -76,7 +86,14 @@ export class ThreadsPanel {
         {
           "data-key": `thread-${index}`,
           "aria-pressed": view.threads.includes(index),
-          title: [threadName(thread), threadIds(profile, thread), command].join("\n").trim(),
+          title: [
+            threadName(thread),
+            threadIds(profile, thread),
+            command,
+            ...spellLabels(profile, thread),
+          ]
+            .join("\n")
+            .trim(),
           onclick: (event) => change({ threads: toggled(view.threads, index, event) }),
         },
         h("bdi.name", null, threadName(thread)),

@@ -52,7 +52,22 @@ export function threadName({ name, tid }) {
   return tid ? `thread ${tid}` : "unnamed thread";
 }
 
+export function labelOf({ labels }, wanted) {
+  return labels.find(({ name }) => name === wanted)?.value;
+}
+
 export function threadIds({ processes }, { process, tid }) {
-  const pid = processes.length > 1 && processes[process].pid;
-  return [pid && `pid ${pid}`, tid && `tid ${tid}`].filter(Boolean).join(", ");
+  const own = processes[process];
+  const several = processes.length > 1;
+  return [
+    own.isOtherProgram ? "not Python" : several && labelOf(own, "service"),
+    several && own.pid && `pid ${own.pid}`,
+    tid && `tid ${tid}`,
+  ]
+    .filter(Boolean)
+    .join(", ");
+}
+
+export function spellLabels({ processes }, { process }) {
+  return processes[process].labels.map(({ name, value }) => `${name}=${value}`);
 }
