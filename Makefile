@@ -63,6 +63,7 @@ bench: $(BUILD)/pitviper $(BUILD)/tools/empty_probes
 	$(Q)/usr/bin/python3 -B tests/bench/trace_cost.py
 	$(Q)/usr/bin/python3 -B tests/bench/task_trace_cost.py
 	$(Q)/usr/bin/python3 -B tests/bench/import_cost.py
+	$(Q)/usr/bin/python3 -B tests/bench/directory_cost.py
 	$(Q)/usr/bin/python3 -B tests/bench/viewer_speed.py
 
 # A package, since only that can carry the marker which makes type checkers read it.

@@ -267,7 +267,7 @@ def test_each_match_is_shown(server):
         ("--sort id", 2, "is for --by thread"),
         ("--by thread --sort calls", 2, "Threads sort by name, id"),
         ("--by thread --callers f", 2, "can't go with --callers"),
-        ("--by moon", 2, "takes thread"),
+        ("--by moon", 1, "no process has the label 'moon'"),
     ],
 )
 def test_a_question_without_an_answer(server, arguments, status, message):

@@ -27,6 +27,14 @@ class Line(NamedTuple):
     line: int
 
 
+class Process(NamedTuple):
+    pid: int
+    command: str | bytes = "python app.py"
+    python: str = "3.11.2"
+    labels: tuple = ()
+    start_boot_ns: int = 0
+
+
 def named(name, kind="NAMED"):
     return Function(name, "", 0, kind)
 
@@ -141,11 +149,25 @@ class Trace:
         self.samples = defaultdict(Counter)
         self.task_samples = defaultdict(Counter)
         self.threads = []
+        self.processes = {}
         self.timeline = []
+        self.start_unix_ns = 0
 
     def thread(self, name="MainThread", tid=7, pid=7, switches=0):
         self.threads.append(Thread(self, name, tid, pid, switches))
         return self.threads[-1]
+
+    def process(self, pid, labels=(), **facts):
+        """Returns its main thread. The labels are a dict, or pairs."""
+        pairs = tuple(labels.items() if isinstance(labels, dict) else labels)
+        self.processes[pid] = Process(pid, labels=pairs, **facts)
+        return self.thread(tid=pid, pid=pid)
+
+    def program(self, command, cpu_ns, labels=None):
+        """Adds the CPU time of a program that isn't Python, as record --all does."""
+        key = (command, len(self.processes))
+        self.processes[key] = Process(0, command, "", tuple((labels or {}).items()), key[1] + 1)
+        self.thread(command, tid=0, pid=key).run(named(f"[{command}]"), cpu_ns, calls=0)
 
     def node(self, stack):
         node = 0
@@ -176,16 +198,22 @@ class Trace:
                 f" start_boot_ns: {thread.index} name: {self.string(thread.name)}"
                 f" switches: {thread.switches} last_node: {thread.last_node} }}"
             )
-        for pid in pids:
+        for key in pids:
+            pid, command, python, labels, start_boot_ns = self.processes.get(key) or Process(key)
+            spelled = " ".join(
+                f"labels {{ key: {self.string(name)} value: {self.string(value)} }}"
+                for name, value in labels
+            )
             yield (
-                f"processes {{ pid: {pid} command: {self.string('python app.py')}"
-                f" python: {self.string('3.11.2')} }}"
+                f"processes {{ pid: {pid} start_boot_ns: {start_boot_ns} {spelled}"
+                f" command: {self.string(command)} python: {self.string(python)} }}"
             )
 
     def describe(self, timeline, estimated, lost, kind):
         segments = sorted(self.timeline, key=lambda segment: segment[3]) if timeline else []
 
         yield f"kind: {kind} window_count: 1 duration_ns: {max(t.now_ns for t in self.threads)}"
+        yield f"start_unix_ns: {self.start_unix_ns}"
         if kind == "TRACED":
             feed = self.string(self.feed)
             yield f"tracing {{ feed: {feed} call_cost_ns: 85 memory_bytes: {3 << 20} }}"
