@@ -9,6 +9,7 @@ import pytest
 
 from harness.exports import VIEWS, assert_same_as_collapsed, run_export, save_examples
 from harness.go_pprof import pprof, top, total
+from harness.pushing import save
 from harness.trace_builder import Function, Trace
 from harness.trace_examples import HOSTILE_NAMES, US
 
@@ -80,6 +81,17 @@ def test_counts_are_the_reports_in_any_state(captures, tmp_path, count):
 )
 def test_labels_select(captures, tmp_path, label, total_us):
     assert total(export(captures["server"], tmp_path), f"-tagfocus={label}") == total_us * US
+
+
+def test_labels_of_processes_select(tmp_path):
+    trace = Trace()
+    for pid in (1, 20, 300):
+        trace.thread(tid=pid, pid=pid).add([Function("main")], pid)
+    labels = {1: {"service": "shop", "state": "NY"}, 20: {"service": "shop"}}
+    path = export(save(trace, tmp_path / "a.pvp", labels), tmp_path)
+
+    chosen = ["service=shop", "label_state=NY", "state=cpu"]
+    assert [total(path, f"-tagfocus={label}") for label in chosen] == [21, 1, 321]
 
 
 def test_names_in_angle_brackets_survive(tmp_path):

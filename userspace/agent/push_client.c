@@ -115,7 +115,7 @@ void push_client_wake(struct push_client *client)
 
 static CURLcode transfer(struct push_client *client, const _Atomic uint64_t *deadline_ns)
 {
-	int running_cnt, queued_cnt;
+	int running_cnt = 0, queued_cnt;
 
 	curl_multi_add_handle(client->multi, client->easy);
 	while (!curl_multi_perform(client->multi, &running_cnt) && running_cnt &&
@@ -126,6 +126,8 @@ static CURLcode transfer(struct push_client *client, const _Atomic uint64_t *dea
 	CURLcode code = done ? done->data.result : CURLE_OPERATION_TIMEDOUT;
 
 	curl_multi_remove_handle(client->multi, client->easy);
+	if (running_cnt)
+		strcpy(client->error, "it gave no answer before the agent stopped");
 	return code;
 }
 

@@ -95,25 +95,35 @@ static bool is_from_user(const char *name)
 	return true;
 }
 
+static const char *service_of(const struct profile *profile, uint32_t process, bool is_merged)
+{
+	/* Under their own names they would add to what their own profilers push. */
+	if (!is_python(profile, process))
+		return SERVICE_NOT_PYTHON;
+	if (is_merged)
+		return PUSH_SERVICE_MERGED;
+	return profile_label(profile, process, "service_name")
+		       ?: profile_label(profile, process, LABEL_SERVICE);
+}
+
 /*
  * Left out are the cgroup, which is new for each login and each job of systemd's, and the ids
- * that say nothing more than a pod's name. A series that is shared has only the agent's labels.
+ * that say little more than a pod's name. A merged series has only the agent's own labels.
  */
-static struct push_labels labels_of(struct sorter *sorter, uint32_t process, const char *shared)
+static struct push_labels labels_of(struct sorter *sorter, uint32_t process, bool is_merged)
 {
 	const struct profile *profile = sorter->profile;
 	const char *pod = profile_label(profile, process, LABEL_POD);
 	struct push_labels labels = {};
 
-	add_label(sorter, &labels, "service_name",
-		  shared ?: profile_label(profile, process, "service_name"));
-	add_label(sorter, &labels, "service_name", profile_label(profile, process, LABEL_SERVICE));
+	add_label(sorter, &labels, "service_name", service_of(profile, process, is_merged));
 	add_label(sorter, &labels, "service_name", SERVICE_UNNAMED);
 	/* The server takes two profiles with the same labels and time for copies of one. */
 	add_label(sorter, &labels, "host", profile_label(profile, process, "host") ?: sorter->host);
-	if (!shared) {
+	if (!is_merged && is_python(profile, process))
 		add_label(sorter, &labels, "python_version",
 			  profile_string(profile, profile_process(profile, process)->python));
+	if (!is_merged) {
 		add_label(sorter, &labels, LABEL_NAMESPACE,
 			  profile_label(profile, process, LABEL_NAMESPACE));
 		add_label(sorter, &labels, pod ? LABEL_POD : LABEL_CONTAINER,
@@ -134,9 +144,9 @@ static int compare_label_names(const void *a, const void *b)
 			       ((const struct push_label *)a)->name);
 }
 
-static struct push_labels key_of(struct sorter *sorter, uint32_t process, const char *shared)
+static struct push_labels key_of(struct sorter *sorter, uint32_t process, bool is_merged)
 {
-	struct push_labels labels = labels_of(sorter, process, shared);
+	struct push_labels labels = labels_of(sorter, process, is_merged);
 
 	qsort(labels.items, PUSH_MAX_LABELS, sizeof(labels.items[0]), compare_label_names);
 	return labels;
@@ -152,8 +162,7 @@ static void find_candidates(struct sorter *sorter)
 	const struct profile *profile = sorter->profile;
 
 	for (uint32_t process = 0; process < profile->processes.count; process++) {
-		struct push_labels key = key_of(
-			sorter, process, is_python(profile, process) ? NULL : SERVICE_NOT_PYTHON);
+		struct push_labels key = key_of(sorter, process, false);
 
 		sorter->candidate_of_process[process] = table_intern(&sorter->candidates, &key);
 	}
@@ -194,9 +203,8 @@ static uint32_t add_series(struct sorter *sorter, uint32_t process)
 {
 	const struct candidate *candidate =
 		table_at(&sorter->candidates, sorter->candidate_of_process[process]);
-	struct push_labels key = candidate->is_merged && is_python(sorter->profile, process)
-					 ? key_of(sorter, process, PUSH_SERVICE_MERGED)
-					 : candidate->key;
+	struct push_labels key =
+		candidate->is_merged ? key_of(sorter, process, true) : candidate->key;
 	uint32_t index = table_intern(&sorter->set.series, &key);
 	struct push_series *series = table_at(&sorter->set.series, index);
 

@@ -377,9 +377,6 @@ static void write_state_sample(struct writer *writer, struct pprof_stack stack)
 {
 	add_label(writer, "state", state_names[stack.key.state].key, 0);
 	find_stack(writer, stack.key.node, stack.key.state);
-	/* A server has nowhere to put time without a frame. */
-	if (!writer->stack.count)
-		vec_push(&writer->stack, add_location(writer, FRAME_NAME_UNKNOWN, "", 0, 0));
 	write_stack(writer, &stack.time_ns);
 }
 
