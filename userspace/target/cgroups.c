@@ -216,11 +216,12 @@ bool cgroup_tree_find(const char *given_path, struct cgroup_tree *out, struct fa
 		    given_path);
 }
 
+/* In a cgroup namespace, a path that begins with /.. is outside its root. */
 bool cgroup_tree_has(const struct cgroup_tree *tree, const struct cgroups *cgroups)
 {
 	vec_for_each(cgroup, &cgroups->list) {
 		if (path_under(cgroup->path, tree->path) &&
-		    !text_starts_with(cgroup->path + strlen(tree->path), "..") &&
+		    (tree->path[1] || !path_under(cgroup->path, "/..")) &&
 		    (!tree->mount_options ||
 		     lists_first_of(tree->mount_options, cgroup->controllers)))
 			return true;

@@ -121,28 +121,37 @@ static const char *next_word(const char *word)
 	return word + strspn(word, " ");
 }
 
+/* Returns the script or the module among the interpreter's arguments, or NULL. */
+static const char *find_main_word(const char *word)
+{
+	while (*word == '-') {
+		/* Of the options that take a value, which may follow plain ones in the same word.
+		 */
+		const char *option = word + strcspn(word, word[1] == '-' ? " " : " cmWX");
+		bool has_value = *option && *option != ' ';
+
+		if (*option == 'c' || strcspn(word, " ") == 1)
+			return NULL;
+		if (has_value)
+			word = option[1] == ' ' ? next_word(option) : option + 1;
+		if (*option == 'm')
+			return word;
+		word = next_word(word);
+	}
+	return word;
+}
+
 char *labels_service_of_command(const char *command)
 {
 	char *program = command ? service_of_word(command) : NULL;
+	const char *word = program && text_starts_with(program, "python")
+				   ? find_main_word(next_word(command))
+				   : NULL;
+	char *service = word ? service_of_word(word) : NULL;
 
-	if (!program || !text_starts_with(program, "python"))
-		return program;
-	for (const char *word = next_word(command); *word; word = next_word(word)) {
-		size_t flag_cnt = *word == '-' ? strcspn(word + 1, " cmWX") : 0;
-		char option = (char)(*word == '-' && word[1] != '-' ? word[1 + flag_cnt] : 0);
-		const char *value = option && option != ' ' ? word + 2 + flag_cnt : "";
-
-		if (option == 'c' ||
-		    (*word == '-' && !flag_cnt && (!option || option == ' ') && word[1] != '-'))
-			break;
-		if (*value == ' ')
-			word = value = next_word(word);
-		if (option == 'm' || (*word != '-' && option != 'W' && option != 'X')) {
-			free(program);
-			return service_of_word(option == 'm' ? value : word);
-		}
-	}
-	return program;
+	if (service)
+		free(program);
+	return service ?: program;
 }
 
 void labels_read(struct labels *labels, pid_t pid, const struct cgroups *cgroups,

@@ -1,0 +1,83 @@
+"""A PID namespace and cgroups of a test's own, so that --all and its kin meet nothing else."""
+
+import contextlib
+import os
+import signal
+import subprocess
+from pathlib import Path
+
+from .capture import run_pitviper
+from .environment import PITVIPER, require
+from .processes import Recording, Target, until
+
+
+def only_child(pid):
+    path = Path(f"/proc/{pid}/task/{pid}/children")
+    return int(until(path.read_text, bool))
+
+
+class ScopeRecording(Recording):
+    def stop(self, signal_number=signal.SIGINT, status=0):
+        os.kill(only_child(self.pid), signal_number)
+        return self.wait(status)
+
+    def await_following(self, inner_pid):
+        """It announces nothing, but keeps the memory of each Python that it follows open."""
+        folder = Path(f"/proc/{only_child(self.pid)}/fd")
+
+        def open_files():
+            with contextlib.suppress(FileNotFoundError):
+                return [os.readlink(path) for path in folder.iterdir()]
+            return []
+
+        until(open_files, lambda paths: f"/proc/{inner_pid}/mem" in paths)
+
+
+class Namespace(Target):
+    """With a /proc and mounts of its own. All that runs in it ends with it."""
+
+    def __init__(self):
+        unshare = ["unshare", "--pid", "--fork", "--mount-proc", "--kill-child"]
+        super().__init__([*unshare, "sh", "-c", "trap '' CHLD; echo {}; exec cat >/dev/null"])
+
+    @property
+    def enter(self):
+        """To put before a command."""
+        return ["nsenter", "--pid", "--mount", "--target", only_child(self.pid)]
+
+    def run(self, script):
+        subprocess.run([*map(str, self.enter), "sh", "-ec", script], check=True)
+
+    def start(self, command, cgroup=None, **options):
+        join = ["sh", "-c", f'echo 0 > {cgroup}/cgroup.procs && exec "$@"', "sh"] if cgroup else []
+        return Target([*self.enter, *join, *command], **options)
+
+    def record(self, path, *arguments, program=PITVIPER):
+        return ScopeRecording(path, *arguments, program=[*self.enter, program])
+
+    def run_pitviper(self, *arguments, **options):
+        return run_pitviper(*arguments, program=[*self.enter, PITVIPER], **options)
+
+
+def cgroup_mount(version):
+    """Version 1's has no controller, so a process that is moved there keeps its limits."""
+    for line in Path("/proc/self/mounts").read_text().splitlines():
+        _, point, kind, options, *_ = line.split()
+        if kind == "cgroup2" if version == 2 else kind == "cgroup" and "name=systemd" in options:
+            return Path(point)
+    return None
+
+
+@contextlib.contextmanager
+def own_cgroup(version=2):
+    """Yields its folder. Those under it go with it, once their processes have."""
+    mount = cgroup_mount(version)
+    require(mount, f"a cgroup file system of version {version}")
+    root = mount / f"pitviper-test-{os.getpid()}"
+    root.mkdir()
+    try:
+        yield root
+    finally:
+        for folder, _, _ in os.walk(root, topdown=False):
+            until((Path(folder) / "cgroup.procs").read_text, lambda members: not members)
+            os.rmdir(folder)
