@@ -8,7 +8,7 @@ import subprocess
 import pytest
 
 from harness.capture import Capture, run_pitviper, run_sanitized
-from harness.environment import PITVIPER, TIMEOUT_S
+from harness.environment import FIXTURES, PITVIPER, TIMEOUT_S
 from harness.host_examples import MINUTE, NOON, S, agents_name, save_interval
 from harness.trace_builder import Trace
 from harness.viewer import Viewer, export_page
@@ -201,6 +201,25 @@ def test_a_timeline_is_cut_exactly_and_then_has_no_counts(tmp_path):
     for command, *rest in (["export", "-f", "pstats"], ["report", "--sort", "calls"]):
         error = run_pitviper(command, *capture.paths, *choice, *rest, status=1).stderr
         assert "--from and --to" in error
+
+
+def test_the_parts_of_a_real_trace_add_up():
+    capture = Capture(FIXTURES / "traced-v2.pvp")
+    middle = f"{capture.report['duration'] * 0.9 / S:.6f}"
+    parts = [capture.view(option, middle) for option in ("--to", "--from")]
+    whole = capture.view("--from", "0.001us")
+
+    assert all(part["range"]["cut"] and part["total"] for part in parts)
+    assert sum(part["total"] for part in parts) == whole["total"]
+
+
+def test_a_sum_in_which_some_had_no_timeline_is_not_cut(tmp_path):
+    paths = [tmp_path / name for name in ("with.pvp", "without.pvp", "sum.pvp")]
+    steps().save(paths[0])
+    steps().save(paths[1], timeline=False)
+    run_pitviper("export", *paths[:2], "-f", "capture", "-o", paths[2])
+
+    assert Capture(paths[2]).view("--from", "5s")["total"] == 22 * S
 
 
 def test_a_timeline_that_filled_up_is_not_cut(tmp_path):

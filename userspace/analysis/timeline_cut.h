@@ -5,7 +5,7 @@
 
 /* From its start to the end of the recording or, in a sum with gaps, of the timeline. */
 struct period timeline_cut_period(const struct profile *profile);
-/* Whether it has a timeline with all of its time. */
+/* Whether it has a timeline with the time of all its calls. */
 bool timeline_cut_is_possible(const struct profile *profile);
 /* The part must be inside its period. Counts have no place in time, so only times are left. */
 void timeline_cut(struct profile *profile, struct period part);

@@ -122,7 +122,9 @@ void input_coverage_describe(struct profile *sum, period_list *periods,
 		add_note(sum,
 			 alloc_format("The range was cut from the timeline, which has no counts of "
 				      "calls, switches or GC pauses%s. Its times include what "
-				      "tracing added to each call.",
+				      "tracing added to each call, and lack a thread's time before "
+				      "it was "
+				      "traced, such as the interpreter's start.",
 				      sum->has_tasks ? ", and no time that tasks awaited" : ""));
 }
 
