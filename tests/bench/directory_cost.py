@@ -71,7 +71,8 @@ with tempfile.TemporaryDirectory() as name:
         write_minute(folder, body, minute)
         if minute + 1 in (DAY_MINUTES // 4, DAY_MINUTES // 2, DAY_MINUTES):
             print_row(f"{minute + 1:,} captures", folder)
-    # The month's earlier captures are links to the day's first: only the oldest is ever opened.
-    for minute in range(-29 * DAY_MINUTES, 0):
+    # Those between the month's oldest and its last day are never opened, so they can be links.
+    write_minute(folder, body, -29 * DAY_MINUTES)
+    for minute in range(1 - 29 * DAY_MINUTES, 0):
         (folder / agents_name(NOON + minute * MINUTE)).symlink_to(agents_name(NOON))
     print_row(f"the last 10 of {30 * DAY_MINUTES:,}", folder, "--from", "-10m")

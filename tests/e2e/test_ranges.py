@@ -211,6 +211,8 @@ def test_the_parts_of_a_real_trace_add_up():
 
     assert all(part["range"]["cut"] and part["total"] for part in parts)
     assert sum(part["total"] for part in parts) == whole["total"]
+    before_calls = run_sanitized("report", *capture.paths, "--to", "1us", status=1)
+    assert "the timeline has nothing in that range" in before_calls.stderr
 
 
 def test_a_sum_in_which_some_had_no_timeline_is_not_cut(tmp_path):

@@ -5,6 +5,7 @@
 #include "cli/input_coverage.h"
 #include "cli/input_sources.h"
 #include "portable.h"
+#include "util/duration.h"
 
 /* Intervals are never quite even, and the edge of a range must not bring in a whole one more. */
 #define SLIVER_PERCENT 1
@@ -66,6 +67,7 @@ struct merging {
 	struct period range;
 	period_list periods; /* of what is in the sum */
 	bool has_cut;
+	uint64_t first_call_ns; /* in the last timeline that was cut */
 	bool has_short_timeline;
 };
 
@@ -118,6 +120,7 @@ static bool fit_to_range(struct merging *merging, struct profile *profile, struc
 	if (!length_ns(part) || length_ns(part) == length_ns(*period))
 		return length_ns(part);
 	if (timeline_cut_is_possible(profile)) {
+		merging->first_call_ns = profile->timeline.items[0].start_ns;
 		timeline_cut(profile, part);
 		*period = part;
 		merging->has_cut = true;
@@ -195,6 +198,13 @@ static bool merge_sources(struct merging *merging, struct failure *failure)
 	if (!merging->profile)
 		return merging->has_range ? fail_empty_range(merging, failure)
 					  : sources_fail_unread(&merging->sources, failure);
+	if (merging->has_cut && !merging->sum_ns)
+		return fail(
+			failure,
+			"the timeline has nothing in that range. Its first call is %s after the "
+			"start, in %s of tracing. Choose another range.",
+			duration_format(merging->first_call_ns).text,
+			duration_format(length_ns(merging->whole)).text);
 	if (merging->has_cut)
 		timeline_cut_drop_counts(merging->profile);
 	merging->profile->coverage.is_cut = merging->has_cut;
