@@ -1,5 +1,6 @@
 """Reads a pprof file with go tool pprof."""
 
+import os
 import re
 import shutil
 import subprocess
@@ -26,3 +27,13 @@ def top(path, *options):
 
 def total(path, *options):
     return sum(own for own, _ in top(path, *options).values())
+
+
+def fetch(url, folder):
+    """Returns the file that go tool pprof made of what the URL gave."""
+    require(shutil.which("go"), "go tool pprof")
+    path = folder / "fetched.pb.gz"
+    command = ["go", "tool", "pprof", "-proto", "-output", path, url]
+    env = {**os.environ, "PPROF_TMPDIR": str(folder)}
+    subprocess.run(command, env=env, capture_output=True, timeout=TIMEOUT_S, check=True)
+    return path

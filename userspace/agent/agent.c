@@ -83,6 +83,13 @@ static bool open_outputs(struct agent *agent, struct failure *failure)
 	return (!options->push_url && !options->listen_address) || start_network(agent, failure);
 }
 
+/* Captures are passed around, and a password in the URL must not go with them. */
+static char *read_command_line(const struct agent_options *options)
+{
+	return options->push_url && strchr(options->push_url, '@') ? alloc_string("pitviper agent")
+								   : proc_command_line(getpid());
+}
+
 struct agent *agent_new(const struct agent_options *options, struct failure *failure)
 {
 	struct agent *agent = alloc_zeroed(1, sizeof(*agent));
@@ -92,14 +99,15 @@ struct agent *agent_new(const struct agent_options *options, struct failure *fai
 		.listener.fd = -1,
 		.totals = totals_new(),
 		.epoll_fd = epoll_create1(EPOLL_CLOEXEC),
-		.command_line = proc_command_line(getpid()),
+		.command_line = read_command_line(options),
 		.asked_cut_ns = UINT64_MAX,
 	};
 	if (!open_outputs(agent, failure)) {
 		agent_end(agent);
 		return NULL;
 	}
-	/* A launched command is not to have it. */
+	/* A launched command is not to have the secret. */
+	unsetenv("PITVIPER_PUSH");
 	unsetenv("PITVIPER_PUSH_AUTH");
 	return agent;
 }

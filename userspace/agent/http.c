@@ -7,7 +7,7 @@
 #include <microhttpd.h>
 #include <strings.h>
 
-#define MAX_CONNECTIONS 64
+#define MAX_CONNECTIONS 32
 /* So that one client can't keep the probes out. */
 #define MAX_CONNECTIONS_PER_ADDRESS 16
 #define IDLE_TIMEOUT_S 10

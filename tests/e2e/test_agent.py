@@ -1,0 +1,183 @@
+"""The agent's options, and its folder of captures."""
+
+import os
+import shutil
+import stat
+from datetime import UTC, datetime, timedelta
+from itertools import pairwise
+
+import pytest
+from pytest import approx
+
+from harness.agent import ANY_PORT, Agent, capture_paths, captures
+from harness.capture import Capture, run_pitviper, seconds
+from harness.environment import DEBIAN, TOOLS
+from harness.processes import until, workload
+
+
+def name_at(moment):
+    return f"pitviper-{moment:%Y%m%dT%H%M%S}.{moment.microsecond // 1000:03}Z.pvp"
+
+
+def plant(folder, minutes_ago, size):
+    path = folder / name_at(datetime.now(UTC) - timedelta(minutes=minutes_ago))
+    path.write_bytes(bytes(size))
+    return path
+
+
+def test_captures_hold_all_the_time_once_however_clients_cut_it(bpf, tmp_path):
+    options = ["--dir", tmp_path, "--interval", "400ms", "--listen", ANY_PORT, "--no-auth"]
+    with (
+        workload(DEBIAN, "rounds") as target,
+        Agent("-p", target.pid, "-F", 499, *options, env={"TZ": "JST-9"}) as agent,
+    ):
+        target.send()
+        for _ in range(2):
+            assert agent.get("/debug/pprof/profile?seconds=0.1").status == 200
+        truth = target.receive()
+        agent.stop()
+    paths = capture_paths(tmp_path)
+    reports = [Capture(path).report for path in paths]
+    whole = captures(tmp_path)
+    states = whole.states(target.pid)
+
+    assert len(paths) >= 3
+    for before, after in pairwise(reports):
+        assert before["start"] + before["duration"] == after["start"]
+        assert before["duration"] / 1e9 == approx(0.4, abs=0.15)
+    for path, report in zip(paths, reports, strict=True):
+        start = datetime.fromtimestamp(0, UTC) + timedelta(microseconds=report["start"] // 1000)
+        assert path.name == name_at(start)
+        assert stat.S_IMODE(path.stat().st_mode) == 0o600
+    assert sum(states.values()) == approx(sum(r["duration"] for r in reports) / 1e9, abs=0.005)
+    assert states["cpu"] + states["gc"] == approx(truth["cpu"], rel=0.02)
+    assert 0.49 < states["sleep"] <= truth["slept"]
+    computed = seconds(s for s in whole.stacks("--clock", "cpu") if s.has("compute"))
+    assert computed == approx(truth["computed"], rel=0.05)
+
+
+@pytest.mark.untimed
+def test_variables_are_options_and_the_command_line_wins(bpf, tmp_path):
+    variables = {
+        "PITVIPER_DIR": str(tmp_path / "wanted"),
+        "PITVIPER_LABEL": "zone=a,b,tier=web",
+        "PITVIPER_TASKS": "true",
+        "PITVIPER_ALL": "0",
+        "PITVIPER_PID": "1",
+        "PITVIPER_INTERVAL": "overridden, so never read",
+        "PITVIPER_KEEP": "",
+        # What Kubernetes sets for a Service named pitviper.
+        "PITVIPER_PORT": "tcp://127.0.0.1:1",
+        "PITVIPER_SERVICE_HOST": "127.0.0.1",
+    }
+    options = ["--interval=1h", "--label", "tier=batch", "--label", "service=named"]
+    command = [DEBIAN.path, "-c", "raise SystemExit(7)"]
+
+    run_pitviper("agent", *options, "--", *command, env=variables, status=7)
+    report = captures(tmp_path / "wanted").report
+    (process,) = report["processes"]
+
+    assert {"zone": "a,b", "tier": "batch", "service": "named"}.items() <= process["labels"].items()
+    assert report["sample_hz"] == 19
+    assert "awaiting" in report["estimated"]
+    assert stat.S_IMODE((tmp_path / "wanted").stat().st_mode) == 0o700
+
+
+@pytest.mark.untimed
+def test_retention_deletes_the_oldest_and_only_its_own(bpf, tmp_path):
+    expired = plant(tmp_path, 61, 10)
+    crowded_out, kept = plant(tmp_path, 50, 60_000), plant(tmp_path, 40, 60_000)
+    others = [
+        "incident-20200101T000000.000Z.pvp",
+        "pitviper-20200101-000000.pvp",
+        "pitviper-20200101T000000.000Z.pvp.gz",
+        "pitviper-20200101T000000.0Z.pvp",
+        "pitviper-20200231T000000.000Z.pvp",
+    ]
+    for name in others:
+        (tmp_path / name).write_bytes(bytes(200_000))
+    (tmp_path / "pitviper-20200102T000000.000Z.pvp").symlink_to(others[0])
+    (tmp_path / "pitviper-20200103T000000.000Z.pvp").mkdir()
+    before = set(tmp_path.iterdir())
+    options = ["--dir", tmp_path, "--interval", "100ms", "--keep", "1h", "--max-size", "100K"]
+
+    with (
+        workload(DEBIAN, "rounds") as target,
+        Agent("-p", target.pid, *options, program=[TOOLS / "pitviper-sanitized"]) as agent,
+    ):
+        until(lambda: set(tmp_path.iterdir()) - before, bool)
+        assert before - set(tmp_path.iterdir()) == {expired, crowded_out}
+
+        # The agent's list of files follows what others do to the folder.
+        with kept.open("ab") as file:
+            file.write(bytes(60_000))
+        until(lambda: plant(tmp_path, 70, 1) and kept.exists(), lambda exists: not exists)
+        agent.stop()
+    assert before - set(tmp_path.iterdir()) == {expired, crowded_out, kept}
+
+
+@pytest.mark.untimed
+def test_a_folder_has_one_agent_and_is_made_again_if_it_goes(bpf, tmp_path):
+    folder = tmp_path / "captures"
+    with (
+        workload(DEBIAN, "rounds") as target,
+        Agent("-p", target.pid, "--dir", folder, "--interval", "100ms") as agent,
+    ):
+        second = run_pitviper("agent", "-p", target.pid, "--dir", folder, status=1)
+        shutil.move(folder, tmp_path / "moved")
+        until(lambda: capture_paths(folder), bool)
+        os.kill(target.pid, 9)
+        agent.wait()
+
+    assert f"another agent is writing to {folder}" in second.stderr
+    assert "the target exited" in agent.log
+
+
+@pytest.mark.parametrize(
+    ("arguments", "variables", "message"),
+    [
+        ([], {}, "name an output: --dir DIR, --push URL or --listen ADDR"),
+        (["--max-size", "1X"], {}, "--max-size takes a size of 1K or more"),
+        (["--max-size", "0x1000"], {}, "--max-size takes a size of 1K or more"),
+        (["--interval", "1ms"], {}, "--interval takes a time of 100ms or more"),
+        (["--label", "a.b=c"], {}, "--label takes NAME=VALUE"),
+        (["--label", "a="], {}, "--label takes NAME=VALUE"),
+        (["--listen", "7464"], {}, "--listen takes HOST:PORT"),
+        (["--listen", "127.0.0.1:65536"], {}, "--listen takes HOST:PORT"),
+        (["--listen", ANY_PORT, "--no-auth", "--token-file", "t"], {}, "not both"),
+        (["--dir", "d", "--tenant", "t"], {}, "need --push URL"),
+        (["--dir", "d", "--no-auth"], {}, "need --listen ADDR"),
+        ([], {"PITVIPER_MAX_SIZE": "lots"}, "PITVIPER_MAX_SIZE takes a size of 1K or more"),
+        ([], {"PITVIPER_NO_AUTH": "maybe"}, "PITVIPER_NO_AUTH takes 1 or 0, not 'maybe'"),
+    ],
+)
+def test_wrong_usage_is_explained(tmp_path, arguments, variables, message):
+    result = run_pitviper("agent", *arguments, "--", "true", env=variables, cwd=tmp_path, status=2)
+
+    assert message in result.stderr
+    assert list(tmp_path.iterdir()) == []
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (
+            ["--dir", "no/such"],
+            "can't write captures in no/such: No such file or directory. Create",
+        ),
+        (["--dir", "file"], "can't write captures in file: Not a directory"),
+        (["--listen", "./file"], "can't listen on ./file: Address already in use"),
+        (["--listen", ANY_PORT, "--token-file", "none"], "can't read the token in none"),
+        (["--listen", ANY_PORT, "--token-file", "file"], "in file: it has more than one line"),
+        (["--listen", ANY_PORT, "--token-file", "/dev/null"], "it is empty"),
+        (["--push", "http://127.0.0.1:1", "--push-auth-file", "none"], "none: No such file"),
+    ],
+)
+def test_a_bad_output_fails_before_the_command_runs(tmp_path, arguments, message):
+    (tmp_path / "file").write_text("hush\nhush\n")
+
+    result = run_pitviper("agent", *arguments, "--", "touch", "ran", cwd=tmp_path, status=1)
+
+    assert message in result.stderr
+    assert "hush" not in result.stderr
+    assert [path.name for path in tmp_path.iterdir()] == ["file"]
