@@ -170,7 +170,7 @@ def test_wrong_usage_is_explained(tmp_path, arguments, variables, message):
         (["--listen", ANY_PORT, "--token-file", "none"], "can't read the token in none"),
         (["--listen", ANY_PORT, "--token-file", "file"], "in file: it has more than one line"),
         (["--listen", ANY_PORT, "--token-file", "/dev/null"], "it is empty"),
-        (["--push", "http://127.0.0.1:1", "--push-auth-file", "none"], "none: No such file"),
+        (["--push", "http://127.0.0.1:1", "--push-auth-file", "none"], "--push-auth-file: No such file"),
     ],
 )
 def test_a_bad_output_fails_before_the_command_runs(tmp_path, arguments, message):

@@ -67,8 +67,8 @@ class Metrics:
         return sum(value for _, value in self.find(name, **labels))
 
     def check_with_promtool(self):
-        promtool = DEPS / "prometheus" / "bin" / "promtool"
-        require(promtool.exists(), "promtool; scripts/test fetches it with micromamba")
+        promtool = DEPS / "promtool"
+        require(promtool.exists(), "promtool; scripts/test fetches it")
         result = subprocess.run(
             [promtool, "check", "metrics"],
             input=self.text,
