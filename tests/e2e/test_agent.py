@@ -78,7 +78,7 @@ def test_variables_are_options_and_the_command_line_wins(bpf, tmp_path):
     (process,) = report["processes"]
 
     assert {"zone": "a,b", "tier": "batch", "service": "named"}.items() <= process["labels"].items()
-    assert report["sample_hz"] == 19
+    assert report["frequency"] == 19
     assert "awaiting" in report["estimated"]
     assert stat.S_IMODE((tmp_path / "wanted").stat().st_mode) == 0o700
 
@@ -170,7 +170,10 @@ def test_wrong_usage_is_explained(tmp_path, arguments, variables, message):
         (["--listen", ANY_PORT, "--token-file", "none"], "can't read the token in none"),
         (["--listen", ANY_PORT, "--token-file", "file"], "in file: it has more than one line"),
         (["--listen", ANY_PORT, "--token-file", "/dev/null"], "it is empty"),
-        (["--push", "http://127.0.0.1:1", "--push-auth-file", "none"], "--push-auth-file: No such file"),
+        (
+            ["--push", "http://127.0.0.1:1", "--push-auth-file", "none"],
+            "--push-auth-file: No such file",
+        ),
     ],
 )
 def test_a_bad_output_fails_before_the_command_runs(tmp_path, arguments, message):

@@ -6,6 +6,7 @@ import os
 import select
 import signal
 import stat
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -13,8 +14,8 @@ from pytest import approx
 
 from harness import go_pprof
 from harness.agent import ANY_PORT, Agent, captures, status_of
-from harness.environment import DEBIAN, TOOLS
-from harness.processes import until, workload
+from harness.environment import DEBIAN, TOOLS, WORKLOADS, Python
+from harness.processes import Conversation, Target, until, workload
 
 TOKEN = "s3cret-t0ken"
 BRIEF = "/debug/pprof/profile?seconds=0.01"
@@ -100,7 +101,7 @@ def test_profiles_need_the_token_and_other_routes_do_not(bpf, tmp_path):
 
     metrics.check_with_promtool()
     assert {labels["service"] for labels, _ in metrics.find("thread_seconds_total")} == {
-        ODD_SERVICE.replace("\n", "\\n")
+        ODD_SERVICE.replace("\n", "\\x0a")
     }
     assert TOKEN not in agent.log + metrics.text
     assert "Sanitizer" not in agent.log
@@ -152,3 +153,47 @@ def test_a_recorder_that_hangs_is_not_alive(bpf):
 
         assert (page.status, agent.get("/livez").status) == (503, 200)
         assert "the recorder doesn't answer" in page.text
+
+
+@pytest.mark.untimed
+def test_an_agent_that_can_read_no_python_says_so_everywhere(bpf):
+    script = f'read go; {Python("3.7").path} "$0"; {DEBIAN.path} "$0"; exit'
+    command = ["--", "sh", "-c", script, WORKLOADS / "rounds.py"]
+    options = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    env = {"OTEL_SERVICE_NAME": "old"}
+    with Agent("--listen", ANY_PORT, "--interval", "100ms", *command, env=env, **options) as agent:
+        empty = agent.get("/healthz")
+        target = Conversation(agent.process)
+        pid = target.go()["pid"]
+        logged = agent.await_log("No Python frames")
+        metrics = agent.await_growth("intervals_total", 3)
+        unreadable = agent.get("/healthz")
+
+        os.kill(pid, signal.SIGKILL)
+        until(lambda: agent.get("/healthz").text, lambda text: text == "ok\n")
+        assert agent.metrics().find("unread_process_info") == []
+        agent.wait()
+    ((labels, _),) = metrics.find("unread_process_info")
+
+    metrics.check_with_promtool()
+    assert (empty.status, unreadable.status, metrics.sum("healthy")) == (503, 503, 0)
+    assert "no Python is running here" in empty.text
+    assert (labels["pid"], labels["service"]) == (str(pid), "old")
+    assert "3.7" in labels["reason"]
+    assert labels["reason"] in logged
+    assert labels["reason"] in unreadable.text
+    assert (metrics.sum("python_processes"), metrics.sum("unread_processes")) == (0, 1)
+    assert agent.log.count("No Python frames") == 1
+
+
+@pytest.mark.untimed
+def test_an_unreadable_child_that_was_there_first_is_logged(bpf):
+    script = f'{Python("3.7").path} "$0" <&3 & {DEBIAN.path} "$0"'
+    with Target(["sh", "-c", "exec 3<&0;" + script, WORKLOADS / "rounds.py"]) as target:
+        target.receive()
+        with Agent("-p", target.pid, "--listen", ANY_PORT) as agent:
+            health = agent.get("/healthz")
+
+    assert agent.log.count("No Python frames") == 1
+    assert health.status == 200
+    assert health.text.startswith("ok\nunread: ")

@@ -3,13 +3,60 @@
 #include "agent/metrics.h"
 #include "util/text.h"
 
-/* Returns false, which is then the health. */
-static bool write_problem(FILE *out, const char *text)
+#define UNREAD_MAX_LISTED 32
+
+static void write_line(FILE *out, const char *kind, const char *text)
 {
-	fputs("problem: ", out);
+	fprintf(out, "%s: ", kind);
 	text_print(out, text);
 	fputc('\n', out);
-	return false;
+}
+
+/* Returns whether all is well. Anybody may read this, so it has no command lines. */
+static bool write_health(FILE *out, const struct recorder_health *health, const char *disk_trouble)
+{
+	if (!health->python_process_cnt)
+		write_line(
+			out, "problem",
+			health->unread.count
+				? "no Python here can be read."
+				: "no Python is running here. If some should be, check the target, "
+				  "and that the agent shares its PID namespace.");
+	if (*disk_trouble)
+		write_line(out, "problem", disk_trouble);
+	for (size_t i = 0; i < min_u64(health->unread.count, UNREAD_MAX_LISTED); i++)
+		write_line(out, "unread", health->unread.items[i].reason);
+	if (health->unread.count > UNREAD_MAX_LISTED)
+		fprintf(out, "unread: %zu more, which the log lists.\n",
+			health->unread.count - UNREAD_MAX_LISTED);
+	return health->python_process_cnt && !*disk_trouble;
+}
+
+static void write_unread_metric(FILE *out, const struct unread_process *process)
+{
+	char *pid = alloc_format("%d", process->pid);
+	char *service = metric_label_value(process->service ? process->service : "");
+	char *reason = metric_label_value(process->reason);
+
+	metric_count(out, "unread_process_info",
+		     METRIC_LABELS("pid", pid, "service", service, "reason", reason), 1);
+	free(pid);
+	free(service);
+	free(reason);
+}
+
+static void write_recorder_metrics(FILE *out, const struct recorder_health *health)
+{
+	metric_single(out, "python_processes", health->python_process_cnt, "Those being recorded.");
+	metric_single(out, "unread_processes", health->unread.count, "Those that can't be read.");
+	metric_describe(out, "unread_process_info", "The first of those, with the reason.");
+	for (size_t i = 0; i < min_u64(health->unread.count, UNREAD_MAX_LISTED); i++)
+		write_unread_metric(out, &health->unread.items[i]);
+	metric_single(out, "offline_cpus", health->offline_cpu_cnt, "CPUs that have gone offline.");
+	metric_single(out, "cpu_changes_total", health->cpu_change_cnt,
+		      "Times that a CPU went offline or came online.");
+	metric_single(out, "kernel_memory_bytes", health->kernel_memory_bytes,
+		      "The agent's BPF maps.");
 }
 
 static void write_disk_metrics(FILE *out, const struct capture_writer_counts *counts)
@@ -37,7 +84,8 @@ static void write_link_metrics(FILE *out, struct network_link_counts counts)
 
 struct status *status_build(const struct status_sources *sources, size_t *out_sz)
 {
-	struct status head = { .cost = own_cost_measure(), .is_healthy = true };
+	struct status head = { .cost = own_cost_measure() };
+	struct recorder_health health = recorder_health(sources->recorder);
 	struct capture_writer_counts disk = { 0 };
 	char *bytes = NULL;
 	FILE *out = open_memstream(&bytes, out_sz);
@@ -47,12 +95,10 @@ struct status *status_build(const struct status_sources *sources, size_t *out_sz
 	if (sources->writer)
 		disk = capture_writer_count(sources->writer);
 	fwrite(&head, 1, sizeof(head), out);
-	if (!recorder_progress(sources->recorder).saw_python)
-		head.is_healthy = write_problem(out, "no Python is being recorded.");
-	if (*disk.trouble.text)
-		head.is_healthy = write_problem(out, disk.trouble.text);
+	head.is_healthy = write_health(out, &health, disk.trouble.text);
 	head.metrics_offset = ftell(out) - sizeof(head);
 	totals_write_metrics(out, sources->totals);
+	write_recorder_metrics(out, &health);
 	if (sources->writer)
 		write_disk_metrics(out, &disk);
 	write_link_metrics(out, network_link_count(sources->link));

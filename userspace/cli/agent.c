@@ -95,6 +95,17 @@ static bool check_outputs(const struct agent_options *options, struct failure *f
 	return true;
 }
 
+/* Those found while attaching. A scope's were listed with it, and later ones come as notes. */
+static void list_unread(const struct session *session)
+{
+	struct recorder_health health = recorder_health(session->recorder);
+
+	if (scope_request_cnt(&session->plan->scope))
+		return;
+	vec_for_each(process, &health.unread)
+		say("warning: No Python frames: %s", process->reason);
+}
+
 static int run(const struct session_plan *plan, const struct agent_options *options)
 {
 	struct failure failure;
@@ -107,6 +118,7 @@ static int run(const struct session_plan *plan, const struct agent_options *opti
 		agent_end(agent);
 		return say_failure(&failure);
 	}
+	list_unread(&session);
 
 	bool has_begun = agent_begin(agent, session.recorder, session.signal_fd, &failure);
 	enum session_event event = SESSION_GOES_ON;
@@ -136,6 +148,7 @@ int command_agent(int argc, char **argv)
 	};
 	const struct option_spec options[] = {
 		PID_OPTION(&plan),
+		SCOPE_OPTIONS(&plan),
 		{ 'F', "frequency", "HZ", "CPU samples per second (default 19)", read_number,
 		  &plan.recorder.sample_hz, 1, MAX_SAMPLE_HZ },
 		TASKS_OPTION(&plan),
@@ -166,10 +179,11 @@ int command_agent(int argc, char **argv)
 	};
 	const struct command_spec command = {
 		.usage = "Usage: pitviper agent [OPTIONS] -- COMMAND...\n"
-			 "       pitviper agent [OPTIONS] -p PID[,PID]\n\n"
+			 "       pitviper agent [OPTIONS] -p PID[,PID] | --cgroup PATH | "
+			 "--container ID | --all\n\n"
 			 "Records until it is stopped, to a folder, to Pyroscope or over HTTP.\n"
 			 "Each option is also a variable: --max-size is PITVIPER_MAX_SIZE.\n",
-		.examples = "  sudo pitviper agent -p 1234 --dir /var/lib/pitviper --keep 7d\n"
+		.examples = "  sudo pitviper agent --all --dir /var/lib/pitviper --keep 7d\n"
 			    "  sudo pitviper agent -p 1234 --listen 127.0.0.1:7464 --token-file "
 			    "token\n",
 		.options = options,
@@ -179,6 +193,7 @@ int command_agent(int argc, char **argv)
 	struct failure failure;
 
 	plan.recorder.sample_hz = AGENT_SAMPLE_HZ;
+	plan.recorder.runs_for_long = true;
 
 	int status = option_variables_read(&command, argv, &failure)
 			     ? options_read(&command, argc, argv, &words)
