@@ -71,7 +71,8 @@ static uint32_t *add_rows(struct groups *groups, const struct summary *summary)
 
 		rows[*process] = table_intern(&keys, &key);
 		if (rows[*process] == groups->rows.count)
-			vec_push(&groups->rows, (struct group){ value, *process });
+			groups->rows.items[groups->rows.count++] =
+				(struct group){ value, *process };
 		else
 			free(value);
 		groups->rows.items[rows[*process]].process_cnt++;
@@ -85,8 +86,8 @@ struct groups groups_sum(const struct summary *summary, const char *by, struct o
 {
 	struct groups groups = { by, !strcmp(by, GROUPS_BY_PROCESS) };
 
-	if (!summary->processes.count)
-		return groups;
+	groups.rows.capacity = summary->processes.count;
+	groups.rows.items = alloc_zeroed(groups.rows.capacity, sizeof(struct group));
 
 	uint32_t *rows = add_rows(&groups, summary);
 
