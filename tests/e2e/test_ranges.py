@@ -211,6 +211,8 @@ def test_the_parts_of_a_real_trace_add_up():
 
     assert all(part["range"]["cut"] and part["total"] for part in parts)
     assert sum(part["total"] for part in parts) == whole["total"]
+    assert whole["total"] < capture.report["total"]
+    assert "that its timeline lacks" in whole["notes"][-1]
     before_calls = run_sanitized("report", *capture.paths, "--to", "1us", status=1)
     assert "the timeline has nothing in that range" in before_calls.stderr
 

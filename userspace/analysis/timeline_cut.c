@@ -1,11 +1,9 @@
 #include "analysis/timeline_cut.h"
 
-#include "analysis/call_tree.h"
+#include "analysis/view.h"
 #include "portable.h"
 
 #include <string.h>
-
-#define MISSING_MAX_PERCENT 1
 
 struct period timeline_cut_period(const struct profile *profile)
 {
@@ -19,34 +17,20 @@ struct period timeline_cut_period(const struct profile *profile)
 				profile->start_unix_ns + min_u64(length_ns, PROFILE_MAX_SUM) };
 }
 
-/* What is under a named root, such as <untraced>, is known only in sum. */
-static uint64_t sum_traced_ns(const struct profile *profile)
-{
-	bool *is_traced = alloc_zeroed(profile->nodes.count, sizeof(*is_traced));
-	uint64_t sum_ns = 0;
-
-	for (uint32_t node = ROOT_NODE + 1; node < profile->nodes.count; node++) {
-		uint32_t parent = profile_node(profile, node)->key.parent;
-
-		is_traced[node] = parent == ROOT_NODE ? call_tree_kind(profile, node) != FRAME_NAMED
-						      : is_traced[parent];
-	}
-	table_for_each(const struct sample, sample, &profile->samples)
-		sum_ns += is_traced[sample->key.node] ? sample->time_ns : 0;
-	free(is_traced);
-	return sum_ns;
-}
-
 bool timeline_cut_is_possible(const struct profile *profile)
 {
 	uint32_t full = string_pool_find(&profile->strings, "timeline_full");
+
+	return profile->timeline.count && !(full && table_find(&profile->losses, &full));
+}
+
+uint64_t timeline_cut_unplaced_ns(const struct profile *profile)
+{
 	uint64_t placed_ns = 0;
 
-	if (!profile->timeline.count || (full && table_find(&profile->losses, &full)))
-		return false;
 	vec_for_each(segment, &profile->timeline)
 		placed_ns += segment->duration_ns;
-	return sum_traced_ns(profile) <= placed_ns + placed_ns / 100 * MISSING_MAX_PERCENT;
+	return excess_u64(view_sum_ns(&(struct view){ 0 }, profile), placed_ns);
 }
 
 static void add_segment(struct profile *profile, const struct segment *segment)

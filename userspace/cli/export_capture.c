@@ -1,5 +1,6 @@
 #include "cli/export_capture.h"
 
+#include "cli/messages.h"
 #include "profile/capture.h"
 
 bool export_capture_check(const struct input_request *input, bool folds, struct failure *failure)
@@ -37,6 +38,11 @@ bool export_capture_write(FILE *out, struct profile *profile, const struct input
 				     "states and counts. To add them up, use -f collapsed.");
 	if (input->view.pid || input->view.thread)
 		keep_threads_of_view(profile, &input->view);
+	/* A range cut from it later would lack the other captures' time. */
+	if (profile->coverage.lacks_a_timeline && profile->timeline.count) {
+		say("warning: only some of the captures have a timeline, so the new one has none.");
+		profile->timeline.count = 0;
+	}
 	if (profile->is_filtered_by_thread)
 		profile_add_remark(profile, &profile->notes,
 				   "This capture has only some of the threads that were recorded. "

@@ -116,16 +116,19 @@ void input_coverage_describe(struct profile *sum, period_list *periods,
 	note_left_out(sum, sources->stranger_cnt,
 		      "not named by the agent, whose time the others may have too");
 	if (coverage->has_short_timeline)
-		add_note(sum, alloc_string("A timeline lacks some of its capture's time, so that "
-					   "capture was not cut."));
+		add_note(sum, alloc_string("A timeline filled up, so its capture was not cut."));
 	if (coverage->is_cut)
 		add_note(sum,
 			 alloc_format("The range was cut from the timeline, which has no counts of "
 				      "calls, switches or GC pauses%s. Its times include what "
-				      "tracing added to each call, and lack a thread's time before "
-				      "it was "
-				      "traced, such as the interpreter's start.",
+				      "tracing added to each call.",
 				      sum->has_tasks ? ", and no time that tasks awaited" : ""));
+	if (coverage->unplaced_ns)
+		add_note(sum,
+			 alloc_format(
+				 "No range has the %s of this trace that its timeline lacks, such "
+				 "as the interpreter's start and waits that began before tracing.",
+				 duration_format(coverage->unplaced_ns).text));
 }
 
 void input_coverage_say(const struct profile *profile, const char *label)

@@ -66,9 +66,8 @@ struct merging {
 	struct period whole; /* this and the next only with a range */
 	struct period range;
 	period_list periods; /* of what is in the sum */
-	bool has_cut;
+	struct coverage coverage;
 	uint64_t first_call_ns; /* in the last timeline that was cut */
-	bool has_short_timeline;
 };
 
 /* Takes the profile. */
@@ -121,15 +120,16 @@ static bool fit_to_range(struct merging *merging, struct profile *profile, struc
 		return length_ns(part);
 	if (timeline_cut_is_possible(profile)) {
 		merging->first_call_ns = profile->timeline.items[0].start_ns;
+		merging->coverage.unplaced_ns += timeline_cut_unplaced_ns(profile);
 		timeline_cut(profile, part);
 		*period = part;
-		merging->has_cut = true;
+		merging->coverage.is_cut = true;
 		return true;
 	}
 	if (length_ns(part) < shorter_ns / 100 * SLIVER_PERCENT)
 		return false;
 	if (profile->timeline.count)
-		merging->has_short_timeline = true;
+		merging->coverage.has_short_timeline = true;
 	return true;
 }
 
@@ -150,6 +150,7 @@ static bool merge_source(struct merging *merging, struct source *source, struct 
 		profile_free(next);
 		return true;
 	}
+	merging->coverage.lacks_a_timeline |= !next->timeline.count;
 	vec_push(&merging->periods, period);
 	return add_up(merging, next, source->path, failure);
 }
@@ -198,17 +199,16 @@ static bool merge_sources(struct merging *merging, struct failure *failure)
 	if (!merging->profile)
 		return merging->has_range ? fail_empty_range(merging, failure)
 					  : sources_fail_unread(&merging->sources, failure);
-	if (merging->has_cut && !merging->sum_ns)
+	if (merging->coverage.is_cut && !merging->sum_ns)
 		return fail(
 			failure,
 			"the timeline has nothing in that range. Its first call is %s after the "
 			"start, in %s of tracing. Choose another range.",
 			duration_format(merging->first_call_ns).text,
 			duration_format(length_ns(merging->whole)).text);
-	if (merging->has_cut)
+	if (merging->coverage.is_cut)
 		timeline_cut_drop_counts(merging->profile);
-	merging->profile->coverage.is_cut = merging->has_cut;
-	merging->profile->coverage.has_short_timeline = merging->has_short_timeline;
+	merging->profile->coverage = merging->coverage;
 	if (merging->has_range || merging->sources.has_directory)
 		input_coverage_describe(merging->profile, &merging->periods, &merging->sources);
 	return true;

@@ -222,8 +222,10 @@ struct coverage {
 	size_t capture_cnt; /* 0 if neither was asked for */
 	struct period period;
 	period_list gaps;
-	bool is_cut; /* from a timeline, so the profile has no counts */
+	bool is_cut;	      /* from a timeline, so the profile has no counts */
+	uint64_t unplaced_ns; /* of the captures that were cut, and on none of their timelines */
 	bool has_short_timeline;
+	bool lacks_a_timeline; /* of one capture or more; this is set for any input */
 	text_list unreadable_paths;
 	text_list notes; /* those of the profile's notes that are about the reading */
 };
