@@ -10,7 +10,7 @@ import pytest
 from harness.capture import Capture, run_pitviper, run_sanitized
 from harness.environment import FIXTURES, PITVIPER, TIMEOUT_S
 from harness.host_examples import MINUTE, NOON, S, agents_name, save_interval
-from harness.trace_builder import Trace
+from harness.trace_builder import Function, Trace, named
 from harness.viewer import Viewer, export_page
 
 # Names are rounded down to the millisecond.
@@ -205,16 +205,27 @@ def test_a_timeline_is_cut_exactly_and_then_has_no_counts(tmp_path):
 
 def test_the_parts_of_a_real_trace_add_up():
     capture = Capture(FIXTURES / "traced-v2.pvp")
-    middle = f"{capture.report['duration'] * 0.9 / S:.6f}"
-    parts = [capture.view(option, middle) for option in ("--to", "--from")]
+    # Its one sleep runs from about 36 to 46 ms, and a pause follows.
+    parts = [capture.view(option, "40ms") for option in ("--to", "--from")]
     whole = capture.view("--from", "0.001us")
 
     assert all(part["range"]["cut"] and part["total"] for part in parts)
     assert sum(part["total"] for part in parts) == whole["total"]
-    assert whole["total"] < capture.report["total"]
-    assert "that its timeline lacks" in whole["notes"][-1]
+    assert whole["total"] == pytest.approx(capture.report["total"], rel=0.001)
     before_calls = run_sanitized("report", *capture.paths, "--to", "1us", status=1)
     assert "the timeline has nothing in that range" in before_calls.stderr
+
+
+def test_time_that_a_timeline_cant_place_is_named_and_in_no_range(tmp_path):
+    trace = steps()
+    main, parked = trace.threads[0], trace.thread("parked", tid=9)
+    trace.samples[parked.index, trace.node([Function("join")]), "LOCK_WAIT"].update(time=7 * S)
+    trace.timeline.append((parked.index, trace.node([named("<untraced>")]), "CPU", 0, 9 * S, 0))
+    report = trace.save(tmp_path / "a.pvp").view("--from", "2s")
+
+    assert [thread["tid"] for thread in report["threads"]] == [main.tid]
+    assert report["total"] == 8 * S
+    assert "No range has the 7.00 s of this trace" in report["notes"][-1]
 
 
 def test_a_sum_in_which_some_had_no_timeline_is_not_cut(tmp_path):

@@ -29,7 +29,7 @@ uint64_t timeline_cut_unplaced_ns(const struct profile *profile)
 	uint64_t placed_ns = 0;
 
 	vec_for_each(segment, &profile->timeline)
-		placed_ns += segment->duration_ns;
+		placed_ns += profile_segment_is_pause(profile, segment) ? 0 : segment->duration_ns;
 	return excess_u64(view_sum_ns(&(struct view){ 0 }, profile), placed_ns);
 }
 
@@ -65,7 +65,8 @@ void timeline_cut(struct profile *profile, struct period part)
 			continue;
 		segment.start_ns = start_ns - from_ns;
 		segment.duration_ns = end_ns - start_ns;
-		add_segment(profile, &segment);
+		if (!profile_segment_is_pause(profile, &segment))
+			add_segment(profile, &segment);
 		profile->timeline.items[kept_cnt++] = segment;
 	}
 	profile->timeline.count = kept_cnt;

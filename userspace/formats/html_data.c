@@ -77,16 +77,6 @@ static void choose_samples(struct writer *writer, bool keeps_counts)
 	}
 }
 
-/* It has the state CPU only for want of a better one: nothing knows what the thread did. */
-static bool is_pause(const struct profile *profile, const struct segment *segment)
-{
-	const struct function_key *function =
-		&profile_function(profile, profile_node_function(profile, segment->node))->key;
-
-	return profile->kind == PROFILE_TRACED && function->kind == FRAME_NAMED &&
-	       !strcmp(profile_string(profile, function->name), FRAME_NAME_UNTRACED);
-}
-
 static void choose_segments(struct writer *writer)
 {
 	uint64_t *ends_ns = alloc_zeroed(writer->profile->threads.count, sizeof(*ends_ns));
@@ -99,7 +89,7 @@ static void choose_segments(struct writer *writer)
 		if (end_ns <= start_ns || segment->node == ROOT_NODE ||
 		    !view_has_thread(&writer->view, writer->profile, segment->thread))
 			continue;
-		if (is_pause(writer->profile, segment)) {
+		if (profile_segment_is_pause(writer->profile, segment)) {
 			writer->has_pauses = true;
 			continue;
 		}

@@ -159,6 +159,15 @@ bool profile_node_is_executor(const struct profile *profile, uint32_t node)
 	       !strcmp(profile_string(profile, function->name), FRAME_NAME_EXECUTOR);
 }
 
+bool profile_segment_is_pause(const struct profile *profile, const struct segment *segment)
+{
+	const struct function_key *function =
+		&profile_function(profile, profile_node_function(profile, segment->node))->key;
+
+	return profile->kind == PROFILE_TRACED && function->kind == FRAME_NAMED &&
+	       !strcmp(profile_string(profile, function->name), FRAME_NAME_UNTRACED);
+}
+
 static void add_sample(struct table *samples, const struct sample *sample)
 {
 	struct sample *sum = table_upsert(samples, &sample->key);

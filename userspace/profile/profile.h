@@ -380,4 +380,6 @@ static inline bool profile_node_is_task(const struct profile *profile, uint32_t 
 	       FRAME_TASK;
 }
 
+/* A pause has the state CPU only for want of a better one: nothing knows what the thread did. */
+bool profile_segment_is_pause(const struct profile *profile, const struct segment *segment);
 bool profile_node_is_executor(const struct profile *profile, uint32_t node);
