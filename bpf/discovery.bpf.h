@@ -19,7 +19,8 @@ struct offer_key {
 struct offer {
 	__u64 stamp; /* of what the process was then */
 	__u64 next_ns;
-	__u64 count;
+	__u32 count;
+	__u32 sample_cnt;
 };
 
 /* One that is evicted is just offered again. */
@@ -59,8 +60,13 @@ static __always_inline __u64 cgroups_id_of(const struct task_struct *task)
 	return hash_step(BPF_CORE_READ(cgroups, dfl_cgrp, kn, id), (__u64)cgroups);
 }
 
-/* Of a process that is followed, only a change of cgroups is news. */
-static __always_inline void offer_process(const struct task_struct *task, bool is_followed)
+enum sighting {
+	SEEN_UNFOLLOWED,
+	SEEN_IN_SAMPLE,
+	SEEN_FOLLOWED, /* then only a change of cgroups is news */
+};
+
+static __always_inline void offer_process(const struct task_struct *task, enum sighting sighting)
 {
 	const struct task_struct *leader = task->group_leader;
 	__u64 code_pages = BPF_CORE_READ(task, mm, exec_vm);
@@ -71,16 +77,23 @@ static __always_inline void offer_process(const struct task_struct *task, bool i
 	struct candidate_record record = { RECORD_CANDIDATE, visible_id(leader),
 					   cgroups_id_of(leader) };
 	struct offer_key key = { leader->start_time, record.pid };
-	const struct offer *last = bpf_map_lookup_elem(&offers, &key);
+	struct offer *last = bpf_map_lookup_elem(&offers, &key);
 	struct offer offer = { record.cgroups_id, bpf_ktime_get_ns(), 1 };
 
-	if (!is_followed)
+	if (sighting != SEEN_FOLLOWED)
 		offer.stamp = hash_step(offer.stamp + task->self_exec_id, code_pages);
-	if (last && (last->stamp == offer.stamp || offer.next_ns < last->next_ns))
-		return;
-	if (last)
+	if (last) {
+		bool becomes_busy = sighting == SEEN_IN_SAMPLE &&
+				    last->sample_cnt < BUSY_SAMPLE_CNT &&
+				    ++last->sample_cnt == BUSY_SAMPLE_CNT;
+
+		if (!becomes_busy && (last->stamp == offer.stamp || offer.next_ns < last->next_ns))
+			return;
 		offer.count = min_u64(last->count + 1, OFFER_DELAY_MAX_STEPS);
-	offer.next_ns += (offer.count - 1) * (offer.count - 1) * OFFER_DELAY_STEP_NS;
+		offer.sample_cnt = last->sample_cnt;
+		record.is_busy = last->sample_cnt >= BUSY_SAMPLE_CNT;
+	}
+	offer.next_ns += (offer.count - 1ULL) * (offer.count - 1) * OFFER_DELAY_STEP_NS;
 	if (!send_record(&record, sizeof(record)))
 		return;
 	bpf_map_update_elem(&offers, &key, &offer, BPF_ANY);

@@ -130,7 +130,7 @@ int BPF_PROG(on_exec, struct task_struct *task)
 
 	if (!process) {
 		if (is_watched(task))
-			offer_process(task, false);
+			offer_process(task, SEEN_UNFOLLOWED);
 		return 0;
 	}
 	end_stream(thread, process);
@@ -238,6 +238,6 @@ int scan(struct bpf_iter__task *context)
 	}
 	/* Another thread stands in for a first one that has exited. */
 	if (task && (task == task->group_leader || !task->group_leader->mm))
-		offer_process(task, thread_of(task));
+		offer_process(task, thread_of(task) ? SEEN_FOLLOWED : SEEN_UNFOLLOWED);
 	return 0;
 }

@@ -36,7 +36,7 @@ static __always_inline int sample_current_task(enum recording_mode mode)
 	struct thread_slot *thread = thread_of(task);
 
 	if (!thread && mode != MODE_TRACES && is_watched(task)) {
-		offer_process(task, false);
+		offer_process(task, SEEN_IN_SAMPLE);
 		if (control.counts_programs)
 			sample_program(task);
 	}

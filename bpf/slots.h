@@ -113,11 +113,15 @@ SHARED_INLINE struct counter wait_amount(const struct wait_credit *credit, __u64
 	return amount;
 }
 
+/* A process that has had this many CPU samples is worth a look, whatever that costs. */
+#define BUSY_SAMPLE_CNT 2
+
 /* A process that may have become Python, or has changed its cgroups. */
 struct candidate_record {
 	__u32 type;
 	__u32 pid;
 	__u64 cgroups_id;
+	__u64 is_busy;
 };
 
 /* CPU samples of the processes that are not followed. */

@@ -128,7 +128,8 @@ def measure_outsider(folder):
     # Each of its switches is also a wake-up, and those two programs run far more than the rest.
     busiest = [facts["run_time_ns"] / facts["run_cnt"] for facts in programs[-2:]]
     print(
-        f"\nOutside the target, a switch and its wake-up take {busiest[0]:.0f} + {busiest[1]:.0f} ns; goal 200"
+        "\nOutside the target, a switch and its wake-up take"
+        f" {busiest[0]:.0f} + {busiest[1]:.0f} ns; goal 200"
     )
 
 

@@ -36,9 +36,26 @@ def keep_starting():
     began = time.monotonic()
     for started_count in itertools.count():
         time.sleep(max(0, began + started_count / STARTS_PER_SECOND - time.monotonic()))
-        start(IDLE.format(LIFE_SECONDS))
+        if started_count % 2:
+            start(IDLE.format(LIFE_SECONDS))
+        else:
+            shell.stdin.write(b"\n")
 
 
+# Half of them have a parent that is not Python, and so must be discovered.
+LOOP = 'while read line; do "$@" & done'
+shell_command = [
+    "sh",
+    "-c",
+    LOOP,
+    "sh",
+    sys.executable,
+    "-I",
+    "-S",
+    "-c",
+    IDLE.format(LIFE_SECONDS),
+]
+shell = subprocess.Popen(shell_command, stdin=subprocess.PIPE, bufsize=0)
 signal.signal(signal.SIGCHLD, signal.SIG_IGN)
 for number in range(max(BUSY_COUNT, PROCESS_COUNT - int(LIFE_SECONDS * STARTS_PER_SECOND))):
     start(BUSY if number < BUSY_COUNT else IDLE.format(10**6) if number % 4 else WAKEFUL)

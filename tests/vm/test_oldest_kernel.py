@@ -24,14 +24,29 @@ mkfifo /in /out
 python3.11 /workloads/parked.py < /in > /out &
 exec 3> /in
 read ready < /out
-pitviper record -p $! -d 1s -o parked.pvp
+parked=$!
+pitviper record -p $parked -d 1s -o parked.pvp
+
+cpu=/sys/devices/system/cpu/cpu1/online
+mkfifo /log
+pitviper agent --all -F 99 --dir agent 2> /log &
+agent=$!
+await_log() { while read -r line && echo "$line" >> agent.log; do case $line in *$1*) break; esac; done; }
+{
+    await_log ready
+    echo 0 > $cpu; await_log offline
+    echo 1 > $cpu; await_log online
+    echo go | taskset 2 python3.11 /workloads/simple.py
+    taskset 2 timeout 1 sha256sum /dev/zero
+    kill $agent; cat >> agent.log
+} < /log
 
 as_user="util-setpriv --reuid=1000 --regid=1000 --clear-groups"
 caps=+bpf,+perfmon,+sys_ptrace,+dac_read_search
 with_caps="$as_user --inh-caps=$caps --ambient-caps=$caps"
-$with_caps pitviper record -p $! -d 1s -o refused.pvp 2> paranoid.txt
+$with_caps pitviper record -p $parked -d 1s -o refused.pvp 2> paranoid.txt
 echo 2 > /proc/sys/kernel/perf_event_paranoid
-$with_caps pitviper record -p $! -d 1s -o caps.pvp
+$with_caps pitviper record -p $parked -d 1s -o caps.pvp
 """
 
 
@@ -83,6 +98,16 @@ def test_attach_as_root_and_with_four_capabilities(results, name):
     (stack,) = Capture(results / name).stacks("--thread", "on_pipe")
 
     assert stack.names[-2:] == ("on_pipe", "<I/O wait>")
+
+
+def test_the_agent_on_a_whole_host_whose_cpu_goes_and_comes_back(results):
+    capture = Capture(results / "agent")
+    on_cpu = capture.stacks("--clock", "cpu")
+
+    assert "CPU 1 has gone offline." in capture.report["notes"]
+    assert seconds(s for s in on_cpu if s.has("compute")) == approx(0.2, rel=0.3)
+    assert seconds(s for s in on_cpu if s.frames == ("[sha256sum]",)) > 0.5
+    assert capture.states("on_pipe")["io_wait"] > 1
 
 
 def test_without_cap_sys_admin_gc_is_estimated_and_says_why(results):

@@ -27,6 +27,8 @@ const char *loss_explanation(const char *cause)
 		{ LOST_TIMELINE_FULL, "the timeline ends early; raise --max-timeline" },
 		{ LOST_TASK_CHANGED,
 		  "a task ran or ended while it was read; its time is <unknown>" },
+		{ LOST_PROCESSES_PUT_OFF,
+		  "one of many, which ended before the agent had time to look at it" },
 		{ LOST_AWAITERS, "who awaits a task is <unknown>, or over 64 tasks away" },
 	};
 

@@ -15,29 +15,29 @@
 /* In a long recording, brief processes may take this part of a core, beyond a burst. */
 #define EXAMINING_SHARE_PPM 1000
 #define EXAMINING_BURST_NS (20 * NS_PER_MS)
-#define LASTING_NS NS_PER_S
+#define LASTING_NS (10 * NS_PER_S)
 #define CANDIDATES_MAX 65536
 
-void discovery_offer(struct recorder *recorder, pid_t pid, uint64_t cgroups_id)
+void discovery_offer(struct recorder *recorder, const struct candidate_record *record)
 {
 	struct table *candidates = &recorder->discovery.candidates;
+	pid_t pid = (pid_t)record->pid;
 
 	if (pid == getpid() || candidates->count >= CANDIDATES_MAX)
 		return;
 
 	struct candidate *candidate = table_upsert(candidates, &pid);
 
-	candidate->cgroups_id = cgroups_id;
+	candidate->cgroups_id = record->cgroups_id;
 	candidate->offered_ns = candidate->offered_ns ?: monotonic_ns();
+	candidate->is_busy |= record->is_busy;
 }
 
-bool discovery_may_examine(struct recorder *recorder, uint64_t seen_ns)
+bool discovery_may_examine(const struct recorder *recorder, uint64_t seen_ns, bool is_busy)
 {
-	if (!recorder->options.runs_for_long || recorder->discovery.debt_ns < EXAMINING_BURST_NS ||
-	    recorder->last_look_ns >= seen_ns + LASTING_NS)
-		return true;
-	recorder_look_again_at(recorder, seen_ns + LASTING_NS);
-	return false;
+	return !recorder->options.runs_for_long || is_busy ||
+	       recorder->discovery.debt_ns < EXAMINING_BURST_NS ||
+	       recorder->last_look_ns >= seen_ns + LASTING_NS;
 }
 
 void discovery_charge(struct recorder *recorder, uint64_t start_cpu_ns)
@@ -58,8 +58,10 @@ static void repay(struct discovery *discovery, uint64_t now_ns)
 	discovery->repaid_at_ns = now_ns;
 }
 
-static void follow_python(struct recorder *recorder, pid_t pid, struct interpreter *interpreter)
+static void follow_python(struct recorder *recorder, const struct candidate *candidate,
+			  struct interpreter *interpreter)
 {
+	pid_t pid = candidate->key;
 	struct followed_process *process;
 	struct pid_list children = { 0 };
 	struct failure failure;
@@ -70,64 +72,75 @@ static void follow_python(struct recorder *recorder, pid_t pid, struct interpret
 		 read_once(recorder->shared.control->lost[LOSS_THREADS_FULL]))
 		health_note_unread(recorder, pid,
 				   "there is no room to follow it. Raise --max-threads.");
+	if (process)
+		process->cgroups_id = candidate->cgroups_id;
 	/* Those that it forked before this had no exec to show them. */
 	if (process)
 		proc_append_children(pid, &children);
 	vec_for_each(child, &children.pids)
-		discovery_offer(recorder, *child, 0);
+		discovery_offer(recorder, &(struct candidate_record){ .pid = *child });
 	free(children.pids.items);
 }
 
-static void examine_candidate(struct recorder *recorder, pid_t pid)
+static void examine_candidate(struct recorder *recorder, const struct candidate *candidate)
 {
-	struct followed_process *process = processes_find(recorder, pid);
+	uint64_t start_cpu_ns = thread_cpu_ns();
 	struct interpreter *interpreter;
 	struct failure reason;
-
-	if (process) {
-		process_read_labels(recorder, process);
-		return;
-	}
-	if (!scope_has(recorder->options.scope, pid))
-		return;
-
 	enum interpreter_search result =
-		interpreter_find(pid, &recorder->binaries, &interpreter, &reason);
+		interpreter_find(candidate->key, &recorder->binaries, &interpreter, &reason);
 
 	if (interpreter)
-		follow_python(recorder, pid, interpreter);
+		follow_python(recorder, candidate, interpreter);
 	else if (result == INTERPRETER_REFUSED || result == INTERPRETER_FORBIDDEN)
-		health_note_unread(recorder, pid, reason.text);
+		health_note_unread(recorder, candidate->key, reason.text);
+	recorder->discovery.missed_cnt += result == INTERPRETER_GONE && candidate->was_put_off;
+	discovery_charge(recorder, start_cpu_ns);
 }
 
-static void examine_candidates(struct recorder *recorder, bool all)
+/* Returns whether it has been dealt with. */
+static bool take_candidate(struct recorder *recorder, struct candidate *candidate,
+			   bool is_first_scan)
+{
+	uint64_t settled_ns = candidate->offered_ns + EXEC_SETTLING_NS;
+	bool may_examine = is_first_scan || discovery_may_examine(recorder, candidate->offered_ns,
+								  candidate->is_busy);
+
+	if (!is_first_scan && recorder->last_look_ns < settled_ns) {
+		recorder_look_again_at(recorder, settled_ns);
+		return false;
+	}
+	if (candidate->was_put_off && !may_examine)
+		return false;
+
+	struct followed_process *process = processes_find(recorder, candidate->key);
+
+	if (process && !process->was_put_off && process->cgroups_id != candidate->cgroups_id) {
+		process_read_labels(recorder, process);
+		process->cgroups_id = candidate->cgroups_id;
+	}
+	if (process || !scope_has(recorder->options.scope, candidate->key))
+		return true;
+	if (!candidate->was_put_off)
+		programs_learn_cgroups(recorder, candidate->key, candidate->cgroups_id);
+	if (may_examine)
+		examine_candidate(recorder, candidate);
+	candidate->was_put_off = !may_examine;
+	return may_examine;
+}
+
+static void examine_candidates(struct recorder *recorder, bool is_first_scan)
 {
 	struct table waiting = recorder->discovery.candidates;
 
 	/* Examining one may offer more. */
 	recorder->discovery.candidates = TABLE_OF(struct candidate);
-	table_for_each(const struct candidate, candidate, &waiting) {
-		uint64_t due_ns = candidate->offered_ns + EXEC_SETTLING_NS;
-
-		if (all || (recorder->last_look_ns >= due_ns &&
-			    discovery_may_examine(recorder, candidate->offered_ns))) {
-			uint64_t start_cpu_ns = thread_cpu_ns();
-
-			examine_candidate(recorder, candidate->key);
-			if (!all)
-				programs_learn_cgroups(recorder, candidate->key,
-						       candidate->cgroups_id);
-			discovery_charge(recorder, start_cpu_ns);
-			continue;
-		}
-		*(struct candidate *)table_upsert(&recorder->discovery.candidates,
-						  &candidate->key) = *candidate;
+	table_for_each(struct candidate, candidate, &waiting) {
+		if (!take_candidate(recorder, candidate, is_first_scan))
+			*(struct candidate *)table_upsert(&recorder->discovery.candidates,
+							  &candidate->key) = *candidate;
 	}
 	table_clear(&waiting);
-	table_for_each(const struct candidate, candidate, &recorder->discovery.candidates) {
-		if (recorder->last_look_ns < candidate->offered_ns + EXEC_SETTLING_NS)
-			recorder_look_again_at(recorder, candidate->offered_ns + EXEC_SETTLING_NS);
-	}
 }
 
 static bool scan(struct recorder *recorder, struct failure *failure)

@@ -49,10 +49,13 @@ struct followed_process {
 	char comm[COMM_SZ + 1];
 	struct labels labels;
 	uint64_t labelled_image_id;
+	uint64_t cgroups_id; /* as BPF last offered it */
+	bool was_put_off;    /* it waits to be examined */
 	bool has_left_scope;
 	uint64_t outside_since_ns; /* the cut from which its time doesn't count; 0 while it does */
 	uint64_t sample_cnt;	   /* of its live threads, at the last tick */
 	uint64_t earlier_sample_cnt;
+	uint64_t sample_cnt_at_settings; /* plus one, once they have been learnt */
 	char python[sizeof(((struct py_binary *)0)->version)];
 
 	/* What was true of it when it was last examined. */
@@ -96,6 +99,7 @@ struct followed_thread {
 	uint32_t name_try_cnt;
 	uint64_t name_due_ns;
 	uint64_t activity_at_naming;
+	uint64_t sample_cnt_at_naming;
 	bool ran_python_at_naming;
 	bool is_checked_for_hook;
 	uint64_t first_stack_id; /* of the wait that it was in when it was adopted */
@@ -129,7 +133,6 @@ struct drawn_task {
 
 struct task_sampler {
 	VEC(struct drawn_task) drawn; /* in the last round */
-	struct glance *glance;
 	uint64_t last_ns;
 	uint64_t next_ns;
 	uint64_t mean_cost_ns;
@@ -140,19 +143,22 @@ struct candidate {
 	pid_t key;
 	uint64_t cgroups_id; /* 0 if it is not known */
 	uint64_t offered_ns;
+	bool is_busy;
+	bool was_put_off;
 };
 
 struct discovery {
 	struct table candidates;
 	uint64_t next_scan_ns;
-	/* Beyond a burst of this, only processes that have lasted are examined. */
+	/* Beyond a burst of this, only processes that are busy or have lasted are examined. */
 	uint64_t debt_ns;
 	uint64_t repaid_at_ns;
 	struct interpreter *found; /* for the process that is being adopted */
 	struct table programs;	   /* of the open window */
 	struct table whole_programs;
-	struct table program_cgroups; /* likewise of the open window */
+	struct table program_cgroups;
 	uint64_t counted_unnamed_cnt;
+	uint64_t missed_cnt; /* processes of the open window that ended while they were put off */
 };
 
 struct health {
@@ -178,6 +184,7 @@ struct recorder {
 	bool gc_probes_refused;
 	struct py_binary_cache binaries;
 	struct walk *walk;
+	struct glance *glance;
 	struct tracer *tracer; /* NULL when sampling */
 
 	struct followed_process **process_in_slot;
@@ -241,11 +248,10 @@ bool targets_adopt(struct recorder *recorder, pid_t pid, struct interpreter *int
 		   bool awaits_exec, struct followed_process **out, struct failure *failure);
 
 /* discovery.c */
-void discovery_offer(struct recorder *recorder, pid_t pid, uint64_t cgroups_id);
+void discovery_offer(struct recorder *recorder, const struct candidate_record *record);
 void discovery_look(struct recorder *recorder);
-/* Whether a process that was first seen then may be examined now. If not, it asks for a later look.
- */
-bool discovery_may_examine(struct recorder *recorder, uint64_t seen_ns);
+/* Whether a process that was first seen then may be examined now. */
+bool discovery_may_examine(const struct recorder *recorder, uint64_t seen_ns, bool is_busy);
 void discovery_charge(struct recorder *recorder, uint64_t start_cpu_ns);
 
 /* programs.c: the CPU time of processes that are not followed. */
@@ -273,7 +279,7 @@ void process_read_labels(struct recorder *recorder, struct followed_process *pro
 void processes_update(struct recorder *recorder);
 void processes_retire_ended(struct recorder *recorder);
 void processes_tick(struct recorder *recorder);
-void processes_learn_settings(struct recorder *recorder);
+void processes_learn_settings(struct recorder *recorder, bool closes_window);
 void process_attach_gc_probes(struct recorder *recorder, struct followed_process *process,
 			      int binary_fd, bool from_start);
 void process_detach_function_probes(struct recorder *recorder, struct followed_process *process);

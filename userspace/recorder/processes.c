@@ -230,6 +230,7 @@ static struct followed_process *follow(struct recorder *recorder, struct process
 	if (parent) {
 		labels_copy(&process->labels, &parent->labels);
 		process->labelled_image_id = slot->id;
+		process->cgroups_id = parent->cgroups_id;
 		process->has_left_scope = parent->has_left_scope;
 		process->outside_since_ns = parent->outside_since_ns;
 	}
@@ -289,14 +290,18 @@ void processes_update(struct recorder *recorder)
 		if (!needs_examining(process, image_id))
 			continue;
 		/* One that was adopted has been paid for. */
-		if (!slot->parent_id) {
-			examine(recorder, process);
-		} else if (discovery_may_examine(recorder, process->first_seen_ns)) {
-			uint64_t start_cpu_ns = thread_cpu_ns();
+		process->was_put_off =
+			slot->parent_id &&
+			!discovery_may_examine(recorder, process->first_seen_ns,
+					       process->sample_cnt >= BUSY_SAMPLE_CNT);
+		if (process->was_put_off)
+			continue;
 
-			examine(recorder, process);
+		uint64_t start_cpu_ns = thread_cpu_ns();
+
+		examine(recorder, process);
+		if (slot->parent_id)
 			discovery_charge(recorder, start_cpu_ns);
-		}
 	}
 }
 
@@ -310,6 +315,8 @@ void processes_retire_ended(struct recorder *recorder)
 			continue;
 		if (!process->command)
 			note_exec(process);
+		/* BPF can read a forked child without help. */
+		recorder->discovery.missed_cnt += process->was_put_off && !*process->python;
 		if (recorder->tracer)
 			tracer_leave_image(recorder, process);
 		detach_probes(recorder, process);
@@ -386,16 +393,31 @@ void processes_tick(struct recorder *recorder)
 	}
 }
 
-void processes_learn_settings(struct recorder *recorder)
+/* A long recording needs them only for its profiles, and most of its processes stand still. */
+static bool wants_settings(const struct recorder *recorder, const struct followed_process *process,
+			   bool closes_window)
+{
+	if (!recorder->options.runs_for_long)
+		return process->wants_settings;
+	if (!process->sample_cnt_at_settings)
+		return closes_window || process->sample_cnt >= BUSY_SAMPLE_CNT;
+	return closes_window &&
+	       process->sample_cnt >= process->sample_cnt_at_settings + BUSY_SAMPLE_CNT;
+}
+
+void processes_learn_settings(struct recorder *recorder, bool closes_window)
 {
 	for (uint32_t i = 0; i < probe_process_slot_cnt(recorder->probe); i++) {
 		struct followed_process *process = recorder->process_in_slot[i];
-		const struct interpreter *interpreter = process_interpreter(process);
+		struct interpreter *interpreter = process_interpreter(process);
 
-		if (!interpreter || !process->wants_settings)
+		if (!interpreter || !wants_settings(recorder, process, closes_window))
 			continue;
 		process->wants_settings = false;
+		process->sample_cnt_at_settings = process->sample_cnt + 1;
+		process_memory_glance(&interpreter->memory, recorder->glance);
 		import_roots_learn(&recorder->roots, interpreter);
+		process_memory_glance(&interpreter->memory, NULL);
 		note_jit(recorder, interpreter);
 	}
 }

@@ -15,8 +15,9 @@ struct program {
 };
 
 struct program_cgroups {
-	uint64_t key; /* their id */
-	char *text;   /* as /proc has it */
+	uint64_t key;  /* their id */
+	char *text;    /* as /proc has it */
+	bool is_fresh; /* it was read in this window. Without version 2, an id can be used again */
 };
 
 void programs_init(struct recorder *recorder)
@@ -44,13 +45,19 @@ void programs_learn_cgroups(struct recorder *recorder, pid_t pid, uint64_t cgrou
 {
 	struct table *all = &recorder->discovery.program_cgroups;
 
-	if (!cgroups_id || !recorder->shared.control->counts_programs ||
-	    all->count >= KNOWN_CGROUPS_MAX)
+	if (!cgroups_id || !recorder->shared.control->counts_programs)
 		return;
+	if (all->count >= KNOWN_CGROUPS_MAX)
+		forget_cgroups(recorder);
 
 	struct program_cgroups *known = table_upsert(all, &cgroups_id);
+	char *text = known->is_fresh ? NULL : cgroups_read_text(pid);
 
-	known->text = known->text ?: cgroups_read_text(pid);
+	if (!text)
+		return;
+	free(known->text);
+	known->text = text;
+	known->is_fresh = true;
 }
 
 void programs_free(struct recorder *recorder)
@@ -78,11 +85,12 @@ static void take_samples(void *context, const struct program_key *key,
 	program->sample_cnt += samples->count;
 	if (program->labels.values[FOUND_CGROUP])
 		return;
+	programs_learn_cgroups(recorder, (pid_t)samples->pid, key->cgroups_id);
 
 	const struct program_cgroups *known =
 		table_find(&recorder->discovery.program_cgroups, &key->cgroups_id);
-	struct cgroups cgroups = known && known->text ? cgroups_parse(alloc_string(known->text))
-						      : cgroups_read((pid_t)samples->pid);
+	struct cgroups cgroups =
+		cgroups_parse(known && known->text ? alloc_string(known->text) : NULL);
 	char *name = name_of(key->comm);
 
 	labels_read(&program->labels, (pid_t)samples->pid, &cgroups, name);
@@ -175,6 +183,7 @@ void programs_end_window(struct recorder *recorder)
 			labels_copy(&whole->labels, &program->labels);
 		whole->sample_cnt += program->sample_cnt;
 	}
-	forget_cgroups(recorder);
+	table_for_each(struct program_cgroups, known, &recorder->discovery.program_cgroups)
+		known->is_fresh = false;
 	clear(&recorder->discovery.programs);
 }

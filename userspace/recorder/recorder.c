@@ -81,11 +81,6 @@ static void keep_stack(struct recorder *recorder, const struct stack_record *rec
 		catalog_add_stack(&recorder->catalog, record);
 }
 
-static void take_candidate(struct recorder *recorder, const struct candidate_record *record)
-{
-	discovery_offer(recorder, (pid_t)record->pid, record->cgroups_id);
-}
-
 static void take_record(void *context, const void *record, size_t size)
 {
 	struct recorder *recorder = context;
@@ -93,7 +88,7 @@ static void take_record(void *context, const void *record, size_t size)
 	if (*(const __u32 *)record == RECORD_CODE)
 		take_code(recorder, record, size);
 	else if (*(const __u32 *)record == RECORD_CANDIDATE)
-		take_candidate(recorder, record);
+		discovery_offer(recorder, record);
 	else
 		keep_stack(recorder, record);
 }
@@ -139,6 +134,7 @@ struct recorder *recorder_new(const struct recorder_options *options, struct fai
 	recorder->shared = probe_shared(recorder->probe);
 	recorder->python_probes = python_probes_new(recorder->probe);
 	recorder->walk = walker_new();
+	recorder->glance = alloc_zeroed(1, sizeof(*recorder->glance));
 	recorder->process_in_slot = alloc_zeroed(options->max_threads, sizeof(void *));
 	recorder->thread_in_slot = alloc_zeroed(options->max_threads, sizeof(void *));
 	recorder->threads = TABLE_OF(struct thread_by_id);
@@ -184,7 +180,7 @@ void recorder_free(struct recorder *recorder)
 	py_binary_cache_free(&recorder->binaries);
 	catalog_free(&recorder->catalog);
 	task_stacks_free(&recorder->task_stacks);
-	free(recorder->task_sampler.glance);
+	free(recorder->glance);
 	free(recorder->task_sampler.drawn.items);
 	import_roots_free(&recorder->roots);
 	ledger_clear(&recorder->ledger);
@@ -223,7 +219,7 @@ void recorder_look(struct recorder *recorder)
 		health_check(recorder, false);
 	}
 	threads_read_names(recorder, false);
-	processes_learn_settings(recorder);
+	processes_learn_settings(recorder, false);
 	processes_retire_ended(recorder);
 }
 
@@ -339,7 +335,7 @@ struct profile *recorder_close_window(struct recorder *recorder)
 		tracer_collect(recorder);
 	threads_read_names(recorder, true);
 	processes_tick(recorder);
-	processes_learn_settings(recorder);
+	processes_learn_settings(recorder, true);
 	health_check(recorder, true);
 
 	struct profile *profile = window_build_profile(recorder);

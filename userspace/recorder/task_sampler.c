@@ -157,7 +157,7 @@ static bool take_task(void *context, uint64_t addr, uint64_t weight, bool was_pe
 	struct recorder *recorder = round->recorder;
 	uint64_t loop_addr;
 	enum task_finding finding =
-		task_walker_read_suspended(recorder->walk, recorder->task_sampler.glance,
+		task_walker_read_suspended(recorder->walk, recorder->glance,
 					   &round->process->interpreter->memory, addr, &loop_addr);
 
 	if (finding == TASK_FOUND_ACTIVE || (finding == TASK_FOUND_DONE && !was_pending))
@@ -224,10 +224,7 @@ void tasks_sample(struct recorder *recorder, bool now)
 
 	if (!recorder_samples_tasks(recorder) || !recorder->start_ns)
 		return;
-	if (!sampler->glance) {
-		sampler->glance = alloc_zeroed(1, sizeof(*sampler->glance));
-		sampler->last_ns = recorder->start_ns;
-	}
+	sampler->last_ns = sampler->last_ns ?: recorder->start_ns;
 	if (now || now_ns >= sampler->next_ns) {
 		uint64_t start_cpu_ns = thread_cpu_ns();
 		uint64_t gap_ns = excess_u64(now_ns, sampler->last_ns);

@@ -7,6 +7,7 @@
 /* A new thread gets into threading's list a moment after it starts: look early, then less often. */
 #define NAME_FIRST_RETRY_NS (2 * NS_PER_MS)
 #define NAME_EARLY_TRIES 7
+#define NAME_LONG_RUN_TRIES 2
 
 static struct followed_thread *follow(struct recorder *recorder, struct thread_slot *slot)
 {
@@ -94,6 +95,18 @@ static bool is_trying_early(const struct followed_thread *thread)
 	return !thread->name && thread->name_try_cnt < NAME_EARLY_TRIES;
 }
 
+/* In a long recording. A main thread is seldom renamed, and has the name that it would have had. */
+static bool name_is_worth_reading(const struct followed_thread *thread, bool closes_window)
+{
+	bool is_main = thread->slot->tid == (uint32_t)thread->process->pid;
+
+	if (closes_window && read_once(thread->slot->sample_cnt) != thread->sample_cnt_at_naming)
+		return true;
+	return !is_main && !thread->name &&
+	       (closes_window || thread->name_try_cnt < NAME_LONG_RUN_TRIES) &&
+	       (!thread->name_try_cnt || activity(thread) != thread->activity_at_naming);
+}
+
 static bool name_is_due(struct recorder *recorder, struct followed_thread *thread)
 {
 	bool ran_python = read_once(thread->slot->ran_python);
@@ -131,9 +144,10 @@ static void read_name(struct recorder *recorder, struct followed_thread *thread,
 	    thread->slot->tid == (uint32_t)thread->process->pid)
 		thread->process->wants_settings = true;
 	thread->activity_at_naming = activity(thread);
+	thread->sample_cnt_at_naming = read_once(thread->slot->sample_cnt);
 	thread->name_try_cnt++;
 	thread->name_due_ns = recorder->last_look_ns + TICK_NS - NAME_FIRST_RETRY_NS;
-	if (is_trying_early(thread)) {
+	if (is_trying_early(thread) && !recorder->options.runs_for_long) {
 		thread->name_due_ns =
 			recorder->last_look_ns + (NAME_FIRST_RETRY_NS / 2 << thread->name_try_cnt);
 		recorder_look_again_at(recorder, thread->name_due_ns);
@@ -156,16 +170,21 @@ void threads_read_names(struct recorder *recorder, bool all)
 		struct followed_thread *thread = recorder->thread_in_slot[i];
 
 		if (thread && process_interpreter(thread->process) &&
-		    (all || name_is_due(recorder, thread)))
+		    (recorder->options.runs_for_long ? name_is_worth_reading(thread, all)
+						     : all || name_is_due(recorder, thread)))
 			vec_push(&due, thread);
 	}
 	vec_sort(&due, by_process);
 	vec_for_each(thread, &due) {
-		if (directory.interpreter != (*thread)->process->interpreter) {
+		struct interpreter *interpreter = (*thread)->process->interpreter;
+
+		process_memory_glance(&interpreter->memory, recorder->glance);
+		if (directory.interpreter != interpreter) {
 			py_thread_directory_free(&directory);
-			py_thread_directory_read((*thread)->process->interpreter, &directory);
+			py_thread_directory_read(interpreter, &directory);
 		}
 		read_name(recorder, *thread, &directory);
+		process_memory_glance(&interpreter->memory, NULL);
 	}
 	py_thread_directory_free(&directory);
 	free(due.items);

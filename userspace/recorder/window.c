@@ -386,6 +386,8 @@ static void add_caveats(struct window *window)
 		profile_add_loss(profile, causes[loss],
 				 recorder->counted_losses[loss] - earlier_cnt);
 	}
+	profile_add_loss(profile, LOST_PROCESSES_PUT_OFF, recorder->discovery.missed_cnt);
+	recorder->discovery.missed_cnt = 0;
 	if (window->borrows_stacks) {
 		profile_add_remark(profile, &profile->estimated, "functions");
 		profile_add_remark(profile, &profile->notes,

@@ -60,6 +60,13 @@ void process_memory_close(struct process_memory *memory)
 	memory->fd = -1;
 }
 
+void process_memory_glance(struct process_memory *memory, struct glance *glance)
+{
+	if (glance)
+		glance_begin(glance);
+	memory->glance = glance;
+}
+
 bool process_memory_write(const struct process_memory *memory, __u64 addr, const void *data,
 			  size_t size)
 {

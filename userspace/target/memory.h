@@ -21,6 +21,8 @@ struct process_memory {
 /* Leaves errno set when it fails. */
 bool process_memory_open(struct process_memory *memory, pid_t pid, struct failure *failure);
 void process_memory_close(struct process_memory *memory);
+/* From now until this is called with NULL, what has been read once may be given again. */
+void process_memory_glance(struct process_memory *memory, struct glance *glance);
 /* Only for letting the hook in. Sampling never writes. */
 bool process_memory_write(const struct process_memory *memory, __u64 addr, const void *data,
 			  size_t size);

@@ -134,9 +134,15 @@ enum thread_activity proc_read_blocking_call(pid_t tid, struct blocking_call *ou
 char *proc_command_line(pid_t pid)
 {
 	size_t size;
-	char *words = file_read_start(proc_path(proc_live_thread(pid), "cmdline").text,
-				      COMMAND_LINE_MAX_BYTES, &size);
+	char *words =
+		file_read_start(proc_path(pid, "cmdline").text, COMMAND_LINE_MAX_BYTES, &size);
 
+	/* A first thread that has exited has none. */
+	if (words && !size) {
+		free(words);
+		words = file_read_start(proc_path(proc_live_thread(pid), "cmdline").text,
+					COMMAND_LINE_MAX_BYTES, &size);
+	}
 	if (!words)
 		return NULL;
 	while (size && !words[size - 1])
