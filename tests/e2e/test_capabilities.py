@@ -4,17 +4,26 @@ pitviper runs as nobody, and a running target as root, so it is another user's.
 """
 
 import json
+import re
 import shutil
 import subprocess
+import tempfile
+from contextlib import ExitStack
+from pathlib import Path
 
 import pytest
+import yaml
 
+from harness.agent import ANY_PORT, Agent, status_of
 from harness.capture import Capture
-from harness.environment import CONDA_314, DEBIAN, TIMEOUT_S, WORKLOADS
+from harness.environment import CONDA_314, DEBIAN, DEPLOY, PITVIPER, TIMEOUT_S, WORKLOADS
 from harness.expectations import threads_by_name
-from harness.processes import Child, Target, read_line, workload
+from harness.processes import Child, Target, read_line, workload, workload_command
+from harness.pushing import DIRECT
+from harness.pyroscope import Pyroscope
+from harness.scopes import Namespace
 from harness.tracing import calls, traceable
-from harness.unprivileged import pitviper_as_nobody
+from harness.unprivileged import NOBODY, pitviper_as_nobody
 
 pytestmark = [pytest.mark.usefixtures("bpf"), pytest.mark.untimed]
 
@@ -23,6 +32,7 @@ NO_PTRACE = "needs ptrace rights"
 NO_PROBES = "not allowed to attach to USDT probes"
 LOADING = {"bpf": NO_BPF, "perfmon": NO_BPF}
 SAMPLING = {**LOADING, "sys_ptrace": NO_PTRACE}
+LABELLING = {**SAMPLING, "dac_read_search": "no service"}
 TRACING = {"sys_admin": NO_BPF, "sys_ptrace": NO_PTRACE}
 PIPES = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
 
@@ -50,9 +60,9 @@ def open_working_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
-def start(capabilities, *arguments):
+def start(capabilities, *arguments, before=()):
     with pitviper_as_nobody(*capabilities) as options:
-        return Child([*options.pop("program"), *arguments], **options, **PIPES)
+        return Child([*before, *options.pop("program"), *arguments], **options, **PIPES)
 
 
 def finish(child):
@@ -61,8 +71,8 @@ def finish(child):
     return output
 
 
-def run(capabilities, *arguments):
-    with start(capabilities, *arguments) as child:
+def run(capabilities, *arguments, before=()):
+    with start(capabilities, *arguments, before=before) as child:
         return finish(child)
 
 
@@ -74,6 +84,12 @@ def record(capabilities, *arguments):
 def expect_parked(capture):
     stacks = [stack.names[-2:] for stack in capture.stacks()]
     expect(("on_pipe", "<I/O wait>") in stacks, f"no stack among {stacks}")
+
+
+def expect_labelled(capture):
+    expect_parked(capture)
+    services = [process["labels"].get("service") for process in capture.report["processes"]]
+    expect("shop" in services, "no service")
 
 
 @pytest.fixture(scope="module")
@@ -93,6 +109,23 @@ def test_record_of_a_command():
 
 def test_record(parked):
     assert_least(lambda granted: expect_parked(record(granted, "-p", parked.pid)), SAMPLING)
+
+
+def test_record_with_labels(parked):
+    assert_least(lambda granted: expect_labelled(record(granted, "-p", parked.pid)), LABELLING)
+
+
+def test_record_all():
+    def attempt(capabilities):
+        arguments = ["record", "--all", "-o", "a.pvp", "-d", "300ms"]
+        run(capabilities, *arguments, before=[*namespace.enter, "--wd=."])
+        expect_labelled(Capture("a.pvp"))
+
+    with (
+        Namespace() as namespace,
+        namespace.start(workload_command(DEBIAN, "parked"), env={"OTEL_SERVICE_NAME": "shop"}),
+    ):
+        assert_least(attempt, {**LABELLING, "sys_ptrace": NO_PTRACE})
 
 
 def test_record_with_measured_gc(parked):
@@ -181,3 +214,55 @@ def test_the_probes_of_an_interpreter_that_only_its_user_may_read(tmp_path):
     with Target([python, WORKLOADS / "parked.py"], env={"PYTHONHOME": "/usr"}) as target:
         expect_parked(record(SAMPLING, "-p", target.pid))
         assert_least(attempt, {**TRACING, "dac_read_search": "CAP_DAC_READ_SEARCH"})
+
+
+def run_agent(target, server, **options):
+    """With a server, it pushes there and listens too. Returns its network half's user."""
+    folder = f"./{Path(tempfile.mkdtemp(dir='.')).name}"
+    Path(folder).chmod(0o777)
+    network = ["--push", server.url, "--listen", ANY_PORT] if server else []
+    pushed_before = server and len(server.accepted)
+    with ExitStack() as stack:
+        try:
+            agent = stack.enter_context(
+                Agent("-p", target.pid, "--dir", folder, *network, env=DIRECT, **options)
+            )
+        except AssertionError as refusal:
+            raise Shortfall(refusal) from None
+        user = server and int(status_of(agent.network_pid)["Uid"][0])
+        assert not server or agent.get("/healthz").status == 200
+        agent.stop()
+    assert not server or len(server.accepted) > pushed_before
+    expect_labelled(Capture(folder))
+    return user
+
+
+@pytest.mark.parametrize("has_network", [False, True], ids=["folder", "push-and-listen"])
+def test_agent_with_the_capabilities_of_the_systemd_unit(parked, has_network):
+    def attempt(capabilities):
+        with pitviper_as_nobody(*capabilities) as options:
+            run_agent(parked, server if has_network else None, **options)
+
+    (granted,) = re.findall("AmbientCapabilities=(.*)", (DEPLOY / "pitviper.service").read_text())
+    assert granted.lower().split() == [f"cap_{name}" for name in LABELLING]
+    with Pyroscope().start() as server:
+        assert_least(attempt, LABELLING)
+
+
+def test_agent_as_root_with_the_capabilities_of_the_manifests():
+    def attempt(capabilities):
+        kept = ",".join(["-all", *(f"+{name}" for name in capabilities)])
+        user = run_agent(target, server, program=["setpriv", f"--bounding-set={kept}", PITVIPER])
+        expect(user == NOBODY, "stays root")
+
+    needs = {**LABELLING, "setuid": "stays root", "setgid": "stays root", "chown": "CAP_CHOWN"}
+    _, sidecar = yaml.safe_load((DEPLOY / "sidecar.yaml").read_text())["spec"]["containers"]
+    assert sidecar["securityContext"]["capabilities"]["add"] == [name.upper() for name in needs]
+
+    as_user = ["setpriv", "--reuid=1000", "--regid=1000", "--clear-groups"]
+    for name in ("parked.py", "protocol.py"):
+        Path(shutil.copy(WORKLOADS / name, ".")).chmod(0o644)
+    command = [*as_user, DEBIAN.path, "/proc/self/cwd/parked.py"]
+    env = {"OTEL_SERVICE_NAME": "shop", "PYTHONPATH": "/proc/self/cwd"}
+    with Target(command, env=env) as target, Pyroscope().start() as server:
+        assert_least(attempt, needs)
