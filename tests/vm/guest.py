@@ -1,13 +1,13 @@
 """Boots Debian's kernel in QEMU, with pitviper and Debian's Python in its initial file system."""
 
 import os
-import re
 import shutil
 import subprocess
 import tarfile
 from pathlib import Path
 
 from harness.environment import DEBIAN, DEPS, PITVIPER, WORKLOADS, require
+from harness.root_folder import copy_with_libraries
 
 STANDARD_LIBRARY = Path("/usr/lib/python3.11")
 UNUSED_FOLDERS = ("test", "config-*", "lib2to3", "pydoc_data", "ensurepip", "distutils", "email")
@@ -23,17 +23,6 @@ stty -F /dev/ttyS1 raw
 tar c . > /dev/ttyS1
 poweroff -f
 """
-
-
-def copy_with_libraries(program, root, destination=None):
-    libraries = re.findall(r"(/\S+) \(0x", subprocess.check_output(["ldd", program], text=True))
-    for source, path in [
-        (program, destination or program),
-        *zip(libraries, libraries, strict=True),
-    ]:
-        target = root / str(path).lstrip("/")
-        target.parent.mkdir(parents=True, exist_ok=True)
-        shutil.copy(source, target)
 
 
 def build_root(root, script):
