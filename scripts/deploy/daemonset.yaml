@@ -44,10 +44,11 @@ spec:
             - {name: PITVIPER_MAX_SIZE, value: 1G}
             - {name: PITVIPER_PUSH, value: "https://pyroscope.example"}
             - {name: PITVIPER_PUSH_AUTH_FILE, value: /etc/pitviper/push-auth}
-            - {name: PITVIPER_LISTEN, value: "0.0.0.0:7070"}
+            - {name: PITVIPER_LISTEN, value: "0.0.0.0:7464"}
             - {name: PITVIPER_TOKEN_FILE, value: /etc/pitviper/token}
           ports:
-            - {name: pitviper, containerPort: 7070}
+            - {name: pitviper, containerPort: 7464}
+          # Not /healthz, which fails on a node without Python, and would stall a rollout there.
           readinessProbe:
             httpGet: {path: /livez, port: pitviper}
           livenessProbe:

@@ -40,10 +40,10 @@ spec:
         - {name: PITVIPER_MAX_SIZE, value: 200M}
         - {name: PITVIPER_PUSH, value: "https://pyroscope.example"}
         - {name: PITVIPER_PUSH_AUTH_FILE, value: /etc/pitviper/push-auth}
-        - {name: PITVIPER_LISTEN, value: "0.0.0.0:7070"}
+        - {name: PITVIPER_LISTEN, value: "0.0.0.0:7464"}
         - {name: PITVIPER_TOKEN_FILE, value: /etc/pitviper/token}
       ports:
-        - {name: pitviper, containerPort: 7070}
+        - {name: pitviper, containerPort: 7464}
       # It has no probes: while any container is unready or restarting, the pod gets no traffic.
       resources:
         requests: {cpu: 10m, memory: 64Mi}
