@@ -3,6 +3,7 @@
 import os
 import shutil
 import stat
+import subprocess
 from datetime import UTC, datetime, timedelta
 from itertools import pairwise
 
@@ -11,8 +12,8 @@ from pytest import approx
 
 from harness.agent import ANY_PORT, Agent, capture_paths, captures
 from harness.capture import Capture, run_pitviper, seconds
-from harness.environment import DEBIAN, TOOLS
-from harness.processes import until, workload
+from harness.environment import DEBIAN, PITVIPER, TOOLS, WORKLOADS
+from harness.processes import Conversation, until, workload
 
 
 def name_at(moment):
@@ -131,6 +132,35 @@ def test_a_folder_has_one_agent_and_is_made_again_if_it_goes(bpf, tmp_path):
 
     assert f"another agent is writing to {folder}" in second.stderr
     assert "the target exited" in agent.log
+
+
+@pytest.mark.untimed
+def test_under_sudo_the_files_are_the_invoking_user_s(bpf, tmp_path):
+    folder, socket = tmp_path / "captures", tmp_path / "http"
+    sudo = {"SUDO_UID": "1234", "SUDO_GID": "1234"}
+    with (
+        workload(DEBIAN, "rounds") as target,
+        Agent("-p", target.pid, "--dir", folder, "--listen", socket, env=sudo) as agent,
+    ):
+        assert socket.stat().st_uid == 1234
+        agent.stop()
+
+    assert [path.stat().st_uid for path in (folder, *capture_paths(folder))] == [1234, 1234]
+
+
+@pytest.mark.untimed
+def test_all_waits_for_python_to_start(bpf):
+    # The shell's child waits for a line, and the shell becomes the agent.
+    script = f'exec 3<&0; (read go; exec {DEBIAN.path} {WORKLOADS}/rounds.py) <&3 & exec "$@"'
+    program = ["unshare", "--pid", "--fork", "--mount-proc", "sh", "-c", script, "sh", PITVIPER]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    variables = {"PITVIPER_ALL": "1", "PITVIPER_LISTEN": ANY_PORT, "OTEL_SERVICE_NAME": "late"}
+    with Agent("--interval", "100ms", program=program, env=variables, **pipes) as agent:
+        assert agent.get("/healthz").status == 503
+        Conversation(agent.process).go()
+        metrics = agent.await_growth("thread_seconds_total", 0.01, service="late", state="io_wait")
+
+    assert (metrics.sum("healthy"), metrics.sum("python_processes")) == (1, 1)
 
 
 @pytest.mark.parametrize(
