@@ -102,8 +102,8 @@ def test_a_server_under_a_path(nap, ending):
 def test_tls_is_verified(nap, tmp_path):
     require(shutil.which("openssl"), "openssl")
     pem = tmp_path / "server.pem"
-    command = "openssl req -x509 -newkey ed25519 -nodes -subj /CN=test -keyout - -out -".split()
-    command += ["-addext", "subjectAltName=IP:127.0.0.1"]
+    command = ["openssl", "req", "-x509", "-newkey", "ed25519", "-nodes", "-subj", "/CN=test"]
+    command += ["-keyout", "-", "-out", "-", "-addext", "subjectAltName=IP:127.0.0.1"]
     pem.write_bytes(subprocess.run(command, capture_output=True, check=True).stdout)
     trusting = {"SSL_CERT_FILE": str(pem)}
 

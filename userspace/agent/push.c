@@ -209,11 +209,6 @@ struct pusher *push_prepare(const struct push_options *options, uid_t uid, gid_t
 	return NULL;
 }
 
-int push_spool_fd(const struct pusher *pusher)
-{
-	return pusher->spool.folder_fd;
-}
-
 /* With 0, for a write that worked. */
 static void count_spool_error(struct pusher *pusher, int error)
 {

@@ -46,8 +46,6 @@ struct pusher;
  */
 struct pusher *push_prepare(const struct push_options *options, uid_t uid, gid_t gid,
 			    struct failure *failure);
-/* The one descriptor that must stay open until push_start(), or -1. */
-int push_spool_fd(const struct pusher *pusher);
 void push_start(struct pusher *pusher);
 /* Encodes and spools it. It never waits for the network. */
 void push_add(struct pusher *pusher, const struct profile *profile);

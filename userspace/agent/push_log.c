@@ -53,8 +53,7 @@ void push_log_drop(struct push_log *log, enum push_drop cause, uint64_t total_cn
 		[PUSH_DROP_REJECTED] = "",
 		[PUSH_DROP_RETRIES] = "it took others, and kept failing this one: ",
 		[PUSH_DROP_EXPIRED] =
-			"Pyroscope takes nothing over an hour old, or 10 minutes ahead. "
-			"If there was no such outage, check the clock.",
+			"over an hour old, or ahead. If nothing was down, check the clock.",
 		[PUSH_DROP_OVERFLOW] = "the queue is full, so the oldest go. Check the server.",
 		[PUSH_DROP_DAMAGED] =
 			"a file in the spool is damaged or can't be read. Check the disk.",

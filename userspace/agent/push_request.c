@@ -39,9 +39,11 @@ static char *make_uuid(const Push__Series *series)
 {
 	uint64_t seed = 0;
 
-	for (size_t i = 0; i < series->n_labels; i++)
-		seed = XXH3_64bits_withSeed(series->labels[i]->value,
-					    strlen(series->labels[i]->value), seed);
+	for (size_t i = 0; i < series->n_labels; i++) {
+		const char *value = series->labels[i]->value ?: "";
+
+		seed = XXH3_64bits_withSeed(value, strlen(value), seed);
+	}
 
 	XXH128_hash_t hash =
 		XXH3_128bits_withSeed(series->sample->pprof.data, series->sample->pprof.len, seed);

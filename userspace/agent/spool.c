@@ -23,7 +23,7 @@
 #define BLOCK_BYTES 4096
 #define MAX_REQUEST_BYTES (4 << 20)
 #define MAX_ID (1ULL << 62)
-/* The network child of an agent that was killed may still be flushing. */
+/* The agent before this one may still be ending. */
 #define LOCK_WAIT_NS (10 * NS_PER_S)
 #define LOCK_POLL_US 20000
 
@@ -178,8 +178,9 @@ static int move_to_disk(struct spool *spool, struct spool_entry *entry)
 
 int spool_add(struct spool *spool, uint64_t time_unix_ns, uint8_t *bytes, size_t size)
 {
-	struct spool_entry entry = { ++spool->last_id, time_unix_ns, size, bytes };
+	struct spool_entry entry = { ++spool->last_id, time_unix_ns, size };
 
+	entry.bytes = bytes;
 	spool->memory_bytes += memory_bytes_of(&entry);
 
 	int error = spool->folder_fd < 0 ? 0 : move_to_disk(spool, &entry);

@@ -12,7 +12,7 @@
 #include <string.h>
 
 #define MAPPING_ID 1
-#define ELLIPSIS "..."
+#define ELLIPSIS_BYTES 3
 /* The most that each of these takes in the file, a string's own text aside. */
 #define MAX_ENTRY_BYTES 32
 #define MAX_STRING_HEAD_BYTES 4
@@ -74,16 +74,16 @@ static void write_message(struct writer *writer, const Pprof__Profile *part)
 
 static const char *keep_end(char *text, size_t max_bytes)
 {
-	size_t size = strlen(text), ellipsis_sz = strlen(ELLIPSIS);
+	size_t size = strlen(text);
 
 	if (size <= max_bytes)
 		return text;
 
-	char *end = text + size - max_bytes + ellipsis_sz;
+	char *end = text + size - max_bytes + ELLIPSIS_BYTES;
 
 	while (text_is_inside_character(end))
 		end++;
-	return memcpy(end - ellipsis_sz, ELLIPSIS, ellipsis_sz);
+	return memset(end - ELLIPSIS_BYTES, '.', ELLIPSIS_BYTES);
 }
 
 /* pprof prints names to a terminal as they are. */

@@ -1,0 +1,51 @@
+"""The real agent pushes what it records, through an outage and a restart."""
+
+import pytest
+
+from harness.agent import Agent, capture_paths, captures
+from harness.environment import DEBIAN
+from harness.go_pprof import top
+from harness.processes import until, workload
+from harness.pushing import DIRECT
+from harness.pyroscope import Pyroscope
+
+pytestmark = [pytest.mark.untimed, pytest.mark.usefixtures("bpf")]
+
+SECRET = "s3cr3t-Zq81"
+
+
+def test_what_arrives_adds_up_to_the_captures(tmp_path):
+    folder, secret = tmp_path / "captures", tmp_path / "secret"
+    secret.write_text(SECRET)
+    secret.chmod(0o600)
+    with (
+        Pyroscope() as server,
+        workload(DEBIAN, "simple", env={"OTEL_SERVICE_NAME": "shop"}) as target,
+    ):
+        options = ["-p", target.pid, "-F", 499, "--dir", folder, "--interval", "200ms"]
+        options += ["--push", server.url, "--push-auth-file", secret, "--label", "zone=a"]
+        with Agent(*options, env=DIRECT) as first:
+            target.go()
+            first.stop()
+        assert "left" in first.log and "can't push" in first.log
+
+        with Agent(*options, env=DIRECT) as second:
+            # The spool is tried at once, which may be before the agent is ready.
+            if "can't push" not in second.log:
+                second.await_log("can't push")
+            server.start()
+            second.await_log("works again")
+            count = len(capture_paths(folder))
+            until(lambda: capture_paths(folder), lambda paths: len(paths) > count)
+            second.stop()
+
+    recorded, labels = captures(folder), {"service_name": "shop", "zone": "a"}
+    states_ns = {state: time_ns for state, time_ns in recorded.report["states"].items() if time_ns}
+    assert server.states_ns("wall", **labels) == states_ns
+    assert server.states_ns("process_cpu").total() == recorded.view("--clock", "cpu")["total"]
+    rows = top(*server.save(tmp_path, "wall"))
+    for name in ("compute", "rest"):
+        assert rows[name][1] == recorded.function(name)["total"] > 0
+    assert {headers["Authorization"] for headers in server.headers} == {f"Bearer {SECRET}"}
+    assert SECRET not in first.log + second.log
+    assert list((folder / "spool").iterdir()) == []
