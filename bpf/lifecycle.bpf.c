@@ -1,5 +1,5 @@
 /* Starts following threads: those of a running process, and whatever followed threads start. */
-#include "discovery.bpf.h"
+#include "task.bpf.h"
 #include "trace/streams.bpf.h"
 
 #include <bpf/bpf_tracing.h>
@@ -128,11 +128,8 @@ int BPF_PROG(on_exec, struct task_struct *task)
 	struct thread_slot *thread = thread_of(task);
 	struct process_slot *process = thread ? process_of(thread) : NULL;
 
-	if (!process) {
-		if (is_watched(task))
-			offer_process(task, SEEN_UNFOLLOWED);
-		return 0;
-	}
+	if (!process)
+		return watch_current_task(false);
 	end_stream(thread, process);
 	__builtin_memset(&process->trace, 0, sizeof(process->trace));
 	thread->predating_frame_cnt = 0;
@@ -218,26 +215,5 @@ int adopt(struct bpf_iter__task *context)
 	__sync_val_compare_and_swap(&thread->clock.wait_kind, TIME_NONE, kind);
 	if (read_once(task->flags) & PF_EXITING && retire_thread(task, thread, process))
 		control.adopt_met_exit = true;
-	return 0;
-}
-
-/* The recorder runs this over its whole PID namespace, for what no exec or sample has shown. */
-SEC("iter/task")
-int scan(struct bpf_iter__task *context)
-{
-	const struct task_struct *own_task = bpf_get_current_task_btf();
-	struct task_struct *task = context->task;
-
-	if (!control.pid_namespace_addr) {
-		control.pid_level = own_task->thread_pid->level;
-
-		const struct upid *number = visible_number(own_task);
-
-		arch_order_accesses();
-		control.pid_namespace_addr = (__u64)BPF_CORE_READ(number, ns);
-	}
-	/* Another thread stands in for a first one that has exited. */
-	if (task && (task == task->group_leader || !task->group_leader->mm))
-		offer_process(task, thread_of(task) ? SEEN_FOLLOWED : SEEN_UNFOLLOWED);
 	return 0;
 }

@@ -178,6 +178,7 @@ int count_time(struct thread_slot *thread, const struct counter_key *key,
 int advance_clock(struct thread_slot *thread, const struct sched_counters *counters);
 int walk_current_stack(struct thread_slot *thread, struct process_slot *process,
 		       struct cpu_scratch *cpu, int exiting);
+int watch_current_task(int is_sample);
 int cut_clock(struct thread_slot *thread, __u32 epoch);
 int observe_collector(struct thread_slot *thread, struct process_slot *process, struct walk *walk);
 /* These are described where they are defined. */

@@ -1,5 +1,5 @@
 /* The cpu-clock perf event: counts where followed threads are while they run. */
-#include "discovery.bpf.h"
+#include "task.bpf.h"
 #include "trace/streams.bpf.h"
 
 /* Returns whether the sample has been used up, so that it needs no stack. */
@@ -35,11 +35,8 @@ static __always_inline int sample_current_task(enum recording_mode mode)
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct thread_slot *thread = thread_of(task);
 
-	if (!thread && mode != MODE_TRACES && is_watched(task)) {
-		offer_process(task, SEEN_IN_SAMPLE);
-		if (control.counts_programs)
-			sample_program(task);
-	}
+	if (!thread && mode != MODE_TRACES)
+		return watch_current_task(true);
 	if (!thread || !thread->clock.since_ns)
 		return 0;
 

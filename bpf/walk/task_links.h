@@ -1,7 +1,8 @@
 /*
  * Adds tasks, and the tasks that await them, to the RECORD_TASKS in walk->stack.
  *
- * Linux 6.1 allows calls eight deep, and these use all eight: hence which of them are inline.
+ * Linux 6.1 allows calls eight deep, with 512 bytes of stack, and these use all of both: hence
+ * which of them are inline.
  */
 #pragma once
 

@@ -31,14 +31,14 @@ cpu=/sys/devices/system/cpu/cpu1/online
 mkfifo /log
 pitviper agent --all -F 99 --dir agent 2> /log &
 agent=$!
-await_log() { while read -r line && echo "$line" >> agent.log; do case $line in *$1*) break; esac; done; }
+await_log() { while read -r line; do case $line in *$1*) break; esac; done; }
 {
     await_log ready
     echo 0 > $cpu; await_log offline
     echo 1 > $cpu; await_log online
     echo go | taskset 2 python3.11 /workloads/simple.py
     taskset 2 timeout 1 sha256sum /dev/zero
-    kill $agent; cat >> agent.log
+    kill $agent; cat
 } < /log
 
 as_user="util-setpriv --reuid=1000 --regid=1000 --clear-groups"

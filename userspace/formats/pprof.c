@@ -345,7 +345,7 @@ void pprof_write(FILE *out, const struct profile *profile, const struct view *vi
 	struct writer writer = start_writing(out, profile);
 
 	writer.is_on_task_clock = view->clock == VIEW_CLOCK_TASK;
-	writer.value_cnt = profile->kind == PROFILE_TRACED ? VALUE_CNT : VALUE_CALLS;
+	writer.value_cnt = profile_has_counts(profile) ? VALUE_CNT : VALUE_CALLS;
 	/* An import has only the clock that it has. */
 	if (profile->clocks != CLOCKS_BOTH) {
 		writer.first_value =

@@ -2,8 +2,6 @@
  * Watches the processes that are not followed. Those that may be Python are offered to the
  * recorder, and the CPU time of all is sampled by their command's name.
  */
-#pragma once
-
 #include "send.bpf.h"
 #include "task.bpf.h"
 
@@ -29,14 +27,14 @@ struct {
 	__uint(max_entries, 1);
 	__type(key, struct offer_key);
 	__type(value, struct offer);
-} offers __weak SEC(".maps");
+} offers SEC(".maps");
 
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
 	__uint(max_entries, 1);
 	__type(key, struct program_key);
 	__type(value, struct program_samples);
-} programs __weak SEC(".maps");
+} programs SEC(".maps");
 
 static __always_inline bool is_watched(const struct task_struct *task)
 {
@@ -120,4 +118,38 @@ static __always_inline void sample_program(const struct task_struct *task)
 	}
 	__sync_fetch_and_add(&samples->count, 1);
 	samples->pid = visible_id(task->group_leader);
+}
+
+/* For a thread that is not followed. */
+__noinline int watch_current_task(int is_sample)
+{
+	const struct task_struct *task = bpf_get_current_task_btf();
+
+	if (!is_watched(task))
+		return 0;
+	offer_process(task, is_sample ? SEEN_IN_SAMPLE : SEEN_UNFOLLOWED);
+	if (is_sample && control.counts_programs)
+		sample_program(task);
+	return 0;
+}
+
+/* The recorder runs this over its whole PID namespace, for what no exec or sample has shown. */
+SEC("iter/task")
+int scan(struct bpf_iter__task *context)
+{
+	const struct task_struct *own_task = bpf_get_current_task_btf();
+	struct task_struct *task = context->task;
+
+	if (!control.pid_namespace_addr) {
+		control.pid_level = own_task->thread_pid->level;
+
+		const struct upid *number = visible_number(own_task);
+
+		arch_order_accesses();
+		control.pid_namespace_addr = (__u64)BPF_CORE_READ(number, ns);
+	}
+	/* Another thread stands in for a first one that has exited. */
+	if (task && (task == task->group_leader || !task->group_leader->mm))
+		offer_process(task, thread_of(task) ? SEEN_FOLLOWED : SEEN_UNFOLLOWED);
+	return 0;
 }
