@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import signal
 import stat
 import subprocess
 from datetime import UTC, datetime, timedelta
@@ -55,6 +56,22 @@ def test_captures_hold_all_the_time_once_however_clients_cut_it(bpf, tmp_path):
     assert 0.49 < states["sleep"] <= truth["slept"]
     computed = seconds(s for s in whole.stacks("--clock", "cpu") if s.has("compute"))
     assert computed == approx(truth["computed"], rel=0.05)
+
+
+@pytest.mark.untimed
+def test_a_client_leaves_no_time_unknown_in_the_capture(bpf, tmp_path):
+    options = ["--dir", tmp_path, "--interval", "1h", "--listen", ANY_PORT, "--no-auth"]
+    with workload(DEBIAN, "rounds") as target, Agent("-p", target.pid, *options) as agent:
+        target.go()
+        # In these pieces it runs, to take the signal, but far too briefly for a sample.
+        for signal_number in (signal.SIGSTOP, signal.SIGCONT):
+            assert agent.get("/debug/pprof/profile?seconds=0.01").status == 200
+            os.kill(target.pid, signal_number)
+        agent.stop()
+    stacks = captures(tmp_path).stacks("--state", "cpu")
+
+    assert any(stack.has("compute") for stack in stacks)
+    assert [stack for stack in stacks if stack.has("<unknown>")] == []
 
 
 @pytest.mark.untimed
@@ -127,7 +144,7 @@ def test_a_folder_has_one_agent_and_is_made_again_if_it_goes(bpf, tmp_path):
         second = run_pitviper("agent", "-p", target.pid, "--dir", folder, status=1)
         shutil.move(folder, tmp_path / "moved")
         until(lambda: capture_paths(folder), bool)
-        os.kill(target.pid, 9)
+        os.kill(target.pid, signal.SIGKILL)
         agent.wait()
 
     assert f"another agent is writing to {folder}" in second.stderr

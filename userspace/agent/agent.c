@@ -28,7 +28,6 @@ struct agent {
 	struct totals *totals;
 	int epoll_fd;
 	char *command_line;
-	struct profile *interval; /* the part of it that has been cut off already, or NULL */
 	uint64_t interval_end_ns;
 	uint64_t asked_cut_ns; /* UINT64_MAX when none is wanted */
 	uint64_t last_asked_cut_ns;
@@ -148,29 +147,25 @@ int agent_fd(const struct agent *agent)
 }
 
 /* The recorder counts on from its start, but over months the clock is set and machines sleep. */
-static void follow_clock(struct agent *agent, struct profile *piece, uint64_t before_unix_ns)
+static void follow_clock(struct agent *agent, const struct profile *interval,
+			 uint64_t before_unix_ns)
 {
-	uint64_t end_unix_ns = piece->start_unix_ns + piece->duration_ns + agent->clock_shift_ns;
+	uint64_t end_unix_ns =
+		interval->start_unix_ns + interval->duration_ns + agent->clock_shift_ns;
 
-	if (!agent->interval && (end_unix_ns + CLOCK_STEP_NS < before_unix_ns ||
-				 end_unix_ns > unix_ns() + CLOCK_STEP_NS))
+	if (end_unix_ns + CLOCK_STEP_NS < before_unix_ns || end_unix_ns > unix_ns() + CLOCK_STEP_NS)
 		agent->clock_shift_ns += before_unix_ns - end_unix_ns;
-	piece->start_unix_ns += agent->clock_shift_ns;
 }
 
-static struct profile *cut_piece(struct agent *agent, bool is_last)
+static void stamp(const struct agent *agent, struct profile *profile)
 {
-	uint64_t before_unix_ns = unix_ns();
-	struct profile *piece =
-		is_last ? recorder_finish(agent->recorder) : recorder_close_window(agent->recorder);
-
-	follow_clock(agent, piece, before_unix_ns);
-	piece->command_line = profile_intern(piece, agent->command_line ? agent->command_line : "");
-	for (uint32_t process = 0; process < piece->processes.count; process++) {
+	profile->start_unix_ns += agent->clock_shift_ns;
+	profile->command_line =
+		profile_intern(profile, agent->command_line ? agent->command_line : "");
+	for (uint32_t process = 0; process < profile->processes.count; process++) {
 		vec_for_each(label, &agent->options->labels)
-			profile_set_label(piece, process, label->name, label->value);
+			profile_set_label(profile, process, label->name, label->value);
 	}
-	return piece;
 }
 
 static void send_profile(struct agent *agent, struct message_header header,
@@ -182,51 +177,57 @@ static void send_profile(struct agent *agent, struct message_header header,
 	free(bytes);
 }
 
-/* Any cut will do for a client that asked for one. */
-static void cut(struct agent *agent, bool is_last)
+/* Any cut will do for a client that asked for one. Frees the piece. */
+static void send_piece(struct agent *agent, struct profile *piece, uint64_t cut_ns)
 {
-	struct message_header header = { MESSAGE_PIECE, 0, monotonic_ns(), agent->last_cut_ns };
-	struct profile *piece = cut_piece(agent, is_last);
-
-	agent->last_cut_ns = header.made_ns;
-	if (agent->asked_cut_ns != UINT64_MAX)
-		agent->last_asked_cut_ns = header.made_ns;
-	agent->asked_cut_ns = UINT64_MAX;
-	if (agent->last_asked_cut_ns &&
-	    header.made_ns - agent->last_asked_cut_ns < 2 * PROFILE_MAX_NS)
-		send_profile(agent, header, piece);
-	if (!agent->interval) {
-		agent->interval = piece;
-		return;
-	}
-	profile_merge(agent->interval, piece);
-	agent->interval->window_cnt = 1;
+	stamp(agent, piece);
+	send_profile(agent, (struct message_header){ MESSAGE_PIECE, 0, cut_ns, agent->last_cut_ns },
+		     piece);
 	profile_free(piece);
+	agent->last_cut_ns = cut_ns;
+	if (agent->asked_cut_ns != UINT64_MAX)
+		agent->last_asked_cut_ns = cut_ns;
+	agent->asked_cut_ns = UINT64_MAX;
 }
 
-static void save_interval(struct agent *agent)
+static bool may_have_client(const struct agent *agent, uint64_t now_ns)
+{
+	return agent->asked_cut_ns != UINT64_MAX ||
+	       (agent->last_asked_cut_ns && now_ns - agent->last_asked_cut_ns < 2 * PROFILE_MAX_NS);
+}
+
+static void save_interval(struct agent *agent, const struct profile *interval)
 {
 	struct failure failure;
 	size_t size;
-	uint8_t *bytes = capture_encode(agent->interval, &size, &failure);
+	uint8_t *bytes = capture_encode(interval, &size, &failure);
 
 	if (bytes)
-		capture_writer_add(agent->writer, agent->interval->start_unix_ns, bytes, size);
+		capture_writer_add(agent->writer, interval->start_unix_ns, bytes, size);
 	else
 		trouble_report(&agent->oversize, failure.text);
 	free(bytes);
 }
 
-static void close_interval(struct agent *agent)
+static void close_interval(struct agent *agent, bool is_last)
 {
+	uint64_t now_ns = monotonic_ns(), before_unix_ns = unix_ns();
+	struct profile *piece = NULL, **out_piece = may_have_client(agent, now_ns) ? &piece : NULL;
+	struct profile *interval =
+		is_last ? recorder_finish(agent->recorder)
+			: recorder_close_window_and_piece(agent->recorder, out_piece);
+
+	follow_clock(agent, interval, before_unix_ns);
+	stamp(agent, interval);
+	if (piece)
+		send_piece(agent, piece, now_ns);
 	if (agent->writer)
-		save_interval(agent);
+		save_interval(agent, interval);
 	if (agent->options->push_url)
-		send_profile(agent, (struct message_header){ MESSAGE_INTERVAL }, agent->interval);
+		send_profile(agent, (struct message_header){ MESSAGE_INTERVAL }, interval);
 	if (agent->options->listen_address)
-		totals_add(agent->totals, agent->interval, monotonic_ns());
-	profile_free(agent->interval);
-	agent->interval = NULL;
+		totals_add(agent->totals, interval, now_ns);
+	profile_free(interval);
 }
 
 static void send_status(struct agent *agent)
@@ -262,11 +263,12 @@ void agent_work(struct agent *agent)
 
 	uint64_t now_ns = monotonic_ns();
 
-	if (now_ns >= min_u64(agent->interval_end_ns, agent->asked_cut_ns))
-		cut(agent, false);
-	if (now_ns < agent->interval_end_ns)
+	if (now_ns < agent->interval_end_ns) {
+		if (now_ns >= agent->asked_cut_ns)
+			send_piece(agent, recorder_close_piece(agent->recorder), now_ns);
 		return;
-	close_interval(agent);
+	}
+	close_interval(agent, false);
 	/* After a stall, the next one is not made short to catch up. */
 	agent->interval_end_ns +=
 		((monotonic_ns() - agent->interval_end_ns + interval_ns / 2) / interval_ns + 1) *
@@ -275,10 +277,8 @@ void agent_work(struct agent *agent)
 
 bool agent_end(struct agent *agent)
 {
-	if (agent->recorder) {
-		cut(agent, true);
-		close_interval(agent);
-	}
+	if (agent->recorder)
+		close_interval(agent, true);
 
 	bool is_saved = !agent->writer || capture_writer_stop(agent->writer, DISK_PATIENCE_NS);
 

@@ -202,6 +202,8 @@ struct recorder {
 	struct import_roots roots;
 	uint32_t function_cnt_at_roots;
 	struct ledger ledger;
+	struct ledger pieces_ledger; /* of the open window's closed pieces, which `ledger` lacks */
+	uint64_t piece_end_ns;
 	struct ledger whole_ledger;   /* of the closed windows, if the options ask for it */
 	uint64_t sampled_overhead_ns; /* of the window, inside the function probes */
 	struct string_pool notes;
@@ -259,6 +261,7 @@ void programs_init(struct recorder *recorder);
 /* While it lives: by the next cut, a brief process has gone. */
 void programs_learn_cgroups(struct recorder *recorder, pid_t pid, uint64_t cgroups_id);
 void programs_cut(struct recorder *recorder);
+void programs_export_piece(struct recorder *recorder, struct profile *profile);
 void programs_export(struct recorder *recorder, struct profile *profile, bool is_whole);
 void programs_end_window(struct recorder *recorder);
 void programs_free(struct recorder *recorder);
@@ -313,3 +316,4 @@ void cut_counters(struct recorder *recorder);
 
 /* window.c: turns the ledger into a profile. */
 struct profile *window_build_profile(struct recorder *recorder);
+struct profile *window_close_piece(struct recorder *recorder);

@@ -11,6 +11,7 @@
 struct program {
 	struct program_key key; /* with no parity */
 	uint64_t sample_cnt;
+	uint64_t pieces_sample_cnt; /* those of them that closed pieces had */
 	struct labels labels;
 };
 
@@ -132,7 +133,8 @@ static uint64_t identity_of(const struct program *program)
 				    XXH3_64bits(program->key.comm, COMM_SZ));
 }
 
-static void export_program(const struct program *program, struct profile *profile)
+static void export_program(const struct program *program, uint64_t sample_cnt,
+			   struct profile *profile)
 {
 	uint64_t identity = identity_of(program);
 	uint32_t process = table_intern(&profile->processes, &(struct process_key){ identity, 0 });
@@ -149,10 +151,20 @@ static void export_program(const struct program *program, struct profile *profil
 		profile,
 		&(struct sample){
 			.key = { thread, programs_add_node(profile, program->key.comm), STATE_CPU },
-			.time_ns = program->sample_cnt * (NS_PER_S / profile->sample_hz),
-			.sample_cnt = program->sample_cnt,
+			.time_ns = sample_cnt * (NS_PER_S / profile->sample_hz),
+			.sample_cnt = sample_cnt,
 		});
 	free(name);
+}
+
+void programs_export_piece(struct recorder *recorder, struct profile *profile)
+{
+	table_for_each(struct program, program, &recorder->discovery.programs) {
+		if (program->sample_cnt > program->pieces_sample_cnt)
+			export_program(program, program->sample_cnt - program->pieces_sample_cnt,
+				       profile);
+		program->pieces_sample_cnt = program->sample_cnt;
+	}
 }
 
 void programs_export(struct recorder *recorder, struct profile *profile, bool is_whole)
@@ -162,7 +174,7 @@ void programs_export(struct recorder *recorder, struct profile *profile, bool is
 	uint32_t earlier_cnt = profile->samples.count;
 
 	table_for_each(const struct program, program, programs)
-		export_program(program, profile);
+		export_program(program, program->sample_cnt, profile);
 	for (uint32_t i = earlier_cnt;
 	     recorder_samples_tasks(recorder) && i < profile->samples.count; i++)
 		profile_add_task_sample(profile, table_at(&profile->samples, i));

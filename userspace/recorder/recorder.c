@@ -143,6 +143,7 @@ struct recorder *recorder_new(const struct recorder_options *options, struct fai
 	recorder->task_stacks = TABLE_OF(struct task_stack);
 	import_roots_init(&recorder->roots);
 	ledger_init(&recorder->ledger);
+	ledger_init(&recorder->pieces_ledger);
 	ledger_init(&recorder->whole_ledger);
 	string_pool_init(&recorder->notes);
 	string_pool_init(&recorder->window_notes);
@@ -184,6 +185,7 @@ void recorder_free(struct recorder *recorder)
 	free(recorder->task_sampler.drawn.items);
 	import_roots_free(&recorder->roots);
 	ledger_clear(&recorder->ledger);
+	ledger_clear(&recorder->pieces_ledger);
 	ledger_clear(&recorder->whole_ledger);
 	string_pool_free(&recorder->notes);
 	string_pool_free(&recorder->window_notes);
@@ -327,7 +329,7 @@ static void keep_for_whole(struct recorder *recorder)
 		entry->thread->is_retired = entry->thread->fully_counted;
 }
 
-struct profile *recorder_close_window(struct recorder *recorder)
+static void cut_for_profile(struct recorder *recorder)
 {
 	tasks_sample(recorder, true);
 	cut_counters(recorder);
@@ -336,7 +338,26 @@ struct profile *recorder_close_window(struct recorder *recorder)
 	threads_read_names(recorder, true);
 	processes_tick(recorder);
 	processes_learn_settings(recorder, true);
+}
+
+struct profile *recorder_close_piece(struct recorder *recorder)
+{
+	cut_for_profile(recorder);
+	return window_close_piece(recorder);
+}
+
+struct profile *recorder_close_window(struct recorder *recorder)
+{
+	return recorder_close_window_and_piece(recorder, NULL);
+}
+
+struct profile *recorder_close_window_and_piece(struct recorder *recorder,
+						struct profile **out_piece)
+{
+	cut_for_profile(recorder);
 	health_check(recorder, true);
+	if (out_piece)
+		*out_piece = window_close_piece(recorder);
 
 	struct profile *profile = window_build_profile(recorder);
 

@@ -103,6 +103,13 @@ struct recorder_health recorder_health(const struct recorder *recorder);
 /* Ends the window, and begins the next at the same instant. The profile is the caller's. */
 struct profile *recorder_close_window(struct recorder *recorder);
 /*
+ * When sampling. A piece has the stacks and times since the last piece or window, and to take one
+ * changes nothing in the window. The second closes both at one instant, and returns the window.
+ */
+struct profile *recorder_close_piece(struct recorder *recorder);
+struct profile *recorder_close_window_and_piece(struct recorder *recorder,
+						struct profile **out_piece);
+/*
  * Returns all the closed windows as one long one, for the caller to free. Merging them is not the
  * same: a thread that ran too little to be sampled in a window has that time under <unknown>.
  */

@@ -12,12 +12,19 @@
 /* In a trace, less untraced CPU time than this in a thread is start-up, and too few samples. */
 #define UNTRACED_STACKS_MIN_NS (100 * NS_PER_MS)
 
+enum stretch {
+	STRETCH_PIECE,
+	STRETCH_WINDOW,
+	STRETCH_WHOLE,
+};
+
 struct window {
 	struct recorder *recorder;
 	struct profile *profile;
 	struct catalog_export *export;
 	struct lending lending;
 	bool is_whole; /* all the closed windows, in place of the open one */
+	bool is_piece; /* so events and losses are left for the window */
 	uint64_t cpu_ns;
 	uint64_t unsampled_cpu_ns;
 	uint64_t wall_ns;
@@ -338,7 +345,8 @@ static void add_thread(struct window *window, struct followed_thread *source)
 
 	thread->name = profile_intern(profile, name);
 	free(name);
-	take_events(source, thread, window->is_whole);
+	if (!window->is_piece)
+		take_events(source, thread, window->is_whole);
 }
 
 static bool has_any_time(const struct recorder *recorder, const struct followed_thread *thread)
@@ -380,7 +388,7 @@ static void add_caveats(struct window *window)
 	for (int loss = 0; loss < KERNEL_LOSS_CNT; loss++) {
 		uint64_t earlier_cnt = window->is_whole ? 0 : recorder->counted_losses[loss];
 
-		if (!window->is_whole)
+		if (!window->is_whole && !window->is_piece)
 			recorder->counted_losses[loss] =
 				read_once(recorder->shared.control->lost[loss]);
 		profile_add_loss(profile, causes[loss],
@@ -445,14 +453,15 @@ static void add_trace(struct window *window)
 	gaps_add_to_profile(recorder, profile);
 }
 
-static struct profile *build(struct recorder *recorder, struct ledger *ledger, bool is_whole)
+static struct profile *build(struct recorder *recorder, struct ledger *ledger, enum stretch stretch)
 {
 	struct profile *profile = profile_new();
 	struct window window = {
 		.recorder = recorder,
 		.profile = profile,
 		.export = catalog_export_new(&recorder->catalog, &recorder->roots, profile),
-		.is_whole = is_whole,
+		.is_whole = stretch == STRETCH_WHOLE,
+		.is_piece = stretch == STRETCH_PIECE,
 	};
 
 	profile->kind = recorder->tracer ? PROFILE_TRACED : PROFILE_SAMPLED;
@@ -462,7 +471,7 @@ static struct profile *build(struct recorder *recorder, struct ledger *ledger, b
 	table_for_each(struct thread_by_id, entry, &recorder->threads) {
 		/* One that began after the cut belongs to the next window. */
 		entry->thread->in_profile = has_any_time(recorder, entry->thread) &&
-					    (is_whole || !entry->thread->is_retired);
+					    (window.is_whole || !entry->thread->is_retired);
 		if (entry->thread->in_profile)
 			add_thread(&window, entry->thread);
 	}
@@ -471,15 +480,37 @@ static struct profile *build(struct recorder *recorder, struct ledger *ledger, b
 	lending_settle(&window.lending, take_borrowed_share, &window);
 	if (recorder->tracer)
 		add_trace(&window);
-	programs_export(recorder, profile, is_whole);
+	if (window.is_piece)
+		programs_export_piece(recorder, profile);
+	else
+		programs_export(recorder, profile, window.is_whole);
 	add_caveats(&window);
 	catalog_export_free(window.export);
 	return profile;
 }
 
+struct profile *window_close_piece(struct recorder *recorder)
+{
+	uint64_t start_ns = max_u64(recorder->piece_end_ns, recorder->window_start_ns);
+
+	ledger_add_ledger(&recorder->pieces_ledger, &recorder->ledger);
+
+	struct profile *profile = build(recorder, &recorder->ledger, STRETCH_PIECE);
+
+	ledger_clear(&recorder->ledger);
+	profile->start_unix_ns =
+		recorder->window_start_unix_ns + start_ns - recorder->window_start_ns;
+	profile->duration_ns = recorder->last_cut_ns - start_ns;
+	recorder->piece_end_ns = recorder->last_cut_ns;
+	return profile;
+}
+
 struct profile *window_build_profile(struct recorder *recorder)
 {
-	struct profile *profile = build(recorder, &recorder->ledger, false);
+	ledger_add_ledger(&recorder->ledger, &recorder->pieces_ledger);
+	ledger_clear(&recorder->pieces_ledger);
+
+	struct profile *profile = build(recorder, &recorder->ledger, STRETCH_WINDOW);
 
 	profile->start_unix_ns = recorder->window_start_unix_ns;
 	profile->duration_ns = recorder->last_cut_ns - recorder->window_start_ns;
@@ -494,7 +525,7 @@ struct profile *recorder_build_whole(struct recorder *recorder)
 	ledger_init(&copy);
 	ledger_add_ledger(&copy, &recorder->whole_ledger);
 
-	struct profile *profile = build(recorder, &copy, true);
+	struct profile *profile = build(recorder, &copy, STRETCH_WHOLE);
 
 	ledger_clear(&copy);
 	profile->duration_ns = recorder->window_start_ns - recorder->start_ns;
