@@ -209,13 +209,15 @@ int BPF_PROG(on_traced_switch, bool preempted, struct task_struct *prev, struct 
 SEC("tp_btf/sched_waking")
 int BPF_PROG(on_waking, struct task_struct *woken_task)
 {
-	const struct thread_slot *woken = thread_of(woken_task);
+	struct task_struct *task = bpf_get_current_task_btf();
+	const struct thread_slot *woken =
+		task->tgid == woken_task->tgid ? thread_of(woken_task) : NULL;
 
 	/* One that is off its CPU is woken with interrupts off, which the scratch space needs. */
 	if (!woken || woken->clock.resumed_ns || woken->clock.wait_kind != TIME_GIL)
 		return 0;
 
-	struct thread_slot *thread = thread_of(bpf_get_current_task_btf());
+	struct thread_slot *thread = thread_of(task);
 	struct process_slot *process = thread ? process_of(thread) : NULL;
 	struct cpu_scratch *cpu = this_cpu_scratch();
 

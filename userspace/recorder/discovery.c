@@ -6,6 +6,7 @@
 
 #include "util/duration.h"
 
+#include <errno.h>
 #include <unistd.h>
 
 /* For the dynamic linker to map libpython. */
@@ -112,6 +113,11 @@ static bool take_candidate(struct recorder *recorder, struct candidate *candidat
 	}
 	if (candidate->was_put_off && !may_examine)
 		return false;
+	/* Most that had to wait are gone, and to learn that from /proc would use up the budget. */
+	if (candidate->was_put_off && getpgid(candidate->key) < 0 && errno == ESRCH) {
+		recorder->discovery.missed_cnt++;
+		return true;
+	}
 
 	struct followed_process *process = processes_find(recorder, candidate->key);
 
