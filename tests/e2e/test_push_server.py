@@ -61,8 +61,8 @@ def test_a_secret_that_the_server_repeats_is_not_logged(server, nap, variable, i
     url = server.url.replace("://", f"://{in_url}")
     counts, log = push(url, nap, env={"PITVIPER_PUSH_AUTH": variable})
 
-    assert [headers["Authorization"] for headers in server.headers] == [header] * 2
-    assert counts == {"failed": 2, "rejected": 1}
+    assert [headers["Authorization"] for headers in server.headers] == [header] * 3
+    assert counts == {"failed": 2, "sent": 1}
     assert log.count("may hold the secret") == 2
     assert SECRET[:6] not in log and BASIC[6:14] not in log
 
@@ -124,7 +124,7 @@ def test_a_redirect_is_not_followed(server, nap):
         answer_first(server, error(307, Location=other.start().url + API_PATH))
         counts, log = push(server.url, nap, env={"PITVIPER_PUSH_AUTH": SECRET})
 
-    assert (counts, other.headers) == ({"failed": 1, "rejected": 1}, [])
+    assert (counts, other.headers) == ({"failed": 1, "sent": 1}, [])
     assert "Redirects are not followed" in log
 
 
@@ -132,10 +132,10 @@ def test_a_redirect_is_not_followed(server, nap):
     ("answer", "message"),
     [
         (error(400, "bad\x1b[2J\nlabel"), '400, "bad\\x1b[2J\\x0alabel". Check'),
-        ((404, b"\xff\0" * 100_000, {}), '404, "\\xff\\x00'),
-        ((200, b"Sign in", {"Content-Type": "text/html"}), "That is a web page"),
+        ((413, b"\xff\0" * 100_000, {}), '413, "\\xff\\x00'),
+        (error(422), "Check the server's limits"),
     ],
-    ids=["controls", "endless", "page"],
+    ids=["controls", "endless", "plain"],
 )
 def test_a_rejection_is_final_and_logged_once(server, tmp_path, answer, message):
     answer_first(server, answer, answer)
@@ -145,6 +145,35 @@ def test_a_rejection_is_final_and_logged_once(server, tmp_path, answer, message)
     warning, recovery = log.splitlines()
     assert message in warning and len(warning) < 1000
     assert "works again" in recovery
+
+
+@pytest.mark.parametrize(
+    ("answer", "advice"),
+    [
+        (error(401), "Check the secret and --tenant"),
+        (error(403), "Check the secret and --tenant"),
+        (error(404), "the server's base URL"),
+        (error(405), "the server's base URL"),
+        (error(408), "it answered 408"),
+        ((200, b"Sign in", {"Content-Type": "text/html"}), "That is a web page"),
+    ],
+    ids=["401", "403", "404", "405", "408", "page"],
+)
+def test_an_error_that_is_not_about_the_request_loses_nothing(server, tmp_path, answer, advice):
+    answer_first(server, answer, answer)
+    counts, log = push(server.url, save_naps(tmp_path, "a", "b", "c"))
+
+    assert (counts, sorted(services_of(server))) == ({"failed": 2, "sent": 3}, ["a", "b", "c"])
+    warning, recovery = log.splitlines()
+    assert advice in warning and "kept and tried again" in warning
+    assert "works again" in recovery
+
+
+def test_an_outage_hides_no_advice_about_the_secret(server, nap):
+    answer_first(server, error(503), error(401))
+    outage, refusal, recovery = push(server.url, nap)[1].splitlines()
+
+    assert "503" in outage and "Check the secret" in refusal and "works again" in recovery
 
 
 def test_failures_are_retried_no_sooner_than_they_should(server, nap):

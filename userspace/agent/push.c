@@ -123,7 +123,7 @@ static void settle(struct pusher *pusher, struct spool_entry *entry,
 		drop(pusher, entry, PUSH_DROP_REJECTED, answer->failure.text);
 		return;
 	}
-	push_log_failure(&pusher->log, answer->failure.text);
+	push_log_failure(&pusher->log, answer->outcome == PUSH_TURNED_AWAY, answer->failure.text);
 	back_off(pusher, answer->retry_after_ns);
 	if (is_hopeless(&entry->attempts, pusher->counts.sent_cnt))
 		drop(pusher, entry, PUSH_DROP_RETRIES, answer->failure.text);

@@ -168,6 +168,14 @@ static const char *advice_for(long status)
 	return status < 500 ? "Check the server's limits" : "Check the server's log";
 }
 
+/* Only a fault in the request itself is final, or one bad secret would empty the spool. */
+static enum push_outcome outcome_of_error(long status)
+{
+	if (status == 400 || status == 409 || status == 413 || status == 422)
+		return PUSH_REJECTED;
+	return status == 408 || status == 429 || status >= 500 ? PUSH_FAILED : PUSH_TURNED_AWAY;
+}
+
 static void judge_status(struct push_client *client, long status, struct push_answer *answer)
 {
 	const char *type = NULL;
@@ -183,7 +191,7 @@ static void judge_status(struct push_client *client, long status, struct push_an
 
 	char *quote = quote_body(client);
 
-	answer->outcome = status == 429 || status >= 500 ? PUSH_FAILED : PUSH_REJECTED;
+	answer->outcome = outcome_of_error(status);
 	if (retry_after_s > 0)
 		answer->retry_after_ns = min_u64(retry_after_s, MAX_RETRY_AFTER_S) * NS_PER_S;
 	failure_set(&answer->failure, "it answered %ld%s. %s.", status, quote, advice_for(status));

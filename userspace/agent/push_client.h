@@ -5,8 +5,9 @@
 
 enum push_outcome {
 	PUSH_ACCEPTED,
-	PUSH_FAILED,   /* and may work later */
-	PUSH_REJECTED, /* for good */
+	PUSH_FAILED,	  /* and may work later */
+	PUSH_TURNED_AWAY, /* as all will be, until the URL, the secret or the server is mended */
+	PUSH_REJECTED,	  /* for good */
 };
 
 struct push_answer {

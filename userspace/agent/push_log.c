@@ -32,16 +32,15 @@ void push_log_start(struct push_log *log, bool exposes_secret, size_t spooled_cn
 void push_log_success(struct push_log *log)
 {
 	struct trouble *rejections = &log->drops[PUSH_DROP_REJECTED];
-	char *text = alloc_format("pushing to %s works again.", log->server);
 
-	trouble_end(log->failures.is_said ? &log->failures : rejections, text);
-	rejections->is_said = false;
-	free(text);
+	if (log->failures.is_said || log->refusals.is_said || rejections->is_said)
+		say("pushing to %s works again.", log->server);
+	log->failures.is_said = log->refusals.is_said = rejections->is_said = false;
 }
 
-void push_log_failure(struct push_log *log, const char *reason)
+void push_log_failure(struct push_log *log, bool is_turned_away, const char *reason)
 {
-	report(&log->failures,
+	report(is_turned_away ? &log->refusals : &log->failures,
 	       alloc_format("can't push to %s: %s Profiles are kept and tried again.", log->server,
 			    reason));
 }

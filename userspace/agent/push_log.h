@@ -8,6 +8,7 @@
 struct push_log {
 	const char *server;
 	struct trouble failures;
+	struct trouble refusals; /* apart, so that an outage before them hides no advice */
 	struct trouble drops[PUSH_DROP_CNT];
 	struct trouble spool_errors;
 	struct trouble cut_labels;
@@ -16,7 +17,7 @@ struct push_log {
 
 void push_log_start(struct push_log *log, bool exposes_secret, size_t spooled_cnt);
 void push_log_success(struct push_log *log);
-void push_log_failure(struct push_log *log, const char *reason);
+void push_log_failure(struct push_log *log, bool is_turned_away, const char *reason);
 void push_log_drop(struct push_log *log, enum push_drop cause, uint64_t total_cnt,
 		   const char *detail);
 /* With 0, for a write that worked. */
