@@ -3,6 +3,7 @@
 import pytest
 
 from harness.agent import Agent, capture_paths, captures
+from harness.capture import run_pitviper
 from harness.environment import DEBIAN
 from harness.go_pprof import top
 from harness.processes import until, workload
@@ -48,4 +49,16 @@ def test_what_arrives_adds_up_to_the_captures(tmp_path):
         assert rows[name][1] == recorded.function(name)["total"] > 0
     assert {headers["Authorization"] for headers in server.headers} == {f"Bearer {SECRET}"}
     assert SECRET not in first.log + second.log
-    assert list((folder / "spool").iterdir()) == []
+    assert list((folder / "pitviper-spool").iterdir()) == []
+
+
+def test_a_folder_named_spool_is_left_alone(tmp_path):
+    (theirs := tmp_path / "spool").mkdir()
+    (theirs / "unfinished").touch()
+    before = theirs.stat()
+    with Pyroscope() as server:
+        options = ["--dir", tmp_path, "--push", server.start().url]
+        run_pitviper("agent", *options, "--", DEBIAN.path, "-c", "pass", env=DIRECT)
+
+    assert (theirs.stat().st_uid, theirs.stat().st_mode) == (before.st_uid, before.st_mode)
+    assert (theirs / "unfinished").exists()

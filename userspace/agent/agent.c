@@ -48,7 +48,8 @@ static bool start_network(struct agent *agent, struct failure *failure)
 {
 	const struct agent_options *options = agent->options;
 	struct network_settings settings = { .serves_http = options->listen_address };
-	char *spool_path = options->dir.path ? alloc_format("%s/spool", options->dir.path) : NULL;
+	char *spool_path =
+		options->dir.path ? alloc_format("%s/pitviper-spool", options->dir.path) : NULL;
 	bool is_set = copy_setting(settings.push_url, "--push", options->push_url, failure) &&
 		      copy_setting(settings.push_auth_path, "--push-auth-file",
 				   options->push_auth_path, failure) &&
