@@ -184,6 +184,7 @@ def test_all_waits_for_python_to_start(bpf):
     ("arguments", "variables", "message"),
     [
         ([], {}, "name an output: --dir DIR, --push URL or --listen ADDR"),
+        (["--push-auth=hush"], {}, "has no option --push-auth."),
         (["--max-size", "1X"], {}, "--max-size takes a size of 1K or more"),
         (["--max-size", "0x1000"], {}, "--max-size takes a size of 1K or more"),
         (["--interval", "1ms"], {}, "--interval takes a time of 100ms or more"),

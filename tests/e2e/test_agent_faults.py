@@ -5,6 +5,7 @@ import select
 import signal
 import socket
 import subprocess
+import zlib
 from contextlib import nullcontext
 from pathlib import Path
 
@@ -19,6 +20,7 @@ from harness.unprivileged import NOBODY, pitviper_after, pitviper_as_nobody
 pytestmark = pytest.mark.untimed
 
 FAST = ["--interval", "100ms"]
+CAPTURE_HEADER_BYTES = 20
 UNFINISHED = ".pitviper-unfinished"
 TO_RECORD = ["bpf", "perfmon", "sys_ptrace", "dac_read_search", "sys_admin"]
 
@@ -133,9 +135,10 @@ def test_a_full_disk_is_survived_logged_once_and_counted(target, tmp_path):
     assert agent.log.count("No space left") == 1
 
 
-def test_a_dead_server_shows_and_its_secret_does_not(bpf, tmp_path, dead_server):
+@pytest.mark.parametrize("url", ["http://user:hush@{}", "http://{}/?key=hush"])
+def test_a_dead_server_shows_and_its_secret_does_not(bpf, tmp_path, dead_server, url):
     options = ["--dir", tmp_path, *FAST, "--listen", ANY_PORT]
-    options += ["--push", f"http://user:hush@{dead_server}"]
+    options += ["--push", url.format(dead_server)]
     with (
         workload(DEBIAN, "rounds") as target,
         Agent("-p", target.pid, *options) as agent,
@@ -150,6 +153,11 @@ def test_a_dead_server_shows_and_its_secret_does_not(bpf, tmp_path, dead_server)
     assert "the latest push failed" in health.text
     assert metrics.sum("push_waiting_requests") > 0
     assert "hush" not in agent.log + metrics.text + str(captures(tmp_path).report)
+    assert b"hush" not in body_of(capture_paths(tmp_path)[0])
+
+
+def body_of(capture):
+    return zlib.decompress(capture.read_bytes()[CAPTURE_HEADER_BYTES:])
 
 
 def test_a_launched_command_gets_no_secret_and_no_descriptor(bpf, tmp_path, dead_server):

@@ -67,6 +67,13 @@ def test_a_secret_that_the_server_repeats_is_not_logged(server, nap, variable, i
     assert SECRET[:6] not in log and BASIC[6:14] not in log
 
 
+def test_a_query_that_the_server_repeats_is_not_logged(server, nap):
+    server.answer = lambda request, _: error(400, f"nothing at {request.path}")
+    log = push(f"{server.url}/?key={SECRET}", nap)[1]
+
+    assert "may hold the secret" in log and SECRET not in log
+
+
 @pytest.mark.parametrize(
     ("url", "variable", "options", "message"),
     [

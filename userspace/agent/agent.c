@@ -83,11 +83,12 @@ static bool open_outputs(struct agent *agent, struct failure *failure)
 	return (!options->push_url && !options->listen_address) || start_network(agent, failure);
 }
 
-/* Captures are passed around, and a password in the URL must not go with them. */
+/* Captures are passed around, and a secret in the URL must not go with them. */
 static char *read_command_line(const struct agent_options *options)
 {
-	return options->push_url && strchr(options->push_url, '@') ? alloc_string("pitviper agent")
-								   : proc_command_line(getpid());
+	return options->push_url && strpbrk(options->push_url, "@?")
+		       ? alloc_string("pitviper agent")
+		       : proc_command_line(getpid());
 }
 
 struct agent *agent_new(const struct agent_options *options, struct failure *failure)

@@ -236,6 +236,10 @@ static bool has_part_of(const char *text, const char *secret)
 
 bool push_endpoint_finds_secret(const struct push_endpoint *endpoint, const char *text)
 {
+	const char *query = strchr(endpoint->url, '?');
+
+	if (query && has_part_of(text, query + 1))
+		return true;
 	if (endpoint->authorization)
 		return has_part_of(text, strchr(endpoint->authorization, ' ') + 1);
 	/* Only libcurl has the encoded form, so that is known by its scheme. */

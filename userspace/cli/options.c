@@ -115,8 +115,10 @@ static bool read_option(const struct command_spec *command, char **argv, int *at
 	const struct option_spec *spec = find_option(command->options, word, &value);
 	int name_sz = word[1] == '-' ? (int)strcspn(word, "=") : 2;
 
+	/* Without its value, which may be a secret. */
 	if (!spec)
-		return fail(failure, "%s has no option %s.", argv[0], word);
+		return fail(failure, "%s has no option %.*s.", argv[0], (int)strcspn(word, "="),
+			    word);
 	if (!spec->value_name && value)
 		return fail(failure, "%.*s takes no value.", name_sz, word);
 	if (spec->value_name && !value) {
