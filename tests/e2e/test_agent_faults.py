@@ -39,13 +39,17 @@ def dead_server():
         yield f"127.0.0.1:{held.getsockname()[1]}"
 
 
+def preload(name, folder):
+    library = folder / f"{name}.so"
+    compiler = ["cc", "-D_GNU_SOURCE", "-shared", "-fPIC"]
+    subprocess.run([*compiler, WORKLOADS / f"{name}.c", "-o", library], check=True)
+    return {"LD_PRELOAD": str(library)}
+
+
 @pytest.fixture
 def awkward_disk(tmp_path):
     """Variables for the agent. Its writes hang while the file $STALL exists."""
-    library = tmp_path / "disk.so"
-    compiler = ["cc", "-D_GNU_SOURCE", "-shared", "-fPIC"]
-    subprocess.run([*compiler, WORKLOADS / "awkward_disk.c", "-o", library], check=True)
-    return {"LD_PRELOAD": str(library), "STALL": str(tmp_path / "stall")}
+    return {**preload("awkward_disk", tmp_path), "STALL": str(tmp_path / "stall")}
 
 
 def kill_and_await_network_half(agent):
@@ -113,6 +117,30 @@ def test_a_disk_that_hangs_holds_up_nothing_else(target, tmp_path, awkward_disk)
     assert "is too slow" in health.text
     assert agent.log.count("is too slow") == 1
     assert len(capture_paths(folder)) > 16
+
+
+def test_a_write_that_hangs_shows_before_anything_is_lost(target, tmp_path, awkward_disk):
+    stall = Path(awkward_disk["STALL"])
+    stall.touch()
+    options = ["--dir", tmp_path / "captures", "--interval", "500ms", "--listen", ANY_PORT]
+    with Agent("-p", target.pid, *options, env=awkward_disk) as agent:
+        health = until(lambda: agent.get("/healthz"), lambda page: page.status == 503)
+        stall.unlink()
+        until(agent.metrics, lambda metrics: metrics.sum("healthy"))
+        agent.stop()
+
+    assert "has been waiting for over 2" in health.text
+
+
+def test_a_capture_too_large_to_encode_counts_as_lost(target, tmp_path):
+    options = ["--dir", tmp_path / "captures", *FAST, "--listen", ANY_PORT]
+    with Agent("-p", target.pid, *options, env=preload("failing_compress", tmp_path)) as agent:
+        metrics = agent.await_growth("captures_lost_total", cause="too_large")
+        health = agent.get("/healthz")
+        agent.stop(status=1)
+
+    assert metrics.sum("captures_lost_total") == metrics.sum("intervals_total")
+    assert health.status == 503 and "too large for a capture" in health.text
 
 
 def test_a_full_disk_is_survived_logged_once_and_counted(target, tmp_path):

@@ -2,7 +2,6 @@
 
 #include "agent/listener.h"
 #include "agent/status.h"
-#include "agent/trouble.h"
 #include "profile/capture.h"
 #include "target/proc.h"
 #include "util/duration.h"
@@ -33,7 +32,6 @@ struct agent {
 	uint64_t last_asked_cut_ns;
 	uint64_t last_cut_ns;
 	uint64_t clock_shift_ns; /* wraps around when the clock was set back */
-	struct trouble oversize;
 };
 
 static bool copy_setting(char setting[PATH_MAX], const char *option, const char *text,
@@ -78,7 +76,8 @@ static bool open_outputs(struct agent *agent, struct failure *failure)
 	if (agent->epoll_fd < 0)
 		return fail(failure, "can't wait for events: %s. Check the limit on files.",
 			    strerror(errno));
-	if (options->dir.path && !(agent->writer = capture_writer_new(&options->dir, failure)))
+	if (options->dir.path &&
+	    !(agent->writer = capture_writer_new(&options->dir, options->interval_ns, failure)))
 		return false;
 	return (!options->push_url && !options->listen_address) || start_network(agent, failure);
 }
@@ -207,7 +206,7 @@ static void save_interval(struct agent *agent, const struct profile *interval)
 	if (bytes)
 		capture_writer_add(agent->writer, interval->start_unix_ns, bytes, size);
 	else
-		trouble_report(&agent->oversize, failure.text);
+		capture_writer_add_oversize(agent->writer, &failure);
 	free(bytes);
 }
 

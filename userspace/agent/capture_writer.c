@@ -9,6 +9,8 @@
 
 #define QUEUE_MAX_CAPTURES 16
 #define QUEUE_MAX_BYTES (16U << 20)
+#define OVERDUE_MIN_NS (2 * NS_PER_S)
+#define OVERDUE_MAX_NS (30 * NS_PER_S)
 
 struct waiting_capture {
 	uint64_t start_unix_ns;
@@ -19,6 +21,7 @@ struct waiting_capture {
 struct capture_writer {
 	struct capture_dir *dir; /* the thread's alone */
 	const char *path;
+	uint64_t overdue_ns; /* a write that takes longer is a problem */
 	pthread_t thread;
 	bool has_thread;
 	pthread_mutex_t lock; /* for all that follows */
@@ -27,13 +30,14 @@ struct capture_writer {
 	uint64_t added_cnt;
 	uint64_t done_cnt;
 	size_t waiting_bytes;
+	uint64_t write_start_ns; /* 0 between writes */
 	bool is_stopping;
 	struct capture_writer_counts counts;
 	struct trouble trouble;
 };
 
 struct capture_writer *capture_writer_new(const struct capture_dir_options *options,
-					  struct failure *failure)
+					  uint64_t interval_ns, struct failure *failure)
 {
 	struct capture_dir *dir = capture_dir_open(options, failure);
 
@@ -45,6 +49,7 @@ struct capture_writer *capture_writer_new(const struct capture_dir_options *opti
 	*writer = (struct capture_writer){
 		.dir = dir,
 		.path = options->path,
+		.overdue_ns = max_u64(2 * min_u64(interval_ns, OVERDUE_MAX_NS / 2), OVERDUE_MIN_NS),
 		.lock = PTHREAD_MUTEX_INITIALIZER,
 		.has_work = PTHREAD_COND_INITIALIZER,
 		.counts.usage = capture_dir_usage(dir),
@@ -83,6 +88,7 @@ static void *write_captures(void *argument)
 
 		struct waiting_capture next = writer->queue[writer->done_cnt % QUEUE_MAX_CAPTURES];
 
+		writer->write_start_ns = monotonic_ns();
 		pthread_mutex_unlock(&writer->lock);
 
 		bool written = capture_dir_add(writer->dir, next.start_unix_ns, next.bytes,
@@ -90,6 +96,7 @@ static void *write_captures(void *argument)
 
 		free(next.bytes);
 		pthread_mutex_lock(&writer->lock);
+		writer->write_start_ns = 0;
 		writer->done_cnt++;
 		writer->waiting_bytes -= next.size;
 		count_write(writer, next.size, written ? NULL : &failure);
@@ -128,13 +135,28 @@ void capture_writer_add(struct capture_writer *writer, uint64_t start_unix_ns, c
 	pthread_mutex_unlock(&writer->lock);
 }
 
+void capture_writer_add_oversize(struct capture_writer *writer, const struct failure *failure)
+{
+	pthread_mutex_lock(&writer->lock);
+	writer->counts.oversize_cnt++;
+	writer->counts.trouble = *failure;
+	trouble_report(&writer->trouble, failure->text);
+	pthread_mutex_unlock(&writer->lock);
+}
+
 struct capture_writer_counts capture_writer_count(struct capture_writer *writer)
 {
 	pthread_mutex_lock(&writer->lock);
 
 	struct capture_writer_counts counts = writer->counts;
+	bool is_overdue = writer->write_start_ns &&
+			  monotonic_ns() - writer->write_start_ns > writer->overdue_ns;
 
 	pthread_mutex_unlock(&writer->lock);
+	if (is_overdue && !*counts.trouble.text)
+		failure_set(&counts.trouble,
+			    "a write to %s has been waiting for over %s. Check that disk.",
+			    writer->path, duration_format(writer->overdue_ns).text);
 	return counts;
 }
 

@@ -68,6 +68,8 @@ static void write_disk_metrics(FILE *out, const struct capture_writer_counts *co
 		     counts->failed_cnt);
 	metric_count(out, "captures_lost_total", METRIC_LABELS("cause", "disk_too_slow"),
 		     counts->dropped_cnt);
+	metric_count(out, "captures_lost_total", METRIC_LABELS("cause", "too_large"),
+		     counts->oversize_cnt);
 	metric_single(out, "captures_deleted_total", counts->usage.deleted_cnt,
 		      "Captures deleted for their age, or for room.");
 	metric_single(out, "captures_kept", counts->usage.file_cnt, "Captures in the folder.");
