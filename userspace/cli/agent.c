@@ -3,6 +3,7 @@
 #include "agent/agent.h"
 #include "agent/listener.h"
 #include "agent/network.h"
+#include "analysis/labels.h"
 #include "cli/messages.h"
 #include "cli/option_variables.h"
 #include "cli/recording.h"
@@ -50,6 +51,22 @@ static size_t label_name_size(const char *text)
 	return text[size] == '=' && !isdigit(*text) && !text_starts_with(text, "__") ? size : 0;
 }
 
+static bool check_label(const struct agent_label *label, struct failure *failure)
+{
+	static const char *const built_in[] = { LABEL_PID, LABEL_COMMAND, LABEL_PYTHON,
+						"python_version" };
+	const char *comma = strchr(label->value, ',');
+
+	for (size_t i = 0; i < ARRAY_LEN(built_in); i++) {
+		if (!strcmp(label->name, built_in[i]))
+			return fail(failure, "a name other than the built-in %s", built_in[i]);
+	}
+	/* That was meant as another label. */
+	return !comma || !strchr(comma, '=') ||
+	       fail(failure, "a list such as a=1,b=2, with only letters, digits and _ between a "
+			     "comma and the next =");
+}
+
 /* A comma separates labels only before NAME=, so a value may have one. */
 static bool read_labels(const struct option_spec *spec, const char *text, struct failure *failure)
 {
@@ -68,6 +85,8 @@ static bool read_labels(const struct option_spec *spec, const char *text, struct
 		vec_push(&options->labels,
 			 (struct agent_label){ text_from_bytes(text, name_sz),
 					       text_from_bytes(value, end - value) });
+		if (!check_label(&options->labels.items[options->labels.count - 1], failure))
+			return false;
 		text = end;
 	} while (*text++);
 	return true;
