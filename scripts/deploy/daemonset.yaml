@@ -34,13 +34,15 @@ spec:
       containers:
         - name: pitviper
           image: pitviper
-          args: [agent, --all, --label, node=$(NODE_NAME)]
+          # The host name is the pod's, which would make new series at each rollout.
+          args: [agent, --all, --label, host=$(NODE_NAME)]
           env:
             - name: NODE_NAME
               valueFrom:
                 fieldRef:
                   fieldPath: spec.nodeName
-            - {name: PITVIPER_DIR, value: /var/lib/pitviper}
+            # The agent makes it private. The kubelet makes the one above readable by all.
+            - {name: PITVIPER_DIR, value: /var/lib/pitviper/captures}
             - {name: PITVIPER_MAX_SIZE, value: 1G}
             - {name: PITVIPER_PUSH, value: "https://pyroscope.example"}
             - {name: PITVIPER_PUSH_AUTH_FILE, value: /etc/pitviper/push-auth}

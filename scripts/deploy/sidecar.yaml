@@ -66,5 +66,6 @@ spec:
     # With no sizeLimit, since passing one evicts the application too.
     - name: captures
       emptyDir: {}
+    # Optional, or a missing secret would keep the application from starting too.
     - name: secrets
-      secret: {secretName: pitviper, defaultMode: 256}
+      secret: {secretName: pitviper, defaultMode: 256, optional: true}

@@ -61,6 +61,17 @@ def test_the_daemonset_runs_the_agent_with_the_rights_of_the_tested_sidecar():
     assert settings(on_node) == settings(in_pod)
 
 
+def test_the_daemonset_names_its_node_and_makes_its_own_folder():
+    _, daemonset = yaml.safe_load_all((DEPLOY / "daemonset.yaml").read_text())
+    (agent,) = daemonset["spec"]["template"]["spec"]["containers"]
+    env = {variable["name"]: variable for variable in agent["env"]}
+    mounts = {mount["name"]: Path(mount["mountPath"]) for mount in agent["volumeMounts"]}
+
+    assert "host=$(NODE_NAME)" in agent["args"]
+    assert env["NODE_NAME"]["valueFrom"]["fieldRef"]["fieldPath"] == "spec.nodeName"
+    assert Path(env["PITVIPER_DIR"]["value"]).parent == mounts["captures"]
+
+
 @pytest.fixture
 def analyze():
     require(shutil.which("systemd-analyze"), "systemd-analyze")
