@@ -286,9 +286,10 @@ void network_link_send(struct network_link *link, struct message_header header, 
 
 	if (header.type == MESSAGE_INTERVAL && !has_room) {
 		link->counts.dropped_cnt++;
-		trouble_report(&link->slowness,
-			       "profiles are being dropped: the network half isn't taking them. "
-			       "Check whether it is stopped or short of CPU.");
+		trouble_report(
+			&link->slowness,
+			"profiles are being dropped: the network half isn't taking them. "
+			"Check the disk of --dir, and whether it is stopped or short of CPU.");
 	}
 	/* Only an interval is of use to the next network half. */
 	if (!has_room || (link->fd < 0 && header.type != MESSAGE_INTERVAL))
