@@ -132,6 +132,19 @@ def test_a_write_that_hangs_shows_before_anything_is_lost(target, tmp_path, awkw
     assert "has been waiting for over 2" in health.text
 
 
+def test_a_spool_that_hangs_is_named_and_holds_up_no_capture(target, tmp_path, dead_server):
+    folder = tmp_path / "captures"
+    options = ["--dir", folder, *FAST, "--listen", ANY_PORT, "--push", f"http://{dead_server}"]
+    with Agent("-p", target.pid, *options, env=preload("hanging_spool", tmp_path)) as agent:
+        agent.await_log("the spool hangs")
+        count = len(capture_paths(folder))
+        page = agent.get("/livez")
+        until(lambda: capture_paths(folder), lambda paths: len(paths) > count + 1)
+        kill_and_await_network_half(agent)
+
+    assert page.status == 503 and "the disk of --dir hangs" in page.text
+
+
 def test_a_capture_too_large_to_encode_counts_as_lost(target, tmp_path):
     options = ["--dir", tmp_path / "captures", *FAST, "--listen", ANY_PORT]
     with Agent("-p", target.pid, *options, env=preload("failing_compress", tmp_path)) as agent:
