@@ -78,6 +78,7 @@ static __always_inline void offer_process(const struct task_struct *task, enum s
 	struct offer *last = bpf_map_lookup_elem(&offers, &key);
 	struct offer offer = { record.cgroups_id, bpf_ktime_get_ns(), 1 };
 
+	record.seen_ns = offer.next_ns;
 	if (sighting != SEEN_FOLLOWED)
 		offer.stamp = hash_step(offer.stamp + task->self_exec_id, code_pages);
 	if (last) {
@@ -148,6 +149,8 @@ int scan(struct bpf_iter__task *context)
 		arch_order_accesses();
 		control.pid_namespace_addr = (__u64)BPF_CORE_READ(number, ns);
 	}
+	if (task)
+		control.scanned_cgroups_id = cgroups_id_of(task->group_leader);
 	/* Another thread stands in for a first one that has exited. */
 	if (task && (task == task->group_leader || !task->group_leader->mm))
 		offer_process(task, thread_of(task) ? SEEN_FOLLOWED : SEEN_UNFOLLOWED);

@@ -122,6 +122,7 @@ struct candidate_record {
 	__u32 pid;
 	__u64 cgroups_id;
 	__u64 is_busy;
+	__u64 seen_ns;
 };
 
 /* CPU samples of the processes that are not followed. */
@@ -170,6 +171,7 @@ struct control {
 	/* Finding the processes in pitviper's PID namespace. */
 	__u64 pid_namespace_addr; /* 0 unless they are wanted */
 	__u64 counts_programs;
+	__u64 scanned_cgroups_id; /* of the last process that a scan met */
 	__u64 unnamed_sample_cnt; /* of programs that found their map full */
 
 	/* Arguments and results of adopting a running process. */

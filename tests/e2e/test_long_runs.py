@@ -1,4 +1,4 @@
-"""What an agent does to last for months: it forgets old stacks, and puts brief processes off."""
+"""What an agent does to last for months, and that it loses nothing unsaid by that."""
 
 import os
 import signal
@@ -6,11 +6,11 @@ import signal
 import pytest
 from pytest import approx
 
-from harness.agent import Agent, captures
+from harness.agent import ANY_PORT, Agent, captures
 from harness.capture import seconds
 from harness.environment import CONDA_314, DEBIAN, PITVIPER, TOOLS
-from harness.processes import workload
-from harness.scopes import Namespace, only_child
+from harness.processes import Target, until, workload, workload_command
+from harness.scopes import Namespace, only_child, own_cgroup
 
 pytestmark = pytest.mark.usefixtures("bpf")
 
@@ -53,3 +53,82 @@ def test_in_a_storm_of_brief_processes_a_busy_one_is_found_and_the_rest_are_coun
 
     assert capture.report["lost"]["process_too_brief"] > 50
     assert seconds(s for s in on_cpu if s.frames[0].startswith("<string>")) > 0.5
+
+
+def test_a_quiet_threads_unsampled_intervals_have_its_earlier_stack(tmp_path):
+    # Half of the intervals get a sample. The loop begins once the agent is ready.
+    code = """
+import random, sys, time
+def work():
+    end = time.thread_time() + 0.001
+    while time.thread_time() < end: pass
+print("{}", flush=True)
+sys.stdin.readline()
+for _ in range(250):
+    work()
+    time.sleep(random.uniform(0.01, 0.03))
+print("{}", flush=True)
+sys.stdin.readline()
+"""
+    with (
+        Target([DEBIAN.path, "-c", code]) as target,
+        Agent("-p", target.pid, "--dir", tmp_path, "--interval", "100ms", "-F", 139) as agent,
+    ):
+        target.go()
+        agent.stop()
+    on_cpu = captures(tmp_path).stacks("--clock", "cpu")
+    inferred = [s for s in on_cpu if s.frames[0] == "<inferred>" and s.has("work")]
+
+    assert seconds(inferred) > 0.1 * seconds(on_cpu)
+    assert seconds(s for s in on_cpu if s.frames[0] == "<unknown>") < 0.4 * seconds(on_cpu)
+
+
+def test_a_cgroups_brief_pythons_are_followed_or_counted(tmp_path):
+    code = "import time\nwhile time.thread_time() < 0.04: pass"
+    with (
+        own_cgroup() as cgroup,
+        Namespace() as namespace,
+        Agent("--cgroup", cgroup, "--dir", tmp_path, program=[*namespace.enter, PITVIPER]) as agent,
+    ):
+        namespace.run(f"""
+            echo 0 > {cgroup}/cgroup.procs
+            for i in $(seq 40); do {DEBIAN.path} -c '{code}'; done
+        """)
+        os.kill(only_child(agent.pid), signal.SIGTERM)
+        agent.wait()
+    report = captures(tmp_path).report
+    followed = sum(bool(process["python"]) for process in report["processes"])
+
+    assert followed >= 3
+    # The last may not have been seen yet.
+    assert followed + report["lost"].get("process_too_brief", 0) >= 39
+
+
+@pytest.mark.untimed
+def test_a_python_that_finds_no_room_is_listed_and_followed_later(tmp_path):
+    crowd = """
+import sys, threading
+done = threading.Event()
+threads = [threading.Thread(target=done.wait) for _ in range(70)]
+[thread.start() for thread in threads]
+print("{}", flush=True)
+sys.stdin.readline()
+done.set()
+[thread.join() for thread in threads]
+print("{}", flush=True)
+sys.stdin.readline()
+"""
+    options = ("--all", "--max-threads", 64, "--listen", ANY_PORT)
+    with (
+        Namespace() as namespace,
+        namespace.start([DEBIAN.path, "-c", crowd]) as hog,
+        Agent(*options, program=[*namespace.enter, PITVIPER]) as agent,
+        namespace.start(workload_command(DEBIAN, "simple")),
+    ):
+        agent.await_log("there is no room to follow it")
+        hog.go()
+        metrics = until(agent.metrics, lambda now: not now.sum("unread_processes"))
+        os.kill(only_child(agent.pid), signal.SIGTERM)
+        agent.wait()
+
+    assert metrics.sum("python_processes") == 2

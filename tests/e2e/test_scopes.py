@@ -1,20 +1,25 @@
 """--all, --cgroup and --container, always inside a PID namespace of the test's own."""
 
 import json
+import os
+import struct
 import subprocess
 from contextlib import ExitStack
+from pathlib import Path
 
 import pytest
 from pytest import approx
 
+from harness.agent import status_of
 from harness.capture import Capture, seconds
-from harness.environment import CONDA_314, DEBIAN, TOOLS, WORKLOADS, Python
+from harness.environment import CONDA_314, DEBIAN, PITVIPER, TOOLS, WORKLOADS, Python
 from harness.processes import workload, workload_command
 from harness.scopes import Namespace, cgroup_mount, only_child, own_cgroup
 
 pytestmark = pytest.mark.usefixtures("bpf")
 
 SANITIZED = TOOLS / "pitviper-sanitized"
+SHT_DYNSYM = 11
 CONTAINER_ID = "5f1d" * 16
 POD_UID = "0a1b2c3d-1111-2222-3333-444455556666"
 POD_SLICE = f"kubepods-besteffort-pod{POD_UID.replace('-', '_')}.slice"
@@ -158,7 +163,7 @@ def test_a_cgroup_has_those_under_it_and_those_that_join_until_they_leave(tmp_pa
     assert {process["pid"] for process in capture.report["processes"]} == set(pids)
     assert [computed_seconds(capture, pid) for pid in pids] == approx([0.2, 0, 0.2], rel=0.1)
     assert found[pids[0]]["labels"]["cgroup"] == f"/{root.name}/app.service/worker"
-    assert found[pids[2]]["labels"]["service"] == "app"
+    assert {found[pid]["labels"]["service"] for pid in pids[1:]} == {"app"}
 
 
 @pytest.mark.untimed
@@ -237,3 +242,108 @@ def test_errors(tmp_path, namespace):
     assert "none of the 1 processes there is Python" in refusal("dump", "--all")
     assert not (tmp_path / "a.pvp").exists()
     assert "no Python that pitviper can read was seen" in refusal(*record, "--all")
+
+
+def test_a_program_that_moves_takes_neither_time_nor_a_service_from_those_that_stay(
+    tmp_path, namespace, cgroup
+):
+    stay, away = cgroup / "db.service", cgroup / "away.service"
+    stay.mkdir()
+    away.mkdir()
+    with (
+        namespace.start(simple()),
+        namespace.record(tmp_path / "a.pvp", "--all", "-F", 999) as recording,
+    ):
+        namespace.run(f"""
+            sh -c 'echo 0 > {stay}/cgroup.procs
+                exec sh -c "echo 0 > {away}/cgroup.procs; sleep 0.1; :"'
+            echo 0 > {stay}/cgroup.procs
+            OTEL_SERVICE_NAME=own timeout 0.3 sha256sum /dev/zero || :
+        """)
+        capture = recording.stop()
+    (program,) = (p for p in capture.report["processes"] if p["command"] == "sha256sum")
+
+    assert program["labels"] == {"cgroup": f"/{cgroup.name}/db.service", "service": "db"}
+
+
+@pytest.mark.untimed
+@pytest.mark.parametrize("method", ["spawn", "forkserver"])
+def test_multiprocessings_workers_belong_to_their_scripts_service(tmp_path, namespace, method):
+    script = tmp_path / "shop.py"
+    script.write_text(f"""import multiprocessing
+if __name__ == "__main__":
+    with multiprocessing.get_context("{method}").Pool(1) as pool:
+        print(pool.apply(dict), flush=True)
+        input()
+""")
+    with namespace.start([DEBIAN.path, script]):
+        namespace.run_pitviper("record", "--all", "-d", "10ms", "-o", tmp_path / "a.pvp")
+    services = [p["labels"]["service"] for p in pythons(Capture(tmp_path / "a.pvp")).values()]
+
+    assert len(services) >= 3 and set(services) == {"shop"}
+
+
+@pytest.mark.untimed
+def test_every_spelling_of_a_scope_finds_the_process(namespace, cgroup):
+    outer = cgroup / f"docker-{CONTAINER_ID}.scope"
+    inner = outer / f"docker-{'9e' * 32}.scope"
+    inner.mkdir(parents=True)
+    with namespace.start(simple(), cgroup=inner) as target:
+        for scope in (
+            f"--container {CONTAINER_ID}",
+            f"--container {'9e' * 6}",
+            f"--cgroup /{cgroup.name}//{outer.name}/./none/../",
+            f"--cgroup {cgroup.name}",
+            f"--cgroup ./{inner.name}",
+            "--cgroup .",
+        ):
+            namespace.run(
+                f"cd {outer}; {PITVIPER} dump {scope} | grep '^PID {target.ready['pid']} '"
+            )
+        namespace.run(f"cd /usr; {PITVIPER} dump --cgroup . 2>&1 | grep 'there is no cgroup'")
+
+
+@pytest.mark.untimed
+def test_a_targets_lease_on_its_own_file_is_not_waited_for(tmp_path, namespace):
+    account = "/run/secrets/kubernetes.io/serviceaccount"
+    holder = f"""
+import fcntl, signal
+signal.signal(signal.SIGIO, signal.SIG_IGN)
+file = open("{account}/namespace", "r+")
+fcntl.fcntl(file, fcntl.F_SETLEASE, fcntl.F_WRLCK)
+print("{{}}", flush=True)
+input()
+"""
+    namespace.run(f"mount -t tmpfs none /run; mkdir -p {account}; echo shop > {account}/namespace")
+    with namespace.start([DEBIAN.path, "-c", holder], env={"KUBERNETES_SERVICE_HOST": "a"}):
+        namespace.run_pitviper("record", "--all", "-d", "10ms", "-o", tmp_path / "a.pvp")
+    (process,) = pythons(Capture(tmp_path / "a.pvp")).values()
+
+    # To wait would have broken the lease, and given the label.
+    assert "namespace" not in process["labels"]
+
+
+@pytest.mark.untimed
+def test_a_file_that_claims_huge_symbols_is_not_read(tmp_path, namespace):
+    claimed_bytes = 1 << 30
+    image = bytearray(Path("/bin/sh").read_bytes())
+    (headers_at,), (count,) = struct.unpack_from("Q", image, 40), struct.unpack_from("H", image, 60)
+    (symbols_at,) = (
+        at
+        for at in range(headers_at, headers_at + 64 * count, 64)
+        if struct.unpack_from("I", image, at + 4) == (SHT_DYNSYM,)
+    )
+    struct.pack_into("Q", image, symbols_at + 32, claimed_bytes // 24 * 24)
+    program = tmp_path / "sparse"
+    program.write_bytes(image)
+    os.truncate(program, 2 * claimed_bytes)
+    program.chmod(0o755)
+    with (
+        namespace.start(simple()),
+        namespace.start([program, "-c", "echo {}; read line"]),
+        namespace.record(tmp_path / "a.pvp", "--all") as recording,
+    ):
+        peak_kib = int(status_of(only_child(recording.pid))["VmHWM"][0])
+        recording.stop()
+
+    assert peak_kib * 1024 < claimed_bytes / 4

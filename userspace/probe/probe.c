@@ -282,6 +282,13 @@ bool probe_scan(struct probe *probe, struct failure *failure)
 	return !error || probe_explain_load_error(error, failure);
 }
 
+uint64_t probe_cgroups_id_of(struct probe *probe, pid_t pid)
+{
+	probe->shared.control->scanned_cgroups_id = 0;
+	iterate_threads(probe->bpf->progs.scan, pid);
+	return probe->shared.control->scanned_cgroups_id;
+}
+
 void probe_drain_old_programs(struct probe *probe,
 			      void (*take)(void *context, const struct program_key *key,
 					   const struct program_samples *samples),

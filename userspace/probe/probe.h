@@ -61,6 +61,8 @@ bool probe_adopt(struct probe *probe, pid_t pid, const struct py_runtime *runtim
 
 /* Offers each process of pitviper's PID namespace that is new or has changed, as a record. */
 bool probe_scan(struct probe *probe, struct failure *failure);
+/* As of now, or 0 if it is gone. */
+uint64_t probe_cgroups_id_of(struct probe *probe, pid_t pid);
 /* After probe_await_old_writers(). */
 void probe_drain_old_programs(struct probe *probe,
 			      void (*take)(void *context, const struct program_key *key,

@@ -17,7 +17,9 @@
 #define EXAMINING_SHARE_PPM 1000
 #define EXAMINING_BURST_NS (20 * NS_PER_MS)
 #define LASTING_NS (10 * NS_PER_S)
+#define ROOM_RETRY_NS (2 * NS_PER_S)
 #define CANDIDATES_MAX 65536
+#define MEMBER_CGROUPS_MAX 4096
 
 void discovery_offer(struct recorder *recorder, const struct candidate_record *record)
 {
@@ -30,7 +32,7 @@ void discovery_offer(struct recorder *recorder, const struct candidate_record *r
 	struct candidate *candidate = table_upsert(candidates, &pid);
 
 	candidate->cgroups_id = record->cgroups_id;
-	candidate->offered_ns = candidate->offered_ns ?: monotonic_ns();
+	candidate->offered_ns = candidate->offered_ns ?: record->seen_ns ?: monotonic_ns();
 	candidate->is_busy |= record->is_busy;
 }
 
@@ -39,6 +41,19 @@ bool discovery_may_examine(const struct recorder *recorder, uint64_t seen_ns, bo
 	return !recorder->options.runs_for_long || is_busy ||
 	       recorder->discovery.debt_ns < EXAMINING_BURST_NS ||
 	       recorder->last_look_ns >= seen_ns + LASTING_NS;
+}
+
+/* In a cgroup or a container. With --all, a process's time is counted before it is followed. */
+static bool loses_time_until_followed(const struct recorder *recorder)
+{
+	return recorder->options.runs_for_long && recorder->options.scope &&
+	       !recorder->options.scope->is_all;
+}
+
+bool discovery_is_hurried(const struct recorder *recorder)
+{
+	return loses_time_until_followed(recorder) &&
+	       recorder->discovery.debt_ns < EXAMINING_BURST_NS / 2;
 }
 
 void discovery_charge(struct recorder *recorder, uint64_t start_cpu_ns)
@@ -59,6 +74,21 @@ static void repay(struct discovery *discovery, uint64_t now_ns)
 	discovery->repaid_at_ns = now_ns;
 }
 
+static struct candidate *keep_waiting(struct recorder *recorder, const struct candidate *candidate)
+{
+	struct candidate *kept = table_upsert(&recorder->discovery.candidates, &candidate->key);
+
+	*kept = *candidate;
+	return kept;
+}
+
+static void wait_for_room(struct recorder *recorder, const struct candidate *candidate)
+{
+	keep_waiting(recorder, candidate)->offered_ns = monotonic_ns() + ROOM_RETRY_NS;
+	health_note_unread(recorder, candidate->key,
+			   "there is no room to follow it. Raise --max-threads.");
+}
+
 static void follow_python(struct recorder *recorder, const struct candidate *candidate,
 			  struct interpreter *interpreter)
 {
@@ -67,17 +97,19 @@ static void follow_python(struct recorder *recorder, const struct candidate *can
 	struct pid_list children = { 0 };
 	struct failure failure;
 
-	if (!targets_adopt(recorder, pid, interpreter, false, &process, &failure))
+	if (!targets_adopt(recorder, pid, interpreter, false, &process, &failure)) {
 		health_note_unread(recorder, pid, failure.text);
-	else if (!process && proc_check_process(pid, &failure) &&
-		 read_once(recorder->shared.control->lost[LOSS_THREADS_FULL]))
-		health_note_unread(recorder, pid,
-				   "there is no room to follow it. Raise --max-threads.");
-	if (process)
-		process->cgroups_id = candidate->cgroups_id;
+		return;
+	}
+	if (!process || !read_once(process->slot->live_thread_cnt)) {
+		if (proc_start_ticks(pid) &&
+		    read_once(recorder->shared.control->lost[LOSS_THREADS_FULL]))
+			wait_for_room(recorder, candidate);
+		return;
+	}
+	process->cgroups_id = candidate->cgroups_id;
 	/* Those that it forked before this had no exec to show them. */
-	if (process)
-		proc_append_children(pid, &children);
+	proc_append_children(pid, &children);
 	vec_for_each(child, &children.pids)
 		discovery_offer(recorder, &(struct candidate_record){ .pid = *child });
 	free(children.pids.items);
@@ -95,8 +127,34 @@ static void examine_candidate(struct recorder *recorder, const struct candidate 
 		follow_python(recorder, candidate, interpreter);
 	else if (result == INTERPRETER_REFUSED || result == INTERPRETER_FORBIDDEN)
 		health_note_unread(recorder, candidate->key, reason.text);
-	recorder->discovery.missed_cnt += result == INTERPRETER_GONE && candidate->was_put_off;
+	recorder->discovery.missed_cnt +=
+		result == INTERPRETER_GONE &&
+		(candidate->was_put_off || loses_time_until_followed(recorder));
 	discovery_charge(recorder, start_cpu_ns);
+}
+
+static bool is_gone(pid_t pid)
+{
+	return getpgid(pid) < 0 && errno == ESRCH;
+}
+
+/* One that is gone can't be asked, so it is judged by others that had the same cgroups. */
+static bool is_in_scope(struct recorder *recorder, const struct candidate *candidate)
+{
+	struct table *members = &recorder->discovery.member_cgroups;
+	uint64_t start_cpu_ns = thread_cpu_ns();
+	bool is_in = scope_has(recorder->options.scope, candidate->key);
+
+	if (!loses_time_until_followed(recorder))
+		return is_in;
+	if (members->count >= MEMBER_CGROUPS_MAX)
+		table_clear(members);
+	if (is_in && candidate->cgroups_id)
+		table_intern(members, &candidate->cgroups_id);
+	recorder->discovery.missed_cnt +=
+		!is_in && table_find(members, &candidate->cgroups_id) && is_gone(candidate->key);
+	discovery_charge(recorder, start_cpu_ns);
+	return is_in;
 }
 
 /* Returns whether it has been dealt with. */
@@ -114,7 +172,7 @@ static bool take_candidate(struct recorder *recorder, struct candidate *candidat
 	if (candidate->was_put_off && !may_examine)
 		return false;
 	/* Most that had to wait are gone, and to learn that from /proc would use up the budget. */
-	if (candidate->was_put_off && getpgid(candidate->key) < 0 && errno == ESRCH) {
+	if (candidate->was_put_off && is_gone(candidate->key)) {
 		recorder->discovery.missed_cnt++;
 		return true;
 	}
@@ -125,7 +183,7 @@ static bool take_candidate(struct recorder *recorder, struct candidate *candidat
 		process_read_labels(recorder, process);
 		process->cgroups_id = candidate->cgroups_id;
 	}
-	if (process || !scope_has(recorder->options.scope, candidate->key))
+	if (process || !is_in_scope(recorder, candidate))
 		return true;
 	if (!candidate->was_put_off)
 		programs_learn_cgroups(recorder, candidate->key, candidate->cgroups_id);
@@ -143,8 +201,7 @@ static void examine_candidates(struct recorder *recorder, bool is_first_scan)
 	recorder->discovery.candidates = TABLE_OF(struct candidate);
 	table_for_each(struct candidate, candidate, &waiting) {
 		if (!take_candidate(recorder, candidate, is_first_scan))
-			*(struct candidate *)table_upsert(&recorder->discovery.candidates,
-							  &candidate->key) = *candidate;
+			keep_waiting(recorder, candidate);
 	}
 	table_clear(&waiting);
 }
@@ -173,6 +230,20 @@ void discovery_look(struct recorder *recorder)
 		recorder_note(recorder, "Idle processes may be missed: %s", failure.text);
 	examine_candidates(recorder, false);
 	recorder_look_again_at(recorder, discovery->next_scan_ns);
+}
+
+void discovery_count_gone(struct recorder *recorder)
+{
+	struct table waiting = recorder->discovery.candidates;
+
+	recorder->discovery.candidates = TABLE_OF(struct candidate);
+	table_for_each(struct candidate, candidate, &waiting) {
+		if (candidate->was_put_off && is_gone(candidate->key))
+			recorder->discovery.missed_cnt++;
+		else
+			keep_waiting(recorder, candidate);
+	}
+	table_clear(&waiting);
 }
 
 bool recorder_watch_scope(struct recorder *recorder, struct failure *failure)

@@ -31,6 +31,8 @@ void forget_unused_stacks(struct recorder *recorder)
 {
 	if (recorder->is_forgetting) {
 		ledger_visit_stacks(&recorder->ledger, keep_stack, recorder);
+		table_for_each(struct thread_by_id, entry, &recorder->threads)
+			keep_stack(recorder, entry->thread->lone_stack_id);
 		task_stacks_forget(&recorder->task_stacks, &recorder->catalog);
 		catalog_forget(&recorder->catalog);
 		py_binary_cache_trim(&recorder->binaries);

@@ -111,6 +111,10 @@ struct followed_thread {
 	uint64_t counted_switch_cnt;
 	struct gc_clock gc_at_cut;
 
+	/* The latest CPU sample that was its only one in a window, and so like those it lacks. */
+	uint64_t lone_stack_id;
+	uint64_t lone_image_id;
+
 	struct thread_events closed_events; /* in all the closed windows */
 	bool is_retired; /* fully counted in those, and kept only for the whole */
 
@@ -157,8 +161,9 @@ struct discovery {
 	struct table programs;	   /* of the open window */
 	struct table whole_programs;
 	struct table program_cgroups;
+	struct table member_cgroups; /* the ids that processes in the scope had */
 	uint64_t counted_unnamed_cnt;
-	uint64_t missed_cnt; /* processes of the open window that ended while they were put off */
+	uint64_t missed_cnt; /* processes of the open window that ended before they were examined */
 };
 
 struct health {
@@ -251,7 +256,11 @@ bool targets_adopt(struct recorder *recorder, pid_t pid, struct interpreter *int
 
 /* discovery.c */
 void discovery_offer(struct recorder *recorder, const struct candidate_record *record);
+/* Whether a long recording should look at once all the same. */
+bool discovery_is_hurried(const struct recorder *recorder);
 void discovery_look(struct recorder *recorder);
+/* Those that were put off and have ended are a loss of the window that closes. */
+void discovery_count_gone(struct recorder *recorder);
 /* Whether a process that was first seen then may be examined now. */
 bool discovery_may_examine(const struct recorder *recorder, uint64_t seen_ns, bool is_busy);
 void discovery_charge(struct recorder *recorder, uint64_t start_cpu_ns);

@@ -133,7 +133,7 @@ void process_read_labels(struct recorder *recorder, struct followed_process *pro
 	if (cgroup && read_once(process->slot->live_thread_cnt)) {
 		recorder->needs_cut |= has_left_scope != process->has_left_scope;
 		process->has_left_scope = has_left_scope;
-		if (labels.values[FOUND_CGROUP]) {
+		if (labels.values[FOUND_CGROUP] && !has_left_scope) {
 			labels_free(&process->labels);
 			labels_copy(&process->labels, &labels);
 			process->labelled_image_id = process->image_id;

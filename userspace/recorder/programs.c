@@ -54,8 +54,11 @@ void programs_learn_cgroups(struct recorder *recorder, pid_t pid, uint64_t cgrou
 	struct program_cgroups *known = table_upsert(all, &cgroups_id);
 	char *text = known->is_fresh ? NULL : cgroups_read_text(pid);
 
-	if (!text)
+	/* It may have moved since BPF saw it. */
+	if (!text || probe_cgroups_id_of(recorder->probe, pid) != cgroups_id) {
+		free(text);
 		return;
+	}
 	free(known->text);
 	known->text = text;
 	known->is_fresh = true;
@@ -94,7 +97,7 @@ static void take_samples(void *context, const struct program_key *key,
 		cgroups_parse(known && known->text ? alloc_string(known->text) : NULL);
 	char *name = name_of(key->comm);
 
-	labels_read(&program->labels, (pid_t)samples->pid, &cgroups, name);
+	labels_read_of_program(&program->labels, (pid_t)samples->pid, &cgroups, name);
 	cgroups_free(&cgroups);
 	free(name);
 }

@@ -148,6 +148,7 @@ struct recorder *recorder_new(const struct recorder_options *options, struct fai
 	string_pool_init(&recorder->notes);
 	string_pool_init(&recorder->window_notes);
 	recorder->discovery.candidates = TABLE_OF(struct candidate);
+	recorder->discovery.member_cgroups = SET_OF(uint64_t);
 	programs_init(recorder);
 	return recorder;
 }
@@ -190,6 +191,7 @@ void recorder_free(struct recorder *recorder)
 	string_pool_free(&recorder->notes);
 	string_pool_free(&recorder->window_notes);
 	table_clear(&recorder->discovery.candidates);
+	table_clear(&recorder->discovery.member_cgroups);
 	programs_free(recorder);
 	health_free(recorder);
 	free(recorder);
@@ -243,7 +245,8 @@ static bool has_nothing_to_follow(const struct recorder *recorder)
 static uint64_t earliest_look_ns(const struct recorder *recorder)
 {
 	bool is_hurried = !recorder->options.runs_for_long || recorder->needs_sweep ||
-			  read_once(recorder->shared.control->sweeping);
+			  read_once(recorder->shared.control->sweeping) ||
+			  discovery_is_hurried(recorder);
 	uint64_t at_ns = recorder->last_look_ns +
 			 (is_hurried ? LOOK_MIN_INTERVAL_NS : LONG_RUN_LOOK_INTERVAL_NS);
 
@@ -355,6 +358,7 @@ struct profile *recorder_close_window_and_piece(struct recorder *recorder,
 						struct profile **out_piece)
 {
 	cut_for_profile(recorder);
+	discovery_count_gone(recorder);
 	health_check(recorder, true);
 	if (out_piece)
 		*out_piece = window_close_piece(recorder);

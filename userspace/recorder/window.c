@@ -67,8 +67,8 @@ static void note_inferred_gc(struct window *window, const struct followed_thread
 		process->gc_source = GC_SOURCE_PROBES_LATE;
 }
 
-static const struct followed_thread *thread_of(const struct window *window,
-					       const struct ledger_share *share)
+static struct followed_thread *thread_of(const struct window *window,
+					 const struct ledger_share *share)
 {
 	const struct thread_by_id *entry =
 		table_find(&window->recorder->threads, &share->key.thread_id);
@@ -244,7 +244,7 @@ static bool counts_untraced_time(const struct recorder *recorder,
 static void take_share(void *context, const struct ledger_share *share)
 {
 	struct window *window = context;
-	const struct followed_thread *thread = thread_of(window, share);
+	struct followed_thread *thread = thread_of(window, share);
 
 	if (!thread || !counts_untraced_time(window->recorder, thread->process))
 		return;
@@ -278,18 +278,29 @@ static void take_share(void *context, const struct ledger_share *share)
 	if (is_python_on_cpu && share->is_only_sample)
 		lending_add_lender(&window->lending, family, &share->key,
 				   lending_weight(window, thread, share->time_ns));
+	if (is_python_on_cpu && share->is_only_sample && share->key.kind == TIME_CPU &&
+	    window->recorder->options.runs_for_long) {
+		thread->lone_stack_id = share->key.stack_id;
+		thread->lone_image_id = thread->process->image_id;
+	}
 	add_share(window, share, false);
 }
 
-static void take_borrowed_share(void *context, const struct ledger_share *share)
+/* With no lender, a quiet thread borrows from its own earlier windows. */
+static void take_borrowed_share(void *context, const struct ledger_share *lent)
 {
 	struct window *window = context;
+	const struct followed_thread *thread = thread_of(window, lent);
+	struct ledger_share share = *lent;
 
-	if (share->key.stack_id)
+	if (!share.key.stack_id && share.key.kind == TIME_CPU &&
+	    thread->lone_image_id == thread->process->image_id)
+		share.key.stack_id = thread->lone_stack_id;
+	if (share.key.stack_id)
 		window->borrows_stacks = true;
 	else
-		window->unsampled_cpu_ns += share->time_ns;
-	add_share(window, share, true);
+		window->unsampled_cpu_ns += share.time_ns;
+	add_share(window, &share, true);
 }
 
 static uint32_t add_process(struct window *window, const struct followed_process *source)
@@ -394,14 +405,16 @@ static void add_caveats(struct window *window)
 		profile_add_loss(profile, causes[loss],
 				 recorder->counted_losses[loss] - earlier_cnt);
 	}
-	profile_add_loss(profile, LOST_PROCESSES_PUT_OFF, recorder->discovery.missed_cnt);
-	recorder->discovery.missed_cnt = 0;
+	if (!window->is_piece) {
+		profile_add_loss(profile, LOST_PROCESSES_PUT_OFF, recorder->discovery.missed_cnt);
+		recorder->discovery.missed_cnt = 0;
+	}
 	if (window->borrows_stacks) {
 		profile_add_remark(profile, &profile->estimated, "functions");
 		profile_add_remark(profile, &profile->notes,
 				   "Some threads ran too briefly to be sampled. Under <inferred>, "
-				   "their CPU time has the stacks of like threads that were. A "
-				   "higher -F samples more of them.");
+				   "their CPU time has the stacks of like threads, or of earlier "
+				   "intervals, that were. A higher -F samples more of them.");
 	}
 	if (window->unsampled_cpu_ns > NS_PER_S / profile->sample_hz &&
 	    window->unsampled_cpu_ns > window->cpu_ns / 100 * UNSAMPLED_NOTE_PERCENT)

@@ -1,16 +1,36 @@
 #include "symbols/elf_image.h"
 
 #include "util/alloc.h"
+#include "util/table.h"
 
 #include <gelf.h>
 #include <unistd.h>
+
+/* Of all sections that are read from one file, which may be sparse and claim any size. */
+#define LOADED_MAX_BYTES (128UL << 20)
 
 struct elf_file {
 	struct elf_image image;
 	Elf *elf;
 	int fd;
 	size_t segment_cnt;
+	struct table loaded_sections; /* their indexes. libelf keeps what it has read */
+	uint64_t loaded_sz;
 };
+
+static bool may_load(struct elf_file *file, Elf_Scn *section)
+{
+	uint64_t index = elf_ndxscn(section);
+	GElf_Shdr header;
+
+	if (table_find(&file->loaded_sections, &index))
+		return true;
+	if (!gelf_getshdr(section, &header) || header.sh_size > LOADED_MAX_BYTES - file->loaded_sz)
+		return false;
+	table_intern(&file->loaded_sections, &index);
+	file->loaded_sz += header.sh_size;
+	return true;
+}
 
 static bool find_in_table(Elf *elf, Elf_Scn *section, const GElf_Shdr *header, const char *name,
 			  uint64_t *out_addr)
@@ -36,12 +56,14 @@ static bool find_in_table(Elf *elf, Elf_Scn *section, const GElf_Shdr *header, c
 
 static bool find_symbol(struct elf_image *image, const char *name, uint64_t *out_addr)
 {
-	Elf *elf = ((struct elf_file *)image)->elf;
+	struct elf_file *file = (struct elf_file *)image;
+	Elf *elf = file->elf;
 	GElf_Shdr header;
 
 	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
 		if (gelf_getshdr(section, &header) &&
 		    (header.sh_type == SHT_DYNSYM || header.sh_type == SHT_SYMTAB) &&
+		    may_load(file, section) && may_load(file, elf_getscn(elf, header.sh_link)) &&
 		    find_in_table(elf, section, &header, name, out_addr))
 			return true;
 	}
@@ -65,18 +87,20 @@ static bool read_data(struct elf_image *image, void *out, size_t size, uint64_t 
 
 static const char *section_data(struct elf_image *image, const char *name, size_t *out_sz)
 {
-	Elf *elf = ((struct elf_file *)image)->elf;
+	struct elf_file *file = (struct elf_file *)image;
+	Elf *elf = file->elf;
 	size_t names_index;
 	GElf_Shdr header;
 
-	if (elf_getshdrstrndx(elf, &names_index))
+	if (elf_getshdrstrndx(elf, &names_index) || !may_load(file, elf_getscn(elf, names_index)))
 		return NULL;
 	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
 		const char *found = gelf_getshdr(section, &header)
 					    ? elf_strptr(elf, names_index, header.sh_name)
 					    : NULL;
-		const Elf_Data *data =
-			found && !strcmp(found, name) ? elf_rawdata(section, NULL) : NULL;
+		const Elf_Data *data = found && !strcmp(found, name) && may_load(file, section)
+					       ? elf_rawdata(section, NULL)
+					       : NULL;
 
 		if (data) {
 			*out_sz = data->d_size;
@@ -88,8 +112,27 @@ static const char *section_data(struct elf_image *image, const char *name, size_
 
 static void close_file(struct elf_image *image)
 {
-	elf_end(((struct elf_file *)image)->elf);
+	struct elf_file *file = (struct elf_file *)image;
+
+	elf_end(file->elf);
+	table_clear(&file->loaded_sections);
 	free(image);
+}
+
+/* libelf allocates for each at once, and no program has more than its header can count. */
+static bool has_too_many_parts(int fd)
+{
+	union {
+		Elf32_Ehdr narrow;
+		Elf64_Ehdr wide;
+	} header;
+
+	if (pread(fd, &header, sizeof(header), 0) != sizeof(header))
+		return false;
+	if (header.wide.e_ident[EI_CLASS] == ELFCLASS32)
+		return header.narrow.e_phnum == PN_XNUM ||
+		       (header.narrow.e_shoff && !header.narrow.e_shnum);
+	return header.wide.e_phnum == PN_XNUM || (header.wide.e_shoff && !header.wide.e_shnum);
 }
 
 struct elf_image *elf_image_from_file(int fd)
@@ -99,12 +142,15 @@ struct elf_image *elf_image_from_file(int fd)
 	GElf_Ehdr header;
 	GElf_Phdr segment;
 
+	if (has_too_many_parts(fd))
+		return NULL;
 	elf_version(EV_CURRENT);
 
 	/* Read, not mapped: a file cut under a mapping would kill pitviper with SIGBUS. */
 	struct elf_file file = { .image.ops = &ops,
 				 .elf = elf_begin(fd, ELF_C_READ, NULL),
-				 .fd = fd };
+				 .fd = fd,
+				 .loaded_sections = SET_OF(uint64_t) };
 
 	if (!file.elf || !gelf_getehdr(file.elf, &header) ||
 	    elf_getphdrnum(file.elf, &file.segment_cnt)) {

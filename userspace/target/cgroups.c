@@ -101,6 +101,23 @@ char *cgroups_container_id(const struct cgroups *cgroups)
 	return NULL;
 }
 
+bool cgroups_are_in_container(const struct cgroups *cgroups, const char *id_start)
+{
+	bool is_in = false;
+
+	vec_for_each(cgroup, &cgroups->list) {
+		char *path = alloc_string(cgroup->path);
+
+		/* From the innermost outwards, as with Docker in Docker. */
+		for (const char *id; !is_in && (id = find_container_id(path));) {
+			is_in = text_starts_with(id, id_start);
+			path[id - path] = '\0';
+		}
+		free(path);
+	}
+	return is_in;
+}
+
 /* Under systemd's driver its dashes are underscores. */
 char *cgroups_pod_uid(const struct cgroups *cgroups)
 {
@@ -181,21 +198,38 @@ static bool is_in_mount(const struct cgroup_mount *mount, const char *path)
 	return exists;
 }
 
+/* As /proc would show it: with one leading slash, and no empty or dotted part. */
+static char *plain_path(const char *given_path)
+{
+	char *parts = alloc_string(given_path), *rest = parts;
+	char *path = alloc_zeroed(strlen(given_path) + 2, 1), *end = path;
+
+	for (const char *part; (part = strsep(&rest, "/"));) {
+		if (!strcmp(part, ".."))
+			*(end = strrchr(path, '/') ?: path) = '\0';
+		else if (*part && strcmp(part, ".") != 0)
+			end = stpcpy(stpcpy(end, "/"), part);
+	}
+	*path = '/';
+	free(parts);
+	return path;
+}
+
 bool cgroup_tree_find(const char *given_path, struct cgroup_tree *out, struct failure *failure)
 {
 	FILE *mounts = fopen("/proc/self/mountinfo", "re");
-	char *real_path = *given_path == '/' ? realpath(given_path, NULL) : NULL;
-	char *path = alloc_format("%s%s", *given_path == '/' ? "" : "/", given_path);
+	char *real_path = realpath(given_path, NULL);
+	char *path = plain_path(given_path);
+	/* Only a folder, or "." in the wrong place would mean every cgroup. */
+	bool is_folder = *given_path == '.' || !*given_path;
 	struct cgroup_mount mount;
 	bool exists = false;
 
 	*out = (struct cgroup_tree){ 0 };
-	for (size_t size = strlen(path); size > 1 && path[size - 1] == '/';)
-		path[--size] = '\0';
 	while (mounts && !out->path && read_cgroup_mount(mounts, &mount)) {
 		const char *rest = real_path ? path_under(real_path, mount.point) : NULL;
 
-		exists |= is_in_mount(&mount, path);
+		exists |= !is_folder && is_in_mount(&mount, path);
 		if (!rest)
 			continue;
 		out->path = alloc_format("%s%s", *rest && !mount.root[1] ? "" : mount.root, rest);

@@ -28,6 +28,7 @@ void cgroups_free(struct cgroups *cgroups);
 
 /* The path that says most: version 2's, unless that is the root. NULL if there is none. */
 const char *cgroups_main_path(const struct cgroups *cgroups);
+bool cgroups_are_in_container(const struct cgroups *cgroups, const char *id_start);
 /* These return text for the caller to free, or NULL. */
 char *cgroups_container_id(const struct cgroups *cgroups);
 char *cgroups_pod_uid(const struct cgroups *cgroups);

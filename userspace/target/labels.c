@@ -13,6 +13,8 @@
 #define GENERATED_CHARS "bcdfghjklmnpqrstvwxz2456789"
 #define POD_SUFFIX_CHARS 5
 #define TEMPLATE_HASH_MIN_CHARS 8
+#define WORKER_CODE "from multiprocessing."
+#define OWNER_MAX_DEPTH 4
 
 static void set_part(struct labels *labels, enum found_label label, const char *text, size_t size)
 {
@@ -154,8 +156,28 @@ char *labels_service_of_command(const char *command)
 	return service ?: program;
 }
 
-void labels_read(struct labels *labels, pid_t pid, const struct cgroups *cgroups,
-		 const char *command)
+/* multiprocessing starts its workers with -c, some of them through a server. */
+static char *service_of_owner(pid_t pid, const char *own_command)
+{
+	char *command = own_command ? alloc_string(own_command) : NULL;
+	struct proc_status status;
+
+	for (int depth = 0; depth < OWNER_MAX_DEPTH && command && strstr(command, WORKER_CODE) &&
+			    proc_read_status(pid, &status) && status.parent_pid;
+	     depth++) {
+		free(command);
+		pid = status.parent_pid;
+		command = proc_command_line(pid);
+	}
+
+	char *service = labels_service_of_command(command ?: own_command);
+
+	free(command);
+	return service;
+}
+
+static void read_labels(struct labels *labels, pid_t pid, const struct cgroups *cgroups,
+			const char *command, bool is_one_process)
 {
 	struct proc_words environment = proc_read_environment(pid);
 
@@ -166,13 +188,27 @@ void labels_read(struct labels *labels, pid_t pid, const struct cgroups *cgroups
 	if (labels->values[FOUND_POD_UID])
 		read_pod_from_kubelet(labels);
 	read_pod_from_process(labels, pid, environment);
-	set(labels, FOUND_SERVICE, proc_find_variable(environment, "OTEL_SERVICE_NAME"));
-	read_service_from_attributes(labels,
-				     proc_find_variable(environment, "OTEL_RESOURCE_ATTRIBUTES"));
+	if (is_one_process) {
+		set(labels, FOUND_SERVICE, proc_find_variable(environment, "OTEL_SERVICE_NAME"));
+		read_service_from_attributes(
+			labels, proc_find_variable(environment, "OTEL_RESOURCE_ATTRIBUTES"));
+	}
 	set_and_free(labels, FOUND_SERVICE, labels_service_of_pod(labels->values[FOUND_POD]));
 	set_and_free(labels, FOUND_SERVICE, cgroups_systemd_service(cgroups));
-	set_and_free(labels, FOUND_SERVICE, labels_service_of_command(command));
+	set_and_free(labels, FOUND_SERVICE, service_of_owner(pid, command));
 	free(environment.bytes);
+}
+
+void labels_read(struct labels *labels, pid_t pid, const struct cgroups *cgroups,
+		 const char *command)
+{
+	read_labels(labels, pid, cgroups, command, true);
+}
+
+void labels_read_of_program(struct labels *labels, pid_t pid, const struct cgroups *cgroups,
+			    const char *name)
+{
+	read_labels(labels, pid, cgroups, name, false);
 }
 
 void labels_copy(struct labels *labels, const struct labels *from)

@@ -21,6 +21,9 @@ struct labels {
 /* Replaces them all. `command` is the process's, with spaces between its words. */
 void labels_read(struct labels *labels, pid_t pid, const struct cgroups *cgroups,
 		 const char *command);
+/* For all processes of that name in those cgroups, so the service is not the word of one. */
+void labels_read_of_program(struct labels *labels, pid_t pid, const struct cgroups *cgroups,
+			    const char *name);
 void labels_copy(struct labels *labels, const struct labels *from);
 void labels_free(struct labels *labels);
 void labels_add_to_profile(const struct labels *labels, struct profile *profile, uint32_t process);

@@ -77,7 +77,10 @@ void modules_free(struct module_list *list)
 	free(list->modules.items);
 }
 
-/* Takes an O_PATH descriptor, so that a device or a pipe in the file's place is never opened. */
+/*
+ * Takes an O_PATH descriptor, so that a device or a pipe in the file's place is never opened.
+ * O_NONBLOCK keeps a lease on the file from holding us up.
+ */
 static int open_if_mapped(int path_fd, const struct module *module, bool found_by_name)
 {
 	struct stat status;
@@ -89,7 +92,7 @@ static int open_if_mapped(int path_fd, const struct module *module, bool found_b
 	snprintf(path, sizeof(path), "/proc/self/fd/%d", path_fd);
 	if (!fstat(path_fd, &status) && S_ISREG(status.st_mode) &&
 	    (!found_by_name || status.st_ino == module->inode))
-		fd = open(path, O_RDONLY | O_CLOEXEC);
+		fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
 	close(path_fd);
 	return fd;
 }

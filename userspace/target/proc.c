@@ -325,7 +325,7 @@ char *proc_read_in_root(pid_t pid, const char *path, size_t max_sz)
 	/* A device or a pipe in its place is never opened. One of /proc's has no size. */
 	snprintf(own_path, sizeof(own_path), "/proc/self/fd/%d", path_fd);
 	if (!fstat(path_fd, &status) && S_ISREG(status.st_mode) && status.st_size)
-		text = file_read_start(own_path, max_sz, NULL);
+		text = file_read_start_unless_leased(own_path, max_sz);
 	close(path_fd);
 	return text;
 }

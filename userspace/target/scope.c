@@ -1,19 +1,12 @@
 #include "target/scope.h"
 
-#include "util/text.h"
-
 #include <unistd.h>
 
 bool scope_has_cgroups(const struct scope *scope, const struct cgroups *cgroups)
 {
-	if (!scope->container)
-		return scope->is_all || cgroup_tree_has(&scope->cgroup, cgroups);
-
-	char *id = cgroups_container_id(cgroups);
-	bool is_in = id && text_starts_with(id, scope->container);
-
-	free(id);
-	return is_in;
+	if (scope->container)
+		return cgroups_are_in_container(cgroups, scope->container);
+	return scope->is_all || cgroup_tree_has(&scope->cgroup, cgroups);
 }
 
 bool scope_has(const struct scope *scope, pid_t pid)

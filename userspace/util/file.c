@@ -34,9 +34,9 @@ bool file_write_fully(int fd, const void *data, size_t size)
 	return true;
 }
 
-char *file_read_start(const char *path, size_t max_sz, size_t *out_sz)
+static char *read_start(const char *path, int flags, size_t max_sz, size_t *out_sz)
 {
-	int fd = open(path, O_RDONLY | O_CLOEXEC);
+	int fd = open(path, O_RDONLY | O_CLOEXEC | flags);
 
 	if (fd < 0)
 		return NULL;
@@ -55,4 +55,14 @@ char *file_read_start(const char *path, size_t max_sz, size_t *out_sz)
 	if (out_sz)
 		*out_sz = size;
 	return alloc_resize(text, size + 1, 1);
+}
+
+char *file_read_start(const char *path, size_t max_sz, size_t *out_sz)
+{
+	return read_start(path, 0, max_sz, out_sz);
+}
+
+char *file_read_start_unless_leased(const char *path, size_t max_sz)
+{
+	return read_start(path, O_NONBLOCK, max_sz, NULL);
 }
