@@ -254,11 +254,12 @@ def test_a_program_that_moves_takes_neither_time_nor_a_service_from_those_that_s
         namespace.start(simple()),
         namespace.record(tmp_path / "a.pvp", "--all", "-F", 999) as recording,
     ):
+        # The program outlasts the recording, so that its variables can be read.
         namespace.run(f"""
-            sh -c 'echo 0 > {stay}/cgroup.procs
-                exec sh -c "echo 0 > {away}/cgroup.procs; sleep 0.1; :"'
             echo 0 > {stay}/cgroup.procs
-            OTEL_SERVICE_NAME=own timeout 0.3 sha256sum /dev/zero || :
+            sh -c 'echo 0 > {away}/cgroup.procs; sleep 0.1; :'
+            OTEL_SERVICE_NAME=own timeout 10 sha256sum /dev/zero &
+            sleep 0.3
         """)
         capture = recording.stop()
     (program,) = (p for p in capture.report["processes"] if p["command"] == "sha256sum")
