@@ -126,11 +126,8 @@ def measure_outsider(folder):
         outsider.go()
         programs = sorted(descriptors(pids[0], "prog").values(), key=lambda facts: facts["run_cnt"])
     # Each of its switches is also a wake-up, and those two programs run far more than the rest.
-    busiest = [facts["run_time_ns"] / facts["run_cnt"] for facts in programs[-2:]]
-    print(
-        "\nOutside the target, a switch and its wake-up take"
-        f" {busiest[0]:.0f} + {busiest[1]:.0f} ns; goal 200"
-    )
+    wake_up, switch = (facts["run_time_ns"] / facts["run_cnt"] for facts in programs[-2:])
+    print(f"\nOutside the target: {switch:.0f} ns a switch (goal 200), {wake_up:.0f} ns a wake-up")
 
 
 def soak(folder):
