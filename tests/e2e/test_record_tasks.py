@@ -88,7 +88,9 @@ def test_work_is_under_the_tasks_that_await_it(tmp_path, python, loop):
     assert len(blocked) >= 18
     assert set(seconds_by_outline(stacks, "work")) == {shapes[label] for label in blocked}
     for label, truth in blocked.items():
-        assert 0.004 < sleeps[shapes[label]] <= truth, label
+        # A short wait is given up to 0.1 ms that the scheduler counted for nobody.
+        wait_count = max(1, truth // 0.005)
+        assert 0.004 < sleeps[shapes[label]] <= truth + wait_count * 0.0001, label
     naps = seconds_by_outline((s for s in stacks if s.frames[-1] == "<sleep>"), "naps")
     assert naps == {"[main] main [threading_off] threading_off <executor>": approx(0.3, rel=0.05)}
     assert {s.frames[0].startswith("<task>") for s in stacks if s.has("in_child")} == {False}

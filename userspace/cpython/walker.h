@@ -4,7 +4,7 @@
 #include "cpython/code.h"
 #include "walk/walk.h"
 
-/* A process is never stopped, so what runs is read until two reads agree. */
+/* A process is never stopped, so what runs is read until reads in a row agree. */
 #define STEADY_READ_TRIES 200
 
 struct walker_request {

@@ -7,6 +7,9 @@
 #include "recorder/family.h"
 #include "wait_kind.h"
 
+/* In a loop, two reads in a row can be torn in the same way. */
+#define AGREEING_READ_CNT 3
+
 struct dumper {
 	struct snapshot *snapshot;
 	struct pid_list done;
@@ -120,16 +123,18 @@ static enum time_kind read_steadily(struct process_dump *dump, uint64_t ident,
 	enum time_kind kind = TIME_OTHER;
 
 	walker_read_stack(walk, &request);
-	for (int try = 0; try < STEADY_READ_TRIES && !thread->stack_is_steady; try++) {
+	for (int try = 0, same_cnt = 1;
+	     try < STEADY_READ_TRIES * AGREEING_READ_CNT && !thread->stack_is_steady; try++) {
 		memcpy(dump->dumper->previous, &walk->stack, stack_record_size(&walk->stack));
 		request.thread = walk->thread;
 		/* The slow reads of /proc come once, or a busy thread would never hold still. */
 		if (kind != TIME_CPU && kind != TIME_GC_INFERRED)
 			kind = read_kind(dump, (pid_t)thread->tid);
 		walker_read_stack(walk, &request);
+		same_cnt = walker_is_same_stack(dump->dumper->previous, &walk->stack) ? same_cnt + 1
+										      : 1;
 		thread->stack_is_steady =
-			walker_is_same_stack(dump->dumper->previous, &walk->stack) &&
-			walk->stack.end <= STACK_TRUNCATED;
+			same_cnt >= AGREEING_READ_CNT && walk->stack.end <= STACK_TRUNCATED;
 	}
 	thread->holds_gil = walk->thread.state_addr && kind != TIME_GIL &&
 			    interpreter_gil_holder(interpreter, walk->thread.gil_addr) ==
