@@ -14,7 +14,7 @@ uname -r > kernel
 echo go | pitviper record -o garbage.pvp -- \
     python3.11 /workloads/garbage.py 3 emulated > garbage.json
 echo go | pitviper record -o waits.pvp -- python3.11 /workloads/waits.py > waits.json
-echo go | pitviper record --tasks -F 499 -o tasks.pvp -- \\
+echo go | pitviper record --tasks -F 499 -o tasks.pvp -- \
     python3.11 /workloads/task_steps.py asyncio
 
 echo go | pitviper trace -o hook.pvp --timeline -- python3.11 /workloads/timed_calls.py > hook.json
