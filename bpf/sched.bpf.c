@@ -68,9 +68,8 @@ static __always_inline void link_wait(struct thread_slot *thread,
 
 	clock->stack_id = link_current_stack(thread, process, cpu);
 	clock->step_before_ns = seen_step_ns(thread);
-	/* An executor's new thread begins its work before the task that sent it has got to await
-	 * it. */
-	if (cpu->walk.tasks.lacks_sender) {
+	/* As when an executor's new thread begins its work before a task has got to await it. */
+	if (cpu->walk.tasks.is_too_early) {
 		clock->stack_is_poor = true;
 		ask_for_sweeps();
 	}
