@@ -79,6 +79,14 @@ def attach(folder, target, *arguments, **options):
     )
 
 
+def refusal(folder, target, *arguments):
+    """Returns the message of a trace that must fail, and write nothing."""
+    path = folder / "refused.pvp"
+    message = run_pitviper("trace", "-p", target.pid, "-o", path, *arguments, status=1).stderr
+    assert not path.exists()
+    return message
+
+
 def trace_one_round(folder, target, feed, *arguments):
     """Traces a ready target from one go to its answer. Returns the capture and that answer."""
     with attach(folder, target, "--via", feed.via, *arguments) as tracing:

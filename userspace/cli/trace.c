@@ -2,7 +2,8 @@
 
 #include "cli/messages.h"
 #include "cli/recording.h"
-#include "recorder/feed_choice.h"
+#include "cpython/function_probes.h"
+#include "recorder/feed_check.h"
 
 #define DEFAULT_MAX_NODES 262144
 #define MIN_NODES 64
@@ -16,23 +17,16 @@
 struct trace_request {
 	struct session_plan plan;
 	struct trace_options options;
-	enum trace_via via;
 	bool keeps_timeline;
 };
 
+/* The probes can harm a target, so they are never taken unasked. */
 static bool read_via(const struct option_spec *spec, const char *text, struct failure *failure)
 {
-	static const char *const names[] = {
-		[VIA_AUTO] = "auto", [VIA_HOOK] = "hook", [VIA_USDT] = "usdt"
-	};
+	bool *uses_hook = spec->out;
 
-	for (size_t via = 0; via < ARRAY_LEN(names); via++) {
-		if (!strcmp(text, names[via])) {
-			*(enum trace_via *)spec->out = via;
-			return true;
-		}
-	}
-	return fail(failure, "auto, usdt or hook");
+	*uses_hook = !strcmp(text, "auto") || !strcmp(text, "hook");
+	return *uses_hook || !strcmp(text, "usdt") || fail(failure, "auto, usdt or hook");
 }
 
 static bool check_usage(struct trace_request *request, struct failure *failure)
@@ -43,10 +37,8 @@ static bool check_usage(struct trace_request *request, struct failure *failure)
 				  : options->starts_paused		 ? "--paused"
 									 : NULL;
 
-	if (hook_option && request->via == VIA_USDT)
+	if (hook_option && !options->uses_hook)
 		return fail(failure, "%s needs the hook. Leave out --via usdt.", hook_option);
-	if (hook_option)
-		request->via = VIA_HOOK;
 	if (options->max_segments && !request->keeps_timeline)
 		return fail(failure, "--max-timeline needs --timeline.");
 	if (request->keeps_timeline && !options->max_segments)
@@ -54,21 +46,20 @@ static bool check_usage(struct trace_request *request, struct failure *failure)
 	return true;
 }
 
-static bool choose_feed(struct trace_request *request, bool launches, struct failure *failure)
+static bool prepare_feed(struct trace_request *request, const struct operands *words,
+			 struct failure *failure)
 {
 	struct session_plan *plan = &request->plan;
+	bool uses_hook = request->options.uses_hook;
 
-	if (!launches && plan->pids.pids.count) {
-		if (!feed_choose_for_running(&plan->pids, request->via, &request->via, failure))
-			return false;
-		if (!plan->duration_ns)
-			plan->duration_ns = ATTACHED_DURATION_NS;
-	}
-	request->options.uses_hook = request->via != VIA_USDT;
-	if (!request->options.uses_hook)
-		plan->recorder.sample_hz = USDT_SAMPLE_HZ;
 	plan->recorder.trace = &request->options;
-	return true;
+	if (!uses_hook)
+		plan->recorder.sample_hz = USDT_SAMPLE_HZ;
+	if (words->count)
+		return uses_hook || function_probes_check_command(words->words, failure);
+	if (!plan->duration_ns)
+		plan->duration_ns = ATTACHED_DURATION_NS;
+	return !plan->pids.pids.count || feed_check_running(&plan->pids, uses_hook, failure);
 }
 
 static int trace(const char *command, struct trace_request *request, const struct operands *words,
@@ -78,7 +69,7 @@ static int trace(const char *command, struct trace_request *request, const struc
 
 	if (!check_usage(request, &failure))
 		return say_wrong_usage(command, &failure);
-	if (!choose_feed(request, words->count, &failure))
+	if (!prepare_feed(request, words, &failure))
 		return say_failure(&failure);
 	return recording_run(command, &request->plan, words, given_path);
 }
@@ -86,15 +77,16 @@ static int trace(const char *command, struct trace_request *request, const struc
 int command_trace(int argc, char **argv)
 {
 	struct trace_request request = { .plan.recorder = RECORDER_DEFAULT_OPTIONS,
-					 .options.max_nodes = DEFAULT_MAX_NODES };
+					 .options = { .uses_hook = true,
+						      .max_nodes = DEFAULT_MAX_NODES } };
 	const char *given_path = NULL;
 	const struct option_spec options[] = {
 		PID_OPTION(&request.plan),
 		{ 'd', "duration", "TIME", "such as 30s (default: 10s with -p, or until exit)",
 		  read_duration, &request.plan.duration_ns },
 		OUTPUT_OPTION(&given_path),
-		{ 0, "via", "auto|usdt|hook", "CPython's own probes, or the far cheaper hook",
-		  read_via, &request.via },
+		{ 0, "via", "auto|usdt|hook", "the hook (default), or CPython's slow, risky probes",
+		  read_via, &request.options.uses_hook },
 		{ 0, "builtins", NULL, "count C functions too", read_flag,
 		  &request.options.traces_builtins },
 		TASKS_OPTION(&request.plan),

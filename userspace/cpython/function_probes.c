@@ -1,8 +1,9 @@
 #include "cpython/function_probes.h"
 
-#include "cpython/objects.h"
+#include "cpython/unencodable.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 
 #define SILENT_ENTRY_MINOR 11
 #define PROBES_RESTORED_MINOR 15
@@ -38,27 +39,6 @@ bool function_probes_check_binary(const struct py_binary *binary, const char *su
 				  : "it was built without --with-dtrace");
 }
 
-/* Returns the file's name for the caller to free, or NULL. */
-static char *find_unencodable_module(const struct interpreter *interpreter)
-{
-	const struct py_object_layout *layout = &interpreter->binary.layout->objects;
-	struct py_items modules = { 0 };
-	char *found = NULL;
-
-	py_dict_items(interpreter, py_modules_addr(interpreter), &modules);
-	vec_for_each(module, &modules.items) {
-		uint64_t file_addr = py_dict_get(
-			interpreter,
-			py_read_word(interpreter, module->value_addr, layout->module_dict),
-			"__file__");
-
-		if (!found && py_str_has_surrogates(interpreter, file_addr))
-			found = py_read_str(interpreter, file_addr);
-	}
-	free(modules.items.items);
-	return found;
-}
-
 bool function_probes_check(const struct interpreter *interpreter, struct failure *failure)
 {
 	char subject[32];
@@ -72,19 +52,34 @@ bool function_probes_check(const struct interpreter *interpreter, struct failure
 			"process %d has the JIT on, and compiled code fires no function probes, so "
 			"counts would be too low. Use --via hook.",
 			interpreter->pid);
+	return true;
+}
 
-	char *file = find_unencodable_module(interpreter);
+/* Frees the name, which may be NULL. Returns whether it is. */
+static bool refuse_name(const char *subject, const char *verb, char *name, struct failure *failure)
+{
+	if (!name)
+		return true;
+	failure_set(failure,
+		    "%s %s %.300s, whose name isn't UTF-8. With a function probe attached, CPython "
+		    "would raise errors in such code. Rename it, or use 'pitviper record'.",
+		    subject, verb, name);
+	free(name);
+	return false;
+}
 
-	if (file)
-		failure_set(failure,
-			    "process %d has loaded %.300s, whose name isn't UTF-8. With a function "
-			    "probe attached, CPython would raise errors in such code. Rename it, "
-			    "or use "
-			    "'pitviper record'.",
-			    interpreter->pid, file);
+bool function_probes_check_names(const struct interpreter *interpreter, struct failure *failure)
+{
+	char subject[32];
 
-	bool is_safe = !file;
+	snprintf(subject, sizeof(subject), "process %d", interpreter->pid);
+	return refuse_name(subject, "has loaded", unencodable_find_code(interpreter), failure) &&
+	       refuse_name(subject, "may load code from", unencodable_find_folder(interpreter),
+			   failure);
+}
 
-	free(file);
-	return is_safe;
+bool function_probes_check_command(char *const *words, struct failure *failure)
+{
+	return refuse_name("the command", "may load code from", unencodable_find_in_command(words),
+			   failure);
 }

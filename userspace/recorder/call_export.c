@@ -2,6 +2,7 @@
 #include "recorder/tracer.h"
 
 #include "profile/losses.h"
+#include "util/duration.h"
 
 #define PAUSE_MIN_NS NS_PER_US
 
@@ -207,6 +208,24 @@ static void add_timeline(struct call_export *export)
 		mark_pauses(export);
 }
 
+/* All CPU time of the window, sampled or traced, includes what the probes took. */
+static void note_probes_slowdown(const struct call_export *export)
+{
+	uint64_t cpu_ns = 0;
+
+	table_for_each(const struct sample, sample, &export->profile->samples)
+		cpu_ns += sample->key.state == STATE_CPU || sample->key.state == STATE_GC
+				  ? sample->time_ns
+				  : 0;
+	if (export->moved_ns && cpu_ns > export->moved_ns)
+		recorder_note(
+			export->recorder,
+			"CPython's probes made the program at least %.1f times slower: they took "
+			"%s of its %s of CPU time. 'pitviper record' barely slows it.",
+			(double)cpu_ns / (double)(cpu_ns - export->moved_ns),
+			duration_format(export->moved_ns).text, duration_format(cpu_ns).text);
+}
+
 void call_export(struct recorder *recorder, struct profile *profile, struct catalog_export *catalog)
 {
 	struct call_export export = {
@@ -232,5 +251,7 @@ void call_export(struct recorder *recorder, struct profile *profile, struct cata
 	if (export.tasks)
 		task_export_finish(export.tasks);
 	profile->tracing.call_cost_ns = export.moved_ns / max_u64(export.step_cnt, 1);
+	if (!recorder->tracer->options.uses_hook)
+		note_probes_slowdown(&export);
 	table_clear(&export.threads);
 }

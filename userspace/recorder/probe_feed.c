@@ -87,7 +87,10 @@ void probe_feed_pursue(struct recorder *recorder, struct followed_process *proce
 		recorder_look_again_at(recorder, due_ns);
 		return;
 	}
-	if (!process->trace.is_checked && !function_probes_check(interpreter, &failure)) {
+	/* A forked child has its parent's code, and that has been searched. */
+	if (!process->trace.is_checked &&
+	    !(function_probes_check(interpreter, &failure) &&
+	      (is_forked || function_probes_check_names(interpreter, &failure)))) {
 		tracer_refuse(recorder, process, &failure);
 		return;
 	}

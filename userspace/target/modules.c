@@ -24,6 +24,7 @@ static struct code_mapping parse_mapping(char *line, const char *main_path)
 	found.module.first_end_addr = strtoull(at + (*at == '-'), &at, 16);
 	at = skip_field(at);
 	found.module.executable = strlen(at) > 2 && at[2] == 'x';
+	found.is_private_data = !strncmp(at, "rw-p", strlen("rw-p"));
 	found.file_off = strtoull(skip_field(at), &at, 16);
 	found.module.inode = strtoull(skip_field(skip_field(at)), &at, 10);
 	at = skip_field(at);
@@ -83,6 +84,22 @@ code_mapping_list modules_read_code(pid_t pid)
 	code_mapping_list list = { 0 };
 
 	visit_mappings(pid, add_code, &list);
+	return list;
+}
+
+static void add_heap(void *context, struct code_mapping mapping)
+{
+	if (mapping.is_private_data && !mapping.module.inode)
+		vec_push((address_range_list *)context,
+			 (struct address_range){ mapping.module.start_addr,
+						 mapping.module.first_end_addr });
+}
+
+address_range_list modules_read_heap(pid_t pid)
+{
+	address_range_list list = { 0 };
+
+	visit_mappings(pid, add_heap, &list);
 	return list;
 }
 
