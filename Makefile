@@ -49,7 +49,7 @@ MESSAGES := capture pprof push
 LIBRARY_SOURCES := $(filter-out userspace/cli/main.c,$(SOURCES)) $(MESSAGES:%=$(BUILD)/generated/%.pb-c.c)
 LAYOUTS := $(sort $(wildcard userspace/cpython/layouts/*.inc))
 BPF_OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(wildcard bpf/*.bpf.c))
-GENERATED := $(addprefix $(BUILD)/generated/,pitviper.skel.h $(MESSAGES:=.pb-c.h) layouts.inc)
+GENERATED := $(addprefix $(BUILD)/generated/,pitviper.skel.h inspector.skel.h $(MESSAGES:=.pb-c.h) layouts.inc)
 UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/unit/%,$(wildcard tests/unit/test_*.c))
 UNIT_HELPERS := $(filter-out tests/unit/test_%,$(wildcard tests/unit/*.c))
 TOOLS := $(patsubst tests/tools/%.c,$(BUILD)/tools/%,$(wildcard tests/tools/*.c))
@@ -120,6 +120,8 @@ $(BUILD)/bpf/%.o: bpf/%.c Makefile
 	$(Q)$(CLANG) $(BPF_CFLAGS) -MMD -MP -c $< -o $@
 
 $(BUILD)/bpf/pitviper_bpf.o: $(BPF_OBJECTS)
+$(BUILD)/bpf/inspector_bpf.o: $(BUILD)/bpf/inspect/inspector.bpf.o
+$(BUILD)/bpf/pitviper_bpf.o $(BUILD)/bpf/inspector_bpf.o:
 	$(call step,BPFLINK)
 	$(Q)$(BPFTOOL) gen object $@ $^
 
@@ -151,7 +153,7 @@ $(BUILD)/hook/%.o: %.c Makefile | $(GENERATED)
 
 $(HOOK_LIBRARY): $(patsubst %.c,$(BUILD)/hook/%.o,$(HOOK_SOURCES) userspace/cpython/layout.c)
 	$(call step,LINK)
-	$(Q)$(CC) $(HOOK_CFLAGS) -shared -nostdlib -Wl,-z,nodelete,-z,now,-z,relro $^ -o $@
+	$(Q)$(CC) $(HOOK_CFLAGS) -flto-partition=one -shared -nostdlib -Wl,-z,nodelete,-z,now,-z,relro $^ -o $@
 
 # The assembler embeds these, which the compiler's list of dependencies doesn't show.
 $(BUILD)/release/userspace/target/hook_folder.o $(BUILD)/sanitized/userspace/target/hook_folder.o: \

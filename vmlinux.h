@@ -76,6 +76,25 @@ struct k_sigaction {
 	struct sigaction sa;
 };
 
+struct sock_fprog_kern {
+	__u16 len;
+	struct sock_filter *filter;
+};
+
+struct bpf_prog {
+	struct sock_fprog_kern *orig_prog;
+};
+
+struct seccomp_filter {
+	struct seccomp_filter *prev;
+	struct bpf_prog *prog;
+};
+
+struct seccomp {
+	int mode;
+	struct seccomp_filter *filter;
+};
+
 struct task_struct {
 	unsigned int __state;
 	unsigned int flags;
@@ -94,6 +113,7 @@ struct task_struct {
 	__u64 self_exec_id;
 	__u64 start_time;
 	char comm[16];
+	struct seccomp seccomp;
 	struct thread_struct thread;
 };
 
@@ -104,11 +124,14 @@ struct bpf_iter__task {
 #pragma clang attribute pop
 
 #define TASK_RUNNING 0x0
+#define TASK_INTERRUPTIBLE 0x1
 #define TASK_UNINTERRUPTIBLE 0x2
 #define TASK_STOPPED_BIT 0x4
 #define TASK_TRACED_BIT 0x8
 #define TASK_DEAD 0x80
 #define TASK_FROZEN 0x8000
+#define ERESTARTSYS 512
+#define ERESTART_RESTARTBLOCK 516
 #define MAP_DENYWRITE 0x800
 #define PF_EXITING 0x4
 #define PF_KTHREAD 0x200000

@@ -7,7 +7,8 @@
 #include <asm/unistd_64.h>
 
 #define ARCH_NAME "x86-64"
-#define ARCH_ELF_MACHINE 62 /* EM_X86_64 */
+#define ARCH_ELF_MACHINE 62	      /* EM_X86_64 */
+#define ARCH_AUDIT_NUMBER 0xc000003eU /* AUDIT_ARCH_X86_64 */
 #define ARCH_PAGE_SZ 4096ULL
 #define ARCH_SYSCALL_PREFIX "__x64_sys_"
 
@@ -63,6 +64,12 @@ SHARED_INLINE bool arch_is_mapping_library(struct task_struct *task)
 SHARED_INLINE __u64 arch_thread_pointer(const struct task_struct *task)
 {
 	return task->thread.fsbase;
+}
+
+/* For a perf event's context, which begins with the registers that it interrupted. */
+SHARED_INLINE bool arch_sampled_user_code(const void *context)
+{
+	return (long)((const struct pt_regs *)context)->ip >= 0;
 }
 
 /* A timer that expired in a probe's trap interrupts up to a few instructions after it. */

@@ -1,8 +1,6 @@
 /* The hook's feed: replays the events that a thread has appended to its buffer. */
 #include "trace/streams.bpf.h"
 
-#include <bpf/usdt.bpf.h>
-
 #define EVENTS_PER_STEP 4
 
 struct replay {
@@ -136,7 +134,15 @@ __noinline int replay_buffer(struct trace_stream *stream, const struct process_s
 {
 	struct event_buffer_head head;
 
-	if (!stream || !process || !memory_read(NULL, &head, sizeof(head), stream->buffer_addr))
+	if (!stream || !process)
+		return false;
+	/* It has freed its buffers, and the program may be using that memory. */
+	if (process->trace.hook.phase >= HOOK_LEFT) {
+		if (!stream->awaits_reset)
+			lose_stack(stream, TRACE_UNTRACED);
+		return true;
+	}
+	if (!memory_read(NULL, &head, sizeof(head), stream->buffer_addr))
 		return false;
 
 	__u64 event_cnt = head.written_cnt - stream->replayed_cnt;
@@ -150,84 +156,6 @@ __noinline int replay_buffer(struct trace_stream *stream, const struct process_s
 	if (watches)
 		check_events_still_come(stream, process, &head);
 	return true;
-}
-
-static __always_inline void start_hook_stream(struct thread_slot *thread,
-					      struct process_slot *process, __u64 buffer_addr)
-{
-	struct event_buffer_head head;
-
-	if (!memory_read(NULL, &head, sizeof(head), buffer_addr) ||
-	    !start_stream(thread, process, true))
-		return;
-
-	struct trace_stream *stream = timed_stream_of(thread);
-
-	if (!stream)
-		return;
-	thread->thread_pointer = arch_thread_pointer(bpf_get_current_task_btf());
-	/* It won't be walked from here on, and telling a stop-the-world pause needs its state. */
-	thread->python.state_addr = head.state_addr;
-	note_python_thread(thread);
-	stream->replayed_cnt = head.written_cnt;
-	arch_order_accesses();
-	write_once(stream->buffer_addr, buffer_addr);
-}
-
-static __always_inline void set_paused(struct pause_clock *pauses, bool is_paused)
-{
-	__u64 now_ns = bpf_ktime_get_ns();
-
-	if (is_paused == (pauses->end_ns == PAUSE_OPEN))
-		return;
-	if (!is_paused) {
-		write_once(pauses->end_ns, now_ns);
-		return;
-	}
-
-	__u64 last_pause_ns = pauses->end_ns - pauses->start_ns;
-
-	/* In this order another CPU may see the clock run late, which it ignores, but never early.
-	 */
-	write_once(pauses->earlier_ns, pauses->earlier_ns + last_pause_ns);
-	write_once(pauses->start_ns, now_ns);
-	write_once(pauses->end_ns, PAUSE_OPEN);
-	pauses->pause_cnt++;
-}
-
-SEC("usdt")
-int BPF_USDT(on_hook_signal, int signal, __u64 addr)
-{
-	struct thread_slot *thread = thread_of(bpf_get_current_task_btf());
-	struct process_slot *process = thread ? process_of(thread) : NULL;
-
-	if (!process)
-		return 0;
-
-	struct trace_stream *stream = timed_stream_of(thread);
-
-	if (stream && stream->buffer_addr) {
-		begin_probe_work(stream, thread);
-		replay_buffer(stream, process, false);
-		settle_any_preemption(stream);
-		if (signal == SIGNAL_PAUSE)
-			charge_until(stream, process, bpf_ktime_get_ns());
-		if (signal == SIGNAL_THREAD_END)
-			write_once(stream->buffer_addr, 0);
-		end_probe_work(stream);
-	}
-	if (signal == SIGNAL_ASK) {
-		process->trace.hook_area_addr = addr;
-		__sync_fetch_and_add(&process->trace.ask_cnt, 1);
-		wake_recorder();
-	} else if (process->trace.feed != FEED_HOOK) {
-		return 0;
-	} else if (signal == SIGNAL_THREAD_START && !thread->stream_number) {
-		start_hook_stream(thread, process, addr);
-	} else if (signal == SIGNAL_PAUSE || signal == SIGNAL_RESUME) {
-		set_paused(&process->trace.pauses, signal == SIGNAL_PAUSE);
-	}
-	return 0;
 }
 
 /* The recorder runs this for a stream whose thread was killed, or left by exit or exec. */

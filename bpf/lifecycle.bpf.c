@@ -148,8 +148,6 @@ int BPF_PROG(on_fork, struct task_struct *parent_task, struct task_struct *task)
 		process->seen_code_pages = parent->seen_code_pages;
 		process->code = parent->code;
 		process->code.known_load_cnt = 0;
-		if (parent->trace.feed == FEED_HOOK)
-			process->trace.feed = FEED_HOOK;
 		if (parent->live_thread_cnt > 1)
 			process->collector.state_addr = COLLECTOR_LEFT_BEHIND;
 		/* The same addresses, but a new image: from here the two allocate on their own. */
@@ -181,6 +179,7 @@ int BPF_PROG(on_exec, struct task_struct *task)
 	end_stream(thread, process);
 	__builtin_memset(&process->trace, 0, sizeof(process->trace));
 	thread->predating_frame_cnt = 0;
+	thread->wants_signal = false;
 	process->image_id = new_id();
 	process->python_verdict = VERDICT_OPEN;
 	process->seen_code_pages = 0;

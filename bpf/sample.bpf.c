@@ -1,6 +1,7 @@
 /* The cpu-clock perf event: counts where followed threads are while they run. */
 #include "flight.bpf.h"
 #include "native.bpf.h"
+#include "trace/signal.bpf.h"
 #include "trace/streams.bpf.h"
 
 /* Returns whether the sample has been used up, so that it needs no stack. */
@@ -55,6 +56,8 @@ static __always_inline int sample_current_task(void *context, enum recording_mod
 	thread->sample_cnt++;
 
 	note_current_task(task, thread, process);
+	if (mode == MODE_TRACES && arch_sampled_user_code(context))
+		send_wanted_signal(thread);
 	if (mode == MODE_TRACES && sample_stream(task, thread, process))
 		return 0;
 	walk_current_stack(thread, process, cpu, task->flags & PF_EXITING);

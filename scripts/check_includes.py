@@ -27,7 +27,7 @@ ALLOWED = {
     "probe": SYSTEM,
     "cpython": SYSTEM,
     "hook": ("bpf/", "util/", "cpython/layout.h"),
-    "recorder": (*RECORDING, "hook/area.h", "hook/task_area.h"),
+    "recorder": (*RECORDING, "hook/blocks.h", "hook/task_area.h"),
     "agent": RECORDING + OUTPUT,
     "top": RECORDING + OUTPUT,
     "cli": (*RECORDING, *OUTPUT, "agent/", "top/"),

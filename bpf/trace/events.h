@@ -44,18 +44,7 @@ struct event_buffer {
 		__u64 watched_addr;
 		__u64 watched_value;
 	} head;
-	__u32 is_taken;
-	__u32 wants_reset; /* from the recorder, after BPF has missed events */
+	__u64 wants_reset; /* from the recorder, after BPF has missed events */
 	__u64 padding[3];
 	struct trace_event events[EVENT_BATCH_CNT];
-};
-
-/* The first argument of the hook's probe, pitviper:signal. The second is an address. */
-enum hook_signal {
-	SIGNAL_BATCH,
-	SIGNAL_THREAD_START, /* with its buffer */
-	SIGNAL_THREAD_END,
-	SIGNAL_PAUSE,
-	SIGNAL_RESUME,
-	SIGNAL_ASK, /* with its area, where the recorder finds the question */
 };

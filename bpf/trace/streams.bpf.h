@@ -77,6 +77,7 @@ static __always_inline void end_stream(struct thread_slot *thread,
 	if (stream->is_timed)
 		write_once(thread->clock.traced_until_ns, now_ns);
 	stream->pauses_at_end = process->trace.pauses;
+	stream->hook_at_end = process->trace.hook;
 	arch_order_accesses();
 	write_once(stream->real_end_ns, now_ns);
 	wake_recorder();

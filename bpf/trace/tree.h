@@ -7,6 +7,7 @@
 #pragma once
 
 #include "trace/events.h"
+#include "trace/hook_protocol.h"
 #include "walk/runtime.h"
 
 #define TRACE_MAX_DEPTH 1024
@@ -30,10 +31,9 @@ struct call_node {
 	__u64 filename_addr;
 };
 
-/* How a process's calls reach BPF. */
+/* How CPython's own probes tell of a process's calls. */
 enum trace_feed {
 	FEED_NONE,
-	FEED_HOOK,
 	FEED_BALANCED_PROBES,	/* up to 3.10 */
 	FEED_RETURN_PROBE,	/* 3.11 */
 	FEED_UNBALANCED_PROBES, /* 3.15 */
@@ -57,8 +57,7 @@ SHARED_INLINE __u64 traced_time_ns(const struct pause_clock *clock, __u64 at_ns)
 
 struct process_trace {
 	__u64 feed; /* from the recorder */
-	__u64 hook_area_addr;
-	__u64 ask_cnt;
+	struct hook_status hook;
 	struct pause_clock pauses;
 };
 
@@ -108,6 +107,7 @@ struct trace_stream {
 
 	__u64 buffer_addr;
 	__u64 replayed_cnt;
+	__u64 is_flushed;  /* the hook is sending each event at once, so none waits in the buffer */
 	__u64 ignored_cnt; /* calls and returns that came while it awaited a reset */
 	__u64 pause_cnt_at_reset;
 
@@ -127,6 +127,7 @@ struct trace_stream {
 
 	__u64 real_end_ns; /* 0 until it ends */
 	struct pause_clock pauses_at_end;
+	struct hook_status hook_at_end; /* an exec clears the slot's */
 };
 
 struct timeline_entry {
@@ -147,6 +148,7 @@ struct tick_anchor {
 };
 
 struct trace_control {
+	__u64 session_id;
 	__u64 stop_ns; /* nothing after this counts; 0 until it is known */
 	struct tick_anchor anchors[2];
 	__u64 anchor_cnt; /* the one in use is anchor_cnt % 2 */

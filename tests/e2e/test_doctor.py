@@ -90,7 +90,7 @@ def test_a_process_that_is_not_there():
     ("python", "words"),
     [
         (CONDA_314, "can take the hook, by PEP 768"),
-        (DEBIAN, "can use only the function probes"),
+        (DEBIAN, "'--via usdt' would trace it by CPython's own probes"),
         (Python("3.12"), "Add the line 'import pitviper'"),
     ],
     ids=str,

@@ -9,7 +9,6 @@ import signal
 import subprocess
 from contextlib import contextmanager
 from itertools import islice, pairwise
-from pathlib import Path
 
 import pytest
 from pytest import approx
@@ -26,6 +25,7 @@ from harness.environment import (
     Python,
     on,
 )
+from harness.obedient import block_count
 from harness.processes import Recording, until
 from harness.stepping import Stepped
 from harness.tracing import Feed, Tracing, assert_exact, by, calls, traceable
@@ -84,17 +84,19 @@ def descriptor_count(pid):
     return len(os.listdir(f"/proc/{pid}/fd"))
 
 
-def hook_area_count(pid):
-    return Path(f"/proc/{pid}/maps").read_text().count("/memfd:pitviper-hook")
+def extra_block_count(profiler, target):
+    """libbpf has some shared anonymous memory of its own."""
+    return block_count(profiler.pid) - block_count(target.pid)
 
 
 def through(profiler, target):
     """Runs one storm under a profiler, which must then hold only what the target itself needs."""
     with profiler:
         before = descriptor_count(profiler.pid)
+        blocks_before = extra_block_count(profiler, target)
         truth = weather(target)
         until(lambda: descriptor_count(profiler.pid), lambda count: count <= before)
-        until(lambda: hook_area_count(profiler.pid), lambda count: count <= 1)
+        until(lambda: extra_block_count(profiler, target), lambda count: count <= blocks_before)
         return profiler.stop(), truth
 
 

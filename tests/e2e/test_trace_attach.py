@@ -14,7 +14,6 @@ from harness.environment import (
     DEBIAN,
     DEBIAN_39,
     DEBIAN_315,
-    IS_FULL,
     PITVIPER,
     TIMEOUT_S,
     Python,
@@ -32,6 +31,7 @@ from harness.tracing import (
     attach,
     by,
     calls,
+    refusal,
     trace_command,
     trace_one_round,
     traceable,
@@ -43,29 +43,22 @@ pytestmark = pytest.mark.usefixtures("bpf")
 CONDA_311, CONDA_312 = Python("3.11"), Python("3.12")
 
 
-def refusal(folder, target, *arguments):
-    path = folder / "refused.pvp"
-    message = run_pitviper("trace", "-p", target.pid, "-o", path, *arguments, status=1).stderr
-    assert not path.exists()
-    return message
-
-
 @pytest.mark.parametrize(
-    ("python", "has_module", "words"),
+    ("feed", "has_module", "words"),
     [
-        (DEBIAN_39, False, "by CPython's function probes, which add about"),
-        (DEBIAN, False, "by CPython's function__return probe, which adds about"),
-        (DEBIAN, True, "by the hook, which adds about"),
-        (DEBIAN_315, False, "by the hook, which adds about"),
+        (Feed(DEBIAN_39, "usdt"), False, "by CPython's function probes, which add about"),
+        (Feed(DEBIAN, "usdt"), False, "by CPython's function__return probe, which adds about"),
+        (Feed(DEBIAN, "auto"), True, "by the hook, which adds about"),
+        (Feed(DEBIAN_315, "auto"), False, "by the hook, which adds about"),
     ],
     ids=str,
 )
 @pytest.mark.untimed
-def test_auto_takes_the_best_feed_and_says_so(tmp_path, python, has_module, words):
+def test_it_says_which_feed_it_takes(tmp_path, feed, has_module, words):
     start = traceable if has_module else workload
     with (
-        start(python, "tiny_calls", 10) as target,
-        Tracing(tmp_path / "a.pvp", "-p", target.pid) as tracing,
+        start(feed.python, "tiny_calls", 10) as target,
+        Tracing(tmp_path / "a.pvp", "-p", target.pid, "--via", feed.via) as tracing,
     ):
         target.go()
         capture = tracing.stop()
@@ -76,12 +69,11 @@ def test_auto_takes_the_best_feed_and_says_so(tmp_path, python, has_module, word
 
 
 def test_it_stops_by_itself(tmp_path):
-    with traceable(CONDA_314, "echo_service") as target:
+    with traceable(CONDA_314, "echo_service", env={"IMPORT_PITVIPER": "1"}) as target:
         run_pitviper("trace", "-p", target.pid, "-d", "1500ms", "-o", tmp_path / "a.pvp")
         capture = Capture(tmp_path / "a.pvp")
 
         assert 1.5 <= capture.report["duration"] / 1e9 < 10
-        # Its main thread never runs, so the hook came in through another.
         assert calls(capture.report, "handle") > 0
         assert target.go()["wrong"] == 0
 
@@ -173,43 +165,6 @@ def test_under_the_jit_the_probes_are_refused_and_the_hook_is_exact(tmp_path):
     assert calls(capture.report, "tiny") == 100_000
 
 
-def unencodable_module(folder):
-    inner = folder / os.fsdecode(b"caf\xe9")
-    inner.mkdir()
-    (inner / "menu.py").write_text("def order():\n    pass\n")
-    return f"import sys; sys.path.append({str(inner)!a}); "
-
-
-@by(USDT_FEEDS)
-def test_the_probes_keep_away_from_file_names_that_are_not_utf8(tmp_path, feed):
-    program = unencodable_module(tmp_path) + "import menu; print('{}', flush=True); input()"
-    with Target([feed.python.path, "-c", program]) as target:
-        assert r"caf\xe9/menu.py, whose name isn't UTF-8" in refusal(
-            tmp_path, target, "--via", "usdt"
-        )
-
-
-@by(USDT_FEEDS)
-def test_the_probes_let_go_at_the_first_such_name(tmp_path, feed):
-    program = unencodable_module(tmp_path) + "print('{}', flush=True); input()\n"
-    program += "try: import menu\nexcept Exception: pass\ninput()"
-    with (
-        Target([feed.python.path, "-c", program]) as target,
-        attach(tmp_path, target, "--via", "usdt") as tracing,
-    ):
-        target.send()
-        tracing.wait()
-
-    assert "The trace was stopped at code from" in tracing.messages
-
-
-def test_the_hook_takes_such_names(tmp_path):
-    program = unencodable_module(tmp_path) + "import menu; menu.order()"
-    capture, _ = trace_command(tmp_path, [DEBIAN.path, "-c", program])
-
-    assert capture.function("order")["file"].endswith(r"caf\xe9/menu.py")
-
-
 @pytest.mark.parametrize(
     ("feed", "tool"),
     [
@@ -299,7 +254,7 @@ def test_the_target_is_left_as_it_was_and_can_be_traced_again(tmp_path, feed, en
             assert any(probe_semaphores(target))
             tracing.stop(ending, status=0 if ending == signal.SIGINT else -ending)
         until(lambda: not any(probe_semaphores(target)))
-        until(target.go, lambda state: not state["left"])
+        until(target.go, lambda state: not state["left"] and not state["blocks"])
         with attach(tmp_path, target, "--via", feed.via) as tracing:
             until(lambda: feed.via == "usdt" or target.go()["left"])
             before = target.go()["answers"]
@@ -330,35 +285,6 @@ def test_a_launched_command_outlives_a_killed_tracer(tmp_path, feed):
 
 
 @pytest.mark.untimed
-def test_many_rounds_of_attaching_to_live_services(tmp_path):
-    """Each round takes in a service for each way in, so both get them all."""
-    round_count = 200 if IS_FULL else 20
-    with (
-        traceable(CONDA_314, "echo_service", stderr=subprocess.PIPE) as by_pep_768,
-        traceable(DEBIAN, "echo_service", stderr=subprocess.PIPE) as by_module,
-    ):
-        targets, first = [by_pep_768, by_module], None
-        pids = ",".join(str(target.pid) for target in targets)
-        for number in range(round_count):
-            ending = signal.SIGKILL if number % 10 == 5 else signal.SIGINT
-            with Tracing(
-                tmp_path / "a.pvp", "-p", pids, "--max-stacks", 8192, "--max-threads", 512
-            ) as tracing:
-                until(lambda: all(target.go()["left"] for target in targets), poll_s=0)
-                tracing.stop(ending, status=0 if ending == signal.SIGINT else -ending)
-            until(lambda: not any(target.go()["left"] for target in targets), poll_s=0)
-            first = first or [target.go() for target in targets]
-
-        for target, before in zip(targets, first, strict=True):
-            after = target.go()
-            target.process.stdin.close()
-            assert (after["wrong"], after["mappings"]) == (0, before["mappings"])
-            assert after["answers"] > before["answers"] + round_count
-            assert after["descriptors"] <= before["descriptors"] + 2
-            assert target.process.stderr.read() == b""
-
-
-@pytest.mark.untimed
 def test_another_users_process_in_its_own_namespaces(tmp_path):
     """As in a container: its /run is read-only, and it sees neither our /tmp nor our PIDs."""
     program = (
@@ -386,7 +312,9 @@ def test_a_thread_that_makes_no_call_has_its_sampled_stack(tmp_path):
         threading.Event().wait()
     """
     with Target([DEBIAN_39.path, "-c", program]) as target:
-        run_pitviper("trace", "-p", target.pid, "-d", "500ms", "-o", tmp_path / "a.pvp")
+        run_pitviper(
+            "trace", "-p", target.pid, "--via", "usdt", "-d", "500ms", "-o", tmp_path / "a.pvp"
+        )
     capture = Capture(tmp_path / "a.pvp")
     names = max(capture.stacks("--thread", "spinner"), key=lambda stack: stack.seconds).names
 

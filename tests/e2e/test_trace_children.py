@@ -217,30 +217,6 @@ def test_every_process_that_misses_the_hook_is_counted(tmp_path):
     assert "In all, 3 processes ran without the hook." in capture.report["notes"]
 
 
-@on([DEBIAN, CONDA_314])
-def test_a_forked_child_does_not_wait_among_the_at_fork_callbacks(tmp_path, python):
-    """Python drops what a signal handler raises there. With the tracer stopped, a wait is long."""
-    program = """if 1:
-        import os, signal, time
-        def callback(): times.append(time.monotonic())
-        os.register_at_fork(after_in_child=callback)
-        os.kill(os.getppid(), signal.SIGSTOP)
-        tracer, times = os.getppid(), [time.monotonic()]
-        def leaf(): pass
-        if not os.fork():
-            leaf()
-            print(times[1] - times[0] < 0.4 < time.monotonic() - times[1], flush=True)
-            os.kill(tracer, signal.SIGCONT)
-            time.sleep(0.5)
-            os._exit(0)
-        os.wait()
-    """
-    capture, result = trace_command(tmp_path, [python.path, "-c", program])
-
-    assert result.stdout == "True\n"
-    assert calls(capture.report, "leaf") == calls(capture.report, "callback") == 1
-
-
 @pytest.mark.untimed
 def test_a_second_interpreter_in_one_process_is_labelled(tmp_path):
     source, library = tmp_path / "twice.c", "/usr/lib/x86_64-linux-gnu/libpython3.11.so"

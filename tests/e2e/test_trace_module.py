@@ -95,6 +95,45 @@ def test_save_says_which_file_it_could_not_write(tmp_path, bpf):
     assert message == "[Errno 2] No such file or directory: '/nowhere/trace.pvp'"
 
 
+@pytest.mark.untimed
+def test_save_replaces_only_a_capture_or_an_empty_file(tmp_path, bpf):
+    kept = {"app.py": "print(1)\n", "__init__.py": "", "notes": "mine"}
+    for name, text in {**kept, "empty": ""}.items():
+        (tmp_path / name).write_text(text)
+    program = """if 1:
+        import pitviper, sys
+        for name in sys.argv[1:]:
+            try:
+                print(pitviper.save(name))
+            except FileExistsError as error:
+                print(error.filename)
+    """
+    command = [CONDA_314.path, "-c", program, *kept, "empty", "empty"]
+    _, result = trace_command(tmp_path, command, cwd=tmp_path)
+
+    assert result.stdout.split() == [*kept, "True", "True"]
+    assert {name: (tmp_path / name).read_text() for name in kept} == kept
+    assert {path.name for path in tmp_path.iterdir()} == {*kept, "empty", "launched.pvp"}
+    assert Capture(tmp_path / "empty").report["kind"] == "traced"
+
+
+@pytest.mark.untimed
+def test_save_brings_a_capture_of_many_pieces_whole(tmp_path, bpf):
+    program = """if 1:
+        import os, pitviper
+        for _ in range(10_000):
+            exec(f"def f{os.urandom(8).hex()}(): pass\\n[*locals().values()][-1]()", {})
+        pitviper.save("own.pvp")
+    """
+    trace_command(tmp_path, [CONDA_314.path, "-c", program], cwd=tmp_path)
+    functions = Capture(tmp_path / "own.pvp").report["functions"]
+
+    assert (tmp_path / "own.pvp").stat().st_size > 3 * 32768
+    assert (
+        sum(f["calls"] for f in functions if len(f["name"]) == 17 and f["name"][0] == "f") == 10_000
+    )
+
+
 def test_a_pause_is_marked_in_the_timeline(tmp_path, bpf):
     capture, _ = run_scene(
         tmp_path, CONDA_314, "start_and_stop", options=["--paused", "--timeline"]

@@ -73,6 +73,39 @@ def own_cgroup(version=2):
     """Yields its folder. Those under it go with it, once their processes have."""
     mount = cgroup_mount(version)
     require(mount, f"a cgroup file system of version {version}")
+    with cgroup_under(mount) as root:
+        yield root
+
+
+class MemoryCgroup:
+    def __init__(self, folder):
+        self.folder = folder
+        is_version_2 = (folder / "memory.max").exists()
+        self.limit_path = folder / ("memory.max" if is_version_2 else "memory.limit_in_bytes")
+        self.usage_path = folder / ("memory.current" if is_version_2 else "memory.usage_in_bytes")
+
+    def set_limit(self, size):
+        self.limit_path.write_text(str(size))
+
+    def limit(self):
+        return int(self.limit_path.read_text())
+
+    def usage(self):
+        return int(self.usage_path.read_text())
+
+
+@contextlib.contextmanager
+def own_memory_cgroup():
+    """Of whichever version has that controller."""
+    version_1 = Path("/sys/fs/cgroup/memory")
+    mount = version_1 if version_1.exists() else cgroup_mount(2)
+    require(mount, "a cgroup file system with the memory controller")
+    with cgroup_under(mount) as root:
+        yield MemoryCgroup(root)
+
+
+@contextlib.contextmanager
+def cgroup_under(mount):
     root = mount / f"pitviper-test-{os.getpid()}"
     root.mkdir()
     try:

@@ -1,6 +1,6 @@
 """A threaded service under its own load, which checks every answer. Each go reports on it.
 
-Its main thread waits for good, as many do, so a tracer has to find another way in.
+With the pitviper module, its main thread waits for good, as many do, so a tracer has to wake it.
 """
 
 import asyncio
@@ -52,11 +52,12 @@ def report():
     while True:
         await_go()
         with open("/proc/self/maps") as maps:
-            mappings = sum("pitviper" in line for line in maps)
+            lines = maps.readlines()
         tell(
             **facts,
             left=traces_of_a_tracer(),
-            mappings=mappings,
+            mappings=sum("pitviper" in line for line in lines),
+            blocks=sum("/dev/zero" in line for line in lines),
             descriptors=len(os.listdir("/proc/self/fd")),
         )
 
@@ -65,6 +66,8 @@ loop = asyncio.new_event_loop()
 server = loop.run_until_complete(asyncio.start_server(handle, "127.0.0.1", 0))
 threading.Thread(target=loop.run_forever, name="loop", daemon=True).start()
 threading.Thread(target=load, args=(server.sockets[0].getsockname()[1],), daemon=True).start()
-threading.Thread(target=report, daemon=True).start()
 tell()
-threading.Event().wait()
+if "pitviper" in sys.modules:
+    threading.Thread(target=report, daemon=True).start()
+    threading.Event().wait()
+report()

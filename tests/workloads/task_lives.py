@@ -165,13 +165,13 @@ async def beside_parked(scene):
 
 
 def scribble():
-    """Over the end of the hook's area, where its tasks are."""
+    """Over the hook's largest block, where its tasks are, but for the header."""
     with open("/proc/self/maps") as maps:
-        (line,) = (line for line in maps if "memfd:pitviper-hook" in line)
-    end = int(line.split()[0].split("-")[1], 16)
-    words = random.Random(1).choices([0, 1, 2, 3, 40, 99_999, 2**31, 2**32 - 1], k=10_007)
-    nonsense = struct.pack(f"{len(words)}I", *words) * 1100
-    ctypes.memmove(end - len(nonsense), nonsense, len(nonsense))
+        spans = [line.split()[0].split("-") for line in maps if "/dev/zero" in line]
+    size, start = max((int(end, 16) - int(start, 16), int(start, 16)) for start, end in spans)
+    values = [0, 1, 2, 3, 40, 99_999, 2**31, 2**32 - 1]
+    words = random.Random(1).choices(values, k=(size - 64) // 4)
+    ctypes.memmove(start + 64, struct.pack(f"{len(words)}I", *words), size - 64)
     os._exit(0)
 
 

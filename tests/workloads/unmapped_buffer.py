@@ -16,9 +16,9 @@ def later():
 
 
 with open("/proc/self/maps") as maps:
-    (area,) = (int(line.split("-")[0], 16) for line in maps if "memfd:pitviper-hook" in line)
-# See struct hook_area.
-first_buffer = area + PAGE + (96 << 20)
+    (block,) = (int(line.split("-")[0], 16) for line in maps if "/dev/zero" in line)
+# See struct block.
+first_buffer = block + 64
 written = ctypes.c_uint64.from_address(first_buffer)
 madvise = ctypes.CDLL(None).madvise
 while not 300 < written.value % 1024 < 330:
@@ -26,7 +26,7 @@ while not 300 < written.value % 1024 < 330:
 for _ in range(200):
     meanwhile()
     # On each round, since a sample may replay the events at any moment.
-    madvise(ctypes.c_void_p(first_buffer + PAGE), ctypes.c_size_t(3 * PAGE), MADV_DONTNEED)
+    madvise(ctypes.c_void_p(block + PAGE), ctypes.c_size_t(3 * PAGE), MADV_DONTNEED)
 time.sleep(0.2)
 for _ in range(10_000):
     later()

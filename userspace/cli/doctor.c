@@ -7,6 +7,7 @@
 #include "probe/features.h"
 #include "recorder/dump.h"
 #include "recorder/family.h"
+#include "recorder/hook_safety.h"
 #include "recorder/recorder.h"
 #include "util/duration.h"
 #include "util/text.h"
@@ -94,21 +95,28 @@ static bool examine_kernel(void)
 	return usable;
 }
 
+static bool can_bear_hook(const struct interpreter *interpreter, struct failure *obstacle)
+{
+	struct hook_safety *safety = hook_safety_new(obstacle);
+	bool can_bear = safety && hook_safety_check_entry(safety, interpreter, obstacle);
+
+	hook_safety_free(safety);
+	return can_bear;
+}
+
 /* Only looks: a trial would leave the hook's library in the process. */
 static void examine_tracing(const struct interpreter *interpreter)
 {
-	struct failure hook_obstacle, probe_obstacle;
-	enum script_route route = remote_script_route(interpreter, &hook_obstacle);
+	struct failure obstacle;
+	enum script_route route = remote_script_route(interpreter, &obstacle);
 
-	if (route != ROUTE_NONE)
+	if (route != ROUTE_NONE && can_bear_hook(interpreter, &obstacle))
 		show(FOUND_OK, "trace", "can take the hook, %s",
 		     route == ROUTE_PEP_768 ? "by PEP 768" : "through the pitviper module");
-	else if (function_probes_check(interpreter, &probe_obstacle))
-		show(FOUND_LIMITED, "trace",
-		     "can use only the function probes, which cost microseconds a call. With "
-		     "'import pitviper' in the application, it can take the hook.");
+	else if (function_probes_check(interpreter, &(struct failure){ 0 }))
+		show(FOUND_LIMITED, "trace", "%s " FUNCTION_PROBES_OFFER, obstacle.text);
 	else
-		show(FOUND_LIMITED, "trace", "%s", hook_obstacle.text);
+		show(FOUND_LIMITED, "trace", "%s", obstacle.text);
 }
 
 static void examine_interpreter(void *context, struct interpreter *interpreter)

@@ -135,8 +135,7 @@ static bool prepare_recorder(struct session *session, const char *path, struct f
 		     recorder_await_launch(session->recorder, session->launch.pid, interpreter_path,
 					   failure) &&
 		     (!session->hook_folder ||
-		      recorder_attach_hook(session->recorder, session->hook_folder->library_fd,
-					   failure));
+		      recorder_attach_hook(session->recorder, session->hook_folder, failure));
 
 	if (ready)
 		recorder_begin(session->recorder);

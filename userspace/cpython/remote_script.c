@@ -1,17 +1,21 @@
 #include "cpython/remote_script.h"
 
 #include "cpython/objects.h"
-#include "cpython/thread_states.h"
 #include "target/proc.h"
+#include "trace/hook_protocol.h"
 
-#include <signal.h>
 #include <stdio.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
 #define PATH_BYTES 512
-#define PLEASE_STOP_BIT (1 << 5)
-#define MAILBOX_SIGNAL SIGURG
+
+/* The lowest byte of a thread's eval_breaker. */
+enum {
+	SIGNALS_PENDING_BIT = 1 << 1,
+	CALLS_TO_DO_BIT = 1 << 2,
+	ASYNC_EXCEPTION_BIT = 1 << 3,
+	PLEASE_STOP_BIT = 1 << 5,
+	EXPLICIT_MERGE_BIT = 1 << 6, /* only a free-threaded build ever clears it */
+};
 
 /* _Py_DebugOffsets.debugger_support */
 struct remote_offsets {
@@ -40,6 +44,25 @@ static bool read_offsets(const struct interpreter *interpreter, struct remote_of
 	       is_enabled == 1;
 }
 
+/*
+ * Returns 0 unless the main thread has the state that lies inside the interpreter's own. Any other
+ * is freed when its thread ends, which could happen between this check and a write.
+ */
+static uint64_t find_lasting_state(const struct interpreter *interpreter)
+{
+	const struct py_object_layout *layout = &interpreter->binary.layout->objects;
+	uint64_t runtime_addr = interpreter->runtime.runtime_addr;
+	uint64_t main_addr = interpreter_main_addr(interpreter);
+	uint64_t state_addr = py_read_word(
+		interpreter, main_addr,
+		(int64_t)py_read_word(interpreter, runtime_addr, layout->debug_main_thread));
+
+	return state_addr - main_addr <
+			       py_read_word(interpreter, runtime_addr, layout->debug_interp_sz)
+		       ? state_addr
+		       : 0;
+}
+
 static uint64_t find_mailbox(const struct interpreter *interpreter, bool *out_has_module)
 {
 	uint64_t object_addr = py_module_get(interpreter, "pitviper", "_mailbox");
@@ -59,25 +82,28 @@ static bool waits_for_a_signal(pid_t pid)
 	       (call.number == __NR_pause || call.number == __NR_rt_sigsuspend);
 }
 
-static bool check_mailbox(const struct interpreter *interpreter, struct failure *failure)
+bool remote_script_hears_signal(const struct interpreter *interpreter)
 {
-	const char *version = interpreter->binary.version;
-	bool has_pep_768 = interpreter->binary.layout->objects.debug_remote_support != PY_ABSENT;
+	bool has_module;
+
+	return find_mailbox(interpreter, &has_module) &&
+	       proc_takes_signal(interpreter->pid, MAILBOX_SIGNAL);
+}
+
+static bool check_mailbox(const struct interpreter *interpreter, const char *why_needed,
+			  struct failure *failure)
+{
 	pid_t pid = interpreter->pid;
 	bool has_module;
-	uint64_t mailbox_addr = find_mailbox(interpreter, &has_module);
 
+	find_mailbox(interpreter, &has_module);
 	if (!has_module)
 		return fail(failure,
 			    "process %d runs CPython %s, %s. Add the line 'import pitviper' to the "
 			    "application, or launch it with 'pitviper trace -- COMMAND'. 'pitviper "
 			    "record -p %d' samples it as it is.",
-			    pid, version,
-			    has_pep_768
-				    ? "with remote debugging turned off, so the hook can't enter it"
-				    : "which the hook can't enter while it runs",
-			    pid);
-	if (!mailbox_addr || !proc_takes_signal(pid, MAILBOX_SIGNAL))
+			    pid, interpreter->binary.version, why_needed, pid);
+	if (!remote_script_hears_signal(interpreter))
 		return fail(failure,
 			    "process %d imported pitviper, but the module can't hear a tracer: it "
 			    "needs "
@@ -96,11 +122,20 @@ static bool check_mailbox(const struct interpreter *interpreter, struct failure 
 enum script_route remote_script_route(const struct interpreter *interpreter,
 				      struct failure *failure)
 {
+	bool has_pep_768 = interpreter->binary.layout->objects.debug_remote_support != PY_ABSENT;
 	struct remote_offsets offsets;
+	bool is_enabled = read_offsets(interpreter, &offsets);
 
-	if (read_offsets(interpreter, &offsets))
+	if (is_enabled && find_lasting_state(interpreter))
 		return ROUTE_PEP_768;
-	return check_mailbox(interpreter, failure) ? ROUTE_MAILBOX : ROUTE_NONE;
+
+	const char *why_needed =
+		is_enabled
+			? "but was forked from a second thread, so the hook can't enter it safely"
+		: has_pep_768 ? "with remote debugging turned off, so the hook can't enter it"
+			      : "which the hook can't enter while it runs";
+
+	return check_mailbox(interpreter, why_needed, failure) ? ROUTE_MAILBOX : ROUTE_NONE;
 }
 
 static bool use_mailbox(const struct interpreter *interpreter, const char path[PATH_BYTES])
@@ -108,68 +143,52 @@ static bool use_mailbox(const struct interpreter *interpreter, const char path[P
 	bool has_module;
 	uint64_t addr = find_mailbox(interpreter, &has_module);
 
-	return addr && process_memory_write(&interpreter->memory, addr, path, PATH_BYTES) &&
-	       (!*path || !syscall(SYS_tgkill, interpreter->pid, interpreter->pid, MAILBOX_SIGNAL));
+	return addr && process_memory_write(&interpreter->memory, addr, path, PATH_BYTES);
 }
 
-/* Looked up just before each write: a thread's state is freed when the thread ends. */
-static uint64_t find_state(const struct interpreter *interpreter, uint64_t thread_ident)
+/*
+ * The thread changes these bits all the time, so to read them and write them back could lose a
+ * signal, or revive a request for the GIL that nobody waits for, on which the thread would hang.
+ * So this sets every bit that is harmless when set for nothing, and clears those that CPython sets
+ * again by itself: the requests for the GIL, for a collection and for the JIT's clean-up.
+ */
+static bool interrupt_evaluation(const struct interpreter *interpreter, uint64_t breaker_addr)
 {
-	uint64_t main_addr = interpreter_main_addr(interpreter);
-	struct table states = TABLE_OF(struct py_thread_state);
+	uint8_t bits = SIGNALS_PENDING_BIT | CALLS_TO_DO_BIT | ASYNC_EXCEPTION_BIT |
+		       PLEASE_STOP_BIT |
+		       (interpreter->binary.layout->free_threaded ? EXPLICIT_MERGE_BIT : 0);
 
-	if (!thread_ident)
-		return py_read_word(interpreter, main_addr,
-				    (int64_t)py_read_word(
-					    interpreter, interpreter->runtime.runtime_addr,
-					    interpreter->binary.layout->objects.debug_main_thread));
-	py_thread_states_read(interpreter, &states);
-
-	struct py_thread place = py_thread_states_hint(&states, thread_ident);
-
-	table_clear(&states);
-	return place.interp_addr == main_addr ? place.state_addr : 0;
+	return process_memory_write(&interpreter->memory, breaker_addr, &bits, sizeof(bits));
 }
 
-static bool use_pep_768(const struct interpreter *interpreter, uint64_t thread_ident,
-			const char path[PATH_BYTES])
+static bool use_pep_768(const struct interpreter *interpreter, const char path[PATH_BYTES])
 {
 	const struct process_memory *memory = &interpreter->memory;
 	struct remote_offsets offsets;
 	uint64_t state_addr =
-		read_offsets(interpreter, &offsets) ? find_state(interpreter, thread_ident) : 0;
+		read_offsets(interpreter, &offsets) ? find_lasting_state(interpreter) : 0;
 
 	if (!state_addr)
 		return false;
 
 	uint64_t support_addr = state_addr + offsets.thread_support;
-	uint64_t breaker_addr = state_addr + offsets.thread_eval_breaker;
-	int32_t was_pending, is_pending = *path != '\0';
-	uint8_t breaker;
+	uint64_t pending_addr = support_addr + offsets.support_is_pending;
+	int32_t is_pending = *path != '\0';
 
-	if (!memory_read(&memory->reader, &was_pending, sizeof(was_pending),
-			 support_addr + offsets.support_is_pending))
-		return false;
 	if (!is_pending)
-		return was_pending != 1 ||
-		       process_memory_write(memory, support_addr + offsets.support_is_pending,
-					    &is_pending, sizeof(is_pending));
-	if (!process_memory_write(memory, support_addr + offsets.support_path, path, PATH_BYTES) ||
-	    !process_memory_write(memory, support_addr + offsets.support_is_pending, &is_pending,
-				  sizeof(is_pending)) ||
-	    !memory_read(&memory->reader, &breaker, sizeof(breaker), breaker_addr))
-		return false;
-	/* Only its lowest byte, as the thread may be changing the others. */
-	breaker |= PLEASE_STOP_BIT;
-	return process_memory_write(memory, breaker_addr, &breaker, sizeof(breaker));
+		return process_memory_write(memory, pending_addr, &is_pending, sizeof(is_pending));
+	return process_memory_write(memory, support_addr + offsets.support_path, path,
+				    PATH_BYTES) &&
+	       process_memory_write(memory, pending_addr, &is_pending, sizeof(is_pending)) &&
+	       interrupt_evaluation(interpreter, state_addr + offsets.thread_eval_breaker);
 }
 
 bool remote_script_request(const struct interpreter *interpreter, enum script_route route,
-			   uint64_t thread_ident, const char *path)
+			   const char *path)
 {
 	char padded_path[PATH_BYTES] = "";
 
 	snprintf(padded_path, sizeof(padded_path), "%s", path ? path : "");
 	return route == ROUTE_MAILBOX ? use_mailbox(interpreter, padded_path)
-				      : use_pep_768(interpreter, thread_ident, padded_path);
+				      : use_pep_768(interpreter, padded_path);
 }

@@ -13,9 +13,12 @@ enum script_route {
 enum script_route remote_script_route(const struct interpreter *interpreter,
 				      struct failure *failure);
 
+/* Whether MAILBOX_SIGNAL reaches the pitviper module, and so makes the main thread run Python. */
+bool remote_script_hears_signal(const struct interpreter *interpreter);
+
 /*
- * A thread runs it when it next runs Python code. thread_ident is 0 for the main thread, which is
- * the only one that reads the mailbox. With a NULL path, a request that still waits is taken back.
+ * The main thread runs it when it next runs Python code, or by the mailbox after the signal. With a
+ * NULL path, a request that still waits is taken back.
  */
 bool remote_script_request(const struct interpreter *interpreter, enum script_route route,
-			   uint64_t thread_ident, const char *path);
+			   const char *path);

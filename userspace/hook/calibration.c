@@ -83,7 +83,7 @@ struct hook_call_cost calibrate(PyObject *loop, PyObject *callee)
 
 	if (codes[0] && codes[1] && stand_in && buffer) {
 		stand_in->buffer = buffer;
-		stand_in->epoch = stand_in->stack_epoch = hook.process->epoch;
+		stand_in->epoch = stand_in->stack_epoch = process.epoch;
 		this_thread = stand_in;
 		cost = compare(loop, codes, buffer);
 		this_thread = own_thread;

@@ -1,10 +1,12 @@
 /* Hears of each garbage collection through gc.callbacks. */
 #include "hook/stack.h"
+#include "hook/visits.h"
 
 static PyObject *callbacks, *own_callback;
 
 static PyObject *on_collection(PyObject *self, PyObject *arguments)
 {
+	VISIT;
 	PyObject *phase = PyTuple_GetItem(arguments, 0), *facts = PyTuple_GetItem(arguments, 1);
 	struct hook_thread *thread =
 		facts && type_of(phase) == &PyUnicode_Type ? ready_thread() : NULL;
@@ -52,7 +54,7 @@ void collections_watch(void)
 void collections_check(void)
 {
 	if (hook.is_active && !hook.is_finalizing && count_later_callbacks() < 0)
-		hook.process->area->header.misses_collections = true;
+		tracer_report_flag(&hook.status.misses_collections);
 }
 
 /* The collector may be going through the list, and would skip a callback that moved up. */

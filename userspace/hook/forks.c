@@ -1,78 +1,70 @@
 /*
- * Carries a session over into a forked child, which needs an area of its own.
+ * Carries a session over into a forked child, which needs blocks of its own.
  *
- * The child is traced at once, but must wait until the recorder has that area: it may be gone a
- * moment later. It waits only when fork() has returned. Python drops what a signal handler raises
- * inside the at-fork callbacks, so a wait among those could cost the child its SIGTERM.
+ * The child is traced at once, but asks for those only when fork() has returned. Python drops what
+ * a signal handler raises inside the at-fork callbacks, so a wait among those could cost the child
+ * its SIGTERM.
  */
 #include "hook/stack.h"
 
-/* A tracer that is stopped must not make every fork slow. The child is traced all the same. */
-#define FORK_PATIENCE_NS (500 * NS_PER_MS)
+/* glibc exports the first, and other C libraries the second. */
+/* NOLINTNEXTLINE(bugprone-reserved-identifier) */
+OPTIONAL int __register_atfork(void (*prepare)(void), void (*in_parent)(void),
+			       void (*in_child)(void), void *library);
+OPTIONAL int pthread_atfork(void (*prepare)(void), void (*in_parent)(void), void (*in_child)(void));
 
-static const void *forking_frame;
-static __s32 forking_instruction;
+struct process_state process;
+
+static __thread const void *forking_frame;
+static __thread __s32 forking_instruction;
+
+/* Once there is a block the kernel does this too, but asking it to takes a system call. */
+static void wipe_process_state(void)
+{
+	process = (struct process_state){ 0 };
+}
+
+bool forks_watch(void)
+{
+	return __register_atfork
+		       ? !__register_atfork(NULL, NULL, wipe_process_state, NULL)
+		       : pthread_atfork && !pthread_atfork(NULL, NULL, wipe_process_state);
+}
 
 static __s32 instruction_of(const void *frame)
 {
 	return int_field(frame, hook.layout.frame_instruction);
 }
 
-bool fork_follow(void)
+void fork_follow(void)
 {
 	hook_lock();
-	if (!hook.process->area && tracer_open_area()) {
-		struct hook_header *header = &hook.process->area->header;
-
-		header->call_cost = hook.call_cost;
-		header->settings = hook.settings;
-		header->is_armed = !hook.is_paused;
-		forking_frame = NULL;
-		if (hook.settings.follows_tasks)
-			tasks_begin(true);
-		hook.process->awaits_welcome = true;
-		tracer_tell(ASK_TO_FOLLOW_FORK);
-		if (hook.is_paused)
-			tracer_signal(SIGNAL_PAUSE, NULL);
+	if (!process.epoch) {
+		hook.status = (struct hook_status){ .session_id = hook.status.session_id,
+						    .call_cost = hook.status.call_cost,
+						    .phase = HOOK_RUNNING,
+						    .is_armed = !hook.is_paused };
+		process.is_in_fork = true;
+		threads_drop_buffers();
+		tasks_drop();
+		tracer_signal(hook.is_paused ? SIGNAL_PAUSE : SIGNAL_STATUS, &hook.status);
 		session_renew_epoch();
 	}
 	hook_unlock();
-	return hook.process->area;
 }
 
-void fork_begin_callbacks(void)
+void fork_note_call(void)
 {
-	if (!read_once(hook.is_active) || !tracer_is_attached() || !fork_follow())
-		return;
 	forking_frame = shown_frame(current_frame());
 	forking_instruction = forking_frame ? instruction_of(forking_frame) : 0;
-	stack_send_own();
 }
 
-static bool is_inside_fork(void)
+void fork_check_return(void)
 {
 	for (const void *frame = shown_frame(current_frame()); frame && forking_frame;
 	     frame = shown_frame(field(frame, hook.layout.frame_previous))) {
-		if (frame == forking_frame)
-			return instruction_of(frame) == forking_instruction;
+		if (frame == forking_frame && instruction_of(frame) == forking_instruction)
+			return;
 	}
-	return false;
-}
-
-bool fork_await_welcome(bool may_put_off)
-{
-	if ((may_put_off && is_inside_fork()) ||
-	    !__atomic_exchange_n(&hook.process->awaits_welcome, false, __ATOMIC_ACQ_REL))
-		return true;
-
-	struct hook_thread *thread = thread_if_begun();
-
-	if (thread)
-		emit(thread, EVENT_CARRY, TRACE_TRACER);
-
-	enum hook_answer answer = tracer_await_answer(FORK_PATIENCE_NS);
-
-	if (thread)
-		emit(thread, EVENT_LEAVE, 0);
-	return answer != ANSWER_NO;
+	write_once(process.is_in_fork, false);
 }

@@ -2,7 +2,6 @@
 
 #include "walk/text.h"
 
-#define SENT_ID_SLOTS 16384
 #define BUILTIN_SLOTS 8192
 #define BUILTIN_MAX_PROBES 16
 #define HIDE_MARKER "__tracebackhide__"
@@ -21,8 +20,6 @@ struct known_builtin {
 
 struct code_extras code_extras = { .index = -1 };
 
-/* Only so that code which is compiled over and over doesn't fill the list of names. */
-static __u64 sent_ids[SENT_ID_SLOTS];
 static struct known_builtin builtins[BUILTIN_SLOTS];
 
 bool functions_begin_session(void)
@@ -35,10 +32,8 @@ bool functions_begin_session(void)
 		code_extras.index = is_renamed ? PyUnstable_Eval_RequestCodeExtraIndex(NULL)
 					       : _PyEval_RequestCodeExtraIndex(NULL);
 	code_extras.session_tag = hook.session_cnt % (SESSION_TAG_CNT - 1) + 1;
-	if (hook.session_cnt > 1) {
-		memset(sent_ids, 0, sizeof(sent_ids));
+	if (hook.session_cnt > 1)
 		memset(builtins, 0, sizeof(builtins));
-	}
 	return code_extras.index >= 0;
 }
 
@@ -68,36 +63,16 @@ static __u64 hash_text(__u64 hash, struct text text)
 	return hash;
 }
 
-/* A list that is full loses only names: the calls show as <unknown>, and are counted as lost. */
+/* A ring that is full loses only names: the calls show as <unknown>, and are counted as lost. */
 static __u64 send_name(struct text name, struct text file, __s32 first_line, __u32 flags,
 		       enum function_role role)
 {
 	const __u64 top_bit = 1ULL << 63;
 	__u64 hash = hash_text(hash_text((__u64)flags << 32 | (__u32)first_line, name), file);
 	__u64 id = ((hash | top_bit) >> SESSION_TAG_BITS & ~ROLE_MASK) | (__u64)role << ROLE_SHIFT;
-	__u64 size = hook_name_size(name.raw.size, file.raw.size);
-	struct hook_area *area = hook.process->area;
 
-	hook_lock();
-
-	__u64 used_sz = area->header.names_sz;
-
-	if (sent_ids[id % SENT_ID_SLOTS] != id && used_sz <= HOOK_NAMES_BYTES - size) {
-		__u8 *bytes = area->names + used_sz;
-		struct code_record *record = (struct code_record *)bytes;
-
-		memset(bytes, 0, HOOK_NAME_HEADER_BYTES);
-		record->flags = flags;
-		record->function_id = id;
-		record->first_line = first_line;
-		record->name = name.raw;
-		record->filename = file.raw;
-		memcpy(record->data, name.data, name.raw.size);
-		memcpy(record->data + name.raw.size, file.data, file.raw.size);
-		__atomic_store_n(&area->header.names_sz, used_sz + size, __ATOMIC_RELEASE);
-		sent_ids[id % SENT_ID_SLOTS] = id;
-	}
-	hook_unlock();
+	tracer_signal(SIGNAL_NAME, &(struct hook_name){ id, (__u64)name.data, (__u64)file.data,
+							name.raw, file.raw, first_line, flags });
 	return id;
 }
 

@@ -3,33 +3,59 @@
  * keeps no object alive, and goes away by itself when the tracer does.
  *
  * For each call and return it appends an event to its thread's buffer. BPF replays those.
+ *
+ * A seccomp filter can kill a process for any system call, and the program may install one at any
+ * time. So the hook makes a call only when the tracer has checked it: in memory.c to map and unmap,
+ * and in tracer.c to sleep. Keep recorder/hook_safety.c in step with those. Beyond that it only
+ * allocates, locks and reads the clock, through the functions that the interpreter itself uses.
  */
 #pragma once
 
-#include "arch.h"
 #include "cpython/layout.h"
-#include "hook/area.h"
+#include "hook/blocks.h"
 #include "hook/python_api.h"
+#include "trace/hook_protocol.h"
 
 #define likely(condition) __builtin_expect(!!(condition), 1)
 #define HOT_PATH static inline __attribute__((always_inline))
 
-/* A forked child finds all of this zeroed, which is how it learns of the fork. */
+#define VISIT_SHARD_CNT 32
+
+/* A forked child finds all of this zeroed, which is how it learns of the fork. It fills a page. */
 struct process_state {
-	__u64 epoch; /* a thread that has another one must look at the session before an event */
-	struct hook_area *area;
-	int lock;
-	int is_asking;
-	int awaits_welcome; /* it is a forked child that has not heard from the recorder */
+	__u64 epoch;   /* a thread that has another one must look at the session before an event */
+	int chore_cnt; /* see visits.h */
+	PyMutex lock;
+	bool must_release;
+	bool is_dismissed; /* the tracer has refused it memory */
+	bool is_in_fork;   /* it is a forked child, in which fork() has not returned yet */
+	void *request_lock;
+
+	struct blocks blocks;
+	size_t mapped_sz;
+	struct hook_exchange exchange; /* about blocks */
+	__u64 waited_ns;	       /* for those answers, lately */
+	__u64 last_wait_end_ns;
+
+	/* Threads that are inside the hook. With a GIL, only the first is used. */
+	struct {
+		int count;
+	} __attribute__((aligned(64))) visits[VISIT_SHARD_CNT];
+} __attribute__((aligned(ARCH_PAGE_SZ)));
+
+struct hook_settings {
+	bool uses_ticks;
+	bool traces_builtins;
+	bool follows_tasks;
 };
 
 struct hook {
-	struct process_state *process;
 	struct py_layout layout;
 	struct py_object_layout objects;
 	struct py_task_layout tasks;
 	__u8 minor;
 	bool has_monitoring;
+	bool is_free_threaded;
 
 	/* The session. */
 	bool is_active;
@@ -37,14 +63,14 @@ struct hook {
 	bool is_finalizing;
 	bool watches_switches; /* greenlets can change the stack inside any C call */
 	struct hook_settings settings;
-	struct hook_call_cost call_cost;
+	struct hook_status status;
 	__s64 clock_offset_ns;
 	__u64 session_cnt;
 	__u64 epoch_cnt;
-	__u64 area_cnt;
 	__u32 open_region_cnt;
 };
 
+extern struct process_state process;
 extern struct hook hook;
 /* The kernel keeps this above zero for as long as a tracer is attached to the probe. */
 extern volatile unsigned short pitviper_signal_semaphore;
@@ -66,16 +92,42 @@ HOT_PATH PyObject *type_of(const PyObject *object)
 
 /* tracer.c: the way to BPF and the recorder. */
 void tracer_signal(enum hook_signal signal, const void *addr);
+void tracer_report_phase(enum hook_phase phase);
+/* Sets one of hook.status's flags, and reports it if it is news. */
+void tracer_report_flag(__u8 *flag);
+/* Only while the session is active, since it reads a block. */
 bool tracer_is_attached(void);
-bool tracer_open_area(void);
-/* Only one thread at a time may ask. The last of these is the other two. */
-void tracer_tell(enum hook_question question);
-enum hook_answer tracer_await_answer(__u64 patience_ns);
-enum hook_answer tracer_ask(enum hook_question question);
+/* False while the last question has no answer, or waits have used up the hook's allowance. */
+bool tracer_may_be_asked(void);
+/* Under the lock. It waits for what is left of that allowance. */
+enum answer_kind tracer_ask(enum question_kind kind, __u64 size, const void *addr);
+/* With the GIL released. It waits for as long as the tracer shows that it is at work. */
+enum answer_kind tracer_request(struct hook_exchange *exchange, enum question_kind kind,
+				__u64 size);
 __u64 monotonic_ticks(void);
-/* Never held while Python code runs. */
-void hook_lock(void);
-void hook_unlock(void);
+
+/* Never held while Python code runs. The GIL does its job, where there is one. */
+static inline void hook_lock(void)
+{
+	if (hook.is_free_threaded)
+		PyMutex_Lock(&process.lock);
+}
+
+static inline void hook_unlock(void)
+{
+	if (hook.is_free_threaded)
+		PyMutex_Unlock(&process.lock);
+}
+
+/* memory.c. These are called under the lock. */
+/* Returns an array's item, having mapped its segment if need be; or NULL. */
+void *memory_reach(enum block_kind kind, __u32 index);
+void memory_release(void);
+
+static inline bool tasks_lack_memory(void)
+{
+	return hook.settings.follows_tasks && !read_once(process.blocks.of[BLOCK_TASK_AREA][0]);
+}
 
 HOT_PATH __u64 read_ticks(void)
 {
@@ -84,12 +136,14 @@ HOT_PATH __u64 read_ticks(void)
 
 /* session.c */
 /* Leaves an exception set if one of the program's signal handlers has raised it. */
-void session_begin(PyObject *calibration_loop, PyObject *empty_function);
+void session_begin(__u64 session_id, unsigned options, PyObject *calibration_loop,
+		   PyObject *empty_function);
 /* Clears the exception, or while this thread begins a session, may keep it for that. */
 void session_drop_error(void);
 void session_end(void);
-/* These two end a session whose tracer has gone, and carry one over into a forked child. */
+/* Ends a session whose tracer has gone, and carries one over into a forked child. */
 bool session_is_alive(void);
+/* For an event that came all the same. */
 bool session_wants_events(void);
 void session_set_paused(bool is_paused);
 /* The part of that which needs the lock. It is all that pausing needs. */
@@ -98,10 +152,17 @@ void session_watch_switches(void);
 /* Makes every thread look at the session, and send its whole stack, before its next event. */
 void session_renew_epoch(void);
 
-/* forks.c. Those that return false mean that the child can't be traced. */
-bool fork_follow(void);
-void fork_begin_callbacks(void);
-bool fork_await_welcome(bool may_put_off);
+/* forks.c */
+bool forks_watch(void);
+void fork_follow(void);
+/* In the parent, just before. By it the child tells when fork() has returned. */
+void fork_note_call(void);
+void fork_check_return(void);
+
+/* requests.c */
+void request_clear(void);
+/* Returns bytes, None if the tracer doesn't answer, or NULL with an exception set. */
+PyObject *request_capture(void);
 
 /* collections.c */
 void collections_watch(void);
@@ -110,8 +171,8 @@ void collections_release(void);
 
 /* How the interpreter is made to report calls: monitoring.c from 3.12, profile_hook.c before. */
 struct event_source {
-	/* Returns false, having told the tracer why, if another tool is in the way. */
-	bool (*claim)(void);
+	/* Returns HOOK_STARTING, or the phase that says which tool is in the way. */
+	enum hook_phase (*claim)(void);
 	void (*set_armed)(bool is_armed);
 	/* For this thread, or this code, alone. */
 	void (*set_armed_for)(PyObject *const codes[2], bool is_armed);

@@ -1,13 +1,11 @@
 /* The extension module _pitviper_hook. Released pitviper.py files call it, so its names stay. */
 #include "hook/stack.h"
+#include "hook/visits.h"
 
 #include <stdlib.h>
-#include <sys/mman.h>
-#include <unistd.h>
 
 #define MODULE_SLOT_GIL 4
 #define MODULE_GIL_NOT_USED ((void *)1)
-#define ASK_AGAIN_US 1000
 
 /* What follows the object header, whose size differs between builds, in a PyModuleDef. */
 struct module_definition_rest {
@@ -22,21 +20,20 @@ struct module_definition_rest {
 	void *traverse, *clear, *free;
 };
 
-/* install(token, loop, empty). Several threads may be asked to, and the token names the tracer. */
+/* install(session_id, options, loop, empty). One tracer's script can run more than once. */
 static PyObject *install(PyObject *self, PyObject *arguments)
 {
-	static long last_token;
 	static bool is_installing;
-	PyObject *empty_function = PyTuple_GetItem(arguments, 2);
-	long token = empty_function ? PyLong_AsLong(PyTuple_GetItem(arguments, 0)) : 0;
+	PyObject *loop, *empty_function;
+	unsigned long long session_id;
+	unsigned options;
 
-	if (PyErr_Occurred())
+	if (!PyArg_ParseTuple(arguments, "KIOO", &session_id, &options, &loop, &empty_function))
 		return NULL;
-	if ((token == last_token && !hook.is_finalizing) ||
+	if ((session_id == hook.status.session_id && !hook.is_finalizing) ||
 	    __atomic_exchange_n(&is_installing, true, __ATOMIC_ACQUIRE))
 		return none();
-	last_token = token;
-	session_begin(PyTuple_GetItem(arguments, 1), empty_function);
+	session_begin(session_id, options, loop, empty_function);
 	__atomic_store_n(&is_installing, false, __ATOMIC_RELEASE);
 	return PyErr_Occurred() ? NULL : none();
 }
@@ -65,14 +62,24 @@ static PyObject *raise_later(PyObject *self, PyObject *error)
 	return none();
 }
 
+static PyObject *before_fork(PyObject *self, PyObject *nothing)
+{
+	fork_note_call();
+	return none();
+}
+
 static PyObject *after_fork(PyObject *self, PyObject *nothing)
 {
-	fork_begin_callbacks();
+	VISIT;
+
+	stack_send_own();
 	return none();
 }
 
 static PyObject *before_exit(PyObject *self, PyObject *nothing)
 {
+	VISIT;
+
 	if (session_is_alive())
 		collections_check();
 	threads_stop_watching();
@@ -81,6 +88,8 @@ static PyObject *before_exit(PyObject *self, PyObject *nothing)
 
 static PyObject *set_running(bool is_running)
 {
+	VISIT;
+
 	if (session_is_alive()) {
 		regions_yield_control();
 		session_set_paused(!is_running);
@@ -100,59 +109,32 @@ static PyObject *stop(PyObject *self, PyObject *nothing)
 
 static PyObject *is_running(PyObject *self, PyObject *nothing)
 {
+	VISIT;
+
 	return PyBool_FromLong(session_is_alive() && !hook.is_paused);
-}
-
-/* Other threads run on meanwhile. The caller clears is_asking once it has the reply. */
-static enum hook_answer request(enum hook_question question)
-{
-	PyThreadState *state = PyEval_SaveThread();
-
-	while (__atomic_exchange_n(&hook.process->is_asking, true, __ATOMIC_ACQUIRE))
-		usleep(ASK_AGAIN_US);
-
-	enum hook_answer answer = tracer_ask(question);
-
-	PyEval_RestoreThread(state);
-	return answer;
 }
 
 static PyObject *clear(PyObject *self, PyObject *nothing)
 {
-	if (session_is_alive()) {
-		request(ASK_TO_CLEAR);
-		__atomic_store_n(&hook.process->is_asking, false, __ATOMIC_RELEASE);
-	}
+	VISIT;
+
+	if (session_is_alive())
+		request_clear();
 	return none();
 }
 
 /* Returns a capture's bytes, or None with no tracer. The program saves them as its own user. */
 static PyObject *capture(PyObject *self, PyObject *nothing)
 {
-	if (!session_is_alive())
-		return none();
+	VISIT;
 
-	enum hook_answer answer = request(ASK_TO_SAVE);
-	struct hook_area *area = hook.process->area;
-	PyObject *result = NULL;
-
-	if (answer == ANSWER_YES)
-		result = PyBytes_FromStringAndSize(
-			(const char *)area->reply,
-			(ssize_t)min_u64(area->header.reply_sz, sizeof(area->reply)));
-	else if (answer == ANSWER_TOO_LARGE)
-		PyErr_SetString(PyExc_OSError,
-				"the trace is over 64 MiB, which is more than pitviper.save() "
-				"takes. It will be in the capture that pitviper trace writes.");
-	else
-		result = none();
-	madvise(area->reply, sizeof(area->reply), MADV_REMOVE);
-	__atomic_store_n(&hook.process->is_asking, false, __ATOMIC_RELEASE);
-	return result;
+	return session_is_alive() ? request_capture() : none();
 }
 
 static PyObject *open_region(PyObject *self, PyObject *name)
 {
+	VISIT;
+
 	if (!PyType_IsSubtype(type_of(name), &PyUnicode_Type)) {
 		PyErr_SetString(PyExc_TypeError, "a region's name must be a str");
 		return NULL;
@@ -162,6 +144,7 @@ static PyObject *open_region(PyObject *self, PyObject *name)
 
 static PyObject *close_region(PyObject *self, PyObject *token)
 {
+	VISIT;
 	long number = PyLong_AsLong(token);
 
 	if (number > 0 && session_is_alive())
@@ -172,6 +155,7 @@ static PyObject *close_region(PyObject *self, PyObject *token)
 static PyMethodDef methods[] = {
 	{ "install", install, METH_VARARGS, NULL },
 	{ "raise_later", raise_later, METH_O, NULL },
+	{ "before_fork", before_fork, METH_NOARGS, NULL },
 	{ "after_fork", after_fork, METH_NOARGS, NULL },
 	{ "before_exit", before_exit, METH_NOARGS, NULL },
 	{ "start", start, METH_NOARGS, NULL },
@@ -201,17 +185,14 @@ static const struct py_release_layout *find_layout(void)
 
 static bool set_up(const struct py_release_layout *layout)
 {
-	void *page = mmap(NULL, ARCH_PAGE_SZ, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS,
-			  -1, 0);
-
-	if (page == MAP_FAILED || madvise(page, ARCH_PAGE_SZ, MADV_WIPEONFORK) || !threads_init())
+	if (!threads_init() || !forks_watch())
 		return false;
 	hook.layout = layout->walker;
 	hook.objects = layout->objects;
 	hook.tasks = layout->tasks;
 	hook.minor = layout->minor;
 	hook.has_monitoring = layout->objects.thread_profile_function == PY_ABSENT;
-	hook.process = page;
+	hook.is_free_threaded = layout->free_threaded;
 	return true;
 }
 
@@ -224,7 +205,7 @@ PyObject *PyInit__pitviper_hook(void) /* NOLINT(bugprone-reserved-identifier) */
 
 	if (!layout ||
 	    field(PyThreadState_Get(), layout->walker.thread_interp) != PyInterpreterState_Main() ||
-	    (!hook.process && !set_up(layout))) {
+	    (!hook.minor && !set_up(layout))) {
 		PyErr_SetString(PyExc_ImportError, "pitviper can't trace this interpreter");
 		return NULL;
 	}

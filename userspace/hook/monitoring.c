@@ -1,5 +1,6 @@
 /* From 3.12: sys.monitoring, which covers every thread and has room for several tools. */
 #include "hook/stack.h"
+#include "hook/visits.h"
 
 #include "util/alloc.h"
 
@@ -22,6 +23,7 @@ static PyObject *missing_argument;
 
 CALLBACK(on_start)
 {
+	VISIT;
 	struct hook_thread *thread = ready_thread();
 
 	if (thread)
@@ -31,6 +33,7 @@ CALLBACK(on_start)
 
 CALLBACK(on_resume)
 {
+	VISIT;
 	struct hook_thread *thread = ready_thread();
 
 	if (thread)
@@ -40,6 +43,7 @@ CALLBACK(on_resume)
 
 CALLBACK(on_throw)
 {
+	VISIT;
 	struct hook_thread *thread = ready_thread();
 	const void *frame = current_frame();
 
@@ -51,6 +55,7 @@ CALLBACK(on_throw)
 
 HOT_PATH PyObject *leave(const PyObject *yielded)
 {
+	VISIT;
 	struct hook_thread *thread = ready_thread();
 
 	if (thread && likely(!hook.settings.follows_tasks))
@@ -88,6 +93,7 @@ CALLBACK(on_call)
 	    (!is_c_function(callee) && !is_c_method(callee, arguments[3])))
 		return Py_None;
 
+	VISIT;
 	struct hook_thread *thread = ready_thread();
 
 	if (!thread)
@@ -105,6 +111,7 @@ CALLBACK(on_call)
 
 CALLBACK(on_c_return)
 {
+	VISIT;
 	struct hook_thread *thread = ready_thread();
 
 	if (thread)
@@ -194,7 +201,7 @@ static void release(void)
 	tool = NO_TOOL;
 }
 
-static bool claim(void)
+static enum hook_phase claim(void)
 {
 	/* The others are set aside for debuggers, coverage, cProfile and optimisers. */
 	static const int unassigned_tools[] = { 4, 3 };
@@ -208,11 +215,10 @@ static bool claim(void)
 	if (tool != NO_TOOL && !missing_argument)
 		missing_argument = PyObject_GetAttrString(monitoring(), "MISSING");
 	if (tool != NO_TOOL && missing_argument && register_callbacks(true))
-		return true;
+		return HOOK_STARTING;
 	PyErr_Clear();
 	release();
-	tracer_ask(TELL_NO_TOOL_ID);
-	return false;
+	return HOOK_NO_TOOL_ID;
 }
 
 static long armed_events(bool is_armed)

@@ -40,13 +40,11 @@ static __u32 add(struct place_key key)
 {
 	struct task_area *area = task_area();
 	__u32 place = area->place_cnt, *bucket = bucket_of(key);
+	struct task_place *added = task_new_item(BLOCK_PLACES, place);
 
-	if (place >= TASK_MAX_PLACES) {
-		area->refused_cnt++;
+	if (!added)
 		return FULL_PLACE;
-	}
-	area->places[place] =
-		(struct task_place){ key, link_of(key), task_at_or_above(key.parent), *bucket };
+	*added = (struct task_place){ key, link_of(key), task_at_or_above(key.parent), *bucket };
 	*bucket = place;
 	named_place_cnt += key.name_id != 0;
 	__atomic_store_n(&area->place_cnt, place + 1, __ATOMIC_RELEASE);
@@ -129,10 +127,8 @@ static __u32 add_tally(struct thread_tasks *own, __u32 place)
 	struct task_area *area = task_area();
 	__u32 tally = area->tally_cnt;
 
-	if (tally >= TASK_MAX_TALLIES) {
-		area->refused_cnt++;
+	if (!task_new_item(BLOCK_TALLIES, tally))
 		return 0;
-	}
 	area->tally_cnt++;
 	own->first_tally = own->first_tally ?: tally;
 	*tally_at(tally) = (struct task_tally){ .place = place, .owner = own->first_tally };

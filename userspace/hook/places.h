@@ -13,19 +13,39 @@ enum {
 /* In an open call, beside its place: it has a spawn. */
 #define PLACE_HAS_SPAWN (1U << 31)
 
+/* NULL until tasks_begin() has worked. */
 static inline struct task_area *task_area(void)
 {
-	return &hook.process->area->tasks;
+	return block_item(&process.blocks, BLOCK_TASK_AREA, 0);
+}
+
+/* An index that the hook has given out is in a mapped segment. */
+__attribute__((returns_nonnull)) static inline void *task_item(enum block_kind kind, __u32 index)
+{
+	void *item = block_item(&process.blocks, kind, index);
+
+	if (!item)
+		__builtin_unreachable();
+	return item;
 }
 
 static inline const struct task_place *place_at(__u32 place)
 {
-	return &task_area()->places[place];
+	return task_item(BLOCK_PLACES, place);
 }
 
 static inline struct task_tally *tally_at(__u32 tally)
 {
-	return &task_area()->tallies[tally];
+	return task_item(BLOCK_TALLIES, tally);
+}
+
+/* Returns an array's next item, or counts that there is no room for it and returns NULL. */
+static inline void *task_new_item(enum block_kind kind, __u32 index)
+{
+	void *item = memory_reach(kind, index);
+
+	task_area()->refused_cnt += !item;
+	return item;
 }
 
 /* Each array of buckets has a power of two. */

@@ -1,6 +1,7 @@
 /* Up to 3.11: each thread's profile function, of which there is only one. */
 #include "hook/asyncio.h"
 #include "hook/stack.h"
+#include "hook/visits.h"
 
 static void *profile_function_of(const PyThreadState *state)
 {
@@ -123,13 +124,10 @@ HOT_PATH bool may_replace_hook(const PyObject *callee)
 
 static __attribute__((noinline)) void count_replacing(int what)
 {
-	const struct hook_thread *thread = thread_if_begun();
-	__u32 *count = thread ? &hook.process->area->header.replacing_cnt : NULL;
-
-	if (count && what == PROFILE_C_CALL)
-		++*count;
-	else if (count && *count)
-		--*count;
+	if (!thread_if_begun() || (what != PROFILE_C_CALL && !hook.status.replacing_cnt))
+		return;
+	hook.status.replacing_cnt += what == PROFILE_C_CALL ? 1 : -1;
+	tracer_signal(SIGNAL_STATUS, &hook.status);
 }
 
 int on_profile_event(PyObject *self, PyObject *frame_object, int what, PyObject *argument)
@@ -139,6 +137,7 @@ int on_profile_event(PyObject *self, PyObject *frame_object, int what, PyObject 
 	if (what == PROFILE_C_CALL && !hook.settings.traces_builtins)
 		return 0;
 
+	VISIT;
 	struct hook_thread *thread = ready_thread();
 
 	if (!thread)
@@ -171,15 +170,13 @@ static bool is_foreign(const PyThreadState *state)
 	return profile_function_of(state) && profile_function_of(state) != (void *)on_profile_event;
 }
 
-static bool claim(void)
+static enum hook_phase claim(void)
 {
 	for (PyThreadState *state = first_state(); state; state = PyThreadState_Next(state)) {
-		if (is_foreign(state)) {
-			tracer_ask(TELL_PROFILER_IN_USE);
-			return false;
-		}
+		if (is_foreign(state))
+			return HOOK_PROFILER_IN_USE;
 	}
-	return true;
+	return HOOK_STARTING;
 }
 
 static void set_armed(bool is_armed)
@@ -189,7 +186,7 @@ static void set_armed(bool is_armed)
 	for (PyThreadState *state = first_state(); state; state = PyThreadState_Next(state)) {
 		if (is_foreign(state)) {
 			if (is_armed)
-				hook.process->area->header.is_displaced = true;
+				tracer_report_flag(&hook.status.is_displaced);
 		} else if (is_filled_in(state) && profile_function_of(state) != (void *)wanted) {
 			set_profile_function(state, wanted);
 			/* An audit hook can let the GIL go, and that thread end. */

@@ -14,6 +14,10 @@ typedef PyObject *py_vectorcall(PyObject *self, PyObject *const *arguments, size
 				PyObject *keyword_names);
 
 typedef struct {
+	unsigned char bits;
+} PyMutex;
+
+typedef struct {
 	const char *name;
 	PyObject *(*function)(PyObject *self, PyObject *argument);
 	int flags;
@@ -48,13 +52,16 @@ int Py_AddPendingCall(int (*function)(void *), void *argument);
 void Py_IncRef(PyObject *object);
 void Py_DecRef(PyObject *object);
 PyObject *Py_BuildValue(const char *format, ...);
+int PyArg_ParseTuple(PyObject *arguments, const char *format, ...);
 PyObject *PyBool_FromLong(long value);
+char *PyBytes_AsString(PyObject *bytes);
 PyObject *PyBytes_FromStringAndSize(const char *bytes, ssize_t size);
 PyObject *PyCFunction_NewEx(PyMethodDef *method, PyObject *self, PyObject *module);
 PyObject *PyDict_GetItem(PyObject *dict, PyObject *key);
 PyObject *PyDict_GetItemString(PyObject *dict, const char *key);
 void PyErr_Clear(void);
 void PyErr_Fetch(PyObject **type, PyObject **value, PyObject **traceback);
+PyObject *PyErr_NoMemory(void);
 PyObject *PyErr_Occurred(void);
 void PyErr_Restore(PyObject *type, PyObject *value, PyObject *traceback);
 void PyErr_SetObject(PyObject *type, PyObject *value);
@@ -78,6 +85,9 @@ PyObject *PyObject_GetAttrString(PyObject *object, const char *name);
 PyObject *PyObject_Repr(PyObject *object);
 PyObject *PySequence_List(PyObject *iterable);
 PyObject *PySys_GetObject(const char *name);
+int PyThread_acquire_lock(void *lock, int waits);
+void *PyThread_allocate_lock(void);
+void PyThread_release_lock(void *lock);
 PyThreadState *PyThreadState_Get(void);
 PyThreadState *PyThreadState_Next(PyThreadState *state);
 PyThreadState *PyThreadState_Swap(PyThreadState *state);
@@ -89,7 +99,7 @@ PyObject *PyUnicode_FromString(const char *text);
 PyObject *_PyType_Lookup(PyObject *type, PyObject *name);
 
 /* Each of these is missing from some versions, and is NULL there. */
-#define OPTIONAL __attribute__((weak))
+#define OPTIONAL __attribute__((weak, visibility("default")))
 OPTIONAL extern PyObject PyCMethod_Type;
 OPTIONAL int _PyEval_SetProfile(PyThreadState *state, py_profile_function *function,
 				PyObject *self);
@@ -99,6 +109,8 @@ OPTIONAL int _PyCode_GetExtra(PyObject *code, ssize_t index, void **out);
 OPTIONAL int PyUnstable_Code_GetExtra(PyObject *code, ssize_t index, void **out);
 OPTIONAL int _PyCode_SetExtra(PyObject *code, ssize_t index, void *extra);
 OPTIONAL int PyUnstable_Code_SetExtra(PyObject *code, ssize_t index, void *extra);
+OPTIONAL void PyMutex_Lock(PyMutex *mutex);
+OPTIONAL void PyMutex_Unlock(PyMutex *mutex);
 OPTIONAL int PyUnstable_TryIncRef(PyObject *object);
 OPTIONAL void _Py_MergeZeroLocalRefcount(PyObject *object); /* free-threaded builds only */
 

@@ -1,12 +1,9 @@
 /* One tracer's stay in this process: its start, its pauses and its end. */
 #include "hook/stack.h"
-
-#include <sys/mman.h>
+#include "hook/visits.h"
 
 /* Arming and disarming make the interpreter redo its code, so a short pause isn't worth that. */
 #define PAUSED_EVENTS_BEFORE_DISARMING 20000
-/* A clock that differs by more than this is in another time namespace. */
-#define SAME_CLOCK_MARGIN_NS (6 * NS_PER_S)
 
 struct hook hook;
 
@@ -15,30 +12,29 @@ static __thread struct saved_error *error_to_pass_on;
 
 void session_renew_epoch(void)
 {
-	__atomic_store_n(&hook.process->epoch,
-			 __atomic_add_fetch(&hook.epoch_cnt, 1, __ATOMIC_RELAXED),
+	__atomic_store_n(&process.epoch, __atomic_add_fetch(&hook.epoch_cnt, 1, __ATOMIC_RELAXED),
 			 __ATOMIC_RELEASE);
 }
 
 /* Another thread may change its mind while this one is inside the interpreter. */
 static void arm_as_needed(void)
 {
-	struct hook_header *header = &hook.process->area->header;
 	bool was_wanted;
 
-	write_once(header->is_armed, false);
 	do {
 		was_wanted = hook.is_active && !read_once(hook.is_paused);
 		event_source()->set_armed(was_wanted);
 	} while (was_wanted != (read_once(hook.is_active) && !read_once(hook.is_paused)));
-	write_once(header->is_armed, was_wanted && !hook.is_finalizing);
+	if (was_wanted && !hook.is_finalizing)
+		tracer_report_flag(&hook.status.is_armed);
 }
 
 void session_mark_paused(bool is_paused)
 {
 	if (hook.is_paused == is_paused)
 		return;
-	tracer_signal(is_paused ? SIGNAL_PAUSE : SIGNAL_RESUME, NULL);
+	hook.status.is_armed = false;
+	tracer_signal(is_paused ? SIGNAL_PAUSE : SIGNAL_RESUME, &hook.status);
 	hook.is_paused = is_paused;
 	if (hook.settings.follows_tasks) {
 		/* Forgetting takes a while, in which other threads must send no more calls. */
@@ -46,7 +42,6 @@ void session_mark_paused(bool is_paused)
 			session_renew_epoch();
 		tasks_forget();
 	}
-	write_once(hook.process->area->header.is_armed, false);
 	paused_event_cnt = 0;
 	session_renew_epoch();
 }
@@ -73,13 +68,19 @@ void session_watch_switches(void)
 	arm_as_needed();
 }
 
+static void leave(void)
+{
+	if (hook.status.phase < HOOK_LEFT)
+		tracer_report_phase(HOOK_LEFT);
+	visits_release_memory_later();
+}
+
 void session_end(void)
 {
-	if (!__atomic_exchange_n(&hook.is_active, false, __ATOMIC_ACQ_REL))
+	if (!__atomic_exchange_n(&hook.is_active, false, __ATOMIC_SEQ_CST))
 		return;
 
 	struct saved_error error = save_error();
-	struct hook_area *area = hook.process->area;
 
 	session_renew_epoch();
 	/* What it holds may belong to an interpreter that has gone. */
@@ -88,79 +89,101 @@ void session_end(void)
 		event_source()->release();
 		collections_release();
 	}
-	/* The recorder reads the last names before it lets go of the probe. */
-	if (area && !tracer_is_attached())
-		madvise(area->names, sizeof(area->names), MADV_REMOVE);
-	if (area && !tracer_is_attached() && hook.settings.follows_tasks && !hook.is_finalizing) {
-		hook_lock();
-		tasks_release();
-		hook_unlock();
-	}
+	leave();
 	restore_error(error);
 }
 
-static void take_settings(const struct hook_header *header)
+/* Returns whether it has begun them. */
+static bool try_to_begin_tasks(bool may_have_older_tasks)
 {
-	hook.settings = header->settings;
-	hook.clock_offset_ns = 0;
+	hook_lock();
 
-	__s64 offset_ns = (__s64)(hook.settings.tracer_time_ns - monotonic_ticks());
+	bool has_begun = tasks_lack_memory() && tasks_begin(may_have_older_tasks);
 
-	if (offset_ns > (__s64)SAME_CLOCK_MARGIN_NS || offset_ns < -(__s64)SAME_CLOCK_MARGIN_NS)
-		hook.clock_offset_ns = offset_ns;
+	hook_unlock();
+	if (tasks_lack_memory() && tracer_is_attached())
+		tracer_report_flag(&hook.status.misses_tasks);
+	return has_begun;
 }
 
-static void begin(PyObject *calibration_loop, PyObject *empty_function)
+/* An earlier tracer may have been killed while the program made no call. */
+static bool clear_last_session(void)
 {
-	if (hook.is_finalizing) {
-		if (hook.process->area)
-			hook.process->area->header.misses_interpreter = true;
-		return;
-	}
 	session_end();
-	if (!pitviper_signal_semaphore || !tracer_open_area())
-		return;
+	hook_lock();
 
-	struct hook_header *header = &hook.process->area->header;
+	bool is_clear = visits_release_memory();
 
-	*header = (struct hook_header){ .asked_cnt = header->asked_cnt,
-					.answered_cnt = header->asked_cnt };
-	hook.session_cnt++;
-	hook.process->awaits_welcome = false;
-	if (!functions_begin_session() || !event_source()->claim())
+	if (is_clear)
+		tasks_drop();
+	hook_unlock();
+	return is_clear;
+}
+
+/* Asks before the program's first call is traced, so that a refusal leaves no half of a trace. */
+static bool get_first_blocks(void)
+{
+	hook_lock();
+	memory_reach(BLOCK_BUFFERS, 0);
+	hook_unlock();
+	try_to_begin_tasks(PyDict_GetItemString(PySys_GetObject("modules"), "asyncio"));
+	return !process.is_dismissed;
+}
+
+static void begin(bool starts_paused, PyObject *calibration_loop, PyObject *empty_function)
+{
+	VISIT;
+
+	tracer_report_phase(functions_begin_session() ? event_source()->claim() : HOOK_NO_MEMORY);
+	if (hook.status.phase != HOOK_STARTING)
 		return;
-	if (tracer_ask(ASK_TO_START) != ANSWER_YES) {
+	if (!get_first_blocks()) {
 		event_source()->release();
+		leave();
 		return;
 	}
-	take_settings(header);
 	regions_forget();
-	if (hook.settings.follows_tasks) {
-		bool has_asyncio = PyDict_GetItemString(PySys_GetObject("modules"), "asyncio");
-
-		hook_lock();
-		tasks_begin(has_asyncio);
-		hook_unlock();
-	}
 	session_renew_epoch();
 	hook.watches_switches = PyDict_GetItemString(PySys_GetObject("modules"), "greenlet");
 	hook.is_paused = false;
-	if (hook.settings.starts_paused)
+	if (starts_paused)
 		session_mark_paused(true);
-	header->call_cost = hook.call_cost = calibrate(calibration_loop, empty_function);
+	hook.status.call_cost = calibrate(calibration_loop, empty_function);
 	collections_watch();
 	hook.is_active = true;
 	arm_as_needed();
+	if (hook.status.phase == HOOK_STARTING)
+		tracer_report_phase(HOOK_RUNNING);
 	stack_send_own();
 }
 
 /* A signal handler can run in the calibration, or in an audit hook. The script tells which. */
-void session_begin(PyObject *calibration_loop, PyObject *empty_function)
+void session_begin(__u64 session_id, unsigned options, PyObject *calibration_loop,
+		   PyObject *empty_function)
 {
 	struct saved_error error = { 0 };
 
+	if (hook.is_finalizing) {
+		tracer_report_flag(&hook.status.misses_interpreter);
+		return;
+	}
+	if (!clear_last_session()) {
+		tracer_signal(SIGNAL_STATUS, &(struct hook_status){ .session_id = session_id,
+								    .phase = HOOK_STILL_LEAVING });
+		return;
+	}
+	if (!pitviper_signal_semaphore)
+		return;
+	hook.status = (struct hook_status){ session_id };
+	hook.settings =
+		(struct hook_settings){ options & HOOK_USES_TICKS, options & HOOK_TRACES_BUILTINS,
+					options & HOOK_FOLLOWS_TASKS };
+	hook.clock_offset_ns = 0;
+	hook.session_cnt++;
+	process.is_dismissed = process.is_in_fork = false;
+	process.waited_ns = 0;
 	error_to_pass_on = &error;
-	begin(calibration_loop, empty_function);
+	begin(options & HOOK_STARTS_PAUSED, calibration_loop, empty_function);
 	error_to_pass_on = NULL;
 	restore_error(error);
 }
@@ -178,25 +201,24 @@ void session_drop_error(void)
 	PyErr_Clear();
 }
 
-static bool is_alive(bool may_put_off_waiting)
+bool session_is_alive(void)
 {
-	const struct process_state *process = hook.process;
-
-	if (read_once(hook.is_active) &&
-	    !(tracer_is_attached() && (process->epoch || fork_follow()) &&
-	      (!process->awaits_welcome || fork_await_welcome(may_put_off_waiting))))
+	if (!read_once(hook.is_active))
+		return false;
+	if (tracer_is_attached() && !process.epoch)
+		fork_follow();
+	if (process.is_in_fork)
+		fork_check_return();
+	if (!process.is_in_fork && tasks_lack_memory() && try_to_begin_tasks(true))
+		session_renew_epoch();
+	if (!tracer_is_attached())
 		session_end();
 	return read_once(hook.is_active);
 }
 
-bool session_is_alive(void)
-{
-	return is_alive(false);
-}
-
 bool session_wants_events(void)
 {
-	if (!is_alive(true))
+	if (!read_once(hook.is_active) || read_once(process.is_dismissed))
 		return false;
 	if (!read_once(hook.is_paused))
 		return true;

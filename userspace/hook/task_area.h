@@ -13,6 +13,7 @@
 #define TASK_PLACE_BIT (1ULL << 63)
 #define TASK_OWNER_BIT (1ULL << 62) /* with the first tally of the thread that sends it */
 
+#define TASK_FIRST_CNT 1024
 #define TASK_MAX_PLACES (1U << 17)
 #define TASK_MAX_TALLIES (1U << 17)
 #define TASK_MAX_RECORDS (1U << 17)
@@ -80,6 +81,7 @@ struct task_record {
 	__u32 spawn;
 
 	/* Only for the hook. */
+	__u32 index;
 	__u32 next; /* in its bucket, or among the free ones */
 	const void *key;
 	const void *task;      /* NULL for work */
@@ -109,10 +111,11 @@ struct task_area {
 	/* From the recorder: the trace has ended, and the figures must stay as they are. */
 	__u8 is_stopped;
 
-	struct task_place places[TASK_MAX_PLACES] __attribute__((aligned(4096)));
-	struct task_tally tallies[TASK_MAX_TALLIES];
-	struct task_record records[TASK_MAX_RECORDS];
-	struct task_spawn spawns[TASK_MAX_SPAWNS];
+	/* The arrays' first segments: see blocks.h. */
+	struct task_place places[TASK_FIRST_CNT];
+	struct task_tally tallies[TASK_FIRST_CNT];
+	struct task_record records[TASK_FIRST_CNT];
+	struct task_spawn spawns[TASK_FIRST_CNT];
 
 	struct task_buckets {
 		__u32 places[TASK_MAX_PLACES / 4];

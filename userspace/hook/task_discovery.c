@@ -10,9 +10,8 @@ bool tasks_lock(const struct hook_thread *thread)
 {
 	hook_lock();
 	/* The calibration's stand-in is in no session. */
-	if (thread->tasks.record_era == following.record_era && thread->session_number &&
-	    hook.is_active && !hook.is_paused && hook.process->area &&
-	    !read_once(task_area()->is_stopped))
+	if (thread->tasks.record_era == following.record_era && thread->seat_era &&
+	    hook.is_active && !hook.is_paused && task_area() && !read_once(task_area()->is_stopped))
 		return true;
 	hook_unlock();
 	return false;
@@ -201,8 +200,8 @@ static void take_older_task(void *context, const struct task_facts *facts)
 
 PyObject *discovery_current_task(struct hook_thread *thread)
 {
-	/* Until fork() has returned, a child still seems to run its parent's loop. */
-	PyObject *loop = hook.process->awaits_welcome ? NULL : asyncio_running_loop();
+	/* A child has no area until fork() has returned, and so never takes its parent's loop. */
+	PyObject *loop = task_area() ? asyncio_running_loop() : NULL;
 
 	if (!loop)
 		return NULL;
@@ -230,6 +229,6 @@ void discovery_begin_era(struct hook_thread *thread)
 	hook_unlock();
 	if (hook.tasks.thread_tasks != PY_ABSENT)
 		discovery_take_linked_tasks(thread, true);
-	if (following.may_have_older_tasks && thread->session_number && asyncio_find())
+	if (following.may_have_older_tasks && thread->seat_era && asyncio_find())
 		discovery_current_task(thread);
 }

@@ -6,7 +6,7 @@ static __u32 free_record, free_spawn;
 
 static struct task_spawn *spawn_at(__u32 index)
 {
-	return &task_area()->spawns[index];
+	return task_item(BLOCK_SPAWNS, index);
 }
 
 static __u32 *bucket_of(const void *key)
@@ -44,17 +44,15 @@ struct task_record *record_add(const void *key)
 {
 	struct task_area *area = task_area();
 	__u32 index = free_record ?: area->record_cnt, *bucket = bucket_of(key);
+	struct task_record *record = task_new_item(BLOCK_RECORDS, index);
 
-	if (!index || index >= TASK_MAX_RECORDS) {
-		area->refused_cnt++;
+	if (!record)
 		return NULL;
-	}
-
-	struct task_record *record = record_at(index);
-
 	if (free_record)
 		free_record = record->next;
-	*record = (struct task_record){ .next = *bucket, .key = key, .creator = UNKNOWN_PLACE };
+	*record = (struct task_record){
+		.index = index, .next = *bucket, .key = key, .creator = UNKNOWN_PLACE
+	};
 	*bucket = index;
 	if (index == area->record_cnt)
 		__atomic_store_n(&area->record_cnt, index + 1, __ATOMIC_RELEASE);
@@ -82,7 +80,7 @@ void record_remove(struct task_record *record)
 	write_once(record->state, TASK_NEW);
 	release_spawn(record->spawn);
 	record->next = free_record;
-	free_record = index_of_record(record);
+	free_record = record->index;
 }
 
 /* Calls aren't watched as they return: a later one at the same depth lacks the mark. */
@@ -103,10 +101,8 @@ static __u32 open_spawn(struct hook_thread *thread, struct open_call *call, __u3
 	struct task_area *area = task_area();
 	__u32 index = free_spawn ?: area->spawn_cnt;
 
-	if (!index || index >= TASK_MAX_SPAWNS) {
-		area->refused_cnt++;
+	if (!task_new_item(BLOCK_SPAWNS, index))
 		return outer;
-	}
 	if (free_spawn)
 		free_spawn = spawn_at(index)->next;
 	else

@@ -5,12 +5,7 @@
 
 static inline struct task_record *record_at(__u32 index)
 {
-	return index ? &task_area()->records[index] : NULL;
-}
-
-static inline __u32 index_of_record(const struct task_record *record)
-{
-	return record - task_area()->records;
+	return index ? task_item(BLOCK_RECORDS, index) : NULL;
 }
 
 void records_begin(void);

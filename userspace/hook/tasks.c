@@ -8,33 +8,30 @@
 #include "hook/stack.h"
 #include "hook/task_discovery.h"
 
-#include <sys/mman.h>
-
 #define CODE_IS_COROUTINE 0x80
 #define CODE_IS_ASYNC_GENERATOR 0x200
 /* From 3.11: from a SEND to the end of the YIELD_VALUE after it. */
 #define DELEGATION_MAX_BYTES 6
 
-/* A recorder that has stopped the trace has yet to read it, and frees it itself. */
-void tasks_release(void)
+void tasks_drop(void)
 {
-	if (!read_once(task_area()->is_stopped))
-		madvise(task_area(), sizeof(struct task_area), MADV_REMOVE);
+	following = (struct following){ following.area_cnt + 1, following.record_era + 1 };
 }
 
-void tasks_begin(bool may_have_older_tasks)
+bool tasks_begin(bool may_have_older_tasks)
 {
-	if (madvise(task_area(), sizeof(struct task_area), MADV_REMOVE))
-		memset(task_area(), 0, sizeof(struct task_area));
+	if (!memory_reach(BLOCK_TASK_AREA, 0))
+		return false;
 	places_begin();
 	records_begin();
 	following = (struct following){ following.area_cnt + 1, following.record_era + 1,
 					read_ticks(), may_have_older_tasks };
+	return true;
 }
 
 void tasks_forget(void)
 {
-	if (!read_once(task_area()->is_stopped))
+	if (task_area() && !read_once(task_area()->is_stopped))
 		records_end_all();
 	following = (struct following){ following.area_cnt, following.record_era + 1, read_ticks(),
 					true };
@@ -57,7 +54,7 @@ static __u32 enter(struct hook_thread *thread, struct task_record *record, const
 	record->is_entered = true;
 	record->entry_event_cnt = thread->buffer->head.written_cnt;
 	record->entry_batch_ticks = thread->batch_ticks;
-	set_running(&thread->tasks, index_of_record(record));
+	set_running(&thread->tasks, record->index);
 	return record->place;
 }
 
@@ -272,7 +269,7 @@ static __u32 enter_work(struct hook_thread *thread, const void *frame)
 /* A thread may have waited for the lock while another paused. It must then resend its stack. */
 static bool is_up_to_date(const struct hook_thread *thread)
 {
-	return thread->stack_epoch == read_once(hook.process->epoch);
+	return thread->stack_epoch == read_once(process.epoch);
 }
 
 bool tasks_before_call(struct hook_thread *thread, const void *frame, const PyObject *code,
@@ -335,7 +332,7 @@ static void follow_yield(struct hook_thread *thread, const void *frame, const Py
 /* By the rule that the recorder has for functions, or a call would outlast the tasks it started. */
 static void take_out_overhead(const struct hook_thread *thread, struct task_record *record)
 {
-	const struct hook_call_cost *cost = &hook.call_cost;
+	const struct hook_call_cost *cost = &hook.status.call_cost;
 	__u64 call_ticks = cost->inner_ticks + cost->outer_ticks;
 	__u64 step_ticks = excess_u64(read_ticks(), record->since_ticks);
 	__u64 batch_ticks = min_u64(thread->batch_ticks - record->entry_batch_ticks, step_ticks);

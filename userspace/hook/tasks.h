@@ -3,11 +3,12 @@
 
 #include "hook/thread.h"
 
-/* For a session, or a forked child's area. These three are called under the lock. */
-void tasks_begin(bool may_have_older_tasks);
+/* These three are called under the lock. The first returns false while there is no memory. */
+bool tasks_begin(bool may_have_older_tasks);
+/* The task area has gone, with its session or at a fork. */
+void tasks_drop(void);
 /* As a pause begins or ends. What tasks do meanwhile goes unseen, so they are found anew. */
 void tasks_forget(void);
-void tasks_release(void);
 
 /* With its caller on top of the thread's stack. Returns false if a pause has begun meanwhile. */
 bool tasks_before_call(struct hook_thread *thread, const void *frame, const PyObject *code,

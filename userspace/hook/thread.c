@@ -1,3 +1,10 @@
+/*
+ * Gives each thread a buffer for its events.
+ *
+ * A buffer belongs in a shared block, where the recorder finds the last events even of a process
+ * that was killed. But a thread never waits long for one. Until it has one it uses the heap, which
+ * BPF reads just as well, and sends its first events one by one, in case those are its last.
+ */
 #include "hook/thread.h"
 
 #include <pthread.h>
@@ -5,19 +12,25 @@
 
 #define FIRST_STACK_CAPACITY 64
 #define NO_EPOCH (~0ULL)
+/* About 2 ms of probes, and enough for the at-fork callbacks and a brief child. */
+#define EARLY_FLUSH_CNT 1000
+
+/* A seat has the buffer of its own number in the blocks, once that is mapped. */
+struct seat {
+	const struct hook_thread *owner;
+	struct event_buffer *own_buffer;
+};
 
 __thread struct hook_thread *this_thread;
 
 static pthread_key_t exit_key;
-
-static bool has_buffer(const struct hook_thread *thread)
-{
-	return hook.process->area && thread->area_number == hook.area_cnt;
-}
+static struct seat seats[HOOK_MAX_THREADS];
+static __u32 used_seat_cnt;
+static __u64 seat_era = 1;
 
 static bool is_in_session(const struct hook_thread *thread)
 {
-	return hook.is_active && has_buffer(thread) && thread->session_number == hook.session_cnt;
+	return hook.is_active && process.epoch && thread->seat_era == seat_era && thread->buffer;
 }
 
 struct hook_thread *thread_if_begun(void)
@@ -25,20 +38,41 @@ struct hook_thread *thread_if_begun(void)
 	return this_thread && is_in_session(this_thread) && !hook.is_paused ? this_thread : NULL;
 }
 
+static void set_early_flushes(struct hook_thread *thread, __u32 count)
+{
+	__atomic_add_fetch(&process.chore_cnt, !!count - !!thread->early_flush_cnt,
+			   __ATOMIC_RELAXED);
+	thread->early_flush_cnt = count;
+}
+
+void thread_flush_early(void)
+{
+	struct hook_thread *thread = this_thread;
+
+	if (!thread || !thread->early_flush_cnt || !is_in_session(thread))
+		return;
+	set_early_flushes(thread, thread->early_flush_cnt - 1);
+	tracer_signal(thread->early_flush_cnt ? SIGNAL_FLUSH : SIGNAL_BATCH, NULL);
+}
+
+/* It runs without the GIL and is no visit, so it must keep away from the buffer. */
 static void on_thread_exit(void *value)
 {
 	struct hook_thread *thread = value;
+	const struct hook_thread *owner = thread;
 
 	this_thread = NULL;
 	if (is_in_session(thread)) {
 		/* Its functions have returned, and the hook wasn't told. */
-		if (thread->buffer->head.watched_addr && thread->top != thread->bottom &&
-		    thread->epoch == hook.process->epoch)
-			hook.process->area->header.is_displaced = true;
+		if (thread->is_watched && !hook.is_finalizing && thread->top != thread->bottom &&
+		    thread->epoch == process.epoch)
+			tracer_report_flag(&hook.status.is_displaced);
 		tracer_signal(SIGNAL_THREAD_END, NULL);
 	}
-	if (has_buffer(thread))
-		__atomic_store_n(&thread->buffer->is_taken, false, __ATOMIC_RELEASE);
+	if (__atomic_compare_exchange_n(&seats[thread->seat].owner, &owner, NULL, false,
+					__ATOMIC_RELEASE, __ATOMIC_RELAXED) &&
+	    is_in_session(thread))
+		set_early_flushes(thread, 0);
 	thread_free(thread);
 }
 
@@ -69,36 +103,98 @@ void thread_free(struct hook_thread *thread)
 	free(thread);
 }
 
-static bool take_buffer(struct hook_thread *thread)
+void threads_drop_buffers(void)
 {
-	struct hook_area *area = hook.process->area;
+	for (; used_seat_cnt; used_seat_cnt--) {
+		struct seat *seat = &seats[used_seat_cnt - 1];
 
-	for (size_t i = 0; i < HOOK_MAX_THREADS; i++) {
-		if (!read_once(area->buffers[i].is_taken) &&
-		    !__atomic_exchange_n(&area->buffers[i].is_taken, true, __ATOMIC_ACQUIRE)) {
-			thread->buffer = &area->buffers[i];
-			thread->area_number = hook.area_cnt;
-			thread->session_number = 0;
+		free(seat->own_buffer);
+		seat->own_buffer = NULL;
+		write_once(seat->owner, NULL);
+	}
+	seat_era++;
+}
+
+static bool take_seat(struct hook_thread *thread)
+{
+	for (__u32 i = 0; i < HOOK_MAX_THREADS; i++) {
+		if (!__atomic_load_n(&seats[i].owner, __ATOMIC_ACQUIRE)) {
+			seats[i].owner = thread;
+			thread->seat = i;
+			used_seat_cnt = max_u64(used_seat_cnt, i + 1);
 			return true;
 		}
 	}
 	return false;
 }
 
-/* Returns whether the thread's calls reach the hook, which a collection's callback doesn't show. */
-static bool watch_state(struct event_buffer_head *head)
+static void use_buffer(struct hook_thread *thread, struct event_buffer *buffer)
 {
-	const PyThreadState *state = PyThreadState_Get();
+	struct seat *seat = &seats[thread->seat];
 
-	head->state_addr = (__u64)state;
-	if (hook.has_monitoring)
-		return true;
-	if (field(state, hook.objects.thread_profile_function) != (void *)on_profile_event)
-		return false;
+	/* Tasks count their steps' calls by it. */
+	if (thread->buffer)
+		buffer->head = thread->buffer->head;
+	buffer->head.state_addr = (__u64)PyThreadState_Get();
+	thread->buffer = buffer;
+	thread->has_own_buffer = buffer == seat->own_buffer;
+	tracer_signal(SIGNAL_USE_BUFFER, buffer);
+	set_early_flushes(thread, thread->has_own_buffer ? EARLY_FLUSH_CNT : 0);
+	if (!thread->has_own_buffer) {
+		free(seat->own_buffer);
+		seat->own_buffer = NULL;
+	}
+}
+
+static void give_first_buffer(struct hook_thread *thread)
+{
+	thread->buffer = NULL;
+	thread->has_own_buffer = false;
+	thread->early_flush_cnt = 0;
+	thread->stack_epoch = NO_EPOCH;
+	thread->seat_era = seat_era;
+
+	bool has_seat = take_seat(thread);
+	struct seat *seat = &seats[thread->seat];
+	struct event_buffer *buffer = has_seat ? memory_reach(BLOCK_BUFFERS, thread->seat) : NULL;
+
+	if (process.is_dismissed)
+		return;
+	if (has_seat && !buffer)
+		buffer = seat->own_buffer = seat->own_buffer ?: calloc(1, sizeof(*buffer));
+	if (buffer)
+		use_buffer(thread, buffer);
+	else
+		tracer_signal(SIGNAL_THREAD_REFUSED, NULL);
+}
+
+static void renew_buffer(struct hook_thread *thread)
+{
+	struct event_buffer *shared;
+
+	hook_lock();
+	if (thread->seat_era != seat_era)
+		give_first_buffer(thread);
+	else if ((shared = memory_reach(BLOCK_BUFFERS, thread->seat)))
+		use_buffer(thread, shared);
+	hook_unlock();
+}
+
+/* A collection's callback comes without a profile function too, and then starts no stream. */
+static bool reports_calls(const PyThreadState *state)
+{
+	return hook.has_monitoring ||
+	       field(state, hook.objects.thread_profile_function) == (void *)on_profile_event;
+}
+
+static void watch_state(struct hook_thread *thread, const PyThreadState *state)
+{
+	struct event_buffer_head *head = &thread->buffer->head;
+
+	thread->is_watched = !hook.has_monitoring && !hook.is_finalizing;
 	head->watched_value = (__u64)on_profile_event;
 	head->watched_addr =
-		hook.is_finalizing ? 0 : (__u64)state + hook.objects.thread_profile_function;
-	return true;
+		thread->is_watched ? (__u64)state + hook.objects.thread_profile_function : 0;
 }
 
 static struct hook_thread *find_or_make_thread(void)
@@ -109,38 +205,30 @@ static struct hook_thread *find_or_make_thread(void)
 		this_thread = thread;
 		pthread_setspecific(exit_key, thread);
 	}
-	if (!thread || has_buffer(thread))
-		return thread;
-	/* Once for each session, as the search is long. */
-	if (thread->session_number == hook.session_cnt && !thread->buffer)
-		return NULL;
-	if (take_buffer(thread))
-		return thread;
-	thread->buffer = NULL;
-	thread->session_number = hook.session_cnt;
-	__atomic_add_fetch(&hook.process->area->header.refused_thread_cnt, 1, __ATOMIC_RELAXED);
-	return NULL;
+	if (thread && (thread->seat_era != seat_era || thread->has_own_buffer))
+		renew_buffer(thread);
+	return thread && thread->buffer ? thread : NULL;
 }
 
 struct hook_thread *thread_prepare(void)
 {
-	/* Read first: a pause that comes after the check must leave this thread out of date. */
-	__u64 epoch = __atomic_load_n(&hook.process->epoch, __ATOMIC_ACQUIRE);
-	struct hook_thread *thread = session_wants_events() ? find_or_make_thread() : NULL;
-
-	if (!thread || !watch_state(&thread->buffer->head))
+	if (!session_is_alive())
 		return NULL;
-	if (!epoch)
-		epoch = hook.process->epoch;
-	/* A forked child comes by here for each event, until it has waited for the recorder. */
-	thread->epoch = hook.process->awaits_welcome ? NO_EPOCH : epoch;
+
+	/* Read first: a pause that comes after the check must leave this thread out of date. */
+	__u64 epoch = __atomic_load_n(&process.epoch, __ATOMIC_ACQUIRE);
+	const PyThreadState *state = PyThreadState_Get();
+	struct hook_thread *thread =
+		session_wants_events() && reports_calls(state) ? find_or_make_thread() : NULL;
+
+	if (!thread)
+		return NULL;
+	watch_state(thread, state);
+	/* A forked child comes by here for each event, to see whether fork() has returned. */
+	thread->epoch = process.is_in_fork ? NO_EPOCH : epoch;
 	if (thread->stack_epoch == epoch && !thread->buffer->wants_reset)
 		return thread;
 	thread->stack_epoch = epoch;
-	if (thread->session_number != hook.session_cnt) {
-		thread->session_number = hook.session_cnt;
-		tracer_signal(SIGNAL_THREAD_START, thread->buffer);
-	}
 	thread->buffer->wants_reset = false;
 	thread->top = thread->bottom;
 	emit(thread, EVENT_RESET, 0);
@@ -150,37 +238,40 @@ struct hook_thread *thread_prepare(void)
 void thread_send_batch(struct hook_thread *thread)
 {
 	/* The calibration has a buffer of its own, which nobody reads. */
-	if (!thread->session_number)
+	if (!thread->seat_era)
 		return;
 
+	const struct hook_call_cost *cost = &hook.status.call_cost;
 	__u64 start_ticks = read_ticks();
 	/* Any longer, and the thread has lost its CPU meanwhile. */
-	__u64 most_ticks =
-		EVENT_BATCH_CNT * (hook.call_cost.inner_ticks + hook.call_cost.outer_ticks);
+	__u64 most_ticks = EVENT_BATCH_CNT * (cost->inner_ticks + cost->outer_ticks);
 
 	tracer_signal(SIGNAL_BATCH, NULL);
 	collections_check();
 	thread->batch_ticks += min_u64(excess_u64(read_ticks(), start_ticks), most_ticks);
-	if (read_once(thread->buffer->wants_reset) || !tracer_is_attached())
+	if (read_once(thread->buffer->wants_reset) || !tracer_is_attached() ||
+	    ((thread->has_own_buffer || tasks_lack_memory()) && tracer_may_be_asked()))
 		thread->epoch = NO_EPOCH;
 	append_event(thread->buffer, EVENT_OVERHEAD, 0);
 }
 
 void threads_stop_watching(void)
 {
-	struct hook_area *area = hook.process->area;
-	const struct hook_thread *thread = this_thread;
+	struct hook_thread *thread = thread_if_begun();
 
 	hook.is_finalizing = true;
-	if (area)
-		area->header.is_armed = false;
-	if (!area || hook.has_monitoring)
+	if (!hook.is_active)
 		return;
-	if (thread && is_in_session(thread) && !hook.is_paused &&
-	    field(PyThreadState_Get(), hook.objects.thread_profile_function) !=
-		    (void *)on_profile_event)
-		area->header.is_displaced = true;
-	/* Buffers are taken from the front, and one that was never used has no events. */
-	for (size_t i = 0; i < HOOK_MAX_THREADS && area->buffers[i].head.written_cnt; i++)
-		area->buffers[i].head.watched_addr = 0;
+	hook.status.is_armed = false;
+	hook.status.is_displaced |= thread && !reports_calls(PyThreadState_Get());
+	tracer_signal(SIGNAL_STATUS, &hook.status);
+	if (thread && thread->has_own_buffer)
+		set_early_flushes(thread, EARLY_FLUSH_CNT);
+	for (__u32 i = 0; !hook.has_monitoring && i < used_seat_cnt; i++) {
+		struct event_buffer *buffer =
+			seats[i].own_buffer ?: block_item(&process.blocks, BLOCK_BUFFERS, i);
+
+		if (buffer)
+			buffer->head.watched_addr = 0;
+	}
 }

@@ -57,9 +57,12 @@ struct hook_thread {
 	struct open_call *last_room;
 	struct open_call *bottom;
 	__u64 stack_epoch; /* in which it last sent its whole stack */
-	__u64 area_number;
-	__u64 session_number;
-	__u64 batch_ticks; /* spent on sending batches */
+	__u64 seat_era;	   /* in which it got its seat, or was refused one; 0 for the calibration */
+	__u32 seat;
+	__u32 early_flush_cnt; /* so many more of its events are sent one by one */
+	bool has_own_buffer;   /* from the heap, and not in a block */
+	bool is_watched;       /* BPF checks that it keeps the hook as its profile function */
+	__u64 batch_ticks;     /* spent on sending batches */
 	struct thread_tasks tasks;
 };
 
@@ -72,6 +75,10 @@ struct hook_thread *thread_prepare(void);
 /* This thread, if it has a stream that takes events. It starts nothing. */
 struct hook_thread *thread_if_begun(void);
 void thread_send_batch(struct hook_thread *thread);
+/* As a thread leaves the hook, while process.chore_cnt is above 0. */
+void thread_flush_early(void);
+/* Under the lock, when no thread can be using one: after a session, or in a forked child. */
+void threads_drop_buffers(void);
 /* For the end of the interpreter, which takes the profile function from every thread. */
 void threads_stop_watching(void);
 
@@ -80,7 +87,7 @@ HOT_PATH struct hook_thread *ready_thread(void)
 {
 	struct hook_thread *thread = this_thread;
 
-	if (likely(thread && thread->epoch == hook.process->epoch && pitviper_signal_semaphore))
+	if (likely(thread && thread->epoch == process.epoch && pitviper_signal_semaphore))
 		return thread;
 	return thread_prepare();
 }

@@ -1,22 +1,26 @@
-/* The hook's end of the link to the tracer: the shared area, and the probe that signals it. */
+/*
+ * The hook's end of the link to the tracer: the probe, and the wait for an answer.
+ *
+ * The tracer may be stopped, or starved of CPU or memory, so no wait for it is long. Until it has
+ * answered, nothing is known of this thread's seccomp filter, so the hook spins and doesn't sleep.
+ */
 #include "hook/hook.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <linux/futex.h>
-#include <sched.h>
-#include <sys/mman.h>
-#include <sys/syscall.h>
 #include <time.h>
-#include <unistd.h>
 
 #define _SDT_HAS_SEMAPHORES 1 /* NOLINT(bugprone-reserved-identifier) */
 #include <sys/sdt.h>
 
-/* A tracer that is stopped, or doesn't follow this process, must not hold it up for good. */
-#define START_PATIENCE_NS (5 * NS_PER_S)
-#define REQUEST_PATIENCE_NS (60 * NS_PER_S)
-#define TRACER_CHECK_INTERVAL_NS (50 * NS_PER_MS)
+/* For all the questions about memory that come with no longer rest between them. */
+#define ALLOWANCE_NS (25 * NS_PER_MS)
+#define REST_NS (100 * NS_PER_MS)
+/* In a longer step of a spin the thread had lost its CPU, which is not the tracer's doing. */
+#define LONGEST_SPIN_STEP_NS (500 * NS_PER_US)
+#define REQUEST_SILENCE_NS (45 * NS_PER_MS)
+#define REQUEST_POLL_NS (200 * NS_PER_US)
+/* A clock that differs by more than this is in another time namespace. */
+#define SAME_CLOCK_MARGIN_NS ((__s64)NS_PER_S)
 
 __attribute__((section(".probes"))) volatile unsigned short pitviper_signal_semaphore;
 
@@ -26,12 +30,27 @@ __attribute__((noinline)) void tracer_signal(enum hook_signal signal, const void
 	STAP_PROBE2(pitviper, signal, (int)signal, addr);
 }
 
+void tracer_report_phase(enum hook_phase phase)
+{
+	hook.status.phase = phase;
+	tracer_signal(SIGNAL_STATUS, &hook.status);
+}
+
+void tracer_report_flag(__u8 *flag)
+{
+	if (*flag)
+		return;
+	*flag = true;
+	tracer_signal(SIGNAL_STATUS, &hook.status);
+}
+
 /* A sibling that shares this library may have its own tracer, so that one also says goodbye. */
 bool tracer_is_attached(void)
 {
-	const struct hook_area *area = hook.process->area;
+	const struct block *first = read_once(process.blocks.of[BLOCK_BUFFERS][0]);
 
-	return pitviper_signal_semaphore && !(area && read_once(area->header.is_abandoned));
+	return pitviper_signal_semaphore && !read_once(process.is_dismissed) &&
+	       !(first && read_once(first->is_abandoned));
 }
 
 static __u64 clock_ns(void)
@@ -47,74 +66,92 @@ __u64 monotonic_ticks(void)
 	return clock_ns() + hook.clock_offset_ns;
 }
 
-/* It is never unmapped, since a thread may still be writing to it. Later sessions reuse it. */
-bool tracer_open_area(void)
+static void put_question(struct hook_exchange *exchange, enum question_kind kind, __u64 size,
+			 const void *addr)
 {
-	if (hook.process->area)
-		return true;
-
-	int fd = (int)syscall(SYS_memfd_create, HOOK_AREA_NAME, MFD_CLOEXEC | MFD_ALLOW_SEALING);
-	struct hook_area *area = MAP_FAILED;
-
-	if (fd < 0)
-		return false;
-	if (!ftruncate(fd, sizeof(*area)) && !fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK))
-		area = mmap(NULL, sizeof(*area), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
-	close(fd);
-	if (area == MAP_FAILED)
-		return false;
-	madvise(area, sizeof(*area), MADV_DONTFORK);
-	madvise(area, sizeof(*area), MADV_DONTDUMP);
-	hook.area_cnt++;
-	hook.process->area = area;
-	return true;
+	exchange->question =
+		(struct hook_question){ hook.status.session_id, exchange->question.serial + 1, kind,
+					size, (__u64)addr };
+	tracer_signal(SIGNAL_ASK, exchange);
 }
 
-void tracer_tell(enum hook_question question)
+static bool is_answered(const struct hook_exchange *exchange)
 {
-	struct hook_header *header = &hook.process->area->header;
-
-	header->question = question;
-	__atomic_add_fetch(&header->asked_cnt, 1, __ATOMIC_SEQ_CST);
-	tracer_signal(SIGNAL_ASK, hook.process->area);
+	return __atomic_load_n(&exchange->answered_serial, __ATOMIC_ACQUIRE) ==
+	       exchange->question.serial;
 }
 
-enum hook_answer tracer_await_answer(__u64 patience_ns)
+bool tracer_may_be_asked(void)
 {
-	struct hook_header *header = &hook.process->area->header;
-	const struct timespec interval = { 0, TRACER_CHECK_INTERVAL_NS };
-	__u64 deadline_ns = clock_ns() + patience_ns;
-	__u32 answered_cnt;
+	if (!is_answered(&process.exchange) &&
+	    process.exchange.question.session_id == hook.status.session_id)
+		return false;
+	return process.waited_ns < ALLOWANCE_NS || clock_ns() - process.last_wait_end_ns > REST_NS;
+}
+
+static void set_clock(__u64 tracer_time_ns, __u64 asked_ns, __u64 now_ns)
+{
+	__s64 offset_ns = (__s64)(tracer_time_ns - now_ns);
+
+	if (!hook.clock_offset_ns && now_ns - asked_ns < SAME_CLOCK_MARGIN_NS &&
+	    (offset_ns > SAME_CLOCK_MARGIN_NS || offset_ns < -SAME_CLOCK_MARGIN_NS))
+		hook.clock_offset_ns = offset_ns;
+}
+
+enum answer_kind tracer_ask(enum question_kind kind, __u64 size, const void *addr)
+{
+	struct hook_exchange *exchange = &process.exchange;
+	__u64 asked_ns = clock_ns(), now_ns = asked_ns;
+
+	if (now_ns - process.last_wait_end_ns > REST_NS)
+		process.waited_ns = 0;
+
+	__u64 deadline_ns = now_ns + excess_u64(ALLOWANCE_NS, process.waited_ns);
+
+	put_question(exchange, kind, size, addr);
+	while (!is_answered(exchange) && now_ns < deadline_ns && pitviper_signal_semaphore) {
+		__u64 before_ns = now_ns;
+
+		now_ns = clock_ns();
+		process.waited_ns += min_u64(now_ns - before_ns, LONGEST_SPIN_STEP_NS);
+	}
+
+	enum answer_kind answer = is_answered(exchange) ? exchange->answer.kind : ANSWER_NONE;
+
+	process.last_wait_end_ns = clock_ns();
+	if (answer == ANSWER_NONE || answer == ANSWER_NOT_FOLLOWED)
+		process.waited_ns = ALLOWANCE_NS;
+	else
+		set_clock(exchange->answer.tracer_time_ns, asked_ns, process.last_wait_end_ns);
+	return answer;
+}
+
+enum answer_kind tracer_request(struct hook_exchange *exchange, enum question_kind kind, __u64 size)
+{
+	__u64 heard_ns = clock_ns(), tracer_time_ns = 0;
 	int error = errno;
 
-	while ((answered_cnt = __atomic_load_n(&header->answered_cnt, __ATOMIC_ACQUIRE)) !=
-		       header->asked_cnt &&
-	       tracer_is_attached() && clock_ns() < deadline_ns)
-		syscall(SYS_futex, &header->answered_cnt, FUTEX_WAIT, answered_cnt, &interval);
-	errno = error;
-	return answered_cnt == header->asked_cnt ? header->answer : ANSWER_NONE_YET;
-}
+	exchange->answer = (struct hook_answer){ 0 };
+	put_question(exchange, kind, size, NULL);
+	for (;;) {
+		/* Read first, so that time which this thread loses isn't taken for silence. */
+		__u64 now_ns = clock_ns();
 
-enum hook_answer tracer_ask(enum hook_question question)
-{
-	bool is_request = question == ASK_TO_SAVE || question == ASK_TO_CLEAR;
-
-	tracer_tell(question);
-	return tracer_await_answer(is_request ? REQUEST_PATIENCE_NS : START_PATIENCE_NS);
-}
-
-/* Only free-threaded builds ever wait here, where the holder may be waiting for a stopped world. */
-void hook_lock(void)
-{
-	while (__atomic_exchange_n(&hook.process->lock, true, __ATOMIC_ACQUIRE)) {
-		PyThreadState *state = PyEval_SaveThread();
-
-		sched_yield();
-		PyEval_RestoreThread(state);
+		if (is_answered(exchange))
+			break;
+		if (read_once(exchange->answer.tracer_time_ns) != tracer_time_ns) {
+			tracer_time_ns = read_once(exchange->answer.tracer_time_ns);
+			heard_ns = now_ns;
+		}
+		if (now_ns - heard_ns > REQUEST_SILENCE_NS || !pitviper_signal_semaphore) {
+			exchange->question.serial++;
+			tracer_report_flag(&hook.status.missed_request);
+			break;
+		}
+		if (read_once(exchange->answer.may_sleep))
+			clock_nanosleep(CLOCK_MONOTONIC, 0,
+					&(struct timespec){ 0, REQUEST_POLL_NS }, NULL);
 	}
-}
-
-void hook_unlock(void)
-{
-	__atomic_store_n(&hook.process->lock, false, __ATOMIC_RELEASE);
+	errno = error;
+	return is_answered(exchange) ? exchange->answer.kind : ANSWER_NONE;
 }

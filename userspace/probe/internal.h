@@ -45,6 +45,12 @@ struct probe {
 	VEC(struct hook_attachment) hooks;
 	VEC(struct mapped_memory) mappings;
 	struct leftover_events *leftovers;
+	struct ring_buffer *questions;
+	struct question_taker {
+		void (*take)(void *context, const struct question_record *record);
+		void *context;
+	} question_taker;
+	struct bpf_link *call_exits;
 	int barrier_outer_fd;
 	int barrier_inner_fd;
 };
@@ -68,6 +74,8 @@ bool probe_attach_triggers(struct probe *probe, struct failure *failure);
 bool probe_attach_program(struct probe *probe, const struct bpf_program *program);
 /* It is unmapped when the probe is closed. Returns NULL, with errno set, if it can't be mapped. */
 void *probe_map_memory(struct probe *probe, const struct bpf_map *map);
+/* Runs it over one process's threads, one thread, or with two zeros all. Returns 0 or an errno. */
+int probe_iterate_threads(const struct bpf_program *program, pid_t pid, pid_t tid);
 /* pid is -1 for every process that maps the file. */
 struct bpf_link *probe_attach_usdt(const struct bpf_program *program, pid_t pid, int binary_fd,
 				   const char *provider, const char *name);

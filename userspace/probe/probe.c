@@ -188,6 +188,8 @@ struct probe *probe_open(const struct probe_options *options, struct failure *fa
 void probe_detach(struct probe *probe)
 {
 	probe_detach_sampler(probe);
+	bpf_link__destroy(probe->call_exits);
+	probe->call_exits = NULL;
 	while (probe->links.count)
 		bpf_link__destroy(probe->links.items[--probe->links.count]);
 }
@@ -200,6 +202,7 @@ void probe_close(struct probe *probe)
 	free(probe->links.items);
 	ring_buffer__free(probe->records);
 	ring_buffer__free(probe->wakes);
+	ring_buffer__free(probe->questions);
 	vec_for_each(hook, &probe->hooks)
 		bpf_link__destroy(hook->link);
 	free(probe->hooks.items);
@@ -244,11 +247,9 @@ void probe_free_process_slot(struct probe *probe, uint32_t index)
 	bpf_map_update_elem(bpf_map__fd(probe->bpf->maps.free_processes), NULL, &index, BPF_ANY);
 }
 
-/* Runs an iterator program over the threads of one process, or with 0 of all. Returns 0 or an
- * errno. */
-static int iterate_threads(const struct bpf_program *program, pid_t pid)
+int probe_iterate_threads(const struct bpf_program *program, pid_t pid, pid_t tid)
 {
-	union bpf_iter_link_info scope = { .task.pid = pid };
+	union bpf_iter_link_info scope = { .task = { .tid = tid, .pid = pid } };
 	LIBBPF_OPTS(bpf_iter_attach_opts, options, .link_info = &scope,
 		    .link_info_len = sizeof(scope));
 	struct bpf_link *link = bpf_program__attach_iter(program, &options);
@@ -274,7 +275,7 @@ bool probe_adopt(struct probe *probe, pid_t pid, const struct py_runtime *runtim
 	for (int pass = 0; pass < ADOPT_MAX_PASSES; pass++) {
 		control->adopted_cnt = 0;
 
-		int error = iterate_threads(probe->bpf->progs.adopt, pid);
+		int error = probe_iterate_threads(probe->bpf->progs.adopt, pid, 0);
 
 		if (error)
 			return probe_explain_load_error(error, failure);
@@ -290,7 +291,7 @@ bool probe_adopt(struct probe *probe, pid_t pid, const struct py_runtime *runtim
 
 bool probe_scan(struct probe *probe, struct failure *failure)
 {
-	int error = iterate_threads(probe->bpf->progs.scan, 0);
+	int error = probe_iterate_threads(probe->bpf->progs.scan, 0, 0);
 
 	return !error || probe_explain_load_error(error, failure);
 }
@@ -298,7 +299,7 @@ bool probe_scan(struct probe *probe, struct failure *failure)
 uint64_t probe_cgroups_id_of(struct probe *probe, pid_t pid)
 {
 	probe->shared.control->scanned_cgroups_id = 0;
-	iterate_threads(probe->bpf->progs.scan, pid);
+	probe_iterate_threads(probe->bpf->progs.scan, pid, 0);
 	return probe->shared.control->scanned_cgroups_id;
 }
 

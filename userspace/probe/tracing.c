@@ -9,6 +9,7 @@
 /* One for a probe and one for what interrupts it, on each CPU, and some for preempted probes. */
 #define SCRATCHES_PER_CPU 2
 #define SPARE_SCRATCH_CNT 12
+#define QUESTION_RING_BYTES (256U << 10)
 
 static uint32_t scratch_cnt(void)
 {
@@ -35,6 +36,7 @@ void probe_choose_programs(struct probe *probe)
 		{ bpf->progs.on_traced_switch, purpose != PROBE_SAMPLES },
 		{ bpf->progs.on_traced_sample, purpose != PROBE_SAMPLES },
 		{ bpf->progs.on_hook_signal, purpose == PROBE_TRACES_BY_HOOK },
+		{ bpf->progs.on_call_exit, purpose == PROBE_TRACES_BY_HOOK },
 		{ bpf->progs.replay_leftovers, purpose == PROBE_TRACES_BY_HOOK },
 		{ bpf->progs.on_traced_gc_start, purpose == PROBE_TRACES_BY_USDT },
 		{ bpf->progs.on_traced_gc_done, purpose == PROBE_TRACES_BY_USDT },
@@ -58,6 +60,15 @@ void probe_size_trace_maps(struct probe *probe)
 	bpf_map__set_max_entries(bpf->maps.free_streams, options->slot_capacity);
 	bpf_map__set_max_entries(bpf->maps.timeline, max_u64(options->timeline_capacity, 1));
 	bpf_map__set_max_entries(bpf->maps.trace_scratches, scratch_cnt());
+	bpf_map__set_max_entries(bpf->maps.questions, QUESTION_RING_BYTES);
+}
+
+static int on_question(void *context, void *record, size_t size)
+{
+	const struct question_taker *taker = context;
+
+	taker->take(taker->context, record);
+	return 0;
 }
 
 bool probe_map_trace_memory(struct probe *probe)
@@ -72,7 +83,35 @@ bool probe_map_trace_memory(struct probe *probe)
 	shared->streams = probe_map_memory(probe, bpf->maps.streams);
 	shared->timeline = probe_map_memory(probe, bpf->maps.timeline);
 	probe->leftovers = probe_map_memory(probe, bpf->maps.leftovers);
-	return shared->call_nodes && shared->streams && shared->timeline && probe->leftovers;
+	probe->questions = ring_buffer__new(probe_question_fd(probe), on_question,
+					    &probe->question_taker, NULL);
+	return shared->call_nodes && shared->streams && shared->timeline && probe->leftovers &&
+	       probe->questions;
+}
+
+int probe_question_fd(const struct probe *probe)
+{
+	return bpf_map__fd(probe->bpf->maps.questions);
+}
+
+void probe_read_questions(struct probe *probe,
+			  void (*take)(void *context, const struct question_record *record),
+			  void *context)
+{
+	probe->question_taker = (struct question_taker){ take, context };
+	ring_buffer__consume(probe->questions);
+}
+
+bool probe_watch_call_exits(struct probe *probe, bool is_wanted, struct failure *failure)
+{
+	if (!is_wanted) {
+		bpf_link__destroy(probe->call_exits);
+		probe->call_exits = NULL;
+		return true;
+	}
+	if (!probe->call_exits)
+		probe->call_exits = bpf_program__attach(probe->bpf->progs.on_call_exit);
+	return probe->call_exits || probe_explain_load_error(errno, failure);
 }
 
 bool probe_has_hook(const struct probe *probe, int library_fd)

@@ -7,6 +7,8 @@
 
 /* Less than this is the time that entering always takes. */
 #define LATE_ENTRY_NOTE_NS (30 * NS_PER_MS)
+/* A sandbox may start any number of children, each with the same filter. */
+#define NAMED_DENIALS_MAX 3
 
 static const struct {
 	const char *summary; /* follows a process, or a number of them */
@@ -20,9 +22,11 @@ static const struct {
 			  "try --via usdt. A new program under an attached process gets it only "
 			  "after 0.2 s." },
 	[GAP_NEVER_ENTERED] = { "ran, but never took the hook",
-				"Before 3.14 its main thread must run Python code, and leave "
-				"SIGURG to the pitviper module; an audit hook may also refuse. Try "
-				"a longer -d, or 'pitviper record'." },
+				"Its main thread must run Python code. With 'import pitviper' in "
+				"the application, pitviper can wake that thread from Python's own "
+				"waits. An audit hook, or another handler of SIGURG, keeps the "
+				"hook "
+				"out too. Try a longer -d, or 'pitviper record'." },
 	[GAP_SECOND_INTERPRETER] = { "finalized Python and started it again",
 				     "Only the first run is traced." },
 	[GAP_LATE_START] = { "started while the trace ran, and had a head start",
@@ -37,6 +41,10 @@ static const struct {
 	[GAP_FIRST_THREAD_ENDED] = { "lost the first thread, and with it the probes",
 				     "Later time is given to the last call that was seen. --via "
 				     "hook has no such gap." },
+	[GAP_UNANSWERED] = { "ended before pitviper had answered the hook",
+			     "pitviper was stopped, or short of CPU or memory, and a target "
+			     "doesn't wait for it. Only a thread's last calls are lost, 512 at "
+			     "most." },
 };
 
 void tracer_note_gap(struct recorder *recorder, enum trace_gap gap,
@@ -53,28 +61,50 @@ void tracer_note_gap(struct recorder *recorder, enum trace_gap gap,
 			      gaps[gap].summary, gaps[gap].explanation);
 }
 
-void tracer_refuse(struct recorder *recorder, struct followed_process *process,
-		   const struct failure *reason)
+static void note_refusal(struct recorder *recorder, const struct failure *reason)
 {
 	struct tracer *tracer = recorder->tracer;
 
-	if (process->interpreter && family_member_is_gone(process->interpreter))
-		return;
-	process->trace.is_refused = true;
 	tracer->counts_are_inexact = true;
 	if (!*tracer->refusal.text)
 		tracer->refusal = *reason;
 	recorder_note(recorder, "Not traced: %s", reason->text);
+}
+
+void tracer_refuse(struct recorder *recorder, struct followed_process *process,
+		   const struct failure *reason)
+{
+	if (process->trace.seen_phase == HOOK_ABSENT && process->interpreter &&
+	    family_member_is_gone(process->interpreter))
+		return;
+	process->trace.is_refused = true;
+	note_refusal(recorder, reason);
 	process_detach_function_probes(recorder, process);
 }
 
-static bool has_run(const struct recorder *recorder, const struct followed_process *process)
+void gaps_take_refusals(struct recorder *recorder)
+{
+	struct tracer *tracer = recorder->tracer;
+	struct hook_refusal refusal;
+
+	while (tracer->server && hook_server_take_refusal(tracer->server, &refusal)) {
+		if (tracer->denied_process_cnt++ < NAMED_DENIALS_MAX)
+			note_refusal(recorder, &refusal.reason);
+		vec_for_each(process, &recorder->processes)
+			(*process)->trace.is_refused |=
+				(*process)->trace.image_id == refusal.image_id;
+	}
+}
+
+/* Whether any of its threads but one has run Python code. */
+static bool has_run(const struct recorder *recorder, const struct followed_process *process,
+		    pid_t ignored_tid)
 {
 	table_for_each(const struct thread_by_id, entry, &recorder->threads) {
 		const struct thread_slot *slot = entry->thread->slot;
 
 		if (entry->thread->process == process && slot->ran_python &&
-		    slot->sample_cnt + slot->clock.switch_cnt)
+		    slot->tid != (uint32_t)ignored_tid && slot->sample_cnt + slot->clock.switch_cnt)
 			return true;
 	}
 	return false;
@@ -86,20 +116,26 @@ void gaps_check_entry(struct recorder *recorder, struct followed_process *proces
 
 	if (!process->trace.predates_trace)
 		tracer_note_gap(recorder, GAP_LATE_START, process);
-	else if (delay_ns > LATE_ENTRY_NOTE_NS && process->trace.invitation.thread_cnt > 1)
+	else if (delay_ns > LATE_ENTRY_NOTE_NS && has_run(recorder, process, process->pid))
 		recorder_note(recorder,
 			      "Process %d took the hook after %s. Its calls count from then.",
 			      process->pid, duration_format(delay_ns).text);
 }
 
-static void check_hook(struct recorder *recorder, struct followed_process *process,
-		       const struct hook_header *header)
+void gaps_check_hook(struct recorder *recorder, struct followed_process *process,
+		     const struct hook_status *status)
 {
-	if (header->misses_interpreter)
+	if (status->misses_interpreter)
 		tracer_note_gap(recorder, GAP_SECOND_INTERPRETER, process);
-	else if (header->is_displaced || header->replacing_cnt)
+	else if (status->is_displaced || status->replacing_cnt)
 		tracer_note_gap(recorder, GAP_DISPLACED, process);
-	if (header->misses_collections && !recorder->tracer->misses_collections) {
+	if (status->misses_tasks)
+		recorder_note(recorder, "pitviper was slow to answer a hook, which went on without "
+					"it. Tasks are missing up to then, or under <unknown>.");
+	if (status->missed_request)
+		recorder_note(recorder, "pitviper was slow to answer a pitviper.save() or "
+					"pitviper.clear(), which gave up and did nothing.");
+	if (status->misses_collections && !recorder->tracer->misses_collections) {
 		recorder->tracer->misses_collections = true;
 		recorder_note(recorder,
 			      "Process %d removed the hook from gc.callbacks, so its later "
@@ -111,15 +147,17 @@ static void check_hook(struct recorder *recorder, struct followed_process *proce
 void gaps_check_image(struct recorder *recorder, struct followed_process *process)
 {
 	const struct traced_image *image = &process->trace;
-	const struct hook_link *link = hook_link_of(recorder->tracer, image->image_id);
 	bool uses_hook = recorder->tracer->options.uses_hook;
 
-	if (link)
-		check_hook(recorder, process, &link->area->header);
-	if (!image->is_python || image->is_fed || image->is_refused)
+	/* After an exec, the image's streams have its last status. */
+	if (read_once(process->slot->image_id) == image->image_id)
+		gaps_check_hook(recorder, process, &process->slot->trace.hook);
+	gaps_take_refusals(recorder);
+	if (!image->is_python || image->is_fed || image->is_refused ||
+	    (uses_hook && streams_have_image(recorder, image->image_id)))
 		return;
 	if (image->predates_trace && image->image_id == process->id) {
-		if (has_run(recorder, process))
+		if (has_run(recorder, process, 0))
 			tracer_note_gap(recorder, uses_hook ? GAP_NEVER_ENTERED : GAP_NO_PROBES,
 					process);
 		return;
@@ -183,5 +221,10 @@ void gaps_add_to_profile(struct recorder *recorder, struct profile *profile)
 			recorder_note(recorder, "In all, %u processes %s.", tracer->gap_cnts[gap],
 				      gaps[gap].summary);
 	}
+	if (control->trace.stop_ns && tracer->denied_process_cnt > NAMED_DENIALS_MAX)
+		recorder_note(
+			recorder,
+			"In all, a seccomp filter or a limit kept the hook out of %u processes.",
+			tracer->denied_process_cnt);
 	add_feed_notes(recorder, profile);
 }

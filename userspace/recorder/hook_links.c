@@ -1,191 +1,88 @@
-/* Talks to the hook in each process, through the memory that they share. */
+/* Follows the hook in each process: its phase, and the blocks that it has handed over. */
 #include "recorder/tracer.h"
 
 #include "cpython/objects.h"
-#include "target/modules.h"
-#include "target/proc.h"
-#include "util/duration.h"
 
-#include <fcntl.h>
-#include <limits.h>
-#include <linux/futex.h>
-#include <stdio.h>
-#include <sys/mman.h>
-#include <sys/stat.h>
-#include <sys/syscall.h>
-#include <unistd.h>
-
-/* Only a memfd can have this seal, and with it no access here can fault. */
-static bool is_sealed_area(int fd)
+static void take_new_links(struct tracer *tracer)
 {
-	struct stat status;
-	int seals = fcntl(fd, F_GET_SEALS);
+	struct hook_link link = { 0 };
 
-	return seals >= 0 && seals & F_SEAL_SHRINK && !fstat(fd, &status) &&
-	       status.st_size == sizeof(struct hook_area);
+	while (tracer->server && (link.memory = hook_server_take_memory(tracer->server)))
+		vec_push(&tracer->links, alloc_copy(&link, sizeof(link)));
 }
 
-static struct hook_area *map_area(pid_t pid, uint64_t addr)
+struct hook_link *hook_link_of(struct tracer *tracer, uint64_t image_id)
 {
-	struct module mapping = {
-		.path = "",
-		.start_addr = addr,
-		.first_end_addr =
-			(addr + sizeof(struct hook_area) + ARCH_PAGE_SZ - 1) & -ARCH_PAGE_SZ,
-	};
-	int fd = module_open(proc_live_thread(pid), &mapping);
-	char path[32];
-
-	if (fd < 0)
-		return NULL;
-	snprintf(path, sizeof(path), "/proc/self/fd/%d", fd);
-
-	int writable_fd = is_sealed_area(fd) ? open(path, O_RDWR | O_CLOEXEC) : -1;
-	void *area = mmap(NULL, sizeof(struct hook_area), PROT_READ | PROT_WRITE, MAP_SHARED,
-			  writable_fd, 0);
-
-	if (writable_fd >= 0)
-		close(writable_fd);
-	close(fd);
-	return area == MAP_FAILED ? NULL : area;
-}
-
-struct hook_link *hook_link_of(const struct tracer *tracer, uint64_t image_id)
-{
+	take_new_links(tracer);
 	vec_for_each(link, &tracer->links) {
-		if ((*link)->image_id == image_id)
+		if ((*link)->memory->image_id == image_id)
 			return *link;
 	}
 	return NULL;
 }
 
-void hook_link_reply(struct hook_link *link, enum hook_answer answer)
+struct event_buffer *hook_link_buffer(const struct hook_link *link, uint64_t addr)
 {
-	struct hook_header *header = &link->area->header;
+	for (uint32_t segment = 0; link && segment < SEGMENTS_MAX; segment++) {
+		struct block *block = __atomic_load_n(
+			&link->memory->blocks.of[BLOCK_BUFFERS][segment], __ATOMIC_ACQUIRE);
+		uint64_t off = addr - link->memory->buffer_block_addrs[segment] - sizeof(*block);
 
-	link->has_request = false;
-	header->answer = answer;
-	__atomic_store_n(&header->answered_cnt, read_once(header->asked_cnt), __ATOMIC_RELEASE);
-	syscall(SYS_futex, &header->answered_cnt, FUTEX_WAKE, INT_MAX);
+		if (block && off % sizeof(struct event_buffer) == 0 &&
+		    off <= block_size(BLOCK_BUFFERS, segment) - sizeof(*block) -
+				    sizeof(struct event_buffer))
+			return (struct event_buffer *)(block->items + off);
+	}
+	return NULL;
 }
 
-static void welcome(struct recorder *recorder, struct followed_process *process,
-		    struct hook_link *link)
+static const char *obstacle_of(enum hook_phase phase)
 {
-	const struct tracer *tracer = recorder->tracer;
-
-	link->area->header.settings = (struct hook_settings){
-		.session_id = tracer->session_id,
-		.tracer_time_ns = monotonic_ns(),
-		.uses_ticks = tracer->clock.uses_ticks,
-		.traces_builtins = tracer->options.traces_builtins,
-		.starts_paused = tracer->options.starts_paused,
-		.follows_tasks = tracer->tasks != NULL,
-	};
-	process->slot->trace.feed = FEED_HOOK;
-	process->trace.is_fed = true;
-	process->was_traced = true;
-	hook_link_reply(link, ANSWER_YES);
-	if (process->trace.invitation.route != ROUTE_NONE)
-		gaps_check_entry(recorder, process);
-	invitation_withdraw(process);
+	switch (phase) {
+	case HOOK_PROFILER_IN_USE:
+		return "already has a profile function, as cProfile and yappi set, and before "
+		       "CPython 3.12 there is room for only one. Stop that";
+	case HOOK_NO_TOOL_ID:
+		return "has given the sys.monitoring tool ids 3 and 4 to other tools. Stop one";
+	case HOOK_STILL_LEAVING:
+		return "has a thread that is still inside the hook of the last trace. Try again";
+	case HOOK_NO_MEMORY:
+		return "could not get memory for the hook. Check vm.overcommit_memory, "
+		       "vm.max_map_count and its limit on locked memory";
+	default:
+		return NULL;
+	}
 }
 
-static void take_refusal(struct recorder *recorder, struct followed_process *process,
-			 enum hook_question question)
+void hook_links_follow_phase(struct recorder *recorder, struct followed_process *process)
 {
+	struct traced_image *image = &process->trace;
+	enum hook_phase phase = read_once(process->slot->trace.hook.phase);
 	struct failure reason;
 
-	failure_set(
-		&reason, "process %d %s. Stop that, or use 'pitviper record'.", process->pid,
-		question == TELL_PROFILER_IN_USE
-			? "already has a profile function, as cProfile and yappi set, and before "
-			  "CPython 3.12 there is room for only one"
-			: "has given the sys.monitoring tool ids 3 and 4 to other tools");
-	tracer_refuse(recorder, process, &reason);
-	invitation_withdraw(process);
-}
-
-static struct hook_link *open_link(struct recorder *recorder, struct followed_process *process)
-{
-	uint64_t addr = read_once(process->slot->trace.hook_area_addr);
-	struct hook_link link = { process->trace.image_id, map_area(process->pid, addr), addr };
-
-	return link.area ? vec_push(&recorder->tracer->links, alloc_copy(&link, sizeof(link)))
-			 : NULL;
-}
-
-void hook_links_answer(struct recorder *recorder, struct followed_process *process)
-{
-	uint64_t ask_cnt = __atomic_load_n(&process->slot->trace.ask_cnt, __ATOMIC_ACQUIRE);
-
-	if (ask_cnt == process->trace.seen_ask_cnt)
+	if (phase == image->seen_phase || phase == HOOK_ABSENT ||
+	    read_once(process->slot->image_id) != image->image_id)
 		return;
-	process->trace.seen_ask_cnt = ask_cnt;
-
-	struct hook_link *link = hook_link_of(recorder->tracer, process->trace.image_id);
-
-	if (!link && !(link = open_link(recorder, process)))
-		return;
-
-	const struct hook_header *header = &link->area->header;
-	enum hook_question question = read_once(header->question);
-	bool is_open = !recorder->shared.control->trace.stop_ns;
-	/* The child of a process that an earlier tracer left would use names that this one lacks.
-	 */
-	bool is_heir = question == ASK_TO_FOLLOW_FORK &&
-		       header->settings.session_id == recorder->tracer->session_id;
-
-	if (question == TELL_PROFILER_IN_USE || question == TELL_NO_TOOL_ID)
-		take_refusal(recorder, process, question);
-	if (is_open && !process->trace.is_fed && (question == ASK_TO_START || is_heir))
-		welcome(recorder, process, link);
-	else if (is_open && process->trace.is_fed &&
-		 (question == ASK_TO_SAVE || question == ASK_TO_CLEAR))
-		link->has_request = true;
-	else
-		hook_link_reply(link, ANSWER_NO);
-}
-
-/* Each record is copied before it is checked, since the target can change it meanwhile. */
-static void read_names(struct recorder *recorder, struct hook_link *link)
-{
-	struct code_record *record = &recorder->walk->code;
-	uint64_t names_sz = min_u64(__atomic_load_n(&link->area->header.names_sz, __ATOMIC_ACQUIRE),
-				    sizeof(link->area->names));
-
-	while (link->names_read_sz + HOOK_NAME_HEADER_BYTES <= names_sz) {
-		const uint8_t *bytes = link->area->names + link->names_read_sz;
-
-		memcpy(record, bytes, HOOK_NAME_HEADER_BYTES);
-
-		uint64_t size = hook_name_size(record->name.size, record->filename.size);
-
-		if (size > names_sz - link->names_read_sz)
-			return;
-		memcpy(record->data, bytes + HOOK_NAME_HEADER_BYTES, size - HOOK_NAME_HEADER_BYTES);
-		record->line_table_sz = 0;
-		link->names_read_sz += size;
-
-		struct py_code *code = catalog_function(&recorder->catalog, record->function_id);
-
-		if (!code->name)
-			py_code_decode(code, record, size);
+	image->seen_phase = phase;
+	if (phase == HOOK_RUNNING) {
+		image->is_fed = process->was_traced = true;
+		if (image->invitation.route != ROUTE_NONE)
+			gaps_check_entry(recorder, process);
+	} else if (obstacle_of(phase)) {
+		failure_set(&reason, "process %d %s, or use 'pitviper record'.", process->pid,
+			    obstacle_of(phase));
+		tracer_refuse(recorder, process, &reason);
 	}
+	image->is_refused |= phase >= HOOK_LEFT;
+	invitation_withdraw(recorder, process);
 }
 
 void hook_links_read(struct recorder *recorder)
 {
-	vec_for_each(at, &recorder->tracer->links) {
-		struct hook_link *link = *at;
-		uint32_t refusal_cnt = read_once(link->area->header.refused_thread_cnt);
-
-		read_names(recorder, link);
+	take_new_links(recorder->tracer);
+	vec_for_each(link, &recorder->tracer->links) {
 		if (recorder->tracer->tasks)
-			task_tallies_read_caveats(recorder, link);
-		__sync_fetch_and_add(&recorder->shared.control->lost[LOSS_THREADS_FULL],
-				     excess_u64(refusal_cnt, link->counted_refusal_cnt));
-		link->counted_refusal_cnt = refusal_cnt;
+			task_tallies_read_caveats(recorder, *link);
 	}
 }
 
@@ -211,17 +108,52 @@ void hook_links_check_threads(struct recorder *recorder)
 			continue;
 
 		const struct interpreter *interpreter = process_interpreter(thread->process);
-		const struct hook_link *link =
-			hook_link_of(recorder->tracer, thread->process->image_id);
+		const struct hook_status *hook =
+			interpreter ? &thread->process->slot->trace.hook : NULL;
 
-		if (!interpreter || !link || !read_once(link->area->header.is_armed))
+		if (!hook || !read_once(hook->is_armed) || read_once(hook->phase) != HOOK_RUNNING)
 			continue;
 		thread->is_checked_for_hook = true;
 		/* Read last: a thread loses its state only after its first event. */
-		if (lacks_hook(thread, interpreter) && read_once(link->area->header.is_armed) &&
+		if (lacks_hook(thread, interpreter) && read_once(hook->is_armed) &&
 		    !read_once(thread->slot->clock.traced_from_ns))
 			tracer_note_gap(recorder, GAP_UNHOOKED_THREAD, thread->process);
 	}
+}
+
+static void check_unmapping(struct tracer *tracer, const struct hook_memory *memory)
+{
+	bool must_stay = !hook_safety_may_unmap(tracer->safety, memory->pid);
+
+	for (enum block_kind kind = 0; kind < BLOCK_KIND_CNT; kind++) {
+		for (uint32_t segment = 0; segment < SEGMENTS_MAX; segment++) {
+			struct block *block = __atomic_load_n(&memory->blocks.of[kind][segment],
+							      __ATOMIC_ACQUIRE);
+
+			if (block)
+				__atomic_store_n(&block->must_stay_mapped, must_stay,
+						 __ATOMIC_SEQ_CST);
+		}
+	}
+}
+
+void hook_links_check_unmapping(struct recorder *recorder)
+{
+	vec_for_each(link, &recorder->tracer->links)
+		check_unmapping(recorder->tracer, (*link)->memory);
+}
+
+/* From BPF's own slots, which know of an image before its hook can ask. Processes come first. */
+static struct table find_needed_images(const struct recorder *recorder)
+{
+	struct table ids = SET_OF(uint64_t);
+
+	for (uint32_t i = 0; i < probe_process_slot_cnt(recorder->probe); i++)
+		table_intern(&ids,
+			     &(uint64_t){ read_once(recorder->shared.processes[i].image_id) });
+	for (uint32_t i = 0; i < probe_stream_slot_cnt(recorder->probe); i++)
+		table_intern(&ids, &(uint64_t){ read_once(recorder->shared.streams[i].image_id) });
+	return ids;
 }
 
 void hook_links_release(struct recorder *recorder, bool all)
@@ -229,23 +161,28 @@ void hook_links_release(struct recorder *recorder, bool all)
 	struct tracer *tracer = recorder->tracer;
 	size_t kept_cnt = 0;
 
+	take_new_links(tracer);
+	if (all)
+		hook_links_check_unmapping(recorder);
+
+	struct table needed_ids =
+		all || !tracer->links.count ? SET_OF(uint64_t) : find_needed_images(recorder);
+
 	vec_for_each(at, &tracer->links) {
 		struct hook_link *link = *at;
+		struct block *first = __atomic_load_n(&link->memory->blocks.of[BLOCK_BUFFERS][0],
+						      __ATOMIC_ACQUIRE);
 
-		if (!all && (!link->is_gone || streams_have_image(recorder, link->image_id))) {
+		if (table_find(&needed_ids, &link->memory->image_id)) {
 			tracer->links.items[kept_cnt++] = link;
 			continue;
 		}
-		read_names(recorder, link);
-		write_once(link->area->header.is_abandoned, true);
-		hook_link_reply(link, ANSWER_NO);
-		if (tracer->tasks && read_once(link->area->tasks.is_stopped))
-			madvise(link->area->tasks.places,
-				sizeof(struct task_area) - offsetof(struct task_area, places),
-				MADV_REMOVE);
-		munmap(link->area, sizeof(*link->area));
+		if (first)
+			write_once(first->is_abandoned, true);
+		hook_server_forget(tracer->server, link->memory);
 		free(link->places.items);
 		free(link);
 	}
 	tracer->links.count = kept_cnt;
+	table_clear(&needed_ids);
 }

@@ -19,15 +19,14 @@
 /* Probes take long to remove, so a child gets them only once it looks like staying. */
 #define GC_PROBES_CHILD_AGE_NS (500 * NS_PER_MS)
 
-#define INVITED_THREADS_MAX 8
-
 /* A request to a running process to load the hook. */
 struct invitation {
 	enum script_route route; /* ROUTE_NONE until it is sent */
-	const char *script_path;
+	const struct hook_folder *folder;
 	uint64_t due_ns;
-	uint64_t thread_idents[INVITED_THREADS_MAX];
-	uint32_t thread_cnt;
+	bool is_open;
+	bool uses_signal;
+	bool has_judged_call; /* in which the main thread sleeps */
 };
 
 /* How far tracing has got with a process's present image. */
@@ -38,7 +37,7 @@ struct traced_image {
 	bool is_checked;
 	bool is_fed;
 	bool is_refused;
-	uint64_t seen_ask_cnt;
+	enum hook_phase seen_phase;
 	struct invitation invitation;
 };
 

@@ -162,7 +162,10 @@ struct recorder *recorder_new(const struct recorder_options *options, struct fai
 	programs_init(recorder);
 	recorder->native = native_new(recorder);
 	recorder->alarms = alarms_new(recorder);
-	return recorder;
+	if (!recorder->tracer || tracer_start(recorder, failure))
+		return recorder;
+	recorder_free(recorder);
+	return NULL;
 }
 
 struct profile *recorder_finish(struct recorder *recorder)
@@ -231,7 +234,7 @@ void recorder_look(struct recorder *recorder)
 	probe_read_records(recorder->probe);
 	discovery_look(recorder);
 	if (recorder->tracer)
-		tracer_look(recorder);
+		tracer_look(recorder, ticks);
 	sweep_blocked_threads(recorder, false);
 	tasks_sample(recorder, false);
 	if (ticks) {
@@ -274,7 +277,10 @@ static uint64_t earliest_look_ns(const struct recorder *recorder)
 
 enum recorder_event recorder_run(struct recorder *recorder, uint64_t deadline_ns, int fd)
 {
-	struct pollfd fds[] = { { fd, POLLIN, 0 }, { probe_wake_fd(recorder->probe), POLLIN, 0 } };
+	const struct hook_server *server = recorder->tracer ? recorder->tracer->server : NULL;
+	struct pollfd fds[] = { { fd, POLLIN, 0 },
+				{ probe_wake_fd(recorder->probe), POLLIN, 0 },
+				{ server ? hook_server_news_fd(server) : -1, POLLIN, 0 } };
 
 	for (;;) {
 		/* A last child may have taken a slot behind the look that saw its parent end. */

@@ -3,6 +3,7 @@
 
 #include "profile/profile.h"
 #include "recorder/trigger.h"
+#include "target/hook_folder.h"
 #include "target/scope.h"
 #include "util/failure.h"
 
@@ -121,8 +122,9 @@ bool recorder_await_launch(struct recorder *recorder, pid_t pid, const char *pro
 /* Follows the Python processes in the options' scope, now and from now on. */
 bool recorder_watch_scope(struct recorder *recorder, struct failure *failure);
 
-/* For a command that gets the hook at launch: the library in its folder. */
-bool recorder_attach_hook(struct recorder *recorder, int library_fd, struct failure *failure);
+/* Completes a new folder of the hook's, and listens to the library in it. */
+bool recorder_attach_hook(struct recorder *recorder, const struct hook_folder *folder,
+			  struct failure *failure);
 /* Call it when all the targets are in. A process that turns up later has started since. */
 void recorder_begin(struct recorder *recorder);
 

@@ -196,7 +196,9 @@ static void enter_totals(struct reading *reading, struct followed_stream *follow
 {
 	struct tracer *tracer = reading->recorder->tracer;
 	const struct trace_stream *stream = &reading->stream;
-	const struct hook_link *link = hook_link_of(tracer, stream->image_id);
+	struct followed_process *process = reading->thread->process;
+	const struct hook_status *hook =
+		stream->real_end_ns ? &stream->hook_at_end : &process->slot->trace.hook;
 	struct thread_calls *calls = &reading->thread->calls;
 
 	calls->overhead_ns += grown(overhead_ns);
@@ -213,10 +215,13 @@ static void enter_totals(struct reading *reading, struct followed_stream *follow
 		if (more.count)
 			gc_pauses_add(&reading->thread->events.gc_pauses[i], &more);
 	}
-	if (link)
-		calls->cost = call_cost_of(tracer, link->area->header.call_cost);
+	process->was_traced = true;
+	if (hook->phase != HOOK_ABSENT)
+		calls->cost = call_cost_of(tracer, hook->call_cost);
 	if (stream->is_displaced)
-		tracer_note_gap(reading->recorder, GAP_DISPLACED, reading->thread->process);
+		tracer_note_gap(reading->recorder, GAP_DISPLACED, process);
+	if (stream->real_end_ns && stream->image_id != process->trace.image_id)
+		gaps_check_hook(reading->recorder, process, hook);
 
 	uint32_t last_node = stream->depth ? stream->node : stream->last_entered_node;
 
@@ -255,7 +260,7 @@ static void enter_tallies(const struct reading *reading, struct followed_stream 
 		.counted = &followed->counted_tallies,
 	};
 
-	if (tallies.link && tallies.first_tally)
+	if (hook_link_tasks(tallies.link) && tallies.first_tally)
 		task_tallies_read(reading->recorder, &tallies);
 }
 
@@ -318,40 +323,40 @@ static bool read_timeline(struct recorder *recorder)
 	return true;
 }
 
-static struct event_buffer *buffer_of(const struct hook_link *link,
-				      const struct trace_stream *stream)
+static struct event_buffer *buffer_of(struct recorder *recorder, const struct trace_stream *stream)
 {
-	uint64_t buffers_addr = link->area_addr + offsetof(struct hook_area, buffers);
-	uint64_t number =
-		(read_once(stream->buffer_addr) - buffers_addr) / sizeof(struct event_buffer);
-
-	return &link->area->buffers[number % HOOK_MAX_THREADS];
+	return hook_link_buffer(hook_link_of(recorder->tracer, stream->image_id),
+				read_once(stream->buffer_addr));
 }
 
 void streams_ask_for_lost_stacks(struct recorder *recorder)
 {
 	for (uint32_t i = 0; i < probe_stream_slot_cnt(recorder->probe); i++) {
 		const struct trace_stream *stream = &recorder->shared.streams[i];
-		const struct hook_link *link =
-			read_once(stream->awaits_reset) && read_once(stream->buffer_addr)
-				? hook_link_of(recorder->tracer, stream->image_id)
-				: NULL;
+		struct event_buffer *buffer =
+			read_once(stream->awaits_reset) ? buffer_of(recorder, stream) : NULL;
 
-		if (link)
-			write_once(buffer_of(link, stream)->wants_reset, true);
+		if (buffer)
+			write_once(buffer->wants_reset, true);
 	}
 }
 
 /* A thread that was killed, or left by exit or exec, had no chance to send its last events. */
-static void replay_leftovers(struct recorder *recorder, uint32_t index)
+static void replay_leftovers(struct recorder *recorder, uint32_t index,
+			     struct followed_process *process)
 {
 	struct trace_stream *stream = &recorder->shared.streams[index];
-	const struct hook_link *link = hook_link_of(recorder->tracer, stream->image_id);
 
-	if (!link || !stream->buffer_addr)
+	if (!stream->buffer_addr || stream->is_flushed || stream->hook_at_end.phase >= HOOK_LEFT)
 		return;
 
-	const struct event_buffer *buffer = buffer_of(link, stream);
+	const struct event_buffer *buffer = buffer_of(recorder, stream);
+
+	if (!buffer) {
+		tracer_note_gap(recorder, GAP_UNANSWERED, process);
+		return;
+	}
+
 	uint64_t count = read_once(buffer->head.written_cnt) - stream->replayed_cnt;
 	uint64_t first = stream->replayed_cnt % EVENT_BATCH_CNT;
 
@@ -377,7 +382,7 @@ void streams_collect_ended(struct recorder *recorder)
 
 		if (!thread)
 			continue;
-		replay_leftovers(recorder, i);
+		replay_leftovers(recorder, i, thread->process);
 		/* The timeline names nodes, which are about to be used again. */
 		while (!read_timeline(recorder))
 			usleep(REPLAY_POLL_US);

@@ -117,9 +117,17 @@ bool recorder_await_launch(struct recorder *recorder, pid_t pid, const char *pro
 	return ready;
 }
 
-bool recorder_attach_hook(struct recorder *recorder, int library_fd, struct failure *failure)
+bool recorder_attach_hook(struct recorder *recorder, const struct hook_folder *folder,
+			  struct failure *failure)
 {
-	return probe_attach_hook(recorder->probe, library_fd, failure);
+	const struct tracer *tracer = recorder->tracer;
+	unsigned options = tracer->clock.uses_ticks * HOOK_USES_TICKS |
+			   tracer->options.traces_builtins * HOOK_TRACES_BUILTINS |
+			   tracer->options.starts_paused * HOOK_STARTS_PAUSED |
+			   (tracer->tasks != NULL) * HOOK_FOLLOWS_TASKS;
+
+	return hook_folder_write_script(folder, tracer->session_id, options, failure) &&
+	       probe_attach_hook(recorder->probe, folder->library_fd, failure);
 }
 
 void recorder_begin(struct recorder *recorder)

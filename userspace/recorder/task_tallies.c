@@ -60,17 +60,28 @@ static uint32_t add_place(struct recorder *recorder, struct place_key source)
 	return table_intern(&recorder->tracer->tasks->places, &key);
 }
 
+static uint32_t add_unknown_place(struct recorder *recorder)
+{
+	return add_place(recorder, (struct place_key){ .function_id = TRACE_UNKNOWN });
+}
+
 static uint32_t place_of(struct recorder *recorder, struct hook_link *link, uint64_t index)
 {
-	const struct task_area *area = link ? &link->area->tasks : NULL;
+	const struct task_area *area = hook_link_tasks(link);
 
 	if (!area || !index ||
 	    index >= min_u64(__atomic_load_n(&area->place_cnt, __ATOMIC_ACQUIRE), TASK_MAX_PLACES))
-		return add_place(recorder, (struct place_key){ .function_id = TRACE_UNKNOWN });
+		return add_unknown_place(recorder);
 	if (!link->places.count)
 		vec_push(&link->places, 0);
 	while (link->places.count <= index) {
-		struct place_key key = area->places[link->places.count].key;
+		const struct task_place *source =
+			block_item(&link->memory->blocks, BLOCK_PLACES, link->places.count);
+
+		if (!source)
+			return add_unknown_place(recorder);
+
+		struct place_key key = source->key;
 
 		arch_order_accesses();
 		key.parent = key.parent < link->places.count ? link->places.items[key.parent] : 0;
@@ -95,11 +106,12 @@ struct table task_tallies_new_counted(void)
 	return TABLE_OF(struct tally_sum);
 }
 
-static void read_tallies(struct task_area *area, uint32_t index, struct table *sums)
+static void read_tallies(const struct blocks *blocks, uint32_t index, struct table *sums)
 {
-	for (uint32_t last = 0; index > last && index < TASK_MAX_TALLIES;
-	     index = __atomic_load_n(&area->tallies[last].next_of_owner, __ATOMIC_ACQUIRE)) {
-		struct task_tally *tally = &area->tallies[index];
+	struct task_tally *tally;
+
+	for (uint32_t last = 0; index > last && (tally = block_item(blocks, BLOCK_TALLIES, index));
+	     index = __atomic_load_n(&tally->next_of_owner, __ATOMIC_ACQUIRE)) {
 		struct tally_sum *sum = table_upsert(sums, &index);
 
 		sum->place = read_once(tally->place);
@@ -113,26 +125,30 @@ static void read_tallies(struct task_area *area, uint32_t index, struct table *s
 	}
 }
 
-static void note_open_spawns(const struct task_area *area, uint32_t index, uint64_t elapsed_ticks,
+static void note_open_spawns(const struct blocks *blocks, uint32_t index, uint64_t elapsed_ticks,
 			     struct table *spawns)
 {
-	for (int i = 0; i < SPAWN_CHAIN_MAX && index && index < TASK_MAX_SPAWNS; i++) {
+	const struct task_spawn *source;
+
+	for (int i = 0;
+	     i < SPAWN_CHAIN_MAX && index && (source = block_item(blocks, BLOCK_SPAWNS, index));
+	     i++) {
 		struct open_spawn *spawn = table_upsert(spawns, &index);
 
 		spawn->longest_ticks = max_u64(spawn->longest_ticks, elapsed_ticks);
-		index = read_once(area->spawns[index].outer);
+		index = read_once(source->outer);
 	}
 }
 
 /* After the tallies: what moves into those meanwhile is then left to the next reading. */
-static void read_live_tasks(const struct task_area *area, uint64_t end_ticks, struct table *sums)
+static void read_live_tasks(const struct hook_link *link, uint64_t end_ticks, struct table *sums)
 {
-	uint32_t count =
-		min_u64(__atomic_load_n(&area->record_cnt, __ATOMIC_ACQUIRE), TASK_MAX_RECORDS);
+	const struct blocks *blocks = &link->memory->blocks;
+	uint32_t count = __atomic_load_n(&hook_link_tasks(link)->record_cnt, __ATOMIC_ACQUIRE);
 	struct table spawns = TABLE_OF(struct open_spawn);
+	const struct task_record *record;
 
-	for (uint32_t i = 1; i < count; i++) {
-		const struct task_record *record = &area->records[i];
+	for (uint32_t i = 1; i < count && (record = block_item(blocks, BLOCK_RECORDS, i)); i++) {
 		uint64_t since_ticks = __atomic_load_n(&record->since_ticks, __ATOMIC_ACQUIRE);
 		struct task_record copy = *record;
 
@@ -150,11 +166,12 @@ static void read_live_tasks(const struct task_area *area, uint64_t end_ticks, st
 		else if (sum)
 			sum->amount_ticks.longest_step =
 				max_u64(sum->amount_ticks.longest_step, open_ticks);
-		note_open_spawns(area, copy.spawn, excess_u64(end_ticks, copy.start_ticks),
+		note_open_spawns(blocks, copy.spawn, excess_u64(end_ticks, copy.start_ticks),
 				 &spawns);
 	}
 	table_for_each(const struct open_spawn, open, &spawns) {
-		struct task_spawn spawn = area->spawns[open->key];
+		struct task_spawn spawn =
+			*(struct task_spawn *)block_item(blocks, BLOCK_SPAWNS, open->key);
 		struct tally_sum *sum = table_find(sums, &spawn.tally);
 
 		if (sum)
@@ -204,12 +221,11 @@ static void enter_growth(struct recorder *recorder, const struct tally_reading *
 
 void task_tallies_read(struct recorder *recorder, const struct tally_reading *reading)
 {
-	struct task_area *area = &reading->link->area->tasks;
 	struct table sums = TABLE_OF(struct tally_sum);
 
-	read_tallies(area, reading->first_tally, &sums);
-	read_live_tasks(area, tick_clock_ticks_at(&recorder->tracer->clock, reading->end_ns),
-			&sums);
+	read_tallies(&reading->link->memory->blocks, reading->first_tally, &sums);
+	read_live_tasks(reading->link,
+			tick_clock_ticks_at(&recorder->tracer->clock, reading->end_ns), &sums);
 	table_for_each(const struct tally_sum, sum, &sums)
 		enter_growth(recorder, reading, sum);
 	table_clear(&sums);
@@ -218,8 +234,10 @@ void task_tallies_read(struct recorder *recorder, const struct tally_reading *re
 void task_tallies_read_caveats(struct recorder *recorder, struct hook_link *link)
 {
 	struct call_tasks *tasks = recorder->tracer->tasks;
-	const struct task_area *area = &link->area->tasks;
+	const struct task_area *area = hook_link_tasks(link);
 
+	if (!area)
+		return;
 	tasks->refused_cnt += take_growth(read_once(area->refused_cnt), &link->refused_task_cnt);
 	tasks->has_older_tasks |= read_once(area->has_older_tasks) != 0;
 	tasks->has_dropped_names |= read_once(area->has_dropped_names) != 0;

@@ -7,6 +7,8 @@
 #include <inttypes.h>
 #include <unistd.h>
 
+#define SAVED_CAPTURE_MAX_BYTES (64UL << 20)
+
 struct tracer *tracer_new(const struct recorder_options *options)
 {
 	struct tracer *tracer = alloc_zeroed(1, sizeof(*tracer));
@@ -23,6 +25,16 @@ struct tracer *tracer_new(const struct recorder_options *options)
 	return tracer;
 }
 
+bool tracer_start(struct recorder *recorder, struct failure *failure)
+{
+	struct tracer *tracer = recorder->tracer;
+
+	recorder->shared.control->trace.session_id = tracer->session_id;
+	return !tracer->options.uses_hook ||
+	       ((tracer->safety = hook_safety_new(failure)) &&
+		(tracer->server = hook_server_start(recorder->probe, tracer->safety, failure)));
+}
+
 void tracer_free(struct recorder *recorder)
 {
 	struct tracer *tracer = recorder->tracer;
@@ -30,8 +42,10 @@ void tracer_free(struct recorder *recorder)
 	if (!tracer)
 		return;
 	vec_for_each(process, &recorder->processes)
-		invitation_withdraw(*process);
+		invitation_withdraw(recorder, *process);
 	hook_links_release(recorder, true);
+	hook_server_free(tracer->server);
+	hook_safety_free(tracer->safety);
 	vec_for_each(folder, &tracer->folders)
 		hook_folder_free(*folder, false);
 	for (uint32_t i = 0; i < recorder->options.max_threads; i++)
@@ -48,11 +62,7 @@ void tracer_free(struct recorder *recorder)
 
 void tracer_leave_image(struct recorder *recorder, struct followed_process *process)
 {
-	struct hook_link *link = hook_link_of(recorder->tracer, process->trace.image_id);
-
 	gaps_check_image(recorder, process);
-	if (link)
-		link->is_gone = true;
 	process->trace = (struct traced_image){ 0 };
 }
 
@@ -62,7 +72,8 @@ static bool is_fork_of_python(const struct followed_process *process, uint64_t i
 	       (*process->python || read_once(process->slot->runtime.image_id) == image_id);
 }
 
-static void look_at_process(struct recorder *recorder, struct followed_process *process)
+/* Returns whether the process waits for a signal from BPF. */
+static bool look_at_process(struct recorder *recorder, struct followed_process *process)
 {
 	struct tracer *tracer = recorder->tracer;
 	struct process_slot *slot = process->slot;
@@ -75,7 +86,7 @@ static void look_at_process(struct recorder *recorder, struct followed_process *
 		process->trace.predates_trace = !tracer->has_begun;
 	}
 	process->was_paused |= read_once(slot->trace.pauses.pause_cnt) > 0;
-	/* Only the hook makes a forked child wait until it has been looked at. */
+	/* A forked child has the hook from its first call, however brief it is. */
 	process->trace.is_python |=
 		interpreter || (!tracer->options.uses_hook && is_fork_of_python(process, image_id));
 	/* BPF learns this from a walk, and a traced thread is never walked. */
@@ -84,28 +95,38 @@ static void look_at_process(struct recorder *recorder, struct followed_process *
 			find_gil(&interpreter->memory.reader, &interpreter->runtime,
 				 interpreter_main_addr(interpreter));
 	if (tracer->options.uses_hook)
-		hook_links_answer(recorder, process);
+		hook_links_follow_phase(recorder, process);
 	if (!interpreter || process->ending || process->trace.is_fed || process->trace.is_refused ||
-	    recorder->shared.control->trace.stop_ns)
-		return;
+	    process->trace.seen_phase != HOOK_ABSENT || recorder->shared.control->trace.stop_ns)
+		return false;
 	if (tracer->options.uses_hook)
-		invitation_pursue(recorder, process);
-	else
-		probe_feed_pursue(recorder, process);
+		return invitation_pursue(recorder, process);
+	probe_feed_pursue(recorder, process);
+	return false;
 }
 
-void tracer_look(struct recorder *recorder)
+void tracer_look(struct recorder *recorder, bool ticks)
 {
+	bool awaits_signal = false;
+
 	tick_clock_publish(&recorder->tracer->clock, &recorder->shared.control->trace);
+	if (recorder->tracer->server)
+		hook_server_acknowledge_news(recorder->tracer->server);
 	for (uint32_t i = 0; i < probe_process_slot_cnt(recorder->probe); i++) {
 		if (recorder->process_in_slot[i])
-			look_at_process(recorder, recorder->process_in_slot[i]);
+			awaits_signal |= look_at_process(recorder, recorder->process_in_slot[i]);
 	}
+	if (!awaits_signal)
+		probe_watch_call_exits(recorder->probe, false, NULL);
+	/* After the phases: a hook that has left was refused before. */
+	gaps_take_refusals(recorder);
 	hook_links_read(recorder);
 	hook_links_check_threads(recorder);
 	streams_ask_for_lost_stacks(recorder);
 	streams_collect_ended(recorder);
 	hook_links_release(recorder, false);
+	if (ticks)
+		hook_links_check_unmapping(recorder);
 }
 
 void tracer_report_progress(const struct recorder *recorder, struct recorder_progress *progress)
@@ -136,7 +157,7 @@ void tracer_collect(struct recorder *recorder)
 		probe_await_old_writers(recorder->probe);
 		for (uint32_t i = 0; i < probe_process_slot_cnt(recorder->probe); i++) {
 			if (recorder->process_in_slot[i]) {
-				invitation_withdraw(recorder->process_in_slot[i]);
+				invitation_withdraw(recorder, recorder->process_in_slot[i]);
 				tracer_leave_image(recorder, recorder->process_in_slot[i]);
 			}
 		}
@@ -156,60 +177,45 @@ static void close_window(struct recorder *recorder)
 }
 
 /* A process gets only its own part: the others may be another user's. */
-static enum hook_answer save(const struct tracer *tracer, struct hook_area *area, pid_t pid)
+static void save(const struct tracer *tracer, const struct question_record *request)
 {
-	struct profile *own = profile_select(tracer->so_far, pid, true);
+	struct profile *own = profile_select(tracer->so_far, (pid_t)request->pid, true);
 	struct failure ignored;
 	size_t size;
 	uint8_t *bytes = capture_encode(own, &size, &ignored);
-	bool fits = bytes && size <= sizeof(area->reply);
 
-	if (fits) {
-		memcpy(area->reply, bytes, size);
-		area->header.reply_sz = size;
-	}
-	free(bytes);
-	profile_free(own);
-	return fits ? ANSWER_YES : ANSWER_TOO_LARGE;
-}
-
-static void serve(struct recorder *recorder, uint64_t image_id, pid_t pid)
-{
-	struct tracer *tracer = recorder->tracer;
-	enum hook_answer answer = ANSWER_YES;
-
-	close_window(recorder);
-
-	/* The process may have ended meanwhile. */
-	struct hook_link *link = hook_link_of(tracer, image_id);
-
-	if (!link)
-		return;
-	if (read_once(link->area->header.question) == ASK_TO_SAVE) {
-		answer = save(tracer, link->area, pid);
+	if (bytes && size <= SAVED_CAPTURE_MAX_BYTES) {
+		hook_server_finish_request(tracer->server, request, ANSWER_YES, bytes, size);
 	} else {
-		struct profile *others = profile_select(tracer->so_far, pid, false);
-
-		profile_free(tracer->so_far);
-		tracer->so_far = others;
+		hook_server_finish_request(tracer->server, request, ANSWER_TOO_LARGE, NULL, 0);
+		free(bytes);
 	}
-	hook_link_reply(link, answer);
+	profile_free(own);
 }
 
+static void clear(struct tracer *tracer, const struct question_record *request)
+{
+	struct profile *others = profile_select(tracer->so_far, (pid_t)request->pid, false);
+
+	profile_free(tracer->so_far);
+	tracer->so_far = others;
+	hook_server_finish_request(tracer->server, request, ANSWER_YES, NULL, 0);
+}
+
+/* One at a time, so that a program that asks without end can't keep the trace from ending. */
 void tracer_serve_requests(struct recorder *recorder)
 {
-	for (uint32_t i = 0; i < probe_process_slot_cnt(recorder->probe); i++) {
-		const struct followed_process *process = recorder->process_in_slot[i];
-		const struct hook_link *link =
-			process && process->trace.seen_ask_cnt
-				? hook_link_of(recorder->tracer, process->trace.image_id)
-				: NULL;
+	struct tracer *tracer = recorder->tracer;
+	struct question_record request;
 
-		if (link && link->has_request) {
-			serve(recorder, link->image_id, process->pid);
-			recorder_look_again_at(recorder, 0);
-		}
-	}
+	if (!tracer->server || !hook_server_take_request(tracer->server, &request))
+		return;
+	close_window(recorder);
+	if (request.question.kind == ASK_TO_SAVE)
+		save(tracer, &request);
+	else
+		clear(tracer, &request);
+	recorder_look_again_at(recorder, 0);
 }
 
 struct profile *tracer_finish(struct recorder *recorder)
@@ -219,9 +225,13 @@ struct profile *tracer_finish(struct recorder *recorder)
 	recorder_look(recorder);
 	__atomic_store_n(&recorder->shared.control->trace.stop_ns, monotonic_ns(),
 			 __ATOMIC_SEQ_CST);
+	if (tracer->server)
+		hook_server_close(tracer->server);
 	vec_for_each(link, &tracer->links) {
-		if (tracer->tasks)
-			write_once((*link)->area->tasks.is_stopped, true);
+		struct task_area *area = hook_link_tasks(*link);
+
+		if (area)
+			write_once(area->is_stopped, true);
 	}
 	probe_feed_count_open_calls(recorder);
 	vec_for_each(process, &recorder->processes)

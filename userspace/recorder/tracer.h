@@ -1,24 +1,18 @@
 /* The part of a recorder that traces. Shared by the files of this folder only. */
 #pragma once
 
-#include "hook/area.h"
 #include "probe/tracing.h"
 #include "recorder/call_tasks.h"
+#include "recorder/hook_server.h"
 #include "recorder/internal.h"
 #include "recorder/tick_clock.h"
 #include "target/hook_folder.h"
 
 /* The recorder's end of one image's hook. It lasts until that image's streams have been read. */
 struct hook_link {
-	uint64_t image_id;
-	struct hook_area *area;
-	uint64_t area_addr; /* in the target */
-	uint64_t names_read_sz;
-	uint32_t counted_refusal_cnt;
+	struct hook_memory *memory;
 	VEC(uint32_t) places; /* the recorder's for each of the hook's */
 	uint64_t refused_task_cnt;
-	bool has_request; /* that needs a window to be closed */
-	bool is_gone;
 };
 
 /* What the ledger has had of one stream. */
@@ -38,6 +32,7 @@ enum trace_gap {
 	GAP_DISPLACED,
 	GAP_UNHOOKED_THREAD,
 	GAP_FIRST_THREAD_ENDED,
+	GAP_UNANSWERED,
 	TRACE_GAP_CNT,
 };
 
@@ -47,6 +42,8 @@ struct tracer {
 	uint64_t session_id;
 	VEC(struct hook_folder *) folders;
 	VEC(struct hook_link *) links;
+	struct hook_safety *safety; /* these two only with the hook */
+	struct hook_server *server;
 
 	struct followed_stream **stream_in_slot;
 	uint32_t *call_of_node; /* the catalog's node plus one, for each of BPF's */
@@ -62,13 +59,16 @@ struct tracer {
 	bool times_are_sampled;
 	bool misses_collections;
 	uint32_t gap_cnts[TRACE_GAP_CNT]; /* of processes */
+	uint32_t denied_process_cnt;	  /* whose hook was refused memory */
 	struct failure refusal;		  /* the first of a process that can't be traced */
 };
 
 /* tracer.c */
 struct tracer *tracer_new(const struct recorder_options *options);
+/* Once the recorder has its probe. */
+bool tracer_start(struct recorder *recorder, struct failure *failure);
 void tracer_free(struct recorder *recorder);
-void tracer_look(struct recorder *recorder);
+void tracer_look(struct recorder *recorder, bool ticks);
 /* With an exec, an exit, or the end of the trace. */
 void tracer_leave_image(struct recorder *recorder, struct followed_process *process);
 void tracer_report_progress(const struct recorder *recorder, struct recorder_progress *progress);
@@ -82,6 +82,11 @@ void tracer_note_gap(struct recorder *recorder, enum trace_gap gap,
 		     struct followed_process *process);
 void tracer_refuse(struct recorder *recorder, struct followed_process *process,
 		   const struct failure *reason);
+/* Notes the hooks that the server has refused. */
+void gaps_take_refusals(struct recorder *recorder);
+/* For a hook's last status in an image. */
+void gaps_check_hook(struct recorder *recorder, struct followed_process *process,
+		     const struct hook_status *status);
 /* For a process that was asked to load the hook, and has. */
 void gaps_check_entry(struct recorder *recorder, struct followed_process *process);
 /* For an image that is being left: by exec, exit, or the end of the trace. */
@@ -89,18 +94,26 @@ void gaps_check_image(struct recorder *recorder, struct followed_process *proces
 void gaps_add_to_profile(struct recorder *recorder, struct profile *profile);
 
 /* hook_links.c */
-void hook_links_answer(struct recorder *recorder, struct followed_process *process);
-struct hook_link *hook_link_of(const struct tracer *tracer, uint64_t image_id);
-void hook_link_reply(struct hook_link *link, enum hook_answer answer);
+void hook_links_follow_phase(struct recorder *recorder, struct followed_process *process);
+/* NULL unless the hook has handed over a block. */
+struct hook_link *hook_link_of(struct tracer *tracer, uint64_t image_id);
+/* The buffer at an address in the target, or NULL if that is in no block. */
+struct event_buffer *hook_link_buffer(const struct hook_link *link, uint64_t addr);
+static inline struct task_area *hook_link_tasks(const struct hook_link *link)
+{
+	return link ? block_item(&link->memory->blocks, BLOCK_TASK_AREA, 0) : NULL;
+}
+/* Tells each hook whether it may unmap its blocks, in case pitviper is killed. */
+void hook_links_check_unmapping(struct recorder *recorder);
 /* Notes a thread that runs Python code where the hook doesn't hear of it. */
 void hook_links_check_threads(struct recorder *recorder);
 void hook_links_read(struct recorder *recorder);
 /* Frees those whose image and streams are gone; with `all`, every one, and tells its hook. */
 void hook_links_release(struct recorder *recorder, bool all);
 
-/* invitations.c: gets the hook into a process that is already running. */
-void invitation_pursue(struct recorder *recorder, struct followed_process *process);
-void invitation_withdraw(struct followed_process *process);
+/* hook_injection.c. The first returns whether the process still waits for a signal. */
+bool invitation_pursue(struct recorder *recorder, struct followed_process *process);
+void invitation_withdraw(const struct recorder *recorder, struct followed_process *process);
 
 /* probe_feed.c: CPython's own probes. */
 bool probe_feed_attach(struct recorder *recorder, struct followed_process *process,

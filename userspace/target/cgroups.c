@@ -4,7 +4,6 @@
 #include "util/file.h"
 #include "util/text.h"
 
-#include <limits.h>
 #include <sys/stat.h>
 
 #define CGROUPS_MAX_BYTES (64UL * 1024)
@@ -151,13 +150,6 @@ char *cgroups_systemd_service(const struct cgroups *cgroups)
 		"%.*s", (int)min_u64(strcspn(name, "@"), strlen(name) - strlen(".service")), name);
 }
 
-/* A mount's root within its hierarchy, where it is mounted, and its controllers. */
-struct cgroup_mount {
-	char root[PATH_MAX];
-	char point[PATH_MAX];
-	char options[256];
-};
-
 static bool read_cgroup_mount(FILE *mounts, struct cgroup_mount *out)
 {
 	char *line = NULL, type[16];
@@ -184,6 +176,36 @@ static const char *path_under(const char *path, const char *folder)
 
 	return !strncmp(path, folder, size) && (!path[size] || path[size] == '/') ? path + size
 										  : NULL;
+}
+
+bool cgroup_mount_find(const char *controller, struct cgroup_mount *out)
+{
+	FILE *mounts = fopen("/proc/self/mountinfo", "re");
+	struct cgroup_mount mount;
+	bool found = false;
+
+	/* Version 2 has a controller only if no hierarchy of version 1 does. */
+	while (mounts && read_cgroup_mount(mounts, &mount)) {
+		if (*mount.options ? lists_first_of(mount.options, controller) : !found) {
+			*out = mount;
+			found = true;
+		}
+	}
+	if (mounts)
+		fclose(mounts);
+	return found;
+}
+
+char *cgroup_mount_folder_of(const struct cgroup_mount *mount, const struct cgroups *cgroups)
+{
+	vec_for_each(cgroup, &cgroups->list) {
+		const char *rest = path_under(cgroup->path, mount->root);
+
+		if (rest && !path_under(rest, "/..") &&
+		    lists_first_of(mount->options, cgroup->controllers))
+			return alloc_format("%s%s", mount->point, strcmp(rest, "/") ? rest : "");
+	}
+	return NULL;
 }
 
 static bool is_in_mount(const struct cgroup_mount *mount, const char *path)

@@ -4,6 +4,7 @@
 #include "util/alloc.h"
 #include "util/failure.h"
 
+#include <limits.h>
 #include <sys/types.h>
 
 #define CONTAINER_ID_DIGITS 64
@@ -33,6 +34,17 @@ bool cgroups_are_in_container(const struct cgroups *cgroups, const char *id_star
 char *cgroups_container_id(const struct cgroups *cgroups);
 char *cgroups_pod_uid(const struct cgroups *cgroups);
 char *cgroups_systemd_service(const struct cgroups *cgroups);
+
+/* A mount's root within its hierarchy, where it is mounted, and for version 1 its controllers. */
+struct cgroup_mount {
+	char root[PATH_MAX];
+	char point[PATH_MAX];
+	char options[256];
+};
+
+bool cgroup_mount_find(const char *controller, struct cgroup_mount *out);
+/* The folder of a process's cgroup, for the caller to free. NULL if it is outside the mount. */
+char *cgroup_mount_folder_of(const struct cgroup_mount *mount, const struct cgroups *cgroups);
 
 /* A cgroup with all that are under it. */
 struct cgroup_tree {

@@ -8,6 +8,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <sys/file.h>
 #include <sys/random.h>
 #include <sys/stat.h>
@@ -17,8 +18,9 @@
 #include <xxhash.h>
 
 #define SCRIPT_NAME "enter.py"
-#define FOLDER_BLANK "@FOLDER@"
+#define SETTINGS_BLANK "@SETTINGS@"
 #define MODULE_FOLDER "module"
+#define AWAITED_PREFIX "awaited-by-"
 /* Younger than this, a folder may not be locked yet. */
 #define STALE_AGE_S 60
 
@@ -51,18 +53,39 @@ static bool write_file(int folder_fd, const char *name, const char *start, const
 	return fd >= 0 && !close(fd) && written;
 }
 
+/* For an error that any place would give. Returns whether it is one. */
+static bool explain_own_limit(int error, struct failure *failure)
+{
+	if (error == EFBIG)
+		failure_set(failure, "can't write the hook's files: they are over pitviper's limit "
+				     "on file size. Raise it with ulimit -f, or LimitFSIZE.");
+	else if (error == EMFILE)
+		failure_set(failure,
+			    "can't write the hook's files: pitviper is at its limit on open "
+			    "descriptors. Raise it with ulimit -n, or LimitNOFILE.");
+	return error == EFBIG || error == EMFILE;
+}
+
 /* PEP 768 doesn't tell a script its own path. */
-static bool write_script(const struct hook_folder *folder)
+bool hook_folder_write_script(const struct hook_folder *folder, uint64_t session_id,
+			      unsigned options, struct failure *failure)
 {
 	size_t size = (uintptr_t)enter_script_end - (uintptr_t)enter_script;
-	const char *blank = memmem(enter_script, size, FOLDER_BLANK, strlen(FOLDER_BLANK));
+	const char *blank = memmem(enter_script, size, SETTINGS_BLANK, strlen(SETTINGS_BLANK));
 	int before_sz = (int)(blank - enter_script);
-	int after_sz = (int)(size - before_sz - strlen(FOLDER_BLANK));
-	char *script = alloc_format("%.*s%s%.*s", before_sz, enter_script, folder->path, after_sz,
-				    blank + strlen(FOLDER_BLANK));
+	int after_sz = (int)(size - before_sz - strlen(SETTINGS_BLANK));
+	char *name = library_name();
+	char *script =
+		alloc_format("%.*s%s %s %" PRIu64 " %u%.*s", before_sz, enter_script, folder->path,
+			     name, session_id, options, after_sz, blank + strlen(SETTINGS_BLANK));
 	bool written = write_file(folder->fd, SCRIPT_NAME, script, script + strlen(script));
 
+	if (!written && !explain_own_limit(errno, failure))
+		failure_set(failure,
+			    "can't write %s: %s. Make room there, or use 'pitviper record'.",
+			    folder->script_path, strerror(errno));
 	free(script);
+	free(name);
 	return written;
 }
 
@@ -71,8 +94,7 @@ static bool fill(struct hook_folder *folder)
 {
 	char *name = library_name();
 	int fd = folder->fd;
-	bool filled = write_script(folder) &&
-		      write_file(fd, name, hook_library, hook_library_end) &&
+	bool filled = write_file(fd, name, hook_library, hook_library_end) &&
 		      write_file(fd, "sitecustomize.py", site_script, site_script_end) &&
 		      write_file(fd, "__pycache__", NULL, NULL) &&
 		      !mkdirat(fd, MODULE_FOLDER, 0755) && !fchmodat(fd, MODULE_FOLDER, 0755, 0) &&
@@ -110,6 +132,39 @@ static void remove_folder(int parent_fd, const char *name, int fd)
 	unlinkat(parent_fd, name, AT_REMOVEDIR);
 }
 
+static char *awaited_mark_name(pid_t pid)
+{
+	return alloc_format(AWAITED_PREFIX "%d-%" PRIu64, pid, proc_start_ticks(pid));
+}
+
+void hook_folder_mark_awaited(const struct hook_folder *folder, pid_t pid, bool is_awaited)
+{
+	char *name = awaited_mark_name(pid);
+
+	if (is_awaited)
+		write_file(folder->fd, name, NULL, NULL);
+	else
+		unlinkat(folder->fd, name, 0);
+	free(name);
+}
+
+static bool has_live_mark(DIR *folder)
+{
+	bool is_so = false;
+
+	for (const struct dirent *entry; !is_so && (entry = readdir(folder));) {
+		if (!text_starts_with(entry->d_name, AWAITED_PREFIX))
+			continue;
+
+		char *live_name = awaited_mark_name(
+			(pid_t)strtol(entry->d_name + strlen(AWAITED_PREFIX), NULL, 10));
+
+		is_so = !strcmp(entry->d_name, live_name);
+		free(live_name);
+	}
+	return is_so;
+}
+
 /* Those of a pitviper that was killed. One that runs holds a lock on its own. */
 static void remove_stale_folders(int parent_fd)
 {
@@ -125,7 +180,7 @@ static void remove_stale_folders(int parent_fd)
 			continue;
 		if (!fstat(dirfd(folder), &status) && status.st_uid == geteuid() &&
 		    status.st_mtime < time(NULL) - STALE_AGE_S &&
-		    !flock(dirfd(folder), LOCK_EX | LOCK_NB))
+		    !flock(dirfd(folder), LOCK_EX | LOCK_NB) && !has_live_mark(folder))
 			remove_folder(parent_fd, entry->d_name, dirfd(folder));
 		closedir(folder);
 	}
@@ -182,6 +237,7 @@ static struct hook_folder *try_place(pid_t pid, const char *place)
 	folder->path = alloc_format("%s/" HOOK_FOLDER_PREFIX "%016llx", place, random_number);
 	folder->script_path = alloc_format("%s/" SCRIPT_NAME, folder->path);
 	folder->library_fd = folder->fd = -1;
+	errno = 0;
 	folder->parent_fd = proc_find_in_root(pid, place);
 	if (folder->parent_fd >= 0 && !fstat(folder->parent_fd, &status) &&
 	    status.st_mode & S_IXOTH && !fstatvfs(folder->parent_fd, &file_system) &&
@@ -191,7 +247,11 @@ static struct hook_folder *try_place(pid_t pid, const char *place)
 			remove_stale_folders(folder->parent_fd);
 		return folder;
 	}
+
+	int error = errno;
+
 	hook_folder_free(folder, false);
+	errno = error;
 	return NULL;
 }
 
@@ -202,7 +262,7 @@ struct hook_folder *hook_folder_new(pid_t pid, struct failure *failure)
 	for (size_t i = 0; i < ARRAY_LEN(places); i++) {
 		struct hook_folder *folder = try_place(pid, places[i]);
 
-		if (folder)
+		if (folder || explain_own_limit(errno, failure))
 			return folder;
 	}
 	failure_set(failure,

@@ -6,6 +6,7 @@
 
 #include "util/failure.h"
 
+#include <stdint.h>
 #include <sys/types.h>
 
 #define HOOK_FOLDER_PREFIX "pitviper-trace-"
@@ -22,6 +23,14 @@ struct hook_folder {
 
 /* Makes it in the file system that this process sees. */
 struct hook_folder *hook_folder_new(pid_t pid, struct failure *failure);
+/* Completes it. The options are those of enum hook_option. */
+bool hook_folder_write_script(const struct hook_folder *folder, uint64_t session_id,
+			      unsigned options, struct failure *failure);
+/*
+ * Marks it as named in a request to a process. If pitviper is killed, the folder then stays for as
+ * long as that process lives, which would print an error on finding the script gone.
+ */
+void hook_folder_mark_awaited(const struct hook_folder *folder, pid_t pid, bool is_awaited);
 bool hook_folder_is_seen_by(const struct hook_folder *folder, pid_t pid);
 /* is_still_named: processes live on that have it on their PYTHONPATH. */
 void hook_folder_free(struct hook_folder *folder, bool is_still_named);

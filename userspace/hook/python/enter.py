@@ -1,4 +1,4 @@
-"""Loads the hook into the process that runs this, from FOLDER, which pitviper fills in.
+"""Loads the hook into the process that runs this, with the SETTINGS that pitviper fills in.
 
 It imports only what is built in, and raises nothing. An exception from one of the program's own
 signal handlers is left in `interruption`, for whoever ran this to raise.
@@ -10,7 +10,8 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-FOLDER = "@FOLDER@"
+SETTINGS = "@SETTINGS@"
+FOLDER, LIBRARY_NAME, SESSION_ID, OPTIONS = SETTINGS.split()
 
 
 def empty() -> None:
@@ -19,7 +20,7 @@ def empty() -> None:
 
 def calibration_loop(call_count: int) -> None:
     for _ in range(call_count):
-        empty()
+        empty()  # noqa: F821
 
 
 def load() -> "Any":
@@ -29,18 +30,17 @@ def load() -> "Any":
 
     # PEP 768 calls every script <string>, and these frames are known as pitviper's by their file.
     _imp._fix_co_filename(own_code, f"{FOLDER}/enter.py")  # type: ignore[attr-defined]
-    name = next(name for name in posix.listdir(FOLDER) if name.endswith(".so"))
     loaded = sys.modules.get("_pitviper_hook")
     # A library can't be unloaded, so one that an earlier tracer left is used again.
-    if getattr(loaded, "library_name", None) == name:
+    if getattr(loaded, "library_name", None) == LIBRARY_NAME:
         return loaded
     spec = sys.modules["_frozen_importlib"].ModuleSpec(
-        "_pitviper_hook", None, origin=f"{FOLDER}/{name}"
+        "_pitviper_hook", None, origin=f"{FOLDER}/{LIBRARY_NAME}"
     )
     hook: Any = _imp.create_dynamic(spec)
     _imp.exec_dynamic(hook)
-    hook.library_name = name
-    posix.register_at_fork(after_in_child=hook.after_fork)
+    hook.library_name = LIBRARY_NAME
+    posix.register_at_fork(before=hook.before_fork, after_in_child=hook.after_fork)
     atexit.register(hook.before_exit)
     sys.modules["_pitviper_hook"] = hook
     return hook
@@ -65,7 +65,7 @@ try:
     try:
         own_code = sys._getframe().f_code
         is_remote = own_code.co_filename == "<string>"
-        load().install(hash(FOLDER), calibration_loop, empty)
+        load().install(int(SESSION_ID), int(OPTIONS), calibration_loop, empty)
     except BaseException as error:
         interruption = error if is_from_signal_handler(error) else None
         # PEP 768 would print it and go on.
@@ -73,3 +73,5 @@ try:
             load().raise_later(error)
 except Exception:
     pass
+# They refer to this namespace, and a program may never collect such a cycle.
+del empty, calibration_loop, load, is_from_signal_handler

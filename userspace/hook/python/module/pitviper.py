@@ -6,6 +6,7 @@ Every function here does nothing while no tracer is attached. Importing this mod
 
 from __future__ import annotations
 
+import errno
 import os
 import signal
 import sys
@@ -15,6 +16,8 @@ if TYPE_CHECKING:
     from typing import Any
 
 __all__ = ["clear", "is_running", "region", "save", "start", "stop"]
+
+_CAPTURE_MAGIC = b"\x89PVP\r\n\x1a\n"
 
 
 def _hook() -> Any:
@@ -45,10 +48,19 @@ def clear() -> None:
         hook.clear()
 
 
+def _may_replace(path: str | bytes | os.PathLike[str]) -> bool:
+    if not os.path.isfile(path):
+        return not os.path.lexists(path)
+    with open(path, "rb") as file:
+        start = file.read(len(_CAPTURE_MAGIC))
+    return start == _CAPTURE_MAGIC or not (start or os.fsdecode(path).endswith((".py", ".pyi")))
+
+
 def save(path: str | bytes | os.PathLike[str]) -> bool:
     """Writes what has been traced of this process so far as a capture, and goes on tracing.
 
-    Returns False, and writes nothing, with no tracer attached. Raises OSError if it can't write.
+    Returns False, and writes nothing, with no tracer attached or one that doesn't answer.
+    Raises OSError if it can't write, or if the path has anything but a capture or an empty file.
     """
     hook = _hook()
     capture = hook and hook.capture()
@@ -63,6 +75,8 @@ def save(path: str | bytes | os.PathLike[str]) -> bool:
                 file.write(capture)
                 file.flush()
                 os.fsync(fd)
+            if not _may_replace(path):
+                raise FileExistsError(errno.EEXIST, "it is not a capture, so it is not replaced")
             os.replace(temporary, path)
         except BaseException:
             os.unlink(temporary)

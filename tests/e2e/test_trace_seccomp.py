@@ -1,0 +1,199 @@
+"""A seccomp filter never makes a trace kill its target, whenever the filter comes."""
+
+import mmap
+import signal
+import subprocess
+
+import pytest
+
+from harness.capture import run_pitviper
+from harness.environment import CONDA_314, DEBIAN, EVERY, WORKLOADS, Python, on
+from harness.obedient import (
+    assert_alive_and_silent,
+    block_count,
+    has_hook_library,
+    launched_obedient,
+    obedient,
+    order,
+)
+from harness.processes import until
+from harness.tracing import assert_exact, attach, calls, refusal
+
+pytestmark = [pytest.mark.usefixtures("bpf"), pytest.mark.untimed]
+
+# As docs/tracing.md lists them.
+LOADING = "openat fstat newfstatat lseek read close mmap mprotect brk futex"
+RUNNING = "mmap munmap madvise"
+BY_SIGNAL = "rt_sigreturn write ioctl"
+FREE_THREADED = "sched_yield"
+WORKLOADS_OWN = "read write exit_group"
+# The least with which the workload can fork a child that makes calls.
+FORKING = "read write exit_group clone wait4 set_robust_list gettid getpid getrandom futex brk"
+FORKING += " openat fstat newfstatat close"
+
+
+def trace_leaves(folder, target, *arguments):
+    with attach(folder, target, *arguments) as tracing:
+        order(target, "leaves(2000)")
+        report = tracing.stop().report
+    assert calls(report, "leaf") == 2000
+    assert_exact(report)
+
+
+@on(EVERY)
+@pytest.mark.every_python
+def test_the_listed_calls_are_all_that_a_trace_takes(tmp_path, python):
+    allowed = [LOADING, RUNNING, WORKLOADS_OWN]
+    allowed += [BY_SIGNAL] * (python.minor < 14) + [FREE_THREADED] * python.free_threaded
+    with obedient(python) as target:
+        order(target, f"sandbox.allow_only('kill', {' '.join(allowed)!r})")
+        trace_leaves(tmp_path, target, "--tasks", "--builtins")
+
+        until(lambda: order(target, "leaves(1)") or not block_count(target.pid))
+        assert_alive_and_silent(target)
+
+
+@pytest.mark.parametrize(
+    ("python", "call"),
+    [
+        *((CONDA_314, call) for call in ("openat", "lseek", "mprotect", "madvise", "munmap")),
+        *((DEBIAN, call) for call in ("rt_sigreturn", "ioctl")),
+        (Python("3.14t"), "sched_yield"),
+    ],
+    ids=str,
+)
+def test_a_filter_that_kills_for_a_needed_call_is_named_and_the_target_untouched(
+    tmp_path, python, call
+):
+    with obedient(python) as target:
+        order(target, f"sandbox.forbid('kill', {call!r})")
+
+        assert f"may kill it for the system call {call}," in refusal(tmp_path, target)
+        order(target, "leaves(1)")
+        assert not has_hook_library(target.pid)
+        assert_alive_and_silent(target)
+
+
+@pytest.mark.parametrize(
+    ("rule", "words"),
+    [
+        ("'refuse', 'madvise'", "returns an error (Operation not permitted) for the system call"),
+        ("'trap', 'madvise'", "may kill it for the system call madvise"),
+        ("'ask', 'madvise'", "leaves it to a supervisor"),
+        (f"'kill', 'mmap', 3, {mmap.MAP_SHARED}", "may kill it for the system call mmap"),
+        (f"'kill', 'mmap', 2, {mmap.PROT_EXEC}", "may kill it for the system call mmap"),
+        # The hook's addresses can't be known beforehand.
+        ("'kill', 'munmap', 0, 1 << 12", "may kill it for the system call munmap"),
+    ],
+)
+def test_it_says_what_the_filter_would_do_and_doctor_agrees(tmp_path, rule, words):
+    with obedient(CONDA_314) as target:
+        order(target, f"sandbox.forbid({rule})")
+        findings = run_pitviper("doctor", "-p", target.pid).stdout.splitlines()
+        (finding,) = (line for line in findings if line.split()[1:2] == ["trace"])
+
+        assert words in refusal(tmp_path, target)
+        assert finding.split()[0] == "limited"
+        assert words in finding
+
+
+def test_a_filter_of_one_thread_counts_too(tmp_path):
+    with obedient(CONDA_314) as target:
+        order(target, "done, never = threading.Event(), threading.Event()")
+        work = "sandbox.forbid('kill', 'munmap', all_threads=False), done.set(), never.wait()"
+        order(target, f"threading.Thread(target=lambda: ({work})).start(); done.wait()")
+
+        assert "system call munmap" in refusal(tmp_path, target)
+
+
+def system_service_calls(group="@system-service"):
+    listing = subprocess.check_output(["systemd-analyze", "syscall-filter", group], text=True)
+    names = [line.strip() for line in listing.splitlines()[1:] if "#" not in line]
+    return " ".join(system_service_calls(name) if "@" in name else name for name in names)
+
+
+@on([DEBIAN, CONDA_314])
+def test_the_filters_of_an_ordinary_service_allow_a_trace(tmp_path, python):
+    with obedient(python) as target:
+        order(target, "sandbox.deny_write_execute()")
+        order(target, "for call in ('memfd_create', 'ftruncate'): sandbox.forbid('kill', call)")
+        order(target, f"sandbox.allow_only('kill', {system_service_calls()!r})")
+
+        trace_leaves(tmp_path, target)
+        assert_alive_and_silent(target)
+
+
+def test_an_error_that_does_no_harm_is_no_obstacle(tmp_path):
+    with obedient(DEBIAN) as target:
+        order(target, "sandbox.forbid('refuse', 'ioctl')")
+
+        trace_leaves(tmp_path, target)
+
+
+@on([DEBIAN, CONDA_314])
+@pytest.mark.parametrize(
+    ("rule", "call"),
+    [
+        ("forbid('kill', 'madvise', 2, 8)", "madvise"),
+        (f"forbid('kill', 'mmap', 3, {mmap.MAP_SHARED})", "mmap"),
+    ],
+)
+def test_a_command_that_installs_a_filter_later_survives_with_its_children(
+    tmp_path, python, rule, call
+):
+    with launched_obedient(tmp_path, python) as (tracing, target):
+        order(target, f"sandbox.{rule}; leaves(5)")
+
+        assert order(target, "result = in_child(lambda: leaves(5))") == 0
+        if call == "madvise":  # glibc itself maps a file as shared as Python starts.
+            assert order(target, "result = in_new_python()") == 0
+        assert order(target, "in_threads(5, leaf); result = 'alive'") == "alive"
+        report = tracing.wait().report
+
+    assert f"may kill it for the system call {call}," in " ".join(report["notes"])
+    assert "calls" in report["estimated"]
+    assert calls(report, "leaf") >= 5
+
+
+@on([DEBIAN, CONDA_314])
+def test_a_child_in_a_sandbox_that_allows_next_to_nothing_survives(tmp_path, python):
+    with launched_obedient(tmp_path, python) as (tracing, target):
+        order(target, f"sandbox.allow_only('kill', {FORKING!r})")
+
+        assert order(target, "result = [in_child(lambda: leaves(5)) for _ in range(5)]") == [0] * 5
+        notes = tracing.wait().report["notes"]
+
+    assert "In all, a seccomp filter or a limit kept the hook out of 5 processes." in notes
+
+
+def test_a_filter_that_only_refuses_a_launched_python_is_named_and_fails_the_trace(tmp_path):
+    program = "import os, sandbox, sys; sandbox.forbid('refuse', 'madvise'); "
+    program += "os.environ['PYTHONPATH'] = sys.argv[1]; os.execv(sys.executable, sys.argv[2:])"
+    script = 'exec env -u PYTHONPATH "$0" -c "$1" "$PYTHONPATH" "$0" -c "print(1)"'
+    command = ["sh", "-c", script, DEBIAN.path, program]
+    result = run_pitviper(
+        "trace", "-o", tmp_path / "a.pvp", "--", *command, cwd=WORKLOADS, status=1
+    )
+
+    assert result.stdout == "1\n"
+    assert "returns an error (Operation not permitted) for the system call madvise" in result.stderr
+
+
+def test_the_hook_keeps_its_memory_where_a_new_filter_forbids_giving_it_back(tmp_path):
+    with obedient(CONDA_314) as target:
+        with attach(tmp_path, target) as tracing:
+            order(target, "leaves(1)")
+            order(target, "sandbox.forbid('kill', 'munmap')")
+            tracing.stop(signal.SIGINT)
+
+        assert order(target, "leaves(1); result = sys.monitoring.get_tool(4)") is None
+        assert block_count(target.pid) == 1
+        assert_alive_and_silent(target)
+
+
+def test_save_works_where_sleeping_is_forbidden(tmp_path):
+    with launched_obedient(tmp_path, CONDA_314) as (tracing, target):
+        order(target, "import pitviper; sandbox.forbid('kill', 'clock_nanosleep')")
+
+        assert order(target, f"result = pitviper.save({str(tmp_path / 'own.pvp')!r})") is True
+        tracing.wait()

@@ -1,0 +1,148 @@
+"""A target never waits long for pitviper, and what it does meanwhile is traced or labelled."""
+
+import os
+import signal
+import statistics
+from contextlib import contextmanager
+from pathlib import Path
+
+import pytest
+
+from harness.environment import CONDA_314, DEBIAN, on
+from harness.obedient import block_count, launched_obedient, order
+from harness.processes import until
+from harness.tracing import assert_exact, calls
+
+pytestmark = pytest.mark.usefixtures("bpf")
+
+LONGEST_WAIT_S = 0.05
+TIMING = """import time
+def timed(work):
+    start = time.monotonic()
+    work()
+    return time.monotonic() - start
+"""
+
+
+@contextmanager
+def stopped(tracing):
+    def states():
+        tasks = Path(f"/proc/{tracing.pid}/task").iterdir()
+        return {(task / "stat").read_text().rsplit(")", 1)[1].split()[0] for task in tasks}
+
+    os.kill(tracing.pid, signal.SIGSTOP)
+    until(states, lambda seen: seen == {"T"})
+    try:
+        yield
+    finally:
+        os.kill(tracing.pid, signal.SIGCONT)
+
+
+def typical_s(target, work):
+    """The middle of several, since the machine may take the CPU from any one."""
+    return statistics.median(order(target, f"result = [timed(lambda: {work}) for _ in range(7)]"))
+
+
+@on([DEBIAN, CONDA_314])
+@pytest.mark.parametrize(
+    "work", ["in_child(leaf)", "in_new_python()", "in_child(lambda: in_threads(40, leaf))"]
+)
+def test_a_stopped_tracer_holds_nothing_up_for_long(tmp_path, python, work):
+    with launched_obedient(tmp_path, python, "--tasks") as (tracing, target):
+        order(target, TIMING)
+        usual_s = typical_s(target, work)
+        with stopped(tracing):
+            assert typical_s(target, work) - usual_s < LONGEST_WAIT_S
+        tracing.wait()
+
+
+def test_save_and_clear_give_up_on_a_stopped_tracer_and_work_again_later(tmp_path):
+    save = f"pitviper.save({str(tmp_path / 'own.pvp')!r})"
+    with launched_obedient(tmp_path, CONDA_314) as (tracing, target):
+        order(target, f"{TIMING}import pitviper; leaves(7)")
+        with stopped(tracing):
+            assert typical_s(target, "pitviper.clear()") < LONGEST_WAIT_S
+            assert order(target, f"result = {save}") is False
+        assert order(target, f"result = {save}") is True
+        report = tracing.wait().report
+
+    assert calls(report, "leaf") == 7
+    assert "which gave up and did nothing" in " ".join(report["notes"])
+
+
+@on([DEBIAN, CONDA_314])
+@pytest.mark.untimed
+def test_what_starts_while_the_tracer_is_stopped_is_counted_exactly(tmp_path, python):
+    with launched_obedient(tmp_path, python) as (tracing, target):
+        with stopped(tracing):
+            order(target, "in_child(lambda: leaves(100)); in_threads(10, lambda: leaves(2000))")
+            order(target, "in_new_python()")
+        report = tracing.wait().report
+
+    assert calls(report, "leaf") == 100 + 10 * 2000 + 1
+    assert_exact(report)
+
+
+@pytest.mark.untimed
+def test_last_calls_that_die_with_a_child_are_labelled(tmp_path):
+    with launched_obedient(tmp_path, CONDA_314) as (tracing, target):
+        with stopped(tracing):
+            order(target, "in_child(lambda: leaves(5000))")
+        report = tracing.wait().report
+
+    assert 5000 - 512 <= calls(report, "leaf") <= 5000
+    assert "calls" in report["estimated"]
+    assert "ended before pitviper had answered the hook" in " ".join(report["notes"])
+
+
+@on([DEBIAN, CONDA_314])
+@pytest.mark.untimed
+def test_a_child_that_went_on_alone_gets_its_memory_when_the_tracer_is_back(tmp_path, python):
+    """The child takes over the conversation."""
+    with launched_obedient(tmp_path, python) as (tracing, target):
+        with stopped(tracing):
+            child_pid = order(
+                target, "os.fork() and (os.wait(), os._exit(0)); result = os.getpid()"
+            )
+            order(target, "leaves(3000); count = 3000")
+            assert not block_count(child_pid)
+        until(lambda: order(target, "leaves(777); count += 777") or block_count(child_pid))
+        count = order(target, "result = count")
+        report = tracing.wait().report
+
+    assert calls(report, "leaf") == count
+    assert_exact(report)
+
+
+@on([DEBIAN, CONDA_314])
+@pytest.mark.untimed
+def test_a_forked_child_does_not_wait_among_the_at_fork_callbacks(tmp_path, python):
+    """Python drops what a signal handler raises there. A block shows that the hook has waited."""
+    program = """if 1:
+        def callback(): seen.append("/dev/zero" in open("/proc/self/maps").read())
+        def child(): callback(); os._exit(seen != [False, True])
+        seen = []
+        os.register_at_fork(after_in_child=callback)
+        result = in_child(child)
+    """
+    with launched_obedient(tmp_path, python) as (tracing, target):
+        assert order(target, program) == 0
+        report = tracing.wait().report
+
+    assert calls(report, "callback") == 2
+    assert_exact(report)
+
+
+@pytest.mark.untimed
+def test_a_fork_that_python_knows_nothing_of_is_traced_too(tmp_path):
+    program = """if 1:
+        import ctypes
+        if not (pid := ctypes.PyDLL(None).syscall(57)):
+            leaves(2000)
+            os._exit(0)
+        result = os.waitpid(pid, 0)[1]
+    """
+    with launched_obedient(tmp_path, CONDA_314) as (tracing, target):
+        assert order(target, program) == 0
+
+        assert calls(tracing.wait().report, "leaf") == 2000

@@ -1,0 +1,87 @@
+"""A main thread that waits in one way, beside a thread that makes calls: main_waits.py WAY
+
+Each go tells how often the wait has ended early.
+"""
+
+import asyncio
+import ctypes
+import os
+import select
+import socket
+import sys
+import threading
+import time
+
+from protocol import await_go, blocking_call, tell
+
+libc = ctypes.CDLL(None)
+never_readable, _ = os.pipe()
+early_count = 0
+
+
+def leaf():
+    pass
+
+
+def in_uvloop():
+    import uvloop
+
+    uvloop.new_event_loop().run_forever()
+
+
+def in_gevent():
+    import gevent
+
+    gevent.sleep(1000)
+
+
+def spinning():
+    while True:
+        pass
+
+
+def alternating():
+    """Python's own wait, and then at once one that a signal would cut short."""
+    while True:
+        time.sleep(0.0002)
+        if libc.usleep(200):
+            return
+
+
+def short_c_sleeps():
+    while not libc.usleep(100):
+        pass
+
+
+WAYS = {
+    "sleep": lambda: time.sleep(1000),
+    "event": threading.Event().wait,
+    "read": lambda: os.read(never_readable, 1),
+    "select": lambda: select.select([never_readable], [], []),
+    "accept": lambda: socket.create_server(("127.0.0.1", 0)).accept(),
+    "asyncio": lambda: asyncio.new_event_loop().run_forever(),
+    "uvloop": in_uvloop,
+    "gevent": in_gevent,
+    "spinning": spinning,
+    "alternating": alternating,
+    "short_c_sleeps": short_c_sleeps,
+    "c_sleep": lambda: libc.sleep(1000),
+    "c_read": lambda: libc.read(never_readable, ctypes.create_string_buffer(1), 1),
+    "c_poll": lambda: libc.poll(None, 0, 1_000_000),
+}
+
+
+def serve():
+    while sys.argv[1] != "spinning" and blocking_call(os.getpid()) is None:
+        time.sleep(0.01)
+    while True:
+        is_traced = "pitviper" in sys.modules and sys.modules["pitviper"].is_running()
+        leaf()
+        tell(early=early_count, is_traced=is_traced)
+        await_go()
+
+
+threading.Thread(target=serve, daemon=True).start()
+while True:
+    WAYS[sys.argv[1]]()
+    early_count += 1
