@@ -25,6 +25,7 @@ bool session_take_signals(struct session *session)
 		if (signal.ssi_signo == SIGCHLD || signal.ssi_signo == SIGUSR1)
 			continue;
 		stops = true;
+		session->was_interrupted |= session->command_is_running;
 		/* A terminal's signals have reached the command, unless that has left it. */
 		if (signal.ssi_code != SI_KERNEL || signal.ssi_signo == SIGHUP ||
 		    session->plan->detached_output_fd)
@@ -166,6 +167,15 @@ static void wait_for_command(struct session *session)
 			explained = true;
 		}
 	}
+}
+
+int session_failure_status(struct session *session, bool have_all_ended)
+{
+	session_take_signals(session);
+	if (have_all_ended)
+		wait_for_command(session);
+	return session->command_is_running || session->was_interrupted ? 0
+								       : session->command_status;
 }
 
 int session_end(struct session *session)

@@ -31,6 +31,7 @@ struct session {
 	struct hook_folder *hook_folder; /* on a launched command's PYTHONPATH */
 	bool command_is_running;
 	int command_status;
+	bool was_interrupted; /* by a signal, before the command was seen to end */
 	uint64_t progress_shown_s;
 };
 
@@ -55,5 +56,10 @@ uint64_t session_next_tick_ns(const struct session *session, uint64_t interval_n
 /* Reads signal_fd, and returns whether a signal asks to stop. */
 bool session_take_signals(struct session *session);
 
+/*
+ * The status of a launched command that has failed, and not because it was interrupted; otherwise
+ * 0. The recorder sees a process end before it can be reaped, so with have_all_ended this waits.
+ */
+int session_failure_status(struct session *session, bool have_all_ended);
 /* Frees it, waits for a launched command, and returns that command's exit status, or 0. */
 int session_end(struct session *session);
