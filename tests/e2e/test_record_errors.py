@@ -200,10 +200,10 @@ def test_another_users_symbolic_link_is_not_followed(destination, tmp_path):
     assert (tmp_path / "precious").read_text() == "kept"
 
     os.lchown(link, 0, 0)
+    (tmp_path / "precious").write_bytes(earlier := b"\x89PVP\r\n\x1a\n")
     run_pitviper("record", "-o", link, *touching(tmp_path / "ran"))
     assert link.is_symlink()
-    assert (
-        (tmp_path / "precious")
-        .read_bytes()
-        .startswith(b"kept" if "dev" in destination else b"\x89PVP")
-    )
+    if destination == "precious":
+        assert Capture(tmp_path / "precious").thread("MainThread")
+    else:
+        assert (tmp_path / "precious").read_bytes() == earlier

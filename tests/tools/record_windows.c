@@ -21,7 +21,8 @@ static bool save_window(struct recorder *recorder, const char *folder, int numbe
 	struct output output;
 	size_t size;
 	uint8_t *bytes = capture_encode(profile, &size, failure);
-	bool saved = bytes && output_open(&output, path, true, failure);
+	bool saved = bytes &&
+		     output_open(&output, path, (struct output_rules){ REPLACE_CAPTURE }, failure);
 
 	if (saved) {
 		fwrite(bytes, 1, size, output.file);

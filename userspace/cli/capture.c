@@ -6,7 +6,6 @@
 #include "cli/signals.h"
 #include "util/duration.h"
 
-#include <string.h>
 #include <unistd.h>
 
 static bool fetch(const char *socket_path, struct capture_request request,
@@ -27,28 +26,23 @@ static bool fetch(const char *socket_path, struct capture_request request,
 	return is_fetched;
 }
 
-static int run(const char *socket_path, struct capture_request request, const char *path)
+static int fetch_and_save(const char *socket_path, struct capture_request request,
+			  struct destination *destination)
 {
 	struct fetched_capture capture = { 0 };
 	struct failure failure;
-	struct output output;
-
-	if (!output_reserve(&output, path, &failure))
-		return say_failure(&failure);
-
 	bool is_fetched = fetch(socket_path, request, &capture, &failure);
 	bool saved = is_fetched &&
-		     recording_save_bytes(capture.bytes, capture.reply.size, &output, path);
+		     destination_save(destination, capture.bytes, capture.reply.size, NULL);
 
-	output_discard(&output);
 	free(capture.bytes);
 	if (!is_fetched)
 		return say_failure(&failure);
 	if (*capture.reply.remark.text)
 		say("warning: about the capture: %s", capture.reply.remark.text);
-	if (saved && strcmp(path, "-") != 0)
+	if (saved && !destination_is_stdout(destination))
 		say("saved %s of the agent's history. Read it with: pitviper report %s",
-		    duration_format(capture.reply.duration_ns).text, path);
+		    duration_format(capture.reply.duration_ns).text, destination->path);
 	return saved ? STATUS_DONE : STATUS_FAILED;
 }
 
@@ -88,12 +82,15 @@ int command_capture(int argc, char **argv)
 
 	if (status != OPTIONS_READ)
 		return status;
+	if (!check(&words, request, &failure) || !recording_check_path(given_path, &failure))
+		return say_wrong_usage(argv[0], &failure);
 
-	char *path = given_path ? alloc_string(given_path) : recording_default_name();
+	struct destination destination;
 
-	status = check(&words, request, &failure) && recording_check_path(path, &failure)
-			 ? run(socket_path && *socket_path ? socket_path : NULL, request, path)
-			 : say_wrong_usage(argv[0], &failure);
-	free(path);
+	status = destination_reserve(&destination, given_path, &failure)
+			 ? fetch_and_save(socket_path && *socket_path ? socket_path : NULL, request,
+					  &destination)
+			 : say_failure(&failure);
+	destination_free(&destination);
 	return status;
 }

@@ -17,6 +17,7 @@ struct request {
 	uint32_t row_limit;
 	double limit_points;
 	const char *page_path;
+	struct output_origin origin; /* of the page */
 	bool as_json;
 };
 
@@ -29,18 +30,21 @@ static bool read_points(const struct option_spec *spec, const char *text, struct
 	       fail(failure, "a number of percentage points, such as 5 or 2.5");
 }
 
-static bool check_request(const struct request *request, const struct operands *paths,
+static bool check_request(struct request *request, const struct operands *paths,
 			  struct failure *failure)
 {
 	if (paths->count != SIDE_CNT)
 		return fail(failure, "name two captures: the one from before, and the one after.");
 	if (!strcmp(paths->words[SIDE_BEFORE], "-") && !strcmp(paths->words[SIDE_AFTER], "-"))
 		return fail(failure, "only one capture can come from standard input.");
+	if (!output_prepare_stdout(paths, failure))
+		return false;
 	if (!request->page_path)
 		return true;
 	if (request->as_json && !strcmp(request->page_path, "-"))
 		return fail(failure, "--json and -o - both need standard output. Give -o a file.");
-	return input_check_spared(request->page_path, paths, failure);
+	request->origin = output_origin_of(paths);
+	return output_origin_check_spared(&request->origin, request->page_path, failure);
 }
 
 static const char *feed_of(const struct profile *profile)
@@ -71,11 +75,13 @@ static bool check_comparable(struct profile *profiles[SIDE_CNT], const struct op
 		    feed_of(profiles[SIDE_BEFORE]), feed_of(profiles[SIDE_AFTER]));
 }
 
-static bool write_page(const char *path, const struct diff_report *report, struct failure *failure)
+static bool write_page(const struct request *request, const struct diff_report *report,
+		       struct failure *failure)
 {
+	struct output_rules rules = { REPLACE_EXPORT, &request->origin };
 	struct output output;
 
-	if (!output_open(&output, path, false, failure))
+	if (!output_open(&output, request->page_path, rules, failure))
 		return false;
 	diff_write_page(output.file, report);
 	return output_commit(&output, failure);
@@ -114,7 +120,7 @@ static int write_outputs(const struct request *request, const struct diff_report
 				      "this view. 'pitviper report' shows what there is.");
 		return say_failure(&failure);
 	}
-	if (request->page_path && !write_page(request->page_path, report, &failure))
+	if (request->page_path && !write_page(request, report, &failure))
 		return say_failure(&failure);
 	if (!request->page_path || strcmp(request->page_path, "-") != 0)
 		(request->as_json ? diff_write_json : diff_write_text)(stdout, report);
@@ -211,5 +217,6 @@ int command_diff(int argc, char **argv)
 	if (status == OPTIONS_READ)
 		status = load_and_compare(argv[0], &request, &paths);
 	input_request_free(&request.input);
+	output_origin_free(&request.origin);
 	return status;
 }

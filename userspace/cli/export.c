@@ -48,6 +48,7 @@ struct request {
 	bool whole_paths;
 	bool folds;
 	struct input_request input;
+	struct output_origin origin;
 };
 
 static bool read_format(const struct option_spec *spec, const char *text, struct failure *failure)
@@ -157,13 +158,15 @@ static int export(const char *command, const struct request *request, struct pro
 {
 	bool is_capture = request->format == FORMAT_CAPTURE;
 	bool is_binary = request->format == FORMAT_PSTATS || request->format == FORMAT_PPROF;
+	struct output_rules rules = { is_capture ? REPLACE_CAPTURE : REPLACE_EXPORT,
+				      &request->origin };
 	struct failure failure;
 	struct output output;
 
 	if (!check_fold(request, profile, &failure) || !check_unit(request, profile, &failure) ||
 	    !check_cut(request, profile, &failure) ||
 	    !check_has_content(request, profile, &failure) ||
-	    !output_open(&output, request->output_path, is_capture, &failure))
+	    !output_open(&output, request->output_path, rules, &failure))
 		return say_failure(&failure);
 	if ((is_binary || is_capture) && isatty(fileno(output.file))) {
 		output_discard(&output);
@@ -200,7 +203,8 @@ static int load_and_export(const char *command, struct request *request,
 	if (request->format == FORMAT_CAPTURE &&
 	    !export_capture_check(&request->input, request->folds, &failure))
 		return say_wrong_usage(command, &failure);
-	if (!input_check_spared(request->output_path, paths, &failure))
+	request->origin = output_origin_of(paths);
+	if (!output_origin_check_spared(&request->origin, request->output_path, &failure))
 		return say_wrong_usage(command, &failure);
 
 	int status = input_load(command, paths, &request->input, &profile);
@@ -256,5 +260,6 @@ int command_export(int argc, char **argv)
 	if (status == OPTIONS_READ)
 		status = load_and_export(argv[0], &request, &paths);
 	input_request_free(&request.input);
+	output_origin_free(&request.origin);
 	return status;
 }

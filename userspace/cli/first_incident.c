@@ -6,8 +6,6 @@
 #include "formats/incidents.h"
 #include "util/duration.h"
 
-#include <string.h>
-
 static void log_firing(const char *text)
 {
 	say("%s", text);
@@ -27,15 +25,15 @@ static void announce(const struct trigger_list *triggers)
 	free(rules);
 }
 
-static void summarise(const struct profile *profile, const char *path)
+static void summarise(const struct profile *profile, const struct destination *destination)
 {
 	incidents_write_text(stderr, profile);
-	if (strcmp(path, "-") != 0)
+	if (!destination_is_stdout(destination))
 		say("saved the incident, in %s of recording. Read it with: pitviper report %s",
-		    duration_format(profile->duration_ns).text, path);
+		    duration_format(profile->duration_ns).text, destination->path);
 }
 
-int first_incident_record(struct session *session, struct output *output, const char *path)
+int first_incident_record(struct session *session, struct destination *destination)
 {
 	struct recorder *recorder = session->recorder;
 
@@ -47,16 +45,16 @@ int first_incident_record(struct session *session, struct output *output, const 
 		recorder_take_incident(recorder, false) ?: recorder_take_incident(recorder, true);
 
 	if (!profile) {
-		output_discard(output);
 		say("nothing fired in %s, so no capture was written.",
 		    duration_format(recorder_progress(recorder).elapsed_ns).text);
 		return recording_end(session, true) ?: STATUS_FAILED;
 	}
 
-	bool saved = recording_save(profile, output, path);
+	/* The incident is what was asked for, even if it is the command's crash. */
+	bool saved = recording_save(profile, destination, NULL);
 
 	if (saved)
-		summarise(profile, path);
+		summarise(profile, destination);
 	profile_free(profile);
 	return recording_end(session, saved);
 }

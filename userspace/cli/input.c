@@ -3,11 +3,8 @@
 #include "analysis/near_misses.h"
 #include "analysis/stack_filter.h"
 #include "analysis/task_view.h"
-#include "cli/input_directory.h"
 #include "cli/messages.h"
 #include "formats/cells.h"
-
-#include <sys/stat.h>
 
 #define UNJUDGED_WARNING_PERCENT 1
 
@@ -295,40 +292,4 @@ void input_prepare_for_adding(const struct input_request *request, struct profil
 			"Tasks overlap, so it can be more than the frame's elapsed time.");
 	else
 		task_view_detach(profile);
-}
-
-static bool is_same_file(const struct stat *file, const char *path)
-{
-	struct stat other;
-
-	return !stat(path, &other) && other.st_dev == file->st_dev && other.st_ino == file->st_ino;
-}
-
-static bool is_listed_in(const struct stat *file, const char *directory)
-{
-	struct listing listing;
-	struct failure unused;
-	bool is_listed = false;
-
-	input_directory_list(directory, &listing, &unused);
-	vec_for_each(capture, &listing.captures) {
-		is_listed |= is_same_file(file, capture->path);
-		free(capture->path);
-	}
-	free(listing.captures.items);
-	return is_listed;
-}
-
-bool input_check_spared(const char *path, const struct operands *inputs, struct failure *failure)
-{
-	struct stat output;
-
-	for (int i = 0; i < inputs->count && !stat(path, &output); i++) {
-		if (is_same_file(&output, inputs->words[i]) ||
-		    is_listed_in(&output, inputs->words[i]))
-			return fail(failure,
-				    "-o %s would replace the capture itself. Choose another name.",
-				    path);
-	}
-	return true;
 }

@@ -69,5 +69,3 @@ int input_load(const char *command, const struct operands *paths, struct input_r
 void input_request_free(struct input_request *request);
 /* For an output that can only add up: on the task clock, tasks are nested only with --tasks. */
 void input_prepare_for_adding(const struct input_request *request, struct profile *profile);
-/* Fails if writing to the path would replace one of the inputs, or a capture in one. */
-bool input_check_spared(const char *path, const struct operands *inputs, struct failure *failure);

@@ -23,7 +23,7 @@ static bool explain(const struct output *output, struct failure *failure)
 
 void output_discard(struct output *output)
 {
-	if (output->file && output->file != stdout)
+	if (output->file && output->file != stdout && output->file != stderr)
 		fclose(output->file);
 	if (output->temporary_path)
 		unlink(output->temporary_path);
@@ -69,16 +69,59 @@ static FILE *open_stream(const struct output *output)
 	return fd < 0 ? NULL : fdopen(fd, "w");
 }
 
-static bool set_access(int fd, bool is_private)
+/* As /dev/stdout does. To replace the file behind it would lose what was written there before. */
+static bool leads_to(const char *path, int fd)
+{
+	struct stat link, named, opened;
+
+	return !lstat(path, &link) && S_ISLNK(link.st_mode) && !stat(path, &named) &&
+	       !fstat(fd, &opened) && named.st_dev == opened.st_dev &&
+	       named.st_ino == opened.st_ino;
+}
+
+static mode_t permitted_mode(struct output_rules rules, gid_t gid)
+{
+	return rules.replaceable == REPLACE_EXPORT ? output_origin_mode(rules.origin, gid)
+						   : S_IRUSR | S_IWUSR;
+}
+
+static bool is_empty_file(const struct stat *status)
+{
+	return S_ISREG(status->st_mode) && !status->st_size;
+}
+
+/* The shell made the file by the umask alone. One that has content is somebody's log. */
+static void narrow_redirection(int fd, struct output_rules rules)
+{
+	struct stat status;
+
+	if (!fstat(fd, &status) && is_empty_file(&status))
+		fchmod(fd, status.st_mode & (S_IRWXU | permitted_mode(rules, status.st_gid)));
+}
+
+/* Some file systems have no owners or modes. The data matters more. */
+static bool give_to_invoker(int fd)
 {
 	struct invoker invoker = invoker_find();
+
+	return !invoker.via_sudo || !fchown(fd, invoker.uid, invoker.gid) || errno == EPERM;
+}
+
+/* Of a new file, which has mode 0600. It gets no more open than the one that it replaces. */
+static bool set_access(const struct output *output, int fd)
+{
 	mode_t mask = umask(0);
+	struct stat status, old;
 
 	umask(mask);
-	/* Some file systems have no owners or modes. The data matters more. */
-	if (is_private)
-		return !invoker.via_sudo || !fchown(fd, invoker.uid, invoker.gid) || errno == EPERM;
-	return !fchmod(fd, 0666 & ~mask) || errno == EPERM;
+	if (!give_to_invoker(fd) || fstat(fd, &status))
+		return false;
+
+	mode_t mode = permitted_mode(output->rules, status.st_gid) & ~mask;
+
+	if (!stat(output->path, &old))
+		mode &= old.st_mode | S_IRWXU;
+	return !(mode & ~S_IRWXU) || !fchmod(fd, mode) || errno == EPERM;
 }
 
 int output_create_scratch(const char *suffix, char **out_path)
@@ -91,16 +134,20 @@ int output_create_scratch(const char *suffix, char **out_path)
 	int fd = mkostemps(*out_path, (int)strlen(suffix), O_APPEND | O_CLOEXEC);
 
 	if (fd >= 0)
-		set_access(fd, true);
+		give_to_invoker(fd);
 	return fd;
 }
 
-static FILE *open_temporary(struct output *output, bool is_private)
+static bool is_directory(const char *path)
 {
 	struct stat status;
 
-	if (text_ends_with(output->path, "/") ||
-	    (!stat(output->path, &status) && S_ISDIR(status.st_mode))) {
+	return text_ends_with(path, "/") || (!stat(path, &status) && S_ISDIR(status.st_mode));
+}
+
+static FILE *open_temporary(struct output *output)
+{
+	if (is_directory(output->path)) {
 		errno = EISDIR;
 		return NULL;
 	}
@@ -118,30 +165,58 @@ static FILE *open_temporary(struct output *output, bool is_private)
 	}
 	output->temporary_path = temporary;
 
-	FILE *file = set_access(fd, is_private) ? fdopen(fd, "w") : NULL;
+	FILE *file = set_access(output, fd) ? fdopen(fd, "w") : NULL;
 
 	if (!file)
 		close(fd);
 	return file;
 }
 
-bool output_open(struct output *output, const char *path, bool is_private, struct failure *failure)
+static bool check_rules(const struct output *output, struct failure *failure)
 {
-	*output = (struct output){ .given_path = path };
+	const struct output_origin *origin = output->rules.origin;
+
+	return (!origin || output_origin_check_spared(origin, output->given_path, failure)) &&
+	       output_guard_check(output->path, output->given_path, output->rules.replaceable,
+				  failure);
+}
+
+static bool open_path(struct output *output, struct failure *failure)
+{
+	struct stat status;
+
+	if (!resolve(output, failure))
+		return false;
+	if (!stat(output->path, &status) && S_ISBLK(status.st_mode))
+		return fail(failure, "won't write %s: it is a disk. Give -o a file.",
+			    output->given_path);
+	if (leads_to(output->given_path, STDOUT_FILENO))
+		output->file = stdout;
+	else if (leads_to(output->given_path, STDERR_FILENO))
+		output->file = stderr;
+	else if (is_stream(output->path))
+		output->file = open_stream(output);
+	else if (is_directory(output->path) || check_rules(output, failure))
+		output->file = open_temporary(output);
+	else
+		return false;
+	return output->file || explain(output, failure);
+}
+
+bool output_open(struct output *output, const char *path, struct output_rules rules,
+		 struct failure *failure)
+{
+	*output = (struct output){ .given_path = path, .rules = rules };
 	if (!strcmp(path, "-")) {
 		output->given_path = "standard output";
 		output->file = stdout;
-	} else if (!resolve(output, failure)) {
+	} else if (!open_path(output, failure)) {
+		output_discard(output);
 		return false;
-	} else {
-		output->file = is_stream(output->path) ? open_stream(output)
-						       : open_temporary(output, is_private);
 	}
-	if (output->file)
-		return true;
-	explain(output, failure);
-	output_discard(output);
-	return false;
+	if (!output->temporary_path)
+		narrow_redirection(fileno(output->file), rules);
+	return true;
 }
 
 bool output_open_new(struct output *output, const char *path, struct failure *failure)
@@ -149,7 +224,7 @@ bool output_open_new(struct output *output, const char *path, struct failure *fa
 	*output = (struct output){ .path = alloc_string(path),
 				   .given_path = path,
 				   .must_be_new = true };
-	output->file = open_temporary(output, true);
+	output->file = open_temporary(output);
 	if (!output->file) {
 		explain(output, failure);
 		output_discard(output);
@@ -157,37 +232,44 @@ bool output_open_new(struct output *output, const char *path, struct failure *fa
 	return output->file;
 }
 
-static bool move_into_place(const struct output *output)
+static bool move_into_place(const struct output *output, struct failure *failure)
 {
 	const char *from = output->temporary_path, *to = output->path;
 
+	/* Another file may have taken the name since the output was opened. */
 	if (!output->must_be_new)
-		return !rename(from, to);
+		return check_rules(output, failure) &&
+		       (!rename(from, to) || explain(output, failure));
 	/* NFS lacks the flag, but a link replaces nothing either. */
-	return !renameat2(AT_FDCWD, from, AT_FDCWD, to, RENAME_NOREPLACE) ||
-	       (errno == EINVAL && !link(from, to) && !unlink(from));
+	if (!renameat2(AT_FDCWD, from, AT_FDCWD, to, RENAME_NOREPLACE) ||
+	    (errno == EINVAL && !link(from, to) && !unlink(from)))
+		return true;
+	/* Some FUSE file systems have neither. */
+	if (errno != EEXIST && access(to, F_OK) && !rename(from, to))
+		return true;
+	return explain(output, failure);
 }
 
 bool output_commit(struct output *output, struct failure *failure)
 {
-	bool written = !fflush(output->file) && !ferror(output->file);
+	bool written = (!fflush(output->file) && !ferror(output->file) &&
+			(!output->temporary_path || !fsync(fileno(output->file)))) ||
+		       explain(output, failure);
 
 	if (written && output->temporary_path) {
-		written = !fsync(fileno(output->file)) && move_into_place(output);
+		written = move_into_place(output, failure);
 		if (written) {
 			free(output->temporary_path);
 			output->temporary_path = NULL;
 		}
 	}
-	if (!written)
-		explain(output, failure);
 	output_discard(output);
 	return written;
 }
 
 bool output_reserve(struct output *output, const char *path, struct failure *failure)
 {
-	if (!output_open(output, path, true, failure))
+	if (!output_open(output, path, (struct output_rules){ REPLACE_CAPTURE }, failure))
 		return false;
 	/* A stream stays open: closing a pipe would end its reader's input. */
 	if (!output->temporary_path)
@@ -198,4 +280,21 @@ bool output_reserve(struct output *output, const char *path, struct failure *fai
 
 	output_discard(output);
 	return has_room;
+}
+
+bool output_prepare_stdout(const struct operands *inputs, struct failure *failure)
+{
+	struct stat status;
+
+	/* A month of an agent's captures takes a while to look at. */
+	if (fstat(STDOUT_FILENO, &status) || !S_ISREG(status.st_mode))
+		return true;
+
+	struct output_origin origin = output_origin_of(inputs);
+	bool is_spared = output_origin_check_spared(&origin, "-", failure);
+
+	if (is_spared)
+		narrow_redirection(STDOUT_FILENO, (struct output_rules){ REPLACE_EXPORT, &origin });
+	output_origin_free(&origin);
+	return is_spared;
 }

@@ -1,21 +1,33 @@
 /* Writes a file so that it appears whole or not at all. "-" is standard output. */
 #pragma once
 
+#include "cli/output_guard.h"
+#include "cli/output_origin.h"
 #include "target/invoker.h"
 
 #include <stdio.h>
+
+struct output_rules {
+	enum replaceable replaceable;
+	/* The caller's, or NULL. An export is as private as this; a capture is its owner's alone.
+	 */
+	const struct output_origin *origin;
+};
 
 struct output {
 	FILE *file;
 	char *path;
 	char *temporary_path; /* NULL for standard output, a device or a pipe */
 	const char *given_path;
+	struct output_rules rules;
 	bool follows_link;
 	bool must_be_new;
 };
 
-/* A private file is for its owner alone, and under sudo belongs to the invoking user. */
-bool output_open(struct output *output, const char *path, bool is_private, struct failure *failure);
+/* The rules are checked now, and again at the commit. Under sudo the invoking user owns the file.
+ */
+bool output_open(struct output *output, const char *path, struct output_rules rules,
+		 struct failure *failure);
 /* A private file that replaces nothing, not even what appears at its path before the commit. */
 bool output_open_new(struct output *output, const char *path, struct failure *failure);
 /* Closes it, whether or not that works. */
@@ -25,7 +37,12 @@ void output_discard(struct output *output);
  */
 int output_create_scratch(const char *suffix, char **out_path);
 /*
- * Makes sure that a private file can be written later. A stream is left open; for a file nothing
- * is, and nothing is left behind.
+ * Makes sure that a capture can be written later. A stream is left open; for a file nothing is, and
+ * nothing is left behind.
  */
 bool output_reserve(struct output *output, const char *path, struct failure *failure);
+/*
+ * For a command that prints what it makes of its inputs. Fails if standard output is one of them,
+ * and makes a file that the shell has just created for it as private as they are.
+ */
+bool output_prepare_stdout(const struct operands *inputs, struct failure *failure);

@@ -9,66 +9,9 @@
 #include "util/text.h"
 
 #include <inttypes.h>
-#include <time.h>
 #include <unistd.h>
 
-char *recording_default_name(void)
-{
-	time_t now = time(NULL);
-	struct tm parts;
-	char stamp[32];
-
-	strftime(stamp, sizeof(stamp), "%Y%m%d-%H%M%S", localtime_r(&now, &parts));
-
-	char *name = alloc_format("pitviper-%s.pvp", stamp);
-
-	for (int copy = 2; !access(name, F_OK); copy++) {
-		free(name);
-		name = alloc_format("pitviper-%s-%d.pvp", stamp, copy);
-	}
-	return name;
-}
-
-/* The output is open already, or zeroed. */
-static bool write_file(struct output *output, const char *path, const uint8_t *bytes, size_t size,
-		       struct failure *failure)
-{
-	if (!output->file && !output_open(output, path, true, failure))
-		return false;
-	fwrite(bytes, 1, size, output->file);
-	return output_commit(output, failure);
-}
-
-/* An incident may not happen twice, so a recording is kept somewhere if at all possible. */
-static void rescue(const uint8_t *bytes, size_t size)
-{
-	char *path;
-	int fd = output_create_scratch(".pvp", &path);
-	struct failure failure;
-
-	if (fd >= 0) {
-		close(fd);
-		if (write_file(&(struct output){ 0 }, path, bytes, size, &failure))
-			say("the capture was saved as %s instead.", path);
-		else
-			unlink(path);
-	}
-	free(path);
-}
-
-bool recording_save_bytes(const uint8_t *bytes, size_t size, struct output *output,
-			  const char *path)
-{
-	struct failure failure;
-
-	if (write_file(output, path, bytes, size, &failure))
-		return true;
-	say_failure(&failure);
-	rescue(bytes, size);
-	return false;
-}
-
-bool recording_save(struct profile *profile, struct output *output, const char *path)
+bool recording_save(struct profile *profile, struct destination *destination, const char *fault)
 {
 	struct failure failure;
 	size_t size;
@@ -76,16 +19,30 @@ bool recording_save(struct profile *profile, struct output *output, const char *
 	recording_add_command_line(profile);
 
 	uint8_t *bytes = capture_encode(profile, &size, &failure);
-	bool saved = bytes && recording_save_bytes(bytes, size, output, path);
+	bool saved = bytes && destination_save(destination, bytes, size, fault);
 
 	if (!bytes)
 		say_failure(&failure);
-	output_discard(output);
 	free(bytes);
 	return saved;
 }
 
-static void summarise(const struct profile *profile, const char *path)
+static void say_saved(const struct summary *summary, const char *path)
+{
+	const struct profile *profile = summary->profile;
+
+	if (profile->kind == PROFILE_TRACED)
+		say("saved %s of tracing. Read it with: pitviper report %s",
+		    duration_format(profile->duration_ns).text, path);
+	else
+		say("saved %s of recording, with %" PRIu64
+		    " CPU %s. Read it with: pitviper report %s",
+		    duration_format(profile->duration_ns).text, summary->cpu_sample_cnt,
+		    text_plural(summary->cpu_sample_cnt, "sample", "samples"), path);
+}
+
+static void summarise(const struct profile *profile, const struct destination *destination,
+		      bool has_python)
 {
 	struct view everything = { 0 };
 	struct summary *summary = summary_new(profile, &everything);
@@ -95,45 +52,61 @@ static void summarise(const struct profile *profile, const char *path)
 	if (profile->kind == PROFILE_TRACED)
 		report_write_tracing(stderr, summary);
 	report_write_caveats(stderr, summary);
-	if (strcmp(path, "-") != 0 && profile->kind == PROFILE_TRACED)
-		say("saved %s of tracing. Read it with: pitviper report %s",
-		    duration_format(profile->duration_ns).text, path);
-	else if (strcmp(path, "-") != 0)
-		say("saved %s of recording, with %" PRIu64
-		    " CPU %s. Read it with: pitviper report %s",
-		    duration_format(profile->duration_ns).text, summary->cpu_sample_cnt,
-		    text_plural(summary->cpu_sample_cnt, "sample", "samples"), path);
+	if (has_python && !destination_is_stdout(destination))
+		say_saved(summary, destination->path);
+	else if (!destination_is_stdout(destination))
+		say("what little was recorded is in %s.", destination->path);
 	summary_free(summary);
 }
 
-static bool check_python_was_seen(const struct session *session)
+static bool check_python_was_seen(const struct session *session, struct failure *failure)
 {
 	struct recorder_progress progress = recorder_progress(session->recorder);
 
 	if (progress.has_traced)
 		return true;
-	if (!progress.saw_python && scope_request_cnt(&session->plan->scope)) {
-		say("no Python that pitviper can read was seen to run there.");
-		return false;
-	}
+	if (!progress.saw_python && scope_request_cnt(&session->plan->scope))
+		return fail(failure, "no Python that pitviper can read was seen to run there.");
 	/* It was Python a moment before, or pitviper would not have begun. */
-	if (!progress.saw_python && !session->plan->command) {
-		say("the target ended, or ran another program, while pitviper was attaching. To "
-		    "record a short run, launch it: pitviper record -- COMMAND.");
-		return false;
-	}
-	if (!progress.saw_python) {
-		say("no Python that pitviper can read was seen to run, so %s no "
-		    "Python frames. After --, give a command that runs CPython 3.8 or newer.",
-		    session->plan->only_watches ? "there were" : "the capture has");
-		return false;
-	}
+	if (!progress.saw_python && !session->plan->command)
+		return fail(failure, "the target ended, or ran another program, while pitviper was "
+				     "attaching. To "
+				     "record a short run, launch it: pitviper record -- COMMAND.");
+	if (!progress.saw_python)
+		return fail(
+			failure,
+			"no Python that pitviper can read was seen to run, so %s no "
+			"Python frames. After --, give a command that runs CPython 3.8 or newer.",
+			session->plan->only_watches ? "there were" : "the capture has");
 	/* A process that was attached to may simply have had nothing to do. */
 	if (!session->plan->recorder.trace || session->plan->recorder.trace->starts_paused ||
 	    (!session->plan->command && !progress.refusal))
 		return true;
-	say("no call was traced. The notes above say why.");
+	return fail(failure, "no call was traced. The notes above say why.");
+}
+
+static bool has_calls(const struct profile *profile)
+{
+	table_for_each(const struct sample, sample, &profile->samples) {
+		if (sample->call_cnt || sample->resume_cnt)
+			return true;
+	}
 	return false;
+}
+
+/*
+ * Whether it may replace an earlier capture. Python that fails on a mistyped name looks like a
+ * program that crashed, whose recording is worth having, so after any failure both are kept.
+ */
+static bool check_has_worked(const struct session *session, const struct profile *profile,
+			     int failure_status, struct failure *fault)
+{
+	if (failure_status)
+		return fail(fault, "the command failed with status %d", failure_status);
+	if (profile->kind == PROFILE_TRACED)
+		return has_calls(profile) || fail(fault, "the trace has no calls");
+	return (recorder_progress(session->recorder).saw_python && profile->samples.count) ||
+	       fail(fault, "no Python was recorded");
 }
 
 void recording_add_command_line(struct profile *profile)
@@ -146,33 +119,36 @@ void recording_add_command_line(struct profile *profile)
 
 int recording_end(struct session *session, bool has_worked)
 {
-	bool has_python = check_python_was_seen(session);
+	struct failure failure;
+	bool has_python = check_python_was_seen(session, &failure);
+
+	if (!has_python)
+		say_failure(&failure);
+
 	int command_status = session_end(session);
 
 	return !has_worked || (!has_python && !command_status) ? STATUS_FAILED : command_status;
 }
 
-static int record(const struct session_plan *plan, const char *path)
+static int record(const struct session_plan *plan, struct destination *destination)
 {
-	struct failure failure;
+	struct failure failure, fault;
 	struct session session;
-	struct output output;
 
-	if (!output_reserve(&output, path, &failure))
+	if (!session_start(&session, plan, &failure))
 		return say_failure(&failure);
-	if (!session_start(&session, plan, &failure)) {
-		output_discard(&output);
-		return say_failure(&failure);
-	}
 	if (plan->recorder.flight.triggers.count)
-		return first_incident_record(&session, &output, path);
+		return first_incident_record(&session, destination);
 	session_run(&session);
 
+	bool have_all_ended = !recorder_progress(session.recorder).live_process_cnt;
 	struct profile *profile = recorder_finish(session.recorder);
-	bool saved = recording_save(profile, &output, path);
+	int failure_status = session_failure_status(&session, have_all_ended);
+	bool has_worked = check_has_worked(&session, profile, failure_status, &fault);
+	bool saved = recording_save(profile, destination, has_worked ? NULL : fault.text);
 
 	if (saved)
-		summarise(profile, path);
+		summarise(profile, destination, check_python_was_seen(&session, &failure));
 	profile_free(profile);
 	return recording_end(&session, saved);
 }
@@ -193,9 +169,9 @@ bool recording_choose_target(struct session_plan *plan, const struct operands *w
 	       fail(failure, "give only one of a command, -p, --cgroup, --container and --all.");
 }
 
-bool recording_check_path(const char *path, struct failure *failure)
+bool recording_check_path(const char *given_path, struct failure *failure)
 {
-	if (!strcmp(path, "-") && isatty(STDOUT_FILENO))
+	if (given_path && !strcmp(given_path, "-") && isatty(STDOUT_FILENO))
 		return fail(failure,
 			    "a capture is binary. Redirect standard output, or give -o FILE.");
 	return true;
@@ -204,16 +180,18 @@ bool recording_check_path(const char *path, struct failure *failure)
 int recording_run(const char *command, struct session_plan *plan, const struct operands *words,
 		  const char *given_path)
 {
-	char *path = given_path ? alloc_string(given_path) : recording_default_name();
+	struct destination destination;
 	struct failure failure;
 
-	plan->command_stdout_to_stderr = !strcmp(path, "-");
+	if (!recording_choose_target(plan, words, &failure) ||
+	    !recording_check_path(given_path, &failure))
+		return say_wrong_usage(command, &failure);
+	plan->command_stdout_to_stderr = given_path && !strcmp(given_path, "-");
 
-	int status = recording_choose_target(plan, words, &failure) &&
-				     recording_check_path(path, &failure)
-			     ? record(plan, path)
-			     : say_wrong_usage(command, &failure);
+	int status = destination_reserve(&destination, given_path, &failure)
+			     ? record(plan, &destination)
+			     : say_failure(&failure);
 
-	free(path);
+	destination_free(&destination);
 	return status;
 }

@@ -1,8 +1,8 @@
 /* What record, trace and top share: a session, and the capture that it leaves. */
 #pragma once
 
+#include "cli/destination.h"
 #include "cli/options.h"
-#include "cli/output.h"
 #include "cli/session.h"
 
 #define MAX_CAPACITY (1U << 22)
@@ -38,15 +38,11 @@
 /* `words` is the command to launch, if any. Fails unless the plan then has one kind of target. */
 bool recording_choose_target(struct session_plan *plan, const struct operands *words,
 			     struct failure *failure);
-/* Returns a name that no file has, for the caller to free. */
-char *recording_default_name(void);
 void recording_add_command_line(struct profile *profile);
-/* Fails if the capture would go to a terminal. */
-bool recording_check_path(const char *path, struct failure *failure);
-/* These close a reserved output. If it fails they say why, and keep the capture elsewhere. */
-bool recording_save(struct profile *profile, struct output *output, const char *path);
-bool recording_save_bytes(const uint8_t *bytes, size_t size, struct output *output,
-			  const char *path);
+/* Fails if the capture would go to a terminal. given_path may be NULL. */
+bool recording_check_path(const char *given_path, struct failure *failure);
+/* As destination_save(). */
+bool recording_save(struct profile *profile, struct destination *destination, const char *fault);
 /* Ends the session, and returns the exit status. */
 int recording_end(struct session *session, bool has_worked);
 

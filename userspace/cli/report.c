@@ -4,6 +4,7 @@
 #include "analysis/reshape.h"
 #include "cli/input.h"
 #include "cli/messages.h"
+#include "cli/output.h"
 #include "formats/report.h"
 #include "formats/rules.h"
 
@@ -190,7 +191,7 @@ static int load_and_report(const char *command, struct request *request,
 	struct profile *profile;
 	struct failure failure;
 
-	if (!check_request(request, &failure))
+	if (!check_request(request, &failure) || !output_prepare_stdout(paths, &failure))
 		return say_wrong_usage(command, &failure);
 	if (request->rules_path && !rules_read(request->rules_path, &request->rules, &failure))
 		return say_failure(&failure);

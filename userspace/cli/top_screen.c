@@ -88,7 +88,7 @@ static bool write_capture(const struct profile *profile, const char *path, struc
 /* given_path may be NULL. */
 static void save(struct live_view *view, const char *given_path)
 {
-	char *path = given_path ? alloc_string(given_path) : recording_default_name();
+	char *path = given_path ? alloc_string(given_path) : destination_default_name();
 	struct failure failure;
 
 	if (!view->has_ended)

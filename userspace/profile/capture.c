@@ -81,6 +81,11 @@ bool capture_is_next(struct input_stream *stream)
 	return input_stream_peek(stream) == (uint8_t)MAGIC[0];
 }
 
+bool capture_has_magic(const void *start, size_t size)
+{
+	return size >= sizeof(MAGIC) && !memcmp(start, MAGIC, sizeof(MAGIC));
+}
+
 static bool read_header(struct input_stream *stream, struct header *header, struct failure *failure)
 {
 	const char *name = input_stream_name(stream);

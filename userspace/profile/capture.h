@@ -17,5 +17,6 @@
 uint8_t *capture_encode(const struct profile *profile, size_t *out_sz, struct failure *failure);
 /* Whether it starts as a capture does and no text can. It stays unread. */
 bool capture_is_next(struct input_stream *stream);
+bool capture_has_magic(const void *start, size_t size);
 /* Returns NULL if the input isn't a whole, valid capture. */
 struct profile *capture_read(struct input_stream *stream, struct failure *failure);
