@@ -103,6 +103,9 @@ def process_text_seeds(_):
         f"0::/kubepods.slice/kubepods-pod{POD_UID}.slice/crio-{SHOP_ID}.scope\n".encode(),
         b"2:cpu,cpuacct:/system.slice/a\\x2db@1.service\n1:name=systemd:/user@0.service/x\n",
         b"/usr/bin/python3 -uX dev -Wignore --x -m shop.web",
+        b"env\0KEY=a b\0python\0-uc\0import os\0--token\0-x\0-p\x0080\0-u\0a:b\0sh\0-lc\0x.py",
+        b"mysql -pa b --url=db://a:b@c:1/d?e a/b@c Basic a X-Key: {'a ghp_0123456789ab x://a:b",
+        b"python -c from multiprocessing.spawn import x --password *** a1b2c3d4e5f6a7b8c9d0",
         b"shop-7c9f8d6b5d-x2k4q",
         b"ffff0010 T _stext\nffff0010 t start\t[mod]\nffff0080 T __pfx_f\nffff0090 D data\n",
     ]

@@ -7,6 +7,7 @@
 #include "agent/push_endpoint.h"
 #include "cli/options.h"
 #include "cpython/code.h"
+#include "profile/command_line.h"
 #include "recorder/trigger.h"
 #include "symbols/kernel_symbols.h"
 #include "target/labels.h"
@@ -112,6 +113,16 @@ static bool try_kernel_symbols(const char *path)
 	return is_accepted;
 }
 
+static void try_masking(const uint8_t *data, size_t size)
+{
+	char *once = command_line_mask(data, size), *twice = command_line_mask(once, strlen(once));
+
+	check_utf8(once);
+	check(!strcmp(once, twice));
+	free(once);
+	free(twice);
+}
+
 /* As /proc/PID/cgroup, as /proc/kallsyms, as a command line and as a pod's name. */
 bool fuzz_process_text(const uint8_t *data, size_t size)
 {
@@ -120,6 +131,7 @@ bool fuzz_process_text(const uint8_t *data, size_t size)
 	bool is_accepted = of_command;
 
 	check(text_starts_with(text, of_pod) && (*of_pod || !*text));
+	try_masking(data, size);
 	is_accepted |= try_cgroups(text);
 	is_accepted |= try_kernel_symbols(fuzz_file_of(data, size)->path);
 	free(of_command);

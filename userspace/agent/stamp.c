@@ -3,18 +3,13 @@
 #include "target/proc.h"
 #include "util/duration.h"
 
-#include <string.h>
 #include <unistd.h>
 
 #define CLOCK_STEP_NS NS_PER_S
 
 struct stamp stamp_make(const struct agent_options *options)
 {
-	/* Captures are passed around, and a secret in the URL must not go with them. */
-	bool has_secret = options->push_url && strpbrk(options->push_url, "@?");
-
-	return (struct stamp){ options, has_secret ? alloc_string("pitviper agent")
-						   : proc_command_line(getpid()) };
+	return (struct stamp){ options, proc_command_line(getpid()) };
 }
 
 void stamp_free(struct stamp *stamp)

@@ -1,6 +1,7 @@
 #include "formats/import_thread.h"
 
 #include "formats/import_frame.h"
+#include "profile/command_line.h"
 #include "util/text.h"
 
 #include <ctype.h>
@@ -101,6 +102,15 @@ static const char *after_py_spy_start(const char *stack, struct identity *out)
 	return after_py_spy_thread(at, out) ?: (at == stack ? NULL : at);
 }
 
+static uint32_t import_command(struct profile *profile, struct span command)
+{
+	char *masked = command_line_mask(command.bytes, command.size);
+	uint32_t index = import_name(profile, masked, strlen(masked));
+
+	free(masked);
+	return index;
+}
+
 static uint32_t add_thread(struct profile *profile, const struct identity *identity)
 {
 	struct process_key process_key = { .pid = identity->pid <= INT32_MAX ? identity->pid : 0 };
@@ -117,8 +127,7 @@ static uint32_t add_thread(struct profile *profile, const struct identity *ident
 	struct thread *thread = table_at(&profile->threads, index);
 
 	if (identity->command.size)
-		process->command =
-			import_name(profile, identity->command.bytes, identity->command.size);
+		process->command = import_command(profile, identity->command);
 	if (identity->name.size)
 		thread->name = import_name(profile, identity->name.bytes, identity->name.size);
 	if (!thread->name)

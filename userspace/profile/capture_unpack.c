@@ -2,10 +2,12 @@
 #include "profile/capture_message.h"
 
 #include "capture.pb-c.h"
+#include "profile/command_line.h"
 #include "util/alloc.h"
 #include "util/text.h"
 
 #define UNKNOWN_VALUE "it has a value that its format version doesn't know"
+#define MISSING_PART "it refers to something that it doesn't contain"
 
 #define SIGNAL_CNT 128
 
@@ -19,7 +21,13 @@ struct unpacker {
 	struct profile *profile;
 	const char *fault;
 	uint64_t sum;
-	struct index_map strings;
+	/*
+	 * The model's index for each of the file's strings, or 0 until it is used. An old capture
+	 * has whole command lines, some of which nothing refers to, and a new one must not inherit
+	 * them.
+	 */
+	uint32_t *strings;
+	uint32_t *commands;	   /* likewise, as masked command lines */
 	struct index_map mappings; /* plus one, on both sides */
 	struct index_map frames;
 	struct index_map nodes;
@@ -38,13 +46,35 @@ static uint32_t resolve(struct unpacker *unpacker, const struct index_map *map, 
 {
 	if (index < map->indexes.count)
 		return map->indexes.items[index];
-	require(unpacker, false, "it refers to something that it doesn't contain");
+	require(unpacker, false, MISSING_PART);
 	return 0;
+}
+
+static uint32_t intern_once(struct unpacker *unpacker, uint32_t *known, uint32_t index,
+			    char *(*convert)(const void *bytes, size_t size))
+{
+	if (!require(unpacker, index < unpacker->message->n_strings, MISSING_PART))
+		return 0;
+
+	const ProtobufCBinaryData *bytes = &unpacker->message->strings[index];
+
+	if (!known[index] && bytes->len) {
+		char *text = convert(bytes->data, bytes->len);
+
+		known[index] = profile_intern(unpacker->profile, text);
+		free(text);
+	}
+	return known[index];
 }
 
 static uint32_t string(struct unpacker *unpacker, uint32_t index)
 {
-	return resolve(unpacker, &unpacker->strings, index);
+	return intern_once(unpacker, unpacker->strings, index, text_from_bytes);
+}
+
+static uint32_t command(struct unpacker *unpacker, uint32_t index)
+{
+	return intern_once(unpacker, unpacker->commands, index, command_line_mask);
 }
 
 static uint64_t amount(struct unpacker *unpacker, uint64_t value)
@@ -64,17 +94,6 @@ static uint32_t choice(struct unpacker *unpacker, uint32_t value, uint32_t choic
 static bool require_columns(struct unpacker *unpacker, bool equal)
 {
 	return require(unpacker, equal, "the columns of a list differ in length");
-}
-
-static void unpack_strings(struct unpacker *unpacker)
-{
-	for (size_t i = 0; i < unpacker->message->n_strings; i++) {
-		const ProtobufCBinaryData *bytes = &unpacker->message->strings[i];
-		char *text = text_from_bytes(bytes->data, bytes->len);
-
-		vec_push(&unpacker->strings.indexes, profile_intern(unpacker->profile, text));
-		free(text);
-	}
 }
 
 static bool fits(size_t optional_cnt, size_t count)
@@ -148,7 +167,7 @@ static void unpack_process(struct unpacker *unpacker, const Pvp__Process *source
 	uint32_t index = table_intern(&unpacker->profile->processes, &key);
 	struct process *process = table_at(&unpacker->profile->processes, index);
 
-	process->command = string(unpacker, source->command);
+	process->command = command(unpacker, source->command);
 	process->python = string(unpacker, source->python);
 	process->gc_source = choice(unpacker, source->gc_source, GC_SOURCE_CNT);
 	for (size_t i = 0; i < source->n_labels; i++) {
@@ -331,14 +350,13 @@ static void unpack_all(struct unpacker *unpacker)
 
 	profile->kind = choice(unpacker, message->kind, PROFILE_IMPORTED);
 	choice(unpacker, message->unit, PVP__UNIT__NANOSECONDS + 1);
-	unpack_strings(unpacker);
 	require(unpacker, message->start_unix_ns <= INT64_MAX, "its start time is impossible");
 	profile->start_unix_ns = message->start_unix_ns;
 	profile->duration_ns = amount(unpacker, message->duration_ns);
 	profile->sample_hz = message->sample_hz;
 	profile->frame_sources = message->frame_sources;
 	profile->window_cnt = message->window_count;
-	profile->command_line = string(unpacker, message->command_line);
+	profile->command_line = command(unpacker, message->command_line);
 	unpack_mappings(unpacker);
 	unpack_frames(unpacker, message->frames);
 	unpack_nodes(unpacker, message->nodes);
@@ -373,11 +391,17 @@ struct profile *capture_message_unpack(const uint8_t *body, size_t size, const c
 		return NULL;
 	}
 
-	struct unpacker unpacker = { .message = message, .profile = profile_new() };
+	struct unpacker unpacker = {
+		.message = message,
+		.profile = profile_new(),
+		.strings = alloc_zeroed(message->n_strings, sizeof(uint32_t)),
+		.commands = alloc_zeroed(message->n_strings, sizeof(uint32_t)),
+	};
 
 	unpack_all(&unpacker);
 	unpacker.profile->figure_sum = unpacker.sum;
-	free(unpacker.strings.indexes.items);
+	free(unpacker.strings);
+	free(unpacker.commands);
 	free(unpacker.mappings.indexes.items);
 	free(unpacker.frames.indexes.items);
 	free(unpacker.nodes.indexes.items);

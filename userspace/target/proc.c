@@ -1,5 +1,6 @@
 #include "target/proc.h"
 
+#include "profile/command_line.h"
 #include "util/file.h"
 #include "util/text.h"
 
@@ -153,14 +154,16 @@ char *proc_command_line(pid_t pid)
 	}
 	if (!words)
 		return NULL;
+
+	const char *last_end = memrchr(words, '\0', size);
+
+	/* Of an argument that is cut, too little may be left to tell that it is a secret. */
+	if (size == COMMAND_LINE_MAX_BYTES && last_end)
+		size = last_end - words;
 	while (size && !words[size - 1])
 		size--;
-	for (size_t i = 0; i < size; i++) {
-		if (!words[i])
-			words[i] = ' ';
-	}
 
-	char *line = size ? text_from_bytes(words, size) : NULL;
+	char *line = size ? command_line_mask(words, size) : NULL;
 
 	free(words);
 	return line;

@@ -53,7 +53,7 @@ struct proc_words {
 struct proc_words proc_read_environment(pid_t pid);
 const char *proc_find_variable(struct proc_words environment, const char *name);
 
-/* These return text for the caller to free, or NULL. */
+/* These return text for the caller to free, or NULL. A command line has its secrets masked. */
 char *proc_command_line(pid_t pid);
 char *proc_environment_value(pid_t pid, const char *name);
 

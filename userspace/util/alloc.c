@@ -1,7 +1,6 @@
 #include "util/alloc.h"
 
 #include <stdarg.h>
-#include <stdio.h>
 #include <string.h>
 
 static void *checked(void *block)
@@ -46,6 +45,11 @@ char *alloc_format(const char *format, ...)
 		text = NULL;
 	va_end(args);
 	return checked(text);
+}
+
+FILE *alloc_stream(char **out_text, size_t *out_sz)
+{
+	return checked(open_memstream(out_text, out_sz));
 }
 
 void *vec_make_room(void *items, size_t *capacity, size_t count, size_t item_sz)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stddef.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 #define ARRAY_LEN(array) (sizeof(array) / sizeof((array)[0]))
@@ -11,6 +12,8 @@ void *alloc_resize(void *block, size_t count, size_t size);
 void *alloc_copy(const void *data, size_t size);
 char *alloc_string(const char *text);
 char *alloc_format(const char *format, ...) __attribute__((format(printf, 1, 2)));
+/* As open_memstream(). */
+FILE *alloc_stream(char **out_text, size_t *out_sz);
 
 #define VEC(type)                                                                                  \
 	struct {                                                                                   \
