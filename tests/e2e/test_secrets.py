@@ -144,3 +144,9 @@ def test_the_agent_stores_serves_and_pushes_no_secret(bpf, target, tmp_path):
     assert f"--push {url.replace('://', '://***@')}".encode() in stored
     assert MASKED.encode() in stored and b"simple.py" in pushed
     assert SECRET.encode() not in stored + pushed + (pages + agent.log).encode()
+
+
+def test_a_misplaced_url_is_not_repeated_whole():
+    result = run_pitviper("agent", f"https://me:{SECRET}@127.0.0.1", status=2)
+
+    assert "pitviper agent -- https://***@127.0.0.1 ..." in result.stderr

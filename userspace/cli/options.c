@@ -2,6 +2,7 @@
 
 #include "cli/commands.h"
 #include "cli/messages.h"
+#include "profile/command_line.h"
 #include "util/duration.h"
 
 #include <ctype.h>
@@ -171,6 +172,17 @@ static bool read_option(const struct command_spec *command, char **argv, int *at
 	       fail(failure, "%.*s takes %s, not '%s'.", name_sz, word, failure->text, value);
 }
 
+/* The word may be the URL of a --push that was left out, and the message may go to a journal. */
+static int say_dashes_are_missing(const char *command, const char *word)
+{
+	char *masked = command_line_mask(word, strlen(word));
+	struct failure failure;
+
+	failure_set(&failure, "put -- before the command: pitviper %s -- %s ...", command, masked);
+	free(masked);
+	return say_wrong_usage(command, &failure);
+}
+
 int options_read(const struct command_spec *command, int argc, char **argv, struct operands *out)
 {
 	struct failure failure;
@@ -181,12 +193,8 @@ int options_read(const struct command_spec *command, int argc, char **argv, stru
 		const char *word = argv[at];
 
 		if (options_ended || word[0] != '-' || !word[1]) {
-			if (!options_ended && command->takes_command) {
-				failure_set(&failure,
-					    "put -- before the command: pitviper %s -- %s ...",
-					    argv[0], word);
-				return say_wrong_usage(argv[0], &failure);
-			}
+			if (!options_ended && command->takes_command)
+				return say_dashes_are_missing(argv[0], word);
 			out->words[out->count++] = argv[at];
 		} else if (!strcmp(word, "--")) {
 			options_ended = true;
