@@ -48,6 +48,7 @@ struct followed_process {
 	uint64_t start_time_ns;
 	uint64_t first_seen_ns;
 	char *command;
+	uint32_t command_hash; /* from before it was masked */
 	char comm[COMM_SZ + 1];
 	struct labels labels;
 	uint64_t labelled_image_id;

@@ -236,10 +236,7 @@ static void take_share(void *context, const struct ledger_share *share)
 	}
 
 	/* Threads are alike if they run the same command, as forked workers do. */
-	uint32_t family =
-		profile_process(window->profile,
-				profile_thread(window->profile, thread->profile_index)->key.process)
-			->command;
+	uint32_t family = thread->process->command_hash;
 	bool is_python_on_cpu = share->key.kind <= TIME_GC_INFERRED && *thread->process->python;
 
 	if (is_python_on_cpu)
