@@ -44,6 +44,7 @@ static void a_line_with_no_secret_stays(void **state)
 		{ "/nix/store/0c7c96gikmzv87i7lv3vq5s1cmfjd6zf-python3/bin/python /day=1/job.py" },
 		{ "pitviper agent -p 12,13 --token-file token.txt --no-auth x --push "
 		  "http://[::1]:1" },
+		{ "python -X importtime=2 train.py lr=0.1 model.depth=50" },
 		{ "gunicorn: worker [shop]" },
 		{ "ssh -p 22 git@example.org" },
 	};
@@ -69,12 +70,14 @@ static void an_option_marks_its_value(void **state)
 	assert_masked(examples, ARRAY_LEN(examples));
 }
 
-static void every_assigned_value_is_masked(void **state)
+static void a_variables_value_is_masked(void **state)
 {
 	static const struct example examples[] = {
 		{ "env|KEY=a b|ANY=c|gunicorn|app", "env KEY=*** ANY=*** gunicorn app" },
 		{ "docker|-eA=a|--env=B=b|--env|C=c", "docker -eA=*** --env=B=*** --env C=***" },
-		{ "app|--db|host=x password=a|run", "app --db host=*** run" },
+		{ "app|--db|host=x password=a|run", "app --db host=x password=*** run" },
+		{ "env|-i|a=a|b=b|app|c=c", "env -i a=*** b=*** app c=c" },
+		{ "app|DB=a|db=x://me:a@db|o=x;pwd=a", "app DB=*** db=x://***@db o=x;pwd=***" },
 		{ "app|--config|{\"user\": \"a\"}|run", "app --config {*** run" },
 		{ "app|X-Api-Key: a|run", "app X-Api-Key:*** run" },
 	};
@@ -145,7 +148,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_line_with_no_secret_stays),
 		cmocka_unit_test(an_option_marks_its_value),
-		cmocka_unit_test(every_assigned_value_is_masked),
+		cmocka_unit_test(a_variables_value_is_masked),
 		cmocka_unit_test(a_url_keeps_its_host),
 		cmocka_unit_test(a_token_is_known_by_its_shape),
 		cmocka_unit_test(source_code_is_masked),

@@ -104,6 +104,13 @@ static const char *after_py_spy_start(const char *stack, struct identity *out)
 
 static uint32_t import_command(struct profile *profile, struct span command)
 {
+	if (command.size > COMMAND_LINE_MAX_BYTES) {
+		const char *space = memrchr(command.bytes, ' ', COMMAND_LINE_MAX_BYTES);
+
+		/* Part of a word may not show that it is a secret. */
+		command.size = space ? space - command.bytes : COMMAND_LINE_MAX_BYTES;
+	}
+
 	char *masked = command_line_mask(command.bytes, command.size);
 	uint32_t index = import_name(profile, masked, strlen(masked));
 
@@ -126,7 +133,7 @@ static uint32_t add_thread(struct profile *profile, const struct identity *ident
 	uint32_t index = table_intern(&profile->threads, &key);
 	struct thread *thread = table_at(&profile->threads, index);
 
-	if (identity->command.size)
+	if (identity->command.size && !process->command)
 		process->command = import_command(profile, identity->command);
 	if (identity->name.size)
 		thread->name = import_name(profile, identity->name.bytes, identity->name.size);

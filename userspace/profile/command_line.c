@@ -29,6 +29,7 @@ enum value_kind {
 	VALUE_SECRET,
 	VALUE_PASSWORD_OR_NUMBER, /* -p is as often a port or a pid */
 	VALUE_USER,		  /* which may be USER:PASSWORD */
+	VALUE_VARIABLE,		  /* NAME=VALUE, for an environment */
 	VALUE_SOURCE,
 };
 
@@ -86,12 +87,15 @@ static enum value_kind value_of_option(const char *name, size_t size)
 {
 	static const char *const sources[] = { "--command", "--eval", "--execute", NULL };
 	static const char *const users[] = { "-u", "-U", "--user", "--proxy-user", NULL };
+	static const char *const variables[] = { "-e", "--env", "--setenv", NULL };
 	static const char *const passwords[] = { "-p", "-P", NULL };
 
 	if (secret_is_named(name, size) || (size == 2 && name[1] == 'H'))
 		return VALUE_SECRET;
 	if (is_any_of(name, size, passwords))
 		return VALUE_PASSWORD_OR_NUMBER;
+	if (is_any_of(name, size, variables))
+		return VALUE_VARIABLE;
 	if (is_any_of(name, size, users))
 		return VALUE_USER;
 	/* An interpreter or a shell may have any name, and flags before the c, as in -lc. */
@@ -208,9 +212,10 @@ static const char *mask_source(struct masker *masker, const char *source)
 }
 
 /* `word` is a copy of the first word of `text`. */
-static const char *put_plain(struct masker *masker, const char *text, const char *word)
+static const char *put_plain(struct masker *masker, const char *text, const char *word,
+			     bool is_variable)
 {
-	if (!secret_print_harmless_start(masker->out, word))
+	if (!secret_print_harmless_start(masker->out, word, is_variable))
 		return after_word(text);
 	if (!masker->is_joined || !text_ends_with(word, SECRET_MASK))
 		return mask_secret(masker, text);
@@ -235,7 +240,7 @@ static const char *put_value(struct masker *masker, enum value_kind kind, const 
 	    (kind == VALUE_PASSWORD_OR_NUMBER && !(is_whole && is_number)) ||
 	    (kind == VALUE_USER && strchr(word, ':') && !is_url && !is_number))
 		return mask_secret(masker, text);
-	return put_plain(masker, text, word);
+	return put_plain(masker, text, word, kind == VALUE_VARIABLE);
 }
 
 static bool is_option(const struct masker *masker, const char *word)
@@ -265,13 +270,19 @@ static const char *put_option(struct masker *masker, const char *text, const cha
 		return put_value(masker, kind, text + value_at, word + value_at);
 	if (is_python(masker->program) && word[1] != '-' && strchr(word, 'm'))
 		masker->program = NULL;
-	if (kind != VALUE_PLAIN)
+	/* In bash -c -e SOURCE, -e takes no variable. */
+	if (kind != VALUE_PLAIN && (kind != VALUE_VARIABLE || masker->next != VALUE_SOURCE))
 		masker->next = kind;
 	return after_word(text);
 }
 
-static void note_operand(struct masker *masker, const char *word)
+static void note_operand(struct masker *masker, enum value_kind kind, const char *word)
 {
+	static const char *const setters[] = { "env", "sudo", "export", NULL };
+	const char *name = text_base_name(word);
+
+	if (is_any_of(name, strlen(name), setters) || (kind == VALUE_VARIABLE && strchr(word, '=')))
+		masker->next = VALUE_VARIABLE;
 	if (secret_is_named_by_word(word))
 		masker->next = VALUE_SECRET;
 	/* After Python's script, the options are the script's. */
@@ -290,7 +301,7 @@ static const char *put_word(struct masker *masker, const char *text, const char 
 	/* A password may start with a dash too. Source code comes after all of a shell's options.
 	 */
 	if (is_option(masker, word) && (kind != VALUE_SECRET || is_long_option)) {
-		masker->next = kind == VALUE_SOURCE ? kind : VALUE_PLAIN;
+		masker->next = kind == VALUE_SOURCE || kind == VALUE_VARIABLE ? kind : VALUE_PLAIN;
 		return put_option(masker, text, word);
 	}
 	masker->next = VALUE_PLAIN;
@@ -301,7 +312,7 @@ static const char *put_word(struct masker *masker, const char *text, const char 
 
 	/* Only what is left has a say, or masking the result again would give another. */
 	fflush(masker->out);
-	note_operand(masker, masker->line + start);
+	note_operand(masker, kind, masker->line + start);
 	return rest;
 }
 

@@ -3,6 +3,9 @@
 
 #include <stddef.h>
 
+/* What is read of one. */
+#define COMMAND_LINE_MAX_BYTES 2048
+
 /*
  * Takes arguments with a NUL between them, as /proc has them, or one text in which spaces have
  * joined them. Returns one line of valid UTF-8, for the caller to free. Masking that changes

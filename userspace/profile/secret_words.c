@@ -22,7 +22,9 @@ static bool ends_with_any(const char *name, size_t size, const char *const *endi
 	for (; *endings; endings++) {
 		size_t ending_sz = strlen(*endings);
 
-		if (ending_sz <= size && !strncasecmp(name + size - ending_sz, *endings, ending_sz))
+		if (ending_sz <= size &&
+		    tolower((unsigned char)name[size - ending_sz]) == **endings &&
+		    !strncasecmp(name + size - ending_sz, *endings, ending_sz))
 			return true;
 	}
 	return false;
@@ -56,7 +58,7 @@ bool secret_is_named(const char *name, size_t size)
 	if (text_starts_with(name, "--no-") || ends_with_any(name, size, places))
 		return false;
 	/* Any part of the name may say so, as in --token-value, but --tokenizer doesn't. */
-	for (size_t end = 1; end <= size; end++) {
+	for (size_t end = strlen("pw"); end <= size; end++) {
 		if (isalpha((unsigned char)name[end - 1]) &&
 		    (end == size || !islower((unsigned char)name[end])) &&
 		    (ends_in_clear_name(name, end) || ends_with_any(name, end, names)))
@@ -167,8 +169,22 @@ static bool print_url(FILE *out, const char *rest)
 	return print_until_secret(out, rest, rest + strlen(rest), IN_URL);
 }
 
-bool secret_print_harmless_start(FILE *out, const char *word)
+/* Of a start such as lr= or log.level=, or 0. A name in capitals is a variable's. */
+static size_t setting_name_size(const char *word)
 {
+	size_t size = strspn(word, "abcdefghijklmnopqrstuvwxyz" DIGITS "_.-");
+
+	return islower((unsigned char)*word) && word[size] == '=' && !secret_is_named(word, size) &&
+			       !find_token(word, word + size, false)
+		       ? size + 1
+		       : 0;
+}
+
+bool secret_print_harmless_start(FILE *out, const char *word, bool is_variable)
+{
+	if (!is_variable)
+		word += fwrite(word, 1, setting_name_size(word), out);
+
 	const char *end = word + strlen(word), *scheme_end = strstr(word, "://");
 	const char *at_sign = strrchr(word, '@'), *value = word + strcspn(word, "={");
 	const char *user_end = word + strcspn(word, ":/");

@@ -12,6 +12,7 @@ bool secret_is_named(const char *name, size_t size);
 bool secret_is_named_by_word(const char *word);
 /*
  * Prints what is harmless of a word that nothing before it marks as a secret. Returns whether the
- * rest of the word is secret, which the caller then masks.
+ * rest of the word is secret, which the caller then masks. A variable's value is, whatever its
+ * name.
  */
-bool secret_print_harmless_start(FILE *out, const char *word);
+bool secret_print_harmless_start(FILE *out, const char *word, bool is_variable);

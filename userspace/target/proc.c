@@ -13,7 +13,6 @@
 #include <unistd.h>
 #include <xxhash.h>
 
-#define COMMAND_LINE_MAX_BYTES 2048
 #define ENVIRONMENT_MAX_BYTES (256UL * 1024)
 #define CHILDREN_MAX_BYTES (256UL * 1024)
 #define STATUS_MAX_BYTES 8192
