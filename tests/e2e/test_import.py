@@ -226,7 +226,7 @@ def test_limits(tmp_path):
 
     assert "limit of 4 GiB" in run_sanitized("report", sparse.name, status=1).stderr
     blank_lines = save(tmp_path, gzip.compress(b"\n" * 10**7, 1) * 11)
-    assert "100 million lines" in run_pitviper("report", blank_lines, status=1).stderr
+    assert "limit for a gzip file" in run_pitviper("report", blank_lines, status=1).stderr
     assert states("f;" * 65536 + " 1") == {"cpu": 1}
     assert "line 1 has more frames than the limit" in pipe("f;" * 65537 + " 1", "report", status=1)
     assert rows("f" * (8 * 2**20 - 2) + " 1") == {("", "f" * 4096 + "…", 0): (1, 1)}

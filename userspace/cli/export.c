@@ -2,6 +2,7 @@
 
 #include "analysis/fold.h"
 #include "analysis/reshape.h"
+#include "analysis/stack_sizes.h"
 #include "cli/export_capture.h"
 #include "cli/input.h"
 #include "cli/input_coverage.h"
@@ -18,6 +19,9 @@
 #include <unistd.h>
 
 #define FORMAT_LIST "collapsed, pprof, speedscope, pstats, callgrind, chrome, html or capture"
+/* Past so many frames, stacks may average twice the most Python frames that a recording keeps. */
+#define FREE_FRAMES_MILLIONS 50
+#define AVERAGE_MAX_FRAMES 2048
 
 enum format {
 	FORMAT_COLLAPSED,
@@ -126,6 +130,25 @@ static bool check_cut(const struct request *request, const struct profile *profi
 		    format_names[request->format]);
 }
 
+/* A chain of N nodes is small in a capture, and N * N / 2 frames in these formats. */
+static bool check_size(const struct request *request, const struct profile *profile,
+		       struct failure *failure)
+{
+	bool shows_order = request->format == FORMAT_SPEEDSCOPE || request->format == FORMAT_CHROME;
+
+	if (!shows_order && request->format != FORMAT_COLLAPSED && request->format != FORMAT_PPROF)
+		return true;
+
+	struct stack_sizes sizes = stack_sizes_of(profile, shows_order && profile->timeline.count);
+
+	return sizes.frame_cnt <= FREE_FRAMES_MILLIONS * 1000000UL ||
+	       sizes.frame_cnt <= AVERAGE_MAX_FRAMES * sizes.stack_cnt ||
+	       fail(failure,
+		    "-f %s spells out each stack, and these have more than the limit of %d million "
+		    "frames at over %d a stack. Shorten them with --root, or use -f html.",
+		    format_names[request->format], FREE_FRAMES_MILLIONS, AVERAGE_MAX_FRAMES);
+}
+
 static void write_page(FILE *out, const struct request *request, const struct profile *profile)
 {
 	const struct input_request *input = &request->input;
@@ -164,7 +187,7 @@ static int export(const char *command, const struct request *request, struct pro
 	struct output output;
 
 	if (!check_fold(request, profile, &failure) || !check_unit(request, profile, &failure) ||
-	    !check_cut(request, profile, &failure) ||
+	    !check_cut(request, profile, &failure) || !check_size(request, profile, &failure) ||
 	    !check_has_content(request, profile, &failure) ||
 	    !output_open(&output, request->output_path, rules, &failure))
 		return say_failure(&failure);

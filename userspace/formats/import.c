@@ -1,6 +1,7 @@
 /* The failure of a line is worded to follow "line N". */
 #include "formats/import.h"
 
+#include "formats/import_limits.h"
 #include "formats/import_sums.h"
 #include "util/line_reader.h"
 #include "util/text.h"
@@ -9,10 +10,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-#define TEXT_MAX_GIB 4
-#define TEXT_MAX_BYTES ((uint64_t)TEXT_MAX_GIB << 30)
 #define LINE_MAX_MIB 8
-#define LINES_MAX_MILLIONS 100
 #define DIGITS "0123456789"
 #define LINE_FORM "A line is FRAME;FRAME;... and then a space and a whole number."
 
@@ -173,16 +171,6 @@ static bool read_line(struct importer *importer, enum line_status status, char *
 	return !*text || read_stack(importer, text, is_indented, failure);
 }
 
-/* Lines have a limit too, since a small gzip file can unpack to billions of short ones. */
-static bool check_size(uint64_t size, uint64_t line_cnt, const char *name, struct failure *failure)
-{
-	return (size <= TEXT_MAX_BYTES && line_cnt <= LINES_MAX_MILLIONS * 1000000UL) ||
-	       fail(failure,
-		    "%s has more than the limit of %d GiB of text, or of %d million lines. Split "
-		    "it at line ends, and name all the parts.",
-		    name, TEXT_MAX_GIB, LINES_MAX_MILLIONS);
-}
-
 static bool read_lines(struct importer *importer, struct line_reader *reader,
 		       struct failure *failure)
 {
@@ -192,7 +180,7 @@ static bool read_lines(struct importer *importer, struct line_reader *reader,
 
 	while ((status = line_reader_next(reader, &line, failure)) != LINE_NO_MORE) {
 		if (status == LINE_UNREADABLE ||
-		    !check_size(reader->read_sz, reader->number, name, failure))
+		    !import_limits_check(reader, &importer->sums.stacks, failure))
 			return false;
 
 		bool had_content = importer->stack_line_cnt || importer->has_mode;
@@ -219,7 +207,7 @@ struct profile *import_read(struct input_stream *stream, uint32_t rate_hz, struc
 	line_reader_init(&reader, stream, (size_t)LINE_MAX_MIB << 20);
 	imported_stacks_init(&importer.sums.stacks, profile);
 
-	bool is_read = check_size(input_stream_file_size(stream), 0, name, failure) &&
+	bool is_read = import_limits_check_file(stream, failure) &&
 		       read_lines(&importer, &reader, failure) &&
 		       (import_sums_settle(&importer.sums, rate_hz) ||
 			fail(failure, "%s adds up to over a century. Check its counts, and --rate.",

@@ -115,6 +115,7 @@ static bool parse(struct imported_stacks *stacks, const char *text, struct impor
 			caller_role = frame.role;
 		at += size;
 	}
+	stacks->parsed_frame_cnt += depth;
 	if (stack->node == ROOT_NODE)
 		stack->node = profile_add_named_node(profile, ROOT_NODE, FRAME_NAME_NO_PYTHON);
 	return max_u64(profile->nodes.count, stacks->stacks.count) <=

@@ -27,6 +27,7 @@ struct imported_stacks {
 	struct profile *profile;
 	struct table stacks;
 	struct table frames;
+	uint64_t parsed_frame_cnt; /* in all the distinct stacks */
 };
 
 void imported_stacks_init(struct imported_stacks *stacks, struct profile *profile);

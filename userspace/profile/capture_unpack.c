@@ -10,6 +10,8 @@
 #define MISSING_PART "it refers to something that it doesn't contain"
 
 #define SIGNAL_CNT 128
+/* Reports spell out the two stacks of each incident. This is twice the most Python frames. */
+#define INCIDENTS_MAX_FRAMES (PROFILE_MAX_INCIDENTS * 2UL * 2048)
 
 /* The model's index for each of the file's. */
 struct index_map {
@@ -21,6 +23,7 @@ struct unpacker {
 	struct profile *profile;
 	const char *fault;
 	uint64_t sum;
+	uint64_t incident_frame_cnt;
 	/*
 	 * The model's index for each of the file's strings, or 0 until it is used. An old capture
 	 * has whole command lines, some of which nothing refers to, and a new one must not inherit
@@ -294,6 +297,10 @@ static struct conduct unpack_conduct(struct unpacker *unpacker, const Pvp__Condu
 
 	for (int state = 0; state < STATE_CNT; state++)
 		conduct.state_ns[state] = amount(unpacker, source->state_ns[state]);
+	for (uint32_t node = conduct.node; node != ROOT_NODE && !unpacker->fault;
+	     node = profile_node(unpacker->profile, node)->key.parent)
+		require(unpacker, ++unpacker->incident_frame_cnt <= INCIDENTS_MAX_FRAMES,
+			"its incidents' stacks are impossibly deep");
 	require(unpacker, conduct.node_ns <= conduct.state_ns[conduct.cause],
 		"an incident's stack has more time than its cause");
 	return conduct;
@@ -387,7 +394,7 @@ struct profile *capture_message_unpack(const uint8_t *body, size_t size, const c
 	Pvp__Capture *message = pvp__capture__unpack(NULL, size, body);
 
 	if (!message) {
-		*out_fault = "its contents are not valid protobuf";
+		*out_fault = CAPTURE_FAULT_MALFORMED;
 		return NULL;
 	}
 

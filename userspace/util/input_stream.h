@@ -16,6 +16,9 @@ void input_stream_close(struct input_stream *stream);
 const char *input_stream_name(const struct input_stream *stream);
 /* Of a regular file as it is stored; otherwise 0. */
 uint64_t input_stream_file_size(const struct input_stream *stream);
+bool input_stream_is_gzipped(const struct input_stream *stream);
+/* How much of the input, as it is stored, has gone into what was read so far. */
+uint64_t input_stream_stored_bytes(const struct input_stream *stream);
 /* Returns the next byte and leaves it unread, or -1 at the end or on an error. */
 int input_stream_peek(struct input_stream *stream);
 /* Reads until the buffer is full or the input ends. Returns the size read, or -1. */

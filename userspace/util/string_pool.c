@@ -15,7 +15,7 @@ struct pooled_string {
 
 void string_pool_init(struct string_pool *pool)
 {
-	pool->entries = TABLE_OF(struct pooled_string);
+	*pool = (struct string_pool){ TABLE_OF(struct pooled_string) };
 	string_pool_intern(pool, "");
 }
 
@@ -34,8 +34,10 @@ uint32_t string_pool_intern(struct string_pool *pool, const char *text)
 		uint32_t index = table_intern(&pool->entries, &wanted.key);
 		struct pooled_string *string = table_at(&pool->entries, index);
 
-		if (!string->text)
+		if (!string->text) {
 			string->text = alloc_string(text);
+			pool->text_bytes += strlen(text);
+		}
 		if (!strcmp(string->text, text))
 			return index;
 	}

@@ -5,6 +5,7 @@
 
 struct string_pool {
 	struct table entries;
+	uint64_t text_bytes;
 };
 
 void string_pool_init(struct string_pool *pool);

@@ -9,10 +9,17 @@
 
 /* The most that one input byte can become: \xNN. */
 #define MAX_GROWTH 4
+#define HEX_DIGITS "0123456789abcdef"
 
 static char *put_escape(char *out, uint32_t value)
 {
-	return out + sprintf(out, value > 0xff ? "\\u%04x" : "\\x%02x", value);
+	if (value > 0xff)
+		return out + sprintf(out, "\\u%04x", value);
+	/* sprintf() would take seconds over a file of invalid bytes. */
+	out = stpcpy(out, "\\x");
+	*out++ = HEX_DIGITS[value >> 4];
+	*out++ = HEX_DIGITS[value & 0xf];
+	return out;
 }
 
 static char *put_code_point(char *out, uint32_t code_point)
