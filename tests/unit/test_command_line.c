@@ -60,6 +60,7 @@ static void an_option_marks_its_value(void **state)
 		  "app --db-pass=*** --apiKey *** --token-value ***" },
 		{ "app|-secret|a|--auth|--verbose", "app -secret *** --auth --verbose" },
 		{ "app|-p|a|-P|8080|-pa1|-p80|-print", "app -p *** -P 8080 -p*** -p80 -print" },
+		{ "app|--ask-pass|-p|a|run", "app --ask-pass *** *** run" },
 		{ "mysql|-uroot|-p1234|shop", "mysql -uroot -p*** shop" },
 		{ "redis-cli|-a|a|ping", "redis-cli -a *** ping" },
 		{ "curl|-u|me:a|-H|Authorization: Bearer a|-s", "curl -u *** -H *** -s" },

@@ -298,13 +298,13 @@ static const char *put_word(struct masker *masker, const char *text, const char 
 	bool is_long_option =
 		text_starts_with(word, "--") && (!word[2] || islower((unsigned char)word[2]));
 
-	/* A password may start with a dash too. Source code comes after all of a shell's options.
-	 */
+	/* A password may start with a dash too. Source code follows all of a shell's options. */
 	if (is_option(masker, word) && (kind != VALUE_SECRET || is_long_option)) {
 		masker->next = kind == VALUE_SOURCE || kind == VALUE_VARIABLE ? kind : VALUE_PLAIN;
 		return put_option(masker, text, word);
 	}
-	masker->next = VALUE_PLAIN;
+	/* Or the option before it was a flag, and this one has a secret of its own. */
+	masker->next = is_option(masker, word) ? value_of_option(word, strlen(word)) : VALUE_PLAIN;
 	fflush(masker->out);
 
 	size_t start = masker->line_sz;
