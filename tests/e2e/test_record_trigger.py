@@ -5,7 +5,7 @@ import signal
 import pytest
 
 from harness.capture import Capture, run_pitviper
-from harness.environment import DEBIAN
+from harness.environment import DEBIAN, FIXTURES
 from harness.processes import Recording, read_line, workload
 
 pytestmark = [pytest.mark.usefixtures("bpf"), pytest.mark.untimed]
@@ -75,9 +75,9 @@ def test_with_no_firing_there_is_no_file(tmp_path, own_status, status):
 
 
 def test_time_running_out_leaves_an_older_file_alone(tmp_path):
-    (path := tmp_path / "a.pvp").write_text("older")
+    (path := tmp_path / "a.pvp").write_bytes(older := (FIXTURES / "sampled-v1.pvp").read_bytes())
     with workload(DEBIAN, "crashing_children") as target:
         options = ["-p", target.pid, "-d", "100ms", "--trigger", "crash", "-o", path]
         assert "nothing fired" in run_pitviper("record", *options, status=1).stderr
 
-    assert path.read_text() == "older"
+    assert path.read_bytes() == older
