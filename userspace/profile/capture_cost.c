@@ -17,7 +17,7 @@
 #define FIELD_BYTES 64	/* protobuf-c's note of a field, and the allocation that it gets */
 #define ELEMENT_BYTES 8 /* of a column */
 #define TEXT_COPIES 3	/* in the body, the message and the model */
-#define ESCAPE_BYTES 4	/* for a byte that is spelled \xNN */
+#define ESCAPE_BYTES 8	/* for a byte that is spelled \xNN, in two copies */
 
 struct part_cost {
 	const ProtobufCMessageDescriptor *message;
