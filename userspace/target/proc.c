@@ -228,6 +228,11 @@ void proc_list_threads(pid_t pid, struct pid_list *out)
 	list_numbered_entries(proc_path(pid, "task").text, out);
 }
 
+void proc_list_descriptors(pid_t pid, struct pid_list *out)
+{
+	list_numbered_entries(proc_path(pid, "fd").text, out);
+}
+
 static bool is_alive(pid_t tid)
 {
 	struct proc_status status;
@@ -347,13 +352,21 @@ char *proc_read_in_root(pid_t pid, const char *path, size_t max_sz)
 	return text;
 }
 
-static unsigned long long read_status_field(pid_t pid, const char *label, int base)
+bool proc_read_status_field(pid_t pid, const char *label, int base, unsigned long long *out)
 {
 	char *status = file_read_start(proc_path(pid, "status").text, STATUS_MAX_BYTES, NULL);
 	const char *line = status ? strstr(status, label) : NULL;
-	unsigned long long value = line ? strtoull(line + strlen(label), NULL, base) : 0;
 
+	*out = line ? strtoull(line + strlen(label), NULL, base) : 0;
 	free(status);
+	return line;
+}
+
+static unsigned long long read_status_field(pid_t pid, const char *label, int base)
+{
+	unsigned long long value;
+
+	proc_read_status_field(pid, label, base, &value);
 	return value;
 }
 

@@ -65,6 +65,8 @@ uint64_t proc_start_ticks(pid_t pid);
 pid_t proc_live_thread(pid_t pid);
 void proc_list_processes(struct pid_list *out);
 void proc_list_threads(pid_t pid, struct pid_list *out);
+/* Their numbers, other than 0. */
+void proc_list_descriptors(pid_t pid, struct pid_list *out);
 /* Appends the children that the list lacks. pitviper itself is left out. */
 void proc_append_children(pid_t pid, struct pid_list *list);
 bool pid_list_has(const struct pid_list *list, pid_t pid);
@@ -73,6 +75,8 @@ bool pid_list_has(const struct pid_list *list, pid_t pid);
 int proc_find_in_root(pid_t pid, const char *path);
 /* The start of a regular file there, for the caller to free, or NULL. */
 char *proc_read_in_root(pid_t pid, const char *path, size_t max_sz);
+/* The first number on the line of its status file that has this label, such as "\nUid:". */
+bool proc_read_status_field(pid_t pid, const char *label, int base, unsigned long long *out);
 /* It has a handler for it. */
 bool proc_takes_signal(pid_t pid, int signal_number);
 /* pitviper's heap and stack, and the memory that it shares with hooks. */
