@@ -3,6 +3,7 @@
 
 #include "probe/restrictions.h"
 #include "target/proc.h"
+#include "util/descriptors.h"
 #include "util/file.h"
 
 #include <errno.h>
@@ -143,6 +144,9 @@ bool probe_explain_perf_error(int error, struct failure *failure)
 
 bool probe_explain_uprobe_error(int error, struct failure *failure)
 {
+	/* A hook's probe may draw on the reserve, since no process can be traced without it. */
+	if (error == EMFILE && !descriptors_check_room(0, failure))
+		return false;
 	if (seccomp_refuses_perf_events())
 		return explain_filtered_call("perf_event_open", failure);
 	if (error == EACCES || error == EPERM)

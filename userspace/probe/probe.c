@@ -1,5 +1,6 @@
 #include "probe/internal.h"
 
+#include "util/descriptors.h"
 #include "util/duration.h"
 
 #include <errno.h>
@@ -14,6 +15,9 @@
 #define NATIVE_RING_BYTES (16U << 20)
 #define DRAIN_BATCH 1024
 #define ADOPT_MAX_PASSES 8
+/* Measured: 34 maps, up to 16 programs with their links, and what a first target takes. */
+#define DESCRIPTORS_BESIDE_CPUS 96
+#define DESCRIPTORS_PER_CPU 2
 
 /* Walks at switch-out may take 0.4% of a thread's time at 99 Hz: more with -F, up to 4%. */
 #define WALK_SHARE_PPM_PER_HZ 40
@@ -141,7 +145,10 @@ bool probe_attach_program(struct probe *probe, const struct bpf_program *program
 
 bool probe_load(struct probe *probe, struct failure *failure)
 {
-	return load(probe) || probe_explain_load_error(errno, failure);
+	return descriptors_check_room(DESCRIPTORS_BESIDE_CPUS +
+					      DESCRIPTORS_PER_CPU * libbpf_num_possible_cpus(),
+				      failure) &&
+	       (load(probe) || probe_explain_load_error(errno, failure));
 }
 
 bool probe_attach_scheduler(struct probe *probe, struct failure *failure)

@@ -1,9 +1,13 @@
 #include "probe/python_probes.h"
 
 #include "probe/internal.h"
+#include "util/descriptors.h"
 
 #include <errno.h>
 #include <pthread.h>
+
+/* A perf event and a link for each place in the interpreter that has one of the probes. */
+#define DESCRIPTORS_PER_SET 8
 
 struct python_attachment {
 	struct bpf_link *start;
@@ -114,6 +118,9 @@ enum probes_result python_probes_attach(struct python_probes *probes, enum pytho
 	pthread_mutex_unlock(&probes->lock);
 	if (detaching || probes->attached_cnts[set] >= PYTHON_PROBES_MAX_PROCESSES)
 		return PROBES_BUSY;
+
+	if (!descriptors_check_room(DESCRIPTORS_PER_SET, failure))
+		return PROBES_FAILED;
 
 	struct python_attachment *attachment = alloc_zeroed(1, sizeof(*attachment));
 

@@ -2,6 +2,7 @@
 
 #include "target/modules.h"
 #include "util/duration.h"
+#include "util/descriptors.h"
 #include "util/text.h"
 
 #include <string.h>
@@ -33,8 +34,9 @@ static struct native_file *open_file(struct native_files *files, pid_t pid,
 	char *path =
 		text_from_bytes(module->path, size - text_ends_with(module->path, DELETED_SUFFIX) *
 							      strlen(DELETED_SUFFIX));
-	struct native_file *file = native_files_add(files, module_open(pid, module), path,
-						    module->inode, &root.opener);
+	/* One for the file, and one for its debug file. */
+	int fd = descriptors_check_room(2, &files->left_unopened) ? module_open(pid, module) : -1;
+	struct native_file *file = native_files_add(files, fd, path, module->inode, &root.opener);
 
 	free(path);
 	return file;

@@ -120,6 +120,9 @@ static void read_map(struct native *native, struct followed_process *process)
 
 void native_look(struct recorder *recorder)
 {
+	if (*recorder->native->files.left_unopened.text)
+		recorder_note(recorder, "Some native frames have no names or callers: %s",
+			      recorder->native->files.left_unopened.text);
 	for (uint32_t i = 0; i < probe_process_slot_cnt(recorder->probe); i++) {
 		struct followed_process *process = recorder->process_in_slot[i];
 

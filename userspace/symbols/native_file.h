@@ -7,6 +7,7 @@
 #include "symbols/debug_file.h"
 #include "symbols/file_tables.h"
 #include "util/aside.h"
+#include "util/failure.h"
 #include "util/table.h"
 
 #include <sys/types.h>
@@ -41,6 +42,7 @@ struct native_files {
 	VEC(struct native_file *) all;
 	uint64_t use_cnt;
 	uint64_t bytes;
+	struct failure left_unopened;	  /* why a file was, for want of descriptors; or empty */
 	struct chore while_reading_dwarf; /* it may add files, but not look into them */
 };
 

@@ -1,6 +1,7 @@
 #include "target/memory.h"
 
 #include "target/proc.h"
+#include "util/descriptors.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -36,9 +37,12 @@ static bool read_memory(const struct memory_reader *self, void *out, __u64 size,
 
 bool process_memory_open(struct process_memory *memory, pid_t pid, struct failure *failure)
 {
-	*memory = (struct process_memory){ .reader.read = read_memory,
-					   .source = read_process,
-					   .pid = pid };
+	*memory = (struct process_memory){
+		.reader.read = read_memory, .source = read_process, .fd = -1, .pid = pid
+	};
+	/* One for the memory, and one for the interpreter's file. */
+	if (!descriptors_check_room(2, failure))
+		return false;
 	memory->fd = open(proc_path(pid, "mem").text, O_RDONLY | O_CLOEXEC);
 	if (memory->fd >= 0)
 		return true;
