@@ -49,7 +49,8 @@ MESSAGES := capture pprof push
 LIBRARY_SOURCES := $(filter-out userspace/cli/main.c,$(SOURCES)) $(MESSAGES:%=$(BUILD)/generated/%.pb-c.c)
 LAYOUTS := $(sort $(wildcard userspace/cpython/layouts/*.inc))
 BPF_OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(wildcard bpf/*.bpf.c))
-GENERATED := $(addprefix $(BUILD)/generated/,pitviper.skel.h inspector.skel.h $(MESSAGES:=.pb-c.h) layouts.inc)
+SKELETONS := pitviper inspector signals
+GENERATED := $(addprefix $(BUILD)/generated/,$(SKELETONS:=.skel.h) $(MESSAGES:=.pb-c.h) layouts.inc)
 UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/unit/%,$(wildcard tests/unit/test_*.c))
 UNIT_HELPERS := $(filter-out tests/unit/test_%,$(wildcard tests/unit/*.c))
 TOOLS := $(patsubst tests/tools/%.c,$(BUILD)/tools/%,$(wildcard tests/tools/*.c))
@@ -121,7 +122,8 @@ $(BUILD)/bpf/%.o: bpf/%.c Makefile
 
 $(BUILD)/bpf/pitviper_bpf.o: $(BPF_OBJECTS)
 $(BUILD)/bpf/inspector_bpf.o: $(BUILD)/bpf/inspect/inspector.bpf.o
-$(BUILD)/bpf/pitviper_bpf.o $(BUILD)/bpf/inspector_bpf.o:
+$(BUILD)/bpf/signals_bpf.o: $(BUILD)/bpf/signals/watch.bpf.o
+$(SKELETONS:%=$(BUILD)/bpf/%_bpf.o):
 	$(call step,BPFLINK)
 	$(Q)$(BPFTOOL) gen object $@ $^
 
