@@ -14,11 +14,11 @@
 /* The agent says when to stop, since its last profile comes after the signal. */
 static void leave_agent(bool serves_http)
 {
-	static const int ignored[] = { SIGINT, SIGTERM, SIGHUP, SIGUSR1, SIGPIPE, SIGXFSZ };
 	int null_fd = open("/dev/null", O_RDWR);
+	sigset_t all;
 
-	for (size_t i = 0; i < ARRAY_LEN(ignored); i++)
-		signal(ignored[i], SIG_IGN);
+	sigfillset(&all);
+	sigprocmask(SIG_SETMASK, &all, NULL);
 	dup2(null_fd, STDIN_FILENO);
 	dup2(null_fd, STDOUT_FILENO);
 	closefrom((serves_http ? NETWORK_LISTENER_FD : NETWORK_CHANNEL_FD) + 1);
