@@ -277,7 +277,7 @@ def test_the_static_file_says_what_it_leaves_out(static, option, value):
 @pytest.mark.parametrize(
     ("uid", "groups", "home"),
     [
-        (41001, [41001, 41101], "/home/local"),
+        (41001, [41001, 41101, 41102], "/home/local"),
         (41002, [41002, 41102], "/home/remote"),
         (41003, [], "/unchanged"),
     ],
@@ -294,6 +294,7 @@ def test_both_builds_become_the_same_user_under_sudo(static, tmp_path, bpf, uid,
         "userdb/41002.user": json.dumps(user),
         "userdb/team.group": json.dumps({"groupName": "team", "gid": 41102}),
         "userdb/remote:team.membership": "{}",
+        "userdb/local:team.membership": "{}",
     }
     (tmp_path / "userdb").mkdir()
     for name, text in files.items():

@@ -1,7 +1,7 @@
 /*
  * In place of glibc's getpwuid() and initgroups(). Those load the host's NSS modules, and with them
  * a second libc, which crashes a static program unless it is the same release. These read the
- * files, and ask the host's getent about a user who isn't in them, such as one from LDAP.
+ * files, and ask the host's getent about users and groups from elsewhere, such as LDAP.
  */
 #include "util/alloc.h"
 
@@ -52,15 +52,11 @@ static struct passwd *find_user(FILE *entries, uid_t uid)
 	return user;
 }
 
-/* Whether the latest user came from getent. initgroups() is only called for that one. */
-static bool is_from_getent;
-
 struct passwd *getpwuid(uid_t uid)
 {
 	struct passwd *user = find_user(fopen("/etc/passwd", "re"), uid);
 	char key[16];
 
-	is_from_getent = !user;
 	snprintf(key, sizeof(key), "%u", uid);
 	return user ?: find_user(ask_getent("passwd", key), uid);
 }
@@ -116,8 +112,7 @@ int initgroups(const char *name, gid_t gid)
 
 	add_group(&groups, gid);
 	add_groups_from_file(&groups, name);
-	if (is_from_getent)
-		add_groups_from_getent(&groups, name);
+	add_groups_from_getent(&groups, name);
 
 	int result = setgroups(groups.count, groups.items);
 
