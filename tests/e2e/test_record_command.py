@@ -85,7 +85,7 @@ def test_a_signal_keeps_what_was_recorded_and_spares_an_attached_target(number, 
         assert target.go()["large"] > 0
 
 
-def test_sigterm_saves_and_then_reaches_a_launched_command(tmp_path):
+def test_sigterm_saves_and_reaches_a_launched_command(tmp_path):
     with launch_parked(tmp_path / "a.pvp") as recording:
         read_line(recording.process.stdout)
         recording.process.send_signal(signal.SIGTERM)

@@ -113,6 +113,18 @@ def test_a_command_neither_wrecks_the_screen_nor_loses_its_output(terminal, tmp_
     assert f"output is in {log}" in closing and printed in closing
 
 
+@pytest.mark.untimed
+def test_a_commands_log_cannot_fill_the_disk(terminal, tmp_path):
+    script = "for _ in range(100): print('x' * 2**20)\nprint('the end')"
+    terminal.run(PITVIPER, "top", "--", DEBIAN.path, "-c", script)
+    terminal.wait_for("EXITED")
+    (log,) = tmp_path.glob("pitviper-*.log")
+
+    until(lambda: log.stat().st_blocks * 512, lambda size: size < 66 << 20)
+    assert log.read_bytes().endswith(b"x\nthe end\n")
+    assert log.read_bytes().count(b"x") > 63 << 20
+
+
 def test_a_silent_command_leaves_no_log(terminal, tmp_path):
     terminal.run(PITVIPER, "top", "--", "sleep", "0.1")
     terminal.wait_for("no Python that pitviper can read")

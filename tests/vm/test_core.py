@@ -126,6 +126,12 @@ def test_debians_perf_event_paranoid_is_explained(results):
     assert not (results / "refused.pvp").exists()
 
 
+def test_a_signal_is_passed_on_to_a_launched_command(results):
+    start, *received = (results / "signals.log").read_text().splitlines()
+
+    assert received == [f"{signal.SIGTERM:d} {start.split()[1]}", "end"]
+
+
 def test_tracing_by_the_hook(results):
     capture, truth = Capture(results / "hook.pvp"), read_truth(results / "hook.json")
     row = capture.function("sleeps_and_spins")

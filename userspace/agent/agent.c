@@ -132,9 +132,6 @@ struct agent *agent_new(const struct agent_options *options, struct failure *fai
 		agent_end(agent);
 		return NULL;
 	}
-	/* A launched command is not to have the secret. */
-	unsetenv("PITVIPER_PUSH");
-	unsetenv("PITVIPER_PUSH_AUTH");
 	return agent;
 }
 

@@ -11,6 +11,7 @@
 #include "cli/messages.h"
 #include "cli/option_variables.h"
 #include "cli/recording.h"
+#include "target/pty_keeper.h"
 #include "util/duration.h"
 #include "util/text.h"
 
@@ -149,12 +150,18 @@ static void block_usr1(void)
 	sigprocmask(SIG_BLOCK, &signals, NULL);
 }
 
-static int run(const struct session_plan *plan, const struct agent_options *options)
+static int run(struct session_plan *plan, const struct agent_options *options)
 {
+	static const char *const secrets[] = { "PITVIPER_PUSH", "PITVIPER_PUSH_AUTH", NULL };
 	struct failure failure;
 	struct session session;
 
+	plan->secret_variables = secrets;
+	session_offer_sudo(plan, plan->command, false);
 	block_usr1();
+	/* Before the network half, which must be the child of the process that records. */
+	if (plan->command)
+		pty_keeper_start();
 
 	struct agent *agent = agent_new(options, &failure);
 

@@ -15,6 +15,9 @@
 
 #define READ_MAX_BYTES 65536
 #define CLOSING_LINES_MAX 20
+#define KEPT_BYTES (64UL << 20)
+/* A multiple of any file system's block. */
+#define TRIM_STEP_BYTES (1UL << 20)
 
 bool command_log_open(struct command_log *log, struct failure *failure)
 {
@@ -50,6 +53,15 @@ char *command_log_read_end(const struct command_log *log)
 
 	free(bytes);
 	return text;
+}
+
+/* A terminal forgets old output too. A full disk would make the command's own writes fail. */
+void command_log_trim(int fd)
+{
+	off_t old_sz = (off_t)(excess_u64(size_of(fd), KEPT_BYTES) & -TRIM_STEP_BYTES);
+
+	if (old_sz && fallocate(fd, FALLOC_FL_COLLAPSE_RANGE, 0, old_sz))
+		fallocate(fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0, old_sz);
 }
 
 static void show_last_lines(const struct command_log *log)

@@ -2,6 +2,7 @@
 
 #include "cli/messages.h"
 #include "cli/options.h"
+#include "cli/sudo_offer.h"
 #include "cpython/function_probes.h"
 #include "cpython/remote_script.h"
 #include "probe/features.h"
@@ -254,8 +255,13 @@ int command_doctor(int argc, char **argv)
 		return say_wrong_usage(argv[0], &failure);
 	}
 
+	pid_t target = (pid_t)pid;
+
+	sudo_offer_if_needed((struct privilege_needs){
+		.samples = true, .pids = &(struct pid_list){ { &target, !!pid, 1 } } });
+
 	bool usable = examine_kernel();
-	bool process_is_usable = !pid || examine_process((pid_t)pid, usable);
+	bool process_is_usable = !pid || examine_process(target, usable);
 
 	printf("\npitviper record %s.\n", !usable ? "won't work here"
 					  : process_is_usable

@@ -4,13 +4,19 @@
 #include "agent/notifier.h"
 #include "cli/build_kind.h"
 #include "cli/messages.h"
+#include "cli/sudo_offer.h"
 #include "profile/profile.h"
+#include "target/inheritance.h"
 #include "util/alloc.h"
+#include "util/descriptors.h"
 
 #include <stdio.h>
 #include <string.h>
 
-static const struct {
+/* For what a command opens before any later check: its output, the agent's sockets, one target. */
+#define STARTUP_DESCRIPTOR_CNT 8
+
+static const struct command {
 	const char *name;
 	int (*run)(int argc, char **argv);
 	const char *purpose;
@@ -47,6 +53,18 @@ static void print_usage(FILE *out)
 	      out);
 }
 
+static int run(const struct command *command, int argc, char **argv)
+{
+	struct failure failure;
+
+	inheritance_remember_own();
+	sudo_offer_remember_arguments(argc, argv);
+	descriptors_raise_limit();
+	if (!descriptors_check_room(STARTUP_DESCRIPTOR_CNT, &failure))
+		return say_failure(&failure);
+	return command->run(argc - 1, argv + 1);
+}
+
 int main(int argc, char **argv)
 {
 	struct failure failure;
@@ -74,7 +92,7 @@ int main(int argc, char **argv)
 	}
 	for (size_t i = 0; i < ARRAY_LEN(commands); i++) {
 		if (!strcmp(argv[1], commands[i].name))
-			return commands[i].run(argc - 1, argv + 1);
+			return run(&commands[i], argc, argv);
 	}
 	failure_set(&failure, "there is no command '%s'.", argv[1]);
 	return say_wrong_usage("", &failure);

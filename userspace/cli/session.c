@@ -1,19 +1,27 @@
 /* Runs a session that session_start.c has begun, and ends it. */
 #include "cli/session.h"
 
+#include "cli/command_log.h"
 #include "cli/messages.h"
+#include "cli/signals.h"
 #include "util/duration.h"
 #include "util/text.h"
 
 #include <inttypes.h>
 #include <poll.h>
 #include <stdio.h>
-#include <sys/signalfd.h>
 #include <unistd.h>
 
 #define PROGRESS_INTERVAL_NS NS_PER_S
 #define WAITING_WINDOW_NS (3 * NS_PER_S)
+#define COMMAND_POLL_MS 500
 #define CLEAR_LINE "\r\033[K"
+
+static bool is_from_keyboard(const struct signalfd_siginfo *signal)
+{
+	return signal->ssi_code == SI_KERNEL &&
+	       (signal->ssi_signo == SIGINT || signal->ssi_signo == SIGQUIT);
+}
 
 bool session_take_signals(struct session *session)
 {
@@ -21,19 +29,22 @@ bool session_take_signals(struct session *session)
 	bool stops = false;
 
 	while (read(session->signal_fd, &signal, sizeof(signal)) == sizeof(signal)) {
-		session->got_usr1 |= signal.ssi_signo == SIGUSR1;
-		if (signal.ssi_signo == SIGCHLD || signal.ssi_signo == SIGUSR1)
-			continue;
-		stops = true;
-		session->was_interrupted |= session->command_is_running;
-		/* A terminal's signals have reached the command, unless that has left it. */
-		if (signal.ssi_code != SI_KERNEL || signal.ssi_signo == SIGHUP ||
-		    session->plan->detached_output_fd)
-			session->signal_to_pass_on = (int)signal.ssi_signo;
+		if (signal.ssi_signo == SIGUSR1 && session->plan->takes_usr1) {
+			session->got_usr1 = true;
+		} else if (signals_asks_to_stop(&signal)) {
+			session->got_stop_signal |= !is_from_keyboard(&signal);
+			session->was_interrupted |= session->command_is_running;
+			stops = true;
+		}
 	}
-	if (session->command_is_running &&
-	    launch_reap(&session->launch, false, &session->command_status))
+	if (session->plan->detached_output_fd)
+		command_log_trim(*session->plan->detached_output_fd);
+	if (session->command_is_running && launch_has_exited(&session->launch)) {
+		signal_relay_stop(session->relay);
+		session->relay = NULL;
+		session->command_status = launch_reap(&session->launch);
 		session->command_is_running = false;
+	}
 	return stops;
 }
 
@@ -57,9 +68,15 @@ static void show_progress(struct session *session)
 	}
 }
 
+/* A note that names no process, such as one about a limit, comes once for each process. */
 static void warn_now(const char *note)
 {
-	say("warning: %s", note);
+	static uint64_t last_hash;
+	uint64_t hash = hash_text(0, note);
+
+	if (hash != last_hash)
+		say("warning: %s", note);
+	last_hash = hash;
 }
 
 static uint64_t deadline_ns(const struct session *session)
@@ -140,18 +157,6 @@ void session_run(struct session *session)
 		say("the target exited.");
 }
 
-static void pass_signal_on(struct session *session)
-{
-	int number = session->signal_to_pass_on;
-	/* A terminal would have sent these to the command's children too. */
-	bool is_for_group =
-		session->plan->detached_output_fd && (number == SIGINT || number == SIGHUP);
-
-	if (number)
-		kill(is_for_group ? -session->launch.pid : session->launch.pid, number);
-	session->signal_to_pass_on = 0;
-}
-
 static void wait_for_command(struct session *session)
 {
 	struct pollfd signals = { session->signal_fd, POLLIN, 0 };
@@ -160,8 +165,7 @@ static void wait_for_command(struct session *session)
 	/* The command is never killed for the profiler's sake, but signals still reach it. */
 	for (session_take_signals(session); session->command_is_running;
 	     session_take_signals(session)) {
-		pass_signal_on(session);
-		if (!poll(&signals, 1, explained ? -1 : 500)) {
+		if (!poll(&signals, 1, COMMAND_POLL_MS) && !explained) {
 			say("the recording is over; waiting for the command to exit.%s",
 			    session->plan->only_watches ? " Ctrl-C interrupts it." : "");
 			explained = true;

@@ -1,6 +1,7 @@
 /* A recording as its user sees it: the targets, the progress line, and what ends it. */
 #pragma once
 
+#include "cli/signal_relay.h"
 #include "recorder/recorder.h"
 #include "target/hook_folder.h"
 #include "target/launch.h"
@@ -13,9 +14,10 @@ struct session_plan {
 	char **command;	      /* NULL when attaching */
 	uint64_t duration_ns; /* 0 for no limit */
 	bool command_stdout_to_stderr;
-	const int *detached_output_fd; /* see struct launch_options */
-	bool only_watches;	       /* no capture is written at the end */
-	bool takes_usr1;	       /* the caller may have blocked it already */
+	const char *const *secret_variables; /* see struct launch_options */
+	const int *detached_output_fd;	     /* see struct launch_options */
+	bool only_watches;		     /* no capture is written at the end */
+	bool takes_usr1;		     /* the caller may have blocked it already */
 };
 
 struct session {
@@ -23,11 +25,11 @@ struct session {
 	struct recorder *recorder;
 	struct scope scope;
 	uint64_t start_ns;
-	sigset_t original_mask;
 	int signal_fd;
-	int signal_to_pass_on;
-	bool got_usr1; /* for the caller to clear */
+	bool got_stop_signal; /* other than from the keyboard */
+	bool got_usr1;	      /* for the caller to clear */
 	struct launch launch;
+	struct signal_relay *relay;	 /* while the command runs */
 	struct hook_folder *hook_folder; /* on a launched command's PYTHONPATH */
 	bool command_is_running;
 	int command_status;
@@ -42,6 +44,9 @@ enum session_event {
 	SESSION_INTERRUPTED,
 };
 
+/* See sudo_offer.h. command is the words after --, which end with NULL. There may be none. */
+void session_offer_sudo(const struct session_plan *plan, char *const *command, bool traces);
+
 bool session_start(struct session *session, const struct session_plan *plan,
 		   struct failure *failure);
 /* Returns when the time is up, the targets have exited, an incident is ready, or a signal says so.
@@ -53,7 +58,7 @@ void session_run(struct session *session);
 enum session_event session_wait(struct session *session, uint64_t until_ns, int fd);
 /* The next whole number of intervals from the start that is at least half of one away. */
 uint64_t session_next_tick_ns(const struct session *session, uint64_t interval_ns);
-/* Reads signal_fd, and returns whether a signal asks to stop. */
+/* Reads signal_fd and looks after a launched command. Returns whether a signal asks to stop. */
 bool session_take_signals(struct session *session);
 
 /*

@@ -3,11 +3,12 @@
 
 #include "cli/messages.h"
 #include "cli/signals.h"
+#include "cli/sudo_offer.h"
+#include "target/pty_keeper.h"
 #include "util/duration.h"
 #include "util/text.h"
 
 #include <stdio.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 /* For hooks to load before the trace is announced. An idle process takes its own time. */
@@ -26,21 +27,8 @@ static bool catch_signals(struct session *session, struct failure *failure)
 	if (plan->takes_usr1)
 		*next = SIGUSR1;
 	signal(SIGCHLD, SIG_DFL);
-	session->signal_fd = signals_catch(more, &session->original_mask, failure);
-	if (plan->takes_usr1)
-		sigdelset(&session->original_mask, SIGUSR1);
+	session->signal_fd = signals_catch(more, NULL, failure);
 	return session->signal_fd >= 0;
-}
-
-/* Each followed process takes a descriptor or two. A launched command keeps the old limit. */
-static void raise_descriptor_limit(void)
-{
-	struct rlimit limit;
-
-	if (!getrlimit(RLIMIT_NOFILE, &limit)) {
-		limit.rlim_cur = limit.rlim_max;
-		setrlimit(RLIMIT_NOFILE, &limit);
-	}
 }
 
 static bool check_pids(const struct pid_list *list, struct failure *failure)
@@ -72,7 +60,6 @@ static bool attach(struct session *session, struct failure *failure)
 
 	if (!check_pids(list, failure))
 		return false;
-	raise_descriptor_limit();
 	session->recorder = recorder_new(&session->plan->recorder, failure);
 	if (!session->recorder)
 		return false;
@@ -90,57 +77,41 @@ static bool watch_scope(struct session *session, struct failure *failure)
 
 	if (!scope_open(&session->plan->scope, &session->scope, failure))
 		return false;
-	raise_descriptor_limit();
 	options.scope = &session->scope;
 	session->recorder = recorder_new(&options, failure);
 	return session->recorder && recorder_watch_scope(session->recorder, failure);
 }
 
-/* sudo replaces PATH, and with it the virtualenv that the user thinks they are in. */
-static char *find_program(const char *name, const struct invoker *invoker, struct failure *failure)
+static bool prepare_recorder(struct session *session, struct failure *failure)
 {
-	char *path = launch_find_program(name, getenv("PATH"));
-	char *own_search_path = invoker_own_search_path(invoker);
-	char *own_path = own_search_path ? launch_find_program(name, own_search_path) : NULL;
+	const struct launch *launch = &session->launch;
 
-	if (!path && own_path)
-		failure_set(failure,
-			    "can't find %s: sudo's PATH hides %s. Give that whole path after --.",
-			    name, own_path);
-	else if (!path && text_ends_with(name, ".py"))
-		failure_set(failure,
-			    "can't find the command %s. To run a script, name its interpreter: -- "
-			    "python %s",
-			    name, name);
-	else if (!path)
-		failure_set(failure, "can't find the command %s. Check its name%s.", name,
-			    strchr(name, '/') ? "" : " and PATH, or give its whole path");
-	else if (own_path && !launch_is_same_program(path, own_path))
-		say("warning: sudo's PATH runs %s, but your own has %s first. To use that one, as "
-		    "for a virtualenv, give its whole path after --.",
-		    path, own_path);
-	free(own_search_path);
-	free(own_path);
-	return path;
+	session->recorder = recorder_new(&session->plan->recorder, failure);
+	return session->recorder &&
+	       recorder_await_launch(session->recorder, launch->pid,
+				     *launch->interpreter_path ? launch->interpreter_path : NULL,
+				     failure) &&
+	       (!session->hook_folder ||
+		recorder_attach_hook(session->recorder, session->hook_folder, failure));
 }
 
-static bool prepare_recorder(struct session *session, const char *path, struct failure *failure)
+static bool release_command(struct session *session, struct failure *failure)
 {
-	char *interpreter_path = launch_find_interpreter(path);
+	struct signal_relay_options options = {
+		.command_pid = session->launch.pid,
+		.command_is_detached = session->plan->detached_output_fd,
+		.kept_signal = session->plan->takes_usr1 ? SIGUSR1 : 0,
+	};
 
-	raise_descriptor_limit();
-	session->recorder = recorder_new(&session->plan->recorder, failure);
-
-	bool ready = session->recorder &&
-		     recorder_await_launch(session->recorder, session->launch.pid, interpreter_path,
-					   failure) &&
-		     (!session->hook_folder ||
-		      recorder_attach_hook(session->recorder, session->hook_folder, failure));
-
-	if (ready)
-		recorder_begin(session->recorder);
-	free(interpreter_path);
-	return ready;
+	session->relay = signal_relay_start(&options, failure);
+	if (!session->relay)
+		return false;
+	recorder_begin(session->recorder);
+	if (launch_release(&session->launch, failure))
+		return true;
+	signal_relay_stop(session->relay);
+	session->relay = NULL;
+	return false;
 }
 
 static bool launch(struct session *session, struct failure *failure)
@@ -151,26 +122,20 @@ static bool launch(struct session *session, struct failure *failure)
 	    !(session->hook_folder = hook_folder_new(getpid(), failure)))
 		return false;
 
-	struct invoker invoker = invoker_find();
-	char *path = find_program(session->plan->command[0], &invoker, failure);
 	struct launch_options options = {
-		.program_path = path,
 		.argv = session->plan->command,
-		.invoker = &invoker,
-		.signal_mask = &session->original_mask,
+		.secret_variables = session->plan->secret_variables,
 		.python_path_entry = session->hook_folder ? session->hook_folder->path : NULL,
 		.stdout_to_stderr = session->plan->command_stdout_to_stderr,
 		.detached_output_fd = session->plan->detached_output_fd,
 	};
 
-	if (path && launch_prepare(&session->launch, &options, failure)) {
-		if (prepare_recorder(session, path, failure))
-			session->command_is_running =
-				launch_release(&session->launch, path, failure);
-		else
-			launch_abandon(&session->launch);
-	}
-	free(path);
+	if (!launch_prepare(&session->launch, &options, failure))
+		return false;
+	session->command_is_running =
+		prepare_recorder(session, failure) && release_command(session, failure);
+	if (!session->command_is_running)
+		launch_abandon(&session->launch);
 	return session->command_is_running;
 }
 
@@ -226,12 +191,27 @@ static void announce(const struct session *session)
 		    until, plan->only_watches ? "" : " and saves");
 }
 
+void session_offer_sudo(const struct session_plan *plan, char *const *command, bool traces)
+{
+	bool launches = command && *command;
+
+	/* Wrong usage is told without a question first. */
+	if (launches + !!plan->pids.pids.count + scope_request_cnt(&plan->scope) == 1)
+		sudo_offer_if_needed((struct privilege_needs){ .samples = true,
+							       .traces = traces,
+							       .launches = launches,
+							       .pids = &plan->pids,
+							       .scope = &plan->scope });
+}
+
 bool session_start(struct session *session, const struct session_plan *plan,
 		   struct failure *failure)
 {
 	bool has_scope = scope_request_cnt(&plan->scope);
 
 	*session = (struct session){ .plan = plan };
+	if (plan->command && !plan->detached_output_fd)
+		pty_keeper_start();
 	if (!catch_signals(session, failure) || !(plan->command ? launch(session, failure)
 						  : has_scope	? watch_scope(session, failure)
 								: attach(session, failure))) {

@@ -34,6 +34,7 @@ static int watch(struct session_plan plan, uint64_t interval_ns)
 	struct session session;
 	int status;
 
+	session_offer_sudo(&plan, plan.command, false);
 	choose_locale();
 
 	bool has_screen = terminal_is_usable(&failure);

@@ -28,6 +28,7 @@ struct live_view {
 	struct controls controls;
 	struct tables *tables;
 	bool has_ended;
+	bool has_hung_up;
 	char *message;
 	VEC(char *) saved_messages; /* to repeat when the screen is gone */
 };
@@ -85,6 +86,13 @@ static bool write_capture(const struct profile *profile, const char *path, struc
 	return is_open && output_commit(&output, failure);
 }
 
+static void remember_saving(struct live_view *view, const struct profile *profile, const char *path)
+{
+	vec_push(&view->saved_messages,
+		 alloc_format("saved %s of recording. Read it with: pitviper report %s",
+			      duration_format(profile->duration_ns).text, path));
+}
+
 /* given_path may be NULL. */
 static void save(struct live_view *view, const char *given_path)
 {
@@ -103,9 +111,7 @@ static void save(struct live_view *view, const char *given_path)
 
 		set_message(view,
 			    alloc_format("Saved %s as %s", duration.text, whole_path ?: path));
-		vec_push(&view->saved_messages,
-			 alloc_format("saved %s of recording. Read it with: pitviper report %s",
-				      duration.text, path));
+		remember_saving(view, everything, path);
 		free(whole_path);
 	} else {
 		set_message(view, alloc_format("Not saved: %s Nothing is lost: S asks for a path.",
@@ -196,7 +202,8 @@ static enum session_event run(struct live_view *view, uint64_t interval_ns)
 			show_ending(view);
 		else if (event)
 			return event;
-		if (!terminal_attend(view->terminal) || !take_keys(view))
+		view->has_hung_up = !terminal_attend(view->terminal);
+		if (view->has_hung_up || !take_keys(view))
 			return SESSION_INTERRUPTED;
 		if (!view->has_ended && monotonic_ns() >= due_ns)
 			due_ns = update(view, interval_ns);
@@ -214,6 +221,18 @@ static void print_totals(struct recorder *recorder)
 	fflush(stdout);
 	free(text);
 	profile_free(everything);
+}
+
+/* Nobody chose to quit, and nobody is left to press s. */
+static void save_at_end(struct live_view *view)
+{
+	struct profile *everything = recorder_build_whole(view->session->recorder);
+	char *path = recording_default_name();
+
+	if (recording_save(everything, &(struct output){ 0 }, path))
+		remember_saving(view, everything, path);
+	profile_free(everything);
+	free(path);
 }
 
 bool top_run_screen(struct session *session, uint64_t interval_ns, const struct command_log *log)
@@ -240,6 +259,8 @@ bool top_run_screen(struct session *session, uint64_t interval_ns, const struct 
 	terminal_close(view.terminal);
 	if (!view.has_ended)
 		history_add(&view.history, recorder_finish(session->recorder));
+	if (session->got_stop_signal || view.has_hung_up)
+		save_at_end(&view);
 	/* Nobody dismissed the screen, so what it showed should not just vanish. */
 	if (ending != SESSION_INTERRUPTED)
 		print_totals(session->recorder);

@@ -22,6 +22,16 @@ static bool try_perf_events(struct probe *probe, struct failure *failure)
 	return true;
 }
 
+bool features_perf_events_are_forbidden(void)
+{
+	int fd = probe_open_cpu_clock(-1, sched_getcpu(), 1);
+
+	if (fd < 0)
+		return errno == EACCES;
+	close(fd);
+	return false;
+}
+
 /* On pitviper's own entry point, which never runs again. */
 static bool try_uprobes(struct probe *probe, struct failure *failure)
 {

@@ -20,5 +20,7 @@ struct feature_trial {
 	struct failure failure;
 };
 
+/* For want of privileges: Debian's kernel can ask for more than CAP_PERFMON. */
+bool features_perf_events_are_forbidden(void);
 /* Only pitviper's own process is probed. */
 void features_try(struct feature_trial trials[KERNEL_FEATURE_CNT]);

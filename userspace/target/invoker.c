@@ -1,9 +1,9 @@
 #include "target/invoker.h"
 
-#include "target/proc.h"
-
 #include <grp.h>
 #include <pwd.h>
+#include <stdint.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 static bool read_id(const char *variable, unsigned int *out_id)
@@ -42,15 +42,4 @@ bool invoker_become(const struct invoker *invoker)
 	if (user ? initgroups(user->pw_name, invoker->gid) : setgroups(0, NULL))
 		return false;
 	return !setgid(invoker->gid) && !setuid(invoker->uid);
-}
-
-char *invoker_own_search_path(const struct invoker *invoker)
-{
-	struct proc_status parent;
-
-	/* sudo's own process still has the environment that it was started with. */
-	if (!invoker->via_sudo || !proc_read_status(getppid(), &parent) ||
-	    strcmp(parent.name, "sudo") != 0)
-		return NULL;
-	return proc_environment_value(getppid(), "PATH");
 }

@@ -14,5 +14,3 @@ struct invoker {
 struct invoker invoker_find(void);
 /* For a child about to exec: takes their identity, groups and home. Sets errno when it fails. */
 bool invoker_become(const struct invoker *invoker);
-/* Returns their PATH from before sudo replaced it, for the caller to free, or NULL. */
-char *invoker_own_search_path(const struct invoker *invoker);

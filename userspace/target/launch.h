@@ -3,36 +3,38 @@
 
 #include "target/invoker.h"
 
+#include <limits.h>
 #include <signal.h>
 
 struct launch {
 	pid_t pid;
 	int gate_fd;
+	char program_path[PATH_MAX];
+	/* The program itself, or for a script the one that its #! line names. It may be empty. */
+	char interpreter_path[PATH_MAX];
 };
 
 struct launch_options {
-	const char *program_path;
 	char *const *argv;
-	const struct invoker *invoker;
-	const sigset_t *signal_mask;
-	const char *python_path_entry; /* goes before PYTHONPATH; may be NULL */
+	const char *python_path_entry;	     /* goes before PYTHONPATH; may be NULL */
+	const char *const *secret_variables; /* are left out; ends with NULL, or is NULL */
 	bool stdout_to_stderr;
 	/* If set, it leaves the terminal: what it would print there goes to this descriptor. */
 	const int *detached_output_fd;
 };
 
-/* These return a path for the caller to free, or NULL. search_path is like PATH, or NULL. */
+/* Returns a path for the caller to free, or NULL. search_path is like PATH, or NULL. */
 char *launch_find_program(const char *name, const char *search_path);
-/* The program itself, or for a script the one that its #! line names. */
-char *launch_find_interpreter(const char *program_path);
-/* The same folder counts, not the same file: a virtualenv's python links to the system's. */
-bool launch_is_same_program(const char *path, const char *other_path);
 
-/* Forks a child that waits. It exits without running anything if pitviper dies first. */
+/*
+ * Forks a child that finds the program and waits. The child exits without running anything if
+ * pitviper dies first. Call it before pitviper has a second thread.
+ */
 bool launch_prepare(struct launch *launch, const struct launch_options *options,
 		    struct failure *failure);
-/* Lets it exec, and waits until it has. */
-bool launch_release(struct launch *launch, const char *program_path, struct failure *failure);
+/* Lets it exec, and waits until it has. After a failure, call launch_abandon(). */
+bool launch_release(struct launch *launch, struct failure *failure);
 void launch_abandon(struct launch *launch);
-/* Gives the exit status as a shell would. Returns false, unless told to wait, while it runs. */
-bool launch_reap(const struct launch *launch, bool wait, int *out_status);
+bool launch_has_exited(const struct launch *launch);
+/* Waits for it, and returns the exit status as a shell would give it. */
+int launch_reap(const struct launch *launch);

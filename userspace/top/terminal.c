@@ -167,7 +167,7 @@ static void set_up_screen(struct terminal *terminal)
 
 struct terminal *terminal_open(int wake_fd, struct failure *failure)
 {
-	static const int caught[] = { SIGWINCH, SIGTSTP, SIGCONT, SIGQUIT };
+	static const int caught[] = { SIGWINCH, SIGTSTP, SIGCONT };
 	struct terminal *terminal = alloc_zeroed(1, sizeof(*terminal));
 	sigset_t signals;
 
@@ -231,8 +231,6 @@ bool terminal_attend(struct terminal *terminal)
 	struct signalfd_siginfo caught;
 
 	while (read(terminal->signal_fd, &caught, sizeof(caught)) == sizeof(caught)) {
-		if (caught.ssi_signo == SIGQUIT)
-			return false;
 		if (caught.ssi_signo == SIGTSTP)
 			suspend(terminal);
 		else if (caught.ssi_signo == SIGCONT)

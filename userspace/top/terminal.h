@@ -15,7 +15,7 @@ struct terminal *terminal_open(int wake_fd, struct failure *failure);
 void terminal_close(struct terminal *terminal);
 int terminal_fd(const struct terminal *terminal);
 
-/* Deals with resizing, Ctrl-Z and fg. Returns false after a hang-up or Ctrl-\. */
+/* Deals with resizing, Ctrl-Z and fg. Returns false after a hang-up. */
 bool terminal_attend(struct terminal *terminal);
 /* Returns false if none is waiting. See enum key. */
 bool terminal_read_key(struct terminal *terminal, int *out_key);

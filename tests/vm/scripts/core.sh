@@ -13,6 +13,11 @@ echo go | pitviper trace -o hook.pvp --timeline -- python3.11 /workloads/timed_c
 echo go | pitviper trace -o usdt.pvp --via usdt -- python3.11 /workloads/tiny_calls.py 2000
 pitviper trace -o killed.pvp -- python3.11 /workloads/traced_family.py killed
 
+mkfifo /signals
+pitviper record -o signals.pvp -- python3.11 /workloads/signal_log.py /signals &
+{ read -r start; echo "$start"; kill $!; kill -64 $!; cat; } < /signals > signals.log
+wait $!
+
 mkfifo /orders /answers /firings
 await_log() { while read -r line; do case $line in *$1*) break; esac; done; }
 python3.11 /workloads/stalling_service.py timed 0.05 < /orders > /answers &
