@@ -4,8 +4,12 @@
 #include "cli/messages.h"
 #include "cli/recording.h"
 #include "cli/signals.h"
+#include "cli/sudo_offer.h"
+#include "agent/control_path.h"
 #include "util/duration.h"
 
+#include <errno.h>
+#include <string.h>
 #include <unistd.h>
 
 static bool fetch(const char *socket_path, struct capture_request request,
@@ -13,6 +17,8 @@ static bool fetch(const char *socket_path, struct capture_request request,
 {
 	int fd = capture_client_connect(socket_path, failure);
 
+	if (fd < 0 && access(socket_path ?: CONTROL_SYSTEM_PATH, W_OK) && errno == EACCES)
+		sudo_offer("reach the agent", false);
 	if (fd < 0)
 		return false;
 

@@ -2,6 +2,7 @@
 
 #include "cli/messages.h"
 #include "cli/recording.h"
+#include "cli/sudo_offer.h"
 #include "formats/snapshot.h"
 #include "recorder/dump.h"
 #include "recorder/dump_native.h"
@@ -12,13 +13,18 @@ static int dump(const struct pid_list *pids, const struct scope_request *request
 	struct snapshot snapshot = { 0 };
 	struct scope scope = { 0 };
 	struct failure failure;
+	bool samples = native->has_native_frames || native->has_kernel_frames;
+
+	sudo_offer_if_needed(
+		(struct privilege_needs){ .samples = samples, .pids = pids, .scope = request });
+
 	bool taken = pids->pids.count
 			     ? dump_take(pids, with_tasks, &snapshot, &failure)
 			     : scope_open(request, &scope, &failure) &&
 				       dump_take_scope(&scope, with_tasks, &snapshot, &failure);
 
 	scope_close(&scope);
-	if (taken && (native->has_native_frames || native->has_kernel_frames))
+	if (taken && samples)
 		taken = dump_add_native(&snapshot, *native, &failure);
 	if (taken && as_json)
 		snapshot_write_json(stdout, &snapshot);

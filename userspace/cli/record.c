@@ -47,8 +47,10 @@ int command_record(int argc, char **argv)
 	plan.only_watches = flight->triggers.count;
 	if (status == OPTIONS_READ && !flight_settle_for_record(flight, &failure))
 		status = say_wrong_usage(argv[0], &failure);
-	if (status == OPTIONS_READ)
+	if (status == OPTIONS_READ) {
+		session_offer_sudo(&plan, words.words, false);
 		status = recording_run(argv[0], &plan, &words, given_path);
+	}
 	free(plan.pids.pids.items);
 	return status;
 }

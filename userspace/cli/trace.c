@@ -69,6 +69,7 @@ static int trace(const char *command, struct trace_request *request, const struc
 
 	if (!check_usage(request, &failure))
 		return say_wrong_usage(command, &failure);
+	session_offer_sudo(&request->plan, words->words, true);
 	if (!prepare_feed(request, words, &failure))
 		return say_failure(&failure);
 	return recording_run(command, &request->plan, words, given_path);
