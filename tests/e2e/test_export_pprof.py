@@ -14,7 +14,10 @@ from harness.trace_builder import Function, Trace
 from harness.trace_examples import HOSTILE_NAMES, US
 
 RAW_SAMPLE = re.compile(r"^([ \d]+): ([ \d]+)\n.*\n.* tid:\[(\d+)", re.MULTILINE)
-RAW_LOCATION = re.compile(r"^ *(\d+): 0x0 M=1 (.*?) (<frozen \S+|\S*):(\d+)\S* s=", re.MULTILINE)
+# Newer releases of Go print a column after the line.
+RAW_LOCATION = re.compile(
+    r"^ *(\d+): 0x0 M=1 (.*?) (<frozen \S+?|\S*?):(\d+)(?::\d+)? s=", re.MULTILINE
+)
 
 
 @pytest.fixture(scope="module")
