@@ -207,3 +207,11 @@ def test_another_users_symbolic_link_is_not_followed(destination, tmp_path):
         assert Capture(tmp_path / "precious").thread("MainThread")
     else:
         assert (tmp_path / "precious").read_bytes() == earlier
+
+
+@pytest.mark.untimed
+def test_a_variable_in_place_of_the_command_is_explained_and_its_value_not_repeated(tmp_path, bpf):
+    result = run_pitviper("record", "--", "TOKEN=hunter2", "true", cwd=tmp_path, status=1)
+
+    assert "-- env TOKEN=VALUE COMMAND" in result.stderr
+    assert "hunter2" not in result.stderr

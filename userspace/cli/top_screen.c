@@ -227,12 +227,12 @@ static void print_totals(struct recorder *recorder)
 static void save_at_end(struct live_view *view)
 {
 	struct profile *everything = recorder_build_whole(view->session->recorder);
-	char *path = recording_default_name();
+	struct destination destination = { destination_default_name() };
 
-	if (recording_save(everything, &(struct output){ 0 }, path))
-		remember_saving(view, everything, path);
+	if (recording_save(everything, &destination, NULL))
+		remember_saving(view, everything, destination.path);
 	profile_free(everything);
-	free(path);
+	destination_free(&destination);
 }
 
 bool top_run_screen(struct session *session, uint64_t interval_ns, const struct command_log *log)

@@ -79,10 +79,24 @@ static char *find_interpreter(const char *program_path)
 	return path;
 }
 
+/* As in a shell's NAME=VALUE python app.py. The value may be a secret, so it isn't repeated. */
+static bool explain_assignment(const char *word, struct failure *failure)
+{
+	int name_sz = (int)strcspn(word, "=");
+
+	return fail(
+		failure,
+		"can't find the command %.*s=***. To set a variable for the command, use env: -- "
+		"env %.*s=VALUE COMMAND",
+		name_sz, word, name_sz, word);
+}
+
 static bool find_program(const char *name, struct child_report *report)
 {
 	char *path = launch_find_program(name, getenv("PATH"));
 
+	if (!path && strchr(name, '='))
+		return explain_assignment(name, &report->failure);
 	if (!path && errno == EACCES && strchr(name, '/'))
 		return fail(
 			&report->failure,
