@@ -90,7 +90,7 @@ install: all
 	install -D -m 755 $(BUILD)/pitviper '$(to_prefix)/bin/pitviper'
 	install -D -m 644 $(MAN_PAGE) '$(to_prefix)/share/man/man1/pitviper.1'
 	install -D -m 644 $(COMPLETION) '$(to_prefix)/share/bash-completion/completions/pitviper'
-	install -D -m 644 README.md '$(to_docs)/README.md'
+	install -D -m 644 -t '$(to_docs)' README.md CHANGELOG.md
 	install -D -m 644 -t '$(to_docs)/docs' $(DOCS)
 	install -D -m 644 $(SYSTEMD_UNIT) '$(to_prefix)/lib/systemd/system/pitviper.service'
 	sed -i 's|=/usr/local/bin/|=$(PREFIX)/bin/|' '$(to_prefix)/lib/systemd/system/pitviper.service'
@@ -191,7 +191,7 @@ $(COMPLETION): $(addprefix scripts/package/,completion.py completion.bash.in hel
 	$(call step,BASH)
 	$(Q)python3 -B $< $(BUILD)/pitviper < $(filter %.in,$^) > $@
 
-$(DEB): $(BUILD)/pitviper $(MAN_PAGE) $(COMPLETION) README.md $(DOCS) $(PYTHON_MODULE) $(SYSTEMD_UNIT) \
+$(DEB): $(BUILD)/pitviper $(MAN_PAGE) $(COMPLETION) README.md CHANGELOG.md $(DOCS) $(PYTHON_MODULE) $(SYSTEMD_UNIT) \
 		$(wildcard scripts/package/deb/*)
 	$(call step,DEB)
 	$(Q)rm -rf $(BUILD)/package/root

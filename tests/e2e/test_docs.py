@@ -11,7 +11,7 @@ from harness.capture import run_pitviper
 from harness.environment import ROOT
 
 DOCS = ROOT / "docs"
-PAGES = [ROOT / "README.md", *sorted(DOCS.glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(DOCS.glob("*.md"))]
 CODE_BLOCK = re.compile(r"^```.*?^```|(?<=\n\n)(?:    [^\n]*\n)+", re.M | re.S)
 CODE_SPAN = re.compile(r"`([^`\n]+)`")
 # Only where a shell would run it, since it is also the name of an image, a unit and a module.

@@ -87,7 +87,7 @@ def test_a_process_that_never_wakes_is_left_with_no_request(tmp_path):
         assert target.process.stderr.read() == b""
     (stack,) = Capture(tmp_path / "a.pvp").stacks()
     assert stack.names == ("<module>", "await_go", "<I/O wait>")
-    assert "when the process next runs Python code" in result.stderr
+    assert "when the process's main thread next runs Python code" in result.stderr
 
 
 @on([Python("3.8"), CONDA_311, Python("3.13"), Python("3.13t")])

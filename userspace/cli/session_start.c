@@ -150,8 +150,8 @@ static void announce_trace(const struct session *session, const char *targets, c
 		    ? "by CPython's function__return probe, which adds about 3 us to each call"
 		    : "by CPython's function probes, which add about 4 us to each call");
 	if (progress.invited_process_cnt)
-		say("the hook goes in when %s next runs Python code.",
-		    progress.live_process_cnt > 1 ? "each process" : "the process");
+		say("the hook goes in when %s main thread next runs Python code.",
+		    progress.live_process_cnt > 1 ? "each process's" : "the process's");
 	if (trace->starts_paused)
 		say("paused until the program calls pitviper.start() or enters a region.");
 }
