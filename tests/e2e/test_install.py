@@ -92,6 +92,7 @@ def installed_files(prefix, module_dir, man_suffix=""):
         "share/bash-completion/completions/pitviper",
         "lib/systemd/system/pitviper.service",
         "share/doc/pitviper/README.md",
+        "share/doc/pitviper/CHANGELOG.md",
         *(f"share/doc/pitviper/docs/{name}" for name in files_under(ROOT / "docs")),
     ]
     module = {f"{module_dir}/pitviper/{name}" for name in ("__init__.py", "py.typed")}
