@@ -36,6 +36,7 @@ struct process_state {
 	struct hook_exchange exchange; /* about blocks */
 	__u64 waited_ns;	       /* for those answers, lately */
 	__u64 last_wait_end_ns;
+	__u32 unanswered_cnt; /* in a row */
 
 	/* Threads that are inside the hook. With a GIL, only the first is used. */
 	struct {

@@ -181,7 +181,7 @@ void session_begin(__u64 session_id, unsigned options, PyObject *calibration_loo
 	hook.clock_offset_ns = 0;
 	hook.session_cnt++;
 	process.is_dismissed = process.is_in_fork = false;
-	process.waited_ns = 0;
+	process.waited_ns = process.unanswered_cnt = 0;
 	error_to_pass_on = &error;
 	begin(options & HOOK_STARTS_PAUSED, calibration_loop, empty_function);
 	error_to_pass_on = NULL;

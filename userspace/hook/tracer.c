@@ -15,6 +15,8 @@
 /* For all the questions about memory that come with no longer rest between them. */
 #define ALLOWANCE_NS (25 * NS_PER_MS)
 #define REST_NS (100 * NS_PER_MS)
+/* The rest doubles while the tracer stays late, or a slow one would cost a fifth of the time. */
+#define REST_DOUBLINGS_MAX 6
 /* In a longer step of a spin the thread had lost its CPU, which is not the tracer's doing. */
 #define LONGEST_SPIN_STEP_NS (500 * NS_PER_US)
 #define REQUEST_SILENCE_NS (45 * NS_PER_MS)
@@ -81,12 +83,18 @@ static bool is_answered(const struct hook_exchange *exchange)
 	       exchange->question.serial;
 }
 
+static bool has_rested(__u64 now_ns)
+{
+	return now_ns - process.last_wait_end_ns >
+	       REST_NS << min_u64(excess_u64(process.unanswered_cnt, 1), REST_DOUBLINGS_MAX);
+}
+
 bool tracer_may_be_asked(void)
 {
 	if (!is_answered(&process.exchange) &&
 	    process.exchange.question.session_id == hook.status.session_id)
 		return false;
-	return process.waited_ns < ALLOWANCE_NS || clock_ns() - process.last_wait_end_ns > REST_NS;
+	return process.waited_ns < ALLOWANCE_NS || has_rested(clock_ns());
 }
 
 static void set_clock(__u64 tracer_time_ns, __u64 asked_ns, __u64 now_ns)
@@ -103,7 +111,7 @@ enum answer_kind tracer_ask(enum question_kind kind, __u64 size, const void *add
 	struct hook_exchange *exchange = &process.exchange;
 	__u64 asked_ns = clock_ns(), now_ns = asked_ns;
 
-	if (now_ns - process.last_wait_end_ns > REST_NS)
+	if (has_rested(now_ns))
 		process.waited_ns = 0;
 
 	__u64 deadline_ns = now_ns + excess_u64(ALLOWANCE_NS, process.waited_ns);
@@ -119,10 +127,13 @@ enum answer_kind tracer_ask(enum question_kind kind, __u64 size, const void *add
 	enum answer_kind answer = is_answered(exchange) ? exchange->answer.kind : ANSWER_NONE;
 
 	process.last_wait_end_ns = clock_ns();
-	if (answer == ANSWER_NONE || answer == ANSWER_NOT_FOLLOWED)
+	if (answer == ANSWER_NONE || answer == ANSWER_NOT_FOLLOWED) {
 		process.waited_ns = ALLOWANCE_NS;
-	else
+		process.unanswered_cnt++;
+	} else {
+		process.unanswered_cnt = 0;
 		set_clock(exchange->answer.tracer_time_ns, asked_ns, process.last_wait_end_ns);
+	}
 	return answer;
 }
 
