@@ -95,7 +95,12 @@ struct seccomp {
 	struct seccomp_filter *filter;
 };
 
+struct thread_info {
+	unsigned long flags;
+};
+
 struct task_struct {
+	struct thread_info thread_info;
 	unsigned int __state;
 	unsigned int flags;
 	struct sched_entity se;

@@ -66,6 +66,13 @@ SHARED_INLINE __u64 arch_thread_pointer(const struct task_struct *task)
 	return task->thread.fsbase;
 }
 
+/* TIF_NOTSC, by which rdtsc faults. Linux 6.18 moved it. */
+SHARED_INLINE bool arch_lacks_ticks(const struct task_struct *task, __u32 kernel_version)
+{
+	return task->thread_info.flags >> (kernel_version >= KERNEL_VERSION(6, 18, 0) ? 21 : 16) &
+	       1;
+}
+
 /* For a perf event's context, which begins with the registers that it interrupted. */
 SHARED_INLINE bool arch_sampled_user_code(const void *context)
 {

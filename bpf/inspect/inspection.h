@@ -10,8 +10,9 @@
 struct filter_dump {
 	__u64 last_filter_addr;
 	__u32 word_cnt;
-	__u16 is_strict;
-	__u16 is_incomplete;
+	__u8 is_strict;
+	__u8 is_incomplete;
+	__u8 lacks_ticks; /* a thread has given up the CPU's counter, by PR_SET_TSC */
 	/* For each filter, its length and then that many struct sock_filter. */
 	__u64 words[FILTER_DUMP_WORDS + FILTER_MAX_STEPS + 1];
 };

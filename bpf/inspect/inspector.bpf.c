@@ -7,6 +7,8 @@
 /* The kernel counts four steps more for each filter, against the same limit. */
 #define FILTERS_MAX 8192
 
+extern __u32 LINUX_KERNEL_VERSION __kconfig;
+
 struct filter_dump filters;
 struct thread_inspection inspected;
 
@@ -40,7 +42,10 @@ int dump_filters(struct bpf_iter__task *context)
 {
 	const struct task_struct *task = context->task;
 
-	if (!task || task->flags & PF_EXITING || !bpf_core_field_exists(task->seccomp.filter))
+	if (!task || task->flags & PF_EXITING)
+		return 0;
+	filters.lacks_ticks |= arch_lacks_ticks(task, LINUX_KERNEL_VERSION);
+	if (!bpf_core_field_exists(task->seccomp.filter))
 		return 0;
 
 	const struct seccomp_filter *filter = BPF_CORE_READ(task, seccomp.filter);

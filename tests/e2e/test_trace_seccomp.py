@@ -106,6 +106,15 @@ def test_a_filter_of_one_thread_counts_too(tmp_path):
         assert "system call munmap" in refusal(tmp_path, target)
 
 
+@pytest.mark.parametrize("arguments", ["26, 2", "22, 1"], ids=["PR_SET_TSC", "strict mode"])
+def test_a_process_that_may_not_read_the_clock_is_declined(tmp_path, arguments):
+    with obedient(CONDA_314) as target:
+        assert order(target, f"result = sandbox.ctypes.CDLL(None).prctl({arguments})") == 0
+
+        assert "turned off its access to the CPU's clock" in refusal(tmp_path, target)
+        assert order(target, "result = 1") == 1
+
+
 def system_service_calls(group="@system-service"):
     listing = subprocess.check_output(["systemd-analyze", "syscall-filter", group], text=True)
     names = [line.strip() for line in listing.splitlines()[1:] if "#" not in line]

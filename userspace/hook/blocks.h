@@ -69,7 +69,8 @@ static inline __u32 segment_of(enum block_kind kind, __u32 index)
 {
 	__u32 first_cnt = array_shapes[kind].first_cnt;
 
-	return index < first_cnt ? 0 : 32 - __builtin_clz(index / first_cnt);
+	/* Each first_cnt is a power of two. */
+	return index < first_cnt ? 0 : 1 + __builtin_clz(first_cnt) - __builtin_clz(index);
 }
 
 /* Also the length of that segment, unless it is the first. */

@@ -35,7 +35,7 @@ enum occasion {
 };
 
 struct needed_call {
-	unsigned occasions;
+	uint64_t occasions;
 	const char *name;
 	struct seccomp_call call;
 	bool may_fail; /* an error does no harm */
@@ -169,6 +169,13 @@ static bool check_dump(const struct filter_dump *dump, pid_t pid, unsigned occas
 			failure,
 			"process %d has seccomp filters that pitviper can't read whole, so they "
 			"might kill it for the hook's system calls. Use 'pitviper record'.",
+			pid);
+	if (dump->lacks_ticks && occasions & FOR_LOADING)
+		return fail(
+			failure,
+			"process %d has turned off its access to the CPU's clock, by PR_SET_TSC or "
+			"seccomp's strict mode, and the hook would crash it. Use 'pitviper "
+			"record'.",
 			pid);
 	for (size_t i = 0; i < ARRAY_LEN(needed_calls); i++) {
 		const struct needed_call *needed = &needed_calls[i];

@@ -271,8 +271,8 @@ void hook_server_free(struct hook_server *server)
 	pthread_join(server->thread, NULL);
 	while (server->memories.count)
 		hook_server_forget(server, server->memories.items[0].memory);
-	while (server->requests.count)
-		drop_request(server, server->requests.items);
+	vec_for_each(request, &server->requests)
+		free(request->capture);
 	close(server->stop_fd);
 	close(server->news_fd);
 	free(server->memories.items);
