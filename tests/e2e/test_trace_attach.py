@@ -19,6 +19,7 @@ from harness.environment import (
     Python,
     on,
 )
+from harness.obedient import has_given_back
 from harness.processes import Child, Target, until, workload
 from harness.tracing import (
     FEED_KINDS,
@@ -254,7 +255,9 @@ def test_the_target_is_left_as_it_was_and_can_be_traced_again(tmp_path, feed, en
             assert any(probe_semaphores(target))
             tracing.stop(ending, status=0 if ending == signal.SIGINT else -ending)
         until(lambda: not any(probe_semaphores(target)))
-        until(target.go, lambda state: not state["left"] and not state["blocks"])
+        until(
+            lambda: not target.go()["left"] and has_given_back(target.pid, ending == signal.SIGKILL)
+        )
         with attach(tmp_path, target, "--via", feed.via) as tracing:
             until(lambda: feed.via == "usdt" or target.go()["left"])
             before = target.go()["answers"]

@@ -15,7 +15,7 @@ from collections import Counter
 import pytest
 
 from harness.environment import CONDA_314, DEBIAN, IS_FULL, PITVIPER, TIMEOUT_S, Python
-from harness.obedient import block_count, has_hook_library, status_kib
+from harness.obedient import has_given_back, has_hook_library, status_kib
 from harness.processes import Child, read_line, until
 from harness.tracing import traceable
 
@@ -42,7 +42,7 @@ def set_limits(pid, chance):
 
 
 def await_leaving(target):
-    until(lambda: not target.go()["left"] and not block_count(target.pid), poll_s=0)
+    until(lambda: not target.go()["left"] and has_given_back(target.pid, was_killed=True), poll_s=0)
 
 
 def run_round(folder, targets, chance, entry_s):
@@ -61,10 +61,9 @@ def run_round(folder, targets, chance, entry_s):
             time.sleep(chance.uniform(0.5, 1.3) * entry_s)
         if ending.startswith("stop"):
             tracer.process.send_signal(signal.SIGSTOP)
-        if ending != "kill":
-            for target in targets:
-                target.go()
-        is_in = any(block_count(target.pid) for target in targets)
+        # A stopped pitviper must not keep any of them from answering.
+        states = [] if ending == "kill" else [target.go() for target in targets]
+        is_in = any(state["left"] for state in states) if states else "not asked"
         tracer.process.send_signal(signal.SIGKILL if "kill" in ending else signal.SIGINT)
         tracer.process.send_signal(signal.SIGCONT)
         messages = tracer.process.communicate(timeout=TIMEOUT_S)[1]

@@ -3,6 +3,7 @@
 import mmap
 import signal
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -30,6 +31,16 @@ WORKLOADS_OWN = "read write exit_group"
 # The least with which the workload can fork a child that makes calls.
 FORKING = "read write exit_group clone wait4 set_robust_list gettid getpid getrandom futex brk"
 FORKING += " openat fstat newfstatat close"
+
+
+def other_threads(pid):
+    return [task for task in Path(f"/proc/{pid}/task").iterdir() if task.name != str(pid)]
+
+
+def is_in_futex(task):
+    """With no time limit, as there is on a wait for the GIL."""
+    words = (task / "syscall").read_text().split()
+    return words[0] == "202" and words[4] == "0x0"
 
 
 def trace_leaves(folder, target, *arguments):
@@ -188,16 +199,35 @@ def test_a_filter_that_only_refuses_a_launched_python_is_named_and_fails_the_tra
     assert "returns an error (Operation not permitted) for the system call madvise" in result.stderr
 
 
-def test_the_hook_keeps_its_memory_where_a_new_filter_forbids_giving_it_back(tmp_path):
+@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL], ids=["ctrl-c", "kill"])
+def test_the_hook_keeps_its_memory_where_a_new_filter_forbids_giving_it_back(tmp_path, ending):
     with obedient(CONDA_314) as target:
         with attach(tmp_path, target) as tracing:
             order(target, "leaves(1)")
+            # So that a killed tracer can't have seen the filter.
+            tracing.process.send_signal(signal.SIGSTOP)
             order(target, "sandbox.forbid('kill', 'munmap')")
-            tracing.stop(signal.SIGINT)
+            tracing.process.send_signal(ending)
+            tracing.stop(signal.SIGCONT, status=0 if ending == signal.SIGINT else -ending)
 
-        assert order(target, "leaves(1); result = sys.monitoring.get_tool(4)") is None
+        until(lambda: not order(target, "leaves(1); result = sys.monitoring.get_tool(4)"))
         assert block_count(target.pid) == 1
         assert_alive_and_silent(target)
+
+
+def test_a_hook_that_is_refused_for_munmap_does_not_call_it_to_leave(tmp_path):
+    with launched_obedient(tmp_path, CONDA_314) as (tracing, target):
+        # The threads' stacks and heaps are made beforehand, and only their first calls come later.
+        order(target, "import _thread; locks = [_thread.allocate_lock() for _ in range(4)]")
+        order(target, "for lock in locks: lock.acquire()")
+        start = "_thread.start_new_thread(list, (map(leaves, map(int, iter(lock.acquire, 0))),))"
+        order(target, f"for lock in locks: {start}")
+        until(lambda: all(map(is_in_futex, other_threads(target.pid))))
+        order(target, "sandbox.forbid('kill', 'munmap'); [lock.release() for lock in locks]")
+
+        until(lambda: not order(target, "leaves(1); result = sys.monitoring.get_tool(4)"))
+        assert block_count(target.pid) == 1
+        assert "system call munmap" in " ".join(tracing.wait().report["notes"])
 
 
 def test_save_works_where_sleeping_is_forbidden(tmp_path):

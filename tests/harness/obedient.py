@@ -50,5 +50,16 @@ def block_count(pid):
     return mapping_count(pid, "/dev/zero")
 
 
+def block_kib(pid):
+    lines = Path(f"/proc/{pid}/maps").read_text().splitlines()
+    spans = [line.split()[0].split("-") for line in lines if "/dev/zero" in line]
+    return sum(int(end, 16) - int(start, 16) for start, end in spans) // 1024
+
+
+def has_given_back(pid, was_killed):
+    """After a killed tracer, the hook keeps a little rather than risk a call that nobody checked."""
+    return block_kib(pid) <= (160 if was_killed else 0)
+
+
 def has_hook_library(pid):
     return mapping_count(pid, "/pitviper-hook-") > 0

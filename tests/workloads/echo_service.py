@@ -52,12 +52,11 @@ def report():
     while True:
         await_go()
         with open("/proc/self/maps") as maps:
-            lines = maps.readlines()
+            mappings = sum("pitviper" in line for line in maps)
         tell(
             **facts,
             left=traces_of_a_tracer(),
-            mappings=sum("pitviper" in line for line in lines),
-            blocks=sum("/dev/zero" in line for line in lines),
+            mappings=mappings,
             descriptors=len(os.listdir("/proc/self/fd")),
         )
 

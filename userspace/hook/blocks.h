@@ -32,9 +32,9 @@ struct block {
 	__u32 kind;
 	__u32 segment;
 
-	/* From the recorder. */
-	__u32 is_abandoned;
-	__u32 must_stay_mapped; /* a seccomp filter has come to forbid munmap */
+	/* From the recorder, in the first block of buffers alone. */
+	__u32 forbids_unmapping; /* a seccomp filter did, at the last check */
+	__u32 is_abandoned;	 /* that check was made just now, for the hook to leave */
 
 	__u8 items[] __attribute__((aligned(64)));
 };

@@ -77,20 +77,20 @@ struct hook_call_cost calibrate(PyObject *loop, PyObject *callee)
 {
 	PyObject *const codes[2] = { PyObject_GetAttrString(loop, "__code__"),
 				     PyObject_GetAttrString(callee, "__code__") };
-	struct hook_thread *own_thread = this_thread, *stand_in = thread_new();
-	struct event_buffer *buffer = calloc(1, sizeof(*buffer));
+	struct hook_thread *own_thread = this_thread;
+	struct hook_thread stand_in = { .epoch = process.epoch,
+					.stack_epoch = process.epoch,
+					.buffer = calloc(1, sizeof(struct event_buffer)) };
 	struct hook_call_cost cost = { 0 };
 
-	if (codes[0] && codes[1] && stand_in && buffer) {
-		stand_in->buffer = buffer;
-		stand_in->epoch = stand_in->stack_epoch = process.epoch;
-		this_thread = stand_in;
-		cost = compare(loop, codes, buffer);
+	if (codes[0] && codes[1] && stand_in.buffer &&
+	    thread_resize_stack(&stand_in, FIRST_STACK_CAPACITY)) {
+		this_thread = &stand_in;
+		cost = compare(loop, codes, stand_in.buffer);
 		this_thread = own_thread;
 	}
-	if (stand_in)
-		thread_free(stand_in);
-	free(buffer);
+	free(stand_in.bottom);
+	free(stand_in.buffer);
 	succeeded(codes[0]);
 	succeeded(codes[1]);
 	return cost;

@@ -123,7 +123,8 @@ static inline void hook_unlock(void)
 /* memory.c. These are called under the lock. */
 /* Returns an array's item, having mapped its segment if need be; or NULL. */
 void *memory_reach(enum block_kind kind, __u32 index);
-void memory_release(void);
+/* is_checked_anew: a new tracer has just checked the filters, to get in. */
+void memory_release(bool is_checked_anew);
 
 static inline bool tasks_lack_memory(void)
 {

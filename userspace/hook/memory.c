@@ -10,6 +10,9 @@
 #include <errno.h>
 #include <sys/mman.h>
 
+/* Enough for eight threads. */
+#define NEGLIGIBLE_BYTES (160UL << 10)
+
 /* The wait shows as tracing's overhead, and not as time of the function that is running. */
 static enum answer_kind ask(enum question_kind kind, __u64 size, const void *addr)
 {
@@ -77,18 +80,37 @@ void *memory_reach(enum block_kind kind, __u32 index)
 	if (item || index >= array_shapes[kind].max_cnt || process.is_in_fork ||
 	    !tracer_is_attached() || !tracer_may_be_asked())
 		return item;
-	add_block(kind, segment_of(kind, index));
+	/* The tracer leaves its word in that one, so it comes before any other. */
+	if (!process.blocks.of[BLOCK_BUFFERS][0])
+		add_block(BLOCK_BUFFERS, 0);
+	if (process.blocks.of[BLOCK_BUFFERS][0] && tracer_may_be_asked() &&
+	    !block_item(&process.blocks, kind, index))
+		add_block(kind, segment_of(kind, index));
 	return block_item(&process.blocks, kind, index);
 }
 
-void memory_release(void)
+/*
+ * A tracer that was killed has not checked for the last second or so, and munmap may be forbidden
+ * since. A little memory isn't worth that risk, and goes when the next tracer comes.
+ */
+static bool may_unmap(const struct block *first)
 {
+	return first &&
+	       (__atomic_load_n(&first->is_abandoned, __ATOMIC_ACQUIRE) ||
+		process.mapped_sz > NEGLIGIBLE_BYTES) &&
+	       !read_once(first->forbids_unmapping);
+}
+
+void memory_release(bool is_checked_anew)
+{
+	if (!is_checked_anew && !may_unmap(process.blocks.of[BLOCK_BUFFERS][0]))
+		return;
 	for (enum block_kind kind = 0; kind < BLOCK_KIND_CNT; kind++) {
 		for (__u32 segment = 0; segment < SEGMENTS_MAX; segment++) {
 			struct block *block = process.blocks.of[kind][segment];
 
 			process.blocks.of[kind][segment] = NULL;
-			if (block && !read_once(block->must_stay_mapped))
+			if (block)
 				munmap(block, block_size(kind, segment));
 		}
 	}

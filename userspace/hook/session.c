@@ -112,7 +112,7 @@ static bool clear_last_session(void)
 	session_end();
 	hook_lock();
 
-	bool is_clear = visits_release_memory();
+	bool is_clear = visits_release_memory(true);
 
 	if (is_clear)
 		tasks_drop();
@@ -167,13 +167,14 @@ void session_begin(__u64 session_id, unsigned options, PyObject *calibration_loo
 		tracer_report_flag(&hook.status.misses_interpreter);
 		return;
 	}
+	/* This script may be one that a killed tracer left. */
+	if (!pitviper_signal_semaphore)
+		return;
 	if (!clear_last_session()) {
 		tracer_signal(SIGNAL_STATUS, &(struct hook_status){ .session_id = session_id,
 								    .phase = HOOK_STILL_LEAVING });
 		return;
 	}
-	if (!pitviper_signal_semaphore)
-		return;
 	hook.status = (struct hook_status){ session_id };
 	hook.settings =
 		(struct hook_settings){ options & HOOK_USES_TICKS, options & HOOK_TRACES_BUILTINS,

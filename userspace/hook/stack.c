@@ -55,19 +55,6 @@ const void *shown_frame(const void *frame)
 	return frame;
 }
 
-bool stack_grow(struct hook_thread *thread)
-{
-	size_t count = thread->last_room - thread->bottom + 1;
-	struct open_call *bottom = realloc(thread->bottom, 2 * count * sizeof(*bottom));
-
-	if (!bottom)
-		return false;
-	thread->bottom = bottom;
-	thread->top = bottom + count - 1;
-	thread->last_room = bottom + 2 * count - 1;
-	return true;
-}
-
 __u64 stack_name_code(struct hook_thread *thread, PyObject *code)
 {
 	emit(thread, EVENT_MARK, 0);

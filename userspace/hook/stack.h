@@ -42,7 +42,6 @@ void stack_enter_region(const void *frame, __u64 id);
 void stack_reach_caller(struct hook_thread *thread, const void *frame, const PyObject *code);
 void stack_leave_slowly(struct hook_thread *thread, const void *frame);
 void stack_reenter_regions(struct hook_thread *thread, const void *frame);
-bool stack_grow(struct hook_thread *thread);
 __u64 stack_name_code(struct hook_thread *thread, PyObject *code);
 
 void stack_enter_builtin(struct hook_thread *thread, const void *frame, __u64 id);
@@ -54,7 +53,8 @@ void stack_leave_collection(struct hook_thread *thread);
 HOT_PATH void stack_push(struct hook_thread *thread, struct open_call call,
 			 enum trace_event_kind kind)
 {
-	if (!likely(thread->top != thread->last_room) && !stack_grow(thread))
+	if (!likely(thread->top != thread->last_room) &&
+	    !thread_resize_stack(thread, 2 * (thread->top - thread->bottom + 1)))
 		return;
 	*++thread->top = call;
 	emit(thread, kind, call.id);

@@ -10,15 +10,18 @@
 #include <pthread.h>
 #include <stdlib.h>
 
-#define FIRST_STACK_CAPACITY 64
 #define NO_EPOCH (~0ULL)
 /* About 2 ms of probes, and enough for the at-fork callbacks and a brief child. */
 #define EARLY_FLUSH_CNT 1000
 
-/* A seat has the buffer of its own number in the blocks, once that is mapped. */
+/*
+ * A seat has the buffer of its own number in the blocks, once that is mapped. It owns its thread's
+ * memory, so that the end of a session frees that of a sleeping thread too.
+ */
 struct seat {
 	const struct hook_thread *owner;
 	struct event_buffer *own_buffer;
+	struct open_call *stack;
 };
 
 __thread struct hook_thread *this_thread;
@@ -73,7 +76,7 @@ static void on_thread_exit(void *value)
 					__ATOMIC_RELEASE, __ATOMIC_RELAXED) &&
 	    is_in_session(thread))
 		set_early_flushes(thread, 0);
-	thread_free(thread);
+	free(thread);
 }
 
 bool threads_init(void)
@@ -81,26 +84,20 @@ bool threads_init(void)
 	return !pthread_key_create(&exit_key, on_thread_exit);
 }
 
-struct hook_thread *thread_new(void)
+bool thread_resize_stack(struct hook_thread *thread, size_t capacity)
 {
-	struct hook_thread *thread = calloc(1, sizeof(*thread));
-	struct open_call *stack = calloc(FIRST_STACK_CAPACITY, sizeof(*stack));
+	size_t depth = thread->top - thread->bottom;
+	struct open_call *stack = realloc(thread->bottom, capacity * sizeof(*stack));
 
-	if (!thread || !stack) {
-		free(thread);
-		free(stack);
-		return NULL;
-	}
-	thread->epoch = NO_EPOCH;
-	thread->top = thread->bottom = stack;
-	thread->last_room = stack + FIRST_STACK_CAPACITY - 1;
-	return thread;
-}
-
-void thread_free(struct hook_thread *thread)
-{
-	free(thread->bottom);
-	free(thread);
+	if (!stack)
+		return false;
+	*stack = (struct open_call){ 0 };
+	thread->bottom = stack;
+	thread->top = stack + depth;
+	thread->last_room = stack + capacity - 1;
+	if (thread->seat_era)
+		seats[thread->seat].stack = stack;
+	return true;
 }
 
 void threads_drop_buffers(void)
@@ -109,7 +106,9 @@ void threads_drop_buffers(void)
 		struct seat *seat = &seats[used_seat_cnt - 1];
 
 		free(seat->own_buffer);
+		free(seat->stack);
 		seat->own_buffer = NULL;
+		seat->stack = NULL;
 		write_once(seat->owner, NULL);
 	}
 	seat_era++;
@@ -121,6 +120,7 @@ static bool take_seat(struct hook_thread *thread)
 		if (!__atomic_load_n(&seats[i].owner, __ATOMIC_ACQUIRE)) {
 			seats[i].owner = thread;
 			thread->seat = i;
+			thread->top = thread->bottom = seats[i].stack;
 			used_seat_cnt = max_u64(used_seat_cnt, i + 1);
 			return true;
 		}
@@ -154,7 +154,7 @@ static void give_first_buffer(struct hook_thread *thread)
 	thread->stack_epoch = NO_EPOCH;
 	thread->seat_era = seat_era;
 
-	bool has_seat = take_seat(thread);
+	bool has_seat = take_seat(thread) && thread_resize_stack(thread, FIRST_STACK_CAPACITY);
 	struct seat *seat = &seats[thread->seat];
 	struct event_buffer *buffer = has_seat ? memory_reach(BLOCK_BUFFERS, thread->seat) : NULL;
 
@@ -199,9 +199,10 @@ static void watch_state(struct hook_thread *thread, const PyThreadState *state)
 
 static struct hook_thread *find_or_make_thread(void)
 {
-	struct hook_thread *thread = this_thread ? this_thread : thread_new();
+	struct hook_thread *thread = this_thread ?: calloc(1, sizeof(*thread));
 
 	if (thread && !this_thread) {
+		thread->epoch = NO_EPOCH;
 		this_thread = thread;
 		pthread_setspecific(exit_key, thread);
 	}

@@ -3,6 +3,8 @@
 
 #include "hook/hook.h"
 
+#define FIRST_STACK_CAPACITY 64
+
 enum open_call_kind {
 	OPEN_FRAME,
 	/* These have no frame of their own, and carry that of the function that they are in. */
@@ -69,8 +71,8 @@ struct hook_thread {
 extern __thread struct hook_thread *this_thread;
 
 bool threads_init(void);
-struct hook_thread *thread_new(void);
-void thread_free(struct hook_thread *thread);
+/* Returns false, and leaves it as it was, if there is no memory. */
+bool thread_resize_stack(struct hook_thread *thread, size_t capacity);
 struct hook_thread *thread_prepare(void);
 /* This thread, if it has a stream that takes events. It starts nothing. */
 struct hook_thread *thread_if_begun(void);

@@ -12,12 +12,12 @@ static bool has_visitors(void)
 }
 
 /* A thread that comes in after this check finds the session ended, and touches no buffer. */
-bool visits_release_memory(void)
+bool visits_release_memory(bool is_checked_anew)
 {
 	if (has_visitors())
 		return false;
 	threads_drop_buffers();
-	memory_release();
+	memory_release(is_checked_anew);
 	write_once(process.must_release, false);
 	write_once(process.chore_cnt, 0);
 	return true;
@@ -37,6 +37,6 @@ void visit_do_chores(void)
 	}
 	hook_lock();
 	if (process.must_release)
-		visits_release_memory();
+		visits_release_memory(false);
 	hook_unlock();
 }

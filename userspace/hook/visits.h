@@ -11,7 +11,7 @@
 #define VISIT __attribute__((cleanup(visit_end), unused)) int *visit_cnt = visit_begin()
 
 /* Under the lock, after a session has ended. Returns false if a thread is still inside. */
-bool visits_release_memory(void);
+bool visits_release_memory(bool is_checked_anew);
 /* Frees the memory when the last thread leaves. */
 void visits_release_memory_later(void);
 void visit_do_chores(void);

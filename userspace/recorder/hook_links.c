@@ -121,26 +121,10 @@ void hook_links_check_threads(struct recorder *recorder)
 	}
 }
 
-static void check_unmapping(struct tracer *tracer, const struct hook_memory *memory)
-{
-	bool must_stay = !hook_safety_may_unmap(tracer->safety, memory->pid);
-
-	for (enum block_kind kind = 0; kind < BLOCK_KIND_CNT; kind++) {
-		for (uint32_t segment = 0; segment < SEGMENTS_MAX; segment++) {
-			struct block *block = __atomic_load_n(&memory->blocks.of[kind][segment],
-							      __ATOMIC_ACQUIRE);
-
-			if (block)
-				__atomic_store_n(&block->must_stay_mapped, must_stay,
-						 __ATOMIC_SEQ_CST);
-		}
-	}
-}
-
 void hook_links_check_unmapping(struct recorder *recorder)
 {
 	vec_for_each(link, &recorder->tracer->links)
-		check_unmapping(recorder->tracer, (*link)->memory);
+		hook_server_check_unmapping(recorder->tracer->server, (*link)->memory, false);
 }
 
 /* From BPF's own slots, which know of an image before its hook can ask. Processes come first. */
@@ -162,23 +146,19 @@ void hook_links_release(struct recorder *recorder, bool all)
 	size_t kept_cnt = 0;
 
 	take_new_links(tracer);
-	if (all)
-		hook_links_check_unmapping(recorder);
 
 	struct table needed_ids =
 		all || !tracer->links.count ? SET_OF(uint64_t) : find_needed_images(recorder);
 
 	vec_for_each(at, &tracer->links) {
 		struct hook_link *link = *at;
-		struct block *first = __atomic_load_n(&link->memory->blocks.of[BLOCK_BUFFERS][0],
-						      __ATOMIC_ACQUIRE);
 
 		if (table_find(&needed_ids, &link->memory->image_id)) {
 			tracer->links.items[kept_cnt++] = link;
 			continue;
 		}
-		if (first)
-			write_once(first->is_abandoned, true);
+		if (all)
+			hook_server_check_unmapping(tracer->server, link->memory, true);
 		hook_server_forget(tracer->server, link->memory);
 		free(link->places.items);
 		free(link);

@@ -52,6 +52,41 @@ static void answer(const struct question_record *record, enum answer_kind kind)
 	hook_access_answer(record, (struct hook_answer){ .kind = kind }, NULL, 0);
 }
 
+void hook_server_check_unmapping(struct hook_server *server, const struct hook_memory *memory,
+				 bool is_goodbye)
+{
+	struct block *first =
+		__atomic_load_n(&memory->blocks.of[BLOCK_BUFFERS][0], __ATOMIC_ACQUIRE);
+
+	if (!first)
+		return;
+	write_once(first->forbids_unmapping, !hook_safety_may_unmap(server->safety, memory->pid));
+	if (is_goodbye)
+		__atomic_store_n(&first->is_abandoned, true, __ATOMIC_RELEASE);
+}
+
+static struct hook_memory *find_memory(struct hook_server *server, uint64_t image_id)
+{
+	vec_for_each(known, &server->memories) {
+		if (known->memory->image_id == image_id)
+			return known->memory;
+	}
+	return NULL;
+}
+
+/* The hook leaves at this answer, and the reason may be a new filter that forbids munmap. */
+static void refuse_mapping(struct hook_server *server, const struct question_record *record)
+{
+	pthread_mutex_lock(&server->lock);
+
+	const struct hook_memory *memory = find_memory(server, record->image_id);
+
+	if (memory)
+		hook_server_check_unmapping(server, memory, true);
+	pthread_mutex_unlock(&server->lock);
+	answer(record, ANSWER_NO);
+}
+
 static void judge_mapping(struct hook_server *server, const struct question_record *record)
 {
 	struct hook_refusal refusal = { record->image_id };
@@ -66,22 +101,20 @@ static void judge_mapping(struct hook_server *server, const struct question_reco
 	vec_push(&server->refusals, refusal);
 	pthread_mutex_unlock(&server->lock);
 	eventfd_write(server->news_fd, 1);
-	answer(record, ANSWER_NO);
+	refuse_mapping(server, record);
 }
 
 static struct hook_memory *memory_of(struct hook_server *server,
 				     const struct question_record *record)
 {
-	vec_for_each(known, &server->memories) {
-		if (known->memory->image_id == record->image_id)
-			return known->memory;
+	struct hook_memory *memory = find_memory(server, record->image_id);
+
+	if (!memory) {
+		memory = alloc_copy(&(struct hook_memory){ record->image_id, (pid_t)record->pid },
+				    sizeof(*memory));
+		vec_push(&server->memories, (struct known_memory){ memory });
 	}
-
-	struct hook_memory memory = { record->image_id, (pid_t)record->pid };
-
-	return vec_push(&server->memories,
-			(struct known_memory){ alloc_copy(&memory, sizeof(memory)) })
-		.memory;
+	return memory;
 }
 
 static void take_block(struct hook_server *server, const struct question_record *record)
@@ -164,10 +197,13 @@ static void take_question(void *context, const struct question_record *record)
 {
 	struct hook_server *server = context;
 	enum question_kind kind = record->question.kind;
+	bool is_closed = __atomic_load_n(&server->is_closed, __ATOMIC_RELAXED);
 
 	if (kind == ASK_FOR_A_PIECE)
 		send_next_piece(server, record);
-	else if (__atomic_load_n(&server->is_closed, __ATOMIC_RELAXED))
+	else if (is_closed && kind == ASK_TO_MAP)
+		refuse_mapping(server, record);
+	else if (is_closed)
 		answer(record, ANSWER_NO);
 	else if (!record->image_id)
 		answer(record, ANSWER_NOT_FOLLOWED);

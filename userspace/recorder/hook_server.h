@@ -39,6 +39,9 @@ void hook_server_acknowledge_news(struct hook_server *server);
 
 /* Returns each once, and otherwise NULL. It lasts until it is forgotten. */
 struct hook_memory *hook_server_take_memory(struct hook_server *server);
+/* Tells a hook whether its filters allow it to unmap its blocks, and perhaps to leave now. */
+void hook_server_check_unmapping(struct hook_server *server, const struct hook_memory *memory,
+				 bool is_goodbye);
 void hook_server_forget(struct hook_server *server, struct hook_memory *memory);
 bool hook_server_take_refusal(struct hook_server *server, struct hook_refusal *out);
 
