@@ -179,7 +179,7 @@ int BPF_PROG(on_exec, struct task_struct *task)
 	end_stream(thread, process);
 	__builtin_memset(&process->trace, 0, sizeof(process->trace));
 	thread->predating_frame_cnt = 0;
-	thread->wants_signal = false;
+	thread->wants_signal = SIGNAL_UNWANTED;
 	process->image_id = new_id();
 	process->python_verdict = VERDICT_OPEN;
 	process->seen_code_pages = 0;

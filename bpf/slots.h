@@ -77,7 +77,7 @@ struct thread_slot {
 	__u64 sample_cnt;
 	__u32 stream_number;	   /* its trace_stream's index plus one; 0 while it has none */
 	__u32 predating_frame_cnt; /* its outermost frames, that were there before tracing began */
-	__u64 wants_signal; /* whoever clears it sends MAILBOX_SIGNAL: see trace/signal.bpf.h */
+	__u64 wants_signal;	   /* an enum signal_wish */
 	char comm[COMM_SZ];
 	struct py_thread python;
 	struct py_loop loop;

@@ -12,6 +12,13 @@
 /* SIGURG, on which the pitviper module loads the hook. */
 #define MAILBOX_SIGNAL 23
 
+/* In a thread's slot. BPF clears it as the thread returns to user mode. */
+enum signal_wish {
+	SIGNAL_UNWANTED,
+	SIGNAL_WANTED,
+	SIGNAL_WANTED_IF_ASLEEP, /* by PEP 768, a thread that runs needs none */
+};
+
 /* The first argument of the hook's probe, pitviper:signal. The second is an address. */
 enum hook_signal {
 	SIGNAL_BATCH,

@@ -12,6 +12,6 @@
 static __always_inline void send_wanted_signal(struct thread_slot *thread)
 {
 	if (read_once(thread->wants_signal) &&
-	    __sync_lock_test_and_set(&thread->wants_signal, false))
+	    __sync_lock_test_and_set(&thread->wants_signal, SIGNAL_UNWANTED) == SIGNAL_WANTED)
 		bpf_send_signal_thread(MAILBOX_SIGNAL);
 }

@@ -33,7 +33,7 @@ def await_wait(target):
     [
         *((DEBIAN, way) for way in (*PYTHONS_OWN, "uvloop", "gevent")),
         *((Python("3.9"), way) for way in ("sleep", "event", "select")),
-        *((CONDA_314, way) for way in ("event", "uvloop")),
+        *((CONDA_314, way) for way in ("event", "sleep")),
     ],
     ids=str,
 )
@@ -70,6 +70,18 @@ def test_a_thread_that_goes_in_and_out_of_such_calls_is_entered_between_them(tmp
                 tracing.stop()
 
         assert target.go()["early"] == 0
+
+
+def test_with_pep_768_a_thread_that_waits_for_input_gets_no_signal(tmp_path):
+    with obedient(CONDA_314, env=WITH_MODULE) as target:
+        order(
+            target, "import signal; ends = os.pipe2(os.O_NONBLOCK); signal.set_wakeup_fd(ends[1])"
+        )
+        with attach(tmp_path, target, *SMALL) as tracing:
+            order(target, "leaves(2)")
+            assert calls(tracing.stop().report, "leaf") == 2
+
+        assert order(target, "os.write(ends[1], b'.'); result = list(os.read(ends[0], 9))") == [46]
 
 
 def test_only_the_main_thread_is_asked_and_the_note_says_how_to_reach_it(tmp_path):

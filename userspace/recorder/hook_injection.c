@@ -143,7 +143,9 @@ static bool send_request(struct recorder *recorder, struct followed_process *pro
 	hook_folder_mark_awaited(folder, process->pid, true);
 	invitation->is_open = remote_script_request(interpreter, route, folder->script_path);
 	if (invitation->is_open && invitation->uses_signal && main_thread)
-		__atomic_store_n(&main_thread->wants_signal, true, __ATOMIC_SEQ_CST);
+		__atomic_store_n(&main_thread->wants_signal,
+				 route == ROUTE_PEP_768 ? SIGNAL_WANTED_IF_ASLEEP : SIGNAL_WANTED,
+				 __ATOMIC_SEQ_CST);
 	return invitation->is_open || explain_no_rights(process, failure);
 }
 
@@ -158,6 +160,13 @@ static bool invite(struct recorder *recorder, struct followed_process *process,
 	return send_request(recorder, process, route, failure);
 }
 
+static bool waits_for_input(const struct blocking_call *call)
+{
+	enum time_kind kind = arch_classify_call(call);
+
+	return kind != TIME_LOCK && kind != TIME_SLEEP && kind != TIME_OTHER;
+}
+
 static bool wake_if_harmless(struct recorder *recorder, struct followed_process *process,
 			     struct thread_slot *main_thread, struct failure *failure)
 {
@@ -168,9 +177,13 @@ static bool wake_if_harmless(struct recorder *recorder, struct followed_process 
 	if (!thread.is_asleep || thread.call.number < 0)
 		return true;
 	invitation->has_judged_call = true;
-	/* BPF clears the flag as a call returns. So if it is still set, this is the same call. */
+	/* One that waits for input wakes when there is work, and may be reading its wake-up pipe.
+	 */
+	if (invitation->route == ROUTE_PEP_768 && waits_for_input(&thread.call))
+		return true;
+	/* BPF clears the wish as a call returns. So if it is still set, this is the same call. */
 	if (!blocked_call_resumes(process->interpreter, process->slot, &thread) ||
-	    !__atomic_exchange_n(&main_thread->wants_signal, false, __ATOMIC_SEQ_CST) ||
+	    !__atomic_exchange_n(&main_thread->wants_signal, SIGNAL_UNWANTED, __ATOMIC_SEQ_CST) ||
 	    !tgkill(process->pid, process->pid, MAILBOX_SIGNAL))
 		return true;
 	return invitation->route == ROUTE_PEP_768 || explain_no_rights(process, failure);
@@ -227,7 +240,7 @@ void invitation_withdraw(const struct recorder *recorder, struct followed_proces
 	struct thread_slot *main_thread = main_thread_of(recorder, process);
 
 	if (main_thread)
-		write_once(main_thread->wants_signal, false);
+		write_once(main_thread->wants_signal, SIGNAL_UNWANTED);
 	invitation->is_open = false;
 	remote_script_request(interpreter, invitation->route, NULL);
 	hook_folder_mark_awaited(invitation->folder, process->pid, false);
