@@ -215,3 +215,18 @@ def test_a_variable_in_place_of_the_command_is_explained_and_its_value_not_repea
 
     assert "-- env TOKEN=VALUE COMMAND" in result.stderr
     assert "hunter2" not in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("limit", "name"),
+    [
+        *((f"--as={mib << 20}", "RLIMIT_AS") for mib in (32, 40, 48)),
+        (f"--data={4 << 20}", "RLIMIT_DATA"),
+        *((f"--fsize={size}", "RLIMIT_FSIZE") for size in (0, 100)),
+    ],
+)
+@pytest.mark.untimed
+def test_a_limit_of_pitvipers_own_is_named(tmp_path, bpf, limit, name):
+    command = ["record", "-o", tmp_path / "a.pvp", "--", DEBIAN.path, "-c", "pass"]
+
+    assert name in run_pitviper(*command, program=["prlimit", limit, PITVIPER], status=1).stderr

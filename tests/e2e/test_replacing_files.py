@@ -17,6 +17,9 @@ pytestmark = pytest.mark.untimed
 GOOD = FIXTURES / "sampled-v1.pvp"
 COLLAPSED = FIXTURES / "sampled-v1.collapsed"
 SOURCES = {
+    "bare": b'print("hi")\n',
+    "documented": b'"""Tool."""\n',
+    "settings": b"DEBUG = True\n",
     "app.py": b"x = 1\n",
     "__init__.py": b"",
     "stubs.pyi": b"x: int\n",
@@ -99,14 +102,14 @@ def test_no_export_replaces_its_input_by_any_name(original, operand, form, outpu
         command = ["export", operand, "-f", form, "-o", output]
         result = run_pitviper(*command, stdin=stdin, cwd=tmp_path, status=2)
 
-    assert "would replace the capture itself" in result.stderr
+    assert "would replace the input itself" in result.stderr
     assert contents(tmp_path) == before
 
 
 @pytest.mark.parametrize("command", [["report"], ["export", "-f", "html"], ["diff", GOOD]])
 def test_nothing_is_appended_to_an_input(command, good):
     with open(good, "a") as stdout:
-        assert "the capture itself" in run_pitviper(*command, good, stdout=stdout, status=2).stderr
+        assert "the input itself" in run_pitviper(*command, good, stdout=stdout, status=2).stderr
     assert good.read_bytes() == GOOD.read_bytes()
 
 

@@ -57,7 +57,7 @@ def block_kib(pid):
 
 
 def has_given_back(pid, was_killed):
-    """After a killed tracer, the hook keeps a little rather than risk a call that nobody checked."""
+    """After a killed tracer, the hook keeps a little rather than make an unchecked call."""
     return block_kib(pid) <= (160 if was_killed else 0)
 
 

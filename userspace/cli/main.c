@@ -56,8 +56,13 @@ static void print_usage(FILE *out)
 static int run(const struct command *command, int argc, char **argv)
 {
 	struct failure failure;
+	sigset_t too_large;
 
 	inheritance_remember_own();
+	/* A limit on file size must fail a write, and not end the program. */
+	sigemptyset(&too_large);
+	sigaddset(&too_large, SIGXFSZ);
+	sigprocmask(SIG_BLOCK, &too_large, NULL);
 	sudo_offer_remember_arguments(argc, argv);
 	descriptors_raise_limit();
 	if (!descriptors_check_room(STARTUP_DESCRIPTOR_CNT, &failure))

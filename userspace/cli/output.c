@@ -17,6 +17,12 @@ static bool explain(const struct output *output, struct failure *failure)
 			  : errno == EEXIST		       ? "Move that file away, or"
 							       : "Fix that, or";
 
+	if (errno == EFBIG)
+		return fail(
+			failure,
+			"can't write %s: %s. Raise pitviper's limit on file size (RLIMIT_FSIZE, "
+			"ulimit -f), or send it to a pipe with -o -.",
+			output->given_path, strerror(errno));
 	return fail(failure, "can't write %s: %s. %s choose another path%s.", output->given_path,
 		    strerror(errno), fix, output->must_be_new ? "" : " with -o");
 }

@@ -12,7 +12,7 @@
 /* No format that pitviper exports has such a line near its start. */
 #define SOURCE_PATTERN                                                                             \
 	"(?m)\\A#!|^\\x{feff}?(import \\w|from [\\w.]+ import\\b|(async )?def \\w+\\(|"            \
-	"class \\w+[(:])"
+	"class \\w+[(:]|[A-Za-z_][\\w.]*(\\(.*[(),:]$| = )|\"\"\"|''')"
 
 enum content {
 	CONTENT_CAPTURE,

@@ -79,9 +79,9 @@ bool output_origin_check_spared(const struct output_origin *origin, const char *
 		if (file->device != status.st_dev || file->inode != status.st_ino)
 			continue;
 		if (is_standard)
-			return fail(failure, "standard output goes to the capture itself. Redirect "
+			return fail(failure, "standard output goes to the input itself. Redirect "
 					     "it to another file.");
-		return fail(failure, "-o %s would replace the capture itself. Choose another name.",
+		return fail(failure, "-o %s would replace the input itself. Choose another name.",
 			    path);
 	}
 	return true;

@@ -17,5 +17,5 @@ bool function_probes_check_command(char *const *words, struct failure *failure);
 
 /* Follows a reason why the hook can't be used. */
 #define FUNCTION_PROBES_OFFER                                                                      \
-	"'--via usdt' would trace it by CPython's own probes. Those can make it ten times "        \
+	"'--via usdt' would trace it by CPython's own probes. Those can make it over ten times "   \
 	"slower, and kill it if it runs code from a file whose name isn't UTF-8."

@@ -5,6 +5,7 @@
 #include "target/proc.h"
 #include "util/descriptors.h"
 #include "util/file.h"
+#include "util/own_limits.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -107,6 +108,9 @@ bool probe_explain_load_error(int error, struct failure *failure)
 			    "the kernel's BPF compiler is off, and its interpreter can't run "
 			    "pitviper's programs. Turn it on: sudo sysctl "
 			    "net.core.bpf_jit_enable=1");
+	/* libbpf gives ESRCH whenever it can't read the kernel's types. */
+	if ((error == ENOMEM || error == ESRCH) && !own_limits_check_memory(failure))
+		return false;
 	if (error == ENOMEM || error == E2BIG)
 		return fail(failure,
 			    "the kernel has no memory for the BPF maps. Lower --max-stacks and "

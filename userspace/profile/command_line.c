@@ -27,6 +27,7 @@
 enum value_kind {
 	VALUE_PLAIN,
 	VALUE_SECRET,
+	VALUE_SECRETS,		  /* one or more, as in --auth USER PASSWORD */
 	VALUE_PASSWORD_OR_NUMBER, /* -p is as often a port or a pid */
 	VALUE_USER,		  /* which may be USER:PASSWORD */
 	VALUE_VARIABLE,		  /* NAME=VALUE, for an environment */
@@ -86,10 +87,17 @@ static bool is_any_of(const char *text, size_t size, const char *const *choices)
 static enum value_kind value_of_option(const char *name, size_t size)
 {
 	static const char *const sources[] = { "--command", "--eval", "--execute", NULL };
-	static const char *const users[] = { "-u", "-U", "--user", "--proxy-user", NULL };
+	static const char *const users[] = {
+		"-u", "-U", "--user", "--proxy-user", "--login", NULL
+	};
 	static const char *const variables[] = { "-e", "--env", "--setenv", NULL };
+	static const char *const pairs[] = { "--auth", "--basic-auth", NULL };
 	static const char *const passwords[] = { "-p", "-P", NULL };
 
+	if (secret_is_named(name, size) &&
+	    (name[size - 1] == 's' || is_any_of(name, size, pairs)) &&
+	    !text_starts_with(name, "--pass"))
+		return VALUE_SECRETS;
 	if (secret_is_named(name, size) || (size == 2 && name[1] == 'H'))
 		return VALUE_SECRET;
 	if (is_any_of(name, size, passwords))
@@ -236,7 +244,7 @@ static const char *put_value(struct masker *masker, enum value_kind kind, const 
 		fputs(word, masker->out);
 		return after_word(text);
 	}
-	if (kind == VALUE_SECRET ||
+	if (kind == VALUE_SECRET || kind == VALUE_SECRETS ||
 	    (kind == VALUE_PASSWORD_OR_NUMBER && !(is_whole && is_number)) ||
 	    (kind == VALUE_USER && strchr(word, ':') && !is_url && !is_number))
 		return mask_secret(masker, text);
@@ -298,6 +306,13 @@ static const char *put_word(struct masker *masker, const char *text, const char 
 	bool is_long_option =
 		text_starts_with(word, "--") && (!word[2] || islower((unsigned char)word[2]));
 
+	/* In a joined line, one mask covers them all. */
+	if (kind == VALUE_SECRETS && masker->is_joined)
+		kind = VALUE_SECRET;
+	if (kind == VALUE_SECRETS && !ends_joined_secret(text))
+		return mask_secret(masker, text);
+	if (kind == VALUE_SECRETS)
+		kind = VALUE_PLAIN;
 	/* A password may start with a dash too. Source code follows all of a shell's options. */
 	if (is_option(masker, word) && (kind != VALUE_SECRET || is_long_option)) {
 		masker->next = kind == VALUE_SOURCE || kind == VALUE_VARIABLE ? kind : VALUE_PLAIN;

@@ -18,8 +18,9 @@ static const struct {
 			    "--via hook has no such gap." },
 	[GAP_NO_HOOK] = { "ran without the hook",
 			  "It comes in through PYTHONPATH, so -I, -E, -S and replacing that "
-			  "variable keep it out: add to it, as in PYTHONPATH=dir:$PYTHONPATH, or "
-			  "try --via usdt. A new program under an attached process gets it only "
+			  "variable keep it out: add to it, as in PYTHONPATH=dir:$PYTHONPATH. "
+			  "A Python that dies as it starts never gets it. A new program under an "
+			  "attached process gets it only "
 			  "after 0.2 s." },
 	[GAP_NEVER_ENTERED] = { "ran, but never took the hook",
 				"Its main thread must run Python code. With 'import pitviper' in "

@@ -209,7 +209,7 @@ static bool check_size(pid_t pid, const char *limit_name, struct headroom room, 
 {
 	return headroom_has(room, wanted_sz) ||
 	       fail(failure,
-		    "process %d is too near %s: it uses up to %.1f of %.1f MiB, and the hook needs "
+		    "process %d is too near %s: it has used %.1f of %.1f MiB, and the hook needs "
 		    "%.1f MiB to be free. Raise the limit, or use 'pitviper record'.",
 		    pid, limit_name, (double)room.used / MIB, (double)room.limit / MIB,
 		    (double)wanted_sz / MIB);

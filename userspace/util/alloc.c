@@ -1,13 +1,19 @@
 #include "util/alloc.h"
 
+#include "util/own_limits.h"
+
 #include <stdarg.h>
 #include <string.h>
 
 static void *checked(void *block)
 {
 	if (!block) {
-		fputs("pitviper: out of memory. Free some, or work on a shorter recording.\n",
-		      stderr);
+		struct failure failure = {
+			"out of memory. Free some, or work on a shorter recording."
+		};
+
+		own_limits_check_memory(&failure);
+		fprintf(stderr, "pitviper: %s\n", failure.text);
 		_Exit(EXIT_FAILURE);
 	}
 	return block;
