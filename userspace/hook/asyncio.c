@@ -147,7 +147,7 @@ bool coroutine_is_item(const PyObject *yielded)
 static PyObject *own_attribute(PyObject *object, const char *name)
 {
 	struct saved_error error = save_error();
-	PyObject *key = PyUnicode_FromString(name);
+	PyObject *key = PyUnicode_InternFromString(name);
 	const PyObject *of_class = key ? _PyType_Lookup(type_of(object), key) : NULL;
 	PyObject *value = key && (!of_class || of_class == Py_None)
 				  ? PyObject_GenericGetAttr(object, key)
@@ -301,7 +301,7 @@ static PyObject *awaited_by(PyObject *generator)
 			   : type_of(generator) == &PyGen_Type ? "gi_yieldfrom"
 							       : "ag_await";
 	struct saved_error error = save_error();
-	PyObject *awaited = PyObject_GetAttrString(generator, name);
+	PyObject *awaited = attribute_of(generator, name);
 
 	Py_DecRef(awaited);
 	restore_error(error);

@@ -75,8 +75,8 @@ static struct hook_call_cost compare(PyObject *loop, PyObject *const codes[2],
 
 struct hook_call_cost calibrate(PyObject *loop, PyObject *callee)
 {
-	PyObject *const codes[2] = { PyObject_GetAttrString(loop, "__code__"),
-				     PyObject_GetAttrString(callee, "__code__") };
+	PyObject *const codes[2] = { attribute_of(loop, "__code__"),
+				     attribute_of(callee, "__code__") };
 	struct hook_thread *own_thread = this_thread;
 	struct hook_thread stand_in = { .epoch = process.epoch,
 					.stack_epoch = process.epoch,

@@ -42,13 +42,13 @@ void collections_watch(void)
 	if (!own_callback) {
 		PyObject *gc = PyImport_ImportModule("gc");
 
-		callbacks = gc ? PyObject_GetAttrString(gc, "callbacks") : NULL;
+		callbacks = gc ? attribute_of(gc, "callbacks") : NULL;
 		own_callback = callbacks ? PyCFunction_NewEx(&method, NULL, NULL) : NULL;
 		Py_DecRef(gc);
 		PyErr_Clear();
 	}
 	if (own_callback && count_later_callbacks() < 0)
-		succeeded(PyObject_CallMethod(callbacks, "append", "(O)", own_callback));
+		succeeded(call_method(callbacks, "append", "(O)", own_callback));
 }
 
 void collections_check(void)
@@ -61,5 +61,5 @@ void collections_check(void)
 void collections_release(void)
 {
 	if (!count_later_callbacks())
-		succeeded(PyObject_CallMethod(callbacks, "pop", NULL));
+		succeeded(call_method(callbacks, "pop", NULL));
 }

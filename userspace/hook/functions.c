@@ -139,7 +139,7 @@ static PyObject *spell_builtin(const char *name, PyObject *self, PyObject *modul
 			       ? PyUnicode_FromFormat("<%U.%s>", module, name)
 			       : PyUnicode_FromFormat("<%s>", name);
 
-	PyObject *key = PyUnicode_FromString(name);
+	PyObject *key = PyUnicode_InternFromString(name);
 	PyObject *member = key ? _PyType_Lookup(type_of(self), key) : NULL;
 
 	Py_IncRef(member);

@@ -225,6 +225,25 @@ static inline PyObject *none(void)
 	return Py_None;
 }
 
+/* The interpreter's cache of attributes keeps each name alive, so a new str each time fills it. */
+static inline PyObject *attribute_of(PyObject *object, const char *name)
+{
+	PyObject *key = PyUnicode_InternFromString(name);
+	PyObject *value = key ? PyObject_GetAttr(object, key) : NULL;
+
+	Py_DecRef(key);
+	return value;
+}
+
+/* A format follows the name, as for Py_BuildValue(). */
+#define call_method(object, name, ...)                                                             \
+	({                                                                                         \
+		PyObject *method_ = attribute_of(object, name);                                    \
+		PyObject *result_ = method_ ? PyObject_CallFunction(method_, __VA_ARGS__) : NULL;  \
+		Py_DecRef(method_);                                                                \
+		result_;                                                                           \
+	})
+
 /* Takes the result of a call that was made for its effect. Returns whether it worked. */
 static inline bool succeeded(PyObject *result)
 {

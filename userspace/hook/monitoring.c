@@ -168,8 +168,8 @@ static PyObject *monitoring(void)
 /* Returns the event's bit, or 0. */
 static long event_bit(const char *name)
 {
-	PyObject *names = PyObject_GetAttrString(monitoring(), "events");
-	PyObject *number = names ? PyObject_GetAttrString(names, name) : NULL;
+	PyObject *names = attribute_of(monitoring(), "events");
+	PyObject *number = names ? attribute_of(names, name) : NULL;
 	long bit = number ? PyLong_AsLong(number) : 0;
 
 	Py_DecRef(names);
@@ -186,8 +186,8 @@ static bool register_callbacks(bool are_wanted)
 		long bit = event_bit(events[i].name);
 
 		wanted_events[events[i].use] |= bit;
-		all_worked &= succeeded(PyObject_CallMethod(monitoring(), "register_callback",
-							    "ilN", tool, bit, callable));
+		all_worked &= succeeded(
+			call_method(monitoring(), "register_callback", "ilN", tool, bit, callable));
 	}
 	return all_worked;
 }
@@ -197,7 +197,7 @@ static void release(void)
 	if (tool == NO_TOOL)
 		return;
 	register_callbacks(false);
-	succeeded(PyObject_CallMethod(monitoring(), "free_tool_id", "i", tool));
+	succeeded(call_method(monitoring(), "free_tool_id", "i", tool));
 	tool = NO_TOOL;
 }
 
@@ -208,12 +208,12 @@ static enum hook_phase claim(void)
 
 	for (size_t i = 0; monitoring() && tool == NO_TOOL && i < ARRAY_LEN(unassigned_tools);
 	     i++) {
-		if (succeeded(PyObject_CallMethod(monitoring(), "use_tool_id", "is",
-						  unassigned_tools[i], "pitviper")))
+		if (succeeded(call_method(monitoring(), "use_tool_id", "is", unassigned_tools[i],
+					  "pitviper")))
 			tool = unassigned_tools[i];
 	}
 	if (tool != NO_TOOL && !missing_argument)
-		missing_argument = PyObject_GetAttrString(monitoring(), "MISSING");
+		missing_argument = attribute_of(monitoring(), "MISSING");
 	if (tool != NO_TOOL && missing_argument && register_callbacks(true))
 		return HOOK_STARTING;
 	PyErr_Clear();
@@ -232,8 +232,7 @@ static long armed_events(bool is_armed)
 
 static void set_armed(bool is_armed)
 {
-	succeeded(PyObject_CallMethod(monitoring(), "set_events", "il", tool,
-				      armed_events(is_armed)));
+	succeeded(call_method(monitoring(), "set_events", "il", tool, armed_events(is_armed)));
 }
 
 static void set_armed_for(PyObject *const codes[2], bool is_armed)
@@ -241,8 +240,8 @@ static void set_armed_for(PyObject *const codes[2], bool is_armed)
 	long local_events = event_bit("PY_START") | event_bit("PY_RETURN") | event_bit("CALL");
 
 	for (int i = 0; i < 2; i++)
-		succeeded(PyObject_CallMethod(monitoring(), "set_local_events", "iOl", tool,
-					      codes[i], armed_events(is_armed) & local_events));
+		succeeded(call_method(monitoring(), "set_local_events", "iOl", tool, codes[i],
+				      armed_events(is_armed) & local_events));
 }
 
 const struct event_source monitoring_source = { claim, set_armed, set_armed_for, release };

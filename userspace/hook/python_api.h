@@ -79,9 +79,8 @@ unsigned long PyLong_AsUnsignedLongMask(PyObject *number);
 PyObject *PyLong_FromLong(long value);
 PyObject *PyModuleDef_Init(void *definition);
 PyObject *PyObject_CallFunction(PyObject *callable, const char *format, ...);
-PyObject *PyObject_CallMethod(PyObject *object, const char *name, const char *format, ...);
 PyObject *PyObject_GenericGetAttr(PyObject *object, PyObject *name);
-PyObject *PyObject_GetAttrString(PyObject *object, const char *name);
+PyObject *PyObject_GetAttr(PyObject *object, PyObject *name);
 PyObject *PyObject_Repr(PyObject *object);
 PyObject *PySequence_List(PyObject *iterable);
 PyObject *PySys_GetObject(const char *name);
@@ -95,7 +94,7 @@ PyObject *PyTuple_GetItem(PyObject *tuple, ssize_t index);
 int PyType_IsSubtype(PyObject *type, PyObject *base);
 int PyUnicode_CompareWithASCIIString(PyObject *text, const char *ascii);
 PyObject *PyUnicode_FromFormat(const char *format, ...);
-PyObject *PyUnicode_FromString(const char *text);
+PyObject *PyUnicode_InternFromString(const char *text);
 PyObject *_PyType_Lookup(PyObject *type, PyObject *name);
 
 /* Each of these is missing from some versions, and is NULL there. */

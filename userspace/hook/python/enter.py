@@ -4,6 +4,7 @@ It imports only what is built in, and raises nothing. An exception from one of t
 signal handlers is left in `interruption`, for whoever ran this to raise.
 """
 
+import _imp
 import sys
 
 TYPE_CHECKING = False
@@ -23,17 +24,10 @@ def calibration_loop(call_count: int) -> None:
         empty()  # noqa: F821
 
 
-def load() -> "Any":
-    import _imp
+def open_library() -> "Any":
     import atexit
     import posix
 
-    # PEP 768 calls every script <string>, and these frames are known as pitviper's by their file.
-    _imp._fix_co_filename(own_code, f"{FOLDER}/enter.py")  # type: ignore[attr-defined]
-    loaded = sys.modules.get("_pitviper_hook")
-    # A library can't be unloaded, so one that an earlier tracer left is used again.
-    if getattr(loaded, "library_name", None) == LIBRARY_NAME:
-        return loaded
     spec = sys.modules["_frozen_importlib"].ModuleSpec(
         "_pitviper_hook", None, origin=f"{FOLDER}/{LIBRARY_NAME}"
     )
@@ -44,6 +38,15 @@ def load() -> "Any":
     atexit.register(hook.before_exit)
     sys.modules["_pitviper_hook"] = hook
     return hook
+
+
+def load() -> "Any":
+    # PEP 768 calls every script <string>, and these frames are known as pitviper's by their file.
+    _imp._fix_co_filename(own_code, f"{FOLDER}/enter.py")  # type: ignore[attr-defined]
+    loaded = sys.modules.get("_pitviper_hook")
+    # A library can't be unloaded, so one that an earlier tracer left is used again.
+    is_loaded = getattr(loaded, "library_name", None) == LIBRARY_NAME
+    return loaded if is_loaded else open_library()  # noqa: F821
 
 
 def is_from_signal_handler(error: BaseException) -> bool:
@@ -74,4 +77,4 @@ try:
 except Exception:
     pass
 # They refer to this namespace, and a program may never collect such a cycle.
-del empty, calibration_loop, load, is_from_signal_handler
+del empty, calibration_loop, open_library, load, is_from_signal_handler
