@@ -28,6 +28,7 @@ enum value_kind {
 	VALUE_PLAIN,
 	VALUE_SECRET,
 	VALUE_SECRETS,		  /* one or more, as in --auth USER PASSWORD */
+	VALUE_MORE_SECRETS,	  /* up to the next option or program */
 	VALUE_PASSWORD_OR_NUMBER, /* -p is as often a port or a pid */
 	VALUE_USER,		  /* which may be USER:PASSWORD */
 	VALUE_VARIABLE,		  /* NAME=VALUE, for an environment */
@@ -306,20 +307,24 @@ static const char *put_word(struct masker *masker, const char *text, const char 
 	bool is_long_option =
 		text_starts_with(word, "--") && (!word[2] || islower((unsigned char)word[2]));
 
-	/* In a joined line, one mask covers them all. */
-	if (kind == VALUE_SECRETS && masker->is_joined)
-		kind = VALUE_SECRET;
-	if (kind == VALUE_SECRETS && !ends_joined_secret(text))
+	if (kind == VALUE_MORE_SECRETS && !ends_joined_secret(text))
 		return mask_secret(masker, text);
-	if (kind == VALUE_SECRETS)
-		kind = VALUE_PLAIN;
+
+	/* In a joined line, one mask covers them all. */
+	bool has_more = kind == VALUE_SECRETS && !masker->is_joined;
+
+	kind = kind == VALUE_SECRETS	    ? VALUE_SECRET
+	       : kind == VALUE_MORE_SECRETS ? VALUE_PLAIN
+					    : kind;
 	/* A password may start with a dash too. Source code follows all of a shell's options. */
 	if (is_option(masker, word) && (kind != VALUE_SECRET || is_long_option)) {
 		masker->next = kind == VALUE_SOURCE || kind == VALUE_VARIABLE ? kind : VALUE_PLAIN;
 		return put_option(masker, text, word);
 	}
 	/* Or the option before it was a flag, and this one has a secret of its own. */
-	masker->next = is_option(masker, word) ? value_of_option(word, strlen(word)) : VALUE_PLAIN;
+	masker->next = is_option(masker, word) ? value_of_option(word, strlen(word))
+		       : has_more	       ? VALUE_MORE_SECRETS
+					       : VALUE_PLAIN;
 	fflush(masker->out);
 
 	size_t start = masker->line_sz;
