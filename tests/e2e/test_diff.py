@@ -198,7 +198,7 @@ def test_other_feeds_and_empty_views_are_refused(releases, tmp_path):
         (["{old}"], 2, "name two captures"),
         (["-", "-"], 2, "only one capture"),
         (["{old}", "{new}", "--fail-above", "nan"], 2, "percentage points"),
-        (["{old}", "{new}", "-o", "{new}"], 2, "would replace the capture"),
+        (["{old}", "{new}", "-o", "{new}"], 2, "would replace the input"),
         (["{old}", "{new}", "-o", "-", "--json"], 2, "both need standard output"),
         (["{old}", str(SAMPLED)], 1, "old.pvp, which is traced"),
         (["{old}", "{new}", "--root", ":gone:"], 1, "new.pvp: --root ':gone:' matches no frame"),

@@ -61,6 +61,7 @@ static void an_option_marks_its_value(void **state)
 		{ "app|--auth|me|a|--secrets|b|c|run.py",
 		  "app --auth *** *** --secrets *** *** run.py" },
 		{ "app|--keys|python1|b|-v", "app --keys *** *** -v" },
+		{ "app|--db-pass|a|shop:app", "app --db-pass *** shop:app" },
 		{ "app|--login|me:a|--login|me", "app --login *** --login me" },
 		{ "app|-secret|a|--auth|--verbose", "app -secret *** --auth --verbose" },
 		{ "app|-p|a|-P|8080|-pa1|-p80|-print", "app -p *** -P 8080 -p*** -p80 -print" },

@@ -103,8 +103,11 @@ static bool check_has_worked(const struct session *session, const struct profile
 {
 	if (failure_status)
 		return fail(fault, "the command failed with status %d", failure_status);
+	/* A process that was attached to, and missed nothing, simply had nothing to do. */
 	if (profile->kind == PROFILE_TRACED)
-		return has_calls(profile) || fail(fault, "the trace has no calls");
+		return has_calls(profile) ||
+		       (!session->plan->command && !profile_is_estimated(profile, "calls")) ||
+		       fail(fault, "the trace has no calls");
 	return (recorder_progress(session->recorder).saw_python && profile->samples.count) ||
 	       fail(fault, "no Python was recorded");
 }

@@ -96,8 +96,7 @@ static enum value_kind value_of_option(const char *name, size_t size)
 	static const char *const passwords[] = { "-p", "-P", NULL };
 
 	if (secret_is_named(name, size) &&
-	    (name[size - 1] == 's' || is_any_of(name, size, pairs)) &&
-	    !text_starts_with(name, "--pass"))
+	    ((name[size - 1] == 's' && name[size - 2] != 's') || is_any_of(name, size, pairs)))
 		return VALUE_SECRETS;
 	if (secret_is_named(name, size) || (size == 2 && name[1] == 'H'))
 		return VALUE_SECRET;
