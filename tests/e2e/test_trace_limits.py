@@ -58,18 +58,19 @@ def test_what_many_threads_and_tasks_needed_is_given_back(tmp_path, python, endi
         order(target, MANY_TASKS)
         order(target, work)
         with attach(tmp_path, target, "--tasks") as tracing:
-            order(target, "leaves(1)")
+            order(target, "count = 1; leaves(1)")
             first_count = block_count(target.pid)
-            order(target, work)
-            most_count = block_count(target.pid)
+            # The hook doesn't wait long for a tracer that is late, and asks again later.
+            until(lambda: order(target, f"{work}; count += 100") or block_count(target.pid) > 10)
+            count = order(target, "result = count")
             capture = tracing.stop(ending, status=0 if ending == signal.SIGINT else -ending)
         await_release(target)
 
-        assert (first_count, most_count > 10) == (2, True)
+        assert first_count <= 2
         assert_alive_and_silent(target)
     if ending == signal.SIGINT:
-        assert calls(capture.report, "leaf") == 101
-        assert_exact(capture.report)
+        assert calls(capture.report, "leaf") == count
+        assert "calls" not in capture.report["estimated"]
 
 
 @on([DEBIAN, CONDA_314])

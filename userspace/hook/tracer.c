@@ -109,14 +109,16 @@ static void set_clock(__u64 tracer_time_ns, __u64 asked_ns, __u64 now_ns)
 enum answer_kind tracer_ask(enum question_kind kind, __u64 size, const void *addr)
 {
 	struct hook_exchange *exchange = &process.exchange;
-	__u64 asked_ns = clock_ns(), now_ns = asked_ns;
+	__u64 asked_ns = clock_ns();
 
-	if (has_rested(now_ns))
+	if (has_rested(asked_ns))
 		process.waited_ns = 0;
+	put_question(exchange, kind, size, addr);
 
+	/* From here, since the thread may have lost its CPU before the question was out. */
+	__u64 now_ns = clock_ns();
 	__u64 deadline_ns = now_ns + excess_u64(ALLOWANCE_NS, process.waited_ns);
 
-	put_question(exchange, kind, size, addr);
 	while (!is_answered(exchange) && now_ns < deadline_ns && pitviper_signal_semaphore) {
 		__u64 before_ns = now_ns;
 
@@ -139,12 +141,11 @@ enum answer_kind tracer_ask(enum question_kind kind, __u64 size, const void *add
 
 enum answer_kind tracer_request(struct hook_exchange *exchange, enum question_kind kind, __u64 size)
 {
-	__u64 heard_ns = clock_ns(), tracer_time_ns = 0;
 	int error = errno;
 
 	exchange->answer = (struct hook_answer){ 0 };
 	put_question(exchange, kind, size, NULL);
-	for (;;) {
+	for (__u64 heard_ns = clock_ns(), tracer_time_ns = 0;;) {
 		/* Read first, so that time which this thread loses isn't taken for silence. */
 		__u64 now_ns = clock_ns();
 

@@ -8,16 +8,15 @@
 #include <errno.h>
 #include <poll.h>
 #include <pthread.h>
+#include <sched.h>
 #include <signal.h>
 #include <sys/eventfd.h>
 #include <sys/mman.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 #define SIGN_OF_LIFE_INTERVAL_MS 4
 /* In case the recorder's own thread hangs. */
 #define REQUEST_MAX_NS (60 * NS_PER_S)
-#define HIGHEST_PRIORITY (-20)
 
 struct known_memory {
 	struct hook_memory *memory;
@@ -243,8 +242,9 @@ static void *serve(void *context)
 	struct pollfd fds[] = { { server->stop_fd, POLLIN, 0 },
 				{ probe_question_fd(server->probe), POLLIN, 0 } };
 
-	/* Without CAP_SYS_NICE it is only late more often. */
-	setpriority(PRIO_PROCESS, gettid(), HIGHEST_PRIORITY);
+	/* On a busy machine, even nice -20 waits for a CPU. Without the right, it is late more
+	 * often. */
+	sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){ .sched_priority = 1 });
 	while (!fds[0].revents) {
 		probe_read_questions(server->probe, take_question, server);
 		poll(fds, ARRAY_LEN(fds),
