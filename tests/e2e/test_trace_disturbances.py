@@ -114,3 +114,30 @@ def test_a_script_without_its_interpreter_gets_the_advice(tmp_path):
     assert (
         "-- python app.py" in run_pitviper("trace", "--", "app.py", status=1, cwd=tmp_path).stderr
     )
+
+
+@on([Python("3.9"), DEBIAN])
+@pytest.mark.untimed
+def test_a_collection_at_a_threads_first_call_leaves_its_stack_right(tmp_path, python):
+    """With --tasks the hook allocates there. One of these margins makes that collect."""
+    program = """if 1:
+        import _thread, asyncio, gc, pitviper
+        async def nothing(): pass
+        def work(done): done.release()
+        asyncio.run(nothing())
+        pitviper.start()
+        kept = []
+        for margin in list(range(-3, 8)) * 5:
+            done = _thread.allocate_lock()
+            done.acquire()
+            gc.set_threshold(0)
+            held = [{} for _ in range(100)]  # A dict from the free list starts no collection.
+            gc.set_threshold(gc.get_count()[0] + margin)
+            _thread.start_new_thread(work, (done,))
+            done.acquire()
+            kept.append(held)
+    """
+    capture, _ = trace_command(tmp_path, [python.path, "-c", program], "--tasks", "--paused")
+
+    assert capture.function("work")["primitive_calls"] == 55
+    assert "calls" not in capture.report["estimated"]

@@ -278,6 +278,10 @@ bool tasks_before_call(struct hook_thread *thread, const void *frame, const PyOb
 	__u32 place = NO_PLACE;
 
 	discovery_catch_up(thread);
+	/* That can allocate, and a collection in a thread with no open call enters this frame
+	 * early. */
+	if (!likely(thread->top->frame != frame))
+		stack_match(thread, field(frame, hook.layout.frame_previous));
 	thread->tasks.yield.to_frame = NULL;
 	if (!likely(!thread->tasks.unplaced_ticks))
 		place_wait(thread, kind == EVENT_RESUME ? code : NULL, id);
