@@ -40,6 +40,16 @@ def test_what_a_signal_handler_raises_while_the_hook_loads_reaches_the_program(
         assert target.process.stderr.read() == b""
 
 
+@pytest.mark.untimed
+def test_a_handler_that_raises_as_the_hook_registers_is_not_taken_for_a_rival_tool(tmp_path):
+    with (
+        traceable(CONDA_314, "disturbances", "interrupted", "TimeoutError", "at once") as target,
+        attach(tmp_path, target) as tracing,
+    ):
+        assert target.receive() == {"caught": "TimeoutError"}
+        assert calls(tracing.stop().report, "tell") == 1
+
+
 @pytest.mark.parametrize(
     ("python", "scene"),
     [(CONDA_312, "refusing_audit_hook"), (CONDA_312, "own_sigurg"), (Python("3.10"), "full_stack")],

@@ -18,7 +18,10 @@ def interrupted():
 
     def on_audit(event, _):
         if event in ("sys.monitoring.register_callback", "sys.setprofile") and not alarms:
-            alarms.append(signal.setitimer(signal.ITIMER_REAL, 0.0002))
+            alarms.append(event)
+            if sys.argv[3:] == ["at once"]:
+                signal.raise_signal(signal.SIGALRM)
+            signal.setitimer(signal.ITIMER_REAL, 0.0002)
 
     alarms = []
     signal.signal(signal.SIGALRM, on_alarm)

@@ -130,11 +130,19 @@ static bool get_first_blocks(void)
 	return !process.is_dismissed;
 }
 
+/* A signal handler that raises inside an audit hook fails a claim that nothing else is against. */
+static enum hook_phase claim_event_source(void)
+{
+	enum hook_phase phase = event_source()->claim();
+
+	return phase != HOOK_STARTING && error_to_pass_on->type ? event_source()->claim() : phase;
+}
+
 static void begin(bool starts_paused, PyObject *calibration_loop, PyObject *empty_function)
 {
 	VISIT;
 
-	tracer_report_phase(functions_begin_session() ? event_source()->claim() : HOOK_NO_MEMORY);
+	tracer_report_phase(functions_begin_session() ? claim_event_source() : HOOK_NO_MEMORY);
 	if (hook.status.phase != HOOK_STARTING)
 		return;
 	if (!get_first_blocks()) {
