@@ -72,6 +72,18 @@ def test_a_thread_that_goes_in_and_out_of_such_calls_is_entered_between_them(tmp
         assert target.go()["early"] == 0
 
 
+@on([Python("3.8"), DEBIAN, Python("3.13")])
+def test_a_programs_own_handler_of_the_signal_is_not_called(tmp_path, python):
+    with obedient(python, env=WITH_MODULE) as target:
+        order(target, "import signal; seen = []")
+        order(target, "signal.signal(signal.SIGURG, lambda *_: seen.append(1))")
+        with attach(tmp_path, target, *SMALL) as tracing:
+            order(target, "leaves(1)")
+            tracing.stop()
+
+        assert order(target, "result = seen") == []
+
+
 def test_with_pep_768_a_thread_that_waits_for_input_gets_no_signal(tmp_path):
     with obedient(CONDA_314, env=WITH_MODULE) as target:
         order(

@@ -82,12 +82,25 @@ static bool waits_for_a_signal(pid_t pid)
 	       (call.number == __NR_pause || call.number == __NR_rt_sigsuspend);
 }
 
-bool remote_script_hears_signal(const struct interpreter *interpreter)
+static bool has_mailbox_and_handler(const struct interpreter *interpreter)
 {
 	bool has_module;
 
 	return find_mailbox(interpreter, &has_module) &&
 	       proc_takes_signal(interpreter->pid, MAILBOX_SIGNAL);
+}
+
+/*
+ * The table of handlers can't be found in a stripped interpreter. But once the program has put its
+ * own there, only the module still refers to the module's. Free-threaded builds don't count so.
+ */
+bool remote_script_hears_signal(const struct interpreter *interpreter)
+{
+	uint64_t handler_addr = py_module_get(interpreter, "pitviper", "_admit_tracer");
+
+	return has_mailbox_and_handler(interpreter) &&
+	       (interpreter->binary.layout->free_threaded ||
+		(uint32_t)py_read_word(interpreter, handler_addr, 0) > 1);
 }
 
 static bool check_mailbox(const struct interpreter *interpreter, const char *why_needed,
@@ -103,7 +116,7 @@ static bool check_mailbox(const struct interpreter *interpreter, const char *why
 			    "application, or launch it with 'pitviper trace -- COMMAND'. 'pitviper "
 			    "record -p %d' samples it as it is.",
 			    pid, interpreter->binary.version, why_needed, pid);
-	if (!remote_script_hears_signal(interpreter))
+	if (!has_mailbox_and_handler(interpreter))
 		return fail(failure,
 			    "process %d imported pitviper, but the module can't hear a tracer: it "
 			    "needs "
