@@ -164,7 +164,7 @@ def test_a_command_that_installs_a_filter_later_survives_with_its_children(
     with launched_obedient(tmp_path, python) as (tracing, target):
         order(target, f"sandbox.{rule}; leaves(5)")
 
-        assert order(target, "result = in_child(lambda: leaves(5))") == 0
+        assert order(target, "result = in_child(until_hook_leaves)") == 0
         if call == "madvise":  # glibc itself maps a file as shared as Python starts.
             assert order(target, "result = in_new_python()") == 0
         assert order(target, "in_threads(5, leaf); result = 'alive'") == "alive"
@@ -180,10 +180,28 @@ def test_a_child_in_a_sandbox_that_allows_next_to_nothing_survives(tmp_path, pyt
     with launched_obedient(tmp_path, python) as (tracing, target):
         order(target, f"sandbox.allow_only('kill', {FORKING!r})")
 
-        assert order(target, "result = [in_child(lambda: leaves(5)) for _ in range(5)]") == [0] * 5
+        assert order(target, "result = [in_child(until_hook_leaves) for _ in range(5)]") == [0] * 5
         notes = tracing.wait().report["notes"]
 
     assert "In all, a seccomp filter or a limit kept the hook out of 5 processes." in notes
+
+
+def test_a_refusal_that_comes_late_holds_and_counts_once(tmp_path):
+    program = """if 1:
+        import signal
+        def child():
+            os.kill(tracer, signal.SIGCONT)
+            until_hook_leaves()
+        result = in_child(child)
+    """
+    with launched_obedient(tmp_path, CONDA_314) as (tracing, target):
+        order(target, f"tracer = {tracing.pid}; sandbox.forbid('kill', 'madvise')")
+        for _ in range(4):
+            tracing.process.send_signal(signal.SIGSTOP)
+            assert order(target, program) == 0
+        notes = tracing.wait().report["notes"]
+
+    assert "In all, a seccomp filter or a limit kept the hook out of 4 processes." in notes
 
 
 def test_a_filter_that_only_refuses_a_launched_python_is_named_and_fails_the_trace(tmp_path):

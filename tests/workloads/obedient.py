@@ -1,5 +1,6 @@
 """Runs each line that it is sent as Python, and then answers with the variable `result`."""
 
+import gc
 import json
 import os
 import resource  # noqa: F401
@@ -16,6 +17,11 @@ def leaf():
 
 def leaves(count):
     for _ in range(count):
+        leaf()
+
+
+def until_hook_leaves():
+    while gc.callbacks:
         leaf()
 
 

@@ -113,6 +113,10 @@ enum answer_kind tracer_ask(enum question_kind kind, __u64 size, const void *add
 
 	if (has_rested(asked_ns))
 		process.waited_ns = 0;
+	/* A yes goes stale, but a no that came late still holds. */
+	if (exchange->answer.kind == ANSWER_NO &&
+	    exchange->question.session_id == hook.status.session_id)
+		return ANSWER_NO;
 	put_question(exchange, kind, size, addr);
 
 	/* From here, since the thread may have lost its CPU before the question was out. */
@@ -143,7 +147,6 @@ enum answer_kind tracer_request(struct hook_exchange *exchange, enum question_ki
 {
 	int error = errno;
 
-	exchange->answer = (struct hook_answer){ 0 };
 	put_question(exchange, kind, size, NULL);
 	for (__u64 heard_ns = clock_ns(), tracer_time_ns = 0;;) {
 		/* Read first, so that time which this thread loses isn't taken for silence. */

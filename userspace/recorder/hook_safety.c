@@ -10,6 +10,7 @@
 #include "probe/inspector.h"
 #include "target/headroom.h"
 #include "target/seccomp.h"
+#include "util/priority_lock.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
@@ -115,7 +116,7 @@ struct hook_safety *hook_safety_new(struct failure *failure)
 
 	struct hook_safety *safety = alloc_zeroed(1, sizeof(*safety));
 
-	pthread_mutex_init(&safety->inspector_lock, NULL);
+	priority_lock_init(&safety->inspector_lock);
 	safety->inspector = inspector;
 	safety->has_memory_mount = cgroup_mount_find("memory", &safety->memory_mount);
 	return safety;

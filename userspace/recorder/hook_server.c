@@ -4,6 +4,7 @@
 #include "recorder/hook_access.h"
 #include "util/alloc.h"
 #include "util/duration.h"
+#include "util/priority_lock.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -274,7 +275,7 @@ struct hook_server *hook_server_start(struct probe *probe, struct hook_safety *s
 
 	server->probe = probe;
 	server->safety = safety;
-	pthread_mutex_init(&server->lock, NULL);
+	priority_lock_init(&server->lock);
 	server->stop_fd = eventfd(0, EFD_CLOEXEC);
 	server->news_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
 
