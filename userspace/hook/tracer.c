@@ -71,6 +71,7 @@ __u64 monotonic_ticks(void)
 static void put_question(struct hook_exchange *exchange, enum question_kind kind, __u64 size,
 			 const void *addr)
 {
+	exchange->answer = (struct hook_answer){ 0 };
 	exchange->question =
 		(struct hook_question){ hook.status.session_id, exchange->question.serial + 1, kind,
 					size, (__u64)addr };
