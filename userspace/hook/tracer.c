@@ -12,8 +12,11 @@
 #define _SDT_HAS_SEMAPHORES 1 /* NOLINT(bugprone-reserved-identifier) */
 #include <sys/sdt.h>
 
-/* For all the questions about memory that come with no longer rest between them. */
-#define ALLOWANCE_NS (25 * NS_PER_MS)
+/*
+ * For all the questions about memory that come with no longer rest between them. A child that
+ * starts a new Python spends it twice, after the fork and after the exec, and has 50 ms in all.
+ */
+#define ALLOWANCE_NS (20 * NS_PER_MS)
 #define REST_NS (100 * NS_PER_MS)
 /* The rest doubles while the tracer stays late, or a slow one would cost a fifth of the time. */
 #define REST_DOUBLINGS_MAX 6
