@@ -43,6 +43,15 @@ def typical_s(target, work):
     return statistics.median(order(target, f"result = [timed(lambda: {work}) for _ in range(7)]"))
 
 
+def extra_s_while_stopped(tracing, target, work):
+    """Times the two back to back, since Python's start-up drifts by 15 ms within a second."""
+    timing = f"result = timed(lambda: {work})"
+    order(target, timing)  # Lets the tracer catch up, which would else slow the usual run.
+    usual_s = order(target, timing)
+    with stopped(tracing):
+        return order(target, timing) - usual_s
+
+
 @on([DEBIAN, CONDA_314])
 @pytest.mark.parametrize(
     "work", ["in_child(leaf)", "in_new_python()", "in_child(lambda: in_threads(40, leaf))"]
@@ -50,10 +59,10 @@ def typical_s(target, work):
 def test_a_stopped_tracer_holds_nothing_up_for_long(tmp_path, python, work):
     with launched_obedient(tmp_path, python, "--tasks") as (tracing, target):
         order(target, TIMING)
-        usual_s = typical_s(target, work)
-        with stopped(tracing):
-            assert typical_s(target, work) - usual_s < LONGEST_WAIT_S
+        waits_s = [extra_s_while_stopped(tracing, target, work) for _ in range(15)]
         tracing.wait()
+
+    assert statistics.median(waits_s) < LONGEST_WAIT_S
 
 
 def test_save_and_clear_give_up_on_a_stopped_tracer_and_work_again_later(tmp_path):
