@@ -18,6 +18,9 @@ UNUSED_FOLDERS = ("test", "config-*", "lib2to3", "pydoc_data", "ensurepip", "dis
 BOOT_TIMEOUT_S = 600
 # These cost an emulator far more than a CPU, as does a fifth level of page tables.
 FOR_SPEED = "mitigations=off init_on_alloc=0"
+# With a host thread for each CPU, QEMU can go on running code that the other CPU has just patched.
+# The kernel patches itself as each tracepoint is attached, and then panics on a stale breakpoint.
+EMULATOR = "qemu-system-x86_64 -accel tcg,thread=single -cpu max,la57=off -smp 2"
 
 # The kernel passes on the `scripts` of its command line.
 INIT = """#!/bin/busybox sh
@@ -68,7 +71,7 @@ def build_initramfs(folder):
 
 def boot(folder, initramfs, version, scripts):
     folder.mkdir()
-    command = "qemu-system-x86_64 -accel tcg -cpu max,la57=off -smp 2 -m 1G -nic none -display none"
+    command = f"{EMULATOR} -m 1G -nic none -display none"
     command += " -no-reboot -serial file:console -serial file:results.tar"
     files = ["-kernel", KERNELS[version], "-initrd", initramfs]
     command_line = f"console=ttyS0 quiet panic=-1 {FOR_SPEED} scripts={','.join(scripts)}"
@@ -82,6 +85,7 @@ def boot(folder, initramfs, version, scripts):
         )
     finally:
         print(f"Linux {version}:\n{(folder / 'console').read_text(errors='replace')}")
+    assert (folder / "results.tar").stat().st_size, f"Linux {version} crashed: see its console"
     with tarfile.open(folder / "results.tar") as results:
         results.extractall(folder / "results")
     assert (folder / "results" / "kernel").read_text().startswith(f"{version}.")
