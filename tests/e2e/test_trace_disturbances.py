@@ -55,8 +55,8 @@ def test_a_handler_that_raises_as_the_hook_registers_is_not_taken_for_a_rival_to
     [(CONDA_312, "refusing_audit_hook"), (CONDA_312, "own_sigurg"), (Python("3.10"), "full_stack")],
     ids=str,
 )
-def test_a_program_that_cant_take_the_hook_runs_on_and_is_labelled(tmp_path, python, scene):
-    report, truth = disturb(tmp_path, python, scene)
+def test_a_program_that_cant_take_the_hook_runs_on_and_the_trace_fails(tmp_path, python, scene):
+    report, truth = disturb(tmp_path, python, scene, status=1)
 
     assert truth == {"survived": True}
     assert "calls" in report["estimated"]

@@ -80,7 +80,7 @@ static bool check_python_was_seen(const struct session *session, struct failure 
 			session->plan->only_watches ? "there were" : "the capture has");
 	/* A process that was attached to may simply have had nothing to do. */
 	if (!session->plan->recorder.trace || session->plan->recorder.trace->starts_paused ||
-	    (!session->plan->command && !progress.refusal))
+	    (!session->plan->command && !progress.has_missed_calls))
 		return true;
 	return fail(failure, "no call was traced. The notes above say why.");
 }

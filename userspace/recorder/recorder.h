@@ -86,6 +86,7 @@ struct recorder_progress {
 	/* When tracing. */
 	uint32_t traced_process_cnt;
 	uint32_t invited_process_cnt; /* that have not loaded the hook yet */
+	bool has_missed_calls;
 	bool has_traced;
 	bool has_sampled_times;
 	const char *refusal; /* why the first process that can't be traced can't; or NULL */

@@ -140,6 +140,7 @@ void tracer_report_progress(const struct recorder *recorder, struct recorder_pro
 		progress->invited_process_cnt += image->invitation.route != ROUTE_NONE &&
 						 !image->is_fed && !image->is_refused;
 	}
+	progress->has_missed_calls = tracer->counts_are_inexact;
 	progress->has_traced = tracer->has_traced;
 	progress->has_sampled_times = tracer->times_are_sampled;
 	progress->refusal = *tracer->refusal.text ? tracer->refusal.text : NULL;
