@@ -128,9 +128,8 @@ static __always_inline void catch_up(struct thread_slot *thread, const struct pr
 	if (!stream || !stream->buffer_addr)
 		return;
 	begin_probe_work(stream, thread);
-	replay_buffer(stream, process, false);
+	stream->is_flushed = replay_buffer(stream, process, false) && signal == SIGNAL_FLUSH;
 	settle_any_preemption(stream);
-	stream->is_flushed = signal == SIGNAL_FLUSH;
 	if (signal == SIGNAL_PAUSE)
 		charge_until(stream, process, bpf_ktime_get_ns());
 	if (signal == SIGNAL_THREAD_END)
@@ -161,6 +160,31 @@ int BPF_USDT(on_hook_signal, int signal, __u64 addr)
 	else if (signal == SIGNAL_THREAD_REFUSED)
 		count_loss(LOSS_THREADS_FULL, 1);
 	return 0;
+}
+
+/* A buffer on the heap goes with the thread's memory, so the recorder can't read it afterwards. */
+static __always_inline int take_last_events(void)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct thread_slot *thread = thread_of(task);
+	const struct process_slot *process = thread ? process_of(thread) : NULL;
+
+	if (process && task->mm)
+		catch_up(thread, process, SIGNAL_FLUSH);
+	return 0;
+}
+
+/* Before Linux 6.16 this comes too late. */
+SEC("tp_btf/sched_process_exit")
+int BPF_PROG(on_traced_exit)
+{
+	return take_last_events();
+}
+
+SEC("tp_btf/sched_prepare_exec")
+int BPF_PROG(before_traced_exec)
+{
+	return take_last_events();
 }
 
 /* Every system call on the host pays for this one, so it is attached only while it is needed. */

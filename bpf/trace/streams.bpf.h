@@ -105,9 +105,15 @@ static __always_inline void catch_up_or_end_stream(struct task_struct *task,
 		end_unseen_wait(thread);
 	if (stream->is_timed)
 		settle_waits(stream, thread, process);
+
 	/* In an exit or an exec, its memory goes before the kernel tells of it. */
-	if (task->flags & PF_EXITING ||
-	    (stream->buffer_addr && !replay_buffer(stream, process, true) && is_in_exec(task)))
+	bool is_exiting = task->flags & PF_EXITING;
+	bool has_read =
+		!stream->buffer_addr || (task->mm && replay_buffer(stream, process, !is_exiting));
+
+	if (is_exiting && has_read)
+		stream->is_flushed = true;
+	if (is_exiting || (!has_read && is_in_exec(task)))
 		end_stream(thread, process);
 	else
 		write_once(stream->real_caught_up_ns, thread->clock.since_ns);

@@ -107,7 +107,8 @@ struct trace_stream {
 
 	__u64 buffer_addr;
 	__u64 replayed_cnt;
-	__u64 is_flushed;  /* the hook is sending each event at once, so none waits in the buffer */
+	__u64 is_flushed;  /* no event waits in the buffer, nor will: each is sent at once, or none
+			      comes */
 	__u64 ignored_cnt; /* calls and returns that came while it awaited a reset */
 	__u64 pause_cnt_at_reset;
 

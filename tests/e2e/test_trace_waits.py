@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from harness.environment import CONDA_314, DEBIAN, on
+from harness.environment import CONDA_314, DEBIAN, KERNEL_VERSION, on, require
 from harness.obedient import block_count, launched_obedient, order
 from harness.processes import until
 from harness.tracing import assert_exact, calls
@@ -92,16 +92,20 @@ def test_what_starts_while_the_tracer_is_stopped_is_counted_exactly(tmp_path, py
     assert_exact(report)
 
 
+@pytest.mark.parametrize(
+    "end", ["os._exit(0)", "os.kill(os.getpid(), 9)", "os.execv('/bin/true', ['true'])"]
+)
 @pytest.mark.untimed
-def test_last_calls_that_die_with_a_child_are_labelled(tmp_path):
+def test_a_child_that_ends_with_no_answer_loses_no_call(tmp_path, end):
+    """tests/vm has the kernels on which it does, and says so."""
+    require(KERNEL_VERSION >= (6, 16), "Linux 6.16")
     with launched_obedient(tmp_path, CONDA_314) as (tracing, target):
         with stopped(tracing):
-            order(target, "in_child(lambda: leaves(5000))")
+            order(target, f"in_child(lambda: (leaves(5000), {end}))")
         report = tracing.wait().report
 
-    assert 5000 - 512 <= calls(report, "leaf") <= 5000
-    assert "calls" in report["estimated"]
-    assert "ended before pitviper had answered the hook" in " ".join(report["notes"])
+    assert calls(report, "leaf") == 5000
+    assert_exact(report)
 
 
 @on([DEBIAN, CONDA_314])

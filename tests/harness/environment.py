@@ -3,6 +3,7 @@
 import atexit
 import itertools
 import os
+import re
 import shutil
 import tempfile
 from dataclasses import dataclass
@@ -23,6 +24,7 @@ SANITIZED = TOOLS / "pitviper-sanitized"
 # Only a bound on a hang: nothing waits this long when it works.
 TIMEOUT_S = 120
 
+KERNEL_VERSION = tuple(map(int, re.findall(r"\d+", os.uname().release)[:2]))
 SOCKET_NUMBERS = itertools.count()
 # Sizes and interpreters for which CI has no time.
 IS_FULL = bool(os.environ.get("PITVIPER_FULL_TESTS"))

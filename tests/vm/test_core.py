@@ -148,3 +148,12 @@ def test_tracing_by_the_probes(results):
 
 def test_the_last_calls_of_a_killed_child(results):
     assert calls(Capture(results / "killed.pvp").report, "leaf") == 507
+
+
+def test_last_calls_that_die_with_a_child_are_labelled(results):
+    """These kernels tell of an exit only when the memory is gone."""
+    report = Capture(results / "unanswered.pvp").report
+
+    assert 5007 - 512 <= calls(report, "leaf") <= 5007
+    assert "calls" in report["estimated"]
+    assert "ended before pitviper had answered the hook" in " ".join(report["notes"])

@@ -42,12 +42,19 @@ def exit_from_another_thread():
         pass
 
 
+def behind_a_stopped_tracer():
+    os.kill(os.getppid(), signal.SIGSTOP)
+    in_fork(lambda: ([calls() for _ in range(9)], os._exit(0)))
+    os.kill(os.getppid(), signal.SIGCONT)
+
+
 AGAIN = [sys.executable, __file__, "none"]
 WAYS = {
     "none": lambda: None,
     "exit": lambda: in_fork(sys.exit),
     "_exit": lambda: in_fork(lambda: os._exit(0)),
     "killed": lambda: in_fork(lambda: os.kill(os.getpid(), signal.SIGKILL)),
+    "unanswered": behind_a_stopped_tracer,
     "cut_short": lambda: in_fork(exit_from_another_thread),
     "exec_other": lambda: in_fork(lambda: os.execv("/bin/true", ["true"])),
     "exec_python": lambda: in_fork(lambda: os.execv(sys.executable, AGAIN)),

@@ -61,6 +61,7 @@ bool probe_load(struct probe *probe, struct failure *failure);
 bool probe_attach_scheduler(struct probe *probe, struct failure *failure);
 
 /* tracing.c: its share of loading. */
+bool probe_has_tracepoint(const char *name);
 void probe_choose_programs(struct probe *probe);
 void probe_size_trace_maps(struct probe *probe);
 bool probe_map_trace_memory(struct probe *probe);

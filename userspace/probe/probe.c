@@ -159,8 +159,12 @@ bool probe_attach_scheduler(struct probe *probe, struct failure *failure)
 						 : probe->options.purpose == PROBE_SAMPLES
 							 ? bpf->progs.on_switch
 							 : bpf->progs.on_traced_switch,
-						 bpf->progs.on_waking, bpf->progs.on_exec,
-						 bpf->progs.on_fork, bpf->progs.on_new_mapping };
+						 bpf->progs.on_waking,
+						 bpf->progs.on_exec,
+						 bpf->progs.on_fork,
+						 bpf->progs.on_new_mapping,
+						 bpf->progs.on_traced_exit,
+						 bpf->progs.before_traced_exec };
 
 	for (size_t i = 0; i < ARRAY_LEN(programs); i++) {
 		if (bpf_program__autoload(programs[i]) && !probe_attach_program(probe, programs[i]))

@@ -16,6 +16,11 @@ static uint32_t scratch_cnt(void)
 	return SCRATCHES_PER_CPU * libbpf_num_possible_cpus() + SPARE_SCRATCH_CNT;
 }
 
+bool probe_has_tracepoint(const char *name)
+{
+	return libbpf_find_vmlinux_btf_id(name, BPF_TRACE_RAW_TP) >= 0;
+}
+
 void probe_choose_programs(struct probe *probe)
 {
 	const struct pitviper_bpf *bpf = probe->bpf;
@@ -37,6 +42,9 @@ void probe_choose_programs(struct probe *probe)
 		{ bpf->progs.on_traced_sample, purpose != PROBE_SAMPLES },
 		{ bpf->progs.on_hook_signal, purpose == PROBE_TRACES_BY_HOOK },
 		{ bpf->progs.on_call_exit, purpose == PROBE_TRACES_BY_HOOK },
+		{ bpf->progs.on_traced_exit, purpose == PROBE_TRACES_BY_HOOK },
+		{ bpf->progs.before_traced_exec,
+		  purpose == PROBE_TRACES_BY_HOOK && probe_has_tracepoint("sched_prepare_exec") },
 		{ bpf->progs.replay_leftovers, purpose == PROBE_TRACES_BY_HOOK },
 		{ bpf->progs.on_traced_gc_start, purpose == PROBE_TRACES_BY_USDT },
 		{ bpf->progs.on_traced_gc_done, purpose == PROBE_TRACES_BY_USDT },

@@ -12,6 +12,7 @@ echo go | pitviper record --native --kernel --tasks -o native.pvp -- \
 echo go | pitviper trace -o hook.pvp --timeline -- python3.11 /workloads/timed_calls.py > hook.json
 echo go | pitviper trace -o usdt.pvp --via usdt -- python3.11 /workloads/tiny_calls.py 2000
 pitviper trace -o killed.pvp -- python3.11 /workloads/traced_family.py killed
+pitviper trace -o unanswered.pvp -- python3.11 /workloads/traced_family.py unanswered
 
 mkfifo /signals
 pitviper record -o signals.pvp -- python3.11 /workloads/signal_log.py /signals &
