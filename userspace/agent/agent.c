@@ -1,5 +1,6 @@
 #include "agent/agent.h"
 
+#include "analysis/scaling.h"
 #include "agent/control.h"
 #include "agent/incidents.h"
 #include "agent/listener.h"
@@ -29,6 +30,7 @@ struct agent {
 	struct listener listener;
 	struct totals *totals;
 	int epoll_fd;
+	struct profile *open_interval; /* its pieces so far, or NULL */
 	struct stamp stamp;
 	struct incidents incidents;
 	struct manual_captures manual;
@@ -212,13 +214,11 @@ static void send_profile(struct agent *agent, struct message_header header,
 	free(bytes);
 }
 
-/* Any cut will do for a client that asked for one. Frees the piece. */
-static void send_piece(struct agent *agent, struct profile *piece, uint64_t cut_ns)
+/* Any cut will do for a client that asked for one. */
+static void send_piece(struct agent *agent, const struct profile *piece, uint64_t cut_ns)
 {
-	stamp_apply(&agent->stamp, piece);
 	send_profile(agent, (struct message_header){ MESSAGE_PIECE, 0, cut_ns, agent->last_cut_ns },
 		     piece);
-	profile_free(piece);
 	agent->last_cut_ns = cut_ns;
 	if (agent->asked_cut_ns != UINT64_MAX)
 		agent->last_asked_cut_ns = cut_ns;
@@ -231,26 +231,50 @@ static bool may_have_client(const struct agent *agent, uint64_t now_ns)
 	       (agent->last_asked_cut_ns && now_ns - agent->last_asked_cut_ns < 2 * PROFILE_MAX_NS);
 }
 
+/* An interval is one piece, unless a client has asked for cuts in it. */
+static void close_piece(struct agent *agent, bool is_last)
+{
+	uint64_t now_ns = monotonic_ns();
+	struct profile *piece =
+		is_last ? recorder_finish(agent->recorder) : recorder_close_window(agent->recorder);
+
+	if (agent->open_interval)
+		profile_append(agent->open_interval, piece);
+	if (!is_last && may_have_client(agent, now_ns)) {
+		struct profile *stamped = profile_new();
+
+		profile_append(stamped, piece);
+		stamp_apply(&agent->stamp, stamped);
+		send_piece(agent, stamped, now_ns);
+		profile_free(stamped);
+	}
+	if (agent->open_interval)
+		profile_free(piece);
+	else
+		agent->open_interval = piece;
+}
+
 static void close_interval(struct agent *agent, bool is_last)
 {
 	uint64_t now_ns = monotonic_ns(), before_unix_ns = unix_ns();
-	struct profile *piece = NULL, **out_piece = may_have_client(agent, now_ns) ? &piece : NULL;
-	struct profile *interval =
-		is_last ? recorder_finish(agent->recorder)
-			: recorder_close_window_and_piece(agent->recorder, out_piece);
 
+	close_piece(agent, is_last);
+
+	struct profile *interval = agent->open_interval;
+
+	agent->open_interval = NULL;
 	stamp_follow_clock(&agent->stamp, interval, before_unix_ns);
 	stamp_apply(&agent->stamp, interval);
-	if (piece)
-		send_piece(agent, piece, now_ns);
 	if (agent->writer)
 		capture_writer_add(agent->writer,
 				   (struct capture_id){ interval->start_unix_ns / NS_PER_MS },
 				   interval);
 	if (agent->options->push_url)
 		send_profile(agent, (struct message_header){ MESSAGE_INTERVAL }, interval);
-	if (agent->options->listen_address)
+	if (agent->options->listen_address) {
+		scaling_apply_to_all(interval);
 		totals_add(agent->totals, interval, now_ns);
+	}
 	profile_free(interval);
 }
 
@@ -319,7 +343,7 @@ void agent_work(struct agent *agent)
 
 	if (now_ns < agent->interval_end_ns) {
 		if (now_ns >= agent->asked_cut_ns)
-			send_piece(agent, recorder_close_piece(agent->recorder), now_ns);
+			close_piece(agent, false);
 		return;
 	}
 	close_interval(agent, false);

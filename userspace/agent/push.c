@@ -1,5 +1,6 @@
 #include "agent/push.h"
 
+#include "analysis/scaling.h"
 #include "agent/push_client.h"
 #include "agent/push_log.h"
 #include "agent/push_request.h"
@@ -244,8 +245,10 @@ static void add_request(void *context, uint64_t time_unix_ns, uint8_t *bytes, si
 	push_client_wake(pusher->client);
 }
 
-void push_add(struct pusher *pusher, const struct profile *profile)
+void push_add(struct pusher *pusher, struct profile *profile)
 {
+	scaling_apply_to_all(profile);
+
 	struct push_series_set set = push_series_sort(profile, pusher->host);
 
 	pthread_mutex_lock(&pusher->lock);

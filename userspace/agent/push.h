@@ -48,7 +48,7 @@ struct pusher *push_prepare(const struct push_options *options, uid_t uid, gid_t
 			    struct failure *failure);
 void push_start(struct pusher *pusher);
 /* Encodes and spools it. It never waits for the network. */
-void push_add(struct pusher *pusher, const struct profile *profile);
+void push_add(struct pusher *pusher, struct profile *profile);
 struct push_counts push_count(struct pusher *pusher);
 /* Sends what it can until this time of monotonic_ns(). Frees it, started or not. Takes NULL. */
 void push_stop(struct pusher *pusher, uint64_t deadline_ns);

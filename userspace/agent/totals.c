@@ -128,9 +128,16 @@ void totals_add(struct totals *totals, const struct profile *interval, uint64_t 
 		struct total *total =
 			of_process[profile_thread(interval, sample->key.thread)->key.process];
 
-		add_time(&total->states[sample->key.state], sample->time_ns);
+		if (!sample->key.account)
+			add_time(&total->states[sample->key.state], sample->time_ns);
 		if (state_is_on_cpu(sample->key.state))
 			totals->cpu_sample_cnt += sample->sample_cnt;
+	}
+	table_for_each(const struct pooled_time, pooled, &interval->pooled) {
+		struct total *total =
+			of_process[profile_thread(interval, pooled->key.thread)->key.process];
+
+		add_time(&total->states[pooled->key.state], pooled->measured_ns);
 	}
 	table_for_each(const struct thread, thread, &interval->threads) {
 		for (int generation = 0; generation < GC_GENERATION_SLOTS; generation++)

@@ -37,10 +37,16 @@ static void add_segment(struct profile *profile, const struct segment *segment)
 {
 	struct sample sample = {
 		.key = { segment->thread, segment->node, segment->state,
-			 segment->state == STATE_GC ? GC_GENERATION_UNKNOWN : 0 },
-		.time_ns = segment->duration_ns,
+			 segment->state == STATE_GC ? GC_GENERATION_UNKNOWN : 0, segment->account },
+		.time_ns = segment->account ? 0 : segment->duration_ns,
+		.weight_ns = segment->weight_ns,
 	};
 
+	if (segment->account)
+		profile_add_account_time(profile, segment->thread, segment->account,
+					 segment->duration_ns);
+	if (segment->account && !segment->weight_ns)
+		return;
 	profile_add_sample(profile, &sample);
 	sample.key.node = segment->task_node ?: segment->node;
 	if (profile->has_tasks)
@@ -63,6 +69,7 @@ void timeline_cut(struct profile *profile, struct period part)
 		/* One that never had a length stays, since it parts two calls. */
 		if (end_ns < start_ns || (end_ns == start_ns && segment.duration_ns))
 			continue;
+		segment.weight_ns = segment_weight_ns(source, from_ns, to_ns);
 		segment.start_ns = start_ns - from_ns;
 		segment.duration_ns = end_ns - start_ns;
 		if (!profile_segment_is_pause(profile, &segment))
@@ -77,9 +84,10 @@ void timeline_cut(struct profile *profile, struct period part)
 static void keep_only_times(struct table *samples)
 {
 	table_for_each(struct sample, sample, samples)
-		*sample = (struct sample){ sample->key, sample->key.state == STATE_AWAITING
-								? 0
-								: sample->time_ns };
+		*sample =
+			(struct sample){ sample->key,
+					 sample->key.state == STATE_AWAITING ? 0 : sample->time_ns,
+					 .weight_ns = sample->weight_ns };
 }
 
 void timeline_cut_drop_counts(struct profile *profile)

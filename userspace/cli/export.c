@@ -230,6 +230,8 @@ static int load_and_export(const char *command, struct request *request,
 	if (!output_origin_check_spared(&request->origin, request->output_path, &failure))
 		return say_wrong_usage(command, &failure);
 
+	request->input.keeps_raw = request->format == FORMAT_CAPTURE;
+
 	int status = input_load(command, paths, &request->input, &profile);
 
 	if (status != OPTIONS_READ)

@@ -1,6 +1,7 @@
 #include "cli/input.h"
 
 #include "analysis/near_misses.h"
+#include "analysis/scaling.h"
 #include "analysis/stack_filter.h"
 #include "analysis/task_view.h"
 #include "cli/messages.h"
@@ -252,6 +253,8 @@ static bool apply_view(struct profile *profile, struct input_request *request,
 	    !choose_clock(profile, request, failure) ||
 	    !view_check(&request->view, profile, failure))
 		return false;
+	if (!request->keeps_raw)
+		scaling_apply(profile, &request->view);
 	show_tasks(profile, request);
 	return filter_stacks(profile, request, failure);
 }

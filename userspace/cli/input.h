@@ -12,6 +12,7 @@ struct input_request {
 	struct view view;
 	bool has_clock;
 	bool shows_tasks;
+	bool keeps_raw; /* for a new capture */
 	struct input_choice choice;
 	label_conditions conditions;
 	const char *grouping; /* a label that some process must have, or NULL */

@@ -1,5 +1,6 @@
 #include "cli/recording.h"
 
+#include "analysis/scaling.h"
 #include "cli/commands.h"
 #include "cli/first_incident.h"
 #include "cli/messages.h"
@@ -41,10 +42,13 @@ static void say_saved(const struct summary *summary, const char *path)
 		    text_plural(summary->cpu_sample_cnt, "sample", "samples"), path);
 }
 
-static void summarise(const struct profile *profile, const struct destination *destination,
+static void summarise(struct profile *profile, const struct destination *destination,
 		      bool has_python)
 {
 	struct view everything = { 0 };
+
+	scaling_apply(profile, &everything);
+
 	struct summary *summary = summary_new(profile, &everything);
 
 	if (isatty(STDERR_FILENO))

@@ -44,7 +44,6 @@ static int watch(struct session_plan plan, uint64_t interval_ns)
 	if (has_screen && plan.command && !command_log_open(&log, &failure))
 		return say_failure(&failure);
 	plan.detached_output_fd = log.path ? &log.fd : NULL;
-	plan.recorder.keeps_whole = has_screen;
 	plan.command_stdout_to_stderr = !has_screen;
 	if (session_start(&session, &plan, &failure))
 		status = recording_end(&session,

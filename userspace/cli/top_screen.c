@@ -46,11 +46,8 @@ static void requery(struct live_view *view)
 	tables_free(view->tables);
 	if (!view->controls.is_paused)
 		history_advance(history);
-	else
-		history_total(history); /* now, before later windows are part of it */
-	view->tables =
-		tables_new(view->controls.shows_totals ? history_total(history) : history->recent,
-			   &view->controls.query);
+	view->tables = tables_new(view->controls.shows_totals ? history->total : history->recent,
+				  &view->controls.query);
 }
 
 static void draw(struct live_view *view)
@@ -58,10 +55,9 @@ static void draw(struct live_view *view)
 	struct page page = { .width = terminal_width(view->terminal) };
 	char *output = view->controls.focus == PANE_OUTPUT ? command_log_read_end(view->log) : NULL;
 	struct scene scene = { .tables = view->tables,
-			       .lost_cnt = view->history.lost_cnt,
-			       .total = view->controls.focus == PANE_NOTES
-						? history_total(&view->history)
-						: NULL,
+			       .lost_cnt = count_losses(view->history.total),
+			       .total = view->controls.focus == PANE_NOTES ? view->history.total
+									   : NULL,
 			       .has_ended = view->has_ended,
 			       .command_status = view->session->command_status,
 			       .message = view->message,
@@ -102,7 +98,7 @@ static void save(struct live_view *view, const char *given_path)
 	if (!view->has_ended)
 		history_add(&view->history, recorder_close_window(view->session->recorder));
 
-	struct profile *everything = recorder_build_whole(view->session->recorder);
+	struct profile *everything = history_copy_all(&view->history);
 
 	recording_add_command_line(everything);
 	if (write_capture(everything, path, &failure)) {
@@ -212,9 +208,9 @@ static enum session_event run(struct live_view *view, uint64_t interval_ns)
 	}
 }
 
-static void print_totals(struct recorder *recorder)
+static void print_totals(const struct history *history)
 {
-	struct profile *everything = recorder_build_whole(recorder);
+	struct profile *everything = history_copy_all(history);
 	char *text = layout_snapshot(everything, true);
 
 	fputs(text, stdout);
@@ -226,7 +222,7 @@ static void print_totals(struct recorder *recorder)
 /* Nobody chose to quit, and nobody is left to press s. */
 static void save_at_end(struct live_view *view)
 {
-	struct profile *everything = recorder_build_whole(view->session->recorder);
+	struct profile *everything = history_copy_all(&view->history);
 	struct destination destination = { destination_default_name() };
 
 	if (recording_save(everything, &destination, NULL))
@@ -252,7 +248,7 @@ bool top_run_screen(struct session *session, uint64_t interval_ns, const struct 
 		free(view.message);
 		return false;
 	}
-	history_init(&view.history, session->recorder);
+	history_init(&view.history);
 
 	enum session_event ending = run(&view, interval_ns);
 
@@ -263,7 +259,7 @@ bool top_run_screen(struct session *session, uint64_t interval_ns, const struct 
 		save_at_end(&view);
 	/* Nobody dismissed the screen, so what it showed should not just vanish. */
 	if (ending != SESSION_INTERRUPTED)
-		print_totals(session->recorder);
+		print_totals(&view.history);
 	vec_for_each(message, &view.saved_messages) {
 		say("%s", *message);
 		free(*message);

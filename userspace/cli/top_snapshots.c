@@ -1,7 +1,6 @@
 /* top without a screen. It keeps no window once that is printed. */
 #include "cli/top_run.h"
 
-#include "analysis/task_view.h"
 #include "cli/messages.h"
 #include "top/layout.h"
 #include "util/duration.h"
@@ -41,8 +40,6 @@ static bool await_reader(struct printer *printer)
 
 static void print_window(struct printer *printer, struct profile *window)
 {
-	task_view_apply(window);
-
 	char *text = window->threads.count ? layout_snapshot(window, false) : alloc_string("");
 
 	for (const char *at = text; *at && !printer->error && await_reader(printer);) {

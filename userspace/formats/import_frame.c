@@ -117,6 +117,7 @@ static struct imported_frame add_bare_name(struct profile *profile, const char *
 		{ FRAME_NAME_TRUNCATED },
 		{ FRAME_NAME_NO_PYTHON },
 		{ FRAME_NAME_INFERRED },
+		{ FRAME_NAME_WAKE_UP },
 		{ FRAME_NAME_STOLEN },
 		{ FRAME_NAME_OVERHEAD },
 		{ FRAME_NAME_UNTRACED },

@@ -224,6 +224,19 @@ static void merge_samples(struct profile *into, const struct table *samples, con
 	}
 }
 
+static void merge_pooled(struct profile *into, const struct profile *from, const uint32_t *threads)
+{
+	into->is_scaled |= from->is_scaled;
+	table_for_each(const struct pooled_time, pooled, &from->pooled) {
+		struct sample sample = { { threads[pooled->key.thread], ROOT_NODE,
+					   pooled->key.state, .account = pooled->key.account },
+					 pooled->given_ns };
+
+		if (sample.key.thread != LEFT_OUT)
+			profile_add_pooled(into, &sample, pooled->measured_ns);
+	}
+}
+
 /* Call it before the other samples. Those of a stretch without tasks count as they are. */
 static void merge_task_samples(struct profile *into, const struct profile *from,
 			       const uint32_t *nodes, const uint32_t *threads)
@@ -306,6 +319,7 @@ static void merge_selection(struct profile *into, const struct profile *from,
 	merge_labels(into, from);
 	merge_task_samples(into, from, nodes, threads);
 	merge_samples(into, &from->samples, nodes, threads, profile_add_sample);
+	merge_pooled(into, from, threads);
 	table_for_each(const struct loss, loss, &from->losses)
 		profile_add_loss(into, profile_string(from, loss->key), loss->count);
 	table_for_each(const struct remark, remark, &from->estimated)
@@ -325,6 +339,14 @@ static void merge_selection(struct profile *into, const struct profile *from,
 void profile_merge(struct profile *into, const struct profile *from)
 {
 	merge_selection(into, from, (struct selection){ 0 });
+}
+
+void profile_append(struct profile *into, const struct profile *next)
+{
+	uint32_t window_cnt = into->window_cnt ?: next->window_cnt;
+
+	profile_merge(into, next);
+	into->window_cnt = window_cnt;
 }
 
 void profile_keep_threads(struct profile *profile, const bool *are_wanted)

@@ -37,6 +37,7 @@ struct profile *profile_new(void)
 	profile->threads = TABLE_OF(struct thread);
 	profile->samples = TABLE_OF(struct sample);
 	profile->task_samples = TABLE_OF(struct sample);
+	profile->pooled = TABLE_OF(struct pooled_time);
 	profile->losses = TABLE_OF(struct loss);
 	profile->estimated = TABLE_OF(struct remark);
 	profile->notes = TABLE_OF(struct remark);
@@ -56,11 +57,11 @@ void profile_free(struct profile *profile)
 	if (!profile)
 		return;
 
-	struct table *tables[] = {
-		&profile->functions, &profile->frames,	     &profile->nodes,  &profile->processes,
-		&profile->threads,   &profile->samples,	     &profile->losses, &profile->estimated,
-		&profile->notes,     &profile->task_samples, &profile->labels, &profile->mappings
-	};
+	struct table *tables[] = { &profile->functions,	   &profile->frames,	&profile->nodes,
+				   &profile->processes,	   &profile->threads,	&profile->samples,
+				   &profile->losses,	   &profile->estimated, &profile->notes,
+				   &profile->task_samples, &profile->labels,	&profile->mappings,
+				   &profile->pooled };
 
 	for (size_t i = 0; i < ARRAY_LEN(tables); i++)
 		table_clear(tables[i]);
@@ -181,6 +182,7 @@ static void add_sample(struct table *samples, const struct sample *sample)
 	struct sample *sum = table_upsert(samples, &sample->key);
 
 	sum->time_ns += sample->time_ns;
+	sum->weight_ns += sample->weight_ns;
 	sum->sample_cnt += sample->sample_cnt;
 	sum->call_cnt += sample->call_cnt;
 	sum->resume_cnt += sample->resume_cnt;
@@ -197,6 +199,58 @@ void profile_add_sample(struct profile *profile, const struct sample *sample)
 void profile_add_task_sample(struct profile *profile, const struct sample *sample)
 {
 	add_sample(&profile->task_samples, sample);
+}
+
+void profile_add_pooled(struct profile *profile, const struct sample *sample, uint64_t measured_ns)
+{
+	struct pooled_key key = { sample->key.thread, sample->key.state, sample->key.account };
+	struct pooled_time *pooled = table_upsert(&profile->pooled, &key);
+
+	pooled->measured_ns += measured_ns;
+	pooled->given_ns += sample->time_ns;
+}
+
+void profile_add_account_time(struct profile *profile, uint32_t thread, enum account account,
+			      uint64_t time_ns)
+{
+	static const enum thread_state states[ACCOUNT_GC] = {
+		[ACCOUNT_CPU] = STATE_CPU,	     [ACCOUNT_WAKING] = STATE_CPU,
+		[ACCOUNT_SELECTOR] = STATE_IDLE,     [ACCOUNT_POLL] = STATE_OTHER,
+		[ACCOUNT_GIL] = STATE_GIL_WAIT,	     [ACCOUNT_LOCK] = STATE_LOCK_WAIT,
+		[ACCOUNT_IO] = STATE_IO_WAIT,	     [ACCOUNT_SLEEP] = STATE_SLEEP,
+		[ACCOUNT_RUNQUEUE] = STATE_RUNQUEUE, [ACCOUNT_OTHER] = STATE_OTHER,
+	};
+	bool is_python =
+		profile_process(profile, profile_thread(profile, thread)->key.process)->python;
+	uint32_t node = profile_add_named_node(
+		profile, ROOT_NODE, is_python ? FRAME_NAME_UNKNOWN : FRAME_NAME_NO_PYTHON);
+	struct sample sample = { { thread, node, STATE_GC, .account = account }, time_ns };
+
+	if (account >= ACCOUNT_GC) {
+		sample.key.node = profile_add_named_node(profile, node, FRAME_NAME_GC);
+		sample.key.gc_generation = account - ACCOUNT_GC;
+	} else {
+		sample.key.state =
+			account == ACCOUNT_POLL && !is_python ? STATE_IO_WAIT : states[account];
+	}
+	profile_add_sample(profile, &sample);
+	if (profile->has_tasks)
+		profile_add_task_sample(profile, &sample);
+}
+
+static uint64_t weight_until_ns(const struct segment *segment, uint64_t at_ns)
+{
+	if (at_ns <= segment->start_ns)
+		return 0;
+	if (at_ns - segment->start_ns >= segment->duration_ns)
+		return segment->weight_ns;
+	return (unsigned __int128)segment->weight_ns * (at_ns - segment->start_ns) /
+	       segment->duration_ns;
+}
+
+uint64_t segment_weight_ns(const struct segment *segment, uint64_t from_ns, uint64_t to_ns)
+{
+	return weight_until_ns(segment, to_ns) - weight_until_ns(segment, from_ns);
 }
 
 static int by_start_then_place(const void *left, const void *right)

@@ -43,6 +43,26 @@ static inline bool state_is_on_cpu(enum thread_state state)
 	return state == STATE_CPU || state == STATE_GC;
 }
 
+/*
+ * A part of a thread's time that is measured as a whole, and that samples share out among stacks.
+ * One account may hold several states, where only a sample can tell those apart.
+ */
+enum account {
+	ACCOUNT_NONE, /* the time is known to be that stack's */
+	ACCOUNT_CPU,  /* with the collections that were not timed */
+	ACCOUNT_WAKING,
+	ACCOUNT_SELECTOR,
+	ACCOUNT_POLL,
+	ACCOUNT_GIL,
+	ACCOUNT_LOCK,
+	ACCOUNT_IO,
+	ACCOUNT_SLEEP,
+	ACCOUNT_RUNQUEUE,
+	ACCOUNT_OTHER,
+	ACCOUNT_GC, /* plus the generation */
+	ACCOUNT_CNT = ACCOUNT_GC + GC_GENERATION_SLOTS,
+};
+
 enum frame_kind {
 	FRAME_PYTHON,
 	FRAME_NAMED,
@@ -60,7 +80,8 @@ enum frame_kind {
 #define FRAME_NAME_TRUNCATED "<truncated>"
 #define FRAME_NAME_UNKNOWN "<unknown>"
 #define FRAME_NAME_NO_PYTHON "<no Python frame>"
-#define FRAME_NAME_INFERRED "<inferred>"
+#define FRAME_NAME_INFERRED "<inferred>" /* only in captures of formats 1 to 5 */
+#define FRAME_NAME_WAKE_UP "<wake-up>"
 #define FRAME_NAME_STOLEN "<stolen CPU>"
 #define FRAME_NAME_OVERHEAD "<tracing overhead>"
 #define FRAME_NAME_UNTRACED "<untraced>"
@@ -167,12 +188,18 @@ struct thread {
 	struct gc_pauses gc_pauses[GC_GENERATION_SLOTS];
 };
 
+/*
+ * As recorded, an account has one row with its measured time, at a stand-in such as <unknown>, and
+ * a row with a weight for each stack that was sampled. So windows add up exactly. For a view,
+ * analysis/scaling.c moves the time to those stacks. After that only pooled rows have an account.
+ */
 struct sample {
 	struct sample_key {
 		uint32_t thread;
 		uint32_t node;
-		uint16_t state;
-		uint16_t gc_generation;
+		uint8_t state;
+		uint8_t gc_generation;
+		uint16_t account;
 	} key;
 	uint64_t time_ns;
 	uint64_t sample_cnt;
@@ -189,6 +216,18 @@ struct sample {
 	 * summed over its calls. It is in this node's total on the task clock, and in no other's.
 	 */
 	uint64_t spawned_ns;
+	uint64_t weight_ns; /* the time that its samples stand for, before scaling */
+};
+
+/* A thread's part in a pool of small accounts. See analysis/scaling.c. */
+struct pooled_time {
+	struct pooled_key {
+		uint32_t thread;
+		uint16_t state;
+		uint16_t account;
+	} key;
+	uint64_t measured_ns;
+	uint64_t given_ns; /* to its samples */
 };
 
 /* A stretch of one thread's time at one node, as it happened. */
@@ -199,7 +238,16 @@ struct segment {
 	uint64_t start_ns; /* from the profile's start */
 	uint64_t duration_ns;
 	uint32_t task_node; /* its place among the task_samples; the root if that is `node` */
+	/*
+	 * With an account, the duration is that account's measured time, and only the weight counts
+	 * for the stack. With no weight, the stack is that of a sample nearby, for drawing alone.
+	 */
+	enum account account;
+	uint64_t weight_ns;
 };
+
+/* The part of its weight that lies in a range. The parts of adjoining ranges add up exactly. */
+uint64_t segment_weight_ns(const struct segment *segment, uint64_t from_ns, uint64_t to_ns);
 
 enum incident_kind {
 	INCIDENT_STALL,
@@ -337,6 +385,8 @@ struct profile {
 	bool has_tasks;
 	struct table task_samples;
 	bool is_by_task; /* in memory only: the samples are those of task_samples on one clock */
+	bool is_scaled;	 /* likewise */
+	struct table pooled; /* likewise, once it is scaled */
 	struct table losses;
 	struct table estimated;	      /* remarks: names of the figures that are estimates */
 	struct table notes;	      /* remarks: sentences for the reader */
@@ -362,6 +412,11 @@ typedef VEC(uint32_t) frame_list;
 frame_list profile_list_frames(const struct profile *profile, uint32_t leaf);
 void profile_add_sample(struct profile *profile, const struct sample *sample);
 void profile_add_task_sample(struct profile *profile, const struct sample *sample);
+/* For a sample that has just been scaled. */
+void profile_add_pooled(struct profile *profile, const struct sample *sample, uint64_t measured_ns);
+/* Adds an account's measured time, under the stand-in for a stack that is not known. */
+void profile_add_account_time(struct profile *profile, uint32_t thread, enum account account,
+			      uint64_t time_ns);
 /* A task has the name that the program gave it, or with NULL its coroutine's. That may be NULL too.
  */
 uint32_t profile_add_task_frame(struct profile *profile, const char *name,
@@ -385,10 +440,17 @@ void profile_sort_timeline(struct profile *profile);
 
 /* Adds another stretch of recording, of the same kind. Threads that are in both become one. */
 void profile_merge(struct profile *into, const struct profile *from);
+/* Likewise for the next window of one recording, which stays one stretch. */
+void profile_append(struct profile *into, const struct profile *next);
 /* Returns a copy that has only the process with this pid, or only the others. */
 struct profile *profile_select(const struct profile *from, uint32_t pid, bool wanted);
 /* Takes out the other threads, and all that only they refer to. The notes and losses stay. */
 void profile_keep_threads(struct profile *profile, const bool *are_wanted);
+
+static inline uint64_t profile_period_ns(const struct profile *profile)
+{
+	return profile->sample_hz ? 1000000000 / profile->sample_hz : 0;
+}
 
 static inline bool profile_has_counts(const struct profile *profile)
 {

@@ -173,7 +173,7 @@ static void close_window(struct recorder *recorder)
 
 	window->tracing.memory_bytes =
 		probe_kernel_bytes(recorder->probe) + proc_own_private_bytes();
-	profile_merge(recorder->tracer->so_far, window);
+	profile_append(recorder->tracer->so_far, window);
 	profile_free(window);
 }
 

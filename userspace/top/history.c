@@ -1,11 +1,8 @@
 #include "top/history.h"
 
-#include "analysis/task_view.h"
-#include "top/tables.h"
-
-void history_init(struct history *history, struct recorder *recorder)
+void history_init(struct history *history)
 {
-	*history = (struct history){ recorder, profile_new() };
+	*history = (struct history){ profile_new(), profile_new() };
 }
 
 void history_free(struct history *history)
@@ -21,7 +18,7 @@ void history_add(struct history *history, struct profile *window)
 		history->pending = window;
 		return;
 	}
-	profile_merge(history->pending, window);
+	profile_append(history->pending, window);
 	profile_free(window);
 }
 
@@ -29,22 +26,18 @@ void history_advance(struct history *history)
 {
 	if (!history->pending)
 		return;
-	history->lost_cnt += count_losses(history->pending);
-	profile_free(history->total);
-	history->total = NULL;
+	profile_append(history->total, history->pending);
 	profile_free(history->recent);
 	history->recent = history->pending;
-	task_view_apply(history->recent);
 	history->pending = NULL;
 }
 
-const struct profile *history_total(struct history *history)
+struct profile *history_copy_all(const struct history *history)
 {
-	if (!history->recent->window_cnt)
-		return history->recent;
-	if (!history->total) {
-		history->total = recorder_build_whole(history->recorder);
-		task_view_apply(history->total);
-	}
-	return history->total;
+	struct profile *all = profile_new();
+
+	profile_append(all, history->total);
+	if (history->pending)
+		profile_append(all, history->pending);
+	return all;
 }

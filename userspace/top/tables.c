@@ -3,6 +3,8 @@
 #include "analysis/order.h"
 #include "analysis/pattern.h"
 #include "analysis/reshape.h"
+#include "analysis/scaling.h"
+#include "analysis/task_view.h"
 #include "util/text.h"
 
 #include <string.h>
@@ -152,25 +154,29 @@ static void list_functions(struct tables *tables, const struct query *query)
 					query->is_reversed });
 }
 
-struct tables *tables_new(const struct profile *profile, const struct query *query)
+static void sum_view(struct tables *tables, const struct profile *raw, const struct query *query)
+{
+	summary_free(tables->summary);
+	profile_free(tables->profile);
+	tables->profile = scaling_copy(raw, &tables->view);
+	task_view_apply(tables->profile);
+	if (query->by_line)
+		reshape_by_line(tables->profile);
+	tables->summary = summary_new(tables->profile, &tables->view);
+}
+
+struct tables *tables_new(const struct profile *raw, const struct query *query)
 {
 	struct tables *tables = alloc_zeroed(1, sizeof(*tables));
 
-	if (query->by_line) {
-		tables->own_profile = profile_new();
-		profile_merge(tables->own_profile, profile);
-		reshape_by_line(tables->own_profile);
-	}
-	tables->profile = tables->own_profile ?: profile;
-	tables->summary = summary_new(tables->profile, &tables->view);
+	sum_view(tables, raw, query);
 	list_subjects(tables, tables->summary, query);
 	tables->chosen_row = find_row(tables, query->subject);
 	if (query->subject.pid) {
-		summary_free(tables->summary);
 		snprintf(tables->tid_text, sizeof(tables->tid_text), "%u", query->subject.tid);
 		tables->view.pid = query->subject.pid;
 		tables->view.thread = query->subject.tid ? tables->tid_text : NULL;
-		tables->summary = summary_new(tables->profile, &tables->view);
+		sum_view(tables, raw, query);
 	}
 	list_functions(tables, query);
 	return tables;
@@ -185,6 +191,6 @@ void tables_free(struct tables *tables)
 	free(tables->subjects.items);
 	free(tables->functions.items);
 	summary_free(tables->summary);
-	profile_free(tables->own_profile);
+	profile_free(tables->profile);
 	free(tables);
 }

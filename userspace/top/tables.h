@@ -39,7 +39,7 @@ struct subject_row {
 #define NO_ROW SIZE_MAX
 
 struct tables {
-	const struct profile *profile;
+	struct profile *profile; /* scaled for the subject */
 	size_t process_cnt;
 	size_t thread_cnt;
 	VEC(struct subject_row) subjects;
@@ -48,11 +48,9 @@ struct tables {
 	function_rows functions; /* those that pass the filter */
 	struct view view;
 	char tid_text[16];
-	struct profile *own_profile;
 };
 
-/* The profile must outlive them. */
-struct tables *tables_new(const struct profile *profile, const struct query *query);
+struct tables *tables_new(const struct profile *raw, const struct query *query);
 void tables_free(struct tables *tables);
 
 uint64_t count_losses(const struct profile *profile);

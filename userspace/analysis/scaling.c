@@ -1,0 +1,160 @@
+/*
+ * Each account of a thread has a measured time, and samples whose weights estimate it. Scaling the
+ * weights to that time takes out most of their noise, but is fair only where they are many. A
+ * thread that ran for a tenth of a period has no sample nine times in ten, and the tenth time its
+ * sample must stand for all ten. So small accounts are pooled, over all the threads in view, and
+ * their samples share one factor. No sample ever moves to another thread.
+ *
+ * What counts as small depends on the measured time, and not on the luck of the samples.
+ * viewer/ does the same in the browser.
+ */
+#include "analysis/scaling.h"
+
+#include "portable.h"
+#include "util/split.h"
+
+/* With this much time, a thread lacks samples once in nine million. */
+#define OWN_FACTOR_MIN_PERIODS 16
+/* Of all CPU time. Less than this with no stack is not worth a note. */
+#define UNSAMPLED_NOTE_PERCENT 5
+
+struct stratum {
+	struct stratum_key {
+		uint32_t thread;
+		uint32_t account;
+	} key;
+	uint64_t time_ns;
+	struct split split;
+};
+
+struct scaling {
+	struct profile *profile;
+	const struct view *view;
+	uint64_t period_ns;
+	struct table accounts;
+	struct stratum pools[2][ACCOUNT_CNT]; /* by whether the thread is in view */
+};
+
+static struct stratum *account_of(struct scaling *scaling, const struct sample *sample)
+{
+	return table_upsert(&scaling->accounts,
+			    &(struct stratum_key){ sample->key.thread, sample->key.account });
+}
+
+/* NULL if the account is large enough to stand alone. */
+static struct stratum *pool_of(struct scaling *scaling, const struct stratum *account)
+{
+	if (account->time_ns >= OWN_FACTOR_MIN_PERIODS * scaling->period_ns)
+		return NULL;
+	return &scaling->pools[view_has_thread(scaling->view, scaling->profile,
+					       account->key.thread)][account->key.account];
+}
+
+static void add_up(struct scaling *scaling, const struct table *samples)
+{
+	table_for_each(const struct sample, sample, samples) {
+		if (sample->key.account) {
+			struct stratum *account = account_of(scaling, sample);
+
+			account->time_ns += sample->time_ns;
+			account->split.weight_sum += sample->weight_ns;
+		}
+	}
+	table_for_each(const struct stratum, account, &scaling->accounts) {
+		struct stratum *pool = pool_of(scaling, account);
+
+		if (pool) {
+			pool->time_ns += account->time_ns;
+			pool->split.weight_sum += account->split.weight_sum;
+		}
+	}
+}
+
+/* With no sample to take it, the time stays where the recorder put it. */
+static uint64_t take_share(struct stratum *stratum, const struct sample *sample)
+{
+	return stratum->split.weight_sum
+		       ? split_take(&stratum->split, stratum->time_ns, sample->weight_ns)
+		       : sample->time_ns;
+}
+
+/* Returns the CPU time in view that no sample stands for. */
+static uint64_t scale(struct profile *profile, const struct view *view, struct table *samples,
+		      void (*add)(struct profile *, const struct sample *))
+{
+	struct scaling scaling = { profile, view, profile_period_ns(profile),
+				   TABLE_OF(struct stratum) };
+	struct table raw = *samples;
+	uint64_t unsampled_ns = 0;
+
+	add_up(&scaling, &raw);
+	*samples = TABLE_OF(struct sample);
+	table_for_each(const struct sample, source, &raw) {
+		if (!source->key.account) {
+			add(profile, source);
+			continue;
+		}
+
+		struct stratum *account = account_of(&scaling, source);
+		struct stratum *pool = pool_of(&scaling, account);
+		uint64_t own_ns = take_share(account, source);
+		struct sample sample = *source;
+
+		sample.time_ns = pool ? take_share(pool, source) : own_ns;
+		sample.weight_ns = 0;
+		sample.key.account = pool ? source->key.account : ACCOUNT_NONE;
+		if (sample.time_ns || sample.sample_cnt)
+			add(profile, &sample);
+		if (pool && samples == &profile->samples)
+			profile_add_pooled(profile, &sample, own_ns);
+		if (!(pool ?: account)->split.weight_sum && state_is_on_cpu(sample.key.state) &&
+		    view_has_thread(view, profile, sample.key.thread))
+			unsampled_ns += sample.time_ns;
+	}
+	table_clear(&raw);
+	table_clear(&scaling.accounts);
+	return unsampled_ns;
+}
+
+static bool has_accounts(const struct profile *profile)
+{
+	table_for_each(const struct sample, sample, &profile->samples) {
+		if (sample->key.account)
+			return true;
+	}
+	return false;
+}
+
+void scaling_apply(struct profile *profile, const struct view *view)
+{
+	bool needs_it = !profile->is_scaled && has_accounts(profile);
+	struct view on_cpu = { VIEW_CLOCK_CPU, .pid = view->pid, .thread = view->thread };
+
+	if (!needs_it)
+		return;
+	profile->is_scaled = true;
+	scale(profile, view, &profile->task_samples, profile_add_task_sample);
+
+	uint64_t unsampled_ns = scale(profile, view, &profile->samples, profile_add_sample);
+
+	if (unsampled_ns > profile_period_ns(profile) &&
+	    unsampled_ns > view_sum_ns(&on_cpu, profile) / 100 * UNSAMPLED_NOTE_PERCENT)
+		profile_add_remark(
+			profile, &profile->notes,
+			"CPU time that no sample fell into is under <unknown>, and missing from "
+			"its functions. Record for longer, or with a higher -F.");
+}
+
+void scaling_apply_to_all(struct profile *profile)
+{
+	scaling_apply(profile, &(struct view){ 0 });
+}
+
+struct profile *scaling_copy(const struct profile *profile, const struct view *view)
+{
+	struct profile *copy = profile_new();
+
+	profile_merge(copy, profile);
+	scaling_apply(copy, view);
+	return copy;
+}
