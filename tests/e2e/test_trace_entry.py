@@ -48,13 +48,15 @@ def test_a_wait_that_resumes_is_woken_and_goes_on(tmp_path, python, way):
 
 
 @on([DEBIAN, CONDA_314])
-@pytest.mark.parametrize("way", ["c_sleep", "c_read", "c_poll"])
-def test_a_call_of_c_code_gets_no_signal(tmp_path, python, way):
+@pytest.mark.parametrize(
+    "way", ["c_sleep", "c_read", "c_poll", "long_write", "long_send", "whole_recv"]
+)
+def test_a_call_that_would_not_resume_gets_no_signal(tmp_path, python, way):
     with traceable(python, "main_waits", way, env=WITH_MODULE) as target:
         await_wait(target)
         with attach(tmp_path, target, *SMALL) as tracing:
             target.go()
-            report = tracing.stop().report
+            report = tracing.stop(status=1).report
 
         assert target.go()["early"] == 0
         assert not has_hook_library(target.pid)
@@ -79,7 +81,7 @@ def test_a_programs_own_handler_of_the_signal_is_not_called(tmp_path, python):
         order(target, "signal.signal(signal.SIGURG, lambda *_: seen.append(1))")
         with attach(tmp_path, target, *SMALL) as tracing:
             order(target, "leaves(1)")
-            tracing.stop()
+            tracing.stop(status=1)
 
         assert order(target, "result = seen") == []
 
@@ -100,7 +102,7 @@ def test_only_the_main_thread_is_asked_and_the_note_says_how_to_reach_it(tmp_pat
     with traceable(CONDA_314, "main_waits", "event") as target:
         with attach(tmp_path, target, *SMALL) as tracing:
             target.go()
-            notes = " ".join(tracing.stop().report["notes"])
+            notes = " ".join(tracing.stop(status=1).report["notes"])
 
         assert not has_hook_library(target.pid)
     assert "With 'import pitviper' in the application, pitviper can wake that thread" in notes

@@ -53,7 +53,21 @@ def short_c_sleeps():
         pass
 
 
+def long_write():
+    """Nobody reads, so it has written a part when it blocks."""
+    os.write(os.pipe()[1], bytes(1 << 20))
+
+
+def on_socket(call):
+    ours, theirs = socket.socketpair()
+    theirs.send(b"half")
+    call(ours)
+
+
 WAYS = {
+    "long_write": long_write,
+    "long_send": lambda: on_socket(lambda ours: ours.send(bytes(1 << 24))),
+    "whole_recv": lambda: on_socket(lambda ours: ours.recv(8, socket.MSG_WAITALL)),
     "sleep": lambda: time.sleep(1000),
     "event": threading.Event().wait,
     "read": lambda: os.read(never_readable, 1),

@@ -8,18 +8,54 @@
 #include "cpython/objects.h"
 #include "recorder/code_map.h"
 #include "symbols/unwind.h"
+#include "target/proc.h"
 #include "util/text.h"
+
+#include <stdio.h>
+#include <sys/stat.h>
 
 #define STACK_BYTES (16 * ARCH_PAGE_SZ)
 #define LIBC_FRAMES_MAX 16
 
-/* CPython doesn't retry these. */
-static bool is_retried_kind(const struct blocking_call *call)
+static bool is_pipe_or_terminal(pid_t pid, uint32_t fd)
 {
-	if (call->number == __NR_pause || call->number == __NR_rt_sigsuspend ||
-	    call->number == __NR_ioctl || call->number == __NR_close)
-		return false;
-	return call->number == ARCH_RESTART_SYSCALL || arch_classify_call(call) != TIME_NONE;
+	char name[32];
+	struct stat status;
+
+	snprintf(name, sizeof(name), "fd/%u", fd);
+	return !stat(proc_path(pid, name).text, &status) &&
+	       (S_ISFIFO(status.st_mode) || S_ISCHR(status.st_mode));
+}
+
+/*
+ * Only these are retried whole. A call that moves data returns early if it has moved some, and an
+ * unbuffered print() then drops the rest.
+ */
+static bool only_waits(pid_t pid, const struct blocking_call *call)
+{
+	static const long numbers[] = {
+		__NR_futex,
+		__NR_nanosleep,
+		__NR_clock_nanosleep,
+		__NR_rt_sigtimedwait,
+		__NR_select,
+		__NR_pselect6,
+		__NR_poll,
+		__NR_ppoll,
+		__NR_wait4,
+		__NR_waitid,
+		__NR_accept,
+		__NR_accept4,
+		ARCH_RESTART_SYSCALL,
+	};
+
+	for (size_t i = 0; i < ARRAY_LEN(numbers); i++) {
+		if (call->number == numbers[i])
+			return true;
+	}
+	/* Such a read waits only while it has nothing. */
+	return arch_call_is_epoll(call->number) ||
+	       (call->number == __NR_read && is_pipe_or_terminal(pid, call->args[0]));
 }
 
 static bool is_libc(const char *path)
@@ -112,7 +148,7 @@ bool blocked_call_resumes(const struct interpreter *interpreter, const struct pr
 	struct native_files files = { 0 };
 	struct code_map map = { 0 };
 
-	if (!is_retried_kind(&thread->call))
+	if (!only_waits(interpreter->pid, &thread->call))
 		return false;
 	code_map_update(&map, &files, interpreter->pid, slot);
 
