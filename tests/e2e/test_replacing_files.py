@@ -19,6 +19,7 @@ COLLAPSED = FIXTURES / "sampled-v1.collapsed"
 SOURCES = {
     "bare": b'print("hi")\n',
     "documented": b'"""Tool."""\n',
+    "licensed": b"# Permission is given.\n\n" * 500 + b"import os\n",
     "settings": b"DEBUG = True\n",
     "app.py": b"x = 1\n",
     "__init__.py": b"",

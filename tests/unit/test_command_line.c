@@ -64,6 +64,7 @@ static void an_option_marks_its_value(void **state)
 		{ "app|--db-pass|a|shop:app", "app --db-pass *** shop:app" },
 		{ "app|--login|me:a|--login|me", "app --login *** --login me" },
 		{ "app|-secret|a|--auth|--verbose", "app -secret *** --auth --verbose" },
+		{ "app|-p|48151623|-P|4194304", "app -p *** -P 4194304" },
 		{ "app|-p|a|-P|8080|-pa1|-p80|-print", "app -p *** -P 8080 -p*** -p80 -print" },
 		{ "app|--ask-pass|-p|a|run", "app --ask-pass *** *** run" },
 		{ "mysql|-uroot|-p1234|shop", "mysql -uroot -p*** shop" },

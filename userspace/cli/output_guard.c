@@ -1,6 +1,7 @@
 #include "cli/output_guard.h"
 
 #include "analysis/regex.h"
+#include "portable.h"
 #include "profile/capture.h"
 #include "util/text.h"
 
@@ -9,6 +10,7 @@
 #include <sys/stat.h>
 
 #define START_BYTES 4096
+#define COMMENTS_MAX_BYTES (256 << 10)
 /* No format that pitviper exports has such a line near its start. */
 #define SOURCE_PATTERN                                                                             \
 	"(?m)\\A#!|^\\x{feff}?(import \\w|from [\\w.]+ import\\b|(async )?def \\w+\\(|"            \
@@ -34,8 +36,21 @@ static bool has_source_name(const char *path)
 	return false;
 }
 
+/* A licence may come before any code. */
+static size_t measure_opening_comments(const char *start, size_t size)
+{
+	size_t length = 0;
+
+	for (const char *end; length < size && strchr("#\r\n", start[length]) && start[length] &&
+			      (end = memchr(start + length, '\n', size - length));)
+		length = end + 1 - start;
+	return length;
+}
+
 static bool reads_as_source(const char *start, size_t size)
 {
+	size = min_u64(size, measure_opening_comments(start, size) + START_BYTES);
+
 	struct failure unused;
 	struct regex *regex = regex_new(SOURCE_PATTERN, &unused);
 	char *text = text_from_bytes(start, size);
@@ -51,7 +66,7 @@ static enum content find_content(const char *path)
 {
 	struct input_stream *stream = input_stream_open(path);
 	struct failure unused;
-	char start[START_BYTES];
+	char start[COMMENTS_MAX_BYTES + START_BYTES];
 
 	if (!stream)
 		return CONTENT_UNREADABLE;

@@ -24,6 +24,8 @@
 #define PYTHON_FLAGS "bBdEiIOPqRsSuvx"
 
 /* What the next word is, by the words before it. */
+#define PID_LIMIT (4U << 20)
+
 enum value_kind {
 	VALUE_PLAIN,
 	VALUE_SECRET,
@@ -231,6 +233,15 @@ static const char *put_plain(struct masker *masker, const char *text, const char
 	return after_word(text);
 }
 
+static bool lists_ports_or_pids(const char *word)
+{
+	for (char *end; *word; word = end + strspn(end, ",:")) {
+		if (!strchr("0123456789,:", *word) || strtoull(word, &end, 10) > PID_LIMIT)
+			return false;
+	}
+	return true;
+}
+
 static const char *put_value(struct masker *masker, enum value_kind kind, const char *text,
 			     const char *word)
 {
@@ -245,7 +256,7 @@ static const char *put_value(struct masker *masker, enum value_kind kind, const 
 		return after_word(text);
 	}
 	if (kind == VALUE_SECRET || kind == VALUE_SECRETS ||
-	    (kind == VALUE_PASSWORD_OR_NUMBER && !(is_whole && is_number)) ||
+	    (kind == VALUE_PASSWORD_OR_NUMBER && !(is_whole && lists_ports_or_pids(word))) ||
 	    (kind == VALUE_USER && strchr(word, ':') && !is_url && !is_number))
 		return mask_secret(masker, text);
 	return put_plain(masker, text, word, kind == VALUE_VARIABLE);
