@@ -52,6 +52,7 @@ enum hook_phase {
 	HOOK_NO_TOOL_ID,
 	HOOK_STILL_LEAVING, /* a thread is inside it since the last trace */
 	HOOK_NO_MEMORY,
+	HOOK_AUDIT_REFUSES,
 };
 
 /* What a call costs, in ticks: between its own two events, and outside them. */

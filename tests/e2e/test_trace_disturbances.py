@@ -26,7 +26,7 @@ def disturb(folder, python, scene, status=0):
 
 
 @on([DEBIAN, CONDA_312, CONDA_314])
-@pytest.mark.parametrize("error", ["TimeoutError", "KeyboardInterrupt"])
+@pytest.mark.parametrize("error", ["TimeoutError", "KeyboardInterrupt", "SystemExit"])
 def test_what_a_signal_handler_raises_while_the_hook_loads_reaches_the_program(
     tmp_path, python, error
 ):
@@ -48,6 +48,39 @@ def test_a_handler_that_raises_as_the_hook_registers_is_not_taken_for_a_rival_to
     ):
         assert target.receive() == {"caught": "TimeoutError"}
         assert calls(tracing.stop().report, "tell") == 1
+
+
+@pytest.mark.parametrize(
+    ("python", "event"),
+    [
+        *((CONDA_312, event) for event in ("open", "exec", "sys._getframe", "import")),
+        (CONDA_314, "sys.monitoring.register_callback"),
+    ],
+    ids=str,
+)
+@pytest.mark.untimed
+def test_an_audit_hook_that_exits_for_what_pitviper_does_ends_nothing(tmp_path, python, event):
+    with traceable(python, "disturbances", "exiting_audit_hook", event) as target:
+        with attach(tmp_path, target) as tracing:
+            truth = target.go()
+            tracing.stop(status=1)
+
+        assert truth == {"survived": True}
+
+
+@pytest.mark.parametrize(
+    ("python", "event"),
+    [(CONDA_312, "sys.monitoring.register_callback"), (DEBIAN, "sys.setprofile")],
+    ids=str,
+)
+def test_an_audit_hook_that_forbids_profiling_is_named(tmp_path, python, event):
+    with traceable(python, "disturbances", "exiting_audit_hook", event) as target:
+        arguments = ("-p", target.pid, "-d", "1s", "-o", tmp_path / "a.pvp")
+
+        assert (
+            "has an audit hook that forbids" in run_pitviper("trace", *arguments, status=1).stderr
+        )
+        assert target.go() == {"survived": True}
 
 
 @pytest.mark.parametrize(
@@ -107,7 +140,8 @@ def test_after_an_unreadable_batch_tracing_goes_on_and_every_call_is_accounted_f
     missed_count = 10_000 + 200 - calls(report, "later") - calls(report, "meanwhile")
 
     assert calls(report, "later") > 5000
-    assert 0 < 2 * missed_count <= report["lost"]["events_unread"]
+    # Each call has two events, but the last one's return may lie in the next batch.
+    assert 0 < 2 * missed_count - 1 <= report["lost"]["events_unread"]
     assert "calls" in report["estimated"]
 
 

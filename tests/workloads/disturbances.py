@@ -49,6 +49,11 @@ def refusing_audit_hook():
     answer()
 
 
+def exiting_audit_hook():
+    sys.addaudithook(lambda event, _: event == sys.argv[2] and sys.exit("not here"))
+    answer()
+
+
 def own_sigurg():
     signal.signal(signal.SIGURG, lambda *_: None)
     answer()

@@ -59,6 +59,7 @@ PyObject *PyBytes_FromStringAndSize(const char *bytes, ssize_t size);
 PyObject *PyCFunction_NewEx(PyMethodDef *method, PyObject *self, PyObject *module);
 PyObject *PyDict_GetItem(PyObject *dict, PyObject *key);
 PyObject *PyDict_GetItemString(PyObject *dict, const char *key);
+int PySys_Audit(const char *event, const char *format, ...);
 void PyErr_Clear(void);
 void PyErr_Fetch(PyObject **type, PyObject **value, PyObject **traceback);
 PyObject *PyErr_NoMemory(void);

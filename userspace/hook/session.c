@@ -130,9 +130,29 @@ static bool get_first_blocks(void)
 	return !process.is_dismissed;
 }
 
-/* A signal handler that raises inside an audit hook fails a claim that nothing else is against. */
+static bool audit_hooks_agree(void)
+{
+	if (hook.has_monitoring ? !PySys_Audit("sys.monitoring.register_callback", "O", Py_None)
+				: !PySys_Audit("sys.setprofile", NULL))
+		return true;
+	session_drop_error();
+	return false;
+}
+
+/* A signal's handler that raises inside an audit hook does so once, and a refusal comes again. */
 static enum hook_phase claim_event_source(void)
 {
+	int refusal_cnt = 0;
+
+	while (refusal_cnt < 2 && !audit_hooks_agree())
+		refusal_cnt++;
+	if (refusal_cnt == 2) {
+		restore_error(*error_to_pass_on);
+		PyErr_Clear();
+		*error_to_pass_on = (struct saved_error){ 0 };
+		return HOOK_AUDIT_REFUSES;
+	}
+
 	enum hook_phase phase = event_source()->claim();
 
 	return phase != HOOK_STARTING && error_to_pass_on->type ? event_source()->claim() : phase;

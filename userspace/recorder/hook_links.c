@@ -44,6 +44,9 @@ static const char *obstacle_of(enum hook_phase phase)
 		       "CPython 3.12 there is room for only one. Stop that";
 	case HOOK_NO_TOOL_ID:
 		return "has given the sys.monitoring tool ids 3 and 4 to other tools. Stop one";
+	case HOOK_AUDIT_REFUSES:
+		return "has an audit hook that forbids profiling. Have it allow sys.setprofile and "
+		       "sys.monitoring";
 	case HOOK_STILL_LEAVING:
 		return "has a thread that is still inside the hook of the last trace. Try again";
 	case HOOK_NO_MEMORY:

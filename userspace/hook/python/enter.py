@@ -49,10 +49,20 @@ def load() -> "Any":
     return loaded if is_loaded else open_library()  # noqa: F821
 
 
+def fails_again() -> bool:
+    """An audit hook that exits does so each time, and a signal's handler only once."""
+    try:
+        sys._getframe()
+        load()  # noqa: F821
+    except BaseException:
+        return True
+    return False
+
+
 def is_from_signal_handler(error: BaseException) -> bool:
     """Any other is pitviper's own failure, or an audit hook's refusal, and stays here."""
     if not isinstance(error, Exception):
-        return True
+        return not fails_again()  # noqa: F821
     signals: Any = __import__("_signal")
     handlers = [signals.getsignal(number) for number in range(1, signals.NSIG)]
     codes = [getattr(getattr(handler, "func", handler), "__code__", None) for handler in handlers]
@@ -77,4 +87,4 @@ try:
 except Exception:
     pass
 # They refer to this namespace, and a program may never collect such a cycle.
-del empty, calibration_loop, open_library, load, is_from_signal_handler
+del empty, calibration_loop, open_library, load, fails_again, is_from_signal_handler

@@ -115,17 +115,31 @@ class region:
         _hook().close_region(token)
 
 
-def _admit_tracer(signal_number: int, frame: object) -> None:
+def _run_tracers_script(scope: dict[str, Any]) -> BaseException | None:
     """A tracer, with the rights to write this process's memory, has left a script's path."""
-    scope: dict[str, Any] = {}
     try:
         if path := bytes(memoryview(_mailbox)).rstrip(b"\0"):
             with open(path, "rb") as file:
                 exec(compile(file.read(), os.fsdecode(path), "exec"), scope)
-    except Exception:  # The tracer has gone, an audit hook objects, or the stack is nearly full.
-        pass
-    if scope.get("interruption") is not None:
-        raise scope["interruption"]
+    except BaseException as error:
+        # Not if the tracer has gone, an audit hook objects, or the stack is nearly full.
+        return None if isinstance(error, Exception) else error
+    return None
+
+
+def _admit_tracer(signal_number: int, frame: object) -> None:
+    scope: dict[str, Any] = {}
+    try:
+        stop = _run_tracers_script(scope)
+        # An audit hook that exits does so each time, and a signal's handler only once.
+        if stop is not None and _run_tracers_script(scope) is not None:
+            return
+    except RecursionError:
+        return
+    if stop is None:
+        stop = scope.get("interruption")
+    if stop is not None:
+        raise stop
 
 
 def _open_mailbox() -> bytes:
