@@ -110,8 +110,8 @@ def test_a_cut_capture(size):
         (lambda data: b"Dear Sir\n", "is neither a pitviper capture nor collapsed stacks"),
         (lambda data: data.replace(b"\r\n", b"\n"), "copy it as binary"),
         (
-            lambda data: data[:8] + struct.pack("<I", 6) + data[12:],
-            "version 6, and this pitviper reads up to version 5. Upgrade",
+            lambda data: data[:8] + struct.pack("<I", 7) + data[12:],
+            "version 7, and this pitviper reads up to version 6. Upgrade",
         ),
         (lambda data: data[:12] + struct.pack("<I", 2**31) + data[16:], "over the limit"),
         (lambda data: data[:99] + bytes([data[99] ^ 1]) + data[100:], "checksum"),

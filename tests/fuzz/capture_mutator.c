@@ -12,11 +12,16 @@ struct place {
 
 typedef VEC(struct place) places;
 
+static bool is_64_bits(ProtobufCType type)
+{
+	return type == PROTOBUF_C_TYPE_UINT64 || type == PROTOBUF_C_TYPE_SINT64;
+}
+
 static size_t value_size(ProtobufCType type)
 {
 	if (type == PROTOBUF_C_TYPE_BYTES)
 		return sizeof(ProtobufCBinaryData);
-	return type == PROTOBUF_C_TYPE_UINT64 || type == PROTOBUF_C_TYPE_MESSAGE ? 8 : 4;
+	return is_64_bits(type) || type == PROTOBUF_C_TYPE_MESSAGE ? 8 : 4;
 }
 
 /* Lists one value of each field, so that long columns don't take all the changes. */
@@ -74,6 +79,12 @@ static void change_text(ProtobufCBinaryData *text, unsigned int *seed)
 	static const char *const texts[] = {
 		"",
 		"calls",
+		"weight",
+		"account",
+		"by_task",
+		"cpu",
+		"segment",
+		"incident",
 		"service",
 		"<task>:",
 		"<task>:a:0",
@@ -104,7 +115,7 @@ static void change(struct place place, unsigned int *seed)
 		change_text(place.value, seed);
 	else if (place.count && rand_r(seed) % 32 == 0)
 		*place.count = 0;
-	else if (place.field->type == PROTOBUF_C_TYPE_UINT64)
+	else if (is_64_bits(place.field->type))
 		*(uint64_t *)place.value = change_number(*(uint64_t *)place.value, true, seed);
 	else
 		*(uint32_t *)place.value = change_number(*(uint32_t *)place.value, false, seed);

@@ -3,32 +3,41 @@
 
 #include "formats/rules.h"
 #include "profile/capture.h"
+#include "profile/capture_layout.h"
 
-#include <zlib.h>
-
-/* A choice, and a capture's message. It gets a header and a checksum here, as no mutation would. */
+/*
+ * A choice, and a capture's message. It gets headers and checksums here, as no mutation would.
+ * A message of odd size is in the file twice, so that chunks are joined too.
+ */
 bool fuzz_capture(const uint8_t *data, size_t size)
 {
 	if (size < CHOICE_BYTES)
 		return false;
 
 	uLongf body_sz = size - CHOICE_BYTES, compressed_sz = compressBound(body_sz);
-	struct {
-		char magic[8];
-		uint32_t version, body_sz, compressed_sz;
-		uint8_t compressed[];
-	} *file = alloc_resize(NULL, sizeof(*file) + compressed_sz, 1);
+	uint8_t *compressed = alloc_resize(NULL, compressed_sz, 1), start[CAPTURE_HEADER_BYTES];
+	uint32_t chunk_cnt = 1 + body_sz % 2;
+	char *bytes;
+	size_t file_sz;
+	FILE *file = alloc_stream(&bytes, &file_sz);
 
-	check(compress2(file->compressed, &compressed_sz, data + CHOICE_BYTES, body_sz, 0) == Z_OK);
-	memcpy(file->magic, "\x89PVP\r\n\x1a\n", sizeof(file->magic));
-	file->version = CAPTURE_FORMAT_VERSION;
-	file->body_sz = body_sz;
-	file->compressed_sz = compressed_sz;
+	check(compress2(compressed, &compressed_sz, data + CHOICE_BYTES, body_sz, 0) == Z_OK);
 
-	bool succeeded =
-		run_chosen_command(data, fuzz_file_of(file, sizeof(*file) + compressed_sz)->path);
+	struct chunk_header header = { htole32(body_sz), htole32(compressed_sz) };
 
-	free(file);
+	header.checksum = chunk_checksum(&header, compressed);
+	capture_encode_header(start, chunk_cnt);
+	fwrite(start, sizeof(start), 1, file);
+	for (uint32_t i = 0; i < chunk_cnt; i++) {
+		fwrite(&header, sizeof(header), 1, file);
+		fwrite(compressed, compressed_sz, 1, file);
+	}
+	fclose(file);
+
+	bool succeeded = run_chosen_command(data, fuzz_file_of(bytes, file_sz)->path);
+
+	free(bytes);
+	free(compressed);
 	return succeeded;
 }
 

@@ -10,7 +10,9 @@ from functools import cached_property
 
 from .environment import PITVIPER, SANITIZED, TIMEOUT_S, clean_env
 
+MAGIC = b"\x89PVP\r\n\x1a\n"
 HEADER = struct.Struct("<8sIII")
+CHUNK_HEADER = struct.Struct("<III")
 WAIT_FRAMES = {
     "idle": "<idle>",
     "gil_wait": "<GIL wait>",
@@ -39,9 +41,32 @@ def run_pitviper(*arguments, status=0, program=(PITVIPER,), env=None, text=True,
     return result
 
 
+def file_of(*bodies, is_finished=True, level=6):
+    """A capture of format 6, with a chunk for each message."""
+    start = MAGIC + struct.pack("<II", 6, len(bodies) if is_finished else 0)
+    parts = [start, struct.pack("<I", zlib.crc32(start))]
+    for body in bodies:
+        compressed = zlib.compress(body, level)
+        sizes = struct.pack("<II", len(body), len(compressed))
+        parts += [sizes, struct.pack("<I", zlib.crc32(sizes + compressed)), compressed]
+    return b"".join(parts)
+
+
+def bodies_of(data):
+    """The messages of a capture's whole chunks, unpacked without pitviper."""
+    if len(data) >= HEADER.size and HEADER.unpack_from(data)[1] < 6:
+        return [zlib.decompress(data[HEADER.size :])]
+    bodies, at = [], HEADER.size
+    while at + CHUNK_HEADER.size <= len(data):
+        start = at + CHUNK_HEADER.size
+        at = start + CHUNK_HEADER.unpack_from(data, at)[1]
+        if at <= len(data):
+            bodies.append(zlib.decompress(data[start:at]))
+    return bodies
+
+
 def body_of(path):
-    """The capture's message, unpacked without pitviper."""
-    return zlib.decompress(path.read_bytes()[HEADER.size :])
+    return b"".join(bodies_of(path.read_bytes()))
 
 
 def run_sanitized(*arguments, **options):

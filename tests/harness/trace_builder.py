@@ -12,8 +12,13 @@ from .environment import ROOT
 PROTOC = ["protoc", f"--proto_path={ROOT}/userspace/profile", "capture.proto"]
 
 
+def encode(message_text):
+    return subprocess.check_output([*PROTOC, "--encode=pvp.Capture"], input=message_text.encode())
+
+
 def capture_of(message_text, version=1):
-    body = subprocess.check_output([*PROTOC, "--encode=pvp.Capture"], input=message_text.encode())
+    """In one of the formats 1 to 5."""
+    body = encode(message_text)
     compressed = zlib.compress(body)
     return HEADER.pack(b"\x89PVP\r\n\x1a\n", version, len(body), len(compressed)) + compressed
 

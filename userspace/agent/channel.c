@@ -43,5 +43,5 @@ struct profile *channel_unpack(const void *bytes, size_t size)
 {
 	const char *fault;
 
-	return capture_message_unpack(bytes, size, &fault);
+	return capture_message_unpack(bytes, size, &(struct capture_sums){ 0 }, &fault);
 }

@@ -14,10 +14,11 @@
 #include <stddef.h>
 
 #define VARINT_MAX_BYTES 10
-#define FIELD_BYTES 64	/* protobuf-c's note of a field, and the allocation that it gets */
-#define ELEMENT_BYTES 8 /* of a column */
-#define TEXT_COPIES 3	/* in the body, the message and the model */
-#define ESCAPE_BYTES 8	/* for a byte that is spelled \xNN, in two copies */
+#define FIELD_BYTES 64	    /* protobuf-c's note of a field, and the allocation that it gets */
+#define ELEMENT_BYTES 8	    /* of a column */
+#define TEXT_COPIES 3	    /* in the body, the message and the model */
+#define ESCAPE_BYTES 8	    /* for a byte that is spelled \xNN, in two copies */
+#define FREE_COLUMNS_MAX 11 /* the most that a trace's samples have */
 
 struct part_cost {
 	const ProtobufCMessageDescriptor *message;
@@ -32,6 +33,8 @@ struct scan {
 	bool is_traced;
 	uint64_t thread_cnt;
 	uint64_t node_cnt;
+	bool has_tasks;
+	uint32_t free_column_cnt; /* that the samples being scanned may still have */
 };
 
 /* Of one message. */
@@ -46,6 +49,7 @@ static const struct part_cost PART_COSTS[] = {
 	{ &pvp__process__descriptor, 50 },   { &pvp__frames__descriptor, 120 },
 	{ &pvp__nodes__descriptor, 100 },    { &pvp__samples__descriptor, 64 },
 	{ &pvp__timeline__descriptor, 40 },  { &pvp__mapping__descriptor, 50 },
+	{ &pvp__rows__descriptor, 80 },	     { &pvp__label_sets__descriptor, 80 },
 };
 
 static uint32_t model_bytes_of(const ProtobufCMessageDescriptor *message)
@@ -130,11 +134,18 @@ static bool scan_bytes(struct scan *scan, uint64_t end_offset)
  * same rows, which compress as well as zeros do. So a trace may have a sample for each thread and
  * node.
  */
-static uint64_t count_free_rows(const struct scan *scan, const ProtobufCMessageDescriptor *message)
+static uint64_t take_free_rows(struct scan *scan)
 {
-	return scan->is_traced && message == &pvp__samples__descriptor
-		       ? scan->thread_cnt * scan->node_cnt
-		       : 0;
+	if (!scan->is_traced || !scan->free_column_cnt)
+		return 0;
+	scan->free_column_cnt--;
+	return scan->thread_cnt * scan->node_cnt * (scan->has_tasks ? 2 : 1);
+}
+
+static bool is_capture_field(const struct tally *tally, const ProtobufCFieldDescriptor *field,
+			     size_t offset)
+{
+	return field && tally->message == &pvp__capture__descriptor && field->offset == offset;
 }
 
 static bool scan_column(struct scan *scan, const struct tally *tally,
@@ -143,7 +154,7 @@ static bool scan_column(struct scan *scan, const struct tally *tally,
 	bool is_first = field == tally->message->fields;
 	bool is_continued = tally->seen_fields >> (field - tally->message->fields) & 1;
 	uint64_t row_bytes = ELEMENT_BYTES + (is_first ? model_bytes_of(tally->message) : 0);
-	uint64_t free_cnt = is_continued ? 0 : count_free_rows(scan, tally->message);
+	uint64_t free_cnt = is_continued ? 0 : take_free_rows(scan);
 	struct piece piece;
 
 	while (scan->offset < end_offset) {
@@ -183,8 +194,19 @@ static bool scan_delimited(struct scan *scan, const struct tally *tally,
 	    tally->seen_fields >> (field - tally->message->fields) & 1)
 		return false;
 	scan->thread_cnt += inner == &pvp__thread__descriptor;
-	return charge(scan, inner->sizeof_message + model_bytes_of(inner)) &&
-	       scan_message(scan, inner, end_offset);
+
+	bool is_samples = inner == &pvp__samples__descriptor ||
+			  is_capture_field(tally, field, offsetof(Pvp__Capture, sample_rows));
+
+	if (is_samples)
+		scan->free_column_cnt = FREE_COLUMNS_MAX;
+
+	bool goes_on = charge(scan, inner->sizeof_message + model_bytes_of(inner)) &&
+		       scan_message(scan, inner, end_offset);
+
+	if (is_samples)
+		scan->free_column_cnt = 0;
+	return goes_on;
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion) */
@@ -217,9 +239,10 @@ static bool scan_field(struct scan *scan, struct tally *tally, uint64_t end_offs
 	if (is_delimited && (value > end_offset - scan->offset ||
 			     !scan_delimited(scan, tally, field, scan->offset + value)))
 		return false;
-	if (field && message == &pvp__capture__descriptor &&
-	    field->offset == offsetof(Pvp__Capture, kind))
+	if (is_capture_field(tally, field, offsetof(Pvp__Capture, kind)))
 		scan->is_traced = value == PVP__KIND__TRACED;
+	if (is_capture_field(tally, field, offsetof(Pvp__Capture, has_tasks)))
+		scan->has_tasks = value;
 	if (field)
 		tally->seen_fields |= 1ULL << (field - message->fields);
 	return true;
@@ -239,11 +262,13 @@ static bool scan_message(struct scan *scan, const ProtobufCMessageDescriptor *me
 }
 
 enum capture_cost capture_cost_check(struct body_reader *reader, uint64_t body_sz,
-				     uint64_t limit_bytes)
+				     uint64_t *left_bytes)
 {
-	struct scan scan = { reader, .left_bytes = limit_bytes };
+	struct scan scan = { reader, .left_bytes = *left_bytes };
 
-	if (scan_message(&scan, &pvp__capture__descriptor, body_sz))
-		return COST_IS_WITHIN_LIMIT;
-	return scan.is_over_limit ? COST_IS_OVER_LIMIT : COST_IS_UNKNOWN;
+	if (!charge(&scan, CAPTURE_CHUNK_COST_BYTES) ||
+	    !scan_message(&scan, &pvp__capture__descriptor, body_sz))
+		return scan.is_over_limit ? COST_IS_OVER_LIMIT : COST_IS_UNKNOWN;
+	*left_bytes = scan.left_bytes;
+	return COST_IS_WITHIN_LIMIT;
 }

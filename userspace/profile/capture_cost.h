@@ -4,6 +4,9 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+/* Stands for the time that even an empty chunk takes. */
+#define CAPTURE_CHUNK_COST_BYTES 4096
+
 /* The message, which need not be in memory all at once. */
 struct body_reader {
 	const uint8_t *next;
@@ -18,6 +21,6 @@ enum capture_cost {
 	COST_IS_UNKNOWN, /* the message is malformed, or a refill failed */
 };
 
-/* It stops as soon as the answer is certain. */
+/* Takes the cost from what is left of a limit. It stops as soon as the answer is certain. */
 enum capture_cost capture_cost_check(struct body_reader *reader, uint64_t body_sz,
-				     uint64_t limit_bytes);
+				     uint64_t *left_bytes);

@@ -1,41 +1,17 @@
 #include "profile/capture_message.h"
 
-#include "capture.pb-c.h"
-#include "util/alloc.h"
+#include "profile/capture_pack_rows.h"
 
-#include <string.h>
-
-/* Everything that the message points to, to be freed in one go. */
-struct blocks {
-	VEC(void *) all;
-};
-
-static void *take(struct blocks *blocks, size_t count, size_t size)
+/* The profile's own, then those that only the file has. */
+static void pack_strings(struct blocks *blocks, const struct profile *profile,
+			 const struct string_pool *more, Pvp__Capture *out)
 {
-	return vec_push(&blocks->all, alloc_zeroed(count, size));
-}
+	uint32_t own_cnt = profile->strings.entries.count;
 
-/* Gives a repeated field room for `count` items. */
-#define make_list(blocks, message, field, count)                                                   \
-	((message)->n_##field = (count),                                                           \
-	 (message)->field = take(blocks, count, sizeof(__typeof__(*(message)->field))))
-
-static void *keep(struct blocks *blocks, const void *message, size_t size)
-{
-	return memcpy(take(blocks, 1, size), message, size);
-}
-
-static void pack_strings(struct blocks *blocks, const struct profile *profile, Pvp__Capture *out)
-{
-	static char writer[] = "pitviper " PITVIPER_VERSION;
-
-	out->writer = profile->strings.entries.count;
-	make_list(blocks, out, strings, out->writer + 1);
-	for (uint32_t i = 0; i <= out->writer; i++) {
-		const char *text = i == out->writer ? writer : profile_string(profile, i);
-
-		out->strings[i] = (ProtobufCBinaryData){ strlen(text), (uint8_t *)text };
-	}
+	make_list(blocks, out, strings, own_cnt + more->entries.count - 1);
+	for (uint32_t i = 0; i < out->n_strings; i++)
+		out->strings[i] = bytes_of(i < own_cnt ? profile_string(profile, i)
+						       : string_pool_at(more, i - own_cnt + 1));
 }
 
 static void pack_stacks(struct blocks *blocks, const struct profile *profile, Pvp__Capture *out)
@@ -154,57 +130,6 @@ static void pack_threads(struct blocks *blocks, const struct profile *profile, P
 		out->threads[i] = pack_thread(blocks, profile_thread(profile, i));
 }
 
-static void pack_samples(struct blocks *blocks, const struct table *samples, Pvp__Samples *out)
-{
-	make_list(blocks, out, thread, samples->count);
-	make_list(blocks, out, node, samples->count);
-	make_list(blocks, out, state, samples->count);
-	make_list(blocks, out, gc_generation, samples->count);
-	make_list(blocks, out, time, samples->count);
-	make_list(blocks, out, sample_count, samples->count);
-	for (uint32_t i = 0; i < samples->count; i++) {
-		const struct sample *sample = table_at(samples, i);
-
-		out->thread[i] = sample->key.thread;
-		out->node[i] = sample->key.node;
-		out->state[i] = sample->key.state;
-		out->gc_generation[i] = sample->key.gc_generation;
-		out->time[i] = sample->time_ns;
-		out->sample_count[i] = sample->sample_cnt;
-	}
-}
-
-static void pack_counts(struct blocks *blocks, const struct table *samples, Pvp__Samples *out)
-{
-	make_list(blocks, out, calls, samples->count);
-	make_list(blocks, out, resumes, samples->count);
-	for (uint32_t i = 0; i < samples->count; i++) {
-		const struct sample *sample = table_at(samples, i);
-
-		out->calls[i] = sample->call_cnt;
-		out->resumes[i] = sample->resume_cnt;
-	}
-}
-
-static Pvp__Samples *pack_task_samples(struct blocks *blocks, const struct profile *profile)
-{
-	const struct table *samples = &profile->task_samples;
-	Pvp__Samples message = PVP__SAMPLES__INIT;
-
-	pack_samples(blocks, samples, &message);
-	if (profile->kind == PROFILE_TRACED)
-		pack_counts(blocks, samples, &message);
-	make_list(blocks, &message, task_time, samples->count);
-	make_list(blocks, &message, longest_step, samples->count);
-	for (uint32_t i = 0; i < samples->count; i++) {
-		const struct sample *sample = table_at(samples, i);
-
-		message.task_time[i] = sample->spawned_ns;
-		message.longest_step[i] = sample->longest_step_ns;
-	}
-	return keep(blocks, &message, sizeof(message));
-}
-
 static void pack_trace(struct blocks *blocks, const struct profile *profile, Pvp__Capture *out)
 {
 	Pvp__Tracing tracing = PVP__TRACING__INIT;
@@ -213,68 +138,6 @@ static void pack_trace(struct blocks *blocks, const struct profile *profile, Pvp
 	tracing.call_cost_ns = profile->tracing.call_cost_ns;
 	tracing.memory_bytes = profile->tracing.memory_bytes;
 	out->tracing = keep(blocks, &tracing, sizeof(tracing));
-	pack_counts(blocks, &profile->samples, out->samples);
-}
-
-static Pvp__Timeline *pack_timeline(struct blocks *blocks, const struct profile *profile)
-{
-	Pvp__Timeline message = PVP__TIMELINE__INIT;
-	size_t count = profile->timeline.count;
-
-	make_list(blocks, &message, thread, count);
-	make_list(blocks, &message, node, count);
-	make_list(blocks, &message, state, count);
-	make_list(blocks, &message, start_ns, count);
-	make_list(blocks, &message, duration_ns, count);
-	make_list(blocks, &message, task_node, profile->has_tasks ? count : 0);
-	for (size_t i = 0; i < count; i++) {
-		const struct segment *segment = &profile->timeline.items[i];
-
-		message.thread[i] = segment->thread;
-		message.node[i] = segment->node;
-		message.state[i] = (Pvp__State)segment->state;
-		message.start_ns[i] = segment->start_ns;
-		message.duration_ns[i] = segment->duration_ns;
-		if (profile->has_tasks)
-			message.task_node[i] = segment->task_node;
-	}
-	return keep(blocks, &message, sizeof(message));
-}
-
-static Pvp__Conduct *pack_conduct(struct blocks *blocks, const struct conduct *conduct)
-{
-	Pvp__Conduct message = PVP__CONDUCT__INIT;
-
-	message.tid = conduct->tid;
-	message.thread_name = conduct->thread_name;
-	message.n_state_ns = STATE_CNT;
-	message.state_ns = keep(blocks, conduct->state_ns, sizeof(conduct->state_ns));
-	message.cause = (Pvp__State)conduct->cause;
-	message.node = conduct->node;
-	message.node_ns = conduct->node_ns;
-	return keep(blocks, &message, sizeof(message));
-}
-
-static Pvp__Incident *pack_incident(struct blocks *blocks, const struct incident *incident)
-{
-	Pvp__Incident message = PVP__INCIDENT__INIT;
-
-	message.kind = (Pvp__IncidentKind)incident->kind;
-	message.rule = incident->rule;
-	message.start_unix_ns = incident->start_unix_ns;
-	message.duration_ns = incident->duration_ns;
-	message.began_earlier = incident->began_earlier;
-	message.ongoing = incident->is_ongoing;
-	message.estimated = incident->is_estimate;
-	message.thread = incident->thread;
-	message.culprit = pack_conduct(blocks, &incident->culprit);
-	message.task = incident->task;
-	message.holder = incident->has_holder ? pack_conduct(blocks, &incident->holder) : NULL;
-	message.holder_count = incident->holder_cnt;
-	message.cpu_ns = incident->cpu_ns;
-	message.signal = incident->signal;
-	message.out_of_memory = incident->is_out_of_memory;
-	return keep(blocks, &message, sizeof(message));
 }
 
 static void pack_remarks(struct blocks *blocks, const struct profile *profile, Pvp__Capture *out)
@@ -301,7 +164,7 @@ uint8_t *capture_message_pack(const struct profile *profile, size_t *out_sz)
 	Pvp__Capture message = PVP__CAPTURE__INIT;
 	Pvp__Frames frames = PVP__FRAMES__INIT;
 	Pvp__Nodes nodes = PVP__NODES__INIT;
-	Pvp__Samples samples = PVP__SAMPLES__INIT;
+	struct string_pool more_strings;
 
 	message.kind = (Pvp__Kind)profile->kind;
 	message.start_unix_ns = profile->start_unix_ns;
@@ -312,23 +175,18 @@ uint8_t *capture_message_pack(const struct profile *profile, size_t *out_sz)
 	message.command_line = profile->command_line;
 	message.frames = &frames;
 	message.nodes = &nodes;
-	message.samples = &samples;
-	pack_strings(&blocks, profile, &message);
+	message.has_tasks = profile->has_tasks;
+	string_pool_init(&more_strings);
+	message.writer = add_file_string(profile, &more_strings, "pitviper " PITVIPER_VERSION);
+	capture_pack_rows(&blocks, profile, &more_strings, &message);
+	pack_strings(&blocks, profile, &more_strings, &message);
 	pack_stacks(&blocks, profile, &message);
 	if (profile->mappings.count)
 		pack_mappings(&blocks, profile, &message);
 	pack_threads(&blocks, profile, &message);
-	pack_samples(&blocks, &profile->samples, &samples);
 	pack_remarks(&blocks, profile, &message);
 	if (profile->kind == PROFILE_TRACED)
 		pack_trace(&blocks, profile, &message);
-	if (profile->has_tasks)
-		message.task_samples = pack_task_samples(&blocks, profile);
-	if (profile->timeline.count)
-		message.timeline = pack_timeline(&blocks, profile);
-	make_list(&blocks, &message, incidents, profile->incidents.count);
-	for (size_t i = 0; i < profile->incidents.count; i++)
-		message.incidents[i] = pack_incident(&blocks, &profile->incidents.items[i]);
 
 	uint8_t *body = alloc_resize(NULL, pvp__capture__get_packed_size(&message), 1);
 
@@ -336,5 +194,6 @@ uint8_t *capture_message_pack(const struct profile *profile, size_t *out_sz)
 	vec_for_each(block, &blocks.all)
 		free(*block);
 	free(blocks.all.items);
+	string_pool_free(&more_strings);
 	return body;
 }

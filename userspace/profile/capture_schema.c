@@ -1,0 +1,172 @@
+#include "profile/capture_schema.h"
+
+#define NUMBER PVP__LABEL_TYPE__LABEL_NUMBER
+#define STRING PVP__LABEL_TYPE__LABEL_STRING
+#define STACK PVP__LABEL_TYPE__LABEL_STACK
+#define TIME PVP__VALUE_UNIT__VALUE_NANOSECONDS
+#define COUNT PVP__VALUE_UNIT__VALUE_COUNT
+
+/* In the order of enum account. */
+static const char *const account_words[] = {
+	"",	 "cpu",	     "waking", "selector", "poll", "gil", "lock", "io",
+	"sleep", "runqueue", "other",  "gc0",	   "gc1",  "gc2", "gc",
+};
+
+_Static_assert(ARRAY_LEN(account_words) == ACCOUNT_CNT, "each account needs a name in captures");
+_Static_assert(STATE_CNT == 9, "each state needs a value in CONDUCT_VALUES");
+
+const struct label_spec label_specs[ROW_LABEL_CNT] = {
+	[ROW_BY_TASK] = { "by_task", NUMBER, .is_essential = true },
+	[ROW_ACCOUNT] = { "account", STRING, account_words, ACCOUNT_CNT },
+	[ROW_GC_GENERATION] = { "gc_generation", NUMBER },
+	[ROW_TASK_STACK] = { "task_stack", STACK },
+	[ROW_TRIGGER] = { "trigger", STRING, incident_kind_names, INCIDENT_KIND_CNT, true },
+	[ROW_RULE] = { "rule", STRING },
+	[ROW_TASK] = { "task", STRING },
+	[ROW_BEGAN_EARLIER] = { "began_earlier", NUMBER },
+	[ROW_ONGOING] = { "ongoing", NUMBER },
+	[ROW_ESTIMATED] = { "estimated", NUMBER },
+	[ROW_SIGNAL] = { "signal", NUMBER },
+	[ROW_OUT_OF_MEMORY] = { "out_of_memory", NUMBER },
+	[ROW_TID] = { "tid", NUMBER },
+	[ROW_THREAD_NAME] = { "thread_name", STRING },
+	[ROW_HOLDER_COUNT] = { "holder_count", NUMBER },
+	[ROW_HAS_HOLDER] = { "has_holder", NUMBER },
+	[ROW_HOLDER_TID] = { "holder.tid", NUMBER },
+	[ROW_HOLDER_THREAD_NAME] = { "holder.thread_name", STRING },
+	[ROW_HOLDER_STATE] = { "holder.state", NUMBER },
+	[ROW_HOLDER_STACK] = { "holder.stack", STACK },
+};
+
+static const struct value_spec sample_values[] = {
+	{ "time", offsetof(struct sample, time_ns), TIME },
+	{ "weight", offsetof(struct sample, weight_ns), TIME },
+	{ "samples", offsetof(struct sample, sample_cnt), COUNT },
+	{ "calls", offsetof(struct sample, call_cnt), COUNT },
+	{ "resumes", offsetof(struct sample, resume_cnt), COUNT },
+	{ "spawned_time", offsetof(struct sample, spawned_ns), TIME },
+	{ "longest_step", offsetof(struct sample, longest_step_ns), TIME,
+	  PVP__COMBINING__COMBINE_GREATEST },
+};
+
+static const struct value_spec segment_values[] = {
+	{ "weight", offsetof(struct segment, weight_ns), TIME },
+};
+
+/* clang-format off */
+#define CONDUCT_VALUE(name, whose, field)                                                          \
+	{ name, offsetof(struct incident, whose) + offsetof(struct conduct, field), TIME }
+#define CONDUCT_VALUES(prefix, whose)                                                              \
+	CONDUCT_VALUE(prefix "stack_time", whose, node_ns),                                        \
+	CONDUCT_VALUE(prefix "time.cpu", whose, state_ns[STATE_CPU]),                              \
+	CONDUCT_VALUE(prefix "time.gc", whose, state_ns[STATE_GC]),                                \
+	CONDUCT_VALUE(prefix "time.idle", whose, state_ns[STATE_IDLE]),                            \
+	CONDUCT_VALUE(prefix "time.gil_wait", whose, state_ns[STATE_GIL_WAIT]),                    \
+	CONDUCT_VALUE(prefix "time.lock_wait", whose, state_ns[STATE_LOCK_WAIT]),                  \
+	CONDUCT_VALUE(prefix "time.io_wait", whose, state_ns[STATE_IO_WAIT]),                      \
+	CONDUCT_VALUE(prefix "time.sleep", whose, state_ns[STATE_SLEEP]),                          \
+	CONDUCT_VALUE(prefix "time.runqueue", whose, state_ns[STATE_RUNQUEUE]),                    \
+	CONDUCT_VALUE(prefix "time.other", whose, state_ns[STATE_OTHER])
+/* clang-format on */
+
+static const struct value_spec incident_values[] = {
+	{ "process_cpu_time", offsetof(struct incident, cpu_ns), TIME },
+	CONDUCT_VALUES("", culprit),
+	CONDUCT_VALUES("holder.", holder),
+};
+
+const struct row_spec sample_spec = { NULL, sample_values, ARRAY_LEN(sample_values) };
+const struct row_spec segment_spec = { "segment", segment_values, ARRAY_LEN(segment_values) };
+const struct row_spec incident_spec = { "incident", incident_values, ARRAY_LEN(incident_values) };
+
+struct row row_of_sample(const struct sample *sample, bool is_by_task)
+{
+	struct row row = { sample->key.thread, sample->key.node, sample->key.state };
+
+	row.labels.of[ROW_BY_TASK] = is_by_task;
+	row.labels.of[ROW_ACCOUNT] = sample->key.account;
+	row.labels.of[ROW_GC_GENERATION] = sample->key.gc_generation;
+	return row;
+}
+
+void row_to_sample(const struct row *row, struct sample *sample)
+{
+	sample->key = (struct sample_key){ row->thread, row->node, row->state,
+					   row->labels.of[ROW_GC_GENERATION],
+					   row->labels.of[ROW_ACCOUNT] };
+}
+
+struct row row_of_segment(const struct segment *segment)
+{
+	struct row row = { segment->thread, segment->node, segment->state,
+			   .start_ns = segment->start_ns, .duration_ns = segment->duration_ns };
+
+	row.labels.of[ROW_ACCOUNT] = segment->account;
+	row.labels.of[ROW_TASK_STACK] = segment->task_node;
+	return row;
+}
+
+void row_to_segment(const struct row *row, struct segment *segment)
+{
+	segment->thread = row->thread;
+	segment->node = row->node;
+	segment->state = row->state;
+	segment->start_ns = row->start_ns;
+	segment->duration_ns = row->duration_ns;
+	segment->account = row->labels.of[ROW_ACCOUNT];
+	segment->task_node = row->labels.of[ROW_TASK_STACK];
+}
+
+struct row row_of_incident(const struct incident *incident, uint64_t profile_start_unix_ns)
+{
+	struct row row = { incident->thread, incident->culprit.node, incident->culprit.cause,
+			   .start_ns = incident->start_unix_ns - profile_start_unix_ns,
+			   .duration_ns = incident->duration_ns };
+	uint32_t *labels = row.labels.of;
+
+	labels[ROW_TRIGGER] = incident->kind;
+	labels[ROW_RULE] = incident->rule;
+	labels[ROW_TASK] = incident->task;
+	labels[ROW_BEGAN_EARLIER] = incident->began_earlier;
+	labels[ROW_ONGOING] = incident->is_ongoing;
+	labels[ROW_ESTIMATED] = incident->is_estimate;
+	labels[ROW_SIGNAL] = incident->signal;
+	labels[ROW_OUT_OF_MEMORY] = incident->is_out_of_memory;
+	labels[ROW_TID] = incident->culprit.tid;
+	labels[ROW_THREAD_NAME] = incident->culprit.thread_name;
+	labels[ROW_HOLDER_COUNT] = incident->holder_cnt;
+	labels[ROW_HAS_HOLDER] = incident->has_holder;
+	labels[ROW_HOLDER_TID] = incident->holder.tid;
+	labels[ROW_HOLDER_THREAD_NAME] = incident->holder.thread_name;
+	labels[ROW_HOLDER_STATE] = incident->holder.cause;
+	labels[ROW_HOLDER_STACK] = incident->holder.node;
+	return row;
+}
+
+void row_to_incident(const struct row *row, uint64_t profile_start_unix_ns,
+		     struct incident *incident)
+{
+	const uint32_t *labels = row->labels.of;
+
+	incident->thread = row->thread;
+	incident->culprit.node = row->node;
+	incident->culprit.cause = row->state;
+	incident->start_unix_ns = profile_start_unix_ns + row->start_ns;
+	incident->duration_ns = row->duration_ns;
+	incident->kind = labels[ROW_TRIGGER];
+	incident->rule = labels[ROW_RULE];
+	incident->task = labels[ROW_TASK];
+	incident->began_earlier = labels[ROW_BEGAN_EARLIER];
+	incident->is_ongoing = labels[ROW_ONGOING];
+	incident->is_estimate = labels[ROW_ESTIMATED];
+	incident->signal = labels[ROW_SIGNAL];
+	incident->is_out_of_memory = labels[ROW_OUT_OF_MEMORY];
+	incident->culprit.tid = labels[ROW_TID];
+	incident->culprit.thread_name = labels[ROW_THREAD_NAME];
+	incident->holder_cnt = labels[ROW_HOLDER_COUNT];
+	incident->has_holder = labels[ROW_HAS_HOLDER];
+	incident->holder.tid = labels[ROW_HOLDER_TID];
+	incident->holder.thread_name = labels[ROW_HOLDER_THREAD_NAME];
+	incident->holder.cause = labels[ROW_HOLDER_STATE];
+	incident->holder.node = labels[ROW_HOLDER_STACK];
+}
