@@ -159,8 +159,10 @@ int BPF_PROG(on_fork, struct task_struct *parent_task, struct task_struct *task)
 
 	struct thread_slot *thread = new_thread(task, process, process_index, process_id);
 
-	if (thread)
+	if (thread) {
 		thread->clock.wait_kind = TIME_RUNQUEUE;
+		thread->python.lists[0] = process->searched_list;
+	}
 	if (forked) {
 		publish_process(process, process_id);
 		wake_recorder();
@@ -186,6 +188,7 @@ int BPF_PROG(on_exec, struct task_struct *task)
 	__builtin_memset(&process->code, 0, sizeof(process->code));
 	process->code.main_stack_addr = task->mm->start_stack;
 	process->collector.state_addr = 0;
+	process->searched_list.settled_serial = 0;
 	bpf_probe_read_kernel_str(process->comm, COMM_SZ, task->comm);
 	bpf_probe_read_kernel_str(thread->comm, COMM_SZ, task->comm);
 	thread->tid = process->pid;

@@ -39,7 +39,8 @@ struct process_slot {
 	struct process_code code;
 	struct process_trace trace;
 	struct py_collector collector;
-	struct py_runtime runtime; /* valid while its image_id is the process's */
+	struct py_searched_list searched_list; /* where a new thread's search may stop */
+	struct py_runtime runtime;	       /* valid while its image_id is the process's */
 };
 
 /* From the recorder. */

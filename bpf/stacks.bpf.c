@@ -73,6 +73,7 @@ __noinline int walk_current_stack(struct thread_slot *thread, struct process_slo
 		prepare_walk(walk, thread, process);
 		end = walk_find_thread(walk);
 		thread->python = walk->thread;
+		share_searched_list(&process->searched_list, &walk->thread);
 		if (walk->top_frame_addr) {
 			note_python_thread(thread);
 			walk->code_stamp = walk_code_stamp(walk, thread->clock.since_ns);

@@ -60,9 +60,12 @@ def with_read_size(prefix: str, fields: dict[str, str], *also: str) -> dict[str,
 
 def thread_fields(build: Build) -> dict[str, str]:
     fields = {
+        "thread_previous": build.at(THREAD, v8="prev"),
         "thread_next": build.at(THREAD, v8="next"),
         "thread_interp": build.at(THREAD, v8="interp"),
         "thread_ident": build.at(THREAD, v8="thread_id"),
+        "thread_serial": build.at(THREAD, v8="id"),
+        "thread_use_cnt": build.at(THREAD, v8="gilstate_counter", v12=ABSENT),
         "thread_frame": build.at(THREAD, v8="frame", v11="cframe", v13="current_frame"),
         "thread_base_frame": build.at(THREAD, v15="base_frame"),
         "thread_chunk": build.at(THREAD, v11="datastack_chunk"),
@@ -165,6 +168,11 @@ def walker_fields(build: Build) -> dict[str, str]:
         "runtime_gil": build.at(RUNTIME, v8="ceval.gil", v12=ABSENT),
         "interp_next": build.at(INTERP, v8="next"),
         "interp_threads": build.at(INTERP, v8="tstate_head", v11="threads.head"),
+        "interp_serial": build.at(INTERP, v8="id"),
+        "interp_last_state_serial": build.at(
+            INTERP, v8="tstate_next_unique_id", v11="threads.next_unique_id"
+        ),
+        "interp_sys_dict": build.at(INTERP, v8="sysdict"),
         "interp_gc": build.at(INTERP, v9="gc"),
         "interp_gil_pointer": build.at(INTERP, v12="ceval.gil"),
         "interp_world_stopper": build.if_free_threaded(
@@ -194,7 +202,6 @@ def object_fields(build: Build) -> dict[str, str]:
     # No installed header has a dict's keys or a module before 3.11: those numbers are literal.
     return {
         "interp_modules": build.at(INTERP, v8="modules", v12="imports.modules"),
-        "interp_sys_dict": build.at(INTERP, v8="sysdict"),
         # 3.13 has no switch to read, only the code that its JIT has compiled.
         "interp_jit": build.at(INTERP, v13="executor_list_head", v14="jit"),
         "interp_jit_sz": build.since(v8="0", v13="sizeof(void *)", v14="sizeof(bool)"),
@@ -287,7 +294,7 @@ def debug_checks(build: Build) -> dict[str, str]:
         "interpreter_state.threads_head": walker["interp_threads"],
         "interpreter_state.gc": walker["interp_gc"],
         "interpreter_state.imports_modules": objects["interp_modules"],
-        "interpreter_state.sysdict": objects["interp_sys_dict"],
+        "interpreter_state.sysdict": walker["interp_sys_dict"],
         "interpreter_state.ceval_gil": walker["interp_gil_pointer"],
         "thread_state.next": walker["thread_next"],
         "thread_state.interp": walker["thread_interp"],

@@ -27,14 +27,20 @@ struct py_layout {
 
 	__s32 interp_next;
 	__s32 interp_threads;
+	__s32 interp_serial;
+	__s32 interp_last_state_serial;
+	__s32 interp_sys_dict;
 	__s32 interp_gc;
 	__s32 interp_gil_pointer;
 	__s32 interp_world_stopper;
 
+	__s32 thread_previous;
 	__s32 thread_next;
 	__s32 thread_interp;
 	__s32 thread_ident;
-	__s32 thread_frame; /* the top frame, or a C frame that points to it */
+	__s32 thread_serial;
+	__s32 thread_use_cnt; /* up to 3.11; 0 until a thread has taken the state over */
+	__s32 thread_frame;   /* the top frame, or a C frame that points to it */
 	__s32 thread_base_frame;
 	__s32 thread_chunk;
 	__s32 thread_chunk_top;
@@ -115,12 +121,34 @@ struct py_runtime {
 	struct py_layout layout;
 };
 
+/* The main interpreter's list, and the first few subinterpreters' that have several states. */
+#define SEARCHED_LIST_CNT 4
+
+/* How far an interpreter's list of thread states needs no further search. See walk/threads.h. */
+struct py_searched_list {
+	__u64 interp_mark;    /* tells the interpreter from others that have had its address */
+	__u64 settled_serial; /* no state up to this one will change its thread */
+	__u64 own_state_addr; /* the only one among those that is this thread's, or 0 */
+};
+
 /* One thread's place in the interpreter, kept from walk to walk. */
 struct py_thread {
 	__u64 state_addr;
 	__u64 interp_addr;
 	__u64 gil_addr;
+	struct py_searched_list lists[SEARCHED_LIST_CNT]; /* the main interpreter's first */
 };
+
+/* Keeps in `shared` the furthest search of the main interpreter, for new threads to start from. */
+SHARED_INLINE void share_searched_list(struct py_searched_list *shared,
+				       const struct py_thread *thread)
+{
+	const struct py_searched_list *list = &thread->lists[0];
+
+	if (list->settled_serial >
+	    (list->interp_mark == shared->interp_mark ? shared->settled_serial : 0))
+		*shared = (struct py_searched_list){ list->interp_mark, list->settled_serial };
+}
 
 /* Before 3.12, a code object is known partly by the contents of its file's name. */
 struct filename_digest {

@@ -36,6 +36,18 @@ struct known_code {
 	struct code_summary summary;
 };
 
+/* The search of one interpreter's list of thread states. */
+struct list_search {
+	__u64 newest_interp_addr;
+	__u64 interp_addr; /* 0 between lists */
+	__u64 index;	   /* in py_thread's lists; beyond them if the result isn't kept */
+	__u64 next_index;
+	__u64 last_serial;
+	__u64 is_torn; /* another thread changed the list under the search */
+	struct py_searched_list before;
+	struct py_searched_list after;
+};
+
 struct walk {
 	/* Set by the caller. */
 	const struct memory_reader *memory;
@@ -64,6 +76,7 @@ struct walk {
 	__s64 frame_instruction_off;
 
 	__u8 faulted;
+	struct list_search search;
 	__u64 next_interp_addr;
 	__u64 next_state_addr;
 	__u64 next_frame_addr;

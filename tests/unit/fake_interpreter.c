@@ -6,6 +6,10 @@
 
 #define BASE_ADDR 0x10000000ULL
 #define CODE_TYPE_ADDR 0xc0de0000ULL
+#define INTERP_SZ 16384
+#define GIL_SZ 256
+#define STATE_SZ 512
+#define CFRAME_SZ 32
 #define FRAME_SZ 128
 #define INSTRUCTION_OFF 4
 
@@ -149,19 +153,85 @@ static void build_frames(struct fake_interpreter *fake, __u64 chunk_addr)
 			   new_code(fake, "leaf", "<made>", 40), 0, INSTRUCTION_OFF);
 }
 
-static __u64 new_thread_state(struct fake_interpreter *fake, __u64 interp_addr, __u64 ident,
-			      __u64 frame_addr, __u64 next_addr)
+static __u64 get(const struct fake_interpreter *fake, __u64 object_addr, __s32 offset)
+{
+	return load_u64(fake->memory + (object_addr - BASE_ADDR) + offset);
+}
+
+__u64 fake_interpreter_add_interp(struct fake_interpreter *fake)
 {
 	const struct py_layout *layout = &fake->runtime.layout;
-	__u64 addr = allocate(fake, 512), cframe_addr = allocate(fake, 32);
+	__u64 runtime_addr = fake->runtime.runtime_addr, addr = allocate(fake, INTERP_SZ);
 
-	fake_interpreter_put(fake, addr, layout->thread_next, next_addr);
-	fake_interpreter_put(fake, addr, layout->thread_interp, interp_addr);
-	fake_interpreter_put(fake, addr, layout->thread_ident, ident);
+	fake_interpreter_put(fake, addr, layout->interp_next,
+			     get(fake, runtime_addr, layout->runtime_interpreters));
+	fake_interpreter_put(fake, runtime_addr, layout->runtime_interpreters, addr);
+	fake_interpreter_put(fake, addr, layout->interp_gil_pointer, allocate(fake, GIL_SZ));
+	return addr;
+}
+
+void fake_state_set_frame(struct fake_interpreter *fake, __u64 addr, __u64 frame_addr)
+{
+	const struct py_layout *layout = &fake->runtime.layout;
+	__u64 cframe_addr = addr + STATE_SZ;
+
 	fake_interpreter_put(fake, cframe_addr, layout->cframe_frame, frame_addr);
 	fake_interpreter_put(fake, addr, layout->thread_frame,
 			     layout->cframe_frame == PY_ABSENT ? frame_addr : cframe_addr);
+}
+
+void fake_state_bind(struct fake_interpreter *fake, __u64 addr, __u64 ident)
+{
+	fake_interpreter_put(fake, addr, fake->runtime.layout.thread_ident, ident);
+	put_int(fake, addr, fake->runtime.layout.thread_use_cnt, 1);
+}
+
+__u64 fake_state_new(struct fake_interpreter *fake, __u64 interp_addr, __u64 maker_ident,
+		     __u64 reused_addr)
+{
+	const struct py_layout *layout = &fake->runtime.layout;
+	__u64 addr = reused_addr ?: allocate(fake, STATE_SZ + CFRAME_SZ);
+	__u64 next_addr = get(fake, interp_addr, layout->interp_threads);
+	__u64 serial = get(fake, interp_addr, layout->interp_last_state_serial) + 1;
+
+	memset(fake->memory + (addr - BASE_ADDR), 0, STATE_SZ);
+	fake_interpreter_put(fake, addr, layout->thread_next, next_addr);
+	fake_interpreter_put(fake, addr, layout->thread_interp, interp_addr);
+	fake_interpreter_put(fake, addr, layout->thread_serial, serial);
+	if (layout->thread_use_cnt != PY_ABSENT)
+		fake_interpreter_put(fake, addr, layout->thread_ident, maker_ident);
+	fake_state_set_frame(fake, addr, 0);
+	if (next_addr)
+		fake_interpreter_put(fake, next_addr, layout->thread_previous, addr);
+	fake_interpreter_put(fake, interp_addr, layout->interp_threads, addr);
+	fake_interpreter_put(fake, interp_addr, layout->interp_last_state_serial, serial);
 	return addr;
+}
+
+__u64 fake_state_new_bound(struct fake_interpreter *fake, __u64 interp_addr, __u64 ident,
+			   __u64 frame_addr)
+{
+	__u64 addr = fake_state_new(fake, interp_addr, ident, 0);
+
+	fake_state_bind(fake, addr, ident);
+	fake_state_set_frame(fake, addr, frame_addr);
+	return addr;
+}
+
+void fake_state_free(struct fake_interpreter *fake, __u64 addr)
+{
+	const struct py_layout *layout = &fake->runtime.layout;
+	__u64 previous_addr = get(fake, addr, layout->thread_previous);
+	__u64 next_addr = get(fake, addr, layout->thread_next);
+
+	fake_state_set_frame(fake, addr, 0);
+	if (previous_addr)
+		fake_interpreter_put(fake, previous_addr, layout->thread_next, next_addr);
+	else
+		fake_interpreter_put(fake, get(fake, addr, layout->thread_interp),
+				     layout->interp_threads, next_addr);
+	if (next_addr)
+		fake_interpreter_put(fake, next_addr, layout->thread_previous, previous_addr);
 }
 
 struct fake_interpreter *fake_interpreter_new(const struct py_release_layout *release)
@@ -178,22 +248,21 @@ struct fake_interpreter *fake_interpreter_new(const struct py_release_layout *re
 		.layout = *layout,
 	};
 
-	__u64 interp_addr = allocate(fake, 16384);
+	__u64 interp_addr = fake_interpreter_add_interp(fake);
 	__u64 chunk_addr = allocate(fake, 8UL * FRAME_SZ);
 
 	build_frames(fake, chunk_addr);
 
 	/* Behind another thread's state, and behind one that this thread made for a new thread. */
 	__u64 state_addr =
-		new_thread_state(fake, interp_addr, FAKE_THREAD_POINTER, fake->leaf_frame_addr, 0);
+		fake_state_new_bound(fake, interp_addr, FAKE_THREAD_POINTER, fake->leaf_frame_addr);
 
 	fake_interpreter_put(fake, state_addr, layout->thread_chunk, chunk_addr);
 	fake_interpreter_put(fake, state_addr, layout->thread_chunk_top,
 			     chunk_addr + 8UL * FRAME_SZ);
-	state_addr = new_thread_state(fake, interp_addr, 1, fake->root_frame_addr, state_addr);
-	state_addr = new_thread_state(fake, interp_addr, FAKE_THREAD_POINTER, 0, state_addr);
-	fake_interpreter_put(fake, interp_addr, layout->interp_threads, state_addr);
-	fake_interpreter_put(fake, fake->runtime.runtime_addr, layout->runtime_interpreters,
-			     interp_addr);
+	fake->interp_addr = interp_addr;
+	fake->state_addr = state_addr;
+	fake_state_new_bound(fake, interp_addr, 1, fake->root_frame_addr);
+	fake->unbound_state_addr = fake_state_new(fake, interp_addr, FAKE_THREAD_POINTER, 0);
 	return fake;
 }

@@ -3,7 +3,7 @@
 
 #include "cpython/layout.h"
 
-#define FAKE_MEMORY_BYTES (64UL * 1024)
+#define FAKE_MEMORY_BYTES (320UL * 1024)
 #define FAKE_THREAD_POINTER 0x7f0000001000ULL
 
 /* Root first, as the export spells it. */
@@ -17,6 +17,9 @@ struct fake_interpreter {
 	unsigned read_cnt;
 	unsigned first_fault;
 	unsigned last_fault;
+	__u64 interp_addr;
+	__u64 state_addr; /* that runs FAKE_STACK */
+	__u64 unbound_state_addr;
 	__u64 leaf_frame_addr;
 	__u64 root_frame_addr;
 	size_t used_sz;
@@ -27,3 +30,15 @@ struct fake_interpreter {
 struct fake_interpreter *fake_interpreter_new(const struct py_release_layout *release);
 void fake_interpreter_put(struct fake_interpreter *fake, __u64 object_addr, __s32 offset,
 			  __u64 value);
+/* Returns the address of a new subinterpreter. */
+__u64 fake_interpreter_add_interp(struct fake_interpreter *fake);
+
+/* A thread state as one thread makes it for another. It is at reused_addr, unless that is 0. */
+__u64 fake_state_new(struct fake_interpreter *fake, __u64 interp_addr, __u64 maker_ident,
+		     __u64 reused_addr);
+__u64 fake_state_new_bound(struct fake_interpreter *fake, __u64 interp_addr, __u64 ident,
+			   __u64 frame_addr);
+void fake_state_bind(struct fake_interpreter *fake, __u64 addr, __u64 ident);
+void fake_state_set_frame(struct fake_interpreter *fake, __u64 addr, __u64 frame_addr);
+/* Unlinks it and, as free() may, leaves its contents. */
+void fake_state_free(struct fake_interpreter *fake, __u64 addr);

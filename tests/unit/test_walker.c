@@ -7,6 +7,7 @@
 #include "util/text.h"
 #include "walk/identity.h"
 #include "walk/objects.h"
+#include "walk/threads.h"
 
 #include <limits.h>
 
@@ -210,6 +211,240 @@ static void corrupt_memory_is_survived(void **state)
 	on_every_layout(check_garbage);
 }
 
+#define OTHER_IDENT 0x7f0000002000ULL
+#define CROWD_CNT 50
+
+struct seeker {
+	struct walk *walk;
+	struct fake_interpreter *fake;
+	__u64 ident;
+	struct py_thread place;
+};
+
+/* Checks what the thread finds, and returns how many reads that took. */
+static unsigned seek(struct seeker *seeker, __u64 state_addr, __u64 frame_addr)
+{
+	struct walk *walk = seeker->walk;
+
+	walk->memory = &seeker->fake->reader;
+	walk->runtime = seeker->fake->runtime;
+	walk->thread_pointer = seeker->ident;
+	walk->thread = seeker->place;
+	seeker->fake->read_cnt = 0;
+	assert_int_equal(walk_find_thread(walk), STACK_COMPLETE);
+	assert_int_equal(walk->thread.state_addr, state_addr);
+	assert_int_equal(walk->top_frame_addr, frame_addr);
+	seeker->place = walk->thread;
+	return seeker->fake->read_cnt;
+}
+
+static void add_crowd(struct fake_interpreter *fake, __u64 interp_addr)
+{
+	for (int i = 0; i < CROWD_CNT; i++)
+		fake_state_new_bound(fake, interp_addr, 2 + i, fake->root_frame_addr);
+}
+
+/* A thread with no state, among many that have one. */
+static struct seeker join_crowd(struct walk *walk, struct fake_interpreter *fake)
+{
+	fake_state_bind(fake, fake->unbound_state_addr, 1);
+	add_crowd(fake, fake->interp_addr);
+	return (struct seeker){ walk, fake, OTHER_IDENT };
+}
+
+/* Once it has seen them, more states in that interpreter cost a search nothing. */
+static void assert_steady(struct seeker *seeker, __u64 interp_addr, __u64 state_addr,
+			  __u64 frame_addr)
+{
+	seek(seeker, state_addr, frame_addr);
+
+	unsigned read_cnt = seek(seeker, state_addr, frame_addr);
+
+	assert_in_range(read_cnt, 1, CROWD_CNT / 2);
+	add_crowd(seeker->fake, interp_addr);
+	assert_in_range(seek(seeker, state_addr, frame_addr), read_cnt, read_cnt + CROWD_CNT);
+	assert_int_equal(seek(seeker, state_addr, frame_addr), read_cnt);
+}
+
+static void check_native_thread(struct walk *walk, struct fake_interpreter *fake)
+{
+	struct seeker seeker = join_crowd(walk, fake);
+	__u64 addr = 0;
+
+	assert_steady(&seeker, fake->interp_addr, 0, 0);
+	assert_int_equal(seek(&seeker, 0, 0), 7);
+	/* Each call into Python has a new state, at a new address or at the last one. */
+	for (int call = 0; call < 6; call++) {
+		addr = fake_state_new(fake, fake->interp_addr, OTHER_IDENT, call % 2 ? addr : 0);
+		fake_state_bind(fake, addr, OTHER_IDENT);
+		assert_in_range(seek(&seeker, addr, 0), 1, 14);
+		fake_state_set_frame(fake, addr, fake->leaf_frame_addr);
+		assert_in_range(seek(&seeker, addr, fake->leaf_frame_addr), 2, 3);
+		fake_state_free(fake, addr);
+		if (call % 3)
+			assert_in_range(seek(&seeker, 0, 0), 1, 12);
+	}
+}
+
+static void check_frameless_thread(struct walk *walk, struct fake_interpreter *fake)
+{
+	struct seeker seeker = join_crowd(walk, fake);
+
+	seeker.ident = FAKE_THREAD_POINTER;
+	fake_state_set_frame(fake, fake->state_addr, 0);
+	assert_steady(&seeker, fake->interp_addr, fake->state_addr, 0);
+	fake_state_set_frame(fake, fake->state_addr, fake->leaf_frame_addr);
+	seek(&seeker, fake->state_addr, fake->leaf_frame_addr);
+	fake_state_free(fake, fake->state_addr);
+	seek(&seeker, 0, 0);
+}
+
+static void check_subinterpreters(struct walk *walk, struct fake_interpreter *fake)
+{
+	struct seeker seeker = join_crowd(walk, fake);
+	__u64 own_addr =
+		fake_state_new_bound(fake, fake->interp_addr, OTHER_IDENT, fake->leaf_frame_addr);
+	__u64 sub_addr = fake_interpreter_add_interp(fake);
+	__u64 sub_state_addr = fake_state_new_bound(fake, sub_addr, OTHER_IDENT, 0);
+
+	add_crowd(fake, sub_addr);
+	fake_interpreter_add_interp(fake);
+	assert_steady(&seeker, fake->interp_addr, own_addr, fake->leaf_frame_addr);
+	assert_steady(&seeker, sub_addr, own_addr, fake->leaf_frame_addr);
+	/* It enters the subinterpreter by its old state there, and then by a new one. */
+	fake_state_set_frame(fake, sub_state_addr, fake->root_frame_addr);
+	assert_steady(&seeker, sub_addr, sub_state_addr, fake->root_frame_addr);
+	fake_state_free(fake, sub_state_addr);
+	seek(&seeker, own_addr, fake->leaf_frame_addr);
+	sub_state_addr = fake_state_new_bound(fake, sub_addr, OTHER_IDENT, fake->root_frame_addr);
+	seek(&seeker, sub_state_addr, fake->root_frame_addr);
+}
+
+static void check_new_thread(struct walk *walk, struct fake_interpreter *fake)
+{
+	struct seeker earlier = join_crowd(walk, fake), seeker = earlier;
+	__u64 addr = fake_state_new(fake, fake->interp_addr, FAKE_THREAD_POINTER, 0);
+
+	earlier.ident = OTHER_IDENT + 1;
+	fake_state_new_bound(fake, fake->interp_addr, 1, 0);
+	seek(&earlier, 0, 0);
+	share_searched_list(&seeker.place.lists[0], &earlier.place);
+	assert_int_equal(seek(&seeker, 0, 0), 9);
+	fake_state_bind(fake, addr, OTHER_IDENT);
+	assert_in_range(seek(&seeker, addr, 0), 9, 11);
+}
+
+static void check_restart(struct walk *walk, struct fake_interpreter *fake)
+{
+	const struct py_layout *layout = &fake->runtime.layout;
+	struct seeker seeker = join_crowd(walk, fake);
+
+	/* Each of these gives it away: a new sys module, a new interpreter id, or fewer states. */
+	const __s32 changed[] = { layout->interp_sys_dict, layout->interp_serial, PY_ABSENT };
+
+	for (size_t i = 0; i < ARRAY_LEN(changed); i++) {
+		seek(&seeker, 0, 0);
+		fake_interpreter_put(fake, fake->interp_addr, layout->interp_threads, 0);
+		fake_interpreter_put(fake, fake->interp_addr, layout->interp_last_state_serial, 0);
+		fake_interpreter_put(fake, fake->interp_addr, changed[i], 1);
+
+		__u64 addr = fake_state_new_bound(fake, fake->interp_addr, OTHER_IDENT,
+						  fake->leaf_frame_addr);
+
+		for (int crowd = 0; changed[i] != PY_ABSENT && crowd < 2; crowd++)
+			add_crowd(fake, fake->interp_addr);
+		seek(&seeker, addr, fake->leaf_frame_addr);
+		fake_state_free(fake, addr);
+	}
+}
+
+/* States are made, bound, run and freed at random, in more and more interpreters. */
+static void check_any_history(struct walk *walk, struct fake_interpreter *fake)
+{
+	__u64 interp_addrs[6] = { fake->interp_addr }, addrs[24] = { 0 };
+	enum {
+		FREED,
+		UNBOUND,
+		BOUND,
+		RUNNING
+	} phases[ARRAY_LEN(addrs)] = { FREED };
+	struct seeker seeker = { walk, fake, OTHER_IDENT };
+	__u64 *own_running = NULL;
+	bool is_own[ARRAY_LEN(addrs)];
+	unsigned seed = 1, interp_cnt = 1;
+
+	fake_state_free(fake, fake->unbound_state_addr);
+	for (unsigned step = 1; step < 12000; step++) {
+		unsigned i = rand_r(&seed) % ARRAY_LEN(addrs);
+
+		if (step % 2000 == 0)
+			interp_addrs[interp_cnt++] = fake_interpreter_add_interp(fake);
+		if (phases[i] == FREED) {
+			addrs[i] = fake_state_new(fake, interp_addrs[rand_r(&seed) % interp_cnt],
+						  rand_r(&seed) % 2 ? OTHER_IDENT : 1, addrs[i]);
+			phases[i] = UNBOUND;
+		} else if (phases[i] == UNBOUND) {
+			is_own[i] = rand_r(&seed) % 4 == 0;
+			fake_state_bind(fake, addrs[i], is_own[i] ? OTHER_IDENT : 1);
+			phases[i] = BOUND;
+		} else if (phases[i] == RUNNING) {
+			fake_state_set_frame(fake, addrs[i], 0);
+			own_running = is_own[i] ? NULL : own_running;
+			phases[i] = BOUND;
+		} else if (rand_r(&seed) % 4 == 0) {
+			fake_state_free(fake, addrs[i]);
+			phases[i] = FREED;
+		} else if (!is_own[i] || !own_running) {
+			fake_state_set_frame(fake, addrs[i], fake->leaf_frame_addr);
+			own_running = is_own[i] ? &addrs[i] : own_running;
+			phases[i] = RUNNING;
+		}
+		if (rand_r(&seed) % 3)
+			continue;
+		if (own_running) {
+			seek(&seeker, *own_running, fake->leaf_frame_addr);
+			continue;
+		}
+		walker_read_stack(walk, &(struct walker_request){ &fake->reader, &fake->runtime,
+								  OTHER_IDENT, seeker.place });
+		seeker.place = walk->thread;
+		assert_int_equal(walk->stack.end, STACK_COMPLETE);
+		assert_int_equal(walk->stack.frame_cnt, 0);
+		for (i = 0; i < ARRAY_LEN(addrs) && walk->thread.state_addr; i++)
+			assert_false(addrs[i] == walk->thread.state_addr && phases[i] == FREED);
+	}
+}
+
+static void a_native_thread_reads_only_new_states(void **state)
+{
+	on_every_layout(check_native_thread);
+}
+
+static void a_thread_without_frames_reads_only_new_states(void **state)
+{
+	on_every_layout(check_frameless_thread);
+}
+
+static void beside_subinterpreters_a_thread_reads_only_new_states(void **state)
+{
+	on_every_layout(check_subinterpreters);
+}
+
+static void a_new_thread_skips_older_states_but_finds_the_one_made_for_it(void **state)
+{
+	on_every_layout(check_new_thread);
+}
+
+static void a_restarted_interpreter_is_searched_anew(void **state)
+{
+	on_every_layout(check_restart);
+}
+
+static void no_history_of_states_hides_the_running_one_or_gives_a_freed_one(void **state)
+{
+	on_every_layout(check_any_history);
+}
+
 static bool read_zeros(const struct memory_reader *self, void *out, __u64 size, __u64 addr)
 {
 	memset(out, 0, size);
@@ -254,6 +489,12 @@ int main(void)
 		cmocka_unit_test(a_cycle_of_frames_is_truncated),
 		cmocka_unit_test(a_frame_whose_code_is_not_code_is_unknown),
 		cmocka_unit_test(corrupt_memory_is_survived),
+		cmocka_unit_test(a_native_thread_reads_only_new_states),
+		cmocka_unit_test(a_thread_without_frames_reads_only_new_states),
+		cmocka_unit_test(beside_subinterpreters_a_thread_reads_only_new_states),
+		cmocka_unit_test(a_new_thread_skips_older_states_but_finds_the_one_made_for_it),
+		cmocka_unit_test(a_restarted_interpreter_is_searched_anew),
+		cmocka_unit_test(no_history_of_states_hides_the_running_one_or_gives_a_freed_one),
 		cmocka_unit_test(no_two_images_or_seconds_share_a_code_stamp),
 		cmocka_unit_test(any_index_from_a_target_is_defined_behaviour),
 	};

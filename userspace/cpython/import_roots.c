@@ -39,7 +39,7 @@ static void add_root(struct import_roots *roots, pid_t pid, char *folder)
 void import_roots_learn(struct import_roots *roots, const struct interpreter *interpreter)
 {
 	uint64_t sys_addr = py_read_word(interpreter, interpreter_main_addr(interpreter),
-					 interpreter->binary.layout->objects.interp_sys_dict);
+					 interpreter->binary.layout->walker.interp_sys_dict);
 	uint64_t list_addr = py_dict_get(interpreter, sys_addr, "path");
 	uint64_t entry_addr;
 
