@@ -14,7 +14,7 @@ from harness.environment import IS_FULL, require  # noqa: E402
 ROUGHLY_TIMED = {
     *("binaries", "frames", "gevent", "import_uses", "names", "process_shapes", "record_command"),
     *("record_errors", "scopes", "sudo", "top", "top_snapshots", "top_terminal", "trace_attach"),
-    *("trace_children", "trace_counts", "trace_disturbances", "trace_module"),
+    *("trace_children", "trace_counts", "trace_disturbances", "trace_module", "part_file"),
 }
 # Each is much like one that stays: 3.9, Debian's 3.11, 3.13, 3.14t or 3.15.
 SIMILAR_PYTHONS = {"3.8", "3.10", "3.11", "3.12", "3.13t", "3.14"}

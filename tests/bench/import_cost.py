@@ -35,7 +35,9 @@ def write_capture(path, numbers):
     for number in numbers:
         trace.samples[thread.index, trace.node(stack_of(number)), "CPU"].update(time=1000)
     thread.now_ns = 1000 * len(numbers)
-    save_sampled(trace, path)
+    save_sampled(trace, old := path.with_suffix(".old"))
+    path.unlink(missing_ok=True)
+    subprocess.run([PITVIPER, "export", old, "-f", "capture", "-o", path], check=True)
 
 
 def measure(path):

@@ -12,8 +12,8 @@ import pytest
 
 from harness.agent import ANY_PORT, Agent, capture_paths, captures, status_of
 from harness.capture import body_of, run_pitviper
-from harness.environment import DEBIAN, PITVIPER, TIMEOUT_S, WORKLOADS
-from harness.processes import until, workload
+from harness.environment import DEBIAN, PITVIPER, TIMEOUT_S
+from harness.processes import preload, until, workload
 from harness.unprivileged import NOBODY, pitviper_after, pitviper_as_nobody
 
 pytestmark = pytest.mark.untimed
@@ -35,13 +35,6 @@ def dead_server():
     with socket.socket() as held:
         held.bind(("127.0.0.1", 0))
         yield f"127.0.0.1:{held.getsockname()[1]}"
-
-
-def preload(name, folder):
-    library = folder / f"{name}.so"
-    compiler = ["cc", "-D_GNU_SOURCE", "-shared", "-fPIC"]
-    subprocess.run([*compiler, WORKLOADS / f"{name}.c", "-o", library], check=True)
-    return {"LD_PRELOAD": str(library)}
 
 
 @pytest.fixture

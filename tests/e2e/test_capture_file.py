@@ -51,8 +51,9 @@ def assert_contains(actual, expected):
         (FIXTURES / "tasks-v3.pvp", ["--clock", "task", "--tasks"]),
         (FIXTURES / "incident-v4.pvp", []),
         (FIXTURES / "native-v5.pvp", []),
+        (FIXTURES / "chunks-v6.pvp", []),
     ],
-    ids=["1", "2", "3", "4", "5"],
+    ids=["1", "2", "3", "4", "5", "6"],
 )
 def test_each_format_version_opens_whole(path, view):
     export = run_pitviper("export", path, "-f", "collapsed", *view).stdout

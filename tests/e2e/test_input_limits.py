@@ -8,7 +8,7 @@ import zlib
 
 import pytest
 
-from harness.capture import HEADER, Capture, run_pitviper
+from harness.capture import HEADER, Capture, file_of, run_pitviper
 from harness.environment import PITVIPER
 from harness.processes import Child
 
@@ -21,6 +21,7 @@ SHORT_FRAMES = "limit of 1 million frames that average under 4 bytes"
 # The numbers of capture.proto's fields.
 KIND, DURATION, STRING, FUNCTION, FRAMES, NODES = 1, 4, 9, 10, 11, 12
 PROCESS, THREAD, SAMPLES, TIMELINE, INCIDENT, UNKNOWN = 13, 14, 15, 21, 24, 99
+LABEL_SETS, SAMPLE_ROWS, EVENTS = 27, 28, 29
 
 
 def varint(number):
@@ -86,7 +87,24 @@ def refusal(tmp_path, *arguments, **options):
 
 TRACE_OF_ONE_NODE = field(KIND, 1) + columns(NODES, b"\0", b"\0") + field(THREAD, b"")
 INCIDENT_AT_5000 = field(INCIDENT, field(9, field(3, bytes(9)) + field(5, 5000)))
+TRACE_OF_MANY_NODES = field(KIND, 1) + columns(NODES, bytes(1000)) + field(THREAD, b"") * 1000
 COSTLY = {
+    "many chunks": (lambda: file_of(*[field(THREAD, b"") * 100_000] * 100), TOO_COSTLY),
+    "a costly last chunk": (lambda: file_of(chain(9), field(THREAD, b"") * 8 * MIB), TOO_COSTLY),
+    "unfinished": (lambda: file_of(field(THREAD, b"") * 8 * MIB, is_finished=False), TOO_COSTLY),
+    "empty chunks": (lambda: gzip.compress(file_of(*[field(DURATION, 1)] * 50_000)), TOO_COSTLY),
+    "label sets": (lambda: file_of(columns(LABEL_SETS, bytes(60 * MIB))), TOO_COSTLY),
+    "events": (lambda: file_of(TRACE_OF_MANY_NODES + columns(EVENTS, bytes(2 * MIB))), TOO_COSTLY),
+    "columns": (
+        lambda: file_of(
+            TRACE_OF_MANY_NODES + field(SAMPLE_ROWS, field(5, field(4, bytes(10**6))) * 60)
+        ),
+        TOO_COSTLY,
+    ),
+    "incidents of all chunks": (
+        lambda: file_of(*[chain(5000) + INCIDENT_AT_5000 * 500] * 2),
+        "impossibly deep",
+    ),
     "zeros": (lambda: capture(bytes(64 * MIB)), "not valid protobuf"),
     "threads": (lambda: capture(field(THREAD, b"") * 8 * MIB), TOO_COSTLY),
     "padded threads": (lambda: padded(field(THREAD, b"") * 8 * MIB), TOO_COSTLY),

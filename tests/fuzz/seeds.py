@@ -9,12 +9,12 @@ import struct
 import subprocess
 import sys
 import tempfile
-import zlib
 from pathlib import Path
 
 import pytest
 
 from harness import import_examples
+from harness.capture import bodies_of, file_of, run_pitviper
 from harness.environment import EVERY, FIXTURES, ROOT, TIMEOUT_S, TOOLS, WORKLOADS, clean_env
 from harness.host_examples import SHOP_ID, host, save_sampled
 from harness.incident_examples import save_stall
@@ -22,7 +22,7 @@ from harness.task_examples import reference_trace, service
 from harness.trace_builder import GC, Function, Line, Trace, named
 from harness.trace_examples import hostile_trace, server_trace
 
-HEADER_BYTES = 20
+CHUNKED = FIXTURES / "chunks-v6.pvp"
 COMMAND_CNT = 25  # in commands.c, which also has these filters
 NO_FILTER, TASK_CLOCK, TASKS, FROM = 0, 2, 3, 9
 MEMORY_TARGETS = ["frames", "tasks", "objects"]
@@ -56,7 +56,11 @@ def add_native_facts(text):
 
 def capture_seeds(scratch):
     def body_of(capture):
-        return zlib.decompress(capture.paths[0].read_bytes()[HEADER_BYTES:])
+        return bodies_of(capture.paths[0].read_bytes())[0]
+
+    def in_format_6(body):
+        export = run_pitviper("export", "-", "-f", "capture", input=file_of(body), text=False)
+        return bodies_of(export.stdout)[0]
 
     path = scratch / "example.pvp"
     server = body_of(server_trace().save(path, estimated=["calls"], lost=["tree full"]))
@@ -69,6 +73,8 @@ def capture_seeds(scratch):
         (body_of(save_stall(path)), FROM),
         (body_of(native_trace().save(path, kind="SAMPLED", damage=add_native_facts)), NO_FILTER),
     ]
+    examples += [(in_format_6(body), its_filter) for body, its_filter in examples]
+    examples.append((bodies_of(CHUNKED.read_bytes())[0], FROM))
     for body, its_filter in examples:
         yield from (bytes([command, its_filter, 0]) + body for command in (0, 1, 15, 19))
     # Each command that has no use for lines or for a label, and then those.
@@ -78,7 +84,8 @@ def capture_seeds(scratch):
 
 def capture_file_seeds(_):
     content = (FIXTURES / "tasks-v3.pvp").read_bytes()
-    return [content, gzip.compress(content, mtime=0)]
+    unfinished = file_of(*bodies_of(CHUNKED.read_bytes()), is_finished=False)[:-1]
+    return [content, gzip.compress(content, mtime=0), CHUNKED.read_bytes(), unfinished]
 
 
 def collapsed_seeds(_):

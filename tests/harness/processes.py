@@ -106,6 +106,13 @@ class Target(Child, Conversation):
         return self
 
 
+def preload(name, folder):
+    library = folder / f"{name}.so"
+    compiler = ["cc", "-D_GNU_SOURCE", "-shared", "-fPIC"]
+    subprocess.run([*compiler, WORKLOADS / f"{name}.c", "-o", library], check=True)
+    return {"LD_PRELOAD": str(library)}
+
+
 def workload_command(python, name, *arguments):
     return [python.path, WORKLOADS / f"{name}.py", *arguments]
 

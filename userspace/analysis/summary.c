@@ -201,6 +201,7 @@ struct summary *summary_new(const struct profile *profile, const struct view *vi
 	call_tree_roll_up(profile, summary->nodes);
 	list_functions(summary);
 	list_threads(summary, &sums);
+	summary->thread_cnt = summary->threads.count;
 	list_triggers(summary, &sums);
 	free(sums.threads);
 	free(sums.trigger_nodes);

@@ -35,7 +35,8 @@ struct summary {
 	struct node_sums *nodes;
 	VEC(uint32_t) processes;
 	VEC(struct thread_row) threads; /* most CPU first */
-	function_rows functions;	/* most CPU of its own first */
+	size_t thread_cnt;	 /* that the states are of. A closing summary has no row for each */
+	function_rows functions; /* most CPU of its own first */
 	struct generation_row generations[GC_GENERATION_SLOTS];
 	bool has_gc_pauses;
 	bool gc_pauses_complete; /* every Python process had the probes all along */

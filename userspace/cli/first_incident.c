@@ -33,13 +33,19 @@ static void summarise(const struct profile *profile, const struct destination *d
 		    duration_format(profile->duration_ns).text, destination->path);
 }
 
+/* A wait for an incident may last for days, and needs only the history. */
+static void drop_window(struct session *session, void *context)
+{
+	profile_free(recorder_close_window(session->recorder));
+}
+
 int first_incident_record(struct session *session, struct destination *destination)
 {
 	struct recorder *recorder = session->recorder;
 
 	recorder_watch_firings(recorder, log_firing);
 	announce(&session->plan->recorder.flight.triggers);
-	session_run(session);
+	session_run(session, (struct session_chore){ drop_window });
 
 	struct profile *profile =
 		recorder_take_incident(recorder, false) ?: recorder_take_incident(recorder, true);

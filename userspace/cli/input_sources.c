@@ -3,6 +3,7 @@
 #include "analysis/timeline_cut.h"
 #include "cli/input_directory.h"
 #include "cli/messages.h"
+#include "cli/part_file.h"
 #include "formats/import.h"
 #include "portable.h"
 #include "profile/capture.h"
@@ -55,15 +56,31 @@ bool sources_find(struct sources *sources, const struct operands *paths, struct 
 	return true;
 }
 
+static void explain_unopened(const char *path, struct failure *failure)
+{
+	int error = errno;
+	char *part_path = alloc_format("%s" PART_FILE_SUFFIX, path);
+	struct stat status;
+
+	if (error == ENOENT && !stat(part_path, &status))
+		failure_set(failure,
+			    "can't open %s: its recording was killed, or is still running. Read "
+			    "what it has so far from %s.",
+			    path, part_path);
+	else
+		failure_set(failure, "can't open %s: %s. %s", path, strerror(error),
+			    error == EACCES ? "A capture is private to the user who recorded it."
+					    : "Check the path.");
+	free(part_path);
+}
+
 static struct profile *decode(const struct source *source, uint32_t rate_hz,
 			      struct failure *failure)
 {
 	struct input_stream *stream = input_stream_open(source->path);
 
 	if (!stream) {
-		failure_set(failure, "can't open %s: %s. %s", source->path, strerror(errno),
-			    errno == EACCES ? "A capture is private to the user who recorded it."
-					    : "Check the path.");
+		explain_unopened(source->path, failure);
 		return NULL;
 	}
 

@@ -116,15 +116,21 @@ static bool give_to_invoker(int fd)
 /* Of a new file, which has mode 0600. It gets no more open than the one that it replaces. */
 static bool set_access(const struct output *output, int fd)
 {
-	mode_t mask = umask(0);
 	struct stat status, old;
 
-	umask(mask);
 	if (!give_to_invoker(fd) || fstat(fd, &status))
 		return false;
 
-	mode_t mode = permitted_mode(output->rules, status.st_gid) & ~mask;
+	mode_t mode = permitted_mode(output->rules, status.st_gid);
 
+	/* A capture may be written from a thread, which must not touch the process's umask. */
+	if (!(mode & ~S_IRWXU))
+		return true;
+
+	mode_t mask = umask(0);
+
+	umask(mask);
+	mode &= ~mask;
 	if (!stat(output->path, &old))
 		mode &= old.st_mode | S_IRWXU;
 	return !(mode & ~S_IRWXU) || !fchmod(fd, mode) || errno == EPERM;
@@ -238,9 +244,9 @@ bool output_open_new(struct output *output, const char *path, struct failure *fa
 	return output->file;
 }
 
-static bool move_into_place(const struct output *output, struct failure *failure)
+static bool move_into_place(const struct output *output, const char *from, struct failure *failure)
 {
-	const char *from = output->temporary_path, *to = output->path;
+	const char *to = output->path;
 
 	/* Another file may have taken the name since the output was opened. */
 	if (!output->must_be_new)
@@ -263,7 +269,7 @@ bool output_commit(struct output *output, struct failure *failure)
 		       explain(output, failure);
 
 	if (written && output->temporary_path) {
-		written = move_into_place(output, failure);
+		written = move_into_place(output, output->temporary_path, failure);
 		if (written) {
 			free(output->temporary_path);
 			output->temporary_path = NULL;
@@ -273,8 +279,34 @@ bool output_commit(struct output *output, struct failure *failure)
 	return written;
 }
 
-bool output_reserve(struct output *output, const char *path, struct failure *failure)
+int output_commit_and_keep_open(struct output *output, struct failure *failure)
 {
+	int fd = fcntl(fileno(output->file), F_DUPFD_CLOEXEC, 0);
+
+	if (fd < 0) {
+		explain(output, failure);
+		output_discard(output);
+	} else if (!output_commit(output, failure)) {
+		close(fd);
+		return -1;
+	}
+	return fd;
+}
+
+bool output_commit_other_file(struct output *output, const char *path, int fd)
+{
+	struct failure unused;
+
+	if (!output->temporary_path || fsync(fd) || !move_into_place(output, path, &unused))
+		return false;
+	output_discard(output);
+	return true;
+}
+
+bool output_reserve(struct output *output, const char *path, char **out_real_path,
+		    struct failure *failure)
+{
+	*out_real_path = NULL;
 	if (!output_open(output, path, (struct output_rules){ REPLACE_CAPTURE }, failure))
 		return false;
 	/* A stream stays open: closing a pipe would end its reader's input. */
@@ -284,6 +316,7 @@ bool output_reserve(struct output *output, const char *path, struct failure *fai
 	/* One byte needs a block, which a full disk lacks. */
 	bool has_room = write(fileno(output->file), "", 1) == 1 || explain(output, failure);
 
+	*out_real_path = alloc_string(output->path);
 	output_discard(output);
 	return has_room;
 }

@@ -4,6 +4,8 @@
 #include "cli/commands.h"
 #include "cli/first_incident.h"
 #include "cli/messages.h"
+#include "cli/recorded_windows.h"
+#include "cli/state_totals.h"
 #include "formats/report.h"
 #include "profile/capture.h"
 #include "util/duration.h"
@@ -22,8 +24,10 @@ bool recording_save(struct profile *profile, struct destination *destination, co
 	uint8_t *bytes = capture_encode(profile, &size, &failure);
 	bool saved = bytes && destination_save(destination, bytes, size, fault);
 
-	if (!bytes)
+	if (!bytes) {
 		say_failure(&failure);
+		destination_say_part_is_left(destination);
+	}
 	free(bytes);
 	return saved;
 }
@@ -42,8 +46,8 @@ static void say_saved(const struct summary *summary, const char *path)
 		    text_plural(summary->cpu_sample_cnt, "sample", "samples"), path);
 }
 
-static void summarise(struct profile *profile, const struct destination *destination,
-		      bool has_python)
+static void summarise(struct profile *profile, size_t thread_cnt,
+		      const struct destination *destination, bool has_python)
 {
 	struct view everything = { 0 };
 
@@ -51,6 +55,7 @@ static void summarise(struct profile *profile, const struct destination *destina
 
 	struct summary *summary = summary_new(profile, &everything);
 
+	summary->thread_cnt = thread_cnt;
 	if (isatty(STDERR_FILENO))
 		report_write_states(stderr, summary);
 	if (profile->kind == PROFILE_TRACED)
@@ -137,8 +142,20 @@ int recording_end(struct session *session, bool has_worked)
 	return !has_worked || (!has_python && !command_status) ? STATUS_FAILED : command_status;
 }
 
+static void keep_window(struct session *session, void *windows)
+{
+	if (session->plan->recorder.trace)
+		return;
+
+	struct profile *window = recorder_close_window(session->recorder);
+
+	recording_add_command_line(window);
+	recorded_windows_add(windows, window);
+}
+
 static int record(const struct session_plan *plan, struct destination *destination)
 {
+	struct recorded_windows windows = { destination->part, destination->stream.file };
 	struct failure failure, fault;
 	struct session session;
 
@@ -146,16 +163,22 @@ static int record(const struct session_plan *plan, struct destination *destinati
 		return say_failure(&failure);
 	if (plan->recorder.flight.triggers.count)
 		return first_incident_record(&session, destination);
-	session_run(&session);
+	session_run(&session, (struct session_chore){ keep_window, &windows });
 
 	bool have_all_ended = !recorder_progress(session.recorder).live_process_cnt;
-	struct profile *profile = recorder_finish(session.recorder);
+	struct profile *whole =
+		recorded_windows_finish(&windows, recorder_finish(session.recorder));
+	size_t thread_cnt = whole ? whole->threads.count : 0;
+	struct profile *profile = whole ?: state_totals_finish(windows.totals, &thread_cnt);
 	int failure_status = session_failure_status(&session, have_all_ended);
-	bool has_worked = check_has_worked(&session, profile, failure_status, &fault);
-	bool saved = recording_save(profile, destination, has_worked ? NULL : fault.text);
+	const char *fault_text =
+		check_has_worked(&session, profile, failure_status, &fault) ? NULL : fault.text;
+	bool saved = whole ? recording_save(whole, destination, fault_text)
+			   : destination_save(destination, NULL, 0, fault_text);
 
 	if (saved)
-		summarise(profile, destination, check_python_was_seen(&session, &failure));
+		summarise(profile, thread_cnt, destination,
+			  check_python_was_seen(&session, &failure));
 	profile_free(profile);
 	return recording_end(&session, saved);
 }

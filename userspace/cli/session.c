@@ -13,7 +13,6 @@
 #include <unistd.h>
 
 #define PROGRESS_INTERVAL_NS NS_PER_S
-#define WAITING_WINDOW_NS (3 * NS_PER_S)
 #define COMMAND_POLL_MS 500
 #define CLEAR_LINE "\r\033[K"
 
@@ -106,25 +105,13 @@ enum session_event session_wait(struct session *session, uint64_t until_ns, int 
 		       : SESSION_GOES_ON;
 }
 
-/* A wait for an incident may last for days, and needs only the history. Returns when it is due. */
-static uint64_t drop_old_counts(struct session *session, uint64_t *window_end_ns)
-{
-	if (!session->plan->recorder.flight.triggers.count)
-		return UINT64_MAX;
-	if (monotonic_ns() >= *window_end_ns) {
-		profile_free(recorder_close_window(session->recorder));
-		*window_end_ns = monotonic_ns() + WAITING_WINDOW_NS;
-	}
-	return *window_end_ns;
-}
-
-void session_run(struct session *session)
+void session_run(struct session *session, struct session_chore chore)
 {
 	const struct session_plan *plan = session->plan;
 	uint64_t end_ns = deadline_ns(session);
 	bool on_terminal = isatty(STDERR_FILENO);
 	bool explains_children = plan->command;
-	uint64_t window_end_ns = session->start_ns + WAITING_WINDOW_NS;
+	uint64_t chore_ns = session->start_ns + SESSION_CHORE_INTERVAL_NS;
 	enum recorder_event event;
 
 	recorder_watch_notes(session->recorder, warn_now);
@@ -133,16 +120,20 @@ void session_run(struct session *session)
 		uint64_t pause_ns =
 			on_terminal || outlived ? monotonic_ns() + PROGRESS_INTERVAL_NS : end_ns;
 
-		pause_ns = min_u64(pause_ns, drop_old_counts(session, &window_end_ns));
-		event = recorder_run(session->recorder, min_u64(pause_ns, end_ns),
+		event = recorder_run(session->recorder,
+				     min_u64(min_u64(pause_ns, chore_ns), end_ns),
 				     session->signal_fd);
 		if (event == RECORDER_TARGETS_ENDED || event == RECORDER_MUST_STOP ||
 		    event == RECORDER_INCIDENT || session_take_signals(session) ||
 		    monotonic_ns() >= end_ns)
 			break;
+		if (monotonic_ns() >= chore_ns) {
+			chore.run(session, chore.context);
+			chore_ns = session_next_tick_ns(session, SESSION_CHORE_INTERVAL_NS);
+		}
 		if (event != RECORDER_DEADLINE)
 			continue;
-		if (outlived) {
+		if (outlived && monotonic_ns() >= pause_ns) {
 			say("the command has exited, but processes that it started run on. "
 			    "Recording those until they exit; Ctrl-C stops and saves.");
 			explains_children = false;

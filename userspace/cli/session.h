@@ -6,6 +6,7 @@
 #include "target/hook_folder.h"
 #include "target/launch.h"
 #include "target/proc.h"
+#include "util/duration.h"
 
 struct session_plan {
 	struct recorder_options recorder;
@@ -37,6 +38,14 @@ struct session {
 	uint64_t progress_shown_s;
 };
 
+#define SESSION_CHORE_INTERVAL_NS (4 * NS_PER_S)
+
+/* What session_run() does at that interval, such as closing a window. */
+struct session_chore {
+	void (*run)(struct session *session, void *context);
+	void *context;
+};
+
 enum session_event {
 	SESSION_GOES_ON,
 	SESSION_TIME_IS_UP,
@@ -51,7 +60,7 @@ bool session_start(struct session *session, const struct session_plan *plan,
 		   struct failure *failure);
 /* Returns when the time is up, the targets have exited, an incident is ready, or a signal says so.
  */
-void session_run(struct session *session);
+void session_run(struct session *session, struct session_chore chore);
 
 /* For a caller with a loop of its own in place of that. Times are on monotonic_ns(). */
 /* Records until the time, an event, or input on fd, which must be or include signal_fd. */

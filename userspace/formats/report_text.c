@@ -150,8 +150,8 @@ void report_write_states(FILE *out, const struct summary *summary)
 	fprintf(out, "%s by state (", profile->counts_samples ? "Samples" : "Time");
 	if (profile->clocks != CLOCKS_UNSTATED)
 		fprintf(out, "%s clock, ", view_clock_label(summary->view));
-	fprintf(out, "%zu %s)\n", summary->threads.count,
-		text_plural(summary->threads.count, "thread", "threads"));
+	fprintf(out, "%zu %s)\n", summary->thread_cnt,
+		text_plural(summary->thread_cnt, "thread", "threads"));
 	for (int state = 0; state < SAMPLE_STATE_CNT; state++) {
 		double share = cell_percent(summary->state_ns[state], summary->total_ns);
 		int cell_cnt = (int)(share * BAR_CELLS + 50) / 100;
