@@ -142,6 +142,7 @@ def gc_fields(build: Build) -> dict[str, str]:
     generational = not build.free_threaded and not (build.minor == 14 and build.micro < 5)
     fields = {
         "gc_collecting": build.at(GC, v8="collecting"),
+        "gc_callbacks": build.at(GC, v8="callbacks"),
         "gc_frame": build.at(GC, v15="frame"),
     }
     for index, name in enumerate(["young", "middle", "old"]):
@@ -184,6 +185,9 @@ def walker_fields(build: Build) -> dict[str, str]:
         "object_type": build.at("PyObject", v8="ob_type"),
         "object_item_cnt": build.at("PyVarObject", v8="ob_size"),
         "tuple_items": build.at("PyTupleObject", v8="ob_item"),
+        "list_items": build.at("PyListObject", v8="ob_item"),
+        "function_code": build.at("PyFunctionObject", v8="func_code"),
+        "method_function": build.at("PyMethodObject", v8="im_func"),
         "bytes_data": build.at("PyBytesObject", v8="ob_sval"),
         "str_length": build.at("PyASCIIObject", v8="length"),
         "str_state": build.at("PyASCIIObject", v8="state"),
@@ -231,7 +235,6 @@ def object_fields(build: Build) -> dict[str, str]:
             v8="0", v11="3 * sizeof(void *)", v13="-MANAGED_DICT_OFFSET"
         ),
         "managed_values_before": build.since(v8="0", v11="4 * sizeof(void *)", v12="0"),
-        "list_items": build.at("PyListObject", v8="ob_item"),
         "type_vectorcall_offset": build.at("PyTypeObject", v8="tp_vectorcall_offset"),
         "builtin_method": build.at("PyCFunctionObject", v8="m_ml"),
         "builtin_self": build.at("PyCFunctionObject", v8="m_self"),
@@ -257,7 +260,6 @@ def task_fields(build: Build) -> dict[str, str]:
         "set_mask": build.at("PySetObject", v8="mask"),
         "set_table": build.at("PySetObject", v8="table"),
         "weakref_object": build.at("PyWeakReference", v8="wr_object"),
-        "function_code": build.at("PyFunctionObject", v8="func_code"),
         "function_closure": build.at("PyFunctionObject", v8="func_closure"),
         "method_self": build.at("PyMethodObject", v8="im_self"),
         "cell_value": build.at("PyCellObject", v8="ob_ref"),

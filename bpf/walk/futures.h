@@ -119,7 +119,7 @@ SHARED_ROUTINE int py_passes_outcome_on(const struct py_heap *heap, __u64 functi
 {
 	if (!heap)
 		return false;
-	__u64 code_addr = py_word(heap, function_addr, heap->tasks.function_code);
+	__u64 code_addr = py_word(heap, function_addr, heap->frames.function_code);
 	__u64 name_addr = py_word(heap, code_addr, heap->frames.code_name);
 	__u64 file_addr = py_word(heap, code_addr, heap->frames.code_filename);
 

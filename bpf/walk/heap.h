@@ -31,7 +31,6 @@ struct py_object_layout {
 	__u32 inline_values_flag;
 	__s32 managed_dict_before; /* these two lie before the object */
 	__s32 managed_values_before;
-	__s32 list_items;
 	__s32 type_vectorcall_offset;
 	__s32 builtin_method;
 	__s32 builtin_self;
@@ -53,7 +52,6 @@ struct py_task_layout {
 	__s32 set_mask;
 	__s32 set_table;
 	__s32 weakref_object;
-	__s32 function_code;
 	__s32 function_closure;
 	__s32 method_self;
 	__s32 cell_value;

@@ -59,7 +59,7 @@ SHARED_ROUTINE __u64 py_list_item(const struct py_heap *heap, __u64 addr, __u64 
 	if (!heap || !py_is_instance(heap, addr, TYPE_IS_LIST) ||
 	    index >= py_word(heap, addr, heap->frames.object_item_cnt))
 		return 0;
-	return py_word(heap, py_word(heap, addr, heap->objects.list_items), index * WORD_BYTES);
+	return py_word(heap, py_word(heap, addr, heap->frames.list_items), index * WORD_BYTES);
 }
 
 SHARED_ROUTINE __u64 py_tuple_item(const struct py_heap *heap, __u64 addr, __u64 index)

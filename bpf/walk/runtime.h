@@ -84,6 +84,9 @@ struct py_layout {
 	__s32 object_type;
 	__s32 object_item_cnt;
 	__s32 tuple_items;
+	__s32 list_items;
+	__s32 function_code;
+	__s32 method_function;
 	__s32 bytes_data;
 	__s32 str_length;
 	__s32 str_state;
@@ -92,6 +95,7 @@ struct py_layout {
 	__u32 str_kind_shift;
 
 	__s32 gc_collecting;
+	__s32 gc_callbacks;
 	__s32 gc_frame;
 	__s32 gc_middle_count;
 	__s32 gc_old_count;

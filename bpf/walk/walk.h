@@ -14,6 +14,7 @@
 #define OBJECT_MAX_BYTES 512
 #define CHUNK_WINDOW_BYTES 8192
 #define KNOWN_CODE_BITS 10
+#define GC_CALLBACKS_MAX 4
 
 /* A copy of the start of one of the target's structures. */
 struct object_copy {
@@ -76,10 +77,12 @@ struct walk {
 	__s64 frame_instruction_off;
 
 	__u8 faulted;
+	__u8 is_in_gc_callback;
 	struct list_search search;
 	__u64 next_interp_addr;
 	__u64 next_state_addr;
 	__u64 next_frame_addr;
+	__u64 gc_callback_code_addrs[2 * GC_CALLBACKS_MAX];
 	__u64 next_name_addr;
 	__u64 window_addr;
 	__u64 window_sz;

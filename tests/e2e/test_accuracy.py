@@ -88,9 +88,16 @@ def test_gc_is_given_per_generation_with_its_trigger(python, tmp_path):
         assert ("pauses" in row) == ("longest_pause" in row) == python.is_debian
     assert capture.view("--state", "gc")["functions"][0]["name"] == "allocate"
     assert ("estimated from the interpreter's memory" in capture.text()) == (not python.is_debian)
-    # Here the bystander forces the GIL out of the callbacks. A handover that the scheduler has no
-    # part in is missed, as docs/reports.md says, but those must stay rare.
-    assert capture.states("bystander")["gc"] < 0.05 * truth["threads"]["bystander"]["cpu"]
+
+
+@on([python for python in STATISTICAL if not python.is_debian])
+def test_a_thread_that_forces_the_gil_out_of_a_gc_callback_gets_no_gc(python, tmp_path):
+    capture, truth = record_workload(tmp_path, python, "garbage", 1, "slow_callbacks", hz=4999)
+    collector, bystander = capture.states("collector"), capture.states("bystander")
+
+    assert collector["gc"] > 0.1 and bystander["cpu"] > 0.02
+    # A sample may fall in the microseconds between a handover and the collector's switch-out.
+    assert bystander["gc"] == approx(truth["gc"].get("bystander", 0), abs=2.5 / 4999)
 
 
 def test_probes_count_every_pause(tmp_path):

@@ -170,6 +170,23 @@ __u64 fake_interpreter_add_interp(struct fake_interpreter *fake)
 	return addr;
 }
 
+void fake_interpreter_add_gc_callback(struct fake_interpreter *fake, __u64 gc_addr,
+				      __u64 frame_addr, bool is_method)
+{
+	const struct py_layout *layout = &fake->runtime.layout;
+	__u64 list_addr = allocate(fake, 64), items_addr = allocate(fake, 8);
+	__u64 function_addr = allocate(fake, 128), method_addr = allocate(fake, 128);
+
+	fake_interpreter_put(fake, function_addr, layout->function_code,
+			     get(fake, frame_addr, layout->frame_code) &
+				     ~(__u64)layout->code_tag_mask);
+	fake_interpreter_put(fake, method_addr, layout->method_function, function_addr);
+	fake_interpreter_put(fake, items_addr, 0, is_method ? method_addr : function_addr);
+	fake_interpreter_put(fake, list_addr, layout->object_item_cnt, 1);
+	fake_interpreter_put(fake, list_addr, layout->list_items, items_addr);
+	fake_interpreter_put(fake, gc_addr, layout->gc_callbacks, list_addr);
+}
+
 void fake_state_set_frame(struct fake_interpreter *fake, __u64 addr, __u64 frame_addr)
 {
 	const struct py_layout *layout = &fake->runtime.layout;

@@ -32,6 +32,9 @@ void fake_interpreter_put(struct fake_interpreter *fake, __u64 object_addr, __s3
 			  __u64 value);
 /* Returns the address of a new subinterpreter. */
 __u64 fake_interpreter_add_interp(struct fake_interpreter *fake);
+/* Makes the function that runs in that frame the only one in gc.callbacks. */
+void fake_interpreter_add_gc_callback(struct fake_interpreter *fake, __u64 gc_addr,
+				      __u64 frame_addr, bool is_method);
 
 /* A thread state as one thread makes it for another. It is at reused_addr, unless that is 0. */
 __u64 fake_state_new(struct fake_interpreter *fake, __u64 interp_addr, __u64 maker_ident,

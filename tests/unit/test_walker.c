@@ -415,6 +415,88 @@ static void check_any_history(struct walk *walk, struct fake_interpreter *fake)
 	}
 }
 
+/* FAKE_THREAD_POINTER collects, with the GIL, and OTHER_IDENT stands by. */
+struct collection {
+	struct walk *walk;
+	struct fake_interpreter *fake;
+	__u64 gc_addr;
+	__u64 bystander_addr;
+	struct py_collector collector;
+};
+
+static void give_gil(const struct collection *collection, __u64 state_addr)
+{
+	struct fake_interpreter *fake = collection->fake;
+
+	fake_interpreter_put(fake, find_gil(&fake->reader, &fake->runtime, fake->interp_addr),
+			     fake->runtime.layout.gil_holder, state_addr);
+	/* What a free-threaded build goes by. */
+	fake_interpreter_put(fake, fake->interp_addr, fake->runtime.layout.interp_world_stopper,
+			     state_addr);
+}
+
+static struct collection start_collection(struct walk *walk, struct fake_interpreter *fake)
+{
+	const struct py_layout *layout = &fake->runtime.layout;
+	struct collection collection = {
+		walk,
+		fake,
+		layout->runtime_gc != PY_ABSENT ? fake->runtime.runtime_addr + layout->runtime_gc
+						: fake->interp_addr + layout->interp_gc,
+		fake_state_new_bound(fake, fake->interp_addr, OTHER_IDENT, fake->root_frame_addr),
+	};
+
+	fake_interpreter_put(fake, collection.gc_addr, layout->gc_collecting, 1);
+	give_gil(&collection, fake->state_addr);
+	return collection;
+}
+
+static bool is_seen_collecting(struct collection *collection, __u64 ident)
+{
+	struct fake_interpreter *fake = collection->fake;
+
+	walker_read_stack(collection->walk,
+			  &(struct walker_request){ &fake->reader, &fake->runtime, ident,
+						    .collector = collection->collector,
+						    .infers_gc = true });
+	collection->collector = collection->walk->collector;
+	return collection->walk->in_gc;
+}
+
+static void check_waiter_names_collector(struct walk *walk, struct fake_interpreter *fake)
+{
+	struct collection collection = start_collection(walk, fake);
+
+	assert_false(is_seen_collecting(&collection, OTHER_IDENT));
+	give_gil(&collection, collection.bystander_addr);
+	assert_false(is_seen_collecting(&collection, OTHER_IDENT));
+	assert_true(is_seen_collecting(&collection, FAKE_THREAD_POINTER));
+}
+
+static void check_handover_in_callback(struct walk *walk, struct fake_interpreter *fake)
+{
+	for (int is_method = 0; is_method < 2; is_method++) {
+		struct collection collection = start_collection(walk, fake);
+
+		fake_interpreter_add_gc_callback(fake, collection.gc_addr, fake->leaf_frame_addr,
+						 is_method);
+		give_gil(&collection, collection.bystander_addr);
+		assert_true(is_seen_collecting(&collection, FAKE_THREAD_POINTER));
+		assert_int_equal(walk->stack.frames_in_gc, 1);
+		assert_false(is_seen_collecting(&collection, OTHER_IDENT));
+	}
+}
+
+static void a_waiter_s_look_keeps_gc_with_the_collector_after_a_handover(void **state)
+{
+	on_every_layout(check_waiter_names_collector);
+}
+
+static void an_unseen_handover_in_a_gc_callback_keeps_gc_with_the_collector(void **state)
+{
+	on_every_layout(check_handover_in_callback);
+}
+
 static void a_native_thread_reads_only_new_states(void **state)
 {
 	on_every_layout(check_native_thread);
@@ -495,6 +577,8 @@ int main(void)
 		cmocka_unit_test(a_new_thread_skips_older_states_but_finds_the_one_made_for_it),
 		cmocka_unit_test(a_restarted_interpreter_is_searched_anew),
 		cmocka_unit_test(no_history_of_states_hides_the_running_one_or_gives_a_freed_one),
+		cmocka_unit_test(a_waiter_s_look_keeps_gc_with_the_collector_after_a_handover),
+		cmocka_unit_test(an_unseen_handover_in_a_gc_callback_keeps_gc_with_the_collector),
 		cmocka_unit_test(no_two_images_or_seconds_share_a_code_stamp),
 		cmocka_unit_test(any_index_from_a_target_is_defined_behaviour),
 	};

@@ -2,7 +2,8 @@
 
 With "yielding", finalizers give the GIL away in mid-collection, so the other thread runs while
 the interpreter says that it is collecting. With "unforced", the GIL changes hands only when a
-thread sleeps, and so never in the callbacks that measure the truth.
+thread sleeps, and so never in the callbacks that measure the truth. With "slow_callbacks", it
+often changes hands in a callback.
 """
 
 import collections
@@ -33,6 +34,12 @@ def on_collection(phase, info):
     generation["cpu"] += cpu
     generation["pauses"] += 1
     by_thread[threading.current_thread().name] += cpu
+
+
+def linger(phase, info):
+    count = 0
+    while count < 3000:
+        count += 1
 
 
 class Yielder:
@@ -73,6 +80,8 @@ def bystander():
 def work():
     gc.collect(0)
     gc.callbacks.append(on_collection)
+    if "slow_callbacks" in sys.argv:
+        gc.callbacks.append(linger)
     threads = run_threads(collector=collector, bystander=bystander)
     gc.disable()
     return {"threads": threads, "gc": by_thread, "generations": generations}
