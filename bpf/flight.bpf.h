@@ -11,20 +11,12 @@ struct {
 	__type(value, struct history_entry);
 } history __weak SEC(".maps");
 
-static __always_inline bool keeps_history(void)
-{
-	return control.flight.capacity;
-}
-
 static __always_inline bool has_triggers(void)
 {
-	return control.flight.has_triggers;
+	return settings.has_triggers;
 }
 
-/* history.bpf.c. The first two are for inside an update of the clock. */
-int history_advance(struct thread_slot *thread, __u64 delay_ns, __u64 waking_ns);
-int history_close_entry(struct thread_slot *thread);
-int history_add_sample(struct thread_slot *thread, const struct counter_key *key);
+/* history.bpf.c */
 int history_add_pause(const struct thread_slot *thread, __u64 start_ns, __u64 end_ns);
 
 /* watch.bpf.c */

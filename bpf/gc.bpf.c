@@ -15,7 +15,7 @@ static __always_inline __u64 read_cpu_ns(const struct thread_slot *thread, __u64
 		__u32 sequence = read_once(thread->sequence);
 
 		*out_now_ns = bpf_ktime_get_ns();
-		cpu_ns = thread_clock_cpu_ns(&thread->clock, *out_now_ns);
+		cpu_ns = thread_clock_run_ns(&thread->clock, *out_now_ns);
 		arch_order_accesses();
 		if (sequence == read_once(thread->sequence))
 			break;
@@ -58,7 +58,9 @@ static __always_inline int finish_collection(void)
 		.kind = TIME_GC_PAUSE,
 		.gc_generation = thread->gc.generation % GC_GENERATION_SLOTS,
 	};
-	struct counter pause = { .event_cnt = 1, .measured_ns = pause_ns, .longest_ns = pause_ns };
+	struct counter pause = { .event_cnt = 1,
+				 .longest_ns = pause_ns,
+				 .measured_ns = { pause_ns } };
 
 	/* Closed before it is added: a reader in between sees too little, never the same time
 	 * twice. */

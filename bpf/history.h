@@ -1,46 +1,41 @@
 /*
- * The flight recorder's entries. A thread's entries follow each other with no gap. Each may begin
- * with one long wait. The rest is a slice of about a sampling period, whose time is measured by
- * kind but has no order, with one of its short waits drawn by length and at most one CPU sample.
- * So a thread writes at a bounded rate however fast it switches, and not at all while it sleeps.
+ * The entries of the flight recorder and the timeline, which take the same samples as the counters.
+ *
+ * A thread's entries follow each other with no gap. Each begins with a slice, whose time is
+ * measured by kind but has no order. It ends with what was walked, if anything: a CPU sample, or a
+ * wait. So a thread writes at a bounded rate however fast it switches, and not at all while it
+ * sleeps. No entry reaches across a cut, but for a single long wait or run.
  */
 #pragma once
 
-#include "thread_clock.h"
+#include "wait_sampling.h"
 
 /* Young collections come by the thousand, and are left to the samples. */
 #define HISTORY_PAUSE_MIN_NS NS_PER_MS
+/* Long before its sums could overflow. */
+#define SLICE_MAX_NS NS_PER_S
 
-/* TIME_CPU, then the kinds from TIME_IDLE to TIME_STOLEN. */
-#define SLICE_KIND_CNT (TIME_STOLEN - TIME_IDLE + 2)
+/* TIME_CPU, then the kinds from TIME_IDLE to TIME_WAKING. */
+#define SLICE_KIND_CNT (TIME_WAKING - TIME_IDLE + 2)
 
 struct history_entry {
-	__u64 written_ns; /* written last, and 0 until then */
+	__u64 written_ns;
 	__u64 start_ns;
 	__u64 end_ns;
-	__u64 long_stack_id;
-	__u64 drawn_stack_id;
-	__u64 sample_stack_id; /* at end_ns */
+	__u64 stack_id;
+	__u32 serial; /* its place in the ring's order, plus one. Written last */
 	__u32 thread_id;
-	/* TIME_NONE where it has none. TIME_GC_PAUSE as long_kind makes it a collection alone. */
-	__u8 long_kind;
-	__u8 drawn_kind;
-	__u8 sample_kind;
-	__u8 gc_generation : 7;
-	__u8 drawn_is_spare : 1; /* it would bias the profile, and is for want of any other */
-	__u32 long_runqueue_ns;	 /* between the long wait and the slice */
-	__u32 drawn_before_end_ns;
+	/* TIME_NONE if nothing was walked. TIME_GC_PAUSE makes it a collection alone. */
+	__u8 kind;
+	__u8 gc_generation;
+	/* Of a sample, or of all parts of a drawn wait. 0 for a wait that is measured. */
+	__u32 weight_ns;
+	/* The wait's last parts. The time between those and the slice is its first. */
+	__u32 queued_ns;
+	__u32 waking_ns;
 	__u32 switch_cnt;
 	__u32 gil_holder_tag; /* at its last wait for the GIL, or 0 */
 	__u32 slice_ns[SLICE_KIND_CNT];
-};
-
-struct thread_history {
-	struct history_entry open;
-	__u64 seen_delay_ns;
-	__u64 seen_stolen_ns;
-	__u64 short_wait_ns; /* in the open entry */
-	__u64 drawn_weight_ns;
 };
 
 /* Enough of a thread state's address to tell a process's threads apart. */
@@ -69,10 +64,42 @@ SHARED_INLINE void slice_add(struct history_entry *entry, __u64 kind, __u64 time
 	__u32 *sum_ns = &entry->slice_ns[slice_index(kind)];
 
 	*sum_ns = saturated_u32(*sum_ns + time_ns);
+	entry->end_ns += time_ns;
 }
 
-/* A thread that was adopted as running may have been waiting for a CPU. */
-SHARED_INLINE __u64 history_wait_kind(const struct thread_clock *clock)
+/* Returns whether that has completed the entry. */
+SHARED_INLINE bool entry_add_wait(struct history_entry *entry, __u64 kind,
+				  const struct clock_step *step, const struct wait_credit *credit)
 {
-	return clock->wait_kind > TIME_CPU ? clock->wait_kind : TIME_RUNQUEUE;
+	__u64 waited_ns = clock_step_waited_ns(step);
+
+	if (!waited_ns)
+		return false;
+	if (!credit->weight_ns) {
+		for (int part = 0; part < WAIT_PART_CNT; part++)
+			slice_add(entry, wait_part_kind(kind, part), step->wait_ns[part]);
+		return false;
+	}
+	entry->kind = kind;
+	entry->stack_id = credit->stack_id;
+	entry->weight_ns =
+		wait_is_drawn(credit) ? saturated_u32(wait_part_weight_ns(credit, waited_ns)) : 0;
+	entry->queued_ns = kind == TIME_RUNQUEUE ? 0 : saturated_u32(step->wait_ns[PART_QUEUED]);
+	entry->waking_ns = saturated_u32(step->wait_ns[PART_WAKING]);
+	entry->end_ns += waited_ns;
+	return true;
+}
+
+SHARED_INLINE void entry_add_run(struct history_entry *entry, const struct clock_step *step)
+{
+	slice_add(entry, TIME_CPU, step->cpu_ns);
+	slice_add(entry, TIME_STOLEN, step->stolen_ns);
+}
+
+SHARED_INLINE void entry_begin_next(struct history_entry *entry)
+{
+	__u64 end_ns = entry->end_ns;
+
+	__builtin_memset(entry, 0, sizeof(*entry));
+	entry->start_ns = entry->end_ns = end_ns;
 }

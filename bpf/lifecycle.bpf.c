@@ -79,15 +79,7 @@ static __always_inline void start_clock(struct thread_slot *thread, const struct
 	struct sched_counters counters;
 
 	read_sched_counters(task, false, &counters);
-	thread->epoch = read_once(control.epoch);
-	thread->clock.since_ns = bpf_ktime_get_ns();
-	thread->clock.left_ns = thread->clock.since_ns;
-	thread->clock.counted_exec_ns = counters.exec_ns;
-	thread->clock.counted_delay_ns = thread->clock.reported_delay_ns = counters.delay_ns;
-	thread->history.open.start_ns = thread->history.open.end_ns = thread->clock.since_ns;
-	thread->history.seen_delay_ns = counters.delay_ns;
-	/* Its first wait has no walk. If that is a short one, later samples stand in for it. */
-	thread->clock.skip_shift = 1;
+	timekeeping_start(thread, &counters);
 }
 
 static __always_inline struct thread_slot *new_thread(const struct task_struct *task,
@@ -162,6 +154,9 @@ int BPF_PROG(on_fork, struct task_struct *parent_task, struct task_struct *task)
 	if (thread) {
 		thread->clock.wait_kind = TIME_RUNQUEUE;
 		thread->python.lists[0] = process->searched_list;
+		thread->is_new = !forked;
+		/* Or a thread for each request would have all its waits walked. */
+		thread->walks_paid_until_ns = parent_thread->walks_paid_until_ns;
 	}
 	if (forked) {
 		publish_process(process, process_id);
@@ -202,7 +197,7 @@ int BPF_PROG(on_exec, struct task_struct *task)
 		start_clock(thread, task);
 		thread->clock.resumed_ns = thread->clock.since_ns;
 		thread->clock.wait_kind = TIME_RUNQUEUE;
-		thread->clock.switch_cnt = 0;
+		thread->clock.switch_cnt = thread->clock.weight_ns = 0;
 		end_clock_update(thread);
 	}
 	wake_recorder();
@@ -241,7 +236,7 @@ int adopt(struct bpf_iter__task *context)
 	if (!task || task->flags & PF_EXITING)
 		return 0;
 	control.pid_level = bpf_get_current_task_btf()->thread_pid->level;
-	control.lacks_run_delay = !bpf_core_field_exists(task->sched_info);
+	control.lacks_run_delay = !bpf_core_field_exists(task->sched_info.run_delay);
 
 	struct thread_slot *thread = thread_of(task);
 

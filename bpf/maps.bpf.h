@@ -1,12 +1,11 @@
 /* The maps and globals of all BPF programs. The loader sets the sizes that are 1 here. */
 #pragma once
 
-#include "slots.h"
+#include "timekeeping_ports.h"
 #include "walk/walk.h"
 
 #define SLOT_HINT_CNT 1024
 
-extern struct control control;
 /* By the low bits of a task's id, the last slot found for one, plus 1. It saves most lookups. */
 extern __u32 slot_hints[SLOT_HINT_CNT];
 
@@ -74,16 +73,14 @@ struct {
 } sent_ids __weak SEC(".maps");
 
 struct cpu_scratch {
-	__u64 walk_debt_ns;
-	__u64 walk_debt_at_ns;
-	__u64 random;
+	__u64 now_ns; /* for the walk */
 	__u64 send_failed;
 	struct walk walk;
 };
 
 /*
- * One per CPU; a per-CPU map can't hold a value this large. Its users, the sampler and the
- * scheduler hooks, all run with interrupts off, so none can interrupt another.
+ * One per CPU; a per-CPU map can't hold a value this large. None of its users can be preempted, and
+ * only those of resume.bpf.c can be interrupted.
  */
 struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);
@@ -158,9 +155,9 @@ static __always_inline __u32 take_slot(void *free_list, __u64 *high_water)
 
 	if (!bpf_map_pop_elem(free_list, &index))
 		return index;
-	if (read_once(*high_water) < control.slot_capacity) {
+	if (read_once(*high_water) < settings.slot_capacity) {
 		index = __sync_fetch_and_add(high_water, 1);
-		if (index < control.slot_capacity)
+		if (index < settings.slot_capacity)
 			return index;
 	}
 	__sync_fetch_and_add(&control.lost[LOSS_THREADS_FULL], 1);
@@ -189,13 +186,10 @@ static __always_inline void note_python_thread(struct thread_slot *thread)
 }
 
 /* Functions that one file defines for the others. They return 0. */
-int count_time(struct thread_slot *thread, const struct counter_key *key,
-	       const struct counter *amount, __u32 epoch);
-int advance_clock(struct thread_slot *thread, const struct sched_counters *counters);
 int walk_current_stack(struct thread_slot *thread, struct process_slot *process,
-		       struct cpu_scratch *cpu, int exiting);
+		       struct cpu_scratch *cpu, int is_outside_python);
 int watch_current_task(int is_sample);
-int cut_clock(struct thread_slot *thread, __u32 epoch);
+int seek_thread_state(struct thread_slot *thread, struct process_slot *process, struct walk *walk);
 int observe_collector(struct thread_slot *thread, struct process_slot *process, struct walk *walk);
 /* These are described where they are defined. */
 __u64 link_current_stack(struct thread_slot *thread, const struct process_slot *process,

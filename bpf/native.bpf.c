@@ -42,7 +42,7 @@ __noinline int native_note_walk(const struct thread_slot *thread, const struct w
 	record->frame_cnt = walk->stack.frame_cnt;
 	record->is_whole = walk->stack.end == STACK_COMPLETE;
 	record->is_wait = is_wait;
-	record->lacks_gil = control.native_parts & NATIVE_USER && !is_wait &&
+	record->lacks_gil = settings.native_parts & NATIVE_USER && !is_wait &&
 			    walk->stack.frame_cnt && lacks_gil(walk);
 	record->run_cnt = run_cnt;
 	bpf_probe_read_kernel(record->runs, run_cnt * sizeof(struct eval_run), walk->runs);
@@ -95,13 +95,13 @@ static __always_inline void identify(struct native_record *record, const struct 
 			  code->eval_end_addr - code->eval_start_addr;
 	bool is_one_run = record->run_cnt ? record->runs[0].frame_cnt == record->frame_cnt
 					  : record->frame_cnt == 1;
+	__u64 now_ns = bpf_ktime_get_ns();
 	struct record_ref ref = { record };
 
-	record->id = hash_step(record->stack_id + record->lacks_gil,
-			       thread->clock.since_ns >> SALT_LIFE_BITS);
+	record->id = hash_step(record->stack_id + record->lacks_gil, now_ns >> SALT_LIFE_BITS);
 	repeat(record->kernel_frame_cnt, hash_kernel_step, &ref);
-	if (control.native_parts & NATIVE_USER && !(is_in_eval && is_one_run))
-		record->id = hash_step(hash_step(record->id, thread->id), bpf_ktime_get_ns());
+	if (settings.native_parts & NATIVE_USER && !(is_in_eval && is_one_run))
+		record->id = hash_step(hash_step(record->id, thread->id), now_ns);
 	record->id = hash_step(record->id, record->is_wait) | 1;
 }
 
@@ -125,14 +125,14 @@ __noinline __u64 native_send(struct thread_slot *thread, const struct process_sl
 	record->image_id = process->image_id;
 	record->load_cnt = process->code.load_cnt;
 	record->stack_sz = 0;
-	if (control.native_parts & NATIVE_USER)
+	if (settings.native_parts & NATIVE_USER)
 		copy_stack(record, thread, &process->code);
 	if (!send_record(record, __builtin_offsetof(struct native_record, stack) +
 					 bounded(record->stack_sz, NATIVE_STACK_MAX_BYTES)))
 		return stack_id ^ NATIVE_LOST_MARK;
 	mark_sent(record->id);
 	/* Its libraries must be opened while it lives. */
-	if (control.native_parts & NATIVE_USER &&
+	if (settings.native_parts & NATIVE_USER &&
 	    process->code.known_load_cnt != process->code.load_cnt + 1)
 		wake_recorder();
 	return record->id;

@@ -3,7 +3,7 @@
 
 #include "task.bpf.h"
 
-/* One per CPU, used with interrupts off. */
+/* One per CPU, used along with its cpu_scratch. */
 struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);
 	__uint(max_entries, 1);
@@ -27,13 +27,13 @@ __u64 native_send(struct thread_slot *thread, const struct process_slot *process
 static __noinline __attribute__((unused)) void
 native_begin(void *context, const struct thread_slot *thread, const struct walk *walk, bool is_wait)
 {
-	struct native_record *record = control.native_parts ? this_native_scratch() : NULL;
+	struct native_record *record = settings.native_parts ? this_native_scratch() : NULL;
 
 	if (!record)
 		return;
 
 	/* Without --kernel, one frame still tells that the thread was in the kernel. */
-	long size = control.native_parts & NATIVE_KERNEL
+	long size = settings.native_parts & NATIVE_KERNEL
 			    ? bpf_get_stack(context, record->kernel_addrs,
 					    sizeof(record->kernel_addrs), 0)
 		    : is_wait ? 0
@@ -47,5 +47,5 @@ native_begin(void *context, const struct thread_slot *thread, const struct walk 
 static __always_inline __u64 native_end(struct thread_slot *thread,
 					const struct process_slot *process, __u64 stack_id)
 {
-	return control.native_parts ? native_send(thread, process, stack_id) : stack_id;
+	return settings.native_parts ? native_send(thread, process, stack_id) : stack_id;
 }

@@ -20,8 +20,7 @@ static __always_inline bool sample_stream(struct task_struct *task, struct threa
 		struct counter_key key = { OVERHEAD_STACK_ID, thread->id, TIME_CPU, 0 };
 
 		if (is_in_probe)
-			count_time(thread, &key, &(struct counter){ .event_cnt = 1 },
-				   thread->epoch);
+			timekeeping_count_sample(thread, &key, 0);
 		return is_in_probe;
 	}
 	if (!read_once(control.trace.stop_ns)) {
@@ -38,8 +37,10 @@ static __always_inline int sample_current_task(void *context, enum recording_mod
 	struct thread_slot *thread = thread_of(task);
 
 	if (!thread && mode != MODE_TRACES)
-		return watch_current_task(true);
-	if (!thread || !thread->clock.since_ns)
+		return settings.discovers ? watch_current_task(true) : 0;
+	/* One that is back in its own code has had no program for the end of its wait. */
+	if (!thread || !thread->clock.since_ns ||
+	    (timekeeping_is_waking(thread) && !arch_sampled_user_code(context)))
 		return 0;
 
 	struct process_slot *process = process_of(thread);
@@ -51,7 +52,7 @@ static __always_inline int sample_current_task(void *context, enum recording_mod
 	/* A thread that never leaves its CPU has only these moments to notice stolen time. */
 	read_sched_counters(task, false, &counters);
 	begin_clock_update(thread);
-	advance_clock(thread, &counters);
+	timekeeping_advance(thread, &counters);
 	end_clock_update(thread);
 	thread->sample_cnt++;
 
@@ -60,6 +61,7 @@ static __always_inline int sample_current_task(void *context, enum recording_mod
 		send_wanted_signal(thread);
 	if (mode == MODE_TRACES && sample_stream(task, thread, process))
 		return 0;
+	cpu->now_ns = thread->clock.since_ns;
 	walk_current_stack(thread, process, cpu, task->flags & PF_EXITING);
 
 	struct counter_key key = {
@@ -67,7 +69,6 @@ static __always_inline int sample_current_task(void *context, enum recording_mod
 		.thread_id = thread->id,
 		.kind = TIME_CPU,
 	};
-	struct counter one = { .event_cnt = 1 };
 
 	if (cpu->walk.in_gc) {
 		key.kind = thread->gc.start_ns ? TIME_GC_PROBED : TIME_GC_INFERRED;
@@ -80,16 +81,12 @@ static __always_inline int sample_current_task(void *context, enum recording_mod
 	}
 	if (mode != MODE_TRACES)
 		native_begin(context, thread, &cpu->walk, false);
-	if (mode == MODE_TASKS) {
+	if (mode == MODE_TASKS)
 		key.stack_id = link_current_stack(thread, process, cpu);
-		one.longest_ns = seen_step_ns(thread);
-	}
 	if (mode != MODE_TRACES)
 		key.stack_id = native_end(thread, process, key.stack_id);
-	count_time(thread, &key, &one, thread->epoch);
-	if (mode != MODE_TRACES && keeps_history())
-		history_add_sample(thread, &key);
-	return 0;
+	return timekeeping_count_sample(thread, &key,
+					mode == MODE_TASKS ? seen_step_ns(thread, cpu->now_ns) : 0);
 }
 
 SEC("perf_event")

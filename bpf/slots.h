@@ -60,40 +60,40 @@ struct gc_clock {
 	__u64 generation;
 };
 
+/* What every context switch touches comes first. */
 struct thread_slot {
-	__u32 id;
+	__u64 task_addr;
 	__u32 sequence; /* odd while the clocks are being written */
 	__u32 epoch;	/* the last one that the clock has run in */
-	__u32 tid;
-	__u64 task_addr;
-	__u64 process_id;
 	__u32 process_index;
+	__u32 stream_number; /* its trace_stream's index plus one; 0 while it has none */
 	__u16 last_call_kind;
-	__u16 ran_python;
+	__u8 ran_python;
+	__u8 is_new; /* it was started, and not forked or adopted, so its first wait has no stack */
+	__u32 id;
+	__u64 walks_paid_until_ns; /* see wait_sampling.h */
+	__u64 woken_ns; /* set only if the scheduler will count this wait as run-queue delay */
 	__u64 thread_pointer;
-	__u64 start_time_ns;
-	__u64 walk_debt_ns;
-	__u64 walk_debt_at_ns;
-	__u64 granted_walk_cnt;
-	__u64 sample_cnt;
-	__u32 stream_number;	   /* its trace_stream's index plus one; 0 while it has none */
-	__u32 predating_frame_cnt; /* its outermost frames, that were there before tracing began */
-	__u64 wants_signal;	   /* an enum signal_wish */
-	char comm[COMM_SZ];
+	struct thread_clock clock;
 	struct py_thread python;
+
+	__u32 tid;
+	__u32 predating_frame_cnt; /* its outermost frames, that were there before tracing began */
+	__u64 process_id;
+	__u64 start_time_ns;
+	__u64 sample_cnt;
+	__u64 wants_signal; /* an enum signal_wish */
+	char comm[COMM_SZ];
 	struct py_loop loop;
 	__u64 step_id; /* of the task that it was last seen in */
 	__u64 step_start_ns;
-	__u64 woken_ns; /* set only if the scheduler will count this wait as run-queue delay */
-	struct swept_stack swept;
-	struct thread_clock clock;
+	struct blocked_stack blocked;
 	struct thread_clock clock_before_cut;
 	struct gc_clock gc;
-	struct thread_history history;
+	struct history_entry history; /* the open one */
 	struct thread_watch watch;
-	struct user_registers registers; /* at its last switch-out, with native frames */
-	/* Weight that found the counters full: CPU samples, or nanoseconds of a wait. */
-	__u64 uncounted[TIME_KIND_SLOTS];
+	struct user_registers registers;     /* at its last switch-out, with native frames */
+	__u64 uncounted_ns[TIME_KIND_SLOTS]; /* weight that found the counters full */
 };
 
 struct counter_key {
@@ -107,23 +107,34 @@ struct counter_key {
 #define UNCOUNTED_STACK_ID 2 /* weight that found the counters full */
 #define OVERHEAD_STACK_ID 4  /* a sample inside a function probe */
 
+/* A CPU sample, or a collection, has only the first part. */
 struct counter {
 	__u64 event_cnt;
-	__u64 measured_ns;
-	__u64 sampled_ns; /* short waits, weighted */
 	__u64 longest_ns; /* of the GC pauses, or of the task's steps so far */
+	__u64 measured_ns[WAIT_PART_CNT];
+	__u64 weight_ns[WAIT_PART_CNT]; /* of CPU samples and drawn waits */
 };
 
-SHARED_INLINE struct counter wait_amount(struct thread_clock *clock,
-					 const struct wait_credit *credit, __u64 time_ns)
+SHARED_INLINE void counter_add(struct counter *sum, const struct counter *more)
 {
-	struct counter amount = { .event_cnt = 1, .longest_ns = credit->step_ns };
+	sum->event_cnt += more->event_cnt;
+	sum->longest_ns = max_u64(sum->longest_ns, more->longest_ns);
+	for (int part = 0; part < WAIT_PART_CNT; part++) {
+		sum->measured_ns[part] += more->measured_ns[part];
+		sum->weight_ns[part] += more->weight_ns[part];
+	}
+}
 
-	if (credit->measured)
-		amount.measured_ns = time_ns;
-	else
-		amount.sampled_ns = thread_clock_weigh(clock, credit, time_ns);
-	return amount;
+SHARED_INLINE void counter_of_wait(struct counter *out, const struct wait_credit *credit,
+				   const struct clock_step *step)
+{
+	*out = (struct counter){ .event_cnt = 1, .longest_ns = credit->step_ns };
+	for (int part = 0; part < WAIT_PART_CNT; part++) {
+		if (wait_is_drawn(credit))
+			out->weight_ns[part] = wait_part_weight_ns(credit, step->wait_ns[part]);
+		else
+			out->measured_ns[part] = step->wait_ns[part];
+	}
 }
 
 /* A process that has had this many CPU samples is worth a look, whatever that costs. */
@@ -162,13 +173,22 @@ enum kernel_loss {
 	KERNEL_LOSS_CNT,
 };
 
-struct flight_control {
-	__u64 capacity; /* 0 when no history is kept */
+/* Fixed at the load, so that the verifier drops the code of whatever is off. */
+struct settings {
 	__u64 period_ns;
+	__u64 history_capacity;		  /* 0 when no history is kept */
 	__u64 limit_ns[EPISODE_KIND_CNT]; /* 0 where there is no rule */
 	__u32 has_triggers;
-	__u32 stops_when_full;
+	__u32 drains_history; /* the recorder wants every entry, for a timeline */
+	__u32 native_parts;   /* of enum native_part */
+	__u32 counter_capacity;
+	__u32 slot_capacity;
+	__u32 discovers;
+};
+
+struct history_control {
 	__u64 entry_cnt;
+	__u64 drained_cnt;
 };
 
 struct control {
@@ -176,19 +196,15 @@ struct control {
 	__u64 cut_ns[2];
 	__u64 counter_cnt[2];
 	__u32 epoch;
-	__u32 counter_capacity;
-	__u64 walk_share_ppm; /* of a thread's time, that walks at switch-out may take */
+	__u32 polls_waits; /* the kernel has no hook for the end of a wait, so the recorder looks */
 
 	__u64 last_id;
 	__u64 thread_high_water;
 	__u64 process_high_water;
 	__u64 ended_thread_cnt; /* that still hold a slot */
-	__u32 slot_capacity;
 	__u32 pid_level;
 	__u32 wake_pending;
-	__u32 sweeping; /* walks are being skipped, and the recorder knows */
 	__u32 lacks_run_delay;
-	__u32 native_parts; /* of enum native_part */
 
 	__u64 sent_salt; /* a new one makes BPF send every stack and function again */
 
@@ -206,7 +222,7 @@ struct control {
 	struct py_runtime adopt_runtime;
 
 	struct trace_control trace;
-	struct flight_control flight;
+	struct history_control history;
 	__u64 lost[KERNEL_LOSS_CNT];
 };
 

@@ -58,29 +58,43 @@ __noinline int observe_collector(struct thread_slot *thread, struct process_slot
 	return 0;
 }
 
+/* Returns how the walk of its stack would end, if it can't begin. */
+__noinline int seek_thread_state(struct thread_slot *thread, struct process_slot *process,
+				 struct walk *walk)
+{
+	if (!thread || !process || !walk)
+		return STACK_READ_FAULT;
+	prepare_walk(walk, thread, process);
+
+	int end = walk_find_thread(walk);
+
+	thread->python = walk->thread;
+	share_searched_list(&process->searched_list, &walk->thread);
+	if (walk->top_frame_addr)
+		note_python_thread(thread);
+	if (settings.has_triggers && walk->thread.state_addr)
+		thread->watch.state_tag = thread_state_tag(walk->thread.state_addr);
+	/* For threads that wait for the GIL before they have a state. */
+	if (!process->runtime.main_gil_addr)
+		process->runtime.main_gil_addr = walk->thread.gil_addr;
+	return end;
+}
+
 /* Leaves the stack in cpu->walk. */
 __noinline int walk_current_stack(struct thread_slot *thread, struct process_slot *process,
-				  struct cpu_scratch *cpu, int exiting)
+				  struct cpu_scratch *cpu, int is_outside_python)
 {
 	if (!thread || !process || !cpu)
 		return 0;
 	struct walk *walk = &cpu->walk;
-	int end = process->python_verdict != VERDICT_OPEN || exiting ? STACK_COMPLETE
-								     : STACK_NO_INTERPRETER;
+	int end = process->python_verdict != VERDICT_OPEN || is_outside_python
+			  ? STACK_COMPLETE
+			  : STACK_NO_INTERPRETER;
 
-	/* An exiting thread has left Python, and soon its memory too. */
-	if (is_understood(process) && !exiting) {
-		prepare_walk(walk, thread, process);
-		end = walk_find_thread(walk);
-		thread->python = walk->thread;
-		share_searched_list(&process->searched_list, &walk->thread);
-		if (walk->top_frame_addr) {
-			note_python_thread(thread);
-			walk->code_stamp = walk_code_stamp(walk, thread->clock.since_ns);
-		}
-		/* For threads that wait for the GIL before they have ever been walked. */
-		if (!process->runtime.main_gil_addr)
-			process->runtime.main_gil_addr = walk->thread.gil_addr;
+	if (is_understood(process) && !is_outside_python) {
+		end = seek_thread_state(thread, process, walk);
+		if (walk->top_frame_addr)
+			walk->code_stamp = walk_code_stamp(walk, cpu->now_ns);
 		if (!process->gc_probed)
 			infer_gc(walk, process);
 	} else {

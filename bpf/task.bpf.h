@@ -18,7 +18,7 @@ static __always_inline void read_sched_counters(const struct task_struct *task, 
 {
 	__builtin_memset(out, 0, sizeof(*out));
 	out->exec_ns = task->se.sum_exec_runtime;
-	if (bpf_core_field_exists(task->sched_info))
+	if (bpf_core_field_exists(task->sched_info.run_delay))
 		out->delay_ns = task->sched_info.run_delay;
 	out->settled = settled;
 }
@@ -76,22 +76,9 @@ static __always_inline void note_current_task(struct task_struct *task, struct t
 }
 
 /* After link_current_stack(). */
-static __always_inline __u64 seen_step_ns(const struct thread_slot *thread)
+static __always_inline __u64 seen_step_ns(const struct thread_slot *thread, __u64 now_ns)
 {
-	return thread->step_id ? thread->clock.since_ns - thread->step_start_ns : 0;
-}
-
-/* The recorder reads the clocks from another CPU, and tries again if these overlapped its read. */
-static __always_inline void begin_clock_update(struct thread_slot *thread)
-{
-	write_once(thread->sequence, thread->sequence + 1);
-	arch_order_accesses();
-}
-
-static __always_inline void end_clock_update(struct thread_slot *thread)
-{
-	arch_order_accesses();
-	write_once(thread->sequence, thread->sequence + 1);
+	return thread->step_id ? now_ns - thread->step_start_ns : 0;
 }
 
 /* Ends a thread's record. Both its last switch and a late adoption may try; one succeeds. */

@@ -51,15 +51,11 @@ __noinline __u64 link_current_stack(struct thread_slot *thread, const struct pro
 	__u64 stack_id = walk->stack.stack_id;
 
 	tasks->step_id = 0;
-	/* Unless the recorder has got to the process, which it may not have just after a fork. */
-	tasks->is_too_early = process->python_verdict == VERDICT_OPEN;
 	if (runtime && read_once(runtime->image_id) == process->image_id) {
 		bpf_probe_read_kernel(&tasks->kinds.heap, sizeof(runtime->heap), &runtime->heap);
-		tasks->kinds.salt =
-			hash_pair(process->image_id, thread->clock.since_ns >> SALT_LIFE_BITS);
+		tasks->kinds.salt = hash_pair(process->image_id, cpu->now_ns >> SALT_LIFE_BITS);
 		tasks->running_tasks_addr = runtime->running_tasks_addr;
 		tasks->own_pid = runtime->own_pid;
-		tasks->is_too_early = false;
 		tasks->loop = thread->loop;
 		if (walk_link_stack(walk)) {
 			stack_id = walk->stack.stack_id;

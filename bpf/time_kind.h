@@ -1,7 +1,7 @@
 /* What time is counted as in the kernel. The recorder maps these to the nine thread states. */
 #pragma once
 
-/* A wait this long is measured with its stack: the recorder's sweep finds it if BPF did not. */
+/* At the default rate, every wait of this length is measured, and can be seen alone. */
 #define LONG_WAIT_NS (40 * NS_PER_MS)
 
 enum time_kind {
@@ -19,6 +19,7 @@ enum time_kind {
 	TIME_RUNQUEUE,
 	TIME_OTHER,
 	TIME_STOLEN,   /* on a CPU, but the hypervisor or interrupts had it */
+	TIME_WAKING,   /* CPU time that the scheduler charges before the thread runs */
 	TIME_AWAITING, /* not a thread's: a suspended task of its loop, which the recorder samples
 			*/
 };

@@ -16,7 +16,7 @@
 __noinline int watch_end_episode(const struct thread_slot *thread, __u32 kind, __u64 start_ns,
 				 __u64 end_ns)
 {
-	__u64 limit_ns = control.flight.limit_ns[bounded(kind, EPISODE_KIND_CNT - 1)];
+	__u64 limit_ns = settings.limit_ns[bounded(kind, EPISODE_KIND_CNT - 1)];
 
 	if (!thread || !start_ns || !limit_ns || excess_u64(end_ns, start_ns) < limit_ns)
 		return 0;
@@ -100,14 +100,13 @@ __noinline int watch_walk(struct thread_slot *thread, const struct walk *walk)
 		return 0;
 	struct thread_watch *watch = &thread->watch;
 	__u64 now_ns = thread->clock.since_ns;
-	__u64 margin_ns = min_u64(now_ns - watch->walked_ns, control.flight.period_ns) / 2;
+	__u64 margin_ns = min_u64(now_ns - watch->walked_ns, settings.period_ns) / 2;
 	bool collects = walk->in_gc && !thread->gc.start_ns;
 	__u64 collection_id = collects ? read_collection_id(walk) : 0;
 
 	if (watch->gc_start_ns && (!collects || collection_id != watch->gc_collection_id)) {
-		if (collection_is_confirmed(watch, watch->walked_ns,
-					    control.flight.limit_ns[EPISODE_GC],
-					    control.flight.period_ns))
+		if (collection_is_confirmed(watch, watch->walked_ns, settings.limit_ns[EPISODE_GC],
+					    settings.period_ns))
 			watch_end_episode(thread, EPISODE_GC, watch->gc_start_ns,
 					  watch->walked_ns + margin_ns);
 		watch->gc_start_ns = 0;
@@ -118,8 +117,6 @@ __noinline int watch_walk(struct thread_slot *thread, const struct walk *walk)
 		watch->gc_start_ns = now_ns - margin_ns;
 	}
 	watch->walked_ns = now_ns;
-	if (thread->python.state_addr)
-		watch->state_tag = thread_state_tag(thread->python.state_addr);
 	return 0;
 }
 
@@ -168,7 +165,7 @@ __noinline int watch_gil(struct thread_slot *thread, const struct process_slot *
 			 __u64 resumed_ns, int waits_for_it)
 {
 	if (!thread || !process || (!waits_for_it && !thread->watch.gil_start_ns) ||
-	    !(control.flight.limit_ns[EPISODE_STALL] | control.flight.limit_ns[EPISODE_GIL_WAIT]))
+	    !(settings.limit_ns[EPISODE_STALL] | settings.limit_ns[EPISODE_GIL_WAIT]))
 		return 0;
 	struct thread_watch *watch = &thread->watch;
 	struct gil_state gil = { 0 };
@@ -214,6 +211,7 @@ int BPF_PROG(on_signal, int signal, void *info, struct k_sigaction *action)
 	if (!process || !cpu || BPF_CORE_READ(action, sa.sa_handler) != SIG_DFL)
 		return 0;
 	thread->thread_pointer = arch_thread_pointer(bpf_get_current_task_btf());
+	cpu->now_ns = bpf_ktime_get_ns();
 	walk_current_stack(thread, process, cpu, false);
 	thread->watch.signal_stack_id = cpu->walk.stack.stack_id;
 	thread->watch.signal = signal;

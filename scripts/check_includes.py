@@ -15,7 +15,7 @@ PORTABLE = ("bpf/portable.h", "bpf/time_kind.h")
 COMMON = (*PORTABLE, "util/", "profile/")
 OUTPUT = (*COMMON, "analysis/", "formats/")
 SYSTEM = (*COMMON, "bpf/", "symbols/", "target/")
-RECORDING = (*SYSTEM, "probe/", "cpython/", "recorder/")
+RECORDING = (*SYSTEM, "probe/", "cpython/", "sampling/", "recorder/")
 ALLOWED = {
     "bpf": (),
     "util": PORTABLE,
@@ -26,6 +26,7 @@ ALLOWED = {
     "target": (*COMMON, "bpf/"),
     "probe": SYSTEM,
     "cpython": SYSTEM,
+    "sampling": (*COMMON, "bpf/"),
     "hook": ("bpf/", "util/", "cpython/layout.h"),
     "recorder": (*RECORDING, "hook/blocks.h", "hook/task_area.h"),
     "agent": RECORDING + OUTPUT,

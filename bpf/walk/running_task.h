@@ -238,8 +238,7 @@ SHARED_INLINE bool link_work(struct walk *walk)
 	__u32 link_cnt = walk->stack.frame_cnt;
 
 	add_awaiters(walk, future_addr);
-	walk->tasks.is_too_early = walk->stack.frame_cnt == link_cnt;
-	return !walk->tasks.is_too_early || walk->stack.end;
+	return walk->stack.frame_cnt != link_cnt || walk->stack.end;
 }
 
 /*
@@ -252,7 +251,6 @@ SHARED_INLINE bool walk_link_stack(struct walk *walk)
 	bool is_whole = walk->stack.end == STACK_COMPLETE;
 
 	tasks->step_id = 0;
-	tasks->is_too_early = false;
 	tasks->thread_frame_cnt = walk->stack.frame_cnt;
 	if (!tasks->thread_frame_cnt || !is_whole)
 		return false;

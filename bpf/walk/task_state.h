@@ -55,8 +55,7 @@ struct task_walk {
 	struct py_loop loop;
 
 	/* Set by walk_link_stack(). */
-	__u64 step_id;	    /* the same for as long as one step of a task lasts; 0 outside one */
-	__u64 is_too_early; /* for its links to be known: a later look may find them */
+	__u64 step_id; /* the same for as long as one step of a task lasts; 0 outside one */
 
 	struct py_chain chain;
 	__u64 thread_frame_cnt;

@@ -21,7 +21,9 @@ static struct node_code *classify_nodes(const struct profile *profile)
 
 		nodes[node] = nodes[profile_node(profile, node)->key.parent];
 		nodes[node].is_unseen = false;
-		if (!frame_kind_is_native(function->key.kind))
+		if (profile_node_is_wake_up(profile, node))
+			nodes[node].kind = CODE_KERNEL;
+		else if (!frame_kind_is_native(function->key.kind))
 			nodes[node] = (struct node_code){ index, .is_unseen = function->key.kind ==
 									      FRAME_NAMED };
 		else if (function->key.kind == FRAME_KERNEL)

@@ -6,6 +6,10 @@
  * their samples share one factor. No sample ever moves to another thread.
  *
  * What counts as small depends on the measured time, and not on the luck of the samples.
+ *
+ * No sample can fall just after the interrupt that wakes a thread. So where a thread wakes often,
+ * the CPU time that its samples lack is its wake-ups', and must not swell its steady work.
+ *
  * viewer/ does the same in the browser.
  */
 #include "analysis/scaling.h"
@@ -15,6 +19,11 @@
 
 /* With this much time, a thread lacks samples once in nine million. */
 #define OWN_FACTOR_MIN_PERIODS 16
+/*
+ * The part of a wake-up that samples miss is about as long as the part that is measured, so this
+ * leaves as much room above the two as there is below.
+ */
+#define WAKE_UP_MAX_FACTOR 4
 /* Of all CPU time. Less than this with no stack is not worth a note. */
 #define UNSAMPLED_NOTE_PERCENT 5
 
@@ -41,13 +50,39 @@ static struct stratum *account_of(struct scaling *scaling, const struct sample *
 			    &(struct stratum_key){ sample->key.thread, sample->key.account });
 }
 
+/* A thread's wake-ups and the rest of its CPU time are scaled together. */
+static struct stratum *partner_of(struct scaling *scaling, const struct stratum *account)
+{
+	struct stratum_key key = { account->key.thread, account->key.account == ACCOUNT_CPU
+								? ACCOUNT_WAKING
+								: ACCOUNT_CPU };
+
+	return account->key.account <= ACCOUNT_WAKING ? table_find(&scaling->accounts, &key) : NULL;
+}
+
 /* NULL if the account is large enough to stand alone. */
 static struct stratum *pool_of(struct scaling *scaling, const struct stratum *account)
 {
-	if (account->time_ns >= OWN_FACTOR_MIN_PERIODS * scaling->period_ns)
+	const struct stratum *partner = partner_of(scaling, account);
+
+	if (account->time_ns + (partner ? partner->time_ns : 0) >=
+	    OWN_FACTOR_MIN_PERIODS * scaling->period_ns)
 		return NULL;
 	return &scaling->pools[view_has_thread(scaling->view, scaling->profile,
 					       account->key.thread)][account->key.account];
+}
+
+static void settle_wake_ups(struct stratum *running, struct stratum *waking)
+{
+	if (!waking || !running->split.weight_sum || !waking->split.weight_sum)
+		return;
+
+	uint64_t both_ns = running->time_ns + waking->time_ns;
+
+	waking->time_ns = min_u64(excess_u64(both_ns, running->split.weight_sum),
+				  min_u64(waking->time_ns, both_ns / WAKE_UP_MAX_FACTOR + 1) *
+					  WAKE_UP_MAX_FACTOR);
+	running->time_ns = both_ns - waking->time_ns;
 }
 
 static void add_up(struct scaling *scaling, const struct table *samples)
@@ -68,6 +103,13 @@ static void add_up(struct scaling *scaling, const struct table *samples)
 			pool->split.weight_sum += account->split.weight_sum;
 		}
 	}
+	table_for_each(struct stratum, account, &scaling->accounts) {
+		if (account->key.account == ACCOUNT_CPU && !pool_of(scaling, account))
+			settle_wake_ups(account, partner_of(scaling, account));
+	}
+	for (size_t i = 0; i < ARRAY_LEN(scaling->pools); i++)
+		settle_wake_ups(&scaling->pools[i][ACCOUNT_CPU],
+				&scaling->pools[i][ACCOUNT_WAKING]);
 }
 
 /* With no sample to take it, the time stays where the recorder put it. */

@@ -33,26 +33,6 @@ uint64_t timeline_cut_unplaced_ns(const struct profile *profile)
 	return excess_u64(view_sum_ns(&(struct view){ 0 }, profile), placed_ns);
 }
 
-static void add_segment(struct profile *profile, const struct segment *segment)
-{
-	struct sample sample = {
-		.key = { segment->thread, segment->node, segment->state,
-			 segment->state == STATE_GC ? GC_GENERATION_UNKNOWN : 0, segment->account },
-		.time_ns = segment->account ? 0 : segment->duration_ns,
-		.weight_ns = segment->weight_ns,
-	};
-
-	if (segment->account)
-		profile_add_account_time(profile, segment->thread, segment->account,
-					 segment->duration_ns);
-	if (segment->account && !segment->weight_ns)
-		return;
-	profile_add_sample(profile, &sample);
-	sample.key.node = segment->task_node ?: segment->node;
-	if (profile->has_tasks)
-		profile_add_task_sample(profile, &sample);
-}
-
 void timeline_cut(struct profile *profile, struct period part)
 {
 	uint64_t from_ns = part.from_unix_ns - profile->start_unix_ns;
@@ -73,7 +53,7 @@ void timeline_cut(struct profile *profile, struct period part)
 		segment.start_ns = start_ns - from_ns;
 		segment.duration_ns = end_ns - start_ns;
 		if (!profile_segment_is_pause(profile, &segment))
-			add_segment(profile, &segment);
+			profile_count_segment(profile, &segment, GC_GENERATION_UNKNOWN, 0);
 		profile->timeline.items[kept_cnt++] = segment;
 	}
 	profile->timeline.count = kept_cnt;

@@ -40,23 +40,14 @@ void probe_prepare_flight(struct probe *probe)
 	struct pitviper_bpf *bpf = probe->bpf;
 	bool traces_epoll = watches_stalls(probe) && can_trace_epoll();
 
-	bpf_map__set_max_entries(bpf->maps.history, max_u64(probe->options.flight.capacity, 1));
+	bpf_map__set_max_entries(bpf->maps.history,
+				 max_u64(probe->options.flight.history_capacity, 1));
 	bpf_program__set_autoload(bpf->progs.on_signal, probe->options.watches_signals);
 	bpf_program__set_autoload(bpf->progs.on_system_call,
 				  watches_stalls(probe) && !traces_epoll);
 	bpf_program__set_autoload(bpf->progs.on_epoll_wait, traces_epoll);
 	bpf_program__set_autoload(bpf->progs.on_epoll_pwait, traces_epoll);
 	bpf_program__set_autoload(bpf->progs.on_epoll_pwait2, traces_epoll);
-}
-
-bool probe_start_flight(struct probe *probe)
-{
-	struct flight_control *flight = &probe->shared.control->flight;
-
-	*flight = probe->options.flight;
-	flight->period_ns = NS_PER_S / probe->options.sample_hz;
-	probe->shared.history = probe_map_memory(probe, probe->bpf->maps.history);
-	return probe->shared.history;
 }
 
 bool probe_attach_triggers(struct probe *probe, struct failure *failure)

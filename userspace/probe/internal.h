@@ -68,8 +68,11 @@ bool probe_map_trace_memory(struct probe *probe);
 
 /* flight.c: likewise, before and after the load. */
 void probe_prepare_flight(struct probe *probe);
-bool probe_start_flight(struct probe *probe);
 bool probe_attach_triggers(struct probe *probe, struct failure *failure);
+
+/* resume_hook.c: likewise. Where the kernel has no such hook, this sets control.polls_waits. */
+void probe_prepare_resume_hook(struct probe *probe);
+void probe_attach_resume_hook(struct probe *probe);
 
 /* Until the probe is detached. Returns false, with errno set, if the kernel refuses. */
 bool probe_attach_program(struct probe *probe, const struct bpf_program *program);

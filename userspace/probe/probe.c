@@ -19,12 +19,6 @@
 #define DESCRIPTORS_BESIDE_CPUS 96
 #define DESCRIPTORS_PER_CPU 2
 
-/* Walks at switch-out may take 0.4% of a thread's time at 99 Hz: more with -F, up to 4%. */
-#define WALK_SHARE_PPM_PER_HZ 40
-#define WALK_SHARE_MAX_PPM 40000
-/* A walk that goes on through tasks takes about this many times as long. */
-#define TASK_WALK_COST_RATIO 3
-
 void *probe_map_memory(struct probe *probe, const struct bpf_map *map)
 {
 	size_t size = (size_t)bpf_map__value_size(map) * bpf_map__max_entries(map);
@@ -100,29 +94,37 @@ static bool create_barrier(struct probe *probe)
 	return probe->barrier_outer_fd >= 0;
 }
 
+static void fix_settings(struct probe *probe)
+{
+	const struct probe_options *options = &probe->options;
+	struct settings *settings = &probe->bpf->rodata->settings;
+
+	*settings = options->flight;
+	settings->period_ns = NS_PER_S / options->sample_hz;
+	settings->native_parts = options->native_parts;
+	settings->counter_capacity = options->counter_capacity;
+	settings->slot_capacity = options->slot_capacity;
+	settings->discovers = options->discovers;
+	probe->shared.settings = *settings;
+}
+
 static bool load(struct probe *probe)
 {
 	probe->bpf = pitviper_bpf__open();
 	if (!probe->bpf)
 		return false;
 	size_maps(probe);
+	fix_settings(probe);
 	probe_choose_programs(probe);
+	probe_prepare_resume_hook(probe);
 	probe_prepare_flight(probe);
 	if (probe->options.purpose != PROBE_SAMPLES)
 		probe_size_trace_maps(probe);
 	if (pitviper_bpf__load(probe->bpf) || !create_barrier(probe))
 		return false;
 
-	struct control *control = &probe->bpf->bss->control;
-
-	control->counter_capacity = probe->options.counter_capacity;
-	control->native_parts = probe->options.native_parts;
-	control->slot_capacity = probe->options.slot_capacity;
-	control->walk_share_ppm = min_u64((__u64)probe->options.sample_hz * WALK_SHARE_PPM_PER_HZ,
-					  WALK_SHARE_MAX_PPM);
-	if (probe->options.follows_tasks)
-		control->walk_share_ppm *= TASK_WALK_COST_RATIO;
-	probe->shared.control = control;
+	probe->shared.control = &probe->bpf->bss->control;
+	probe->shared.history = probe_map_memory(probe, probe->bpf->maps.history);
 	probe->shared.threads = probe_map_memory(probe, probe->bpf->maps.threads);
 	probe->shared.processes = probe_map_memory(probe, probe->bpf->maps.processes);
 	probe->shared.task_runtimes = probe_map_memory(probe, probe->bpf->maps.task_runtimes);
@@ -130,7 +132,7 @@ static bool load(struct probe *probe)
 					  probe, NULL);
 	probe->wakes = ring_buffer__new(probe_wake_fd(probe), on_wake, NULL, NULL);
 	return probe->shared.threads && probe->shared.processes && probe->shared.task_runtimes &&
-	       probe->records && probe->wakes && probe_start_flight(probe) &&
+	       probe->records && probe->wakes && probe->shared.history &&
 	       (probe->options.purpose == PROBE_SAMPLES || probe_map_trace_memory(probe));
 }
 
@@ -154,9 +156,7 @@ bool probe_load(struct probe *probe, struct failure *failure)
 bool probe_attach_scheduler(struct probe *probe, struct failure *failure)
 {
 	const struct pitviper_bpf *bpf = probe->bpf;
-	const struct bpf_program *programs[] = { probe->options.follows_tasks
-							 ? bpf->progs.on_task_switch
-						 : probe->options.purpose == PROBE_SAMPLES
+	const struct bpf_program *programs[] = { probe->options.purpose == PROBE_SAMPLES
 							 ? bpf->progs.on_switch
 							 : bpf->progs.on_traced_switch,
 						 bpf->progs.on_waking,
@@ -166,6 +166,7 @@ bool probe_attach_scheduler(struct probe *probe, struct failure *failure)
 						 bpf->progs.on_traced_exit,
 						 bpf->progs.before_traced_exec };
 
+	probe_attach_resume_hook(probe);
 	for (size_t i = 0; i < ARRAY_LEN(programs); i++) {
 		if (bpf_program__autoload(programs[i]) && !probe_attach_program(probe, programs[i]))
 			return probe_explain_load_error(errno, failure);
@@ -395,5 +396,6 @@ bool probe_counters_are_filling(const struct probe *probe)
 {
 	const struct control *control = probe->shared.control;
 
-	return read_once(control->counter_cnt[control->epoch % 2]) > control->counter_capacity / 2;
+	return read_once(control->counter_cnt[control->epoch % 2]) >
+	       probe->options.counter_capacity / 2;
 }

@@ -23,8 +23,7 @@ struct probe_options {
 	uint32_t native_parts; /* likewise */
 	uint32_t node_capacity;
 	uint32_t timeline_capacity;
-	/* All but its period and count. With no capacity there is no history. */
-	struct flight_control flight;
+	struct settings flight; /* those of the history and the triggers */
 	uint32_t sample_hz;
 	uint32_t counter_capacity;
 	uint32_t slot_capacity;
@@ -35,6 +34,7 @@ struct probe_options {
 
 /* Memory that the BPF programs write to while it is read. */
 struct probe_shared {
+	struct settings settings;
 	struct control *control;
 	struct thread_slot *threads;
 	struct process_slot *processes;

@@ -30,11 +30,10 @@ void probe_choose_programs(struct probe *probe)
 		struct bpf_program *program;
 		bool is_needed;
 	} choices[] = {
-		{ bpf->progs.on_switch, purpose == PROBE_SAMPLES && !follows_tasks },
+		{ bpf->progs.on_switch, purpose == PROBE_SAMPLES },
 		{ bpf->progs.on_sample, purpose == PROBE_SAMPLES && !follows_tasks },
 		{ bpf->progs.scan, probe->options.discovers },
 		{ bpf->progs.on_new_mapping, probe->options.native_parts & NATIVE_USER },
-		{ bpf->progs.on_task_switch, follows_tasks },
 		{ bpf->progs.on_task_sample, follows_tasks },
 		{ bpf->progs.on_gc_start, purpose == PROBE_SAMPLES },
 		{ bpf->progs.on_gc_done, purpose == PROBE_SAMPLES },

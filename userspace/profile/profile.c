@@ -159,22 +159,29 @@ uint32_t profile_add_task_node(struct profile *profile, uint32_t parent, const c
 	return profile_add_node(profile, parent, profile_add_task_frame(profile, name, coroutine));
 }
 
-bool profile_node_is_executor(const struct profile *profile, uint32_t node)
+static bool node_is_named(const struct profile *profile, uint32_t node, const char *name)
 {
 	const struct function_key *function =
 		&profile_function(profile, profile_node_function(profile, node))->key;
 
 	return function->kind == FRAME_NAMED &&
-	       !strcmp(profile_string(profile, function->name), FRAME_NAME_EXECUTOR);
+	       !strcmp(profile_string(profile, function->name), name);
+}
+
+bool profile_node_is_wake_up(const struct profile *profile, uint32_t node)
+{
+	return node_is_named(profile, node, FRAME_NAME_WAKE_UP);
+}
+
+bool profile_node_is_executor(const struct profile *profile, uint32_t node)
+{
+	return node_is_named(profile, node, FRAME_NAME_EXECUTOR);
 }
 
 bool profile_segment_is_pause(const struct profile *profile, const struct segment *segment)
 {
-	const struct function_key *function =
-		&profile_function(profile, profile_node_function(profile, segment->node))->key;
-
-	return profile->kind == PROFILE_TRACED && function->kind == FRAME_NAMED &&
-	       !strcmp(profile_string(profile, function->name), FRAME_NAME_UNTRACED);
+	return profile->kind == PROFILE_TRACED &&
+	       node_is_named(profile, segment->node, FRAME_NAME_UNTRACED);
 }
 
 static void add_sample(struct table *samples, const struct sample *sample)
@@ -210,8 +217,9 @@ void profile_add_pooled(struct profile *profile, const struct sample *sample, ui
 	pooled->given_ns += sample->time_ns;
 }
 
-void profile_add_account_time(struct profile *profile, uint32_t thread, enum account account,
-			      uint64_t time_ns)
+/* Under the stand-in for a stack that is not known. */
+static void add_account_time(struct profile *profile, uint32_t thread, enum account account,
+			     uint64_t time_ns)
 {
 	static const enum thread_state states[ACCOUNT_GC] = {
 		[ACCOUNT_CPU] = STATE_CPU,	     [ACCOUNT_WAKING] = STATE_CPU,
@@ -234,6 +242,27 @@ void profile_add_account_time(struct profile *profile, uint32_t thread, enum acc
 			account == ACCOUNT_POLL && !is_python ? STATE_IO_WAIT : states[account];
 	}
 	profile_add_sample(profile, &sample);
+	if (profile->has_tasks)
+		profile_add_task_sample(profile, &sample);
+}
+
+void profile_count_segment(struct profile *profile, const struct segment *segment,
+			   uint32_t gc_generation, uint64_t sample_cnt)
+{
+	struct sample sample = {
+		.key = { segment->thread, segment->node, segment->state,
+			 segment->state == STATE_GC ? gc_generation : 0, segment->account },
+		.time_ns = segment->account ? 0 : segment->duration_ns,
+		.sample_cnt = sample_cnt,
+		.weight_ns = segment->weight_ns,
+	};
+
+	if (segment->account)
+		add_account_time(profile, segment->thread, segment->account, segment->duration_ns);
+	if (segment->account && !segment->weight_ns)
+		return;
+	profile_add_sample(profile, &sample);
+	sample.key.node = segment->task_node ?: segment->node;
 	if (profile->has_tasks)
 		profile_add_task_sample(profile, &sample);
 }

@@ -414,9 +414,9 @@ void profile_add_sample(struct profile *profile, const struct sample *sample);
 void profile_add_task_sample(struct profile *profile, const struct sample *sample);
 /* For a sample that has just been scaled. */
 void profile_add_pooled(struct profile *profile, const struct sample *sample, uint64_t measured_ns);
-/* Adds an account's measured time, under the stand-in for a stack that is not known. */
-void profile_add_account_time(struct profile *profile, uint32_t thread, enum account account,
-			      uint64_t time_ns);
+/* Adds what a segment stands for to the samples. */
+void profile_count_segment(struct profile *profile, const struct segment *segment,
+			   uint32_t gc_generation, uint64_t sample_cnt);
 /* A task has the name that the program gave it, or with NULL its coroutine's. That may be NULL too.
  */
 uint32_t profile_add_task_frame(struct profile *profile, const char *name,
@@ -549,4 +549,5 @@ static inline bool profile_node_is_task(const struct profile *profile, uint32_t 
 bool profile_segment_is_pause(const struct profile *profile, const struct segment *segment);
 bool profile_has_native_frames(const struct profile *profile);
 bool profile_node_is_gil_release(const struct profile *profile, uint32_t node);
+bool profile_node_is_wake_up(const struct profile *profile, uint32_t node);
 bool profile_node_is_executor(const struct profile *profile, uint32_t node);

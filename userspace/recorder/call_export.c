@@ -3,6 +3,7 @@
 
 #include "profile/losses.h"
 #include "util/duration.h"
+#include "util/split.h"
 
 #define PAUSE_MIN_NS NS_PER_US
 

@@ -54,8 +54,7 @@ static void read_processes(struct recorder *recorder, const struct trigger *trig
 			continue;
 		thread_read_clock(thread, NULL, &clock);
 		next_reading(watch_of(recorder, thread->process, trigger))->cpu_ns +=
-			clock.resumed_ns ? thread_clock_cpu_ns(&clock, now_ns)
-					 : clock.total_ns[TIME_CPU];
+			thread_clock_cpu_ns(&clock, now_ns);
 	}
 }
 

@@ -87,7 +87,8 @@ bool dump_add_native(struct snapshot *snapshot, struct recorder_options options,
 	profile_free(moment);
 	vec_for_each(segment, &profile->timeline) {
 		if (!stack_has(profile, segment->node, FRAME_NAME_UNKNOWN) &&
-		    !stack_has(profile, segment->node, FRAME_NAME_STOLEN))
+		    !stack_has(profile, segment->node, FRAME_NAME_STOLEN) &&
+		    !stack_has(profile, segment->node, FRAME_NAME_WAKE_UP))
 			((struct last_segment *)table_upsert(
 				 &lasts, &profile_thread(profile, segment->thread)->key.tid))
 				->segment = segment;

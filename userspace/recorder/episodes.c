@@ -26,7 +26,7 @@ static struct episode read_open_episode(const struct recorder *recorder,
 					const struct thread_slot *slot, enum episode_kind kind,
 					uint64_t now_ns)
 {
-	const struct flight_control *flight = &recorder->shared.control->flight;
+	const struct settings *flight = &recorder->shared.settings;
 	const struct thread_watch *watch = &slot->watch;
 	const struct thread_clock *clock = &slot->clock;
 	struct episode episode = { kind, 0, now_ns };
@@ -132,7 +132,7 @@ static uint64_t check_slot(struct recorder *recorder, uint32_t index, enum episo
 			   uint64_t now_ns)
 {
 	const struct thread_slot *slot = &recorder->shared.threads[index];
-	uint64_t limit_ns = recorder->shared.control->flight.limit_ns[kind];
+	uint64_t limit_ns = recorder->shared.settings.limit_ns[kind];
 	struct episode episode = read_open_episode(recorder, slot, kind, now_ns);
 	struct followed_thread *thread = recorder->thread_in_slot[index];
 
@@ -206,7 +206,7 @@ uint64_t episodes_check_open(struct recorder *recorder)
 	uint64_t now_ns = monotonic_ns(), next_ns = NEVER_NS;
 
 	for (enum episode_kind kind = 0; kind < EPISODE_KIND_CNT; kind++) {
-		uint64_t limit_ns = recorder->shared.control->flight.limit_ns[kind];
+		uint64_t limit_ns = recorder->shared.settings.limit_ns[kind];
 
 		if (!limit_ns)
 			continue;

@@ -108,11 +108,22 @@ bool export_stack(const struct recorder *recorder, struct catalog_export *export
 	}
 	if (!is_known)
 		*out = stand_in(profile, key, process);
+	/* A trace has such time in the function that waited. */
+	else if (key->kind == TIME_WAKING && !recorder->tracer)
+		out->node = profile_add_named_node(profile, out->node, FRAME_NAME_WAKE_UP);
 	return is_known;
 }
 
 void export_notes(const struct recorder *recorder, struct profile *profile)
 {
+	if (recorder->shared.control->polls_waits) {
+		profile_add_remark(profile, &profile->estimated, "waits");
+		profile_add_remark(
+			profile, &profile->notes,
+			"This kernel has no hook for the end of a wait, so blocked threads were "
+			"read at the sampling rate. That costs more, and the briefest waits are "
+			"under <unknown>. It takes Linux 6.15, or kprobes.");
+	}
 	for (uint32_t i = 1; i < recorder->notes.entries.count; i++)
 		profile_add_remark(profile, &profile->notes, string_pool_at(&recorder->notes, i));
 	for (uint32_t i = 1; i < recorder->window_notes.entries.count; i++)

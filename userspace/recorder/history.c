@@ -21,8 +21,8 @@ void history_choose_options(const struct flight_options *flight, struct probe_op
 {
 	const struct trigger_list *triggers = &flight->triggers;
 
-	out->flight.capacity = flight->history_bytes / sizeof(struct history_entry);
-	out->flight.stops_when_full = flight->makes_timeline;
+	out->flight.history_capacity = flight->history_bytes / sizeof(struct history_entry);
+	out->flight.drains_history = flight->makes_timeline;
 	out->flight.has_triggers = triggers->count;
 	for (int kind = 0; kind < EPISODE_KIND_CNT; kind++)
 		out->flight.limit_ns[kind] =
@@ -31,47 +31,82 @@ void history_choose_options(const struct flight_options *flight, struct probe_op
 		out->watches_signals |= triggers->items[i].kind == INCIDENT_CRASH;
 }
 
-static const struct flight_control *flight_of(const struct recorder *recorder)
+static uint64_t capacity_of(const struct recorder *recorder)
 {
-	return &recorder->shared.control->flight;
-}
-
-static const struct history_entry *entry_at(const struct recorder *recorder, uint64_t number)
-{
-	return &recorder->shared.history[number % flight_of(recorder)->capacity];
+	return recorder->shared.settings.history_capacity;
 }
 
 /* One more than the newest entry's number. */
-static uint64_t count_entries(const struct flight_control *flight)
+static uint64_t count_entries(const struct recorder *recorder)
 {
-	uint64_t count = read_once(flight->entry_cnt);
-
-	return flight->stops_when_full ? min_u64(count, flight->capacity) : count;
+	return read_once(recorder->shared.control->history.entry_cnt);
 }
 
-static bool is_overwritten(const struct flight_control *flight, uint64_t number)
+static bool is_overwritten(const struct recorder *recorder, uint64_t number)
 {
 	__atomic_thread_fence(__ATOMIC_ACQUIRE);
-	return number + flight->capacity < count_entries(flight);
+	return number + capacity_of(recorder) < count_entries(recorder);
+}
+
+/* Returns false for one that is being written, or has been overwritten. */
+static bool read_entry(const struct recorder *recorder, uint64_t number, struct history_entry *out)
+{
+	const struct history_entry *source =
+		&recorder->shared.history[number % capacity_of(recorder)];
+
+	if (__atomic_load_n(&source->serial, __ATOMIC_ACQUIRE) != (uint32_t)(number + 1))
+		return false;
+	*out = *source;
+	return !is_overwritten(recorder, number);
+}
+
+void history_drain(struct recorder *recorder)
+{
+	struct control *control = recorder->shared.control;
+	uint64_t number = control->history.drained_cnt;
+	struct history_entry entry;
+
+	if (!recorder->options.flight.makes_timeline)
+		return;
+	/* A writer is never held up for long, so this waits for one. */
+	for (uint64_t end = count_entries(recorder); number < end;) {
+		if (read_entry(recorder, number, &entry)) {
+			vec_push(&recorder->drained_history, entry);
+			number++;
+		} else if (is_overwritten(recorder, number)) {
+			control->lost[LOSS_TIMELINE_FULL]++;
+			number++;
+		}
+	}
+	write_once(control->history.drained_cnt, number);
+}
+
+void history_end_window(struct recorder *recorder)
+{
+	size_t kept_cnt = 0;
+
+	vec_for_each(entry, &recorder->drained_history) {
+		if (entry->end_ns > recorder->last_cut_ns)
+			recorder->drained_history.items[kept_cnt++] = *entry;
+	}
+	recorder->drained_history.count = kept_cnt;
 }
 
 struct history_start history_start(const struct recorder *recorder, uint64_t now_ns)
 {
-	const struct flight_control *flight = flight_of(recorder);
 	uint64_t wanted_ns = max_u64(excess_u64(now_ns, recorder->options.flight.history_ns),
 				     recorder->start_ns);
-
-	if (!flight->capacity)
-		return (struct history_start){ UINT64_MAX };
 	uint64_t room_ns = recorder->history_floor_ns;
+	struct history_entry oldest;
 
+	/* A timeline's entries go into its windows. */
+	if (!capacity_of(recorder) || recorder->options.flight.makes_timeline)
+		return (struct history_start){ UINT64_MAX };
 	/* Nothing that was overwritten can have ended after the oldest entry was written. */
-	while (count_entries(flight) > flight->capacity) {
-		uint64_t number = count_entries(flight) - flight->capacity;
-		uint64_t written_ns = read_once(entry_at(recorder, number)->written_ns);
-
-		if (!is_overwritten(flight, number)) {
-			room_ns = max_u64(room_ns, written_ns);
+	while (count_entries(recorder) > capacity_of(recorder)) {
+		if (read_entry(recorder, count_entries(recorder) - capacity_of(recorder),
+			       &oldest)) {
+			room_ns = max_u64(room_ns, oldest.written_ns);
 			break;
 		}
 	}
@@ -85,7 +120,7 @@ static int latest_first(const void *left, const void *right)
 
 uint64_t history_limit_ended_threads(struct recorder *recorder)
 {
-	size_t room_cnt = flight_of(recorder)->capacity / ENTRIES_PER_ENDED_THREAD;
+	size_t room_cnt = capacity_of(recorder) / ENTRIES_PER_ENDED_THREAD;
 	VEC(uint64_t) ends_ns = { 0 };
 
 	table_for_each(struct thread_by_id, entry, &recorder->threads) {
@@ -101,31 +136,20 @@ uint64_t history_limit_ended_threads(struct recorder *recorder)
 	return history_start(recorder, recorder->last_cut_ns).at_ns;
 }
 
-uint64_t history_end_ns(const struct recorder *recorder, uint64_t now_ns)
-{
-	const struct flight_control *flight = flight_of(recorder);
-
-	if (!flight->stops_when_full || read_once(flight->entry_cnt) <= flight->capacity)
-		return now_ns;
-	return min_u64(entry_at(recorder, flight->capacity - 1)->written_ns, now_ns);
-}
-
 /* Newest first, so that what BPF overwrites meanwhile is older than all that was read. */
-static void visit_ring(const struct recorder *recorder, uint64_t from_ns,
-		       void (*visit)(void *context, const struct history_entry *), void *context)
+static void visit_entries(const struct recorder *recorder, uint64_t from_ns,
+			  void (*visit)(void *context, const struct history_entry *), void *context)
 {
-	const struct flight_control *flight = flight_of(recorder);
+	struct history_entry entry;
 
-	for (uint64_t number = count_entries(flight); number--;) {
-		const struct history_entry *source = entry_at(recorder, number);
-		uint64_t written_ns = __atomic_load_n(&source->written_ns, __ATOMIC_ACQUIRE);
-		struct history_entry entry = *source;
-
-		if (is_overwritten(flight, number))
-			return;
-		if (!written_ns || written_ns != read_once(source->written_ns))
-			continue;
-		if (entry.end_ns > from_ns)
+	if (recorder->options.flight.makes_timeline) {
+		vec_for_each(drained, &recorder->drained_history)
+			visit(context, drained);
+		return;
+	}
+	for (uint64_t number = count_entries(recorder);
+	     number-- && !is_overwritten(recorder, number);) {
+		if (read_entry(recorder, number, &entry) && entry.end_ns > from_ns)
 			visit(context, &entry);
 	}
 }
@@ -135,31 +159,27 @@ static bool is_wanted(const struct reading *reading, const struct followed_threa
 	return reading->only ? thread->process == reading->only : !thread->process->has_left_scope;
 }
 
-/* What the thread has done since BPF last saw it. */
-static struct history_entry unseen_entry(const struct thread_slot *slot, uint64_t now_ns)
+/* What BPF would write if there were a cut now. */
+static void close_open_entry(struct thread_slot *slot, uint64_t now_ns, entry_list *out)
 {
-	struct thread_clock clock = slot->clock;
-	uint64_t start_ns = slot->history.open.end_ns;
-	bool has_waited = clock.wait_kind > TIME_CPU || clock.resumed_ns;
-	uint64_t resumed_ns = max_u64(has_waited ? clock.resumed_ns ?: now_ns : 0, start_ns);
-	struct history_entry entry = { .thread_id = slot->id,
-				       .start_ns = start_ns,
-				       .end_ns = max_u64(now_ns, resumed_ns) };
+	struct history_entry *open = &slot->history;
+	struct clock_step step;
 
-	slice_add(&entry, TIME_CPU, entry.end_ns - resumed_ns);
-	if (resumed_ns == start_ns)
-		return entry;
-	entry.long_kind = history_wait_kind(&clock);
-	entry.long_stack_id =
-		slot->swept.left_ns == clock.left_ns ? slot->swept.stack_id : clock.stack_id;
-	entry.gil_holder_tag = entry.long_kind == TIME_GIL ? slot->watch.gil_holder_tag : 0;
-	entry.switch_cnt = clock.switch_cnt > 0;
-	/* A short one that was not drawn is like the others of its kind. */
-	if (!entry.long_stack_id && resumed_ns - start_ns < LONG_WAIT_NS) {
-		slice_add(&entry, entry.long_kind, resumed_ns - start_ns);
-		entry.long_kind = TIME_NONE;
+	thread_clock_cut(&slot->clock, now_ns, &step);
+
+	struct wait_credit credit = wait_credit_of(&slot->clock, &slot->blocked);
+
+	open->thread_id = slot->id;
+	if (slot->clock.wait_kind == TIME_GIL && clock_step_waited_ns(&step))
+		open->gil_holder_tag = slot->watch.gil_holder_tag;
+	if (entry_add_wait(open, slot->clock.wait_kind, &step, &credit)) {
+		vec_push(out, *open);
+		entry_begin_next(open);
+		open->thread_id = slot->id;
 	}
-	return entry;
+	entry_add_run(open, &step);
+	if (open->end_ns > open->start_ns)
+		vec_push(out, *open);
 }
 
 static void read_open_entries(struct reading *reading, const struct followed_thread *thread)
@@ -167,22 +187,20 @@ static void read_open_entries(struct reading *reading, const struct followed_thr
 	struct thread_slot slot;
 
 	thread_read_slot(thread, &slot);
-	if (slot.clock.ended || !slot.history.open.end_ns)
+	if (slot.clock.ended || !slot.history.end_ns)
 		return;
 
 	uint64_t now_ns = monotonic_ns();
 
 	((struct open_start *)table_upsert(&reading->open_starts, &thread->id))->start_ns =
-		slot.history.open.start_ns;
-	slot.history.open.thread_id = thread->id;
-	vec_push(&reading->entries, slot.history.open);
-	vec_push(&reading->entries, unseen_entry(&slot, now_ns));
+		slot.history.start_ns;
+	close_open_entry(&slot, now_ns, &reading->entries);
 	if (slot.gc.start_ns && now_ns - slot.gc.start_ns >= HISTORY_PAUSE_MIN_NS)
 		vec_push(&reading->entries, (struct history_entry){
 						    .thread_id = thread->id,
 						    .start_ns = slot.gc.start_ns,
 						    .end_ns = now_ns,
-						    .long_kind = TIME_GC_PAUSE,
+						    .kind = TIME_GC_PAUSE,
 						    .gc_generation = slot.gc.generation,
 					    });
 }
@@ -196,7 +214,7 @@ static void take_entry(void *context, const struct history_entry *entry)
 
 	/* One that was written after the open ones were read has their time again. */
 	if (known && is_wanted(reading, known->thread) &&
-	    (!open || entry->start_ns < open->start_ns || entry->long_kind == TIME_GC_PAUSE))
+	    (!open || entry->start_ns < open->start_ns || entry->kind == TIME_GC_PAUSE))
 		vec_push(&reading->entries, *entry);
 }
 
@@ -212,12 +230,13 @@ entry_list history_read(struct recorder *recorder, uint64_t from_ns,
 {
 	struct reading reading = { recorder, only, TABLE_OF(struct open_start) };
 
-	sweep_blocked_threads(recorder, true);
+	blocked_threads_read(recorder);
 	table_for_each(struct thread_by_id, entry, &recorder->threads) {
 		if (is_wanted(&reading, entry->thread))
 			read_open_entries(&reading, entry->thread);
 	}
-	visit_ring(recorder, from_ns, take_entry, &reading);
+	history_drain(recorder);
+	visit_entries(recorder, from_ns, take_entry, &reading);
 	/* BPF sends a stack before any entry has it. */
 	probe_read_records(recorder->probe);
 	vec_sort(&reading.entries, by_thread_and_start);
@@ -234,9 +253,7 @@ static void visit_stacks(void *context, const struct history_entry *entry)
 {
 	const struct stack_visitor *visitor = context;
 
-	visitor->visit(visitor->context, entry->long_stack_id);
-	visitor->visit(visitor->context, entry->drawn_stack_id);
-	visitor->visit(visitor->context, entry->sample_stack_id);
+	visitor->visit(visitor->context, entry->stack_id);
 }
 
 void history_visit_stacks(const struct recorder *recorder,
@@ -244,11 +261,10 @@ void history_visit_stacks(const struct recorder *recorder,
 {
 	struct stack_visitor visitor = { visit, context };
 
-	if (!flight_of(recorder)->capacity)
+	if (!capacity_of(recorder))
 		return;
-	table_for_each(struct thread_by_id, entry, &recorder->threads) {
-		visit_stacks(&visitor, &entry->thread->slot->history.open);
+	table_for_each(struct thread_by_id, entry, &recorder->threads)
 		visit(context, entry->thread->slot->watch.signal_stack_id);
-	}
-	visit_ring(recorder, history_start(recorder, monotonic_ns()).at_ns, visit_stacks, &visitor);
+	visit_entries(recorder, history_start(recorder, monotonic_ns()).at_ns, visit_stacks,
+		      &visitor);
 }

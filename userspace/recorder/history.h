@@ -15,8 +15,9 @@ void history_choose_options(const struct flight_options *flight, struct probe_op
 struct history_start history_start(const struct recorder *recorder, uint64_t now_ns);
 /* Shortens it if it has too many. Returns the time up to which ended threads can go. */
 uint64_t history_limit_ended_threads(struct recorder *recorder);
-/* Until when it is, which is earlier than now only for a timeline that has filled up. */
-uint64_t history_end_ns(const struct recorder *recorder, uint64_t now_ns);
+/* For a timeline: copies the new entries, and drops those of the window that has closed. */
+void history_drain(struct recorder *recorder);
+void history_end_window(struct recorder *recorder);
 /*
  * The entries that end after from_ns, with those still open, by thread and then by start. `only`
  * is NULL for every process. The caller frees the list.

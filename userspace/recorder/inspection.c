@@ -69,7 +69,7 @@ static bool read_steady_stack(struct recorder *recorder, const struct followed_t
 	bool is_steady = false;
 
 	for (int try = 0; try < LOOK_TRIES && !is_steady; try++) {
-		sweep_walk_thread(recorder, thread, thread->process->interpreter);
+		blocked_threads_walk(recorder, thread, thread->process->interpreter);
 		is_steady = try && recorder->walk->stack.end == STACK_COMPLETE &&
 			    walker_is_same_stack(earlier, &recorder->walk->stack);
 		memcpy(earlier, &recorder->walk->stack, stack_record_size(&recorder->walk->stack));

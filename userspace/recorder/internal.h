@@ -8,8 +8,8 @@
 #include "recorder/call_ledger.h"
 #include "recorder/catalog.h"
 #include "recorder/code_map.h"
-#include "recorder/ledger.h"
 #include "recorder/recorder.h"
+#include "sampling/thread_tally.h"
 #include "target/labels.h"
 #include "util/alloc.h"
 
@@ -48,7 +48,6 @@ struct followed_process {
 	uint64_t start_time_ns;
 	uint64_t first_seen_ns;
 	char *command;
-	uint32_t command_hash; /* from before it was masked */
 	char comm[COMM_SZ + 1];
 	struct labels labels;
 	uint64_t labelled_image_id;
@@ -125,23 +124,14 @@ struct followed_thread {
 	bool is_checked_for_hook;
 	uint64_t first_stack_id; /* of the wait that it was in when it was adopted */
 
-	/* The slot's running totals as of the last cut. */
-	uint64_t counted_ns[TIME_KIND_SLOTS];
-	uint64_t counted_gc_ns[GC_GENERATION_SLOTS];
-	uint64_t counted_overflow[TIME_KIND_SLOTS];
+	struct thread_tally tally;
 	uint64_t counted_switch_cnt;
-	struct gc_clock gc_at_cut;
-
-	/* The latest CPU sample that was its only one in a window, and so like those it lacks. */
-	uint64_t lone_stack_id;
-	uint64_t lone_image_id;
 
 	struct judged_episode episodes[EPISODE_KIND_CNT];
 	uint64_t loopless_start_ns; /* of a stall that is none, as no loop ran during some of it */
 	struct seen_step step;
 
-	struct thread_events closed_events; /* in all the closed windows */
-	bool is_retired; /* fully counted in those, and kept only for the whole or the history */
+	bool is_retired; /* fully counted in the closed windows, and kept only for the history */
 
 	/* In the open window. */
 	struct thread_events events;
@@ -184,7 +174,6 @@ struct discovery {
 	uint64_t repaid_at_ns;
 	struct interpreter *found; /* for the process that is being adopted */
 	struct table programs;	   /* of the open window */
-	struct table whole_programs;
 	struct table program_cgroups;
 	struct table member_cgroups; /* the ids that processes in the scope had */
 	uint64_t counted_unnamed_cnt;
@@ -204,7 +193,7 @@ struct recorder {
 	struct discovery discovery;
 	struct health health;
 	bool needs_cut;
-	bool needs_sweep;
+	uint64_t next_poll_ns;	 /* of blocked threads */
 	uint32_t kept_entry_cnt; /* in the catalog, when it last forgot */
 	bool is_forgetting;	 /* BPF is sending again all that is still in use */
 	struct recorder_options options;
@@ -234,10 +223,8 @@ struct recorder {
 	struct import_roots roots;
 	uint32_t function_cnt_at_roots;
 	struct ledger ledger;
-	struct ledger pieces_ledger; /* of the open window's closed pieces, which `ledger` lacks */
-	uint64_t piece_end_ns;
-	struct ledger whole_ledger;   /* of the closed windows, if the options ask for it */
-	uint64_t sampled_overhead_ns; /* of the window, inside the function probes */
+	VEC(struct history_entry) drained_history; /* for a timeline: of the open window */
+	uint64_t sampled_overhead_ns;		   /* of the window, inside the function probes */
 	struct string_pool notes;
 	struct string_pool window_notes;
 	void (*on_note)(const char *note);
@@ -303,8 +290,7 @@ void programs_init(struct recorder *recorder);
 /* While it lives: by the next cut, a brief process has gone. */
 void programs_learn_cgroups(struct recorder *recorder, pid_t pid, uint64_t cgroups_id);
 void programs_cut(struct recorder *recorder);
-void programs_export_piece(struct recorder *recorder, struct profile *profile);
-void programs_export(struct recorder *recorder, struct profile *profile, bool is_whole);
+void programs_export(struct recorder *recorder, struct profile *profile);
 void programs_end_window(struct recorder *recorder);
 void programs_free(struct recorder *recorder);
 uint32_t programs_add_node(struct profile *profile, const char *comm);
@@ -314,8 +300,8 @@ void health_note_unread(struct recorder *recorder, pid_t pid, const char *reason
 void health_check(struct recorder *recorder, bool closes_window);
 void health_free(struct recorder *recorder);
 
-/* forgetting.c: call it when the window's profile is built, before its ledger is cleared. */
-void forget_unused_stacks(struct recorder *recorder);
+/* stack_eviction.c: call it when the window's profile is built, before its ledger is cleared. */
+void stacks_evict_unused(struct recorder *recorder);
 
 /* processes.c */
 struct followed_process *processes_find(const struct recorder *recorder, pid_t pid);
@@ -351,14 +337,15 @@ void thread_read_slot(const struct followed_thread *thread, struct thread_slot *
 char *thread_name(const struct followed_thread *thread);
 void thread_free(struct followed_thread *thread);
 
-/* sweep.c: reads the stacks of waits that BPF did not. With `all`, however young they are. */
-void sweep_blocked_threads(struct recorder *recorder, bool all);
-/* The same for a process just adopted, which may be NULL, after finding all its thread states. */
-void sweep_adopted_process(struct recorder *recorder, const struct followed_process *process);
-
-/* sweep.c: walks a thread from here, and leaves the result in recorder->walk. */
-void sweep_walk_thread(struct recorder *recorder, const struct followed_thread *thread,
-		       const struct interpreter *interpreter);
+/* blocked_threads.c: reads the stack of each wait that is open, unless it has done so before. */
+void blocked_threads_read(struct recorder *recorder);
+/* Does that once in each period, where BPF can't walk waits. */
+void blocked_threads_poll(struct recorder *recorder);
+/* Reads those of a process just adopted, which may be NULL, after finding its thread states. */
+void blocked_threads_adopt(struct recorder *recorder, const struct followed_process *process);
+/* Walks a thread from here, and leaves the result in recorder->walk. */
+void blocked_threads_walk(struct recorder *recorder, const struct followed_thread *thread,
+			  const struct interpreter *interpreter);
 
 /* task_sampler.c */
 /* Readies the walk alone, whether or not tasks are followed. The process must be Python. */
@@ -374,4 +361,3 @@ void cut_counters(struct recorder *recorder);
 
 /* window.c: turns the ledger into a profile. */
 struct profile *window_build_profile(struct recorder *recorder);
-struct profile *window_close_piece(struct recorder *recorder);

@@ -66,7 +66,7 @@ struct native *native_new(struct recorder *recorder)
 
 	native->files.while_reading_dwarf = (struct chore){ open_new_libraries, recorder };
 	native_stacks_init(&native->stacks);
-	native->swept = alloc_zeroed(1, sizeof(*native->swept));
+	native->blocked = alloc_zeroed(1, sizeof(*native->blocked));
 	if (recorder->options.has_kernel_frames &&
 	    !kernel_symbols_read(&native->kernel, "/proc/kallsyms"))
 		recorder_note(
@@ -83,7 +83,7 @@ void native_free(struct native *native)
 	native_files_free(&native->files);
 	native_stacks_free(&native->stacks);
 	symbol_table_free(&native->kernel);
-	free(native->swept);
+	free(native->blocked);
 	free(native);
 }
 
@@ -250,7 +250,9 @@ static bool add_user_frames(struct weaver *weaver, struct followed_process *proc
 /* Every wait has these at its leaf: pitviper's own, and the scheduler's. */
 static bool is_of_every_wait(const char *name)
 {
-	static const char *const starts[] = { "<", "bpf_", "__bpf_", "__traceiter_", "__schedule" };
+	static const char *const starts[] = { "<",	    "bpf_",
+					      "__bpf_",	    "__traceiter_",
+					      "__schedule", "finish_task_switch" };
 
 	for (size_t i = 0; i < ARRAY_LEN(starts); i++) {
 		if (text_starts_with(name, starts[i]))
@@ -325,9 +327,9 @@ void native_take_record(struct recorder *recorder, const struct native_record *r
 				       recorder->process_in_slot[record->process_index], record));
 }
 
-void native_begin_sweep(struct recorder *recorder)
+void native_begin_blocked(struct recorder *recorder)
 {
-	struct native_record *record = recorder->native->swept;
+	struct native_record *record = recorder->native->blocked;
 	const struct walk *walk = recorder->walk;
 
 	record->type = walk->in_gc ? 0 : RECORD_NATIVE;
@@ -368,10 +370,10 @@ static void copy_blocked_stack(struct native_record *record, const struct follow
 	record->stack_sz = size;
 }
 
-uint64_t native_end_sweep(struct recorder *recorder, const struct followed_thread *thread,
-			  uint64_t stack_id)
+uint64_t native_end_blocked(struct recorder *recorder, const struct followed_thread *thread,
+			    uint64_t stack_id)
 {
-	struct native_record *record = recorder->native->swept;
+	struct native_record *record = recorder->native->blocked;
 	struct weaver weaver = { recorder->native };
 
 	if (!record->type)
@@ -393,14 +395,9 @@ void native_tidy(struct recorder *recorder)
 		recorder->options.flight.history_bytes ? recorder->options.flight.history_ns : 0;
 	uint64_t uncut_ns = monotonic_ns() - recorder->last_cut_ns;
 
-	/* A wait is counted when it ends, under the id that it began with. */
-	table_for_each(struct thread_by_id, entry, &recorder->threads) {
+	/* A wait is counted at the thread's next switch or sample. */
+	table_for_each(struct thread_by_id, entry, &recorder->threads)
 		native_resolve(recorder, read_once(entry->thread->slot->clock.stack_id));
-		native_resolve(recorder,
-			       read_once(entry->thread->slot->history.open.long_stack_id));
-		native_resolve(recorder,
-			       read_once(entry->thread->slot->history.open.drawn_stack_id));
-	}
 	native_stacks_expire_aliases(&recorder->native->stacks,
 				     min_u64(history_ns, UINT64_MAX / 2) + uncut_ns +
 					     ALIAS_LIFE_NS);

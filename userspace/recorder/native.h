@@ -8,7 +8,7 @@ struct native {
 	struct native_files files;
 	struct native_stacks stacks;
 	struct symbol_table kernel;
-	struct native_record *swept; /* room for one that the recorder makes itself */
+	struct native_record *blocked; /* room for one that the recorder makes itself */
 };
 
 /* NULL if the options ask for neither. */
@@ -18,9 +18,9 @@ void native_free(struct native *native);
 void native_look(struct recorder *recorder);
 void native_take_record(struct recorder *recorder, const struct native_record *record);
 /* For a blocked thread whose Python stack is in recorder->walk. Follow it with the second. */
-void native_begin_sweep(struct recorder *recorder);
-uint64_t native_end_sweep(struct recorder *recorder, const struct followed_thread *thread,
-			  uint64_t stack_id);
+void native_begin_blocked(struct recorder *recorder);
+uint64_t native_end_blocked(struct recorder *recorder, const struct followed_thread *thread,
+			    uint64_t stack_id);
 /* After each cut. */
 void native_tidy(struct recorder *recorder);
 

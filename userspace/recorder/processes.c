@@ -16,13 +16,12 @@ struct interpreter *process_interpreter(const struct followed_process *process)
 		       : NULL;
 }
 
-static void set_command(struct followed_process *process, char *command, uint32_t hash)
+static void set_command(struct followed_process *process, char *command)
 {
 	if (!command)
 		return;
 	free(process->command);
 	process->command = command;
-	process->command_hash = hash;
 }
 
 static void take_interpreter(struct recorder *recorder, struct followed_process *process)
@@ -102,8 +101,7 @@ static void examine(struct recorder *recorder, struct followed_process *process)
 	interpreter_free(process->interpreter);
 
 	enum interpreter_search result = find_interpreter(recorder, process, &failure);
-	uint32_t command_hash = 0;
-	char *command = proc_command_line_and_hash(process->pid, &command_hash);
+	char *command = proc_command_line(process->pid);
 
 	/* If it ended or changed meanwhile, the number may have meant another program. */
 	if (!read_once(slot->live_thread_cnt) || read_once(slot->image_id) != process->image_id) {
@@ -112,7 +110,7 @@ static void examine(struct recorder *recorder, struct followed_process *process)
 		free(command);
 		return;
 	}
-	set_command(process, command, command_hash);
+	set_command(process, command);
 	if (!recorder->tracer)
 		process_read_labels(recorder, process);
 	process->known_not_python = result == INTERPRETER_ABSENT;
@@ -172,7 +170,6 @@ static struct followed_process *follow(struct recorder *recorder, struct process
 		    parent->code_map.load_cnt <= read_once(slot->code.load_cnt))
 			code_map_copy(&process->code_map, &parent->code_map, slot->id);
 		process->command = parent->command ? alloc_string(parent->command) : NULL;
-		process->command_hash = parent->command_hash;
 		memcpy(process->python, parent->python, sizeof(process->python));
 		process->gc_source = *parent->python ? GC_SOURCE_MEMORY : GC_SOURCE_NONE;
 	}
@@ -186,8 +183,7 @@ static void note_exec(struct followed_process *process)
 	const struct process_slot *slot = process->slot;
 
 	memcpy(process->comm, slot->comm, COMM_SZ);
-	set_command(process, text_from_bytes(slot->comm, strnlen(slot->comm, COMM_SZ)),
-		    (uint32_t)hash_text(0, process->comm));
+	set_command(process, text_from_bytes(slot->comm, strnlen(slot->comm, COMM_SZ)));
 	/* A child that forked only to run another program was never Python of its own. */
 	if (slot->parent_id && !process->gc_attachment &&
 	    monotonic_ns() - process->first_seen_ns < GC_PROBES_CHILD_AGE_NS) {

@@ -11,7 +11,6 @@
 struct program {
 	struct program_key key; /* with no parity */
 	uint64_t sample_cnt;
-	uint64_t pieces_sample_cnt; /* those of them that closed pieces had */
 	struct labels labels;
 };
 
@@ -25,7 +24,6 @@ void programs_init(struct recorder *recorder)
 {
 	recorder->discovery.programs = TABLE_OF(struct program);
 	recorder->discovery.program_cgroups = TABLE_OF(struct program_cgroups);
-	recorder->discovery.whole_programs = TABLE_OF(struct program);
 }
 
 static void clear(struct table *programs)
@@ -68,7 +66,6 @@ void programs_free(struct recorder *recorder)
 {
 	forget_cgroups(recorder);
 	clear(&recorder->discovery.programs);
-	clear(&recorder->discovery.whole_programs);
 }
 
 static char *name_of(const char *comm)
@@ -160,20 +157,9 @@ static void export_program(const struct program *program, uint64_t sample_cnt,
 	free(name);
 }
 
-void programs_export_piece(struct recorder *recorder, struct profile *profile)
+void programs_export(struct recorder *recorder, struct profile *profile)
 {
-	table_for_each(struct program, program, &recorder->discovery.programs) {
-		if (program->sample_cnt > program->pieces_sample_cnt)
-			export_program(program, program->sample_cnt - program->pieces_sample_cnt,
-				       profile);
-		program->pieces_sample_cnt = program->sample_cnt;
-	}
-}
-
-void programs_export(struct recorder *recorder, struct profile *profile, bool is_whole)
-{
-	const struct table *programs =
-		is_whole ? &recorder->discovery.whole_programs : &recorder->discovery.programs;
+	const struct table *programs = &recorder->discovery.programs;
 	uint32_t earlier_cnt = profile->samples.count;
 
 	table_for_each(const struct program, program, programs)
@@ -187,17 +173,6 @@ void programs_export(struct recorder *recorder, struct profile *profile, bool is
 
 void programs_end_window(struct recorder *recorder)
 {
-	table_for_each(const struct program, program, &recorder->discovery.programs) {
-		if (!recorder->options.keeps_whole)
-			break;
-
-		struct program *whole =
-			table_upsert(&recorder->discovery.whole_programs, &program->key);
-
-		if (!whole->sample_cnt)
-			labels_copy(&whole->labels, &program->labels);
-		whole->sample_cnt += program->sample_cnt;
-	}
 	table_for_each(struct program_cgroups, known, &recorder->discovery.program_cgroups)
 		known->is_fresh = false;
 	clear(&recorder->discovery.programs);

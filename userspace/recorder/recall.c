@@ -6,10 +6,6 @@
 #include "recorder/history.h"
 #include "util/duration.h"
 
-/* Of all CPU time. Less than this with no stack is not worth a note. */
-#define UNSAMPLED_NOTE_PERCENT 5
-#define SPARE_DRAWS_NOTE_MIN 10
-
 struct builder {
 	struct recorder *recorder;
 	struct recall_request request;
@@ -17,10 +13,17 @@ struct builder {
 	struct catalog_export *export;
 	bool adds_totals; /* a window has them already */
 	stretch_list gil_waits;
-	uint64_t cpu_ns;
-	uint64_t unsampled_cpu_ns;
-	uint64_t spare_draw_cnt;
 };
+
+static bool is_evenly_weighted(const struct profile *profile, const struct segment *first,
+			       const struct segment *second)
+{
+	uint64_t weight_ns = first->weight_ns + second->weight_ns;
+	uint64_t duration_ns = first->duration_ns + second->duration_ns;
+
+	return !weight_ns || max_u64(weight_ns, duration_ns) - min_u64(weight_ns, duration_ns) <=
+				     profile_period_ns(profile);
+}
 
 static void add_segment(struct profile *profile, struct segment segment)
 {
@@ -30,60 +33,56 @@ static void add_segment(struct profile *profile, struct segment segment)
 
 	if (last && last->thread == segment.thread && last->node == segment.node &&
 	    last->task_node == segment.task_node && last->state == segment.state &&
-	    last->start_ns + last->duration_ns == segment.start_ns)
+	    last->account == segment.account &&
+	    last->start_ns + last->duration_ns == segment.start_ns &&
+	    /* A weight is spread evenly over its segment, so it must stay near its sample. */
+	    (!segment.account || is_evenly_weighted(profile, last, &segment))) {
 		last->duration_ns += segment.duration_ns;
-	else
+		last->weight_ns += segment.weight_ns;
+	} else
 		vec_push(&profile->timeline, segment);
-}
-
-static void add_totals(struct builder *builder, const struct stretch *stretch,
-		       const struct segment *segment, const char *loss)
-{
-	struct sample sample = {
-		.key = { segment->thread, segment->node, segment->state,
-			 segment->state == STATE_GC ? stretch->gc_generation : 0 },
-		.time_ns = segment->duration_ns,
-		.sample_cnt = stretch->is_sighted,
-	};
-
-	profile_add_sample(builder->profile, &sample);
-	sample.key.node = segment->task_node ?: segment->node;
-	if (builder->profile->has_tasks)
-		profile_add_task_sample(builder->profile, &sample);
-	if (loss && stretch->is_sighted)
-		profile_add_loss(builder->profile, loss, 1);
-	if (state_is_on_cpu(segment->state)) {
-		builder->cpu_ns += segment->duration_ns;
-		builder->unsampled_cpu_ns += stretch->stack_id ? 0 : segment->duration_ns;
-	}
 }
 
 static void add_stretch(struct builder *builder, const struct followed_thread *thread,
 			uint32_t thread_index, const struct stretch *stretch)
 {
-	uint64_t start_ns = max_u64(stretch->start_ns, builder->request.from_ns);
-	uint64_t end_ns = min_u64(stretch->end_ns, builder->request.to_ns);
+	uint64_t from_ns = builder->request.from_ns, to_ns = builder->request.to_ns;
+	uint64_t start_ns = max_u64(stretch->start_ns, from_ns);
+	uint64_t end_ns = min_u64(stretch->end_ns, to_ns);
+	uint64_t weight_ns = segment_weight_ns(
+		&(struct segment){ .start_ns = stretch->start_ns,
+				   .duration_ns = stretch->end_ns - stretch->start_ns,
+				   .weight_ns = stretch->weight_ns },
+		from_ns, to_ns);
 	struct counter_key key = { stretch->stack_id, thread->id, stretch->kind };
 	struct recorder *recorder = builder->recorder;
 	const struct task_stack *tasks;
 	struct exported_stack stack;
 
-	if (start_ns >= end_ns)
+	if (start_ns >= end_ns && !weight_ns)
 		return;
 	export_stack(recorder, builder->export, builder->profile, thread->process, &key, &stack,
 		     &tasks);
 
-	struct segment segment = { thread_index, stack.node,
+	struct segment segment = { thread_index,
+				   stack.node,
 				   state_of(stretch->kind, stack.poll_purpose),
-				   start_ns - builder->request.from_ns, end_ns - start_ns };
+				   start_ns - from_ns,
+				   end_ns - start_ns,
+				   .account = stretch->account,
+				   .weight_ns = weight_ns };
 
 	if (tasks && builder->profile->has_tasks)
 		segment.task_node = task_stack_export(tasks, &recorder->catalog, builder->export,
 						      builder->profile, stack.node)
 					    .node;
 	add_segment(builder->profile, segment);
-	if (builder->adds_totals)
-		add_totals(builder, stretch, &segment, stack.loss);
+	if (!builder->adds_totals)
+		return;
+	profile_count_segment(builder->profile, &segment, stretch->gc_generation,
+			      stretch->is_event);
+	if (stack.loss && stretch->is_event)
+		profile_add_loss(builder->profile, stack.loss, 1);
 }
 
 static void keep_gil_wait(struct builder *builder, struct stretch stretch)
@@ -105,7 +104,7 @@ static void count_events(const struct recall_request *request, const struct hist
 	if (entry->end_ns <= request->from_ns || entry->start_ns >= request->to_ns)
 		return;
 	thread->switch_cnt += entry->switch_cnt;
-	if (entry->long_kind == TIME_GC_PAUSE)
+	if (entry->kind == TIME_GC_PAUSE)
 		gc_pauses_add(&thread->gc_pauses[entry->gc_generation % GC_GENERATION_SLOTS],
 			      &(struct gc_pauses){ 1, length_ns, length_ns });
 }
@@ -134,11 +133,9 @@ static void add_thread(struct builder *builder, const struct history_entry *entr
 		if (is_culprit)
 			keep_gil_wait(builder, *stretch);
 	}
-	for (size_t i = 0; builder->adds_totals && i < count; i++) {
+	for (size_t i = 0; builder->adds_totals && i < count; i++)
 		count_events(&builder->request, &entries[i],
 			     table_at(&builder->profile->threads, index));
-		builder->spare_draw_cnt += entries[i].drawn_is_spare;
-	}
 	free(stretches.items);
 }
 
@@ -169,17 +166,6 @@ static void add_caveats(struct builder *builder, struct history_start kept, uint
 					   "The history counts only GC pauses of 1 ms or more.");
 	}
 	export_mark_estimated(profile, STATE_CPU, STATE_GC);
-	if (builder->unsampled_cpu_ns > recorder_period_ns(builder->recorder) &&
-	    builder->unsampled_cpu_ns > builder->cpu_ns / 100 * UNSAMPLED_NOTE_PERCENT)
-		profile_add_remark(profile, &profile->notes,
-				   "The CPU time of threads that no sample fell into is under "
-				   "<unknown>. A higher -F samples more of them.");
-	if (builder->spare_draw_cnt >= SPARE_DRAWS_NOTE_MIN)
-		profile_add_remark(
-			profile, &profile->notes,
-			"Some threads switched so often that few of their short waits were "
-			"read. Their time by state is measured, but the stacks of those waits "
-			"are rough, and favour the shortest.");
 	if (profile->has_tasks)
 		profile_add_remark(profile, &profile->notes,
 				   "The history has tasks only while they run or block their "
@@ -241,7 +227,7 @@ void recall_window_timeline(struct recorder *recorder, struct profile *profile)
 {
 	struct builder builder = {
 		recorder,
-		{ recorder->window_start_ns, history_end_ns(recorder, recorder->last_cut_ns) },
+		{ recorder->window_start_ns, recorder->last_cut_ns },
 		profile,
 	};
 	entry_list entries = history_read(recorder, recorder->window_start_ns, NULL);

@@ -14,7 +14,30 @@
 /* However often BPF asks, which a storm of new threads does. */
 #define LOOK_MIN_INTERVAL_NS (2 * NS_PER_MS)
 #define LONG_RUN_LOOK_INTERVAL_NS (100 * NS_PER_MS)
-#define NOTES_MAX 32
+#define ALIKE_NOTES_MAX 32
+
+/* Whether they differ only in their numbers, as notes about many processes do. */
+static bool are_alike(const char *a, const char *b)
+{
+	for (;; a++, b++) {
+		a += strspn(a, "0123456789");
+		b += strspn(b, "0123456789");
+		if (*a != *b || !*a)
+			return *a == *b;
+	}
+}
+
+/* A storm of one kind must neither fill the memory nor crowd out another. Returns if it is new. */
+static bool keep_note(struct string_pool *notes, const char *text)
+{
+	uint32_t known_cnt = notes->entries.count, alike_cnt = 0;
+
+	for (uint32_t i = 1; i < known_cnt; i++)
+		alike_cnt += are_alike(string_pool_at(notes, i), text);
+	if (alike_cnt >= ALIKE_NOTES_MAX || known_cnt >= ALIKE_NOTES_MAX * ALIKE_NOTES_MAX)
+		text = "There were more notes like these, which are left out.";
+	return string_pool_intern(notes, text) == known_cnt;
+}
 
 void recorder_note(struct recorder *recorder, const char *format, ...)
 {
@@ -25,10 +48,7 @@ void recorder_note(struct recorder *recorder, const char *format, ...)
 	vsnprintf(text, sizeof(text), format, args);
 	va_end(args);
 
-	uint32_t known_cnt = recorder->notes.entries.count;
-
-	if (known_cnt <= NOTES_MAX && string_pool_intern(&recorder->notes, text) == known_cnt &&
-	    recorder->on_note)
+	if (keep_note(&recorder->notes, text) && recorder->on_note)
 		recorder->on_note(text);
 }
 
@@ -40,9 +60,7 @@ void recorder_note_in_window(struct recorder *recorder, bool is_news, const char
 	va_start(args, format);
 	vsnprintf(text, sizeof(text), format, args);
 	va_end(args);
-	if (recorder->window_notes.entries.count <= NOTES_MAX)
-		string_pool_intern(&recorder->window_notes, text);
-	else if (!recorder->options.runs_for_long)
+	if (!keep_note(&recorder->window_notes, text) && !recorder->options.runs_for_long)
 		return;
 	if (is_news && recorder->on_note)
 		recorder->on_note(text);
@@ -153,8 +171,6 @@ struct recorder *recorder_new(const struct recorder_options *options, struct fai
 	recorder->task_stacks = TABLE_OF(struct task_stack);
 	import_roots_init(&recorder->roots);
 	ledger_init(&recorder->ledger);
-	ledger_init(&recorder->pieces_ledger);
-	ledger_init(&recorder->whole_ledger);
 	string_pool_init(&recorder->notes);
 	string_pool_init(&recorder->window_notes);
 	recorder->discovery.candidates = TABLE_OF(struct candidate);
@@ -201,8 +217,7 @@ void recorder_free(struct recorder *recorder)
 	free(recorder->task_sampler.drawn.items);
 	import_roots_free(&recorder->roots);
 	ledger_clear(&recorder->ledger);
-	ledger_clear(&recorder->pieces_ledger);
-	ledger_clear(&recorder->whole_ledger);
+	free(recorder->drained_history.items);
 	string_pool_free(&recorder->notes);
 	string_pool_free(&recorder->window_notes);
 	table_clear(&recorder->discovery.candidates);
@@ -222,10 +237,8 @@ void recorder_look(struct recorder *recorder)
 
 	/* Cleared first, so that whatever happens from here on asks again. */
 	probe_acknowledge_wake(recorder->probe);
-	if (ticks) {
-		__atomic_store_n(&recorder->shared.control->sweeping, false, __ATOMIC_SEQ_CST);
+	if (ticks)
 		recorder->next_tick_ns = recorder->last_look_ns + TICK_NS;
-	}
 	recorder->next_look_ns = recorder->next_tick_ns;
 	processes_update(recorder);
 	threads_update(recorder);
@@ -235,7 +248,8 @@ void recorder_look(struct recorder *recorder)
 	discovery_look(recorder);
 	if (recorder->tracer)
 		tracer_look(recorder, ticks);
-	sweep_blocked_threads(recorder, false);
+	blocked_threads_poll(recorder);
+	history_drain(recorder);
 	tasks_sample(recorder, false);
 	if (ticks) {
 		processes_tick(recorder);
@@ -263,9 +277,8 @@ static bool has_nothing_to_follow(const struct recorder *recorder)
 
 static uint64_t earliest_look_ns(const struct recorder *recorder)
 {
-	bool is_hurried = !recorder->options.runs_for_long || recorder->needs_sweep ||
-			  read_once(recorder->shared.control->sweeping) ||
-			  discovery_is_hurried(recorder);
+	bool is_hurried = !recorder->options.runs_for_long ||
+			  recorder->shared.control->polls_waits || discovery_is_hurried(recorder);
 	uint64_t at_ns = recorder->last_look_ns +
 			 (is_hurried ? LOOK_MIN_INTERVAL_NS : LONG_RUN_LOOK_INTERVAL_NS);
 
@@ -363,14 +376,7 @@ static void forget_ended(struct recorder *recorder)
 	table_clear(&needed_ids);
 }
 
-static void keep_for_whole(struct recorder *recorder)
-{
-	ledger_add_ledger(&recorder->whole_ledger, &recorder->ledger);
-	table_for_each(struct thread_by_id, entry, &recorder->threads)
-		entry->thread->is_retired = entry->thread->fully_counted;
-}
-
-static void cut_for_profile(struct recorder *recorder)
+struct profile *recorder_close_window(struct recorder *recorder)
 {
 	tasks_sample(recorder, true);
 	cut_counters(recorder);
@@ -379,40 +385,19 @@ static void cut_for_profile(struct recorder *recorder)
 	threads_read_names(recorder, true);
 	processes_tick(recorder);
 	processes_learn_settings(recorder, true);
-}
-
-struct profile *recorder_close_piece(struct recorder *recorder)
-{
-	cut_for_profile(recorder);
-	return window_close_piece(recorder);
-}
-
-struct profile *recorder_close_window(struct recorder *recorder)
-{
-	return recorder_close_window_and_piece(recorder, NULL);
-}
-
-struct profile *recorder_close_window_and_piece(struct recorder *recorder,
-						struct profile **out_piece)
-{
-	cut_for_profile(recorder);
 	discovery_count_gone(recorder);
 	health_check(recorder, true);
-	if (out_piece)
-		*out_piece = window_close_piece(recorder);
 
 	struct profile *profile = window_build_profile(recorder);
 
 	programs_end_window(recorder);
 	if (recorder->options.runs_for_long || recorder->alarms) {
-		forget_unused_stacks(recorder);
+		stacks_evict_unused(recorder);
 		string_pool_free(&recorder->window_notes);
 		string_pool_init(&recorder->window_notes);
 	}
-	if (recorder->options.keeps_whole)
-		keep_for_whole(recorder);
-	else
-		forget_ended(recorder);
+	history_end_window(recorder);
+	forget_ended(recorder);
 	ledger_clear(&recorder->ledger);
 	if (recorder->tracer)
 		call_ledger_clear(&recorder->tracer->ledger);

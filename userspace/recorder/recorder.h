@@ -38,8 +38,7 @@ struct trace_options {
 struct flight_options {
 	uint64_t history_ns;
 	uint64_t history_bytes; /* when they are full, the history is shorter, and a note says so */
-	/* Each window gets a timeline. The history then stops when it is full. Not with triggers.
-	 */
+	/* Each window gets a timeline. Not with triggers. */
 	bool makes_timeline;
 	struct trigger_list triggers;
 	/* What an incident's profile has on either side of it. */
@@ -65,8 +64,6 @@ struct recorder_options {
 	const struct scope *scope; /* for recorder_watch_scope(), or NULL */
 	/* It looks around less often, spends little on brief processes, and forgets old stacks. */
 	bool runs_for_long;
-	bool keeps_whole; /* for recorder_build_whole(), when sampling. No thread is then forgotten
-			   */
 };
 
 enum recorder_event {
@@ -137,20 +134,13 @@ enum recorder_event recorder_run(struct recorder *recorder, uint64_t deadline_ns
 struct recorder_progress recorder_progress(const struct recorder *recorder);
 /* Its list is the recorder's, and lasts until that next runs or closes a window. */
 struct recorder_health recorder_health(const struct recorder *recorder);
-/* Ends the window, and begins the next at the same instant. The profile is the caller's. */
+/*
+ * Ends the window, and begins the next at the same instant. The profile is the caller's. It is raw,
+ * so windows add up exactly.
+ */
 struct profile *recorder_close_window(struct recorder *recorder);
-/*
- * When sampling. A piece has the stacks and times since the last piece or window, and to take one
- * changes nothing in the window. The second closes both at one instant, and returns the window.
- */
-struct profile *recorder_close_piece(struct recorder *recorder);
-struct profile *recorder_close_window_and_piece(struct recorder *recorder,
-						struct profile **out_piece);
-/*
- * Returns all the closed windows as one long one, for the caller to free. Merging them is not the
- * same: a thread that ran too little to be sampled in a window has that time under <unknown>.
- */
-struct profile *recorder_build_whole(struct recorder *recorder);
+/* When tracing: closes a window, and returns a copy of all so far, for the caller to free. */
+struct profile *recorder_copy_trace_so_far(struct recorder *recorder);
 /* Stops, and returns the last window, or all of a trace. Nothing is recorded after it. */
 struct profile *recorder_finish(struct recorder *recorder);
 

@@ -10,6 +10,7 @@ enum thread_state state_of(enum time_kind kind, enum poll_purpose poll_purpose)
 
 	switch (kind) {
 	case TIME_CPU:
+	case TIME_WAKING:
 		return STATE_CPU;
 	case TIME_GC_PROBED:
 	case TIME_GC_INFERRED:

@@ -1,9 +1,9 @@
 #include "recorder/stretches.h"
 
+#include "util/split.h"
+
 /* In place of a kind. */
 #define ANY_KIND TIME_NONE
-/* Added to a kind. */
-#define SPARE_KIND TIME_KIND_SLOTS
 /* In place of a pause's number, which counts from 1. */
 #define NO_PAUSE 0
 #define ANY_PAUSE UINT32_MAX
@@ -19,7 +19,6 @@ struct pool {
 
 enum lending {
 	LENDS_TO_ITS_KIND,
-	LENDS_AS_SPARE,
 	LENDS_TO_SLIVERS,
 };
 
@@ -88,7 +87,6 @@ static void add_sighting(struct layout *layout, struct stretch seen, enum lendin
 	struct pool pool = pool_at(layout, seen.end_ns - 1, seen.kind);
 	bool is_gc = seen.kind == TIME_GC_PROBED || seen.kind == TIME_GC_INFERRED;
 
-	pool.kind += lending == LENDS_AS_SPARE ? SPARE_KIND : 0;
 	if (lending != LENDS_TO_SLIVERS)
 		vec_push(&layout->sightings, (struct sighting){ pool, seen });
 	if (pool.pause && !pool.is_in_spotlight)
@@ -108,23 +106,25 @@ static uint64_t slice_ns(const struct history_entry *entry)
 	return min_u64(sum_ns, entry->end_ns - entry->start_ns);
 }
 
+static bool ends_with_sample(const struct history_entry *entry)
+{
+	return entry->kind && entry->kind < TIME_GC_PAUSE;
+}
+
 static void add_sightings(struct layout *layout, const struct history_entry *entry)
 {
-	if (entry->sample_kind)
-		add_sighting(layout,
-			     (struct stretch){ 0, entry->end_ns, entry->sample_stack_id,
-					       entry->sample_kind, entry->gc_generation },
-			     LENDS_TO_ITS_KIND);
-	if (entry->drawn_kind)
-		add_sighting(layout,
-			     (struct stretch){ 0, entry->end_ns - entry->drawn_before_end_ns,
-					       entry->drawn_stack_id, entry->drawn_kind },
-			     entry->drawn_is_spare ? LENDS_AS_SPARE : LENDS_TO_ITS_KIND);
-	if (entry->long_kind > TIME_GC_PAUSE)
-		add_sighting(layout,
-			     (struct stretch){ 0, entry->end_ns - slice_ns(entry),
-					       entry->long_stack_id, entry->long_kind },
-			     LENDS_TO_SLIVERS);
+	struct stretch seen = { 0, entry->end_ns, entry->stack_id, entry->kind,
+				entry->gc_generation };
+
+	if (ends_with_sample(entry))
+		add_sighting(layout, seen, LENDS_TO_ITS_KIND);
+	if (entry->kind <= TIME_GC_PAUSE)
+		return;
+	/* Only a drawn wait is like those that were skipped. */
+	for (int part = 0; part < (entry->weight_ns ? WAIT_PART_CNT : 1); part++) {
+		seen.kind = wait_part_kind(entry->kind, part);
+		add_sighting(layout, seen, entry->weight_ns ? LENDS_TO_ITS_KIND : LENDS_TO_SLIVERS);
+	}
 }
 
 /* NULL if the pool is empty. */
@@ -155,20 +155,14 @@ static const struct stretch *find_nearest(const struct layout *layout, struct po
 										    : after;
 }
 
-/* `seen_ns` is when its own entry saw this kind, or 0. */
-static void lend_stack(const struct layout *layout, struct stretch *part, uint64_t seen_ns)
+static void lend_stack(const struct layout *layout, struct stretch *part, struct pool pool)
 {
-	struct pool pool = pool_at(layout, part->start_ns, part->kind);
 	uint64_t middle_ns = part->start_ns + (part->end_ns - part->start_ns) / 2;
-	const struct stretch *lender = find_nearest(layout, pool, seen_ns ?: middle_ns);
-	bool is_sliver = (part->kind == TIME_CPU || part->kind == TIME_RUNQUEUE) &&
+	const struct stretch *lender = find_nearest(layout, pool, middle_ns);
+	bool is_sliver = (part->kind == TIME_CPU || part->kind == TIME_RUNQUEUE ||
+			  part->kind == TIME_WAKING) &&
 			 part->end_ns - part->start_ns < layout->period_ns / SLIVER_RATIO;
 
-	if (!lender)
-		lender = find_nearest(
-			layout,
-			(struct pool){ pool.is_in_spotlight, pool.pause, pool.kind + SPARE_KIND },
-			middle_ns);
 	if (!lender && pool.pause && !pool.is_in_spotlight)
 		lender = find_nearest(layout, (struct pool){ false, ANY_PAUSE, TIME_CPU },
 				      middle_ns);
@@ -176,14 +170,29 @@ static void lend_stack(const struct layout *layout, struct stretch *part, uint64
 		part->kind = lender->kind;
 		part->gc_generation = lender->gc_generation;
 	}
-	part->is_sighted = lender && lender->end_ns == seen_ns;
 	if (!lender && !pool.pause && pool.is_in_spotlight && is_sliver)
 		lender = find_nearest(layout, (struct pool){ true, NO_PAUSE, ANY_KIND }, middle_ns);
 	part->stack_id = lender ? lender->stack_id : 0;
+}
+
+static void take_sample(struct stretch *part, const struct history_entry *entry)
+{
+	part->stack_id = entry->stack_id;
+	part->kind = entry->kind;
+	part->gc_generation = entry->gc_generation;
+	part->weight_ns = entry->weight_ns;
+	part->is_event = true;
+}
+
+/* A collection that was timed has an account of its own. */
+static void push_part(struct layout *layout, struct stretch part, struct pool pool)
+{
 	if (pool.pause) {
-		part->kind = TIME_GC_PROBED;
-		part->gc_generation = layout->pauses.items[pool.pause - 1]->gc_generation;
+		part.kind = TIME_GC_PROBED;
+		part.gc_generation = layout->pauses.items[pool.pause - 1]->gc_generation;
+		part.account = ledger_account_of(part.kind, part.gc_generation);
 	}
+	vec_push(layout->out, part);
 }
 
 /* The first edge of the incident, or for time on a CPU of a collection, after the time. */
@@ -204,24 +213,30 @@ static uint64_t next_edge_ns(const struct layout *layout, uint64_t at_ns, enum t
 	return first_ns;
 }
 
-static void add_part(struct layout *layout, const struct history_entry *entry, enum time_kind kind,
-		     uint64_t start_ns, uint64_t end_ns)
+/* `sample` is the entry whose CPU sample has yet to find its place, or NULL. */
+static void add_part(struct layout *layout, const struct history_entry *entry,
+		     const struct history_entry **sample, enum time_kind kind, uint64_t start_ns,
+		     uint64_t end_ns)
 {
-	uint64_t seen_ns = kind == entry->drawn_kind ? entry->end_ns - entry->drawn_before_end_ns
-			   : kind == TIME_CPU && entry->sample_kind ? entry->end_ns
-								    : 0;
+	struct pool sample_pool = pool_at(layout, entry->end_ns - 1, TIME_CPU);
 
 	while (start_ns < end_ns) {
+		struct pool pool = pool_at(layout, start_ns, kind);
 		struct stretch part = {
-			start_ns, min_u64(next_edge_ns(layout, start_ns, kind), end_ns),
-			.kind = kind, .gil_holder_tag = kind == TIME_GIL ? entry->gil_holder_tag : 0
+			start_ns,
+			min_u64(next_edge_ns(layout, start_ns, kind), end_ns),
+			.kind = kind,
+			.gil_holder_tag = kind == TIME_GIL ? entry->gil_holder_tag : 0,
+			.account = ledger_account_of(kind, 0),
 		};
 
-		if (kind != TIME_STOLEN)
-			lend_stack(layout, &part, seen_ns);
-		/* A sighting counts once, however its part is divided. */
-		seen_ns = part.is_sighted ? 0 : seen_ns;
-		vec_push(layout->out, part);
+		if (*sample && !compare_pools(&pool, &sample_pool)) {
+			take_sample(&part, entry);
+			*sample = NULL;
+		} else if (kind != TIME_STOLEN) {
+			lend_stack(layout, &part, pool);
+		}
+		push_part(layout, part, pool);
 		start_ns = part.end_ns;
 	}
 }
@@ -246,33 +261,65 @@ static int rank_of(const struct layout *layout, uint64_t start_ns, uint64_t end_
 
 #define RANK_CNT 4
 
+static void lay_out_wait(struct layout *layout, const struct history_entry *entry, uint64_t at_ns)
+{
+	uint64_t length_ns = entry->end_ns - at_ns;
+	uint64_t parts_ns[WAIT_PART_CNT] = { excess_u64(length_ns, (uint64_t)entry->queued_ns +
+									   entry->waking_ns),
+					     entry->queued_ns, entry->waking_ns };
+	struct split split = { length_ns };
+	bool is_first = true;
+
+	for (int index = 0; index < WAIT_PART_CNT; index++) {
+		/* With no wait, this is what a slice couldn't hold, as after a pause of the
+		 * machine. */
+		enum time_kind kind = entry->kind > TIME_GC_PAUSE
+					      ? wait_part_kind(entry->kind, index)
+					      : TIME_STOLEN;
+		struct stretch part = { at_ns, at_ns + parts_ns[index], .kind = kind };
+
+		if (!parts_ns[index])
+			continue;
+		if (kind != TIME_STOLEN) {
+			part.stack_id = entry->stack_id;
+			part.is_event = is_first && index != PART_WAKING;
+			part.gil_holder_tag = kind == TIME_GIL ? entry->gil_holder_tag : 0;
+		}
+		if (kind != TIME_STOLEN && (entry->weight_ns || index == PART_WAKING)) {
+			part.account = ledger_account_of(kind, 0);
+			part.weight_ns = entry->weight_ns ? split_take(&split, entry->weight_ns,
+								       parts_ns[index])
+							  : parts_ns[index];
+		}
+		vec_push(layout->out, part);
+		at_ns = part.end_ns;
+		is_first = false;
+	}
+}
+
 static void lay_out_entry(struct layout *layout, const struct history_entry *entry)
 {
-	uint64_t slice_start_ns = entry->end_ns - slice_ns(entry), at_ns = slice_start_ns;
-	uint64_t woken_ns =
-		slice_start_ns - min_u64(entry->long_runqueue_ns, slice_start_ns - entry->start_ns);
+	const struct history_entry *sample = ends_with_sample(entry) ? entry : NULL;
+	uint64_t slice_end_ns = entry->start_ns + slice_ns(entry), at_ns = entry->start_ns;
 
-	/* With no long wait, this is what a slice couldn't hold, as after a pause of the machine.
-	 */
-	if (woken_ns > entry->start_ns)
-		vec_push(layout->out,
-			 (struct stretch){ entry->start_ns, woken_ns, entry->long_stack_id,
-					   entry->long_kind ?: TIME_STOLEN, 0, entry->long_kind,
-					   entry->long_kind == TIME_GIL ? entry->gil_holder_tag
-									: 0 });
-	if (slice_start_ns > woken_ns)
-		vec_push(layout->out, (struct stretch){ woken_ns, slice_start_ns,
-							entry->long_stack_id, TIME_RUNQUEUE });
 	for (int rank = 0; rank < RANK_CNT; rank++) {
 		for (int i = 0; i < SLICE_KIND_CNT; i++) {
-			uint64_t end_ns = min_u64(at_ns + entry->slice_ns[i], entry->end_ns);
+			uint64_t end_ns = min_u64(at_ns + entry->slice_ns[i], slice_end_ns);
 
-			if (rank_of(layout, slice_start_ns, entry->end_ns, slice_kind(i)) != rank)
+			if (rank_of(layout, entry->start_ns, slice_end_ns, slice_kind(i)) != rank)
 				continue;
-			add_part(layout, entry, slice_kind(i), at_ns, end_ns);
+			add_part(layout, entry, &sample, slice_kind(i), at_ns, end_ns);
 			at_ns = end_ns;
 		}
 	}
+	/* It keeps its weight, though it has no time to be drawn in. */
+	if (sample) {
+		struct stretch part = { at_ns, at_ns, .account = ACCOUNT_CPU };
+
+		take_sample(&part, entry);
+		push_part(layout, part, pool_at(layout, entry->end_ns - 1, TIME_CPU));
+	}
+	lay_out_wait(layout, entry, at_ns);
 }
 
 static uint64_t overlap_ns(const struct spotlight *spotlight, uint64_t start_ns, uint64_t end_ns)
@@ -290,7 +337,8 @@ static enum time_kind find_spotlight_kind(const struct spotlight *spotlight,
 
 	for (const struct history_entry *entry = entries; entry < entries + entry_cnt; entry++) {
 		uint64_t all_ns = slice_ns(entry);
-		uint64_t inside_ns = overlap_ns(spotlight, entry->end_ns - all_ns, entry->end_ns);
+		uint64_t inside_ns =
+			overlap_ns(spotlight, entry->start_ns, entry->start_ns + all_ns);
 
 		for (int i = 0; inside_ns && i < SLICE_KIND_CNT; i++)
 			sums_ns[i] +=
@@ -313,10 +361,10 @@ void stretches_lay_out(const struct history_entry *entries, size_t entry_cnt,
 
 	for (const struct history_entry *entry = entries; entry < end; entry++) {
 		/* One that was open may have ended since, and be here twice. */
-		if (entry->long_kind == TIME_GC_PAUSE && layout.pauses.count &&
+		if (entry->kind == TIME_GC_PAUSE && layout.pauses.count &&
 		    layout.pauses.items[layout.pauses.count - 1]->start_ns == entry->start_ns)
 			layout.pauses.count--;
-		if (entry->long_kind == TIME_GC_PAUSE)
+		if (entry->kind == TIME_GC_PAUSE)
 			vec_push(&layout.pauses, entry);
 	}
 	for (const struct history_entry *entry = entries; entry < end; entry++)
@@ -325,7 +373,7 @@ void stretches_lay_out(const struct history_entry *entries, size_t entry_cnt,
 		add_sighting(&layout, spotlight->look, LENDS_TO_ITS_KIND);
 	vec_sort(&layout.sightings, by_pool_and_time);
 	for (const struct history_entry *entry = entries; entry < end; entry++) {
-		if (entry->long_kind != TIME_GC_PAUSE)
+		if (entry->kind != TIME_GC_PAUSE)
 			lay_out_entry(&layout, entry);
 	}
 	free(layout.pauses.items);

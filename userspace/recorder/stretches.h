@@ -1,12 +1,14 @@
 /*
  * Turns one thread's entries of the history into stretches, each with one kind and one stack.
  *
- * A slice's time has no order and few stacks. Each part of it gets the stack of the nearest
- * sighting of its kind, but never one from across the edge of an incident or of a collection.
+ * Figures come from the stretches' measured lengths and their samples' weights, as a window's do.
+ * A slice's time has no order and no stacks, though. For drawing, and for a verdict, each part of
+ * it shows the thread's nearest sample of its kind, but never one from across the edge of an
+ * incident or of a collection.
  */
 #pragma once
 
-#include "slots.h"
+#include "sampling/ledger.h"
 #include "util/alloc.h"
 
 #include <stdint.h>
@@ -17,8 +19,10 @@ struct stretch {
 	uint64_t stack_id; /* 0 if it has none */
 	enum time_kind kind;
 	uint8_t gc_generation;
-	bool is_sighted; /* its stack was read in it */
+	bool is_event; /* a sample, or the first part of a wait */
 	uint32_t gil_holder_tag;
+	enum account account; /* as for a segment */
+	uint64_t weight_ns;
 };
 
 typedef VEC(struct stretch) stretch_list;

@@ -34,7 +34,7 @@ bool targets_adopt(struct recorder *recorder, pid_t pid, struct interpreter *int
 	recorder->discovery.found = NULL;
 	threads_update(recorder);
 	*out = index == NO_SLOT ? NULL : recorder->process_in_slot[index];
-	sweep_adopted_process(recorder, *out);
+	blocked_threads_adopt(recorder, *out);
 	return adopted;
 }
 

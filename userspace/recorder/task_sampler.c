@@ -151,11 +151,9 @@ static void count_drawn(struct recorder *recorder, uint64_t time_ns, bool are_ne
 {
 	vec_for_each(task, &recorder->task_sampler.drawn) {
 		struct counter amount = { .event_cnt = are_new,
-					  .measured_ns = task->weight * time_ns };
+					  .measured_ns = { task->weight * time_ns } };
 
 		ledger_add_counter(&recorder->ledger, &task->key, &amount);
-		ledger_add_total(&recorder->ledger, task->key.thread_id, TIME_AWAITING, 0,
-				 amount.measured_ns);
 	}
 }
 

@@ -69,7 +69,7 @@ static void retire(struct recorder *recorder, struct followed_thread *thread, ui
 	thread_read_clock(thread, NULL, &last);
 	thread->slot = alloc_copy(thread->slot, sizeof(*thread->slot));
 	thread->ended = true;
-	thread->process->ended_cpu_ns += last.total_ns[TIME_CPU];
+	thread->process->ended_cpu_ns += thread_clock_cpu_ns(&last, 0);
 	recorder->ended_sample_cnt += thread->slot->sample_cnt;
 	recorder->thread_in_slot[index] = NULL;
 	recorder->live_thread_cnt--;

@@ -177,6 +177,15 @@ static void close_window(struct recorder *recorder)
 	profile_free(window);
 }
 
+struct profile *recorder_copy_trace_so_far(struct recorder *recorder)
+{
+	struct profile *copy = profile_new();
+
+	close_window(recorder);
+	profile_append(copy, recorder->tracer->so_far);
+	return copy;
+}
+
 /* A process gets only its own part: the others may be another user's. */
 static void save(const struct tracer *tracer, const struct question_record *request)
 {

@@ -3,35 +3,16 @@
 
 #include "profile/losses.h"
 #include "recorder/export.h"
-#include "recorder/lending.h"
 #include "recorder/recall.h"
 
-/* Of all CPU time. Less than this with no stack is not worth a note. */
-#define UNSAMPLED_NOTE_PERCENT 5
-/* Of all time. */
-#define THINLY_SAMPLED_NOTE_PERCENT 10
 /* In a trace, less untraced CPU time than this in a thread is start-up, and too few samples. */
 #define UNTRACED_STACKS_MIN_NS (100 * NS_PER_MS)
-
-enum extent {
-	EXTENT_PIECE,
-	EXTENT_WINDOW,
-	EXTENT_WHOLE,
-};
 
 struct window {
 	struct recorder *recorder;
 	struct profile *profile;
 	struct catalog_export *export;
-	struct lending lending;
-	bool is_whole; /* all the closed windows, in place of the open one */
-	bool is_piece; /* so events and losses are left for the window */
-	uint64_t cpu_ns;
-	uint64_t unsampled_cpu_ns;
-	uint64_t wall_ns;
-	uint64_t thinly_sampled_ns;
 	bool has_untraced_stacks;
-	bool borrows_stacks;
 	bool infers_gc;
 	bool sampled_polls[POLL_PURPOSE_UNKNOWN + 1];
 };
@@ -48,57 +29,64 @@ static void note_inferred_gc(struct window *window, const struct followed_thread
 		process->gc_source = GC_SOURCE_PROBES_LATE;
 }
 
-static struct followed_thread *thread_of(const struct window *window,
-					 const struct ledger_share *share)
+static struct followed_thread *thread_of(const struct window *window, const struct ledger_row *row)
 {
 	const struct thread_by_id *entry =
-		table_find(&window->recorder->threads, &share->key.thread_id);
+		table_find(&window->recorder->threads, &row->key.thread_id);
 
 	return entry && entry->thread->in_profile ? entry->thread : NULL;
 }
 
 /* In a trace: from before a thread's first event, which in a long loop or C call may never come. */
-static bool is_untraced_cpu(const struct window *window, const struct ledger_share *share,
+static bool is_untraced_cpu(const struct window *window, const struct ledger_row *row,
 			    const struct followed_process *process)
 {
-	return window->recorder->tracer && share->key.kind <= TIME_GC_INFERRED &&
+	return window->recorder->tracer &&
+	       (row->key.kind <= TIME_GC_INFERRED || row->key.kind == TIME_WAKING) &&
 	       *process->python && !process->has_sampled_times;
 }
 
-static void add_under_name(struct window *window, const struct followed_thread *thread,
-			   const char *name, enum thread_state state, uint64_t time_ns)
+static struct sample sample_of(const struct followed_thread *thread, const struct ledger_row *row,
+			       uint32_t node, enum poll_purpose poll_purpose)
 {
-	uint32_t node = profile_add_named_node(window->profile, ROOT_NODE, name);
-
-	profile_add_sample(window->profile,
-			   &(struct sample){ .key = { thread->profile_index, node, state },
-					     .time_ns = time_ns });
+	return (struct sample){
+		.key = { thread->profile_index, node, state_of(row->key.kind, poll_purpose),
+			 row->key.gc_generation, row->account },
+		.time_ns = row->time_ns,
+		.weight_ns = row->weight_ns,
+		.sample_cnt = row->event_cnt,
+	};
 }
 
 static void add_untraced_cpu(struct window *window, const struct followed_thread *thread,
-			     const struct ledger_share *share)
+			     const struct ledger_row *row)
 {
 	struct profile *profile = window->profile;
+	bool has_stacks = thread->tally.counted_ns[TIME_CPU] >= UNTRACED_STACKS_MIN_NS &&
+			  row->key.kind != TIME_WAKING;
+	struct sample sample = {
+		.key = { thread->profile_index,
+			 profile_add_named_node(profile, ROOT_NODE, FRAME_NAME_UNTRACED), STATE_CPU,
+			 .account = has_stacks ? row->account : ACCOUNT_NONE },
+		.time_ns = row->time_ns,
+		.weight_ns = has_stacks ? row->weight_ns : 0,
+	};
 	struct exported_stack stack;
 
-	if (thread->counted_ns[TIME_CPU] < UNTRACED_STACKS_MIN_NS ||
-	    !catalog_export_stack(window->export, share->key.stack_id, &stack) || stack.loss) {
-		add_under_name(window, thread, FRAME_NAME_UNTRACED, STATE_CPU, share->time_ns);
-	} else if (stack.is_overhead) {
-		add_under_name(window, thread, FRAME_NAME_OVERHEAD, STATE_CPU, share->time_ns);
-	} else {
-		struct sample sample = {
-			.key = { thread->profile_index,
-				 profile_add_stack_under(profile, FRAME_NAME_UNTRACED, stack.node),
-				 state_of(share->key.kind, stack.poll_purpose),
-				 share->key.gc_generation },
-			.time_ns = share->time_ns,
-			.sample_cnt = share->event_cnt,
-		};
-
-		profile_add_sample(profile, &sample);
-		window->has_untraced_stacks = true;
+	if (has_stacks && catalog_export_stack(window->export, row->key.stack_id, &stack) &&
+	    !stack.loss) {
+		if (stack.is_overhead)
+			sample.key.node =
+				profile_add_named_node(profile, ROOT_NODE, FRAME_NAME_OVERHEAD);
+		else
+			sample = sample_of(
+				thread, row,
+				profile_add_stack_under(profile, FRAME_NAME_UNTRACED, stack.node),
+				stack.poll_purpose);
+		window->has_untraced_stacks |= !stack.is_overhead;
 	}
+	if (sample.time_ns || sample.weight_ns)
+		profile_add_sample(profile, &sample);
 }
 
 /*
@@ -106,17 +94,17 @@ static void add_untraced_cpu(struct window *window, const struct followed_thread
  * Start-up's, and those of calls that came and went uncounted, would only skew the averages.
  */
 static bool is_untraced_wait(const struct window *window, const struct followed_thread *thread,
-			     const struct ledger_share *share, const struct exported_stack *stack)
+			     const struct ledger_row *row, const struct exported_stack *stack)
 {
 	if (!window->recorder->tracer || !thread->process->was_traced)
 		return false;
-	return stack->is_before_interpreter || (thread->slot->clock.traced_from_ns &&
-						share->key.stack_id != thread->first_stack_id);
+	return stack->is_before_interpreter ||
+	       (thread->slot->clock.traced_from_ns && row->key.stack_id != thread->first_stack_id);
 }
 
-/* `sample` is the share's among the threads' own, and `tasks` may be NULL. */
-static void add_task_sample(struct window *window, const struct ledger_share *share,
-			    const struct task_stack *tasks, struct sample sample, bool is_borrowed)
+/* `sample` is the row's among the threads' own, and `tasks` may be NULL. */
+static void add_task_sample(struct window *window, const struct ledger_row *row,
+			    const struct task_stack *tasks, struct sample sample)
 {
 	struct profile *profile = window->profile;
 
@@ -125,48 +113,42 @@ static void add_task_sample(struct window *window, const struct ledger_share *sh
 			task_stack_export(tasks, &window->recorder->catalog, window->export,
 					  profile, sample.key.node);
 
-		sample.key.node =
-			is_borrowed
-				? profile_add_stack_under(profile, FRAME_NAME_INFERRED, stack.node)
-				: stack.node;
+		sample.key.node = stack.node;
 		if (task_stack_is_in_step(tasks))
-			sample.longest_step_ns = share->longest_step_ns;
-		if (stack.loss && share->key.kind != TIME_RUNQUEUE)
-			profile_add_loss(profile, stack.loss, share->event_cnt);
+			sample.longest_step_ns = row->longest_step_ns;
+		if (stack.loss)
+			profile_add_loss(profile, stack.loss, row->event_cnt);
 	}
 	profile_add_task_sample(profile, &sample);
 }
 
 static void add_awaiting(struct window *window, const struct followed_thread *thread,
-			 const struct ledger_share *share)
+			 const struct ledger_row *row)
 {
 	const struct task_stack *tasks =
-		table_find(&window->recorder->task_stacks, &share->key.stack_id);
+		table_find(&window->recorder->task_stacks, &row->key.stack_id);
 	struct sample sample = { .key = { thread->profile_index, ROOT_NODE, STATE_AWAITING },
-				 .time_ns = share->time_ns,
-				 .sample_cnt = share->event_cnt };
+				 .time_ns = row->time_ns,
+				 .sample_cnt = row->event_cnt };
 
 	if (!tasks) {
 		sample.key.node =
 			profile_add_named_node(window->profile, ROOT_NODE, FRAME_NAME_UNKNOWN);
-		profile_add_loss(window->profile, LOST_TASK_CHANGED, share->event_cnt);
+		profile_add_loss(window->profile, LOST_TASK_CHANGED, row->event_cnt);
 	}
-	add_task_sample(window, share, tasks, sample, false);
+	add_task_sample(window, row, tasks, sample);
 }
 
-static void add_share(struct window *window, const struct ledger_share *share, bool is_borrowed)
+static void add_row(struct window *window, const struct followed_thread *thread,
+		    const struct ledger_row *row)
 {
-	const struct followed_thread *thread = thread_of(window, share);
-	const struct counter_key *key = &share->key;
+	const struct counter_key *key = &row->key;
 	const struct task_stack *tasks;
 	struct exported_stack stack;
 
-	if (export_stack(window->recorder, window->export, window->profile, thread->process, key,
-			 &stack, &tasks) &&
-	    is_borrowed)
-		stack.node =
-			profile_add_stack_under(window->profile, FRAME_NAME_INFERRED, stack.node);
-	if (is_untraced_wait(window, thread, share, &stack)) {
+	export_stack(window->recorder, window->export, window->profile, thread->process, key,
+		     &stack, &tasks);
+	if (is_untraced_wait(window, thread, row, &stack)) {
 		stack.node =
 			profile_add_named_node(window->profile, ROOT_NODE, FRAME_NAME_UNTRACED);
 		stack.loss = NULL;
@@ -174,36 +156,18 @@ static void add_share(struct window *window, const struct ledger_share *share, b
 	if (stack.is_overhead)
 		stack.node =
 			profile_add_named_node(window->profile, ROOT_NODE, FRAME_NAME_OVERHEAD);
-	/* A wait is also counted as the delay that follows it: that is one loss, not two. */
-	if (stack.loss && key->kind != TIME_RUNQUEUE)
-		profile_add_loss(window->profile, stack.loss, share->event_cnt);
-	window->wall_ns += share->time_ns;
-	window->thinly_sampled_ns += share->rests_on_few_waits ? share->time_ns : 0;
+	if (stack.loss)
+		profile_add_loss(window->profile, stack.loss, row->event_cnt);
 	if (key->kind == TIME_GC_INFERRED)
 		note_inferred_gc(window, thread);
-	if (key->kind == TIME_POLL && share->rests_on_samples)
+	if (key->kind == TIME_POLL && row->weight_ns)
 		window->sampled_polls[stack.poll_purpose] = true;
 
-	struct sample sample = {
-		.key = { thread->profile_index, stack.node, state_of(key->kind, stack.poll_purpose),
-			 key->gc_generation },
-		.time_ns = share->time_ns,
-		.sample_cnt = share->event_cnt,
-	};
+	struct sample sample = sample_of(thread, row, stack.node, stack.poll_purpose);
 
 	profile_add_sample(window->profile, &sample);
 	if (recorder_samples_tasks(window->recorder))
-		add_task_sample(window, share, tasks, sample, is_borrowed);
-}
-
-/* How much time like its own, in threads that were missed, a thread's only sample stands for. */
-static uint64_t lending_weight(const struct window *window, const struct followed_thread *thread,
-			       uint64_t time_ns)
-{
-	uint64_t burst_cnt =
-		max_u64(profile_thread(window->profile, thread->profile_index)->switch_cnt, 1);
-
-	return excess_u64(NS_PER_S / window->profile->sample_hz, time_ns / burst_cnt);
+		add_task_sample(window, row, tasks, sample);
 }
 
 /* Only a stream knows which part of a thread's time fell outside the pauses. */
@@ -214,78 +178,42 @@ static bool counts_untraced_time(const struct recorder *recorder,
 	       !(recorder->tracer->options.starts_paused || process->was_paused);
 }
 
-static void take_share(void *context, const struct ledger_share *share)
+static void add_probe_overhead(struct window *window, const struct followed_thread *thread,
+			       const struct ledger_row *row)
+{
+	struct sample sample =
+		sample_of(thread, row,
+			  profile_add_named_node(window->profile, ROOT_NODE, FRAME_NAME_OVERHEAD),
+			  POLL_FOR_IO);
+
+	window->recorder->sampled_overhead_ns += row->weight_ns;
+	sample.sample_cnt = 0;
+	profile_add_sample(window->profile, &sample);
+}
+
+static void take_row(void *context, const struct ledger_row *row)
 {
 	struct window *window = context;
-	struct followed_thread *thread = thread_of(window, share);
+	const struct followed_thread *thread = thread_of(window, row);
 
 	if (!thread || !counts_untraced_time(window->recorder, thread->process))
 		return;
-	if (share->key.kind == TIME_AWAITING) {
-		add_awaiting(window, thread, share);
-		return;
-	}
-	if (share->key.stack_id == OVERHEAD_STACK_ID) {
-		window->recorder->sampled_overhead_ns += share->time_ns;
-		add_under_name(window, thread, FRAME_NAME_OVERHEAD, STATE_CPU, share->time_ns);
-		return;
-	}
-	if (is_untraced_cpu(window, share, thread->process)) {
-		add_untraced_cpu(window, thread, share);
-		return;
-	}
-
-	/* Threads are alike if they run the same command, as forked workers do. */
-	uint32_t family = thread->process->command_hash;
-	bool is_python_on_cpu = share->key.kind <= TIME_GC_INFERRED && *thread->process->python;
-
-	if (is_python_on_cpu)
-		window->cpu_ns += share->time_ns;
-	if (is_python_on_cpu && !share->key.stack_id) {
-		lending_add_borrower(&window->lending, family, share);
-		return;
-	}
-	if (is_python_on_cpu && share->is_only_sample)
-		lending_add_lender(&window->lending, family, &share->key,
-				   lending_weight(window, thread, share->time_ns));
-	if (is_python_on_cpu && share->is_only_sample && share->key.kind == TIME_CPU &&
-	    window->recorder->options.runs_for_long) {
-		thread->lone_stack_id = share->key.stack_id;
-		thread->lone_image_id = thread->process->image_id;
-	}
-	add_share(window, share, false);
-}
-
-/* With no lender, a quiet thread borrows from its own earlier windows. */
-static void take_borrowed_share(void *context, const struct ledger_share *lent)
-{
-	struct window *window = context;
-	const struct followed_thread *thread = thread_of(window, lent);
-	struct ledger_share share = *lent;
-
-	if (!share.key.stack_id && share.key.kind == TIME_CPU &&
-	    thread->lone_image_id == thread->process->image_id)
-		share.key.stack_id = thread->lone_stack_id;
-	if (share.key.stack_id)
-		window->borrows_stacks = true;
+	if (row->key.kind == TIME_AWAITING)
+		add_awaiting(window, thread, row);
+	else if (row->key.stack_id == OVERHEAD_STACK_ID)
+		add_probe_overhead(window, thread, row);
+	else if (is_untraced_cpu(window, row, thread->process))
+		add_untraced_cpu(window, thread, row);
 	else
-		window->unsampled_cpu_ns += share.time_ns;
-	add_share(window, &share, true);
+		add_row(window, thread, row);
 }
 
-static void take_events(struct followed_thread *source, struct thread *thread, bool is_whole)
+static void take_events(struct followed_thread *source, struct thread *thread)
 {
-	struct thread_events events = is_whole ? source->closed_events : source->events;
-
-	thread->switch_cnt += events.switch_cnt;
+	thread->switch_cnt += source->events.switch_cnt;
 	for (int generation = 0; generation < GC_GENERATION_SLOTS; generation++)
-		gc_pauses_add(&thread->gc_pauses[generation], &events.gc_pauses[generation]);
-	if (is_whole)
-		return;
-	source->closed_events.switch_cnt += events.switch_cnt;
-	for (int generation = 0; generation < GC_GENERATION_SLOTS; generation++)
-		gc_pauses_add(&source->closed_events.gc_pauses[generation],
-			      &events.gc_pauses[generation]);
+		gc_pauses_add(&thread->gc_pauses[generation],
+			      &source->events.gc_pauses[generation]);
 	source->events = (struct thread_events){ 0 };
 }
 
@@ -297,21 +225,19 @@ static void add_thread(struct window *window, struct followed_thread *source)
 
 	window->infers_gc |= profile_process(window->profile, thread->key.process)->gc_source ==
 			     GC_SOURCE_MEMORY;
-	if (!window->is_piece)
-		take_events(source, thread, window->is_whole);
+	take_events(source, thread);
 }
 
 static bool has_any_time(const struct recorder *recorder, const struct followed_thread *thread)
 {
 	uint64_t outside_since_ns = thread->process->outside_since_ns;
 
-	if (outside_since_ns && outside_since_ns <= recorder->window_start_ns &&
-	    !recorder->options.keeps_whole)
+	if (outside_since_ns && outside_since_ns <= recorder->window_start_ns)
 		return false;
 	if (thread->calls.has_any || !counts_untraced_time(recorder, thread->process))
 		return thread->calls.has_any;
 	for (int kind = 0; kind < TIME_KIND_SLOTS; kind++) {
-		if (thread->counted_ns[kind])
+		if (thread->tally.counted_ns[kind])
 			return true;
 	}
 	return false;
@@ -333,38 +259,13 @@ static void add_caveats(struct window *window)
 	struct profile *profile = window->profile;
 
 	for (int loss = 0; loss < KERNEL_LOSS_CNT; loss++) {
-		uint64_t earlier_cnt = window->is_whole ? 0 : recorder->counted_losses[loss];
+		uint64_t lost_cnt = read_once(recorder->shared.control->lost[loss]);
 
-		if (!window->is_whole && !window->is_piece)
-			recorder->counted_losses[loss] =
-				read_once(recorder->shared.control->lost[loss]);
-		profile_add_loss(profile, causes[loss],
-				 recorder->counted_losses[loss] - earlier_cnt);
+		profile_add_loss(profile, causes[loss], lost_cnt - recorder->counted_losses[loss]);
+		recorder->counted_losses[loss] = lost_cnt;
 	}
-	if (!window->is_piece) {
-		profile_add_loss(profile, LOST_PROCESSES_PUT_OFF, recorder->discovery.missed_cnt);
-		recorder->discovery.missed_cnt = 0;
-	}
-	if (window->borrows_stacks) {
-		profile_add_remark(profile, &profile->estimated, "functions");
-		profile_add_remark(profile, &profile->notes,
-				   "Some threads ran too briefly to be sampled. Under <inferred>, "
-				   "their CPU time has the stacks of like threads, or of earlier "
-				   "intervals, that were. A higher -F samples more of them.");
-	}
-	if (window->unsampled_cpu_ns > NS_PER_S / profile->sample_hz &&
-	    window->unsampled_cpu_ns > window->cpu_ns / 100 * UNSAMPLED_NOTE_PERCENT)
-		profile_add_remark(
-			profile, &profile->notes,
-			"CPU time that no sample fell into is under <unknown>, and missing from "
-			"its functions. Record for longer, or with a higher -F.");
-	if (window->thinly_sampled_ns > window->wall_ns / 100 * THINLY_SAMPLED_NOTE_PERCENT) {
-		profile_add_remark(profile, &profile->estimated, "functions");
-		profile_add_remark(
-			profile, &profile->notes,
-			"Few of each thread's short waits were sampled, which favours the "
-			"functions with the shortest. Record for longer, or with a higher -F.");
-	}
+	profile_add_loss(profile, LOST_PROCESSES_PUT_OFF, recorder->discovery.missed_cnt);
+	recorder->discovery.missed_cnt = 0;
 	if (recorder_samples_tasks(recorder)) {
 		profile->has_tasks = true;
 		profile_add_remark(profile, &profile->estimated, state_names[STATE_AWAITING].key);
@@ -398,85 +299,34 @@ static void add_trace(struct window *window)
 	gaps_add_to_profile(recorder, profile);
 }
 
-static struct profile *build(struct recorder *recorder, struct ledger *ledger, enum extent extent)
+struct profile *window_build_profile(struct recorder *recorder)
 {
 	struct profile *profile = profile_new();
 	struct window window = {
-		.recorder = recorder,
-		.profile = profile,
-		.export = catalog_export_new(&recorder->catalog, &recorder->roots, profile),
-		.is_whole = extent == EXTENT_WHOLE,
-		.is_piece = extent == EXTENT_PIECE,
+		recorder, profile, catalog_export_new(&recorder->catalog, &recorder->roots, profile)
 	};
 
 	profile->kind = recorder->tracer ? PROFILE_TRACED : PROFILE_SAMPLED;
-	recorder->sampled_overhead_ns = 0;
 	profile->sample_hz = recorder->options.sample_hz;
 	profile->frame_sources = native_frame_sources(recorder);
 	profile->window_cnt = 1;
+	profile->start_unix_ns = recorder->window_start_unix_ns;
+	profile->duration_ns = recorder->last_cut_ns - recorder->window_start_ns;
+	recorder->sampled_overhead_ns = 0;
 	table_for_each(struct thread_by_id, entry, &recorder->threads) {
 		/* One that began after the cut belongs to the next window. */
-		entry->thread->in_profile = has_any_time(recorder, entry->thread) &&
-					    (window.is_whole || !entry->thread->is_retired);
+		entry->thread->in_profile =
+			has_any_time(recorder, entry->thread) && !entry->thread->is_retired;
 		if (entry->thread->in_profile)
 			add_thread(&window, entry->thread);
 	}
-	lending_init(&window.lending);
-	ledger_settle(ledger, take_share, &window);
-	lending_settle(&window.lending, take_borrowed_share, &window);
+	ledger_visit_rows(&recorder->ledger, take_row, &window);
 	if (recorder->tracer)
 		add_trace(&window);
-	if (window.is_piece)
-		programs_export_piece(recorder, profile);
-	else
-		programs_export(recorder, profile, window.is_whole);
+	programs_export(recorder, profile);
 	add_caveats(&window);
 	catalog_export_free(window.export);
-	return profile;
-}
-
-struct profile *window_close_piece(struct recorder *recorder)
-{
-	uint64_t start_ns = max_u64(recorder->piece_end_ns, recorder->window_start_ns);
-
-	ledger_add_ledger(&recorder->pieces_ledger, &recorder->ledger);
-
-	struct profile *profile = build(recorder, &recorder->ledger, EXTENT_PIECE);
-
-	ledger_clear(&recorder->ledger);
-	profile->start_unix_ns =
-		recorder->window_start_unix_ns + start_ns - recorder->window_start_ns;
-	profile->duration_ns = recorder->last_cut_ns - start_ns;
-	recorder->piece_end_ns = recorder->last_cut_ns;
-	return profile;
-}
-
-struct profile *window_build_profile(struct recorder *recorder)
-{
-	ledger_add_ledger(&recorder->ledger, &recorder->pieces_ledger);
-	ledger_clear(&recorder->pieces_ledger);
-
-	struct profile *profile = build(recorder, &recorder->ledger, EXTENT_WINDOW);
-
-	profile->start_unix_ns = recorder->window_start_unix_ns;
-	profile->duration_ns = recorder->last_cut_ns - recorder->window_start_ns;
 	if (recorder->options.flight.makes_timeline)
 		recall_window_timeline(recorder, profile);
-	return profile;
-}
-
-struct profile *recorder_build_whole(struct recorder *recorder)
-{
-	struct ledger copy;
-
-	/* Settling uses a ledger up. */
-	ledger_init(&copy);
-	ledger_add_ledger(&copy, &recorder->whole_ledger);
-
-	struct profile *profile = build(recorder, &copy, EXTENT_WHOLE);
-
-	ledger_clear(&copy);
-	profile->duration_ns = recorder->window_start_ns - recorder->start_ns;
-	profile->start_unix_ns = recorder->window_start_unix_ns - profile->duration_ns;
 	return profile;
 }

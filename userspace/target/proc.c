@@ -11,7 +11,6 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
-#include <xxhash.h>
 
 #define ENVIRONMENT_MAX_BYTES (256UL * 1024)
 #define CHILDREN_MAX_BYTES (256UL * 1024)
@@ -140,7 +139,7 @@ enum thread_activity proc_read_blocking_call(pid_t tid, struct blocking_call *ou
 	return blocked ? THREAD_IS_BLOCKED : THREAD_RUNS;
 }
 
-char *proc_command_line_and_hash(pid_t pid, uint32_t *out_hash)
+char *proc_command_line(pid_t pid)
 {
 	size_t size;
 	char *words =
@@ -165,14 +164,8 @@ char *proc_command_line_and_hash(pid_t pid, uint32_t *out_hash)
 
 	char *line = size ? command_line_mask(words, size) : NULL;
 
-	*out_hash = (uint32_t)XXH3_64bits(words, size);
 	free(words);
 	return line;
-}
-
-char *proc_command_line(pid_t pid)
-{
-	return proc_command_line_and_hash(pid, &(uint32_t){ 0 });
 }
 
 struct proc_words proc_read_environment(pid_t pid)

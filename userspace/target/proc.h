@@ -55,8 +55,6 @@ const char *proc_find_variable(struct proc_words environment, const char *name);
 
 /* These return text for the caller to free, or NULL. A command line has its secrets masked. */
 char *proc_command_line(pid_t pid);
-/* The hash tells apart lines that are masked alike. It is of the secrets too, so never store it. */
-char *proc_command_line_and_hash(pid_t pid, uint32_t *out_hash);
 char *proc_environment_value(pid_t pid, const char *name);
 
 /* Tells a process from a later one with its id. 0 if there is none. */

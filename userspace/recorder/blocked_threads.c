@@ -1,6 +1,6 @@
 /*
- * Reads the stacks of threads that are off their CPU with none: those that blocked before the
- * attach, and those whose walk the budget skipped. A thread's frames can't change while it waits.
+ * Reads the stacks of threads that are off their CPU. BPF walks a wait only when it ends, and a cut
+ * or a capture can't wait for that. A thread's frames can't change while it waits.
  */
 #include "recorder/internal.h"
 
@@ -10,27 +10,20 @@
 #include "recorder/native.h"
 #include "util/duration.h"
 
-/* Together these find every wait well before it counts as long. */
-#define SWEEP_INTERVAL_NS (LONG_WAIT_NS / 2)
-#define SWEEP_MIN_AGE_NS (LONG_WAIT_NS / 4)
-/* When a sweep has used up its time, it reads only waits that are far older. */
-#define SWEEP_BUDGET_NS (SWEEP_INTERVAL_NS / 20)
-#define SWEEP_OVERDUE_AGE_NS (5 * LONG_WAIT_NS)
-
 static bool lacks_stack(const struct thread_slot *slot)
 {
 	const struct thread_clock *clock = &slot->clock;
 
 	return clock->since_ns && !clock->resumed_ns && !clock->ended &&
-	       clock->wait_kind > TIME_CPU && (!clock->stack_id || clock->stack_is_poor) &&
-	       slot->swept.left_ns != clock->left_ns;
+	       clock->wait_kind > TIME_CPU &&
+	       (slot->blocked.left_ns != clock->left_ns || !slot->blocked.stack_id);
 }
 
-/* BPF counts the wait that began at left_ns under this stack, when that wait ends. */
-static void hand_over_stack(struct thread_slot *slot, uint64_t stack_id, uint64_t left_ns)
+/* Before the read, so that a wait which ends during it keeps its weight. */
+static void mark_wait(struct thread_slot *slot, uint64_t left_ns)
 {
-	slot->swept.stack_id = stack_id;
-	__atomic_store_n(&slot->swept.left_ns, left_ns, __ATOMIC_RELEASE);
+	slot->blocked.stack_id = 0;
+	__atomic_store_n(&slot->blocked.left_ns, left_ns, __ATOMIC_RELEASE);
 }
 
 static bool has_run_since(const struct followed_thread *thread, const struct thread_clock *before)
@@ -41,8 +34,8 @@ static bool has_run_since(const struct followed_thread *thread, const struct thr
 	return now.left_ns != before->left_ns || now.resumed_ns;
 }
 
-void sweep_walk_thread(struct recorder *recorder, const struct followed_thread *thread,
-		       const struct interpreter *interpreter)
+void blocked_threads_walk(struct recorder *recorder, const struct followed_thread *thread,
+			  const struct interpreter *interpreter)
 {
 	struct process_slot *process = thread->process->slot;
 	const struct thread_slot *slot = thread->slot;
@@ -63,29 +56,32 @@ void sweep_walk_thread(struct recorder *recorder, const struct followed_thread *
 	walker_read_stack(recorder->walk, &request);
 }
 
-static void sweep_thread(struct recorder *recorder, struct followed_thread *thread,
-			 const struct interpreter *interpreter)
+static void read_thread(struct recorder *recorder, struct followed_thread *thread,
+			const struct interpreter *interpreter)
 {
 	struct thread_slot *slot = thread->slot;
 	struct thread_clock before;
 
 	thread_read_clock(thread, NULL, &before);
-	sweep_walk_thread(recorder, thread, interpreter);
+	if (before.resumed_ns)
+		return;
+	mark_wait(slot, before.left_ns);
+	blocked_threads_walk(recorder, thread, interpreter);
 	if (has_run_since(thread, &before))
 		return;
 
 	uint64_t stack_id = recorder_keep_walked_stack(recorder);
 
 	if (recorder->native)
-		native_begin_sweep(recorder);
+		native_begin_blocked(recorder);
 	if (tasks_enter(recorder, thread->process) &&
 	    task_walker_link_stack(recorder->walk, slot->loop))
 		stack_id = recorder_keep_walked_stack(recorder);
 	if (recorder->native)
-		stack_id = native_end_sweep(recorder, thread, stack_id);
+		stack_id = native_end_blocked(recorder, thread, stack_id);
 	if (has_run_since(thread, &before))
 		return;
-	hand_over_stack(slot, stack_id, before.left_ns);
+	write_once(slot->blocked.stack_id, stack_id);
 	if (!before.switch_cnt)
 		thread->first_stack_id = stack_id;
 }
@@ -94,15 +90,12 @@ static void sweep_thread(struct recorder *recorder, struct followed_thread *thre
 static void mark_no_python(struct recorder *recorder, struct followed_thread *thread)
 {
 	walker_make_empty_stack(recorder->walk, STACK_COMPLETE);
-	hand_over_stack(thread->slot, recorder_keep_walked_stack(recorder),
-			read_once(thread->slot->clock.left_ns));
+	mark_wait(thread->slot, read_once(thread->slot->clock.left_ns));
+	write_once(thread->slot->blocked.stack_id, recorder_keep_walked_stack(recorder));
 }
 
-void sweep_blocked_threads(struct recorder *recorder, bool all)
+void blocked_threads_read(struct recorder *recorder)
 {
-	uint64_t start_ns = monotonic_ns();
-	bool sweeps_again = read_once(recorder->shared.control->sweeping);
-
 	for (uint32_t i = 0; i < probe_thread_slot_cnt(recorder->probe); i++) {
 		struct followed_thread *thread = recorder->thread_in_slot[i];
 
@@ -111,27 +104,27 @@ void sweep_blocked_threads(struct recorder *recorder, bool all)
 
 		const struct interpreter *interpreter = process_interpreter(thread->process);
 
-		if (!interpreter) {
-			if (read_once(thread->process->slot->python_verdict) != VERDICT_OPEN)
-				mark_no_python(recorder, thread);
-			continue;
-		}
-
-		uint64_t now_ns = monotonic_ns();
-		uint64_t min_age_ns = now_ns - start_ns < SWEEP_BUDGET_NS ? SWEEP_MIN_AGE_NS
-									  : SWEEP_OVERDUE_AGE_NS;
-
-		if (all || now_ns >= read_once(thread->slot->clock.left_ns) + min_age_ns)
-			sweep_thread(recorder, thread, interpreter);
-		else
-			sweeps_again = true;
+		if (interpreter)
+			read_thread(recorder, thread, interpreter);
+		else if (read_once(thread->process->slot->python_verdict) != VERDICT_OPEN)
+			mark_no_python(recorder, thread);
 	}
-	recorder->needs_sweep = sweeps_again;
-	if (sweeps_again)
-		recorder_look_again_at(recorder, start_ns + SWEEP_INTERVAL_NS);
 }
 
-void sweep_adopted_process(struct recorder *recorder, const struct followed_process *process)
+void blocked_threads_poll(struct recorder *recorder)
+{
+	uint64_t now_ns = monotonic_ns(), period_ns = recorder_period_ns(recorder);
+
+	if (!recorder->shared.control->polls_waits)
+		return;
+	if (now_ns >= recorder->next_poll_ns) {
+		blocked_threads_read(recorder);
+		recorder->next_poll_ns = now_ns - now_ns % period_ns + period_ns;
+	}
+	recorder_look_again_at(recorder, recorder->next_poll_ns);
+}
+
+void blocked_threads_adopt(struct recorder *recorder, const struct followed_process *process)
 {
 	const struct interpreter *interpreter = process_interpreter(process);
 	struct table states = TABLE_OF(struct py_thread_state);
@@ -148,5 +141,5 @@ void sweep_adopted_process(struct recorder *recorder, const struct followed_proc
 				py_thread_states_hint(&states, thread->slot->thread_pointer);
 	}
 	table_clear(&states);
-	sweep_blocked_threads(recorder, true);
+	blocked_threads_read(recorder);
 }

@@ -38,14 +38,14 @@ static void keep_stack(void *context, uint64_t stack_id)
 	catalog_keep_stack(&recorder->catalog, stack_id);
 }
 
-void forget_unused_stacks(struct recorder *recorder)
+void stacks_evict_unused(struct recorder *recorder)
 {
 	if (recorder->is_forgetting) {
 		ledger_visit_stacks(&recorder->ledger, keep_stack, recorder);
 		history_visit_stacks(recorder, keep_stack, recorder);
 		alarms_visit_stacks(recorder->alarms, keep_stack, recorder);
 		table_for_each(struct thread_by_id, entry, &recorder->threads)
-			keep_stack(recorder, entry->thread->lone_stack_id);
+			keep_stack(recorder, read_once(entry->thread->slot->clock.stack_id));
 		if (recorder->native)
 			native_stacks_forget(&recorder->native->stacks,
 					     recorder->catalog.generation);
