@@ -18,8 +18,8 @@
 
 #define WINDOW_NS (4 * NS_PER_S)
 #define PERIOD_NS (10 * NS_PER_MS)
-#define MANY_THREADS 1500 /* in each window. Four such windows are too large to stay joined */
-#define WINDOW_CNT 6
+#define MANY_THREADS 2500 /* in each window. Three such windows are too large to stay joined */
+#define WINDOW_CNT 4
 
 struct recording {
 	struct destination destination;

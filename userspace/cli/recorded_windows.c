@@ -10,8 +10,6 @@
 
 #define JOINED_FREE_BYTES (4U << 20)
 #define JOINED_MAX_BYTES (64U << 20)
-/* Before this many windows, even those that are alike have saved too little to tell. */
-#define TRIAL_WINDOWS 4
 
 static uint64_t estimate_memory_bytes(const struct profile *profile)
 {
@@ -34,8 +32,7 @@ static bool joining_pays(const struct recorded_windows *windows)
 	uint64_t joined_bytes = estimate_memory_bytes(windows->joined);
 
 	return joined_bytes <= JOINED_FREE_BYTES ||
-	       (joined_bytes <= JOINED_MAX_BYTES &&
-		(windows->window_cnt < TRIAL_WINDOWS || 2 * joined_bytes <= windows->window_bytes));
+	       (joined_bytes <= JOINED_MAX_BYTES && joined_bytes <= windows->break_even_bytes);
 }
 
 static void join(struct recorded_windows *windows, struct profile *window)
@@ -57,8 +54,7 @@ void recorded_windows_add(struct recorded_windows *windows, struct profile *wind
 		profile_free(window);
 		return;
 	}
-	windows->window_cnt++;
-	windows->window_bytes += estimate_memory_bytes(window);
+	windows->break_even_bytes += estimate_memory_bytes(window) / (windows->joined ? 2 : 1);
 	join(windows, window);
 	if (joining_pays(windows))
 		return;

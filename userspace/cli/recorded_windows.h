@@ -8,8 +8,8 @@ struct recorded_windows {
 	bool is_for_stream;	     /* its part has no name, so is of no use after a kill */
 	struct profile *joined;	     /* NULL once the part has the only copy */
 	struct state_totals *totals; /* from then on */
-	uint32_t window_cnt;
-	uint64_t window_bytes; /* the memory that they would take apart */
+	uint64_t
+		break_even_bytes; /* the memory of the first window, and half of each later one's */
 };
 
 /* Takes the window. */

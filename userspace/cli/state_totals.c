@@ -71,7 +71,12 @@ static bool has_ended(const struct profile *live, uint32_t index, const struct p
 void state_totals_add(struct state_totals *totals, const struct profile *window)
 {
 	struct profile stackless = *window; /* it borrows the window's other tables */
+	bool *have_ended = alloc_zeroed(totals->live->threads.count, sizeof(*have_ended));
 
+	for (uint32_t i = 0; i < totals->live->threads.count; i++)
+		have_ended[i] = has_ended(totals->live, i, window);
+	retire_threads(totals, have_ended);
+	free(have_ended);
 	stackless.samples = stackless.task_samples = TABLE_OF(struct sample);
 	stackless.has_tasks = false;
 	stackless.timeline.count = 0;
@@ -83,13 +88,6 @@ void state_totals_add(struct state_totals *totals, const struct profile *window)
 	}
 	profile_append(totals->live, &stackless);
 	table_clear(&stackless.samples);
-
-	bool *have_ended = alloc_zeroed(totals->live->threads.count, sizeof(*have_ended));
-
-	for (uint32_t i = 0; i < totals->live->threads.count; i++)
-		have_ended[i] = has_ended(totals->live, i, window);
-	retire_threads(totals, have_ended);
-	free(have_ended);
 }
 
 struct profile *state_totals_finish(struct state_totals *totals, size_t *out_thread_cnt)
