@@ -11,6 +11,7 @@ import pytest
 from harness.capture import Capture, bodies_of, run_pitviper
 from harness.environment import DEBIAN
 from harness.processes import Recording, preload, until, workload
+from harness.tracing import attach, traceable
 from harness.unprivileged import NOBODY
 
 pytestmark = pytest.mark.usefixtures("bpf")
@@ -68,6 +69,25 @@ def test_two_recordings_to_one_path_keep_their_parts_apart(service, tmp_path):
     assert f"with {report['cpu_samples']} CPU samples" in second.messages
     assert report["duration"] > 4e9
     assert not any("unfinished" in note for note in report["notes"])
+
+
+@pytest.mark.untimed
+@pytest.mark.parametrize("is_killed", [True, False], ids=["killed", "stopped"])
+def test_a_trace_is_written_as_it_goes_and_counts_each_call_once(is_killed, tmp_path):
+    with traceable(DEBIAN, "echo_service") as service, attach(tmp_path, service) as tracing:
+        part = Path(f"{tracing.path}.part")
+        before = service.go()["answers"]
+        until(part.exists)
+        first_inode, by_then = part.stat().st_ino, service.go()["answers"]
+        until(lambda: part.stat().st_ino != first_inode)
+        tracing.stop(*((signal.SIGKILL, -signal.SIGKILL) if is_killed else ()))
+        after = service.go()
+    capture = Capture(part if is_killed else tracing.path)
+
+    assert os.listdir(tmp_path) == [capture.paths[0].name]
+    assert by_then - before <= capture.function("ask")["calls"] <= after["answers"] + 1
+    assert any("unfinished" in note for note in capture.report["notes"]) == is_killed
+    assert after["wrong"] == 0
 
 
 def hangs_in_write(pid):

@@ -12,6 +12,7 @@
 #include "cli/messages.h"
 #include "portable.h"
 #include "profile/capture.h"
+#include "util/duration.h"
 #include "util/file.h"
 
 #include <errno.h>
@@ -21,6 +22,7 @@
 #include <unistd.h>
 
 #define COPY_STEP_BYTES (1U << 20)
+#define REST_FACTOR 10
 
 /* An encoded chunk to append, or a profile that replaces all before it. */
 struct job {
@@ -36,10 +38,11 @@ struct part_file {
 	pthread_t thread;
 	bool has_thread;
 
-	pthread_mutex_t lock; /* for the next four */
+	pthread_mutex_t lock; /* for the next five */
 	pthread_cond_t has_work;
 	job_list jobs;
 	uint32_t replacement_cnt;
+	uint64_t rested_at_ns;
 	bool is_stopping;
 
 	/* The thread's, until it is joined. */
@@ -255,11 +258,13 @@ static void *work(void *argument)
 		part->jobs = (job_list){ 0 };
 		pthread_mutex_unlock(&part->lock);
 
+		uint64_t start_ns = monotonic_ns(), start_cpu_ns = thread_cpu_ns();
 		uint32_t replacement_cnt = do_jobs(part, &jobs);
 
 		free(jobs.items);
 		pthread_mutex_lock(&part->lock);
 		part->replacement_cnt -= replacement_cnt;
+		part->rested_at_ns = start_ns + REST_FACTOR * (thread_cpu_ns() - start_cpu_ns);
 	}
 	pthread_mutex_unlock(&part->lock);
 	return NULL;
@@ -294,14 +299,14 @@ void part_file_replace(struct part_file *part, struct profile *so_far)
 	add_job(part, (struct job){ .replacement = so_far });
 }
 
-bool part_file_is_replacing(struct part_file *part)
+bool part_file_can_replace(struct part_file *part)
 {
 	pthread_mutex_lock(&part->lock);
 
-	bool is_replacing = part->replacement_cnt;
+	bool can_replace = !part->replacement_cnt && monotonic_ns() >= part->rested_at_ns;
 
 	pthread_mutex_unlock(&part->lock);
-	return is_replacing;
+	return can_replace;
 }
 
 static void finish_jobs(struct part_file *part)

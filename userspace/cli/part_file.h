@@ -20,8 +20,8 @@ void part_file_free(struct part_file *part);
 void part_file_append(struct part_file *part, const struct profile *window);
 /* Takes the profile, which replaces all that the file has had so far. */
 void part_file_replace(struct part_file *part, struct profile *so_far);
-/* Whether a replacement is still being encoded or written. */
-bool part_file_is_replacing(struct part_file *part);
+/* False while a replacement is under way, and after a costly one for ten times its CPU time. */
+bool part_file_can_replace(struct part_file *part);
 
 /* These wait for the disk. */
 /* Makes a finished capture of it the output's content, and commits the output. */

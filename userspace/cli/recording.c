@@ -144,13 +144,24 @@ int recording_end(struct session *session, bool has_worked)
 
 static void keep_window(struct session *session, void *windows)
 {
-	if (session->plan->recorder.trace)
-		return;
-
 	struct profile *window = recorder_close_window(session->recorder);
 
 	recording_add_command_line(window);
 	recorded_windows_add(windows, window);
+}
+
+/* A trace can't be appended to, since pitviper.clear() takes from what it has. */
+static void keep_trace(struct session *session, void *context)
+{
+	struct destination *destination = context;
+
+	if (destination->stream.file || !part_file_can_replace(destination->part))
+		return;
+
+	struct profile *so_far = recorder_copy_trace_so_far(session->recorder);
+
+	recording_add_command_line(so_far);
+	part_file_replace(destination->part, so_far);
 }
 
 static int record(const struct session_plan *plan, struct destination *destination)
@@ -163,7 +174,9 @@ static int record(const struct session_plan *plan, struct destination *destinati
 		return say_failure(&failure);
 	if (plan->recorder.flight.triggers.count)
 		return first_incident_record(&session, destination);
-	session_run(&session, (struct session_chore){ keep_window, &windows });
+	session_run(&session, plan->recorder.trace
+				      ? (struct session_chore){ keep_trace, destination }
+				      : (struct session_chore){ keep_window, &windows });
 
 	bool have_all_ended = !recorder_progress(session.recorder).live_process_cnt;
 	struct profile *whole =
