@@ -33,9 +33,15 @@ static void add_thread(struct profile *profile, uint32_t tid, uint64_t time_ns, 
 {
 	uint32_t thread = table_intern(&profile->threads, &(struct thread_key){ .tid = tid });
 	uint32_t node = profile_add_named_node(profile, ROOT_NODE, seed % 2 ? "<odd>" : "<even>");
+	uint32_t unknown = profile_add_named_node(profile, ROOT_NODE, FRAME_NAME_UNKNOWN);
 
 	for (enum account account = ACCOUNT_CPU; account < ACCOUNT_GC; account++)
-		profile_add_account_time(profile, thread, account, time_ns + account);
+		profile_add_sample(
+			profile,
+			&(struct sample){ { thread, unknown,
+					    account <= ACCOUNT_WAKING ? STATE_CPU : STATE_SLEEP, 0,
+					    account },
+					  time_ns + account });
 	/* Only samples tell GC from other CPU time, so the states depend on the scaling. */
 	for (int left = (int)(time_ns / PERIOD_NS) + (rand_r(&seed) % 4 == 0); left > 0; left--) {
 		enum thread_state state = rand_r(&seed) % (2 + tid % 5) ? STATE_CPU : STATE_GC;
