@@ -19,8 +19,7 @@ struct slice {
 
 static struct history_entry sliced(uint64_t start_ms, struct slice first, struct slice second)
 {
-	struct history_entry entry = { .start_ns = start_ms * MS,
-				       .end_ns = (start_ms + first.ms + second.ms) * MS };
+	struct history_entry entry = { .start_ns = start_ms * MS, .end_ns = start_ms * MS };
 
 	slice_add(&entry, first.kind, first.ms * MS);
 	slice_add(&entry, second.kind, second.ms * MS);
@@ -33,16 +32,18 @@ static struct history_entry sampled(uint64_t start_ms, uint64_t cpu_ms, uint64_t
 	struct history_entry entry = sliced(start_ms, (struct slice){ TIME_CPU, cpu_ms },
 					    (struct slice){ TIME_IDLE, idle_ms });
 
-	entry.sample_kind = stack_id == COLLECTOR ? TIME_GC_PROBED : TIME_CPU;
-	entry.sample_stack_id = stack_id;
+	entry.kind = stack_id == COLLECTOR ? TIME_GC_PROBED : TIME_CPU;
+	entry.stack_id = stack_id;
+	entry.weight_ns = PERIOD_NS;
 	return entry;
 }
 
-static struct history_entry drawn(struct history_entry entry, enum time_kind kind,
-				  uint64_t stack_id)
+static struct history_entry drawn(struct history_entry entry, struct slice wait, uint64_t stack_id)
 {
-	entry.drawn_kind = kind;
-	entry.drawn_stack_id = stack_id;
+	entry.kind = wait.kind;
+	entry.stack_id = stack_id;
+	entry.end_ns += wait.ms * MS;
+	entry.weight_ns = PERIOD_NS;
 	return entry;
 }
 
@@ -112,7 +113,8 @@ static void a_gil_wait_fills_its_incident_at_both_edges(void **state)
 	const struct slice gil = { TIME_GIL, 30 }, cpu = { TIME_CPU, 20 };
 	struct history_entry entries[] = {
 		sliced(0, gil, cpu),
-		drawn(sliced(50, gil, (struct slice){ TIME_GIL, 20 }), TIME_GIL, SELECTOR),
+		drawn(sliced(50, gil, (struct slice){ TIME_GIL }), (struct slice){ TIME_GIL, 20 },
+		      SELECTOR),
 		sliced(100, gil, cpu),
 	};
 	stretch_list list =
@@ -127,7 +129,7 @@ static void a_probed_collection_has_its_measured_length(void **state)
 	const struct history_entry entries[] = {
 		sampled(0, 50, 0, ORDINARY),
 		sampled(50, 50, 0, COLLECTOR),
-		{ .start_ns = 90 * MS, .end_ns = 115 * MS, .long_kind = TIME_GC_PAUSE },
+		{ .start_ns = 90 * MS, .end_ns = 115 * MS, .kind = TIME_GC_PAUSE },
 		sampled(100, 50, 0, ORDINARY),
 	};
 	stretch_list list = lay_out(entries, ARRAY_LEN(entries), (struct spotlight){ 0 });
@@ -137,20 +139,22 @@ static void a_probed_collection_has_its_measured_length(void **state)
 	free(list.items);
 }
 
-static void a_long_wait_comes_first_and_then_its_delay(void **state)
+static void a_wait_comes_after_the_slice_and_then_its_delay(void **state)
 {
-	struct history_entry entry = sampled(0, 10, 0, ORDINARY);
+	struct history_entry entry = sliced(0, (struct slice){ TIME_CPU, 10 }, (struct slice){ 0 });
 
-	entry.end_ns = 315 * MS;
-	entry.long_kind = TIME_SLEEP;
-	entry.long_stack_id = GUILTY;
-	entry.long_runqueue_ns = 5 * MS;
+	entry.end_ns = 316 * MS;
+	entry.kind = TIME_SLEEP;
+	entry.stack_id = GUILTY;
+	entry.queued_ns = 5 * MS;
+	entry.waking_ns = MS;
 
 	stretch_list list = lay_out(&entry, 1, (struct spotlight){ 0 });
 
-	assert_int_equal(ms_of(&list, 0, 300, TIME_SLEEP, GUILTY), 300);
-	assert_int_equal(ms_of(&list, 300, 305, TIME_RUNQUEUE, GUILTY), 5);
-	assert_int_equal(ms_of(&list, 305, 315, TIME_CPU, ORDINARY), 10);
+	assert_int_equal(ms_of(&list, 0, 10, TIME_CPU, 0), 10);
+	assert_int_equal(ms_of(&list, 10, 310, TIME_SLEEP, GUILTY), 300);
+	assert_int_equal(ms_of(&list, 310, 315, TIME_RUNQUEUE, GUILTY), 5);
+	assert_int_equal(ms_of(&list, 315, 316, TIME_WAKING, GUILTY), 1);
 	free(list.items);
 }
 
@@ -161,7 +165,7 @@ int main(void)
 		cmocka_unit_test(a_stall_with_no_sample_borrows_none_from_outside),
 		cmocka_unit_test(a_gil_wait_fills_its_incident_at_both_edges),
 		cmocka_unit_test(a_probed_collection_has_its_measured_length),
-		cmocka_unit_test(a_long_wait_comes_first_and_then_its_delay),
+		cmocka_unit_test(a_wait_comes_after_the_slice_and_then_its_delay),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -18,6 +18,8 @@ struct scheduler {
 	struct sched_counters counters;
 };
 
+static struct clock_step ignored;
+
 static __u64 sum(const __u64 times_ns[TIME_KIND_SLOTS])
 {
 	__u64 total_ns = 0;
@@ -43,7 +45,7 @@ static void pass(struct scheduler *scheduler, enum time_kind kind, __u64 time_ns
 	scheduler->played_ns[kind] += time_ns;
 	for (; scheduler->next_cut_ns <= scheduler->now_ns;
 	     scheduler->next_cut_ns += scheduler->cut_interval_ns) {
-		thread_clock_cut(&scheduler->clock, scheduler->next_cut_ns);
+		thread_clock_cut(&scheduler->clock, scheduler->next_cut_ns, &ignored);
 		assert_int_equal(sum(scheduler->clock.total_ns), scheduler->next_cut_ns - START_NS);
 	}
 }
@@ -64,13 +66,13 @@ static void play_round(struct scheduler *scheduler, enum time_kind kind, __u64 w
 	pass(scheduler, TIME_CPU, run_ns / 2);
 	counters->exec_ns += run_ns / 2 / TICK_NS * TICK_NS;
 	counters->settled = false;
-	thread_clock_advance(&scheduler->clock, scheduler->now_ns, counters);
+	thread_clock_advance(&scheduler->clock, scheduler->now_ns, counters, &ignored);
 
 	pass(scheduler, TIME_STOLEN, stolen_ns);
 	pass(scheduler, TIME_CPU, run_ns - run_ns / 2);
 	counters->exec_ns = scheduler->played_ns[TIME_CPU];
 	counters->settled = true;
-	thread_clock_advance(&scheduler->clock, scheduler->now_ns, counters);
+	thread_clock_advance(&scheduler->clock, scheduler->now_ns, counters, &ignored);
 	scheduler->clock.resumed_ns = 0;
 }
 
@@ -117,16 +119,26 @@ static void stolen_time_is_not_added_to_a_wait(void **state)
 	assert_int_equal(scheduler.clock.total_ns[TIME_STOLEN], 30 * NS_PER_MS);
 }
 
+static struct clock_step step_with_skew(__u64 wait_ns, __u64 skew_ns)
+{
+	struct thread_clock clock = { START_NS, START_NS, START_NS + wait_ns,
+				      .wait_kind = TIME_SLEEP };
+	struct sched_counters counters = { .exec_ns = NS_PER_MS, .settled = true };
+	struct clock_step step;
+
+	thread_clock_advance(&clock, clock.resumed_ns + NS_PER_MS + skew_ns, &counters, &step);
+	return step;
+}
+
 static void only_short_waits_absorb_the_skew_of_a_switch(void **state)
 {
-	const __u64 skew_ns = SWITCH_SKEW_NS / 2;
-	struct scheduler scheduler = start(UINT64_MAX / 2);
+	const __u64 ms = NS_PER_MS, skew_ns = SWITCH_SKEW_NS / 2;
+	const struct clock_step got[] = { step_with_skew(ms, skew_ns),
+					  step_with_skew(LONG_WAIT_NS, skew_ns) };
+	const struct clock_step wanted[] = { { { ms + skew_ns }, ms },
+					     { { LONG_WAIT_NS }, ms + skew_ns } };
 
-	play_round(&scheduler, TIME_IDLE, NS_PER_MS, 0, NS_PER_MS, skew_ns);
-	play_round(&scheduler, TIME_SLEEP, LONG_WAIT_NS, 0, NS_PER_MS, skew_ns);
-	assert_int_equal(scheduler.clock.total_ns[TIME_IDLE], NS_PER_MS + skew_ns);
-	assert_int_equal(scheduler.clock.total_ns[TIME_SLEEP], LONG_WAIT_NS);
-	assert_int_equal(scheduler.clock.total_ns[TIME_STOLEN], skew_ns);
+	assert_memory_equal(got, wanted, sizeof(got));
 }
 
 static void a_wait_whose_end_went_unseen_keeps_its_time(void **state)
@@ -138,7 +150,7 @@ static void a_wait_whose_end_went_unseen_keeps_its_time(void **state)
 	struct sched_counters counters = { .exec_ns = 5 * ms, .delay_ns = 2 * ms, .settled = true };
 
 	clock.resumed_ns = thread_clock_resumed_ns(&clock, now_ns, counters.exec_ns);
-	thread_clock_advance(&clock, now_ns, &counters);
+	thread_clock_advance(&clock, now_ns, &counters, &ignored);
 	assert_int_equal(clock.total_ns[TIME_IO], 500 * ms);
 	assert_int_equal(clock.total_ns[TIME_RUNQUEUE], 2 * ms);
 	assert_int_equal(clock.total_ns[TIME_CPU], 5 * ms);
@@ -151,60 +163,23 @@ static void cuts_that_are_skipped_change_nothing(void **state)
 	struct thread_clock last = each;
 
 	for (__u64 cut_ns = 200; cut_ns <= 500; cut_ns += 100)
-		thread_clock_cut(&each, cut_ns);
-	thread_clock_cut(&last, 500);
+		thread_clock_cut(&each, cut_ns, &ignored);
+	thread_clock_cut(&last, 500, &ignored);
 	assert_memory_equal(&each, &last, sizeof(each));
 	assert_int_equal(each.total_ns[TIME_IO], 250);
 }
 
-static void short_waits_are_samples_and_long_ones_are_measured(void **state)
+static void cpu_time_from_before_a_thread_runs_is_its_wake_up(void **state)
 {
 	struct thread_clock clock = {
-		.left_ns = 1, .resumed_ns = 2, .switch_cnt = 1, .skip_shift = 5
+		.since_ns = 1000, .left_ns = 1000, .resumed_ns = 1100, .wait_kind = TIME_SLEEP
 	};
-	struct swept_stack swept = { .left_ns = 1, .stack_id = 99 };
+	struct sched_counters counters = { .exec_ns = 63, .delay_ns = 7, .settled = true };
+	struct clock_step step;
 
-	assert_true(thread_clock_credit(&clock, &swept).skipped);
-	clock.stack_id = 11;
-	assert_int_equal(thread_clock_credit(&clock, &swept).weight_shift, 5);
-
-	clock.stack_id = 0;
-	clock.resumed_ns = 1 + LONG_WAIT_NS;
-	assert_true(thread_clock_credit(&clock, &swept).measured);
-	assert_int_equal(thread_clock_credit(&clock, &swept).stack_id, 99);
-	swept.left_ns = 0;
-	assert_int_equal(thread_clock_credit(&clock, &swept).stack_id, 0);
-}
-
-static void a_rare_middling_wait_stands_for_little_more_than_there_was(void **state)
-{
-	const __u64 ms = NS_PER_MS;
-	const struct wait_credit drawn = { .stack_id = 11, .weight_shift = 6 };
-	const struct wait_credit skipped = { .weight_shift = 6, .skipped = true };
-	struct thread_clock clock = { 0 };
-
-	assert_int_equal(thread_clock_weigh(&clock, &skipped, 20 * ms), 0);
-	assert_int_equal(thread_clock_weigh(&clock, &drawn, 30 * ms), 150 * ms);
-	assert_int_equal(thread_clock_weigh(&clock, &drawn, 30 * ms), 30 * ms);
-	assert_int_equal(thread_clock_weigh(&clock, &drawn, ms), 64 * ms);
-
-	for (int i = 0; i < 64; i++)
-		thread_clock_weigh(&clock, &skipped, 30 * ms);
-	thread_clock_cut(&clock, 0);
-	assert_int_equal(thread_clock_weigh(&clock, &drawn, 30 * ms), 130 * ms);
-}
-
-static void common_middling_waits_keep_their_weight(void **state)
-{
-	const __u64 wait_ns = 5 * NS_PER_MS;
-	struct thread_clock clock = { 0 };
-
-	for (int i = 0; i < 1000; i++) {
-		struct wait_credit credit = { .weight_shift = 4, .skipped = i % 16 };
-
-		assert_int_equal(thread_clock_weigh(&clock, &credit, wait_ns),
-				 credit.skipped ? 0 : 16 * wait_ns);
-	}
+	thread_clock_advance(&clock, 1150, &counters, &step);
+	assert_memory_equal(&step, (&(struct clock_step){ { 80, 7, 13 }, 50 }), sizeof(step));
+	assert_int_equal(thread_clock_cpu_ns(&clock, 1150), 63);
 }
 
 static void traced_time_is_left_to_the_call_tree(void **state)
@@ -245,9 +220,7 @@ int main(void)
 		cmocka_unit_test(a_wait_whose_end_went_unseen_keeps_its_time),
 		cmocka_unit_test(only_short_waits_absorb_the_skew_of_a_switch),
 		cmocka_unit_test(cuts_that_are_skipped_change_nothing),
-		cmocka_unit_test(short_waits_are_samples_and_long_ones_are_measured),
-		cmocka_unit_test(a_rare_middling_wait_stands_for_little_more_than_there_was),
-		cmocka_unit_test(common_middling_waits_keep_their_weight),
+		cmocka_unit_test(cpu_time_from_before_a_thread_runs_is_its_wake_up),
 		cmocka_unit_test(traced_time_is_left_to_the_call_tree),
 		cmocka_unit_test(traced_time_stands_still_in_a_pause),
 	};

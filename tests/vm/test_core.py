@@ -157,3 +157,7 @@ def test_last_calls_that_die_with_a_child_are_labelled(results):
     assert 5007 - 512 <= calls(report, "leaf") <= 5007
     assert "calls" in report["estimated"]
     assert "ended before pitviper had answered the hook" in " ".join(report["notes"])
+
+
+def test_waits_are_walked_by_a_kprobe(results):
+    assert "waits" not in Capture(results / "waits.pvp").report["estimated"]

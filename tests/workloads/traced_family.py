@@ -42,8 +42,17 @@ def exit_from_another_thread():
         pass
 
 
+def is_stopped(task_path):
+    with open(f"{task_path}/stat") as stat:
+        return stat.read().rpartition(") ")[2].startswith("T")
+
+
 def behind_a_stopped_tracer():
     os.kill(os.getppid(), signal.SIGSTOP)
+    # Each of its threads stops in its own time.
+    for task in os.scandir(f"/proc/{os.getppid()}/task"):
+        while not is_stopped(task.path):
+            os.sched_yield()
     in_fork(lambda: ([calls() for _ in range(9)], os._exit(0)))
     os.kill(os.getppid(), signal.SIGCONT)
 
