@@ -1,5 +1,6 @@
 """Reading captures, which needs neither root nor BPF."""
 
+import gzip
 import json
 import shutil
 import struct
@@ -61,6 +62,14 @@ def test_each_format_version_opens_whole(path, view):
 
     assert_contains(report, json.loads(path.with_suffix(".json").read_text()))
     assert export == path.with_suffix(".collapsed").read_text()
+
+
+@pytest.mark.parametrize("path", sorted(FIXTURES.glob("*-v[1-5].pvp")), ids=lambda path: path.stem)
+def test_an_earlier_format_has_the_figures_that_its_last_writer_reported(path):
+    reports = json.loads(gzip.decompress((FIXTURES / "reports-v5.json.gz").read_bytes()))
+
+    for view, expected in reports[path.name].items():
+        assert_contains(Capture(path).view(*view.split()), expected)
 
 
 def test_protoc_reads_the_same_figures():

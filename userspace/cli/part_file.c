@@ -34,24 +34,24 @@ struct job {
 typedef VEC(struct job) job_list;
 
 struct part_file {
+	/* The thread's, until it is joined. */
 	char *capture_path;
-	pthread_t thread;
-	bool has_thread;
+	char *path;
+	job_list unwritten;
+	uint64_t file_sz;
+	int fd;
+	uint32_t stored_cnt; /* chunks in the file. With 0, its content is out of date */
+	bool has_warned;
 
-	pthread_mutex_t lock; /* for the next five */
+	bool has_thread;
+	pthread_t thread;
+
+	pthread_mutex_t lock; /* for the rest */
 	pthread_cond_t has_work;
 	job_list jobs;
-	uint32_t replacement_cnt;
 	uint64_t rested_at_ns;
+	uint32_t replacement_cnt;
 	bool is_stopping;
-
-	/* The thread's, until it is joined. */
-	char *path;
-	int fd;
-	uint64_t file_sz;
-	uint32_t stored_cnt; /* chunks in the file. With 0, its content is out of date */
-	job_list unwritten;
-	bool has_warned;
 };
 
 struct part_file *part_file_new(const char *capture_path)
