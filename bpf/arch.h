@@ -106,6 +106,20 @@ SHARED_INLINE void arch_blocking_call(struct task_struct *task, struct blocking_
 /* The kernel's name for the counter below. Where it keeps time by it, all CPUs agree on it. */
 #define ARCH_TICKS_CLOCK_SOURCE "tsc"
 
+/* The words of struct pt_regs, as a USDT note names them in full and by their lower half. */
+#define ARCH_SAVED_REGISTER_NAMES                                                                  \
+	{ "%r15", "%r15d" }, { "%r14", "%r14d" }, { "%r13", "%r13d" }, { "%r12", "%r12d" },        \
+		{ "%rbp", "%ebp" }, { "%rbx", "%ebx" }, { "%r11", "%r11d" }, { "%r10", "%r10d" },  \
+		{ "%r9", "%r9d" }, { "%r8", "%r8d" }, { "%rax", "%eax" }, { "%rcx", "%ecx" },      \
+		{ "%rdx", "%edx" }, { "%rsi", "%esi" },                                            \
+		{ "%rdi", "%edi" }, [19] = { "%rsp", "%esp" }
+
+/* A USDT probe's site is a nop of 1, 5 or 10 bytes. */
+SHARED_INLINE bool arch_may_begin_nop(__u8 byte)
+{
+	return byte == 0x90 || byte == 0x0f || byte == 0x66;
+}
+
 SHARED_INLINE __u64 arch_ticks(void)
 {
 	return __builtin_ia32_rdtsc();

@@ -1,8 +1,7 @@
 /* CPython's gc__start and gc__done probes: measure each collection of a followed thread. */
 #include "flight.bpf.h"
+#include "probe_argument.h"
 #include "trace/streams.bpf.h"
-
-#include <bpf/usdt.bpf.h>
 
 #define CLOCK_READ_TRIES 4
 
@@ -73,22 +72,23 @@ static __always_inline int finish_collection(void)
 	return 0;
 }
 
-SEC("usdt")
-int BPF_USDT(on_gc_start, int generation)
+SEC("uprobe")
+int on_gc_start(struct pt_regs *regs)
 {
-	return start_collection(generation);
+	return start_collection(read_small_argument(regs));
 }
 
-SEC("usdt")
-int BPF_USDT(on_gc_done)
+SEC("uprobe")
+int on_gc_done(struct pt_regs *regs)
 {
 	return finish_collection();
 }
 
 /* Where the call tree has a thread's time, a collection is a node of it. */
-SEC("usdt")
-int BPF_USDT(on_traced_gc_start, int generation)
+SEC("uprobe")
+int on_traced_gc_start(struct pt_regs *regs)
 {
+	int generation = read_small_argument(regs);
 	struct thread_slot *thread = thread_of(bpf_get_current_task_btf());
 
 	if (!thread || !timed_stream_of(thread))
@@ -97,8 +97,8 @@ int BPF_USDT(on_traced_gc_start, int generation)
 				TRACE_GC + min_u64((__u32)generation, GC_GENERATION_UNKNOWN));
 }
 
-SEC("usdt")
-int BPF_USDT(on_traced_gc_done)
+SEC("uprobe")
+int on_traced_gc_done(struct pt_regs *regs)
 {
 	struct thread_slot *thread = thread_of(bpf_get_current_task_btf());
 

@@ -16,7 +16,15 @@ import yaml
 
 from harness.agent import ANY_PORT, Agent, status_of
 from harness.capture import Capture
-from harness.environment import CONDA_314, DEBIAN, DEPLOY, PITVIPER, TIMEOUT_S, WORKLOADS
+from harness.environment import (
+    CONDA_314,
+    DEBIAN,
+    DEPLOY,
+    HAS_UPROBE_LINKS,
+    PITVIPER,
+    TIMEOUT_S,
+    WORKLOADS,
+)
 from harness.expectations import threads_by_name
 from harness.processes import Child, Target, read_line, workload, workload_command
 from harness.pushing import DIRECT
@@ -134,6 +142,9 @@ def test_record_with_measured_gc(parked):
         expect_parked(capture)
         expect("gc" not in capture.report["estimated"], "GC is estimated")
 
+    if HAS_UPROBE_LINKS:
+        assert_least(attempt, SAMPLING)
+        return
     assert_least(attempt, TRACING)
     with pytest.raises(Shortfall, match="GC is estimated"):
         attempt(SAMPLING)

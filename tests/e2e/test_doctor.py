@@ -5,7 +5,7 @@ import re
 import pytest
 
 from harness.capture import run_pitviper
-from harness.environment import CONDA_314, DEBIAN, EVERY, PITVIPER, Python, on
+from harness.environment import CONDA_314, DEBIAN, EVERY, HAS_UPROBE_LINKS, PITVIPER, Python, on
 from harness.processes import workload
 from harness.unprivileged import pitviper_after, pitviper_as_nobody
 
@@ -38,7 +38,7 @@ def test_without_privileges_each_missing_thing_has_its_fix():
     assert findings["task iterator"][0] == "not tried"
 
 
-def test_with_four_capabilities_record_works_without_the_probes():
+def test_with_four_capabilities_record_works_without_perf_uprobes():
     capabilities = ("bpf", "perfmon", "sys_ptrace", "dac_read_search")
     with workload(DEBIAN, "parked") as target, pitviper_as_nobody(*capabilities) as options:
         findings = doctor("-p", target.pid, **options)
@@ -46,7 +46,7 @@ def test_with_four_capabilities_record_works_without_the_probes():
     assert findings["USDT probes"][0] == "limited"
     assert "CAP_SYS_ADMIN" in findings["USDT probes"][1]
     assert findings["ptrace rights"][0] == findings["record"][0] == "ok"
-    assert findings["record"][1].endswith("GC estimated")
+    assert findings["record"][1].endswith("GC measured" if HAS_UPROBE_LINKS else "GC estimated")
 
 
 def test_a_user_namespace_is_named_as_the_limit_of_ptrace_rights():

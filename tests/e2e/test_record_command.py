@@ -1,16 +1,18 @@
 """How a recording starts and ends, and what its user sees."""
 
+import contextlib
 import os
 import pty
 import re
 import signal
 import stat
 import subprocess
+from pathlib import Path
 
 import pytest
 
 from harness.capture import Capture, run_pitviper
-from harness.environment import DEBIAN, PITVIPER, ROOT, TIMEOUT_S, clean_env
+from harness.environment import DEBIAN, HAS_UPROBE_LINKS, PITVIPER, ROOT, TIMEOUT_S, clean_env
 from harness.processes import (
     Child,
     Recording,
@@ -132,6 +134,21 @@ def read_semaphores(pid):
     addresses = re.findall(r"Name: gc__\w+\n.*Semaphore: (\w+)", notes)
     with open(f"/proc/{pid}/mem", "rb", buffering=0) as memory:
         return [os.pread(memory.fileno(), 2, int(address, 16))[0] for address in addresses]
+
+
+def read_descriptor_facts(pid):
+    for path in Path(f"/proc/{pid}/fdinfo").iterdir():
+        # The recorder opens files in /proc for a moment.
+        with contextlib.suppress(FileNotFoundError):
+            yield path.read_text()
+
+
+def test_the_gc_probes_are_links_where_the_kernel_has_those(tmp_path):
+    path = tmp_path / "a.pvp"
+    with workload(DEBIAN, "parked") as target, Recording(path, "-p", target.pid) as recording:
+        facts = list(read_descriptor_facts(recording.pid))
+
+    assert sum("uprobe_multi" in text for text in facts) == (2 if HAS_UPROBE_LINKS else 0)
 
 
 def test_killing_pitviper_leaves_the_target_as_it_was(tmp_path):

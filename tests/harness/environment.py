@@ -25,6 +25,8 @@ SANITIZED = TOOLS / "pitviper-sanitized"
 TIMEOUT_S = 120
 
 KERNEL_VERSION = tuple(map(int, re.findall(r"\d+", os.uname().release)[:2]))
+# From here the GC probes are uprobe_multi links, which need neither perf events nor CAP_SYS_ADMIN.
+HAS_UPROBE_LINKS = KERNEL_VERSION >= (6, 10)
 SOCKET_NUMBERS = itertools.count()
 # Sizes and interpreters for which CI has no time.
 IS_FULL = bool(os.environ.get("PITVIPER_FULL_TESTS"))

@@ -114,11 +114,15 @@ def test_no_other_recording_takes_the_guests_unsteady_clock_for_a_lost_cpu(resul
     assert not any("offline" in note for note in notes)
 
 
-def test_without_cap_sys_admin_gc_is_estimated_and_says_why(results):
-    report = Capture(results / "caps.pvp").report
+def test_without_cap_sys_admin_gc_is_estimated_on_an_old_kernel_and_says_why(guests):
+    report = Capture(guests["6.1"] / "caps.pvp").report
 
     assert "gc" in report["estimated"]
     assert "CAP_SYS_ADMIN" in report["notes"][0]
+
+
+def test_with_uprobe_links_gc_is_measured_without_cap_sys_admin(guests):
+    assert "gc" not in Capture(guests["6.12"] / "caps.pvp").report["estimated"]
 
 
 def test_debians_perf_event_paranoid_is_explained(results):

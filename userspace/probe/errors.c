@@ -151,6 +151,10 @@ bool probe_explain_uprobe_error(int error, struct failure *failure)
 	/* A hook's probe may draw on the reserve, since no process can be traced without it. */
 	if (error == EMFILE && !descriptors_check_room(0, failure))
 		return false;
+	if (error == ENOEXEC)
+		return fail(failure,
+			    "the interpreter's USDT notes don't match its code. Use a build "
+			    "that no tool has rewritten.");
 	if (seccomp_refuses_perf_events())
 		return explain_filtered_call("perf_event_open", failure);
 	if (error == EACCES || error == EPERM)

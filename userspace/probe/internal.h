@@ -51,6 +51,7 @@ struct probe {
 		void *context;
 	} question_taker;
 	struct bpf_link *call_exits;
+	bool may_use_uprobe_links; /* not in a trial of what tracing needs */
 	int barrier_outer_fd;
 	int barrier_inner_fd;
 };
@@ -65,6 +66,9 @@ bool probe_has_tracepoint(const char *name);
 void probe_choose_programs(struct probe *probe);
 void probe_size_trace_maps(struct probe *probe);
 bool probe_map_trace_memory(struct probe *probe);
+
+/* python_probes.c: likewise. */
+void probe_prepare_gc_programs(struct probe *probe);
 
 /* flight.c: likewise, before and after the load. */
 void probe_prepare_flight(struct probe *probe);

@@ -117,6 +117,7 @@ static bool load(struct probe *probe)
 	fix_settings(probe);
 	probe_choose_programs(probe);
 	probe_prepare_resume_hook(probe);
+	probe_prepare_gc_programs(probe);
 	probe_prepare_flight(probe);
 	if (probe->options.purpose != PROBE_SAMPLES)
 		probe_size_trace_maps(probe);
@@ -189,6 +190,7 @@ struct probe *probe_open(const struct probe_options *options, struct failure *fa
 {
 	struct probe *probe = probe_new(options);
 
+	probe->may_use_uprobe_links = true;
 	if (probe_check_btf(failure) && probe_load(probe, failure) &&
 	    probe_attach_scheduler(probe, failure) && probe_attach_triggers(probe, failure) &&
 	    probe_attach_sampler(probe, failure))

@@ -1,6 +1,7 @@
 #include "probe/python_probes.h"
 
 #include "probe/internal.h"
+#include "probe/uprobes.h"
 #include "util/descriptors.h"
 
 #include <errno.h>
@@ -10,8 +11,10 @@
 #define DESCRIPTORS_PER_SET 8
 
 struct python_attachment {
-	struct bpf_link *start;
-	struct bpf_link *done;
+	struct uprobes *gc_start;
+	struct uprobes *gc_done;
+	struct bpf_link *function_entry;
+	struct bpf_link *function_return;
 	enum python_probe_set set;
 	struct file_identity binary;
 };
@@ -34,8 +37,10 @@ struct python_probes {
 static void destroy(struct python_attachment *attachment)
 {
 	/* In this order no collection or call is left open. */
-	bpf_link__destroy(attachment->start);
-	bpf_link__destroy(attachment->done);
+	uprobes_detach(attachment->gc_start);
+	uprobes_detach(attachment->gc_done);
+	bpf_link__destroy(attachment->function_entry);
+	bpf_link__destroy(attachment->function_return);
 	free(attachment);
 }
 
@@ -85,27 +90,53 @@ void python_probes_free(struct python_probes *probes)
 	free(probes);
 }
 
+void probe_prepare_gc_programs(struct probe *probe)
+{
+	const __typeof__(probe->bpf->progs) *programs = &probe->bpf->progs;
+
+	if (!probe->may_use_uprobe_links || !uprobes_can_use_links())
+		return;
+	uprobes_use_link(programs->on_gc_start);
+	uprobes_use_link(programs->on_gc_done);
+	uprobes_use_link(programs->on_traced_gc_start);
+	uprobes_use_link(programs->on_traced_gc_done);
+}
+
+static bool attach_gc(const struct probe *probe, pid_t pid, int binary_fd,
+		      struct python_attachment *attachment)
+{
+	const __typeof__(probe->bpf->progs) *programs = &probe->bpf->progs;
+	bool traces = probe->options.purpose != PROBE_SAMPLES;
+	struct usdt_sites start_sites, done_sites;
+
+	if (!usdt_sites_find(binary_fd, "python", "gc__start", &start_sites) ||
+	    !usdt_sites_find(binary_fd, "python", "gc__done", &done_sites))
+		return false;
+	attachment->gc_done =
+		uprobes_attach(traces ? programs->on_traced_gc_done : programs->on_gc_done, pid,
+			       binary_fd, &done_sites);
+	if (!attachment->gc_done)
+		return false;
+	attachment->gc_start =
+		uprobes_attach(traces ? programs->on_traced_gc_start : programs->on_gc_start, pid,
+			       binary_fd, &start_sites);
+	return attachment->gc_start;
+}
+
 static bool attach_set(const struct probe *probe, pid_t pid, int binary_fd,
 		       struct python_attachment *attachment)
 {
 	const __typeof__(probe->bpf->progs) *programs = &probe->bpf->progs;
-	const struct bpf_program *start = programs->on_function_entry;
-	const struct bpf_program *done = programs->on_function_return;
-	bool is_gc = attachment->set == PROBES_GC;
 
-	if (is_gc) {
-		bool traces = probe->options.purpose != PROBE_SAMPLES;
-
-		start = traces ? programs->on_traced_gc_start : programs->on_gc_start;
-		done = traces ? programs->on_traced_gc_done : programs->on_gc_done;
-	}
-	attachment->done = probe_attach_usdt(done, pid, binary_fd, "python",
-					     is_gc ? "gc__done" : "function__return");
-	if (!attachment->done || attachment->set == PROBES_RETURN)
-		return attachment->done;
-	attachment->start = probe_attach_usdt(start, pid, binary_fd, "python",
-					      is_gc ? "gc__start" : "function__entry");
-	return attachment->start;
+	if (attachment->set == PROBES_GC)
+		return attach_gc(probe, pid, binary_fd, attachment);
+	attachment->function_return = probe_attach_usdt(programs->on_function_return, pid,
+							binary_fd, "python", "function__return");
+	if (!attachment->function_return || attachment->set == PROBES_RETURN)
+		return attachment->function_return;
+	attachment->function_entry = probe_attach_usdt(programs->on_function_entry, pid, binary_fd,
+						       "python", "function__entry");
+	return attachment->function_entry;
 }
 
 enum probes_result python_probes_attach(struct python_probes *probes, enum python_probe_set set,

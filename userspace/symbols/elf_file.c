@@ -71,19 +71,27 @@ static bool find_symbol(struct elf_image *image, const char *name, uint64_t *out
 	return false;
 }
 
-static bool read_data(struct elf_image *image, void *out, size_t size, uint64_t addr)
+static bool find_file_offset(struct elf_image *image, uint64_t addr, size_t size, uint64_t *out_off)
 {
 	const struct elf_file *file = (struct elf_file *)image;
 	GElf_Phdr segment;
 
 	for (size_t i = 0; i < file->segment_cnt; i++) {
 		if (gelf_getphdr(file->elf, (int)i, &segment) && segment.p_type == PT_LOAD &&
-		    addr >= segment.p_vaddr && addr - segment.p_vaddr + size <= segment.p_filesz)
-			return pread(file->fd, out, size,
-				     (off_t)(segment.p_offset + addr - segment.p_vaddr)) ==
-			       (ssize_t)size;
+		    addr >= segment.p_vaddr && addr - segment.p_vaddr + size <= segment.p_filesz) {
+			*out_off = segment.p_offset + addr - segment.p_vaddr;
+			return true;
+		}
 	}
 	return false;
+}
+
+static bool read_data(struct elf_image *image, void *out, size_t size, uint64_t addr)
+{
+	uint64_t file_off;
+
+	return find_file_offset(image, addr, size, &file_off) &&
+	       pread(((struct elf_file *)image)->fd, out, size, (off_t)file_off) == (ssize_t)size;
 }
 
 static const char *section_data(struct elf_image *image, const char *name, size_t *out_sz)
@@ -138,8 +146,8 @@ static bool has_too_many_parts(int fd)
 
 struct elf_image *elf_image_from_file(int fd)
 {
-	static const struct elf_image_ops ops = { find_symbol, read_data, section_data,
-						  close_file };
+	static const struct elf_image_ops ops = { find_symbol, read_data, section_data, close_file,
+						  find_file_offset };
 	GElf_Ehdr header;
 	GElf_Phdr segment;
 

@@ -13,6 +13,9 @@ struct elf_image_ops {
 	/* Returns NULL for a section that is missing. May itself be NULL. */
 	const char *(*section_data)(struct elf_image *image, const char *name, size_t *out_sz);
 	void (*close)(struct elf_image *image);
+	/* NULL for an image in memory. */
+	bool (*find_file_offset)(struct elf_image *image, uint64_t addr, size_t size,
+				 uint64_t *out_off);
 };
 
 /* Addresses are those of the file, before any load offset. */
@@ -44,6 +47,12 @@ static inline bool elf_has_symbol(struct elf_image *image, const char *name)
 static inline bool elf_read(struct elf_image *image, void *out, size_t size, uint64_t addr)
 {
 	return image->ops->read(image, out, size, addr);
+}
+
+static inline bool elf_find_file_offset(struct elf_image *image, uint64_t addr, uint64_t *out_off)
+{
+	return image->ops->find_file_offset &&
+	       image->ops->find_file_offset(image, addr, 1, out_off);
 }
 
 static inline const char *elf_section_data(struct elf_image *image, const char *name,

@@ -35,11 +35,14 @@ static bool decode(const char *body, size_t size, struct usdt_note *out)
 
 	const char *provider = body + sizeof(addresses), *end = body + size;
 	const char *provider_end = memchr(provider, '\0', end - provider);
+	const char *name_end =
+		provider_end ? memchr(provider_end + 1, '\0', end - provider_end - 1) : NULL;
 
-	if (!provider_end || !memchr(provider_end + 1, '\0', end - provider_end - 1))
+	if (!name_end)
 		return false;
-	*out = (struct usdt_note){ provider, provider_end + 1, addresses.site,
-				   addresses.semaphore };
+	*out = (struct usdt_note){ provider, provider_end + 1, addresses.site, addresses.semaphore,
+				   memchr(name_end + 1, '\0', end - name_end - 1) ? name_end + 1
+										  : "" };
 	return true;
 }
 

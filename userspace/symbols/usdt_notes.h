@@ -9,6 +9,7 @@ struct usdt_note {
 	const char *name;
 	uint64_t addr;
 	uint64_t semaphore_addr; /* 0 if it has none */
+	const char *arguments;
 };
 
 struct usdt_notes {
