@@ -14,6 +14,7 @@ from pathlib import Path
 from harness.browser import start_browser
 from harness.trace_builder import Function, Trace, number
 from harness.viewer import Viewer, export_page
+from harness.weighted_examples import Recording, Segment
 
 STACK_CNT = 100_000
 FUNCTION_CNT = 10_000
@@ -84,6 +85,17 @@ def large_trace():
     return trace, statistics.mean(map(len, stacks)) - 1
 
 
+def large_recording(trace):
+    """The same segments with accounts, so that the page must scale. Half of them have a sample."""
+    accounts = {"CPU": "cpu", "IO_WAIT": "poll", "LOCK_WAIT": None}
+    segments = [
+        Segment(start_ns, time_ns, weight_ns, thread, node, 0, state, accounts[state])
+        for n, (thread, node, state, start_ns, time_ns, _) in enumerate(trace.timeline)
+        for weight_ns in [2 * time_ns * ((n + n // STACK_CNT) % 2) * bool(accounts[state])]
+    ]
+    return Recording(trace, segments)
+
+
 def print_times(name, times_ms):
     print(f"  {name:18}{statistics.median(times_ms):6.0f} ms, at worst {max(times_ms):.0f}")
 
@@ -120,6 +132,10 @@ def main():
         measure(browser, sampled, ACTIONS)
         print(f"The same as a trace, with a timeline of {len(trace.timeline):,} segments")
         measure(browser, trace.save(Path(folder) / "b.pvp"), ACTIONS | RANGE_ACTION)
+        print("The same as a recording, whose samples the page scales")
+        measure(
+            browser, large_recording(trace).save(Path(folder) / "c.pvp"), ACTIONS | RANGE_ACTION
+        )
 
 
 if __name__ == "__main__":

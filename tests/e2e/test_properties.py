@@ -2,13 +2,15 @@
 
 import json
 import random
-from collections import Counter
+from collections import Counter, defaultdict
+from itertools import pairwise
 
 import pytest
 
 from harness.capture import WAIT_FRAMES, Capture, run_pitviper
 from harness.host_examples import NOON, S
 from harness.trace_builder import GC, UNKNOWN, Function, Line, Trace, named, region
+from harness.weighted_examples import WeightedRecording, span
 
 US = 1000
 FUNCTIONS = [
@@ -159,3 +161,85 @@ def test_merging_is_associative_and_commutative_and_adds_up(tmp_path, kind, seed
     assert by_function(left.report, "total") == sum((p.totals for p in profiles), Counter())
     timelines = [run_pitviper("export", *s.paths, "-f", "chrome").stdout for s in (left, right)]
     assert timelines[0] == timelines[1]
+
+
+def thread_totals(report):
+    return +Counter({row["tid"]: sum(row["states"].values()) for row in report["threads"]})
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_scaling_keeps_each_threads_measured_total(tmp_path, seed):
+    recording = WeightedRecording(seed)
+    capture = recording.save(tmp_path / "a.pvp")
+    views = {(): range(400), ("--pid", 200): range(200, 300), ("--thread", 303): [303]}
+
+    for view, tids in views.items():
+        report = capture.view(*view)
+        measured_ns = +Counter({tid: recording.measured_ns[tid] for tid in tids})
+
+        assert thread_totals(report) == measured_ns, view
+        assert report["total"] == measured_ns.total(), view
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_merged_windows_report_as_one_window_with_the_same_rows(tmp_path, seed):
+    recording = WeightedRecording(seed)
+    whole = recording.save(tmp_path / "whole.pvp")
+    edges_ns = [0, *sorted(random.Random(seed).sample(range(S), 3)), recording.duration_ns]
+    windows = Capture(
+        *(recording.save(tmp_path / f"{e[0]}.pvp", *e).paths[0] for e in pairwise(edges_ns))
+    )
+
+    for view in [(), ("--pid", 100), ("--thread", 203), ("--root", "serve")]:
+        merged, single = windows.view(*view), whole.view(*view)
+        for key in ("total", "states", "threads", "functions", "gc", "cpu_samples"):
+            assert in_any_order(merged[key]) == in_any_order(single[key]), (view, key)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_no_function_appears_in_a_process_that_has_no_sample_of_it(tmp_path, seed):
+    recording = WeightedRecording(seed)
+    capture = recording.save(tmp_path / "a.pvp")
+    stand_ins = {"<unknown>", "<GC>", *WAIT_FRAMES.values()}
+
+    for view in [(), span(1, recording.duration_ns), ("--pid", 200)]:
+        names = defaultdict(set)
+        for stack in capture.stacks(*view):
+            names[stack.tid // 100 * 100].update(stack.names)
+
+        assert "only_in_200" in names[200]
+        for pid, shown in names.items():
+            assert shown - stand_ins <= recording.sampled_names[pid], (view, pid)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_range_that_is_the_whole_changes_nothing(tmp_path, seed):
+    """The recording's last nanosecond is empty, so the second range is cut and lacks nothing."""
+    recording = WeightedRecording(seed)
+    capture = recording.save(tmp_path / "a.pvp")
+
+    for to_ns, is_cut in [(recording.duration_ns, False), (recording.duration_ns - 1, True)]:
+        report = capture.view(*span(0, to_ns))
+
+        assert report["range"]["cut"] == is_cut
+        assert report["states"] == capture.report["states"]
+        assert thread_totals(report) == thread_totals(capture.report)
+        for figure in ("self", "total", "cpu_self", "cpu_total"):
+            assert by_function(report, figure) == by_function(capture.report, figure)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_adjoining_ranges_add_up_to_the_whole(tmp_path, seed):
+    """Where an account has several states, only samples part them, so those add up together."""
+    recording = WeightedRecording(seed)
+    capture = recording.save(tmp_path / "a.pvp")
+    edges_ns = [0, random.Random(seed).randrange(1, S), recording.duration_ns]
+    parts = [capture.view(*span(*edges)) for edges in pairwise(edges_ns)]
+    groups = [["cpu", "gc"], ["other", "idle", "io_wait"], ["sleep"], ["gil_wait"], ["lock_wait"]]
+
+    assert sum(map(thread_totals, parts), Counter()) == thread_totals(capture.report)
+    for states in groups:
+        first, second, whole = (
+            sum(report["states"][state] for state in states) for report in [*parts, capture.report]
+        )
+        assert first + second == whole > 0, states

@@ -10,89 +10,13 @@ from harness.exports import save_examples
 from harness.import_examples import EXAMPLES, save
 from harness.viewer import Viewer, export_page
 from harness.viewer_examples import cut_to, tangled_trace
-
-LISTED_TRIGGERS = 3
+from harness.viewer_figures import assert_same_as_report, by_name, counts_of, name_of, nonzero
 
 
 @pytest.fixture(scope="module")
 def captures(tmp_path_factory):
     folder = tmp_path_factory.mktemp("captures")
     return {**save_examples(folder), "tangled": tangled_trace().save(folder / "tangled.pvp")}
-
-
-def name_of(row):
-    return (
-        row["name"],
-        f"{row['short_file']}:{row['line']}".removesuffix(":0") if row["file"] else "",
-    )
-
-
-def counts_of(row, key):
-    """One figure, or two where some were recursive."""
-    return list(dict.fromkeys([row[key], row[f"primitive_{key}"]]))
-
-
-def expected_functions(report, has_calls):
-    cpu_ns = report["states"]["cpu"] + report["states"]["gc"]
-    has_resumes = has_calls and any(row["resumes"] for row in report["functions"])
-    for row in report["functions"]:
-        cells = {"self": [row["self"]], "total": [row["total"]]}
-        if 0 < cpu_ns < report["total"] and report["kind"] != "imported":
-            cells |= {"cpuSelf": [row["cpu_self"]], "cpuTotal": [row["cpu_total"]]}
-        if has_calls:
-            cells |= {"calls": counts_of(row, "calls"), "average": [row["average"] or 0]}
-        if has_resumes:
-            cells["resumes"] = counts_of(row, "resumes")
-        yield name_of(row), cells
-
-
-def expected_tasks(report):
-    """Each is followed by its waits, of which the examples have few."""
-    keys = {"offCpu": "off_cpu", "longestStep": "longest_step"}
-    columns = ["running", "offCpu", "awaiting", "executor", "longestStep"]
-    columns += ["count"] * (report["kind"] == "traced")
-    for row in report.get("tasks", []):
-        yield [list(name_of(row)), {column: [row[keys.get(column, column)]] for column in columns}]
-        for column, key in ("offCpu", "blocks"), ("awaiting", "awaits"):
-            for wait in row[key]:
-                yield [list(name_of(wait)), {c: [wait["time"]] * (c == column) for c in columns}]
-
-
-def by_name(rows):
-    return sorted((tuple(name), sorted(cells.items())) for name, cells in rows)
-
-
-def nonzero(times):
-    return {state: time_ns for state, time_ns in dict(times).items() if time_ns}
-
-
-def assert_same_collections(shown, report):
-    expected = [row for row in report["gc"]["generations"] if row["time"] or row.get("pauses")]
-    for (title, time_ns, pauses, triggers), row in zip(shown, expected, strict=True):
-        pause_figures = [row.get(key) for key in ("pauses", "pause_time", "longest_pause")]
-        all_triggers = [[list(name_of(trigger)), trigger["time"]] for trigger in row["triggers"]]
-
-        assert title in (f"Generation {row['generation']}", "Any generation")
-        assert (time_ns, pauses) == (row["time"], pause_figures if row.get("pauses") else [])
-        assert triggers == all_triggers[:LISTED_TRIGGERS]
-
-
-def assert_same_as_report(viewer, report, has_calls=None):
-    has_calls = report["kind"] == "traced" if has_calls is None else has_calls
-    shown = viewer.read_with_every_function()
-
-    assert shown["total"] == report["total"] > 0
-    assert shown["cursor"] == ["all", report["total"]]
-    assert nonzero(shown["states"]) == nonzero(report["states"])
-    assert sorted(
-        (name, total, sorted(map(tuple, states))) for name, total, states in shown["threads"]
-    ) == sorted(
-        (thread["name"], sum(thread["states"].values()), sorted(nonzero(thread["states"]).items()))
-        for thread in report["threads"]
-    )
-    assert by_name(shown["functions"]) == by_name(expected_functions(report, has_calls))
-    assert_same_collections(shown["generations"], report)
-    assert shown["tasks"] == list(expected_tasks(report))
 
 
 def assert_same_neighbours(viewer, capture, *view, has_calls=True):

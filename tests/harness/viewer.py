@@ -57,7 +57,11 @@ class Viewer:
         return self.browser.run(READ_SCRIPT)
 
     def read_with_every_function(self):
-        more = "for (let more; (more = document.querySelector('#functions .more')); ) more.click();"
+        """And with every thread and task."""
+        more = """
+            const buttons = ":is(#functions, #threads, #tasks) .more[data-key=more]";
+            for (let more; (more = document.querySelector(buttons)); ) more.click();
+        """
         return self.browser.run(more + READ_SCRIPT)
 
     def read_details_of_every_function(self):

@@ -59,6 +59,19 @@ static void move_samples(struct profile *profile, const struct reshaping *how,
 	table_clear(&old_samples);
 }
 
+static void move_raw_rows(struct profile *profile, const struct reshaping *how,
+			  const uint32_t *nodes)
+{
+	vec_for_each(row, &profile->raw_rows) {
+		struct sample_key *key = &row->sample.key;
+
+		if (!move_time(profile, how, nodes, key->state, &row->shown_node))
+			row->shown_node = ROOT_NODE;
+		if (how->is_filter && !move_time(profile, how, nodes, key->state, &key->node))
+			key->node = ROOT_NODE;
+	}
+}
+
 void reshape(struct profile *profile, const struct reshaping *how)
 {
 	uint32_t *nodes = rebuild_nodes(profile, how);
@@ -66,6 +79,7 @@ void reshape(struct profile *profile, const struct reshaping *how)
 	move_samples(profile, how, nodes, &profile->samples, profile_add_sample);
 	if (how->is_filter && profile->is_by_task)
 		move_samples(profile, how, nodes, &profile->task_samples, profile_add_task_sample);
+	move_raw_rows(profile, how, nodes);
 	vec_for_each(segment, &profile->timeline) {
 		/* Without a break, the calls on either side of it would look like one. */
 		if (!move_time(profile, how, nodes, segment->state, &segment->node))

@@ -10,20 +10,13 @@
  * No sample can fall just after the interrupt that wakes a thread. So where a thread wakes often,
  * the CPU time that its samples lack is its wake-ups', and must not swell its steady work.
  *
- * viewer/ does the same in the browser.
+ * viewer/scaling.js does the same in the browser.
  */
 #include "analysis/scaling.h"
 
 #include "portable.h"
 #include "util/split.h"
 
-/* With this much time, a thread lacks samples once in nine million. */
-#define OWN_FACTOR_MIN_PERIODS 16
-/*
- * The part of a wake-up that samples miss is about as long as the part that is measured, so this
- * leaves as much room above the two as there is below.
- */
-#define WAKE_UP_MAX_FACTOR 4
 /* Of all CPU time. Less than this with no stack is not worth a note. */
 #define UNSAMPLED_NOTE_PERCENT 5
 
@@ -158,7 +151,7 @@ static uint64_t scale(struct profile *profile, const struct view *view, struct t
 	return unsampled_ns;
 }
 
-static bool has_accounts(const struct profile *profile)
+bool scaling_is_needed(const struct profile *profile)
 {
 	table_for_each(const struct sample, sample, &profile->samples) {
 		if (sample->key.account)
@@ -169,7 +162,7 @@ static bool has_accounts(const struct profile *profile)
 
 void scaling_apply(struct profile *profile, const struct view *view)
 {
-	bool needs_it = !profile->is_scaled && has_accounts(profile);
+	bool needs_it = !profile->is_scaled && scaling_is_needed(profile);
 	struct view on_cpu = { VIEW_CLOCK_CPU, .pid = view->pid, .thread = view->thread };
 
 	if (!needs_it)

@@ -125,6 +125,8 @@ bool stack_filter_exclude(struct profile *profile, const struct view *view, stru
 	*unjudged_ns = sum_unjudged_ns(profile, view, fates, NODE_KEPT);
 	if (found)
 		apply(profile, &how);
+	else if (profile->raw_rows.count) /* a range may have time under <unknown> all the same */
+		reshape(profile, &how);
 	free(fates);
 	return found;
 }

@@ -122,7 +122,9 @@ static struct task_site site_of(const struct profile *profile, const struct node
 	return site;
 }
 
-struct table task_table_find_parts(const struct profile *profile, const struct view *view)
+struct table task_table_find_parts_of(const struct profile *profile, const struct view *view,
+				      const struct sample *samples, size_t sample_cnt,
+				      uint32_t *out_parts)
 {
 	struct table parts = TABLE_OF(struct task_part);
 	struct task_owner *owners = task_view_find_owners(profile);
@@ -131,14 +133,15 @@ struct table task_table_find_parts(const struct profile *profile, const struct v
 	struct node_site *blocks = find_sites(profile, RANK_APPLICATION);
 	uint32_t *coroutines = find_coroutines(profile);
 
-	table_for_each(const struct sample, sample, &profile->task_samples) {
+	for (size_t i = 0; i < sample_cnt; i++) {
+		const struct sample *sample = &samples[i];
 		uint32_t node = sample->key.node;
 		enum thread_state state = sample->key.state;
 		struct task_owner owner = owners[node];
 		const struct node_site *sites = state == STATE_AWAITING ? awaits : blocks;
 		bool is_own = task_owner_has_on_clock(owner, state);
 
-		if ((!is_own && !owner.is_in_executor) ||
+		if (node == ROOT_NODE || (!is_own && !owner.is_in_executor) ||
 		    !view_has_thread(view, profile, sample->key.thread))
 			continue;
 
@@ -151,6 +154,8 @@ struct table task_table_find_parts(const struct profile *profile, const struct v
 		};
 		struct task_part *part = table_upsert(&parts, &key);
 
+		if (out_parts)
+			out_parts[i] = part - (struct task_part *)parts.entries + 1;
 		part->coroutine = owner.task_node ? coroutines[key.task] : NO_FUNCTION;
 		if (!view->states || view->states >> state & 1)
 			part->time_ns += sample->time_ns;
@@ -165,6 +170,12 @@ struct table task_table_find_parts(const struct profile *profile, const struct v
 	free(awaits);
 	free(owners);
 	return parts;
+}
+
+struct table task_table_find_parts(const struct profile *profile, const struct view *view)
+{
+	return task_table_find_parts_of(profile, view, profile->task_samples.entries,
+					profile->task_samples.count, NULL);
 }
 
 struct row_sum {

@@ -48,6 +48,10 @@ typedef VEC(struct task_row) task_rows;
 
 /* Returns a table of struct task_part. The view's clock plays no part, here or below. */
 struct table task_table_find_parts(const struct profile *profile, const struct view *view);
+/* Likewise of other samples. Each that counts gets its part's index plus one in out_parts. */
+struct table task_table_find_parts_of(const struct profile *profile, const struct view *view,
+				      const struct sample *samples, size_t sample_cnt,
+				      uint32_t *out_parts);
 /* Those that took most of their threads' time come first. */
 task_rows task_table_sum(const struct profile *profile, const struct view *view);
 void task_table_free(task_rows *rows);

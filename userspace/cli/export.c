@@ -231,6 +231,7 @@ static int load_and_export(const char *command, struct request *request,
 		return say_wrong_usage(command, &failure);
 
 	request->input.keeps_raw = request->format == FORMAT_CAPTURE;
+	request->input.keeps_raw_rows = request->format == FORMAT_HTML;
 
 	int status = input_load(command, paths, &request->input, &profile);
 

@@ -1,6 +1,7 @@
 #include "cli/input.h"
 
 #include "analysis/near_misses.h"
+#include "analysis/raw_rows.h"
 #include "analysis/scaling.h"
 #include "analysis/stack_filter.h"
 #include "analysis/task_view.h"
@@ -232,8 +233,6 @@ static void show_tasks(struct profile *profile, const struct input_request *requ
 
 	if (request->view.clock == VIEW_CLOCK_TASK)
 		task_view_apply_task_clock(profile);
-	else if (request->shows_tasks)
-		task_view_apply(profile);
 	if (!profile->is_by_task || task_view_finds_tasks(profile))
 		return;
 	failure_set(&warning, "this capture was made with --tasks, but no asyncio task was found.");
@@ -253,6 +252,11 @@ static bool apply_view(struct profile *profile, struct input_request *request,
 	    !choose_clock(profile, request, failure) ||
 	    !view_check(&request->view, profile, failure))
 		return false;
+	if (request->keeps_raw_rows)
+		raw_rows_keep(profile, &request->view, request->shows_tasks);
+	/* It drops no account's rows, and threads' rows must be rounded as the stacks are. */
+	if (request->shows_tasks && request->view.clock != VIEW_CLOCK_TASK)
+		task_view_apply(profile);
 	if (!request->keeps_raw)
 		scaling_apply(profile, &request->view);
 	show_tasks(profile, request);

@@ -12,7 +12,8 @@ struct input_request {
 	struct view view;
 	bool has_clock;
 	bool shows_tasks;
-	bool keeps_raw; /* for a new capture */
+	bool keeps_raw;	     /* for a new capture */
+	bool keeps_raw_rows; /* beside the scaled samples, for the viewer */
 	struct input_choice choice;
 	label_conditions conditions;
 	const char *grouping; /* a label that some process must have, or NULL */

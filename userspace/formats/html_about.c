@@ -1,7 +1,9 @@
 #include "formats/html_about.h"
 
+#include "analysis/scaling.h"
 #include "analysis/task_table.h"
 #include "analysis/task_view.h"
+#include "analysis/timeline_cut.h"
 #include "formats/coverage.h"
 #include "formats/incidents.h"
 #include "portable.h"
@@ -43,6 +45,9 @@ static void put_recording(json_object *about, const struct html_selection *selec
 	json_put_bool(about, "countsSamples", profile->counts_samples);
 	json_put_amount(about, "startUnixMs", profile->start_unix_ns / NS_PER_MS);
 	json_put_amount(about, "durationNs", profile->duration_ns);
+	json_put_amount(about, "wholeRangeNs",
+			timeline_cut_period(profile).to_unix_ns - profile->start_unix_ns);
+	json_put_amount(about, "cpuSampleCount", selection->cpu_sample_cnt);
 	json_put_amount(about, "sampleHz", profile->sample_hz);
 	put_string(selection, about, "feed", profile->tracing.feed);
 	json_put_amount(about, "callCostNs", profile->tracing.call_cost_ns);
@@ -56,6 +61,16 @@ static void put_recording(json_object *about, const struct html_selection *selec
 	json_put_bool(about, "hasPauses", selection->has_pauses);
 	json_put_bool(about, "hasUnshownTasks",
 		      !profile->is_by_task && profile->has_tasks && task_view_finds_tasks(profile));
+}
+
+static void put_scaling(json_object *object, const struct profile *profile)
+{
+	json_put_amount(object, "accountCount", ACCOUNT_CNT);
+	json_put_amount(object, "cpuAccount", ACCOUNT_CPU);
+	json_put_amount(object, "wakingAccount", ACCOUNT_WAKING);
+	json_put_amount(object, "ownFactorMinNs",
+			OWN_FACTOR_MIN_PERIODS * profile_period_ns(profile));
+	json_put_amount(object, "wakeUpMaxFactor", WAKE_UP_MAX_FACTOR);
 }
 
 static void put_export(json_object *object, const struct html_selection *selection,
@@ -194,15 +209,34 @@ static void put_index(json_object *object, const char *key, const struct numberi
 		json_put_null(object, key);
 }
 
+static void append_unlisted_threads(json_object *list, const struct html_selection *selection)
+{
+	vec_for_each(index, &selection->unlisted_threads.originals)
+		put_index(json_append_object(list), "process", &selection->processes,
+			  profile_thread(selection->profile, *index)->key.process);
+}
+
 static void append_task_parts(json_object *list, const struct html_selection *selection)
 {
 	table_for_each(const struct task_part, part, &selection->task_parts) {
 		const struct task_site *site = &part->key.site;
+		uint32_t thread = part->key.thread;
+
+		/* The view's states leave nothing of its task. Samples refer to parts by index. */
+		if (part->key.task != NO_FUNCTION &&
+		    !selection->functions.is_used[part->key.task]) {
+			json_object_array_add(list, NULL);
+			continue;
+		}
+
 		json_object *row = json_append_object(list);
 
 		put_index(row, "task", &selection->functions, part->key.task);
 		put_index(row, "coroutine", &selection->functions, part->coroutine);
-		put_index(row, "thread", &selection->threads, part->key.thread);
+		if (selection->threads.is_used[thread] ||
+		    selection->unlisted_threads.is_used[thread])
+			json_put_amount(row, "thread",
+					html_selection_thread_number(selection, thread));
 		json_put_bool(row, "isInExecutor", part->key.is_in_executor);
 		put_index(row, "func", &selection->functions, site->place.function);
 		json_put_number(row, "line", site->place.line);
@@ -228,6 +262,9 @@ void html_about_write(FILE *out, const struct html_selection *selection, enum vi
 	append_states(json_put_array(about, "states"), selection);
 	append_processes(json_put_array(about, "processes"), selection);
 	append_threads(json_put_array(about, "threads"), selection);
+	append_unlisted_threads(json_put_array(about, "unlistedThreads"), selection);
+	if (selection->is_raw)
+		put_scaling(json_put_object(about, "scaling"), selection->profile);
 	append_functions(json_put_array(about, "functions"), selection);
 	if (selection->profile->is_by_task)
 		append_task_parts(json_put_array(about, "taskParts"), selection);

@@ -51,42 +51,55 @@ static void write_nodes(FILE *out, const struct html_selection *selection)
 
 static void write_samples(FILE *out, const struct html_selection *selection)
 {
-	const uint32_t *threads = selection->threads.numbers, *nodes = selection->nodes.numbers;
+	const uint32_t *nodes = selection->nodes.numbers;
 
-	WRITE_COLUMN(out, "sampleThread", &selection->samples, threads[item->key.thread]);
-	WRITE_COLUMN(out, "sampleNode", &selection->samples, nodes[item->key.node]);
-	WRITE_COLUMN(out, "sampleState", &selection->samples, item->key.state);
-	WRITE_COLUMN(out, "sampleGeneration", &selection->samples, item->key.gc_generation);
-	WRITE_COLUMN(out, "sampleTime", &selection->samples, item->time_ns);
-	WRITE_COLUMN(out, "sampleCount", &selection->samples, item->sample_cnt);
-	WRITE_COLUMN(out, "sampleCalls", &selection->samples, item->call_cnt);
-	WRITE_COLUMN(out, "sampleResumes", &selection->samples, item->resume_cnt);
+	WRITE_COLUMN(out, "sampleThread", &selection->samples,
+		     html_selection_thread_number(selection, item->sample.key.thread));
+	WRITE_COLUMN(out, "sampleNode", &selection->samples, nodes[item->sample.key.node]);
+	WRITE_COLUMN(out, "sampleState", &selection->samples, item->sample.key.state);
+	WRITE_COLUMN(out, "sampleGeneration", &selection->samples, item->sample.key.gc_generation);
+	WRITE_COLUMN(out, "sampleTime", &selection->samples, item->sample.time_ns);
+	WRITE_COLUMN(out, "sampleCalls", &selection->samples, item->sample.call_cnt);
+	WRITE_COLUMN(out, "sampleResumes", &selection->samples, item->sample.resume_cnt);
 	if (selection->view.clock == VIEW_CLOCK_TASK)
-		WRITE_COLUMN(out, "sampleSpawned", &selection->samples, item->spawned_ns);
+		WRITE_COLUMN(out, "sampleSpawned", &selection->samples, item->sample.spawned_ns);
 }
 
 static void write_segments(FILE *out, const struct html_selection *selection)
 {
-	const uint32_t *threads = selection->threads.numbers, *nodes = selection->nodes.numbers;
+	const uint32_t *nodes = selection->nodes.numbers;
 
-	WRITE_COLUMN(out, "segmentThread", &selection->segments, threads[item->thread]);
+	WRITE_COLUMN(out, "segmentThread", &selection->segments,
+		     html_selection_thread_number(selection, item->thread));
 	WRITE_COLUMN(out, "segmentNode", &selection->segments, nodes[item->node]);
 	WRITE_COLUMN(out, "segmentState", &selection->segments, item->state);
-	WRITE_COLUMN(out, "segmentGapNs", &selection->segments, item->start_ns);
+	WRITE_COLUMN(out, "segmentGapNs", &selection->segments, item->gap_ns);
 	WRITE_COLUMN(out, "segmentDurationNs", &selection->segments, item->duration_ns);
+}
+
+static void write_what_scaling_needs(FILE *out, const struct html_selection *selection)
+{
+	WRITE_COLUMN(out, "sampleAccount", &selection->samples, item->sample.key.account);
+	WRITE_COLUMN(out, "sampleWeight", &selection->samples, item->sample.weight_ns);
+	WRITE_COLUMN(out, "sampleDurationRow", &selection->samples, item->duration_row);
+	WRITE_COLUMN(out, "sampleIsExcluded", &selection->samples, item->is_excluded);
+	WRITE_COLUMN(out, "sampleTaskPart", &selection->samples, item->task_part);
+	WRITE_COLUMN(out, "segmentRow", &selection->segments, item->row);
+	WRITE_COLUMN(out, "segmentWeight", &selection->segments, item->weight_ns);
 }
 
 void html_data_write(FILE *out, const struct profile *profile, const struct view *view,
 		     const struct html_reshaping *reshaping)
 {
-	/* Folding drops some of a function's calls, and a part would pass for the whole. */
-	struct html_selection selection = html_selection_make(profile, view, !reshaping->is_folded);
+	struct html_selection selection = html_selection_make(profile, view, reshaping);
 
 	fputc('{', out);
 	html_about_write(out, &selection, view->clock, reshaping);
 	write_nodes(out, &selection);
 	write_samples(out, &selection);
 	write_segments(out, &selection);
+	if (selection.is_raw)
+		write_what_scaling_needs(out, &selection);
 	fputc('}', out);
 	html_selection_free(&selection);
 }

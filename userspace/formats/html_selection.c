@@ -1,7 +1,7 @@
 #include "formats/html_selection.h"
 
-#include "analysis/task_table.h"
 #include "analysis/task_view.h"
+#include "formats/html_raw.h"
 #include "portable.h"
 
 static struct numbering numbering_new(uint32_t count)
@@ -32,15 +32,20 @@ static void choose_samples(struct html_selection *selection, bool keeps_counts)
 	table_for_each(const struct sample, sample, &selection->profile->samples) {
 		struct sample kept = *sample;
 
+		if (!view_has_thread(&selection->view, selection->profile, kept.key.thread))
+			continue;
 		if (!view_has_state(&selection->view, kept.key.state))
 			kept.time_ns = kept.sample_cnt = 0;
+		if (state_is_on_cpu(kept.key.state))
+			selection->cpu_sample_cnt += kept.sample_cnt;
+		if (selection->is_raw)
+			kept.time_ns = kept.sample_cnt = kept.key.account = 0;
 		if (!keeps_counts)
 			kept.call_cnt = kept.resume_cnt = 0;
 		kept.spawned_ns = view_spawned_ns(&selection->view, sample);
-		if ((kept.time_ns || kept.sample_cnt || kept.call_cnt || kept.resume_cnt ||
-		     kept.spawned_ns) &&
-		    view_has_thread(&selection->view, selection->profile, kept.key.thread))
-			vec_push(&selection->samples, kept);
+		if (kept.time_ns || kept.sample_cnt || kept.call_cnt || kept.resume_cnt ||
+		    kept.spawned_ns)
+			vec_push(&selection->samples, (struct html_sample){ kept });
 	}
 }
 
@@ -63,9 +68,10 @@ static void choose_segments(struct html_selection *selection)
 		if (!view_has_state(&selection->view, segment->state))
 			continue;
 		vec_push(&selection->segments,
-			 (struct segment){ segment->thread, segment->node, segment->state,
-					   start_ns - ends_ns[segment->thread],
-					   end_ns - start_ns });
+			 (struct html_segment){
+				 segment->thread, segment->node, segment->state,
+				 .gap_ns = (int64_t)(start_ns - ends_ns[segment->thread]),
+				 .duration_ns = end_ns - start_ns });
 		ends_ns[segment->thread] = end_ns;
 	}
 	free(ends_ns);
@@ -77,10 +83,12 @@ static void number_threads(struct html_selection *selection)
 
 	selection->threads = numbering_new(profile->threads.count);
 	selection->processes = numbering_new(profile->processes.count);
-	vec_for_each(sample, &selection->samples)
-		selection->threads.is_used[sample->key.thread] = true;
+	selection->unlisted_threads = numbering_new(profile->threads.count);
+	vec_for_each(row, &selection->samples)
+		selection->threads.is_used[row->sample.key.thread] |=
+			row->sample.key.node != ROOT_NODE;
 	vec_for_each(segment, &selection->segments)
-		selection->threads.is_used[segment->thread] = true;
+		selection->threads.is_used[segment->thread] |= segment->node != ROOT_NODE;
 	for (uint32_t i = 0; i < profile->threads.count; i++) {
 		if (!profile->is_filtered_by_stack && !profile->coverage.is_cut &&
 		    view_has_thread(&selection->view, profile, i))
@@ -89,8 +97,27 @@ static void number_threads(struct html_selection *selection)
 			selection->processes.is_used[profile_thread(profile, i)->key.process] =
 				true;
 	}
+	vec_for_each(row, &selection->samples) {
+		uint32_t thread = row->sample.key.thread;
+
+		selection->unlisted_threads.is_used[thread] = !selection->threads.is_used[thread];
+	}
 	numbering_finish(&selection->threads, profile->threads.count);
+	numbering_finish(&selection->unlisted_threads, profile->threads.count);
 	numbering_finish(&selection->processes, profile->processes.count);
+}
+
+uint32_t html_selection_thread_number(const struct html_selection *selection, uint32_t thread)
+{
+	return selection->threads.is_used[thread]
+		       ? selection->threads.numbers[thread]
+		       : selection->threads.originals.count +
+				 selection->unlisted_threads.numbers[thread];
+}
+
+bool html_selection_shows_part(const struct html_selection *selection, const struct task_part *part)
+{
+	return !selection->view.states || selection->view.states >> part->key.site.state & 1;
 }
 
 static void use_task_functions(struct html_selection *selection)
@@ -98,8 +125,12 @@ static void use_task_functions(struct html_selection *selection)
 	table_for_each(const struct task_part, part, &selection->task_parts) {
 		uint32_t functions[] = { part->key.task, part->coroutine,
 					 part->key.site.place.function, part->key.site.callee };
+		/* A task is counted in any state, but where it waited belongs to that wait. */
+		size_t used_cnt = html_selection_shows_part(selection, part) ? ARRAY_LEN(functions)
+				  : part->task_cnt			     ? 2
+									     : 0;
 
-		for (size_t i = 0; i < ARRAY_LEN(functions); i++) {
+		for (size_t i = 0; i < used_cnt; i++) {
 			if (functions[i] != NO_FUNCTION)
 				selection->functions.is_used[functions[i]] = true;
 		}
@@ -112,8 +143,8 @@ static void number_stacks(struct html_selection *selection)
 
 	selection->nodes = numbering_new(profile->nodes.count);
 	selection->functions = numbering_new(profile->functions.count);
-	vec_for_each(sample, &selection->samples)
-		selection->nodes.is_used[sample->key.node] = true;
+	vec_for_each(row, &selection->samples)
+		selection->nodes.is_used[row->sample.key.node] = true;
 	vec_for_each(segment, &selection->segments)
 		selection->nodes.is_used[segment->node] = true;
 	for (uint32_t node = profile->nodes.count - 1; node != ROOT_NODE; node--) {
@@ -129,16 +160,24 @@ static void number_stacks(struct html_selection *selection)
 }
 
 struct html_selection html_selection_make(const struct profile *profile, const struct view *view,
-					  bool keeps_counts)
+					  const struct html_reshaping *reshaping)
 {
-	struct html_selection selection = { profile, *view };
+	struct html_selection selection = { profile, *view, .is_raw = profile->raw_rows.count };
 
 	if (profile->clocks == CLOCKS_BOTH && view->clock == VIEW_CLOCK_CPU)
 		selection.view.clock = VIEW_CLOCK_WALL;
-	if (profile->is_by_task)
-		selection.task_parts = task_table_find_parts(profile, view);
-	choose_samples(&selection, keeps_counts);
-	choose_segments(&selection);
+	/* A report's threads stay measured if --exclude finds nothing in the range asked for. */
+	selection.keeps_excluded_rows =
+		reshaping->exclude_cnt && !reshaping->root && view->clock != VIEW_CLOCK_TASK;
+	/* Folding drops some of a function's calls, and a part would pass for the whole. */
+	choose_samples(&selection, !reshaping->is_folded);
+	if (selection.is_raw) {
+		html_raw_choose(&selection);
+	} else {
+		choose_segments(&selection);
+		if (profile->is_by_task)
+			selection.task_parts = task_table_find_parts(profile, view);
+	}
 	number_threads(&selection);
 	number_stacks(&selection);
 	return selection;
@@ -148,6 +187,7 @@ void html_selection_free(struct html_selection *selection)
 {
 	numbering_free(&selection->processes);
 	numbering_free(&selection->threads);
+	numbering_free(&selection->unlisted_threads);
 	numbering_free(&selection->nodes);
 	numbering_free(&selection->functions);
 	table_clear(&selection->task_parts);

@@ -1,7 +1,9 @@
 /* The parts of a profile that a view uses, numbered anew, so that the page holds nothing else. */
 #pragma once
 
+#include "analysis/task_table.h"
 #include "analysis/view.h"
+#include "formats/html.h"
 
 /* Gives new numbers, in their old order, to the parts of a list that are used. */
 struct numbering {
@@ -10,16 +12,43 @@ struct numbering {
 	VEC(uint32_t) originals;
 };
 
+/* Its node is the root if the page doesn't show its time, and needs it only in order to scale. */
+struct html_sample {
+	struct sample sample;
+	uint32_t duration_row; /* see struct raw_row */
+	bool is_excluded;   /* by --exclude, on a page that must know where that found something */
+	uint32_t task_part; /* its index plus one, or 0 */
+};
+
+struct html_segment {
+	uint32_t thread;
+	uint32_t node; /* the root if it is not drawn */
+	enum thread_state state;
+	uint32_t row;	/* of the samples */
+	int64_t gap_ns; /* from the end of the thread's last */
+	uint64_t duration_ns;
+	uint64_t weight_ns;
+};
+
 struct html_selection {
 	const struct profile *profile;
 	struct view view; /* on the wall clock, where the page has both */
 	struct numbering processes, threads, nodes, functions;
-	VEC(struct sample) samples;
-	VEC(struct segment) segments; /* where start_ns counts from the end of the thread's last */
+	/* These have a part in a pool but nothing to show, and are numbered after the others. */
+	struct numbering unlisted_threads;
+	bool is_raw; /* the samples are not scaled, so the page must scale them */
+	bool keeps_excluded_rows;
+	VEC(struct html_sample) samples;
+	VEC(struct html_segment) segments;
+	uint64_t cpu_sample_cnt;
 	struct table task_parts;
 	bool has_pauses;
 };
 
 struct html_selection html_selection_make(const struct profile *profile, const struct view *view,
-					  bool keeps_counts);
+					  const struct html_reshaping *reshaping);
 void html_selection_free(struct html_selection *selection);
+uint32_t html_selection_thread_number(const struct html_selection *selection, uint32_t thread);
+/* Whether a part of the table of tasks is in one of the view's states. */
+bool html_selection_shows_part(const struct html_selection *selection,
+			       const struct task_part *part);

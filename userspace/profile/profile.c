@@ -68,6 +68,8 @@ void profile_free(struct profile *profile)
 	string_pool_free(&profile->strings);
 	free(profile->timeline.items);
 	free(profile->incidents.items);
+	free(profile->raw_rows.items);
+	free(profile->raw_segments.items);
 	free(profile->coverage.gaps.items);
 	free_texts(&profile->coverage.unreadable_paths);
 	free_texts(&profile->coverage.notes);

@@ -249,6 +249,20 @@ struct segment {
 /* The part of its weight that lies in a range. The parts of adjoining ranges add up exactly. */
 uint64_t segment_weight_ns(const struct segment *segment, uint64_t from_ns, uint64_t to_ns);
 
+/* A sample as it was before scaling. See analysis/raw_rows.c. */
+struct raw_row {
+	struct sample sample;  /* its node follows only the filters; the root if one dropped it */
+	uint32_t shown_node;   /* where its time is among the samples now; the root if nowhere */
+	uint32_t duration_row; /* the row that takes the durations of this one's segments */
+};
+
+/* What a segment counts for in a range, even after a filter has taken it out. */
+struct raw_segment {
+	uint32_t row;
+	uint64_t duration_ns;
+	uint64_t weight_ns;
+};
+
 enum incident_kind {
 	INCIDENT_STALL,
 	INCIDENT_GC,
@@ -392,6 +406,9 @@ struct profile {
 	struct table notes;	      /* remarks: sentences for the reader */
 	VEC(struct segment) timeline; /* in order of start */
 	VEC(struct incident) incidents;
+	/* In memory only, and empty unless raw_rows_keep() was called. No merge copies them. */
+	VEC(struct raw_row) raw_rows;
+	VEC(struct raw_segment) raw_segments; /* one for each of the timeline's */
 };
 
 struct profile *profile_new(void);

@@ -10,11 +10,24 @@ export function isSelfTime(state, isOnlyGc) {
 // Of every thread and state, so that those not chosen can still be shown and clicked.
 function sumThreadStates(profile, filter) {
   const { thread, state } = filter.rows;
-  const sums = profile.threads.map(() => new Float64Array(profile.states.length));
+  const sums = profile.everyThread.map(() => new Float64Array(profile.states.length));
   forEachRowInRange(filter, (row, time) => {
     sums[thread[row]][state[row]] += time;
   });
-  return sums;
+  return sums.slice(0, profile.threads.length);
+}
+
+// As in a report, --exclude is no filter where it finds nothing.
+function lacksStacks({ exported }, { range, rows }) {
+  if (exported.isFilteredByStack && (!range || exported.root)) return true;
+  return rows.isExcluded.some((isExcluded, row) => isExcluded && rows.anyTime[row] > 0);
+}
+
+// Under a filter of stacks, only the samples can tell how much of a thread's time is left.
+function sumMeasuredStates(profile, filter) {
+  const { rows } = filter;
+  if (!rows.measuredTime || lacksStacks(profile, filter)) return null;
+  return sumThreadStates(profile, { ...filter, rows: { ...rows, time: rows.measuredTime } });
 }
 
 // A call is in no state, so only threads choose among calls.
@@ -118,13 +131,15 @@ export function newNodeColumns({ tree, isOnTaskClock }) {
 export function sumFigures(profile, filter, nodes) {
   const hasCalls = profile.hasCalls && !filter.range;
   sumNodes(profile, filter, hasCalls, nodes);
+  const threadStates = sumThreadStates(profile, filter);
   return {
     filter,
     hasCalls,
     nodes,
     total: nodes.total[0],
     cpuTotal: nodes.cpuTotal[0],
-    threadStates: sumThreadStates(profile, filter),
+    threadStates,
+    measuredStates: sumMeasuredStates(profile, filter) ?? threadStates,
     functions: sumFunctions(profile, nodes, hasCalls),
   };
 }

@@ -6,7 +6,14 @@ import { newFlameTree } from "./flame_tree.js";
 import { FRAME_COLOURS, frameColour } from "./palette.js";
 import { hideTooltip, showTooltip } from "./tooltip.js";
 import { amountOf, countOf, estimateTag, swatch } from "./widgets.js";
-import { counted, formatAmount, formatShare, functionName, functionPlace } from "./wording.js";
+import {
+  counted,
+  explainFrame,
+  formatAmount,
+  formatShare,
+  functionName,
+  functionPlace,
+} from "./wording.js";
 
 export class FlameGraph {
   constructor(app) {
@@ -187,7 +194,7 @@ export class FlameGraph {
     const title = holdsTasks ? "With tasks under it" : "Total";
     return [
       h("bdi.name", null, functionName(func)),
-      h("bdi.place", null, functionPlace(func)),
+      h("bdi.place", null, functionPlace(func) || explainFrame(func)),
       h(
         "dl",
         null,

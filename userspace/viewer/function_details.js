@@ -4,7 +4,7 @@ import { isFunctionKind } from "./figures.js";
 import { findNeighbours, sumSelfByLine } from "./neighbours.js";
 import { Kind } from "./profile.js";
 import { amountOf, callsOf, estimateTag, functionLink, moreButton, shareBar } from "./widgets.js";
-import { formatShare, functionName, functionPlace } from "./wording.js";
+import { explainFrame, formatShare, functionName, functionPlace } from "./wording.js";
 
 const NEIGHBOUR_STEP = 50;
 
@@ -46,7 +46,7 @@ export class FunctionDetails {
     fill(
       byId("details-title"),
       h("bdi.name", null, functionName(func)),
-      h("bdi.place", null, functionPlace(func, func.line, func.file)),
+      h("bdi.place", null, functionPlace(func, func.line, func.file) || explainFrame(func)),
     );
     fill(
       byId("details-figures"),

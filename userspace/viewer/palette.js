@@ -13,7 +13,12 @@ export const FRAME_COLOURS = {
   "frame-region": "regions",
   "frame-task": "tasks",
   "frame-executor": "executors",
+  "frame-wake-up": "wake-ups",
 };
+const NAMED_COLOURS = new Map([
+  ["<executor>", "frame-executor"],
+  ["<wake-up>", "frame-wake-up"],
+]);
 
 function pythonColour(profile, { file }) {
   if (/\/(site|dist)-packages\//.test(file)) return "frame-package";
@@ -42,7 +47,7 @@ export function frameColour(profile, func) {
     case Kind.wait:
       return func.state;
     default:
-      return func.name === "<executor>" ? "frame-executor" : "frame-named";
+      return NAMED_COLOURS.get(func.name) ?? "frame-named";
   }
 }
 

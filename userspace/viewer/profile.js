@@ -1,4 +1,5 @@
 // Reads the data that userspace/formats/html_data.c wrote into the page.
+import { scaleSamples } from "./scaling.js";
 import { buildStackTree, findStacks } from "./stack_tree.js";
 
 // The values are those of capture.proto. The last two kinds are the viewer's own.
@@ -44,14 +45,21 @@ function readSamples(data) {
     calls: Float64Array.from(data.sampleCalls),
     resumes: Float64Array.from(data.sampleResumes),
     spawned: Float64Array.from(data.sampleSpawned ?? []),
+    // The rest are empty unless the page scales for itself.
+    account: Uint8Array.from(data.sampleAccount ?? []),
+    weight: Float64Array.from(data.sampleWeight ?? []),
+    durationRow: Int32Array.from(data.sampleDurationRow ?? []),
+    isExcluded: Uint8Array.from(data.sampleIsExcluded ?? []),
+    taskPart: Int32Array.from(data.sampleTaskPart ?? []),
   };
 }
 
-function readSegments(data) {
+// A segment at the root is not drawn: the export left it out, but scaling needs its figures.
+function readSegments(data, threadCount) {
   const thread = Int32Array.from(data.segmentThread);
   const time = Float64Array.from(data.segmentDurationNs);
   const startNs = Float64Array.from(data.segmentGapNs);
-  const threadEndNs = new Float64Array(data.about.threads.length);
+  const threadEndNs = new Float64Array(threadCount);
   for (let row = 0; row < thread.length; row++) {
     startNs[row] += threadEndNs[thread[row]];
     threadEndNs[thread[row]] = startNs[row] + time[row];
@@ -62,6 +70,8 @@ function readSegments(data) {
     state: Uint8Array.from(data.segmentState),
     time,
     generation: new Uint8Array(thread.length).fill(UNKNOWN_GENERATION),
+    row: Int32Array.from(data.segmentRow ?? []),
+    weight: Float64Array.from(data.segmentWeight ?? []),
     startNs,
     threadEndNs,
     endNs: threadEndNs.reduce((a, b) => Math.max(a, b), data.about.durationNs),
@@ -71,11 +81,19 @@ function readSegments(data) {
 // Most CPU first, in the whole capture, so that no filter moves a thread from under the pointer.
 function rankThreads(threads, samples) {
   const ranked = threads.map((_, index) => ({ index, cpu: 0, wall: 0 }));
-  samples.time.forEach((time, row) => {
+  (samples.measuredTime ?? samples.time).forEach((time, row) => {
+    if (!samples.lineNode[row]) return;
     ranked[samples.thread[row]].wall += time;
     if (samples.state[row] <= State.gc) ranked[samples.thread[row]].cpu += time;
   });
   return ranked.sort((a, b) => b.cpu - a.cpu || b.wall - a.wall).map(({ index }) => index);
+}
+
+// A recording's samples come raw. Their times start as those of all threads and the whole range.
+function withTimes(samples, { scaling }, threadCount) {
+  if (!scaling) return samples;
+  const raw = { samples: { ...samples, rawTime: samples.time }, scaling };
+  return scaleSamples(raw, new Uint8Array(threadCount).fill(1), null);
 }
 
 function standIn(kind, name, state) {
@@ -92,13 +110,15 @@ export async function loadProfile(base64) {
   ];
   const kinds = Int8Array.from(functions, ({ kind }) => kind);
   const lineNodes = readNodes(data, functions.length - 1);
-  const samples = readSamples(data);
-  const segments = readSegments(data);
-  const cpuSamples = data.sampleCount.filter((_, row) => samples.state[row] <= State.gc);
+  // Unlisted threads have only a part in the pools of scaling. They are numbered after the others.
+  const everyThread = [...about.threads, ...about.unlistedThreads];
+  const samples = withTimes(readSamples(data), about, everyThread.length);
+  const segments = readSegments(data, everyThread.length);
+  const hasTimeline = segments.lineNode.some(Boolean);
+  const rowTables = about.scaling ? [samples] : [samples, segments];
   const isOnTaskClock = about.opensWith.clock === "task";
-  const tree = buildStackTree(lineNodes, kinds, about.functions.length, [samples, segments]);
-  const incident =
-    segments.time.length && about.incidents.find(({ fromNs, toNs }) => fromNs < toNs);
+  const tree = buildStackTree(lineNodes, kinds, about.functions.length, rowTables);
+  const incident = hasTimeline && about.incidents.find(({ fromNs, toNs }) => fromNs < toNs);
 
   return {
     ...about,
@@ -111,8 +131,8 @@ export async function loadProfile(base64) {
     tree: { ...tree, ...findStacks(tree, kinds, isOnTaskClock) },
     isOnTaskClock,
     threadOrder: rankThreads(about.threads, samples),
-    cpuSampleCount: cpuSamples.reduce((sum, count) => sum + count, 0),
-    hasTimeline: segments.time.length > 0,
+    everyThread,
+    hasTimeline,
     hasCalls: about.kind === "traced" && !about.exported.isFolded && !about.isCut,
     hasBothClocks: about.clocks === "both" && !isOnTaskClock,
     hasStates: about.kind !== "imported" || samples.state.some((state) => state !== State.cpu),

@@ -21,10 +21,20 @@ function addTaskTime(row, { isInExecutor, func, line, callee, state, time }) {
   row.waits.get(key).time += time;
 }
 
+function sumParts({ scaling, taskParts }, { anyTime, taskPart }) {
+  if (!scaling) return taskParts.filter(Boolean);
+  const parts = taskParts.map((part) => part && { ...part });
+  taskPart.forEach((number, row) => {
+    if (number) parts[number - 1].time += anyTime[row];
+  });
+  return parts.filter(Boolean);
+}
+
 // The clock plays no part. A thread that has no time on it isn't listed, and so can't be chosen.
-export function sumTasks(profile, { hasThread, isEveryThread, chosenStateMask }) {
+export function sumTasks(profile, filter) {
+  const { hasThread, isEveryThread, chosenStateMask } = filter;
   const rows = new Map();
-  for (const part of profile.taskParts) {
+  for (const part of sumParts(profile, filter.rows)) {
     if (!isEveryThread && !hasThread[part.thread]) continue;
     if (!rows.has(part.task)) rows.set(part.task, newTaskRow(part));
     const row = rows.get(part.task);

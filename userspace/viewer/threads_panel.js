@@ -22,11 +22,11 @@ function sumStates(times, mask) {
 
 export class ThreadsPanel {
   constructor(app) {
-    const { threads } = app.profile;
+    const { threads, processes } = app.profile;
     this.app = app;
     this.shownCount = FIRST_THREAD_COUNT;
     this.finder = byId("thread-finder");
-    this.finder.hidden = threads.length <= FIRST_THREAD_COUNT;
+    this.finder.hidden = threads.length <= FIRST_THREAD_COUNT && processes.length === 1;
     this.finder.oninput = () => this.render();
     byId("thread-count").textContent = formatCount(threads.length);
     byId("threads").hidden = threads.length === 1 && !app.profile.hasStates;
@@ -44,10 +44,24 @@ export class ThreadsPanel {
     });
   }
 
+  // A process that matches brings its unlisted threads, which share pools with the others.
+  matchingUnlistedThreads() {
+    const { profile } = this.app;
+    const wanted = this.finder.value.toLowerCase();
+    return profile.unlistedThreads.flatMap((thread, index) =>
+      thread.process !== null &&
+      [threadIds(profile, thread), ...spellLabels(profile, thread)].some((text) =>
+        text.toLowerCase().includes(wanted),
+      )
+        ? [profile.threads.length + index]
+        : [],
+    );
+  }
+
   render() {
     const { figures, view, change } = this.app;
     const matching = this.matchingThreads();
-    const longest = figures.threadStates.reduce(
+    const longest = figures.measuredStates.reduce(
       (most, times) => Math.max(most, sumStates(times, figures.filter.availableStateMask)),
       0,
     );
@@ -55,7 +69,10 @@ export class ThreadsPanel {
     const isShown = (thread, rank) =>
       rank < this.shownCount || (view.threads.length === 1 && view.threads[0] === thread);
     const shown = matching.filter(isShown);
-    const chooseAll = { "data-key": "all", onclick: () => change({ threads: matching }) };
+    const chooseAll = {
+      "data-key": "all",
+      onclick: () => change({ threads: [...matching, ...this.matchingUnlistedThreads()] }),
+    };
 
     fill(
       byId("thread-list"),
@@ -75,7 +92,7 @@ export class ThreadsPanel {
     const { profile, figures, view, change } = this.app;
     const { hasThread, stateMask, availableStateMask } = figures.filter;
     const thread = profile.threads[index];
-    const times = figures.threadStates[index];
+    const times = figures.measuredStates[index];
     const whole = sumStates(times, availableStateMask);
     const { command } = profile.processes[thread.process];
     return h(

@@ -19,9 +19,13 @@ const TOOLTIP_FRAME_COUNT = 6;
 const NORMAL_SHORTFALL = 0.05;
 const NS_PER_MS = 1e6;
 
-function describeShortfall({ losses, samples, segments, hasPauses, kind }) {
+function describeShortfall({ losses, samples, segments, hasPauses, kind, scaling }) {
   const lost = losses.find(({ cause }) => cause === "timeline_full");
-  const [held, whole] = [segments, samples].map(({ time }) => time.reduce((a, b) => a + b, 0));
+  // An account's segments are all there, even those that are not drawn.
+  const times = scaling
+    ? samples.rawTime.filter((_, row) => samples.account[row] || samples.lineNode[row])
+    : samples.time;
+  const [held, whole] = [segments.time, times].map((column) => column.reduce((a, b) => a + b, 0));
   if (lost) {
     return `The timeline was cut short, and lacks ${counted(lost.count, "segment")}. A range has none of the time in the hatched parts. Raise ${kind === "traced" ? "--max-timeline" : "--history-size"}.`;
   }
@@ -76,9 +80,11 @@ export class Timeline {
       h(
         "p.remark",
         null,
-        view.range
+        figures.filter.range
           ? `${["A range has only the time in the lanes, as it was on the clock", overhead].filter(Boolean).join(", ")}.`
-          : "Drag to choose a range.",
+          : view.range
+            ? "This range is the whole capture."
+            : "Drag to choose a range.",
         profile.kind === "sampled" &&
           ` Between long waits, the order within ${formatDuration(1e9 / profile.sampleHz)} is not known.`,
       ),
@@ -198,7 +204,10 @@ export class Timeline {
     const { segments, tree, states, functions } = this.app.profile;
     const row = segments.startNs.findIndex(
       (startNs, at) =>
-        segments.thread[at] === thread && startNs <= ns && ns < startNs + segments.time[at],
+        segments.thread[at] === thread &&
+        segments.lineNode[at] > 0 &&
+        startNs <= ns &&
+        ns < startNs + segments.time[at],
     );
     if (row < 0) return null;
     const { key, label } = states[segments.state[row]];

@@ -8,19 +8,23 @@ const LANE_GAP_PX = 4;
 const MIN_TICK_GAP_PX = 90;
 
 // Returns, by lane, column and state, how many threads were in that state on average.
-function sumColumns({ segments, states, threads }, lanes, [fromNs, toNs], width) {
-  const laneOfThread = new Int32Array(threads.length).fill(-1);
+function sumColumns({ segments, states, everyThread }, lanes, [fromNs, toNs], width) {
+  const laneOfThread = new Int32Array(everyThread.length).fill(-1);
   lanes.forEach((lane, index) => {
     for (const thread of lane) laneOfThread[thread] = index;
   });
   const sums = lanes.map(() => new Float64Array(width * states.length));
+  // Segments may overlap, but a thread is in one state at a time.
+  const paintedUntil = new Float64Array(everyThread.length);
   const pxPerNs = width / (toNs - fromNs);
   for (let row = 0; row < segments.time.length; row++) {
     const lane = laneOfThread[segments.thread[row]];
-    if (lane < 0) continue;
+    if (lane < 0 || !segments.lineNode[row]) continue;
     const start = (segments.startNs[row] - fromNs) * pxPerNs;
-    const left = Math.max(start, 0);
+    const left = Math.max(start, paintedUntil[segments.thread[row]]);
     const right = Math.min(start + segments.time[row] * pxPerNs, width);
+    if (right <= left) continue;
+    paintedUntil[segments.thread[row]] = right;
     for (let column = Math.floor(left); column < right; column++) {
       const covered = Math.min(right, column + 1) - Math.max(left, column);
       sums[lane][column * states.length + segments.state[row]] += covered;

@@ -2,6 +2,7 @@
 import { byId, fill, h } from "./dom.js";
 import { hasState } from "./filter.js";
 import { CPU_STATE_MASK } from "./profile.js";
+import { listedThreads } from "./view_state.js";
 import { counted, formatAmount, formatMoment, formatShare, threadName } from "./wording.js";
 
 function describeMatches({ profile, found, figures }) {
@@ -70,7 +71,8 @@ export class Toolbar {
 
   chips() {
     const { profile, view, change } = this.app;
-    const { threads, states, range } = view;
+    const { states, range } = view;
+    const threads = listedThreads(profile, view);
     const chip = (key, text, cleared) =>
       h(
         "button.chip",
@@ -80,7 +82,9 @@ export class Toolbar {
     const moment = (ns) => formatMoment(ns, (range[1] - range[0]) / 100);
     return [
       threads.length === 1 && chip("threads", threadName(profile.threads[threads[0]]), []),
-      threads.length > 1 && chip("threads", counted(threads.length, "thread"), []),
+      threads.length !== 1 &&
+        view.threads.length > 0 &&
+        chip("threads", counted(threads.length, "thread"), []),
       states.length > 0 &&
         chip("states", states.map((state) => profile.states[state].label).join(", "), []),
       range && chip("range", range.map(moment).join(" to "), null),
@@ -89,7 +93,8 @@ export class Toolbar {
 
   render() {
     const { profile, figures, view } = this.app;
-    const threadCount = view.threads.length || profile.threads.length;
+    const threadCount = (view.threads.length ? listedThreads(profile, view) : profile.threads)
+      .length;
     const clock = ` of ${view.clock === "cpu" ? "CPU" : view.clock} time`;
     const namesClock = profile.clocks !== "unstated";
 

@@ -23,7 +23,9 @@ function viewFields(profile) {
   };
   return {
     clock: profile.hasBothClocks ? oneOf("wall", "cpu") : oneOf(profile.opensWith.clock),
-    threads: { read: (text) => [...new Set(numbersIn(text))].filter(isIndexInto(profile.threads)) },
+    threads: {
+      read: (text) => [...new Set(numbersIn(text))].filter(isIndexInto(profile.everyThread)),
+    },
     states: {
       read: (text) =>
         [...stateKeys.keys()].filter(
@@ -76,6 +78,11 @@ export class ViewState {
     this.onChange();
     history[amends ? "replaceState" : "pushState"](null, "", hash);
   }
+}
+
+// Unlisted threads are chosen along with their process, and have nothing to show.
+export function listedThreads({ threads }, view) {
+  return view.threads.filter((thread) => thread < threads.length);
 }
 
 // A plain click chooses one item, or none if it was the only one. A modifier adds or removes.

@@ -42,6 +42,12 @@ export function functionPlace(func, line = func.line, file = func.shortFile || f
   return file && line ? `${file}:${line}` : file;
 }
 
+export function explainFrame({ kind, name }) {
+  return kind === Kind.named && name === "<wake-up>"
+    ? "CPU time that the kernel spent on resuming the thread after a wait in the caller"
+    : "";
+}
+
 // What the command line's patterns match.
 export function spellFunction({ kind, shortFile, name, line }) {
   const isNative = kind === Kind.native || kind === Kind.kernel;
