@@ -44,6 +44,16 @@ static __always_inline void walk_wait(void *context, const struct task_struct *t
 		clock->stack_id = native_end(thread, process, clock->stack_id);
 }
 
+/* A GIL waiter may be about to force the GIL out of a finalizer: see walk/gc.h. */
+static __always_inline void look_before_taking_gil(struct thread_slot *thread)
+{
+	struct process_slot *process = process_of(thread);
+	struct cpu_scratch *cpu = process && !process->gc_probed ? this_cpu_scratch() : NULL;
+
+	if (cpu)
+		observe_collector(thread, process, &cpu->walk);
+}
+
 static __always_inline int resume_current_task(void *context, enum recording_mode mode)
 {
 	const struct task_struct *task = bpf_get_current_task_btf();
@@ -60,6 +70,10 @@ static __always_inline int resume_current_task(void *context, enum recording_mod
 
 	if (weight_ns)
 		walk_wait(context, task, thread, now_ns, mode);
+	/* After any walk, since a collection may begin while that takes its time. */
+	if (thread->clock.wait_kind == TIME_GIL &&
+	    !(mode == MODE_TRACES && timed_stream_of(thread)))
+		look_before_taking_gil(thread);
 	if (mode == MODE_TRACES)
 		stream_end_wait(thread, now_ns);
 	timekeeping_end_wait(thread, now_ns, weight_ns);

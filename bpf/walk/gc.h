@@ -4,12 +4,13 @@
  * Before 3.15 the interpreter records that a collection runs, but not in which thread. A
  * finalizer or a gc.callbacks function can hand the GIL to another thread, so holding it proves
  * nothing by then. The collector is therefore the first thread seen to hold it in each collection,
- * by any thread. The scheduler hooks look whenever a thread leaves its CPU or wakes a GIL waiter.
+ * by any thread. The scheduler hooks look whenever a thread leaves its CPU, wakes a GIL waiter, or
+ * comes back from a wait for the GIL.
  *
  * A waiter that asks for the GIL can get it before it has gone back to sleep, and then no hook runs
- * until after the handover. In a finalizer, an earlier look has usually named the collector. But
- * callbacks run at the very start of a collection, and at its end under the next one's number. So a
- * thread that is inside one is the collector, whoever was seen before.
+ * until after the handover. In a finalizer, an earlier look has mostly named the collector by then.
+ * But callbacks run at the very start of a collection, and at its end under the next one's number.
+ * So a thread that is inside one is the collector, whoever was seen before.
  */
 #pragma once
 

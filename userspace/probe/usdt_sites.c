@@ -78,7 +78,7 @@ bool usdt_sites_find(int binary_fd, const char *provider, const char *name, stru
 	struct elf_image *image = elf_image_from_file(binary_fd);
 	struct usdt_notes notes = image ? usdt_notes_of(image) : (struct usdt_notes){ 0 };
 	struct usdt_note note;
-	bool is_sound = true;
+	bool is_sound = image;
 
 	out->count = 0;
 	while (is_sound && usdt_notes_next(&notes, &note)) {
