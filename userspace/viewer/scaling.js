@@ -20,7 +20,8 @@ function weightUntil({ startNs, time, weight }, segment, atNs) {
 }
 
 // Returns each row's time and weight in a range, and the rows in the order that a cut meets them.
-function cutRows({ samples, segments }, [fromNs, toNs]) {
+function cutRows({ samples, segments, wholeRangeNs }, range) {
+  const [fromNs, toNs] = [range[0], Math.min(range[1], wholeRangeNs)];
   const { account, durationRow } = samples;
   const [time, weight] = [0, 0].map(() => new Float64Array(account.length));
   const isMet = new Uint8Array(account.length);
