@@ -5,7 +5,7 @@ from collections import Counter
 import pytest
 
 from harness.capture import Capture
-from harness.environment import SANITIZED
+from harness.environment import FIXTURES, SANITIZED
 from harness.exports import save_examples
 from harness.import_examples import EXAMPLES, save
 from harness.viewer import Viewer, export_page
@@ -141,6 +141,15 @@ def test_a_range_is_like_a_recording_of_only_that_time(browser, captures, tmp_pa
     assert_same_as_report(viewer, part.view(*view), has_calls=False)
     assert_same_neighbours(viewer, part, *view, has_calls=False)
     assert "No call counts" in viewer.text("#function-tags")
+
+
+@pytest.mark.parametrize("path", sorted(FIXTURES.rglob("*.pvp")), ids=lambda path: path.stem)
+def test_an_earlier_capture_keeps_its_figures_in_a_whole_range(browser, tmp_path, path):
+    capture = Capture(path)
+    page = export_page(tmp_path, capture)
+
+    for fragment in ("range=", f"range=0,{10**15}"):
+        assert_same_as_report(Viewer(browser, page, fragment), capture.report)
 
 
 def test_folding_keeps_the_time_and_leaves_calls_out(browser, captures, tmp_path):
