@@ -19,7 +19,7 @@ from harness.environment import (
     on,
 )
 from harness.expectations import dump, threads_by_name
-from harness.processes import Recording, record_workload, workload
+from harness.processes import Recording, record_one_round, record_workload, workload
 
 pytestmark = pytest.mark.usefixtures("bpf")
 
@@ -158,16 +158,15 @@ def test_a_blocking_read_inside_a_coroutine_is_not_idle(loop, tmp_path):
 
 @on([DEBIAN, CONDA_314])
 def test_thinned_out_waits_stay_unbiased_and_a_long_one_is_never_missed(python, tmp_path):
-    capture, truth = record_workload(tmp_path, python, "switch_storm", hz=199)
+    capture, truth = record_workload(tmp_path, python, "switch_storm", hz=999)
     spent = truth["storm"]["result"]
     view = capture.view("--thread", "storm", "--state", "sleep")
     waits = capture.stacks("--thread", "storm", "--state", "sleep", "--state", "runqueue")
 
     assert view["wait_samples"] < view["threads"][0]["switches"] / 2, "walks were not thinned out"
     assert seconds(s for s in waits if s.has("once")) == approx(spent["once"], rel=0.05)
-    # One wait in twenty is a long one, and those are the fewest samples.
-    tolerance = 4.5 * 0.25 / (view["wait_samples"] / 20) ** 0.5
-    assert tolerance < 0.15
+    tolerance = 4.5 * 0.5 / view["wait_samples"] ** 0.5
+    assert tolerance < 0.06
     assert seconds(s for s in waits if s.has("seldom")) / seconds(waits) == approx(
         spent["seldom"] / sum(spent.values()), abs=tolerance
     )
@@ -195,18 +194,54 @@ def test_a_collection_stuck_in_a_finalizer_is_nobody_elses(python, tmp_path):
     ("python", "how"), [(CONDA_314, "thread"), (DEBIAN, "thread"), (CONDA_314, "fork")], ids=str
 )
 def test_threads_too_brief_to_be_sampled_keep_their_share(python, how, tmp_path):
-    # To fork and exit takes a slow host 2 ms more, and a child must stay well under a period.
-    hz = 149 if how == "fork" else 199
-    capture, truth = record_workload(tmp_path, python, "thread_per_request", how, hz=hz)
-    stacks = capture.stacks("--clock", "cpu")
-    inferred = [stack for stack in stacks if stack.names[0] == "<inferred>"]
+    capture, truth = record_workload(tmp_path, python, "thread_per_request", how, hz=499)
 
-    assert seconds(inferred) > 0.3 * truth["handle"]
-    assert not any(stack.has("background") for stack in inferred)
-    assert "functions" in capture.report["estimated"]
-    assert "too briefly" in capture.text()
-    # Scaled only to their own threads, these would be under half of the truth. Over 250 samples.
+    def estimate(true_s):
+        return approx(true_s, abs=4.5 * (true_s / 499) ** 0.5)
+
+    assert not any(stack.has("<inferred>") for stack in capture.stacks())
     for name in ("handle", "background"):
-        assert capture.function(name)["cpu_total"] / 1e9 == approx(truth[name], rel=0.2), name
+        assert capture.function(name)["cpu_total"] / 1e9 == estimate(truth[name]), name
     if how == "thread":
-        assert capture.report["states"]["gc"] / 1e9 == approx(truth["gc"], rel=0.35)
+        assert capture.report["states"]["gc"] / 1e9 == estimate(truth["gc"])
+
+
+@pytest.mark.parametrize("way", ["naps", "ping_pong", "one_cpu"])
+def test_wake_ups_do_not_swell_steady_work(way, tmp_path):
+    with workload(CONDA_314, "wake_ups", way) as target:
+        capture, truth = record_one_round(tmp_path, target, "-F", 999, "--timeline")
+    length_s = capture.report["duration"] / 1e9
+
+    # The second has all the timeline's samples, but none of the counters.
+    for view in (capture.report, capture.view("--to", f"{length_s - 1e-6:.6f}s")):
+        cpu_s = {function["name"]: function["cpu_total"] / 1e9 for function in view["functions"]}
+
+        assert {name: cpu_s[name] for name in truth} == approx(truth, rel=0.05)
+
+
+@pytest.mark.parametrize("env", [{}, {"PITVIPER_NO_RESUME_HOOK": "1"}], ids=["walked", "polled"])
+def test_a_rare_wait_amid_brief_ones_keeps_its_time(env, tmp_path):
+    with workload(CONDA_314, "rare_wait") as target:
+        capture, truth = record_one_round(tmp_path, target, "-F", 99, env=env)
+
+    assert capture.function("slow_query")["total"] / 1e9 == approx(truth["slow_query"], rel=0.05)
+    assert ("waits" in capture.report["estimated"]) == bool(env)
+    if not env:
+        assert capture.function("cache_get")["total"] / 1e9 == approx(truth["cache_get"], rel=0.05)
+
+
+@pytest.mark.untimed
+def test_processes_with_one_command_line_keep_their_own_stacks(tmp_path):
+    with (
+        workload(CONDA_314, "tenant", env={"TENANT": "shop", "CPU_SECONDS": "0.003"}) as shop,
+        workload(CONDA_314, "tenant", env={"TENANT": "bank", "CPU_SECONDS": "0.0001"}) as bank,
+        Recording(tmp_path / "a.pvp", "-p", f"{shop.pid},{bank.pid}") as recording,
+    ):
+        shop.go()
+        bank.go()
+        capture = recording.stop()
+    banks_tids = {row["tid"] for row in capture.view("--pid", bank.pid)["threads"]}
+    shops_stacks = [stack for stack in capture.stacks() if stack.has("shop")]
+
+    assert shops_stacks and len(banks_tids) == 301
+    assert not banks_tids & {stack.tid for stack in shops_stacks}

@@ -1,15 +1,18 @@
 """The flight recorder's timeline, against what the workloads measured for themselves."""
 
+import signal
+
 import pytest
 from pytest import approx
 
 from harness.agent import ANY_PORT, Agent, captures
 from harness.capture import Capture, run_pitviper, seconds
 from harness.environment import CONDA_314, DEBIAN, PITVIPER, SANITIZED, on
-from harness.processes import record_one_round, workload
+from harness.processes import Recording, record_one_round, workload
 
 pytestmark = pytest.mark.usefixtures("bpf")
 
+ENTRY_BYTES = 112
 LAST_FRAMES = {"rest": "<sleep>", "doze": "<sleep>", "collect": "<GC>", "delegate": "<lock wait>"}
 
 
@@ -71,17 +74,15 @@ def test_short_waits_are_drawn_fairly_and_a_long_one_is_whole(tmp_path):
     spent = truth["storm"]["result"]
     view = capture.view("--thread", "storm", "--state", "sleep")
     waits = capture.stacks("--thread", "storm", "--state", "sleep", "--state", "runqueue")
-    # The draws are known to favour the shortest waits a little, and the capture says so.
-    tolerance = 4.5 * 0.5 / view["wait_samples"] ** 0.5 + 0.03
+    tolerance = 4.5 * 0.5 / view["wait_samples"] ** 0.5
 
-    assert view["wait_samples"] < view["threads"][0]["switches"] / 10
+    assert view["wait_samples"] < view["threads"][0]["switches"] / 2
     assert seconds(s for s in waits if s.has("once")) == approx(spent["once"], rel=0.05)
-    assert tolerance < 0.13
-    assert any("favour the shortest" in note for note in view["notes"])
+    assert tolerance < 0.06
     assert seconds(s for s in waits if s.has("seldom")) / seconds(waits) == approx(
         spent["seldom"] / sum(spent.values()), abs=tolerance
     )
-    assert capture.states("storm")["cpu"] == approx(truth["storm"]["cpu"], rel=0.25)
+    assert capture.states("storm")["cpu"] == approx(truth["storm"]["cpu"], rel=0.02)
 
 
 @pytest.mark.untimed
@@ -109,10 +110,28 @@ def test_a_full_history_is_shorter_whole_and_says_so(tmp_path):
 
 
 @pytest.mark.untimed
-def test_a_timeline_that_fills_up_keeps_the_totals(tmp_path):
+def test_a_timeline_goes_on_when_its_ring_has_gone_round(tmp_path):
     with workload(DEBIAN, "phases") as target:
-        options = ("--timeline", "-F", 4999, "--history-size", "64K")
+        options = ("--timeline", "-F", 4999, "--history-size", "256K")
         capture, _ = record_one_round(tmp_path, target, *options)
+    all_but_the_end = capture.view("--to", f"{capture.report['duration'] / 1e9 - 1e-6:.6f}s")
+
+    assert capture.report["cpu_samples"] * ENTRY_BYTES > 256 << 10
+    assert "timeline_full" not in capture.report["lost"]
+    assert all_but_the_end["total"] == approx(capture.report["total"], abs=100_000)
+
+
+@pytest.mark.untimed
+def test_a_timeline_that_a_stopped_recorder_loses_keeps_the_totals(tmp_path):
+    options = ("--timeline", "-F", 4999, "--history-size", "64K")
+    with (
+        workload(DEBIAN, "phases") as target,
+        Recording(tmp_path / "a.pvp", "-p", target.pid, *options) as recording,
+    ):
+        recording.process.send_signal(signal.SIGSTOP)
+        target.go()
+        recording.process.send_signal(signal.SIGCONT)
+        capture = recording.stop()
 
     assert capture.report["lost"]["timeline_full"] > 0
     assert any(stack.has("collect") for stack in capture.stacks())

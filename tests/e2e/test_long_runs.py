@@ -55,7 +55,7 @@ def test_in_a_storm_of_brief_processes_a_busy_one_is_found_and_the_rest_are_coun
     assert seconds(s for s in on_cpu if s.frames[0].startswith("<string>")) > 0.5
 
 
-def test_a_quiet_threads_unsampled_intervals_have_its_earlier_stack(tmp_path):
+def test_a_quiet_threads_intervals_add_up_as_one_long_one(tmp_path):
     # Half of the intervals get a sample. The loop begins once the agent is ready.
     code = """
 import random, sys, time
@@ -77,10 +77,12 @@ sys.stdin.readline()
         target.go()
         agent.stop()
     on_cpu = captures(tmp_path).stacks("--clock", "cpu")
-    inferred = [s for s in on_cpu if s.frames[0] == "<inferred>" and s.has("work")]
+    working_s = seconds(s for s in on_cpu if s.has("work"))
 
-    assert seconds(inferred) > 0.1 * seconds(on_cpu)
-    assert seconds(s for s in on_cpu if s.frames[0] == "<unknown>") < 0.4 * seconds(on_cpu)
+    assert not any(stack.frames[0] == "<inferred>" for stack in on_cpu)
+    # Scaled one by one, half of them would be <unknown>.
+    assert seconds(s for s in on_cpu if s.frames[0] == "<unknown>") < 0.02 * seconds(on_cpu)
+    assert working_s > 0.5 * seconds(on_cpu)
 
 
 def test_a_cgroups_brief_pythons_are_followed_or_counted(tmp_path):

@@ -121,8 +121,6 @@ def test_a_child_that_was_seen_before_it_forgot_its_parents_loop_is_in_no_task(t
 def test_brief_tasks_and_jobs_go_to_the_view_that_awaits_them(tmp_path, python, loop):
     capture, truth = record_tasks(tmp_path, python, "task_service", loop, 2, hz=4999)
     on_cpu = capture.stacks("--tasks", "--clock", "cpu")
-    # Waking takes CPU time that no sample sees, which is spread over all stacks: docs/reports.md.
-    sampled_share = capture.report["cpu_samples"] / 4999 / seconds(on_cpu)
 
     for function, boundary in [("render", "[render]"), ("query", "<executor>")]:
         sums = seconds_by_outline(on_cpu, function)
@@ -131,7 +129,7 @@ def test_brief_tasks_and_jobs_go_to_the_view_that_awaits_them(tmp_path, python, 
         tolerance = 4.5 * 0.5 / (total * 4999 / 2) ** 0.5
         print(function, sums, truth[function])
 
-        assert total * sampled_share == approx(true_total, rel=0.15)
+        assert total == approx(true_total, rel=0.15)
         for view in ("pages", "tables"):
             stack = f"[main] main [client] client [{view}] {view} serve {boundary}"
             assert sums[stack] / total == approx(truth[function][view] / true_total, abs=tolerance)

@@ -32,7 +32,7 @@ def test_a_function_that_sleeps_and_spins_has_both_times(timed):
     # Only the thread's total of stolen time is known, and /proc/stat counts it in hundredths.
     slack = truth["stolen"] + (0.01 if feed.is_timed else 0.02)
 
-    assert (truth["wall"], truth["cpu"]) >= (0.3, 0.1)
+    assert truth["wall"] >= 0.29 and truth["cpu"] >= 0.1
     assert row["self"] / 1e9 == approx(truth["wall"], abs=slack)
     assert row["cpu_self"] / 1e9 == approx(truth["cpu"], abs=slack)
     assert ("functions" in capture.report["estimated"]) == (not feed.is_timed)

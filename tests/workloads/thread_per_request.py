@@ -10,7 +10,7 @@ import sys
 import threading
 import time
 
-from protocol import run_round, spin, stay_on_one_cpu
+from protocol import run_round, spin
 
 results = os.pipe()
 gc.freeze()
@@ -54,7 +54,5 @@ def work():
     return {"handle": sum(handled), "background": sum(behind), "gc": sum(handled[::3])}
 
 
-# A virtual CPU is slow to wake, and the new thread is charged for that where no sample can see it.
-stay_on_one_cpu()
 gc.disable()
 run_round(work)

@@ -42,9 +42,13 @@ static uint64_t variance_us2(const struct profile *profile, const struct sample 
 	if (state_is_on_cpu(sample->key.state) || profile->kind == PROFILE_IMPORTED)
 		step_ns = max_u64(step_ns, profile->sample_hz ? NS_PER_S / profile->sample_hz : 0);
 	else if (step_ns >= LONG_WAIT_NS && sample->key.state != STATE_AWAITING)
-		return 0;
-	return (uint64_t)fmin((double)sample->time_ns / NS_PER_US * (double)step_ns / NS_PER_US,
-			      VARIANCE_MAX_US2);
+		step_ns = 0;
+
+	/* At a low rate a drawn wait weighs as much as a long one, and never more than a period. */
+	double variance_ns2 = step_ns ? (double)sample->time_ns * (double)step_ns
+				      : (double)sample->weight_ns * (double)profile_period_ns(profile);
+
+	return (uint64_t)fmin(variance_ns2 / NS_PER_US / NS_PER_US, VARIANCE_MAX_US2);
 }
 
 static double error_unit_ns(const struct profile *profile)

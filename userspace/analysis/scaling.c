@@ -136,7 +136,7 @@ static uint64_t scale(struct profile *profile, const struct view *view, struct t
 		struct sample sample = *source;
 
 		sample.time_ns = pool ? take_share(pool, source) : own_ns;
-		sample.weight_ns = 0;
+		sample.weight_ns = sample.time_ns;
 		sample.key.account = pool ? source->key.account : ACCOUNT_NONE;
 		if (sample.time_ns || sample.sample_cnt)
 			add(profile, &sample);
