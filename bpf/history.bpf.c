@@ -14,7 +14,7 @@ static __always_inline struct history_entry *take_entry(__u32 *out_serial)
 	return entry;
 }
 
-static __always_inline void publish(struct history_entry *entry, __u32 serial, __u32 thread_id)
+static __always_inline void publish(struct history_entry *entry, __u32 serial, __u64 thread_id)
 {
 	entry->thread_id = thread_id;
 	entry->written_ns = bpf_ktime_get_ns();

@@ -23,8 +23,8 @@ struct history_entry {
 	__u64 start_ns;
 	__u64 end_ns;
 	__u64 stack_id;
+	__u64 thread_id;
 	__u32 serial; /* its place in the ring's order, plus one. Written last */
-	__u32 thread_id;
 	/* TIME_NONE if nothing was walked. TIME_GC_PAUSE makes it a collection alone. */
 	__u8 kind;
 	__u8 gc_generation;

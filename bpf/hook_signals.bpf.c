@@ -158,7 +158,7 @@ int BPF_USDT(on_hook_signal, int signal, __u64 addr)
 	else if (signal == SIGNAL_USE_BUFFER)
 		use_buffer(thread, process, addr);
 	else if (signal == SIGNAL_THREAD_REFUSED)
-		count_loss(LOSS_THREADS_FULL, 1);
+		count_thread_left_out(thread);
 	return 0;
 }
 

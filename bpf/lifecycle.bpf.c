@@ -4,7 +4,7 @@
 
 #include <bpf/bpf_tracing.h>
 
-/* Processes with a thread that found no slot. What that thread starts is lost too. */
+/* Threads that found no slot, and their processes, since what those start is lost too. */
 struct {
 	__uint(type, BPF_MAP_TYPE_LRU_HASH);
 	__uint(max_entries, 1);
@@ -12,17 +12,21 @@ struct {
 	__type(value, __u8);
 } left_out SEC(".maps");
 
-static __always_inline __u64 left_out_key(const struct task_struct *task)
+static __always_inline __u64 left_out_process_key(const struct task_struct *task)
 {
-	return hash_pair(task->group_leader->start_time, task->tgid);
+	return hash_pair(task->group_leader->start_time, -(__u64)task->tgid);
 }
 
+/* A thread is counted once, however often it is met. */
 static __always_inline void leave_out(const struct task_struct *task)
 {
-	__u64 key = left_out_key(task);
+	__u64 process_key = left_out_process_key(task);
+	__u64 thread_key = hash_pair(task->start_time, task->pid);
 	__u8 is_left_out = true;
 
-	bpf_map_update_elem(&left_out, &key, &is_left_out, BPF_ANY);
+	if (!bpf_map_update_elem(&left_out, &thread_key, &is_left_out, BPF_NOEXIST))
+		__sync_fetch_and_add(&control.lost[LOSS_THREADS_FULL], 1);
+	bpf_map_update_elem(&left_out, &process_key, &is_left_out, BPF_ANY);
 }
 
 static __always_inline __u32 take_slot_for(const struct task_struct *task, void *free_list,
@@ -39,10 +43,8 @@ static __always_inline int count_if_left_out(const struct task_struct *parent_ta
 					     const struct task_struct *task)
 {
 	if (read_once(control.lost[LOSS_THREADS_FULL]) &&
-	    bpf_map_lookup_elem(&left_out, &(__u64){ left_out_key(parent_task) })) {
-		__sync_fetch_and_add(&control.lost[LOSS_THREADS_FULL], 1);
+	    bpf_map_lookup_elem(&left_out, &(__u64){ left_out_process_key(parent_task) }))
 		leave_out(task);
-	}
 	return 0;
 }
 
@@ -247,11 +249,11 @@ int adopt(struct bpf_iter__task *context)
 
 	struct process_slot *process = process_to_adopt(task);
 
-	if (!process)
+	thread = process ? new_thread(task, process, control.adopt_process_index, process->id) : NULL;
+	if (!thread) {
+		control.adopt_found_no_room |= !thread_of(task);
 		return 0;
-	thread = new_thread(task, process, control.adopt_process_index, process->id);
-	if (!thread)
-		return 0;
+	}
 	control.adopted_cnt++;
 	if (!thread->clock.switch_cnt)
 		arch_user_registers(task, &thread->registers);

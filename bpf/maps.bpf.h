@@ -160,7 +160,6 @@ static __always_inline __u32 take_slot(void *free_list, __u64 *high_water)
 		if (index < settings.slot_capacity)
 			return index;
 	}
-	__sync_fetch_and_add(&control.lost[LOSS_THREADS_FULL], 1);
 	return NO_SLOT;
 }
 

@@ -69,14 +69,15 @@ struct thread_slot {
 	__u32 stream_number; /* its trace_stream's index plus one; 0 while it has none */
 	__u16 last_call_kind;
 	__u8 ran_python;
+	__u8 was_left_out; /* of a trace */
 	__u8 is_new; /* it was started, and not forked or adopted, so its first wait has no stack */
-	__u32 id;
 	__u64 walks_paid_until_ns; /* see wait_sampling.h */
 	__u64 woken_ns; /* set only if the scheduler will count this wait as run-queue delay */
 	__u64 thread_pointer;
 	struct thread_clock clock;
 	struct py_thread python;
 
+	__u64 id;
 	__u32 tid;
 	__u32 predating_frame_cnt; /* its outermost frames, that were there before tracing began */
 	__u64 process_id;
@@ -98,9 +99,9 @@ struct thread_slot {
 
 struct counter_key {
 	__u64 stack_id;
-	__u32 thread_id;
-	__u16 kind;
-	__u16 gc_generation;
+	__u64 thread_id;
+	__u32 kind;
+	__u32 gc_generation;
 };
 
 /* Real stack ids are odd. */
@@ -176,6 +177,7 @@ enum kernel_loss {
 /* Fixed at the load, so that the verifier drops the code of whatever is off. */
 struct settings {
 	__u64 period_ns;
+	__u64 exec_staleness_ns;
 	__u64 history_capacity;		  /* 0 when no history is kept */
 	__u64 limit_ns[EPISODE_KIND_CNT]; /* 0 where there is no rule */
 	__u32 has_triggers;
@@ -219,6 +221,7 @@ struct control {
 	__u32 adopt_process_index;
 	__u32 adopted_cnt;
 	__u32 adopt_met_exit;
+	__u64 adopt_found_no_room;
 	struct py_runtime adopt_runtime;
 
 	struct trace_control trace;

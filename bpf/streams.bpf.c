@@ -11,8 +11,10 @@ __noinline int start_stream(struct thread_slot *thread, const struct process_slo
 	__u32 index = take_slot(&free_streams, &control.trace.stream_high_water);
 	struct trace_stream *stream = bpf_map_lookup_elem(&streams, &index);
 
-	if (!stream)
+	if (!stream) {
+		count_thread_left_out(thread);
 		return false;
+	}
 	stream->image_id = process->image_id;
 	stream->root_node = add_call_node(stream, NO_CALL_NODE, 0);
 	if (stream->root_node != NO_CALL_NODE)
@@ -25,7 +27,7 @@ __noinline int start_stream(struct thread_slot *thread, const struct process_slo
 	stream->pause_cnt_at_reset = process->trace.pauses.pause_cnt;
 	/* It keeps the stream, empty, so as not to try again at each event. */
 	if (stream->spare_node == NO_CALL_NODE) {
-		count_loss(LOSS_THREADS_FULL, 1);
+		count_thread_left_out(thread);
 		stream->is_timed = false;
 	}
 

@@ -13,14 +13,14 @@ enum recording_mode {
 	MODE_TRACES,
 };
 
-static __always_inline void read_sched_counters(const struct task_struct *task, bool settled,
+static __always_inline void read_sched_counters(const struct task_struct *task, bool is_switch,
 						struct sched_counters *out)
 {
 	__builtin_memset(out, 0, sizeof(*out));
 	out->exec_ns = task->se.sum_exec_runtime;
 	if (bpf_core_field_exists(task->sched_info.run_delay))
 		out->delay_ns = task->sched_info.run_delay;
-	out->settled = settled;
+	out->staleness_ns = is_switch ? 0 : settings.exec_staleness_ns;
 }
 
 /* A task's place in pitviper's PID namespace, if it is in that or in one nested below. */

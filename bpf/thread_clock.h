@@ -19,6 +19,8 @@
 
 /* The scheduler's CPU time for a running thread is up to one tick old, at HZ=100. */
 #define EXEC_STALENESS_NS (10 * NS_PER_MS)
+/* On a CPU that runs without ticks, another one updates it once a second. */
+#define TICKLESS_EXEC_STALENESS_NS (2 * NS_PER_S)
 /* The tracepoint fires a little after the scheduler reads its clock. More than this is steal. */
 #define SWITCH_SKEW_NS (100 * NS_PER_US)
 
@@ -64,7 +66,7 @@ struct clock_step {
 struct sched_counters {
 	__u64 exec_ns;
 	__u64 delay_ns;
-	bool settled; /* read at a switch-out, where the scheduler has just updated them */
+	__u64 staleness_ns; /* of exec_ns at most; 0 at a switch-out, where it was just updated */
 };
 
 SHARED_INLINE __u64 wait_part_kind(__u64 wait_kind, int part)
@@ -138,11 +140,8 @@ SHARED_INLINE void thread_clock_advance(struct thread_clock *clock, __u64 now_ns
 	left_ns -= queued_ns;
 
 	__u64 cpu_ns =
-		counters->settled
-			? min_u64(excess_u64(counters->exec_ns, clock->counted_exec_ns), left_ns)
-			: min_u64(excess_u64(counters->exec_ns + EXEC_STALENESS_NS,
-					     clock->counted_exec_ns),
-				  on_ns);
+		min_u64(excess_u64(counters->exec_ns + counters->staleness_ns, clock->counted_exec_ns),
+			counters->staleness_ns ? on_ns : left_ns);
 
 	left_ns -= cpu_ns;
 
@@ -163,7 +162,7 @@ SHARED_INLINE void thread_clock_advance(struct thread_clock *clock, __u64 now_ns
 		clock->counted_delay_ns += blocked_ns;
 	if (clock->wait_kind == TIME_CPU)
 		clock->counted_exec_ns += blocked_ns;
-	if (counters->settled)
+	if (!counters->staleness_ns)
 		clock->counted_delay_ns = min_u64(clock->counted_delay_ns, counters->delay_ns);
 	step->wait_ns[PART_BLOCKED] = blocked_ns;
 	step->wait_ns[PART_QUEUED] = queued_ns;
@@ -182,6 +181,7 @@ SHARED_INLINE void thread_clock_cut(struct thread_clock *clock, __u64 cut_ns,
 	struct sched_counters assumed = {
 		.exec_ns = clock->counted_exec_ns + excess_u64(cut_ns, clock->since_ns),
 		.delay_ns = clock->reported_delay_ns,
+		.staleness_ns = EXEC_STALENESS_NS,
 	};
 
 	thread_clock_advance(clock, cut_ns, &assumed, step);

@@ -37,9 +37,9 @@ struct thread_watch {
 /* One that lasted as long as a rule's limit has ended. */
 struct episode_record {
 	__u32 type;
-	__u32 thread_id;
-	__u32 kind;
-	__u32 is_estimate;
+	__u16 kind;
+	__u16 is_estimate;
+	__u64 thread_id;
 	__u64 start_ns;
 	__u64 end_ns;
 };

@@ -27,6 +27,12 @@ static __always_inline struct trace_stream *timed_stream_of(const struct thread_
 	return stream && stream->is_timed ? stream : NULL;
 }
 
+static __always_inline void count_thread_left_out(struct thread_slot *thread)
+{
+	count_loss(LOSS_THREADS_FULL, !thread->was_left_out);
+	thread->was_left_out = true;
+}
+
 static __always_inline __u64 until_stop_ns(__u64 real_ns)
 {
 	__u64 stop_ns = read_once(control.trace.stop_ns);

@@ -77,9 +77,9 @@ struct stream_pauses {
 
 /* Its times are traced_time_ns(), but for those called real. */
 struct trace_stream {
-	__u32 thread_id; /* written last */
-	__u16 is_timed;	 /* otherwise it only counts, and times come from samples */
-	__u16 is_busy;	 /* a probe, which can be interrupted, is changing it */
+	__u64 thread_id; /* written last */
+	__u32 is_timed;	 /* otherwise it only counts, and times come from samples */
+	__u32 is_busy;	 /* a probe, which can be interrupted, is changing it */
 	__u64 image_id;
 	__u64 last_ns; /* everything before this is in a node or in last_wait */
 	__u32 node;

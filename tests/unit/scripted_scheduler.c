@@ -70,7 +70,7 @@ static void advance(struct actor *actor, bool is_switch)
 	struct sched_counters counters = {
 		actor->exec_ns + (is_switch ? run_ns : run_ns / TICK_NS * TICK_NS),
 		actor->delay_ns,
-		is_switch,
+		is_switch ? 0 : EXEC_STALENESS_NS,
 	};
 
 	timekeeping_advance(&actor->slot, &counters);

@@ -65,13 +65,13 @@ static void play_round(struct scheduler *scheduler, enum time_kind kind, __u64 w
 
 	pass(scheduler, TIME_CPU, run_ns / 2);
 	counters->exec_ns += run_ns / 2 / TICK_NS * TICK_NS;
-	counters->settled = false;
+	counters->staleness_ns = EXEC_STALENESS_NS;
 	thread_clock_advance(&scheduler->clock, scheduler->now_ns, counters, &ignored);
 
 	pass(scheduler, TIME_STOLEN, stolen_ns);
 	pass(scheduler, TIME_CPU, run_ns - run_ns / 2);
 	counters->exec_ns = scheduler->played_ns[TIME_CPU];
-	counters->settled = true;
+	counters->staleness_ns = 0;
 	thread_clock_advance(&scheduler->clock, scheduler->now_ns, counters, &ignored);
 	scheduler->clock.resumed_ns = 0;
 }
@@ -123,7 +123,7 @@ static struct clock_step step_with_skew(__u64 wait_ns, __u64 skew_ns)
 {
 	struct thread_clock clock = { START_NS, START_NS, START_NS + wait_ns,
 				      .wait_kind = TIME_SLEEP };
-	struct sched_counters counters = { .exec_ns = NS_PER_MS, .settled = true };
+	struct sched_counters counters = { .exec_ns = NS_PER_MS};
 	struct clock_step step;
 
 	thread_clock_advance(&clock, clock.resumed_ns + NS_PER_MS + skew_ns, &counters, &step);
@@ -141,13 +141,26 @@ static void only_short_waits_absorb_the_skew_of_a_switch(void **state)
 	assert_memory_equal(got, wanted, sizeof(got));
 }
 
+static void a_cpu_without_ticks_has_no_time_stolen(void **state)
+{
+	struct thread_clock clock = { START_NS, START_NS, START_NS, .wait_kind = TIME_SLEEP };
+
+	for (__u64 run_ns = 0; run_ns <= 3500 * NS_PER_MS; run_ns += 10 * NS_PER_MS) {
+		struct sched_counters counters = { run_ns / NS_PER_S * NS_PER_S, 0,
+						   TICKLESS_EXEC_STALENESS_NS };
+
+		thread_clock_advance(&clock, START_NS + run_ns, &counters, &ignored);
+		assert_int_equal(clock.total_ns[TIME_CPU], run_ns);
+	}
+}
+
 static void a_wait_whose_end_went_unseen_keeps_its_time(void **state)
 {
 	const __u64 ms = NS_PER_MS, now_ns = START_NS + 507 * ms;
 	struct thread_clock clock = { .since_ns = START_NS,
 				      .left_ns = START_NS,
 				      .wait_kind = TIME_IO };
-	struct sched_counters counters = { .exec_ns = 5 * ms, .delay_ns = 2 * ms, .settled = true };
+	struct sched_counters counters = { .exec_ns = 5 * ms, .delay_ns = 2 * ms};
 
 	clock.resumed_ns = thread_clock_resumed_ns(&clock, now_ns, counters.exec_ns);
 	thread_clock_advance(&clock, now_ns, &counters, &ignored);
@@ -174,7 +187,7 @@ static void cpu_time_from_before_a_thread_runs_is_its_wake_up(void **state)
 	struct thread_clock clock = {
 		.since_ns = 1000, .left_ns = 1000, .resumed_ns = 1100, .wait_kind = TIME_SLEEP
 	};
-	struct sched_counters counters = { .exec_ns = 63, .delay_ns = 7, .settled = true };
+	struct sched_counters counters = { .exec_ns = 63, .delay_ns = 7};
 	struct clock_step step;
 
 	thread_clock_advance(&clock, 1150, &counters, &step);
@@ -217,6 +230,7 @@ int main(void)
 		cmocka_unit_test(without_cuts_every_kind_is_exact),
 		cmocka_unit_test(the_errors_of_many_cuts_do_not_add_up),
 		cmocka_unit_test(stolen_time_is_not_added_to_a_wait),
+		cmocka_unit_test(a_cpu_without_ticks_has_no_time_stolen),
 		cmocka_unit_test(a_wait_whose_end_went_unseen_keeps_its_time),
 		cmocka_unit_test(only_short_waits_absorb_the_skew_of_a_switch),
 		cmocka_unit_test(cuts_that_are_skipped_change_nothing),

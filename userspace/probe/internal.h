@@ -111,6 +111,7 @@ bool probe_explain_perf_error(int error, struct failure *failure);
 bool probe_explain_uprobe_error(int error, struct failure *failure);
 bool probe_check_btf(struct failure *failure);
 
+bool probe_has_tickless_cpus(void);
 bool probe_attach_sampler(struct probe *probe, struct failure *failure);
 void probe_detach_sampler(struct probe *probe);
 /* Returns a perf event's descriptor, or -1 with errno set. */

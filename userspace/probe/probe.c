@@ -10,7 +10,7 @@
 
 #define SENT_IDS_CAPACITY 32768
 #define OFFERS_CAPACITY 32768
-#define LEFT_OUT_CAPACITY 4096
+#define LEFT_OUT_CAPACITY 8192
 #define PROGRAMS_CAPACITY 8192
 #define NATIVE_RING_BYTES (16U << 20)
 #define DRAIN_BATCH 1024
@@ -101,6 +101,7 @@ static void fix_settings(struct probe *probe)
 
 	*settings = options->flight;
 	settings->period_ns = NS_PER_S / options->sample_hz;
+	settings->exec_staleness_ns = probe_has_tickless_cpus() ? TICKLESS_EXEC_STALENESS_NS : EXEC_STALENESS_NS;
 	settings->native_parts = options->native_parts;
 	settings->counter_capacity = options->counter_capacity;
 	settings->slot_capacity = options->slot_capacity;
@@ -285,6 +286,7 @@ bool probe_adopt(struct probe *probe, pid_t pid, const struct py_runtime *runtim
 	control->adopt_runtime = runtime ? *runtime : (struct py_runtime){ 0 };
 	control->adopt_awaits_exec = awaits_exec;
 	control->adopt_process_index = NO_SLOT;
+	control->adopt_found_no_room = false;
 	/* A thread that is not followed yet may start another behind the iterator's back. */
 	for (int pass = 0; pass < ADOPT_MAX_PASSES; pass++) {
 		control->adopted_cnt = 0;
@@ -293,7 +295,7 @@ bool probe_adopt(struct probe *probe, pid_t pid, const struct py_runtime *runtim
 
 		if (error)
 			return probe_explain_load_error(error, failure);
-		if (!control->adopted_cnt || control->lost[LOSS_THREADS_FULL])
+		if (!control->adopted_cnt || control->adopt_found_no_room)
 			break;
 	}
 	/* A thread that was ended from here may still be writing to its slot, on its own CPU. */

@@ -55,6 +55,16 @@ static char *read_online_cpus(void)
 	return file_read_start("/sys/devices/system/cpu/online", CPU_LIST_MAX_BYTES, NULL);
 }
 
+/* Without any, the file is missing, or has a blank line or (null). */
+bool probe_has_tickless_cpus(void)
+{
+	char *list = file_read_start("/sys/devices/system/cpu/nohz_full", CPU_LIST_MAX_BYTES, NULL);
+	bool has_any = list && strpbrk(list, "0123456789");
+
+	free(list);
+	return has_any;
+}
+
 bool probe_attach_sampler(struct probe *probe, struct failure *failure)
 {
 	probe->online_cpus = read_online_cpus();

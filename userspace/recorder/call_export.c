@@ -8,7 +8,7 @@
 #define PAUSE_MIN_NS NS_PER_US
 
 struct thread_sums {
-	uint32_t key; /* its id */
+	uint64_t key; /* its id */
 	struct split cpu;
 };
 
@@ -24,7 +24,7 @@ struct call_export {
 	uint64_t moved_ns;
 };
 
-static const struct followed_thread *thread_of(const struct call_export *export, uint32_t id)
+static const struct followed_thread *thread_of(const struct call_export *export, uint64_t id)
 {
 	const struct thread_by_id *entry = table_find(&export->recorder->threads, &id);
 

@@ -5,10 +5,10 @@
 #include "util/alloc.h"
 
 struct call_key_in_window {
-	uint32_t thread_id;
+	uint64_t thread_id;
 	uint32_t call;	/* a node of the catalog */
 	uint32_t kind;	/* TIME_CPU, or a wait */
-	uint32_t graft; /* with --tasks, by which it has a place in a task; or 0 */
+	uint64_t graft; /* with --tasks, by which it has a place in a task; or 0 */
 };
 
 struct call_amount {

@@ -32,8 +32,8 @@ struct task_amount {
 
 struct task_entry {
 	struct task_entry_key {
-		uint32_t thread_id;
-		uint32_t place;
+		uint64_t thread_id;
+		uint64_t place;
 	} key;
 	struct task_amount amount_ns;
 };
@@ -62,7 +62,7 @@ uint32_t task_tallies_graft(struct recorder *recorder, struct hook_link *link, u
 
 struct tally_reading {
 	struct hook_link *link;
-	uint32_t thread_id;
+	uint64_t thread_id;
 	uint32_t first_tally;
 	uint64_t end_ns;
 	struct table *counted; /* what the entries have had of this thread */

@@ -103,7 +103,7 @@ static void follow_python(struct recorder *recorder, const struct candidate *can
 	}
 	if (!process || !read_once(process->slot->live_thread_cnt)) {
 		if (proc_start_ticks(pid) &&
-		    read_once(recorder->shared.control->lost[LOSS_THREADS_FULL]))
+		    recorder->shared.control->adopt_found_no_room)
 			wait_for_room(recorder, candidate);
 		return;
 	}

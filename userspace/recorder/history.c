@@ -13,7 +13,7 @@ struct reading {
 };
 
 struct open_start {
-	uint32_t key; /* a thread's id */
+	uint64_t key; /* a thread's id */
 	uint64_t start_ns;
 };
 

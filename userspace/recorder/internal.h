@@ -108,7 +108,7 @@ struct seen_step {
 };
 
 struct followed_thread {
-	uint32_t id;
+	uint64_t id;
 	struct followed_process *process;
 	struct thread_slot *slot; /* a copy of its own once it has ended */
 	bool ended;
@@ -141,7 +141,7 @@ struct followed_thread {
 };
 
 struct thread_by_id {
-	uint32_t key;
+	uint64_t key;
 	struct followed_thread *thread;
 };
 

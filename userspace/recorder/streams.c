@@ -81,7 +81,7 @@ static uint32_t call_of(struct recorder *recorder, uint32_t index)
 	return calls[index] - 1;
 }
 
-static struct call_key_in_window key_of(struct recorder *recorder, uint32_t thread_id,
+static struct call_key_in_window key_of(struct recorder *recorder, uint64_t thread_id,
 					uint32_t node, uint32_t kind)
 {
 	const struct call_tasks *tasks = recorder->tracer->tasks;
@@ -129,7 +129,7 @@ static void read_nodes(struct reading *reading, const struct trace_stream *strea
 	reading->stream = *stream;
 }
 
-static void add_segment(struct recorder *recorder, uint32_t thread_id, uint32_t node, uint32_t kind,
+static void add_segment(struct recorder *recorder, uint64_t thread_id, uint32_t node, uint32_t kind,
 			uint64_t end_ns, uint64_t duration_ns)
 {
 	vec_push(&recorder->tracer->ledger.timeline,
@@ -275,7 +275,7 @@ void followed_stream_free(struct followed_stream *stream)
 
 static struct followed_thread *thread_of(const struct recorder *recorder, uint32_t index)
 {
-	uint32_t id = __atomic_load_n(&recorder->shared.streams[index].thread_id, __ATOMIC_ACQUIRE);
+	uint64_t id = __atomic_load_n(&recorder->shared.streams[index].thread_id, __ATOMIC_ACQUIRE);
 	const struct thread_by_id *entry = id ? table_find(&recorder->threads, &id) : NULL;
 
 	return entry ? entry->thread : NULL;

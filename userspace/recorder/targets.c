@@ -57,7 +57,7 @@ static bool adopt(struct recorder *recorder, pid_t pid, bool awaits_exec,
 
 static bool explain_not_adopted(const struct recorder *recorder, pid_t pid, struct failure *failure)
 {
-	if (recorder->shared.control->lost[LOSS_THREADS_FULL])
+	if (recorder->shared.control->adopt_found_no_room)
 		return fail(failure,
 			    "no room to follow process %d: there are over %u threads. Raise "
 			    "--max-threads.",

@@ -30,7 +30,7 @@
 
 struct known_loop {
 	uint64_t key; /* its address */
-	uint32_t thread_id;
+	uint64_t thread_id;
 	uint64_t checked_round;
 };
 
@@ -108,7 +108,7 @@ static void search_loops(struct round *round)
 }
 
 /* Returns 0 if no thread runs it. */
-static uint32_t find_loop_thread(struct round *round, uint64_t loop_addr)
+static uint64_t find_loop_thread(struct round *round, uint64_t loop_addr)
 {
 	struct known_loop *loop = table_find(&round->process->loops, &loop_addr);
 	uint64_t round_cnt = round->recorder->task_sampler.round_cnt;
@@ -129,7 +129,7 @@ static uint32_t find_loop_thread(struct round *round, uint64_t loop_addr)
 	return loop ? loop->thread_id : 0;
 }
 
-static uint32_t any_loop_thread(struct round *round)
+static uint64_t any_loop_thread(struct round *round)
 {
 	if (!round->process->loops.count && !round->has_searched_loops)
 		search_loops(round);
@@ -140,7 +140,7 @@ static uint32_t any_loop_thread(struct round *round)
 	return first ? find_loop_thread(round, first->key) : 0;
 }
 
-static void add_drawn(struct round *round, uint32_t thread_id, uint64_t stack_id, uint64_t weight)
+static void add_drawn(struct round *round, uint64_t thread_id, uint64_t stack_id, uint64_t weight)
 {
 	if (thread_id)
 		vec_push(&round->recorder->task_sampler.drawn,

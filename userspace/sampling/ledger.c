@@ -40,7 +40,7 @@ enum account ledger_account_of(enum time_kind kind, uint32_t gc_generation)
 				      : accounts[time_slot(kind)];
 }
 
-static struct unplaced *unplaced_of(struct ledger *ledger, uint32_t thread_id, enum time_kind kind,
+static struct unplaced *unplaced_of(struct ledger *ledger, uint64_t thread_id, enum time_kind kind,
 				    uint32_t gc_generation)
 {
 	return table_upsert(&ledger->unplaced,
@@ -64,7 +64,7 @@ void ledger_add_counter(struct ledger *ledger, const struct counter_key *key,
 	}
 }
 
-void ledger_add_total(struct ledger *ledger, uint32_t thread_id, enum time_kind kind,
+void ledger_add_total(struct ledger *ledger, uint64_t thread_id, enum time_kind kind,
 		      uint32_t gc_generation, uint64_t time_ns)
 {
 	if (time_ns)

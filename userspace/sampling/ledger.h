@@ -32,7 +32,7 @@ enum account ledger_account_of(enum time_kind kind, uint32_t gc_generation);
 void ledger_add_counter(struct ledger *ledger, const struct counter_key *key,
 			const struct counter *counter);
 /* TIME_CPU takes all time on a CPU that the GC probes did not claim as TIME_GC_PROBED. */
-void ledger_add_total(struct ledger *ledger, uint32_t thread_id, enum time_kind kind,
+void ledger_add_total(struct ledger *ledger, uint64_t thread_id, enum time_kind kind,
 		      uint32_t gc_generation, uint64_t time_ns);
 
 void ledger_visit_stacks(const struct ledger *ledger,

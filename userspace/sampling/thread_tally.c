@@ -14,7 +14,7 @@ void thread_tally_read_gc(struct thread_tally *tally, const struct thread_slot *
 }
 
 /* Returns how much of cpu_ns was GC. What doesn't fit now is counted at the next cut. */
-static uint64_t count_gc(struct thread_tally *tally, uint32_t thread_id,
+static uint64_t count_gc(struct thread_tally *tally, uint64_t thread_id,
 			 const struct thread_clock *clock, uint64_t cpu_ns, struct ledger *ledger)
 {
 	const struct gc_clock *gc = &tally->gc_at_cut;
