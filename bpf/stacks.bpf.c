@@ -3,6 +3,30 @@
 #include "walk/frames.h"
 #include "walk/names.h"
 
+#define LINE_TABLE_PIECES_MAX 16
+
+/* The recorder may come too late: a long module can end just as its last wait does. */
+static __always_inline void send_rest_of_lines(struct walk *walk)
+{
+	struct code_record *code = &walk->code;
+
+	for (int piece = 1; piece < LINE_TABLE_PIECES_MAX && code->flags & CODE_LINES_CUT;
+	     piece++) {
+		code->line_table_off = piece * LINE_TABLE_MAX_BYTES;
+
+		__u64 left_sz = walk->line_table_sz - code->line_table_off;
+		__u64 size = bounded(left_sz, LINE_TABLE_MAX_BYTES);
+
+		code->flags = CODE_MORE_LINES | (size < left_sz ? CODE_LINES_CUT : 0);
+		code->name.size = code->filename.size = 0;
+		code->line_table_sz = size;
+		if (!memory_read(NULL, code->data, size,
+				 walk->line_table_addr + code->line_table_off) ||
+		    !send_record(code, code_record_size(code)))
+			return;
+	}
+}
+
 /* Now is the one moment at which the code object is sure to be alive. Returns whether it went. */
 __noinline int send_function(struct walk *walk, __u64 code_addr, __u64 function_id)
 {
@@ -21,6 +45,8 @@ __noinline int send_function(struct walk *walk, __u64 code_addr, __u64 function_
 	if (walk->code.flags & (CODE_UNREADABLE | CODE_LINES_CUT) ||
 	    walk->code.filename.char_sz > 1)
 		wake_recorder();
+	if (sent)
+		send_rest_of_lines(walk);
 	return sent;
 }
 

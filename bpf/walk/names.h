@@ -41,6 +41,9 @@ SHARED_INLINE bool copy_line_table(struct walk *walk, __u64 addr)
 	__u64 size = bounded(place.size, LINE_TABLE_MAX_BYTES);
 
 	code->line_table_sz = size;
+	code->line_table_off = 0;
+	walk->line_table_addr = place.data_addr;
+	walk->line_table_sz = place.size;
 	if (size < place.size)
 		code->flags |= CODE_LINES_CUT;
 	return memory_read(walk->memory, code->data + data_off, size, place.data_addr);

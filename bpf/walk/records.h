@@ -80,6 +80,7 @@ enum code_flag {
 	/* From the hook. These have a name and nothing else. */
 	CODE_IS_BUILTIN = 8,
 	CODE_IS_REGION = 16,
+	CODE_MORE_LINES = 32, /* it has only the next piece of a line table that was cut */
 };
 
 struct code_record {
@@ -93,7 +94,7 @@ struct code_record {
 	struct raw_text name;
 	struct raw_text filename;
 	__u32 line_table_sz;
-	__u32 unused;
+	__u32 line_table_off;
 	__u8 data[2UL * NAME_MAX_BYTES + LINE_TABLE_MAX_BYTES]; /* name, file name, line table */
 };
 

@@ -84,6 +84,8 @@ struct walk {
 	__u64 next_frame_addr;
 	__u64 gc_callback_code_addrs[2 * GC_CALLBACKS_MAX];
 	__u64 next_name_addr;
+	__u64 line_table_addr;
+	__u64 line_table_sz;
 	__u64 window_addr;
 	__u64 window_sz;
 	__u64 digest;

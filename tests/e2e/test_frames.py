@@ -56,7 +56,7 @@ def test_samples_amid_calls_and_returns_have_no_phantom_frames(python, tmp_path)
     callers = ("<module>", "run_round", "work")
 
     for stack in capture.stacks("--state", "cpu"):
-        if stack.has("churn"):
+        if stack.has("churn") and not stack.is_wake_up:
             depth = stack.names.index("churn")
             if stack.names[0] == "<unknown>":
                 # The kernel may page a frame out. That loses the outer ones, and must be counted.

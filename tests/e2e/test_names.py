@@ -65,7 +65,7 @@ def test_names_in_any_unicode_stay_text(python, tmp_path):
 def test_a_stack_of_1000_frames_is_whole(python, tmp_path):
     capture, truth = record_workload(tmp_path, python, "deep", 1000, hz=199)
     (asleep,) = capture.stacks("--state", "sleep")
-    spinning = [stack for stack in capture.stacks("--state", "cpu") if stack.has("spin")]
+    spinning = [s for s in capture.stacks("--state", "cpu") if s.has("spin") and not s.is_wake_up]
 
     assert truth["frames"] == len(asleep.frames) - 1 == 1000
     assert {len(stack.frames) for stack in spinning} == {1001}
@@ -77,7 +77,7 @@ def test_a_stack_of_1000_frames_is_whole(python, tmp_path):
 @on(STATISTICAL)
 def test_past_the_limit_truncated_keeps_the_weight(python, tmp_path):
     capture, truth = record_workload(tmp_path, python, "deep", 3000, hz=499)
-    spinning = [stack for stack in capture.stacks("--state", "cpu") if stack.has("spin")]
+    spinning = [s for s in capture.stacks("--state", "cpu") if s.has("spin") and not s.is_wake_up]
 
     assert {stack.frames[0] for stack in spinning} == {"<truncated>"}
     assert {len(stack.frames) for stack in spinning} == {FRAME_LIMIT + 1}

@@ -65,9 +65,9 @@ def test_the_split_by_kind_of_code(tmp_path, python):
 def test_callers_that_leave_the_same_registers_are_told_apart(tmp_path):
     with native_caller(tmp_path, DEBIAN, 0, "twins") as target:
         capture, truth = record_one_round(tmp_path, target, "--native", "-F", 999)
-    stacks = capture.stacks()
 
     for way, by_twin in truth.items():
+        stacks = capture.stacks("--clock", "cpu" if way == "spin" else "wall")
         for twin, expected in by_twin.items():
             seen = seconds(s for s in stacks if s.has(way) and s.has(twin))
             assert seen == approx(expected, abs=0.03), (way, twin)

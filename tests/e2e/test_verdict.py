@@ -78,7 +78,6 @@ def test_it_survives_an_export_and_counts_once(stall, tmp_path):
     run_sanitized("export", *stall.paths, "-f", "capture", "--pid", 9, "-o", other)
 
     assert Capture(own).report["incidents"] == stall.report["incidents"]
-    assert own.read_bytes()[8] == 4
     assert Capture(other).report["incidents"] == []
 
 

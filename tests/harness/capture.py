@@ -87,6 +87,10 @@ class Stack:
         )
 
     @property
+    def is_wake_up(self):
+        return self.frames[-1] == "<wake-up>"
+
+    @property
     def titles(self):
         """The same, but a task's frame is whole."""
         pairs = zip(self.frames, self.names, strict=True)

@@ -41,6 +41,21 @@ bool py_code_decode(struct py_code *code, const struct code_record *record, size
 	return true;
 }
 
+void py_code_add_lines(struct py_code *code, const struct code_record *record)
+{
+	struct line_table *lines = &code->lines;
+
+	if (!lines->cut || lines->size != record->line_table_off)
+		return;
+
+	uint8_t *bytes = alloc_resize((void *)lines->bytes, lines->size + record->line_table_sz, 1);
+
+	memcpy(bytes + lines->size, record->data, record->line_table_sz);
+	lines->bytes = bytes;
+	lines->size += record->line_table_sz;
+	lines->cut = record->flags & CODE_LINES_CUT;
+}
+
 void py_code_free(struct py_code *code)
 {
 	free(code->name);

@@ -16,4 +16,6 @@ struct py_code {
 
 /* Replaces what `code` had. Returns false for a record that has no names, or is malformed. */
 bool py_code_decode(struct py_code *code, const struct code_record *record, size_t record_sz);
+/* For a record of BPF's with CODE_MORE_LINES. One that isn't the next piece is ignored. */
+void py_code_add_lines(struct py_code *code, const struct code_record *record);
 void py_code_free(struct py_code *code);

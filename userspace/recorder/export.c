@@ -108,10 +108,16 @@ bool export_stack(const struct recorder *recorder, struct catalog_export *export
 	}
 	if (!is_known)
 		*out = stand_in(profile, key, process);
-	/* A trace has such time in the function that waited. */
-	else if (key->kind == TIME_WAKING && !recorder->tracer)
-		out->node = profile_add_named_node(profile, out->node, FRAME_NAME_WAKE_UP);
 	return is_known;
+}
+
+uint32_t export_wake_up(const struct recorder *recorder, struct profile *profile,
+			enum time_kind kind, uint32_t node)
+{
+	/* A trace has such time in the function that waited. */
+	return kind == TIME_WAKING && !recorder->tracer
+		       ? profile_add_named_node(profile, node, FRAME_NAME_WAKE_UP)
+		       : node;
 }
 
 void export_notes(const struct recorder *recorder, struct profile *profile)

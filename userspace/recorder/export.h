@@ -15,5 +15,8 @@ bool export_stack(const struct recorder *recorder, struct catalog_export *export
 		  struct profile *profile, const struct followed_process *process,
 		  const struct counter_key *key, struct exported_stack *out,
 		  const struct task_stack **out_tasks);
+/* Returns the node for time of this kind at a known stack, once that is under its tasks. */
+uint32_t export_wake_up(const struct recorder *recorder, struct profile *profile,
+			enum time_kind kind, uint32_t node);
 void export_notes(const struct recorder *recorder, struct profile *profile);
 void export_mark_estimated(struct profile *profile, enum thread_state a, enum thread_state b);

@@ -61,8 +61,9 @@ static void add_stretch(struct builder *builder, const struct followed_thread *t
 
 	if (start_ns >= end_ns && !weight_ns)
 		return;
-	export_stack(recorder, builder->export, builder->profile, thread->process, &key, &stack,
-		     &tasks);
+
+	bool is_known = export_stack(recorder, builder->export, builder->profile, thread->process,
+				     &key, &stack, &tasks);
 
 	struct segment segment = { thread_index,
 				   stack.node,
@@ -76,6 +77,12 @@ static void add_stretch(struct builder *builder, const struct followed_thread *t
 		segment.task_node = task_stack_export(tasks, &recorder->catalog, builder->export,
 						      builder->profile, stack.node)
 					    .node;
+	if (is_known)
+		segment.node =
+			export_wake_up(recorder, builder->profile, stretch->kind, segment.node);
+	if (segment.task_node)
+		segment.task_node = export_wake_up(recorder, builder->profile, stretch->kind,
+						   segment.task_node);
 	add_segment(builder->profile, segment);
 	if (!builder->adds_totals)
 		return;

@@ -75,6 +75,10 @@ static void take_code(struct recorder *recorder, const struct code_record *recor
 {
 	struct py_code *code = catalog_function(&recorder->catalog, record->function_id);
 
+	if (record->flags & CODE_MORE_LINES) {
+		py_code_add_lines(code, record);
+		return;
+	}
 	if (!code->name)
 		py_code_decode(code, record, size);
 	if (recorder->tracer)

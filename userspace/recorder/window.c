@@ -104,7 +104,7 @@ static bool is_untraced_wait(const struct window *window, const struct followed_
 
 /* `sample` is the row's among the threads' own, and `tasks` may be NULL. */
 static void add_task_sample(struct window *window, const struct ledger_row *row,
-			    const struct task_stack *tasks, struct sample sample)
+			    const struct task_stack *tasks, struct sample sample, bool is_known)
 {
 	struct profile *profile = window->profile;
 
@@ -116,9 +116,12 @@ static void add_task_sample(struct window *window, const struct ledger_row *row,
 		sample.key.node = stack.node;
 		if (task_stack_is_in_step(tasks))
 			sample.longest_step_ns = row->longest_step_ns;
-		if (stack.loss)
+		if (stack.loss && row->key.kind != TIME_RUNQUEUE)
 			profile_add_loss(profile, stack.loss, row->event_cnt);
 	}
+	if (is_known)
+		sample.key.node =
+			export_wake_up(window->recorder, profile, row->key.kind, sample.key.node);
 	profile_add_task_sample(profile, &sample);
 }
 
@@ -136,7 +139,7 @@ static void add_awaiting(struct window *window, const struct followed_thread *th
 			profile_add_named_node(window->profile, ROOT_NODE, FRAME_NAME_UNKNOWN);
 		profile_add_loss(window->profile, LOST_TASK_CHANGED, row->event_cnt);
 	}
-	add_task_sample(window, row, tasks, sample);
+	add_task_sample(window, row, tasks, sample, false);
 }
 
 static void add_row(struct window *window, const struct followed_thread *thread,
@@ -145,9 +148,9 @@ static void add_row(struct window *window, const struct followed_thread *thread,
 	const struct counter_key *key = &row->key;
 	const struct task_stack *tasks;
 	struct exported_stack stack;
+	bool is_known = export_stack(window->recorder, window->export, window->profile,
+				     thread->process, key, &stack, &tasks);
 
-	export_stack(window->recorder, window->export, window->profile, thread->process, key,
-		     &stack, &tasks);
 	if (is_untraced_wait(window, thread, row, &stack)) {
 		stack.node =
 			profile_add_named_node(window->profile, ROOT_NODE, FRAME_NAME_UNTRACED);
@@ -156,7 +159,8 @@ static void add_row(struct window *window, const struct followed_thread *thread,
 	if (stack.is_overhead)
 		stack.node =
 			profile_add_named_node(window->profile, ROOT_NODE, FRAME_NAME_OVERHEAD);
-	if (stack.loss)
+	/* How often a thread is preempted says nothing of how much was lost. */
+	if (stack.loss && key->kind != TIME_RUNQUEUE)
 		profile_add_loss(window->profile, stack.loss, row->event_cnt);
 	if (key->kind == TIME_GC_INFERRED)
 		note_inferred_gc(window, thread);
@@ -165,9 +169,12 @@ static void add_row(struct window *window, const struct followed_thread *thread,
 
 	struct sample sample = sample_of(thread, row, stack.node, stack.poll_purpose);
 
-	profile_add_sample(window->profile, &sample);
 	if (recorder_samples_tasks(window->recorder))
-		add_task_sample(window, row, tasks, sample);
+		add_task_sample(window, row, tasks, sample, is_known);
+	if (is_known)
+		sample.key.node =
+			export_wake_up(window->recorder, window->profile, key->kind, stack.node);
+	profile_add_sample(window->profile, &sample);
 }
 
 /* Only a stream knows which part of a thread's time fell outside the pauses. */
