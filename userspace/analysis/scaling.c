@@ -35,6 +35,7 @@ struct scaling {
 	uint64_t period_ns;
 	struct table accounts;
 	struct stratum pools[2][ACCOUNT_CNT]; /* by whether the thread is in view */
+	uint64_t unsampled_ns;
 };
 
 static struct stratum *account_of(struct scaling *scaling, const struct sample *sample)
@@ -113,6 +114,27 @@ static uint64_t take_share(struct stratum *stratum, const struct sample *sample)
 		       : sample->time_ns;
 }
 
+static void scale_row(struct scaling *scaling, const struct sample *source, bool are_plain,
+		      void (*add)(struct profile *, const struct sample *))
+{
+	struct profile *profile = scaling->profile;
+	struct stratum *account = account_of(scaling, source);
+	struct stratum *pool = pool_of(scaling, account);
+	uint64_t own_ns = take_share(account, source);
+	struct sample sample = *source;
+
+	sample.time_ns = pool ? take_share(pool, source) : own_ns;
+	sample.weight_ns = sample.time_ns;
+	sample.key.account = pool ? source->key.account : ACCOUNT_NONE;
+	if (sample.time_ns || sample.sample_cnt)
+		add(profile, &sample);
+	if (pool && are_plain)
+		profile_add_pooled(profile, &sample, own_ns);
+	if (!(pool ?: account)->split.weight_sum && state_is_on_cpu(sample.key.state) &&
+	    view_has_thread(scaling->view, profile, sample.key.thread))
+		scaling->unsampled_ns += sample.time_ns;
+}
+
 /* Returns the CPU time in view that no sample stands for. */
 static uint64_t scale(struct profile *profile, const struct view *view, struct table *samples,
 		      void (*add)(struct profile *, const struct sample *))
@@ -120,35 +142,22 @@ static uint64_t scale(struct profile *profile, const struct view *view, struct t
 	struct scaling scaling = { profile, view, profile_period_ns(profile),
 				   TABLE_OF(struct stratum) };
 	struct table raw = *samples;
-	uint64_t unsampled_ns = 0;
 
 	add_up(&scaling, &raw);
 	*samples = TABLE_OF(struct sample);
-	table_for_each(const struct sample, source, &raw) {
-		if (!source->key.account) {
-			add(profile, source);
-			continue;
+	/* One state at a time, so that how its total is rounded doesn't depend on the rows' order.
+	 */
+	for (int state = 0; state < SAMPLE_STATE_CNT; state++) {
+		table_for_each(const struct sample, source, &raw) {
+			if (source->key.state == state && source->key.account)
+				scale_row(&scaling, source, samples == &profile->samples, add);
+			else if (source->key.state == state)
+				add(profile, source);
 		}
-
-		struct stratum *account = account_of(&scaling, source);
-		struct stratum *pool = pool_of(&scaling, account);
-		uint64_t own_ns = take_share(account, source);
-		struct sample sample = *source;
-
-		sample.time_ns = pool ? take_share(pool, source) : own_ns;
-		sample.weight_ns = sample.time_ns;
-		sample.key.account = pool ? source->key.account : ACCOUNT_NONE;
-		if (sample.time_ns || sample.sample_cnt)
-			add(profile, &sample);
-		if (pool && samples == &profile->samples)
-			profile_add_pooled(profile, &sample, own_ns);
-		if (!(pool ?: account)->split.weight_sum && state_is_on_cpu(sample.key.state) &&
-		    view_has_thread(view, profile, sample.key.thread))
-			unsampled_ns += sample.time_ns;
 	}
 	table_clear(&raw);
 	table_clear(&scaling.accounts);
-	return unsampled_ns;
+	return scaling.unsampled_ns;
 }
 
 bool scaling_is_needed(const struct profile *profile)

@@ -108,6 +108,15 @@ function addUpAccounts({ samples, scaling }, raw, hasThread) {
   return { accounts, pools, poolOf };
 }
 
+function orderByState(rows, state) {
+  const rowsOfState = [];
+  for (const row of rows) {
+    rowsOfState[state[row]] ??= [];
+    rowsOfState[state[row]].push(row);
+  }
+  return rowsOfState.flat();
+}
+
 // Returns the samples with their `time` for these threads and this range, which may be null.
 // `measuredTime` is a row's share of its own thread's account, where `time` may be of a pool.
 // A row that the export left out has no `time`, and its share is only in `anyTime`.
@@ -118,8 +127,7 @@ export function scaleSamples(profile, hasThread, range) {
   const { accounts, pools, poolOf } = addUpAccounts(profile, raw, hasThread);
   const [time, measuredTime, anyTime] = [0, 0, 0].map(() => new Float64Array(account.length));
 
-  for (let rank = 0; rank < (raw.order ?? account).length; rank++) {
-    const row = raw.order ? raw.order[rank] : rank;
+  for (const row of orderByState(raw.order ?? account.keys(), samples.state)) {
     const at = thread[row] * scaling.accountCount + account[row];
     const own = account[row]
       ? accounts.takeShare(at, raw.time[row], raw.weight[row])
