@@ -62,7 +62,6 @@ bool probe_load(struct probe *probe, struct failure *failure);
 bool probe_attach_scheduler(struct probe *probe, struct failure *failure);
 
 /* tracing.c: its share of loading. */
-bool probe_has_tracepoint(const char *name);
 void probe_choose_programs(struct probe *probe);
 void probe_size_trace_maps(struct probe *probe);
 bool probe_map_trace_memory(struct probe *probe);
@@ -78,6 +77,8 @@ bool probe_attach_triggers(struct probe *probe, struct failure *failure);
 void probe_prepare_resume_hook(struct probe *probe);
 void probe_attach_resume_hook(struct probe *probe);
 
+/* attach.c */
+bool probe_has_tracepoint(const char *name);
 /* Until the probe is detached. Returns false, with errno set, if the kernel refuses. */
 bool probe_attach_program(struct probe *probe, const struct bpf_program *program);
 /* It is unmapped when the probe is closed. Returns NULL, with errno set, if it can't be mapped. */

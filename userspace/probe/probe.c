@@ -4,7 +4,6 @@
 #include "util/duration.h"
 
 #include <errno.h>
-#include <stdio.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -18,26 +17,6 @@
 /* Measured: 34 maps, up to 16 programs with their links, and what a first target takes. */
 #define DESCRIPTORS_BESIDE_CPUS 96
 #define DESCRIPTORS_PER_CPU 2
-
-void *probe_map_memory(struct probe *probe, const struct bpf_map *map)
-{
-	size_t size = (size_t)bpf_map__value_size(map) * bpf_map__max_entries(map);
-	void *start = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, bpf_map__fd(map), 0);
-
-	if (start == MAP_FAILED)
-		return NULL;
-	vec_push(&probe->mappings, (struct mapped_memory){ start, size });
-	return start;
-}
-
-struct bpf_link *probe_attach_usdt(const struct bpf_program *program, pid_t pid, int binary_fd,
-				   const char *provider, const char *name)
-{
-	char path[32];
-
-	snprintf(path, sizeof(path), "/proc/self/fd/%d", binary_fd);
-	return bpf_program__attach_usdt(program, pid, path, provider, name, NULL);
-}
 
 static int on_ring_record(void *context, void *record, size_t size)
 {
@@ -101,7 +80,8 @@ static void fix_settings(struct probe *probe)
 
 	*settings = options->flight;
 	settings->period_ns = NS_PER_S / options->sample_hz;
-	settings->exec_staleness_ns = probe_has_tickless_cpus() ? TICKLESS_EXEC_STALENESS_NS : EXEC_STALENESS_NS;
+	settings->exec_staleness_ns =
+		probe_has_tickless_cpus() ? TICKLESS_EXEC_STALENESS_NS : EXEC_STALENESS_NS;
 	settings->native_parts = options->native_parts;
 	settings->counter_capacity = options->counter_capacity;
 	settings->slot_capacity = options->slot_capacity;
@@ -136,15 +116,6 @@ static bool load(struct probe *probe)
 	return probe->shared.threads && probe->shared.processes && probe->shared.task_runtimes &&
 	       probe->records && probe->wakes && probe->shared.history &&
 	       (probe->options.purpose == PROBE_SAMPLES || probe_map_trace_memory(probe));
-}
-
-bool probe_attach_program(struct probe *probe, const struct bpf_program *program)
-{
-	struct bpf_link *link = bpf_program__attach(program);
-
-	if (link)
-		vec_push(&probe->links, link);
-	return link;
 }
 
 bool probe_load(struct probe *probe, struct failure *failure)
@@ -260,22 +231,6 @@ void probe_free_process_slot(struct probe *probe, uint32_t index)
 {
 	probe->shared.processes[index] = (struct process_slot){ 0 };
 	bpf_map_update_elem(bpf_map__fd(probe->bpf->maps.free_processes), NULL, &index, BPF_ANY);
-}
-
-int probe_iterate_threads(const struct bpf_program *program, pid_t pid, pid_t tid)
-{
-	union bpf_iter_link_info scope = { .task = { .tid = tid, .pid = pid } };
-	LIBBPF_OPTS(bpf_iter_attach_opts, options, .link_info = &scope,
-		    .link_info_len = sizeof(scope));
-	struct bpf_link *link = bpf_program__attach_iter(program, &options);
-	int fd = link ? bpf_iter_create(bpf_link__fd(link)) : -1;
-	char output;
-	int error = fd < 0 || TEMP_FAILURE_RETRY(read(fd, &output, sizeof(output))) < 0 ? errno : 0;
-
-	if (fd >= 0)
-		close(fd);
-	bpf_link__destroy(link);
-	return error;
 }
 
 bool probe_adopt(struct probe *probe, pid_t pid, const struct py_runtime *runtime, bool awaits_exec,

@@ -16,11 +16,6 @@ static uint32_t scratch_cnt(void)
 	return SCRATCHES_PER_CPU * libbpf_num_possible_cpus() + SPARE_SCRATCH_CNT;
 }
 
-bool probe_has_tracepoint(const char *name)
-{
-	return libbpf_find_vmlinux_btf_id(name, BPF_TRACE_RAW_TP) >= 0;
-}
-
 void probe_choose_programs(struct probe *probe)
 {
 	const struct pitviper_bpf *bpf = probe->bpf;
