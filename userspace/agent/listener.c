@@ -2,6 +2,7 @@
 
 #include "agent/listener_tcp.h"
 #include "target/invoker.h"
+#include "agent/listener_error.h"
 
 #include <errno.h>
 #include <stdint.h>
@@ -24,13 +25,6 @@ bool listener_check_address(const char *address)
 		       strlen(address) < sizeof((struct sockaddr_un){ 0 }.sun_path);
 	return colon && colon[1] && !colon[1 + strspn(colon + 1, "0123456789")] &&
 	       strtoul(colon + 1, NULL, 10) <= UINT16_MAX;
-}
-
-bool listener_explain(const struct listener *listener, const char *address, struct failure *failure)
-{
-	return fail(failure, "can't listen on %s: %s. %s %s another address.", address,
-		    strerror(errno), errno == EADDRINUSE ? "Stop what has it, or give" : "Give",
-		    listener->option);
 }
 
 /* One that an agent left when it was killed. */

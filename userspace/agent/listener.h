@@ -22,6 +22,3 @@ bool listener_open(struct listener *listener, const char *address, struct failur
 bool listener_open_path(struct listener *listener, const char *path, const char *option,
 			struct failure *failure);
 void listener_close(struct listener *listener);
-/* Fails, with what errno says about the address. */
-bool listener_explain(const struct listener *listener, const char *address,
-		      struct failure *failure);

@@ -1,6 +1,7 @@
 #include "agent/listener_tcp.h"
 
 #include "util/alloc.h"
+#include "agent/listener_error.h"
 
 #include <errno.h>
 #include <netdb.h>

@@ -3,6 +3,7 @@
 #include "cli/flight_options.h"
 #include "cli/messages.h"
 #include "cli/recording.h"
+#include "cli/recording_run.h"
 
 int command_record(int argc, char **argv)
 {

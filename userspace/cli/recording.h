@@ -43,9 +43,7 @@ void recording_add_command_line(struct profile *profile);
 bool recording_check_path(const char *given_path, struct failure *failure);
 /* As destination_save(). */
 bool recording_save(struct profile *profile, struct destination *destination, const char *fault);
+/* For a trace, it also fails if no call was traced. */
+bool recording_check_python_was_seen(const struct session *session, struct failure *failure);
 /* Ends the session, and returns the exit status. */
 int recording_end(struct session *session, bool has_worked);
-
-/* All of record or trace. given_path may be NULL. Returns the exit status. */
-int recording_run(const char *command, struct session_plan *plan, const struct operands *words,
-		  const char *given_path);

@@ -4,6 +4,7 @@
 #include "formats/cells.h"
 #include "portable.h"
 #include "util/text.h"
+#include "formats/states_json.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -131,6 +132,6 @@ void groups_put_json(json_object *root, const struct report *report)
 		json_put_amount(row, "threads", group->thread_cnt);
 		json_put_amount(row, "total", group->times.view_ns);
 		json_put_amount(row, "cpu_total", group->times.cpu_ns);
-		report_put_states_json(row, summary->view, group->state_ns);
+		states_put_json(row, summary->view, group->state_ns);
 	}
 }

@@ -115,11 +115,6 @@ uint32_t html_selection_thread_number(const struct html_selection *selection, ui
 				 selection->unlisted_threads.numbers[thread];
 }
 
-bool html_selection_shows_part(const struct html_selection *selection, const struct task_part *part)
-{
-	return !selection->view.states || selection->view.states >> part->key.site.state & 1;
-}
-
 static void use_task_functions(struct html_selection *selection)
 {
 	table_for_each(const struct task_part, part, &selection->task_parts) {

@@ -49,6 +49,10 @@ struct html_selection html_selection_make(const struct profile *profile, const s
 					  const struct html_reshaping *reshaping);
 void html_selection_free(struct html_selection *selection);
 uint32_t html_selection_thread_number(const struct html_selection *selection, uint32_t thread);
+
 /* Whether a part of the table of tasks is in one of the view's states. */
-bool html_selection_shows_part(const struct html_selection *selection,
-			       const struct task_part *part);
+static inline bool html_selection_shows_part(const struct html_selection *selection,
+					     const struct task_part *part)
+{
+	return !selection->view.states || selection->view.states >> part->key.site.state & 1;
+}

@@ -4,6 +4,7 @@
 #include "formats/report.h"
 #include "formats/verdict.h"
 #include "portable.h"
+#include "formats/states_json.h"
 
 /* Beyond these, each gets only its headline. */
 #define WHOLE_VERDICTS_MAX 3
@@ -65,7 +66,7 @@ static void put_conduct(json_object *row, const struct profile *profile,
 
 	json_put_amount(row, "tid", conduct->tid);
 	json_put_text(row, "thread", profile_string(profile, conduct->thread_name));
-	report_put_states_json(row, &(struct view){ 0 }, conduct->state_ns);
+	states_put_json(row, &(struct view){ 0 }, conduct->state_ns);
 	json_put_text(row, "cause", state_names[conduct->cause].key);
 
 	json_object *stack = json_put_array(row, "stack");

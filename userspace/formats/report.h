@@ -26,8 +26,6 @@ struct report {
 
 void report_write_text(FILE *out, const struct report *report);
 void report_write_json(FILE *out, const struct report *report);
-/* Adds the key "states". */
-void report_put_states_json(json_object *parent, const struct view *view, const uint64_t *state_ns);
 
 /* Parts of the text report, which also close a recording. */
 /* The calls, what each cost and the memory used. It prints nothing for a sampled profile. */

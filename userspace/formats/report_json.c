@@ -11,16 +11,9 @@
 #include "formats/remarks.h"
 #include "formats/tasks.h"
 #include "formats/threads.h"
+#include "formats/states_json.h"
 
 #define REPORT_JSON_VERSION 1
-
-void report_put_states_json(json_object *parent, const struct view *view, const uint64_t *state_ns)
-{
-	json_object *states = json_put_object(parent, "states");
-
-	for (int state = 0; state < view_state_cnt(view); state++)
-		json_put_amount(states, state_names[state].key, state_ns[state]);
-}
 
 static void put_threads(json_object *root, const struct report *report)
 {
@@ -37,7 +30,7 @@ static void put_threads(json_object *root, const struct report *report)
 		json_put_amount(row, "pid", profile_process(profile, thread->key.process)->key.pid);
 		json_put_amount(row, "tid", thread->key.tid);
 		json_put_text(row, "name", profile_string(profile, thread->name));
-		report_put_states_json(row, summary->view, times->state_ns);
+		states_put_json(row, summary->view, times->state_ns);
 		if (profile->coverage.is_cut)
 			json_put_null(row, "switches");
 		else
@@ -150,7 +143,7 @@ void report_write_json(FILE *out, const struct report *report)
 		put_tracing(root, summary);
 	incidents_put_json(root, profile, summary->view);
 	remarks_put_json(root, profile);
-	report_put_states_json(root, summary->view, summary->state_ns);
+	states_put_json(root, summary->view, summary->state_ns);
 	put_gc(root, summary, report->row_limit);
 	put_processes(root, summary);
 	put_threads(root, report);
