@@ -1,8 +1,8 @@
 #include "agent/listener.h"
 
+#include "agent/listener_error.h"
 #include "agent/listener_tcp.h"
 #include "target/invoker.h"
-#include "agent/listener_error.h"
 
 #include <errno.h>
 #include <stdint.h>

@@ -1,7 +1,7 @@
 #include "agent/listener_tcp.h"
 
-#include "util/alloc.h"
 #include "agent/listener_error.h"
+#include "util/alloc.h"
 
 #include <errno.h>
 #include <netdb.h>

@@ -2,9 +2,9 @@
 
 #include "cli/messages.h"
 #include "cli/recording.h"
+#include "cli/recording_run.h"
 #include "cpython/function_probes.h"
 #include "recorder/feed_check.h"
-#include "cli/recording_run.h"
 
 #define DEFAULT_MAX_NODES 262144
 #define MIN_NODES 64

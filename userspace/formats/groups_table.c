@@ -2,9 +2,9 @@
 
 #include "analysis/labels.h"
 #include "formats/cells.h"
+#include "formats/states_json.h"
 #include "portable.h"
 #include "util/text.h"
-#include "formats/states_json.h"
 
 #include <inttypes.h>
 #include <string.h>

@@ -2,9 +2,9 @@
 
 #include "formats/place.h"
 #include "formats/report.h"
+#include "formats/states_json.h"
 #include "formats/verdict.h"
 #include "portable.h"
-#include "formats/states_json.h"
 
 /* Beyond these, each gets only its headline. */
 #define WHOLE_VERDICTS_MAX 3

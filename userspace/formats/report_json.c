@@ -9,9 +9,9 @@
 #include "formats/native.h"
 #include "formats/place.h"
 #include "formats/remarks.h"
+#include "formats/states_json.h"
 #include "formats/tasks.h"
 #include "formats/threads.h"
-#include "formats/states_json.h"
 
 #define REPORT_JSON_VERSION 1
 

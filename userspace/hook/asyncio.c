@@ -1,7 +1,7 @@
 #include "hook/asyncio.h"
 
+#include "hook/frames.h"
 #include "walk/future_fields.h"
-#include "hook/stack.h"
 #include "walk/text.h"
 
 #include <stdlib.h>

@@ -1,27 +1,7 @@
-/* Hears of each garbage collection through gc.callbacks. */
-#include "hook/stack.h"
-#include "hook/visits.h"
+/* Keeps the hook's callback in gc.callbacks, a list that the program may change too. */
+#include "hook/hook.h"
 
 static PyObject *callbacks, *own_callback;
-
-static PyObject *on_collection(PyObject *self, PyObject *arguments)
-{
-	VISIT;
-	PyObject *phase = PyTuple_GetItem(arguments, 0), *facts = PyTuple_GetItem(arguments, 1);
-	struct hook_thread *thread =
-		facts && type_of(phase) == &PyUnicode_Type ? ready_thread() : NULL;
-
-	if (thread && PyUnicode_CompareWithASCIIString(phase, "start")) {
-		stack_leave_collection(thread);
-	} else if (thread) {
-		PyObject *generation = PyDict_GetItemString(facts, "generation");
-
-		stack_enter_collection(thread, generation ? PyLong_AsLong(generation)
-							  : GC_GENERATION_UNKNOWN);
-	}
-	PyErr_Clear();
-	return none();
-}
 
 /* Returns how many callbacks follow the hook's, or -1 if the program has removed it. */
 static ssize_t count_later_callbacks(void)
@@ -35,15 +15,13 @@ static ssize_t count_later_callbacks(void)
 	return index < 0 ? -1 : count - 1 - index;
 }
 
-void collections_watch(void)
+void collections_watch(PyMethodDef *method)
 {
-	static PyMethodDef method = { "pitviper", on_collection, METH_VARARGS, NULL };
-
 	if (!own_callback) {
 		PyObject *gc = PyImport_ImportModule("gc");
 
 		callbacks = gc ? attribute_of(gc, "callbacks") : NULL;
-		own_callback = callbacks ? PyCFunction_NewEx(&method, NULL, NULL) : NULL;
+		own_callback = callbacks ? PyCFunction_NewEx(method, NULL, NULL) : NULL;
 		Py_DecRef(gc);
 		PyErr_Clear();
 	}

@@ -5,15 +5,14 @@
  * a signal handler raises inside the at-fork callbacks, so a wait among those could cost the child
  * its SIGTERM.
  */
-#include "hook/stack.h"
+#include "hook/frames.h"
+#include "hook/tasks.h"
 
 /* glibc exports the first, and other C libraries the second. */
 /* NOLINTNEXTLINE(bugprone-reserved-identifier) */
 OPTIONAL int __register_atfork(void (*prepare)(void), void (*in_parent)(void),
 			       void (*in_child)(void), void *library);
 OPTIONAL int pthread_atfork(void (*prepare)(void), void (*in_parent)(void), void (*in_child)(void));
-
-struct process_state process;
 
 static __thread const void *forking_frame;
 static __thread __s32 forking_instruction;
@@ -48,7 +47,7 @@ void fork_follow(void)
 		threads_drop_buffers();
 		tasks_drop();
 		tracer_signal(hook.is_paused ? SIGNAL_PAUSE : SIGNAL_STATUS, &hook.status);
-		session_renew_epoch();
+		hook_renew_epoch();
 	}
 	hook_unlock();
 }

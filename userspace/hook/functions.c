@@ -119,7 +119,7 @@ __u64 name_code(PyObject *code)
 			(void *)(id << SESSION_TAG_BITS | code_extras.session_tag));
 	hook_unlock();
 	if (is_of_greenlet(file))
-		session_watch_switches();
+		arm_for_switches();
 	restore_error(error);
 	return id;
 }

@@ -4,6 +4,10 @@
  *
  * For each call and return it appends an event to its thread's buffer. BPF replays those.
  *
+ * Calls between its files go one way. From the top: what the interpreter calls; the start of a
+ * session; thread_prepare.c; session.c and stack.c; tasks and names; memory.c; thread.c; arming;
+ * and the link to the tracer.
+ *
  * A seccomp filter can kill a process for any system call, and the program may install one at any
  * time. So the hook makes a call only when the tracer has checked it: in memory.c to map and unmap,
  * and in tracer.c to sleep. Keep recorder/hook_safety.c in step with those. Beyond that it only
@@ -57,6 +61,9 @@ struct hook {
 	__u8 minor;
 	bool has_monitoring;
 	bool is_free_threaded;
+	/* For the interpreter to call. The hook itself only registers and compares them. */
+	py_profile_function *profile_function;
+	const struct monitoring_event *monitoring_events;
 
 	/* The session. */
 	bool is_active;
@@ -75,6 +82,9 @@ extern struct process_state process;
 extern struct hook hook;
 /* The kernel keeps this above zero for as long as a tracer is attached to the probe. */
 extern volatile unsigned short pitviper_signal_semaphore;
+
+/* Makes every thread look at the session, and send its whole stack, before its next event. */
+void hook_renew_epoch(void);
 
 HOT_PATH void *field(const void *object, int offset)
 {
@@ -136,23 +146,26 @@ HOT_PATH __u64 read_ticks(void)
 	return likely(hook.settings.uses_ticks) ? arch_ticks() : monotonic_ticks();
 }
 
-/* session.c */
+/* session_start.c */
 /* Leaves an exception set if one of the program's signal handlers has raised it. */
 void session_begin(__u64 session_id, unsigned options, PyObject *calibration_loop,
 		   PyObject *empty_function);
-/* Clears the exception, or while this thread begins a session, may keep it for that. */
-void session_drop_error(void);
+
+/* session.c */
 void session_end(void);
+/* The last step of session_end(), and the only one for a session that never became active. */
+void session_leave(void);
+/* Returns whether it has begun them. */
+bool session_try_to_begin_tasks(bool may_have_older_tasks);
 /* Ends a session whose tracer has gone, and carries one over into a forked child. */
 bool session_is_alive(void);
 /* For an event that came all the same. */
 bool session_wants_events(void);
-void session_set_paused(bool is_paused);
-/* The part of that which needs the lock. It is all that pausing needs. */
+/* The part of session_set_paused() that needs the lock. It is all that pausing needs. */
 void session_mark_paused(bool is_paused);
-void session_watch_switches(void);
-/* Makes every thread look at the session, and send its whole stack, before its next event. */
-void session_renew_epoch(void);
+
+/* pausing.c */
+void session_set_paused(bool is_paused);
 
 /* forks.c */
 bool forks_watch(void);
@@ -167,7 +180,7 @@ void request_clear(void);
 PyObject *request_capture(void);
 
 /* collections.c */
-void collections_watch(void);
+void collections_watch(PyMethodDef *method);
 void collections_check(void);
 void collections_release(void);
 
@@ -182,12 +195,20 @@ struct event_source {
 };
 
 extern const struct event_source monitoring_source, profile_source;
-py_profile_function on_profile_event;
 
 static inline const struct event_source *event_source(void)
 {
 	return hook.has_monitoring ? &monitoring_source : &profile_source;
 }
+
+/* profile_events.c and collection_events.c */
+py_profile_function on_profile_event;
+extern PyMethodDef collection_callback;
+
+/* arming.c */
+void arm_as_needed(void);
+/* From now on C calls' returns are events too, since a greenlet can switch inside one. */
+void arm_for_switches(void);
 
 /* calibration.c: `loop(n)` calls `callee` n times. */
 struct hook_call_cost calibrate(PyObject *loop, PyObject *callee);
@@ -196,8 +217,6 @@ struct hook_call_cost calibrate(PyObject *loop, PyObject *callee);
 long region_open(PyObject *name);
 void region_close(long token);
 void regions_forget(void);
-/* Gives the ids of the regions that a frame is in, outermost first. */
-size_t regions_of_frame(const void *frame, __u64 *out_ids, size_t max_cnt);
 /* After start() or stop(), the last region to close no longer pauses. */
 void regions_yield_control(void);
 
@@ -205,6 +224,12 @@ void regions_yield_control(void);
 struct saved_error {
 	PyObject *type, *value, *traceback;
 };
+
+/* errors.c */
+/* Clears the exception, or keeps it if it is the first that may be a signal handler's. */
+void errors_drop(void);
+/* Says where this thread keeps that one. With NULL, it keeps none. */
+void errors_keep_in(struct saved_error *error);
 
 static inline struct saved_error save_error(void)
 {
@@ -249,6 +274,6 @@ static inline bool succeeded(PyObject *result)
 {
 	Py_DecRef(result);
 	if (!result)
-		session_drop_error();
+		errors_drop();
 	return result;
 }

@@ -47,7 +47,7 @@ static struct block *map_for_this_process(size_t size)
 static void dismiss(void)
 {
 	write_once(process.is_dismissed, true);
-	session_renew_epoch();
+	hook_renew_epoch();
 }
 
 static void add_block(enum block_kind kind, __u32 segment)

@@ -1,5 +1,7 @@
 /* The extension module _pitviper_hook. Released pitviper.py files call it, so its names stay. */
-#include "hook/stack.h"
+#include "hook/frames.h"
+#include "hook/monitoring.h"
+#include "hook/thread_prepare.h"
 #include "hook/visits.h"
 
 #include <stdlib.h>
@@ -72,7 +74,7 @@ static PyObject *after_fork(PyObject *self, PyObject *nothing)
 {
 	VISIT;
 
-	stack_send_own();
+	thread_send_stack();
 	return none();
 }
 
@@ -193,6 +195,8 @@ static bool set_up(const struct py_release_layout *layout)
 	hook.minor = layout->minor;
 	hook.has_monitoring = layout->objects.thread_profile_function == PY_ABSENT;
 	hook.is_free_threaded = layout->free_threaded;
+	hook.profile_function = on_profile_event;
+	hook.monitoring_events = monitoring_events;
 	return true;
 }
 

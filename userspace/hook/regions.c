@@ -2,21 +2,27 @@
  * The blocks that the program has named. Each belongs to the frame whose `with` opened it, so it
  * leaves and re-enters the stack with a coroutine.
  */
+#include "hook/functions.h"
+#include "hook/region_table.h"
 #include "hook/stack.h"
+#include "hook/thread_prepare.h"
 
-#define REGIONS_MAX 4096
-
-struct region {
-	const void *frame;
-	__u64 id;
-	long token;
-};
-
-/* In the order they were opened. Under the lock, as is the rest. */
-static struct region regions[REGIONS_MAX];
-static size_t region_cnt;
+/* These are used under the lock. */
 static long last_token, last_forgotten_token;
 static bool last_one_pauses;
+
+/* Leaves whatever the frame has called, and counts the region as a call. */
+static void enter_region(const void *frame, __u64 id)
+{
+	struct hook_thread *thread = ready_thread();
+
+	if (!thread)
+		return;
+	stack_match(thread, frame);
+	while (thread->top->kind >= OPEN_BUILTIN)
+		stack_pop(thread);
+	stack_push(thread, (struct open_call){ frame, id, OPEN_REGION }, EVENT_CALL);
+}
 
 /* The caller is __enter__(), so the region belongs to the frame above that. */
 long region_open(PyObject *name)
@@ -37,26 +43,18 @@ long region_open(PyObject *name)
 	last_one_pauses |= hook.is_paused;
 	hook_unlock();
 	session_set_paused(false);
-	stack_enter_region(region.frame, region.id);
+	enter_region(region.frame, region.id);
 	hook_lock();
-	/* One too many still turns tracing on, and only lacks its name. */
-	if (region_cnt < REGIONS_MAX)
-		regions[region_cnt++] = region;
+	region_table_add(region);
 	hook_unlock();
-	stack_send_own();
+	thread_send_stack();
 	return region.token;
 }
 
 void region_close(long token)
 {
-	size_t index = 0;
-
 	hook_lock();
-	while (index < region_cnt && regions[index].token != token)
-		index++;
-	if (index < region_cnt)
-		memmove(&regions[index], &regions[index + 1],
-			(--region_cnt - index) * sizeof(*regions));
+	region_table_remove(token);
 	if (token > last_forgotten_token && hook.open_region_cnt)
 		hook.open_region_cnt--;
 
@@ -68,13 +66,13 @@ void region_close(long token)
 		session_mark_paused(true);
 	hook_unlock();
 	if (!pauses)
-		stack_send_own();
+		thread_send_stack();
 }
 
 void regions_forget(void)
 {
 	hook_lock();
-	region_cnt = 0;
+	region_table_clear();
 	hook.open_region_cnt = 0;
 	last_forgotten_token = last_token;
 	last_one_pauses = false;
@@ -86,19 +84,4 @@ void regions_yield_control(void)
 	hook_lock();
 	last_one_pauses = false;
 	hook_unlock();
-}
-
-size_t regions_of_frame(const void *frame, __u64 *out_ids, size_t max_cnt)
-{
-	size_t count = 0;
-
-	if (!read_once(hook.open_region_cnt))
-		return 0;
-	hook_lock();
-	for (size_t i = 0; i < region_cnt && count < max_cnt; i++) {
-		if (regions[i].frame == frame)
-			out_ids[count++] = regions[i].id;
-	}
-	hook_unlock();
-	return count;
 }

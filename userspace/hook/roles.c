@@ -1,6 +1,6 @@
 #include "hook/roles.h"
 
-#include "hook/stack.h"
+#include "hook/frames.h"
 #include "walk/text.h"
 
 #define ENDING_BYTES 64

@@ -1,59 +1,13 @@
 #include "hook/stack.h"
 
+#include "hook/functions.h"
+#include "hook/region_table.h"
+#include "hook/tasks.h"
+
 #include <stdlib.h>
 
 #define REGIONS_PER_FRAME_MAX 20 /* as many blocks as Python lets one function nest */
 #define NEARBY_FRAMES_CNT 128
-
-static __u8 owner_of(const void *frame)
-{
-	return hook.layout.frame_owner == PY_ABSENT
-		       ? 0
-		       : *((const __u8 *)frame + hook.layout.frame_owner);
-}
-
-/* From 3.11: how far, in bytes, a frame is past the first instruction that Python shows. */
-static long progress_of(const void *frame)
-{
-	const struct py_layout *layout = &hook.layout;
-	const PyObject *code = code_of_frame(frame);
-	const char *bytecode = (const char *)code + layout->code_bytecode;
-	int copy_index = layout->frame_bytecode_index == PY_ABSENT
-				 ? 0
-				 : int_field(frame, layout->frame_bytecode_index);
-
-	if (copy_index)
-		bytecode = field(field(code, layout->code_bytecode_copies),
-				 layout->bytecode_copies_items + copy_index * (int)sizeof(void *));
-	return (const char *)field(frame, layout->frame_instruction) - bytecode -
-	       2L * int_field(code, layout->code_first_traceable);
-}
-
-bool frame_has_run(const void *frame)
-{
-	return hook.layout.code_first_traceable == PY_ABSENT
-		       ? int_field(frame, hook.layout.frame_instruction) >= 0
-		       : progress_of(frame) > 0;
-}
-
-static bool is_shown(const void *frame)
-{
-	if (hook.layout.frame_owner == PY_ABSENT || owner_of(frame) == hook.layout.owner_generator)
-		return true;
-	return owner_of(frame) < hook.layout.owner_first_internal && progress_of(frame) >= 0;
-}
-
-static const void *previous_of(const void *frame)
-{
-	return field(frame, hook.layout.frame_previous);
-}
-
-const void *shown_frame(const void *frame)
-{
-	while (frame && !is_shown(frame))
-		frame = previous_of(frame);
-	return frame;
-}
 
 __u64 stack_name_code(struct hook_thread *thread, PyObject *code)
 {
@@ -138,26 +92,6 @@ void stack_match(struct hook_thread *thread, const void *frame)
 	emit(thread, EVENT_OVERHEAD, 0);
 }
 
-void stack_send_own(void)
-{
-	struct hook_thread *thread = ready_thread();
-
-	if (thread)
-		stack_match(thread, current_frame());
-}
-
-void stack_enter_region(const void *frame, __u64 id)
-{
-	struct hook_thread *thread = ready_thread();
-
-	if (!thread)
-		return;
-	stack_match(thread, frame);
-	while (thread->top->kind >= OPEN_BUILTIN)
-		stack_pop(thread);
-	stack_push(thread, (struct open_call){ frame, id, OPEN_REGION }, EVENT_CALL);
-}
-
 /*
  * throw() links the generators that delegate into the chain without running them, and 3.9 ends the
  * chain there. The caller is then whoever threw, as it is for cProfile.
@@ -169,7 +103,7 @@ void stack_reach_caller(struct hook_thread *thread, const void *frame, const PyO
 	bool met_linked = false;
 
 	for (; caller && caller != thread->top->frame; caller = previous_of(caller)) {
-		if (!is_shown(caller))
+		if (!frame_is_shown(caller))
 			continue;
 		if (!may_be_linked || !is_resumable(code_of_frame(caller)))
 			break;

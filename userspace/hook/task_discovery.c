@@ -1,6 +1,7 @@
 #include "hook/task_discovery.h"
 
-#include "hook/stack.h"
+#include "hook/frames.h"
+#include "hook/functions.h"
 
 #define CHAIN_MAX_FRAMES 128
 

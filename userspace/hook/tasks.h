@@ -1,7 +1,14 @@
-/* --tasks: follows asyncio's tasks, and the work that they send to threads, through the events. */
+/* --tasks: the tasks' steps, and the work that tasks have sent, that each thread is inside. */
 #pragma once
 
+#include "hook/asyncio.h"
 #include "hook/thread.h"
+
+struct step_entry {
+	const void *frame;
+	__u64 id;
+	enum trace_event_kind kind; /* EVENT_CARRY for a step that was open already */
+};
 
 /* These three are called under the lock. The first returns false while there is no memory. */
 bool tasks_begin(bool may_have_older_tasks);
@@ -10,11 +17,13 @@ void tasks_drop(void);
 /* As a pause begins or ends. What tasks do meanwhile goes unseen, so they are found anew. */
 void tasks_forget(void);
 
-/* With its caller on top of the thread's stack. Returns false if a pause has begun meanwhile. */
-bool tasks_before_call(struct hook_thread *thread, const void *frame, const PyObject *code,
-		       __u64 id, enum trace_event_kind kind);
-/* In place of stack_leave(). `yielded` is NULL unless the frame is being suspended. */
-void tasks_leave(struct hook_thread *thread, const void *frame, const PyObject *yielded);
+/* These two return the place to enter, or NO_PLACE. */
+__u32 tasks_enter_step(struct hook_thread *thread, const struct task_facts *facts,
+		       const struct step_entry *entry);
+__u32 tasks_enter_work(struct hook_thread *thread, const void *frame);
+/* Ends the innermost of either. */
+void tasks_end_step(struct hook_thread *thread, const void *frame, bool is_suspended);
+void tasks_end_abandoned(struct hook_thread *thread, const void *frame);
 
 /* Before the stack is made that of these frames. Returns the place that they are under, if any. */
 __u32 tasks_prepare_match(struct hook_thread *thread, const void *const *frames, size_t frame_cnt);

@@ -1,16 +1,10 @@
-/*
- * Gives each thread a buffer for its events.
- *
- * A buffer belongs in a shared block, where the recorder finds the last events even of a process
- * that was killed. But a thread never waits long for one. Until it has one it uses the heap, which
- * BPF reads just as well, and sends its first events one by one, in case those are its last.
+/* Keeps each thread's seat, stack and buffer from its first event to its exit, and sends batches.
  */
 #include "hook/thread.h"
 
 #include <pthread.h>
 #include <stdlib.h>
 
-#define NO_EPOCH (~0ULL)
 /* About 2 ms of probes, and enough for the at-fork callbacks and a brief child. */
 #define EARLY_FLUSH_CNT 1000
 
@@ -84,6 +78,18 @@ bool threads_init(void)
 	return !pthread_key_create(&exit_key, on_thread_exit);
 }
 
+struct hook_thread *thread_find_or_make(void)
+{
+	struct hook_thread *thread = this_thread ?: calloc(1, sizeof(*thread));
+
+	if (thread && !this_thread) {
+		thread->epoch = NO_EPOCH;
+		this_thread = thread;
+		pthread_setspecific(exit_key, thread);
+	}
+	return thread;
+}
+
 bool thread_resize_stack(struct hook_thread *thread, size_t capacity)
 {
 	size_t depth = thread->top - thread->bottom;
@@ -114,7 +120,7 @@ void threads_drop_buffers(void)
 	seat_era++;
 }
 
-static bool take_seat(struct hook_thread *thread)
+static bool take_free_seat(struct hook_thread *thread)
 {
 	for (__u32 i = 0; i < HOOK_MAX_THREADS; i++) {
 		if (!__atomic_load_n(&seats[i].owner, __ATOMIC_ACQUIRE)) {
@@ -128,7 +134,30 @@ static bool take_seat(struct hook_thread *thread)
 	return false;
 }
 
-static void use_buffer(struct hook_thread *thread, struct event_buffer *buffer)
+bool thread_has_sought_seat(const struct hook_thread *thread)
+{
+	return thread->seat_era == seat_era;
+}
+
+bool thread_take_seat(struct hook_thread *thread)
+{
+	thread->buffer = NULL;
+	thread->has_own_buffer = false;
+	thread->early_flush_cnt = 0;
+	thread->stack_epoch = NO_EPOCH;
+	thread->seat_era = seat_era;
+	return take_free_seat(thread) && thread_resize_stack(thread, FIRST_STACK_CAPACITY);
+}
+
+struct event_buffer *thread_own_buffer(const struct hook_thread *thread)
+{
+	struct seat *seat = &seats[thread->seat];
+
+	seat->own_buffer = seat->own_buffer ?: calloc(1, sizeof(*seat->own_buffer));
+	return seat->own_buffer;
+}
+
+void thread_use_buffer(struct hook_thread *thread, struct event_buffer *buffer)
 {
 	struct seat *seat = &seats[thread->seat];
 
@@ -144,96 +173,6 @@ static void use_buffer(struct hook_thread *thread, struct event_buffer *buffer)
 		free(seat->own_buffer);
 		seat->own_buffer = NULL;
 	}
-}
-
-static void give_first_buffer(struct hook_thread *thread)
-{
-	thread->buffer = NULL;
-	thread->has_own_buffer = false;
-	thread->early_flush_cnt = 0;
-	thread->stack_epoch = NO_EPOCH;
-	thread->seat_era = seat_era;
-
-	bool has_seat = take_seat(thread) && thread_resize_stack(thread, FIRST_STACK_CAPACITY);
-	struct seat *seat = &seats[thread->seat];
-	struct event_buffer *buffer = has_seat ? memory_reach(BLOCK_BUFFERS, thread->seat) : NULL;
-
-	if (process.is_dismissed)
-		return;
-	if (has_seat && !buffer)
-		buffer = seat->own_buffer = seat->own_buffer ?: calloc(1, sizeof(*buffer));
-	if (buffer)
-		use_buffer(thread, buffer);
-	else
-		tracer_signal(SIGNAL_THREAD_REFUSED, NULL);
-}
-
-static void renew_buffer(struct hook_thread *thread)
-{
-	struct event_buffer *shared;
-
-	hook_lock();
-	if (thread->seat_era != seat_era)
-		give_first_buffer(thread);
-	else if ((shared = memory_reach(BLOCK_BUFFERS, thread->seat)))
-		use_buffer(thread, shared);
-	hook_unlock();
-}
-
-/* A collection's callback comes without a profile function too, and then starts no stream. */
-static bool reports_calls(const PyThreadState *state)
-{
-	return hook.has_monitoring ||
-	       field(state, hook.objects.thread_profile_function) == (void *)on_profile_event;
-}
-
-static void watch_state(struct hook_thread *thread, const PyThreadState *state)
-{
-	struct event_buffer_head *head = &thread->buffer->head;
-
-	thread->is_watched = !hook.has_monitoring && !hook.is_finalizing;
-	head->watched_value = (__u64)on_profile_event;
-	head->watched_addr =
-		thread->is_watched ? (__u64)state + hook.objects.thread_profile_function : 0;
-}
-
-static struct hook_thread *find_or_make_thread(void)
-{
-	struct hook_thread *thread = this_thread ?: calloc(1, sizeof(*thread));
-
-	if (thread && !this_thread) {
-		thread->epoch = NO_EPOCH;
-		this_thread = thread;
-		pthread_setspecific(exit_key, thread);
-	}
-	if (thread && (thread->seat_era != seat_era || thread->has_own_buffer))
-		renew_buffer(thread);
-	return thread && thread->buffer ? thread : NULL;
-}
-
-struct hook_thread *thread_prepare(void)
-{
-	if (!session_is_alive())
-		return NULL;
-
-	/* Read first: a pause that comes after the check must leave this thread out of date. */
-	__u64 epoch = __atomic_load_n(&process.epoch, __ATOMIC_ACQUIRE);
-	const PyThreadState *state = PyThreadState_Get();
-	struct hook_thread *thread =
-		session_wants_events() && reports_calls(state) ? find_or_make_thread() : NULL;
-
-	if (!thread)
-		return NULL;
-	watch_state(thread, state);
-	/* A forked child comes by here for each event, to see whether fork() has returned. */
-	thread->epoch = process.is_in_fork ? NO_EPOCH : epoch;
-	if (thread->stack_epoch == epoch && !thread->buffer->wants_reset)
-		return thread;
-	thread->stack_epoch = epoch;
-	thread->buffer->wants_reset = false;
-	thread->top = thread->bottom;
-	emit(thread, EVENT_RESET, 0);
-	return thread;
 }
 
 void thread_send_batch(struct hook_thread *thread)

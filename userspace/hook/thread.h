@@ -3,6 +3,7 @@
 
 #include "hook/hook.h"
 
+#define NO_EPOCH (~0ULL)
 #define FIRST_STACK_CAPACITY 64
 
 enum open_call_kind {
@@ -73,7 +74,15 @@ extern __thread struct hook_thread *this_thread;
 bool threads_init(void);
 /* Returns false, and leaves it as it was, if there is no memory. */
 bool thread_resize_stack(struct hook_thread *thread, size_t capacity);
-struct hook_thread *thread_prepare(void);
+/* Returns NULL if there is no memory. */
+struct hook_thread *thread_find_or_make(void);
+/* Whether it has had a seat, or been refused one, since the buffers were last dropped. */
+bool thread_has_sought_seat(const struct hook_thread *thread);
+/* These three are called under the lock. The first returns false without a seat or a stack. */
+bool thread_take_seat(struct hook_thread *thread);
+/* Its seat's buffer on the heap, or NULL if there is no memory. */
+struct event_buffer *thread_own_buffer(const struct hook_thread *thread);
+void thread_use_buffer(struct hook_thread *thread, struct event_buffer *buffer);
 /* This thread, if it has a stream that takes events. It starts nothing. */
 struct hook_thread *thread_if_begun(void);
 void thread_send_batch(struct hook_thread *thread);
@@ -84,14 +93,11 @@ void threads_drop_buffers(void);
 /* For the end of the interpreter, which takes the profile function from every thread. */
 void threads_stop_watching(void);
 
-/* Returns NULL where events aren't wanted. */
-HOT_PATH struct hook_thread *ready_thread(void)
+/* A collection's callback comes without a profile function too, and then starts no stream. */
+static inline bool reports_calls(const PyThreadState *state)
 {
-	struct hook_thread *thread = this_thread;
-
-	if (likely(thread && thread->epoch == process.epoch && pitviper_signal_semaphore))
-		return thread;
-	return thread_prepare();
+	return hook.has_monitoring ||
+	       field(state, hook.objects.thread_profile_function) == (void *)hook.profile_function;
 }
 
 /* Returns whether there is room for another. */
