@@ -34,7 +34,7 @@ struct agent {
 	struct stamp stamp;
 	struct incidents incidents;
 	struct manual_captures manual;
-	uint64_t refusal_quiet_until_ns;
+	struct say_topic signal_refusals;
 	uint64_t interval_end_ns;
 	uint64_t asked_cut_ns; /* UINT64_MAX when none is wanted */
 	uint64_t last_asked_cut_ns;
@@ -308,10 +308,9 @@ void agent_capture_history(struct agent *agent)
 	struct capture_answer answer = manual_ask(
 		&agent->manual, (struct capture_request){ REQUEST_ALL_HISTORY }, "SIGUSR1");
 
-	if (answer.outcome == CAPTURE_GRANTED || monotonic_ns() < agent->refusal_quiet_until_ns)
-		return;
-	say("warning: SIGUSR1 gets no capture: %s", answer.words.text);
-	agent->refusal_quiet_until_ns = monotonic_ns() + REFUSAL_LOG_PAUSE_NS;
+	if (answer.outcome != CAPTURE_GRANTED)
+		say_with_pause(&agent->signal_refusals, REFUSAL_LOG_PAUSE_NS,
+			       "warning: SIGUSR1 gets no capture: %s", answer.words.text);
 }
 
 static void serve_network(struct agent *agent)

@@ -1,6 +1,5 @@
 #include "agent/capture_writer.h"
 
-#include "agent/trouble.h"
 #include "profile/capture.h"
 #include "util/alloc.h"
 #include "util/duration.h"
@@ -27,7 +26,7 @@ struct lane {
 	uint32_t waiting_cnt;
 	size_t waiting_bytes;
 	struct capture_writer_counts counts;
-	struct trouble trouble;
+	struct say_topic trouble;
 };
 
 struct capture_writer {
@@ -75,7 +74,7 @@ static void report_loss(struct lane *lane, struct capture_id id, const struct fa
 {
 	lane->counts.trouble = *failure;
 	if (capture_category_of(id) != CAPTURE_INCIDENT) {
-		trouble_report(&lane->trouble, failure->text);
+		say_trouble(&lane->trouble, "%s", failure->text);
 		return;
 	}
 	/* Each is named, since each had its own firing in the log. */
@@ -101,7 +100,8 @@ static void count_write(struct capture_writer *writer, const struct waiting_capt
 	lane->counts.written_cnt++;
 	lane->counts.written_bytes += capture->size;
 	lane->counts.trouble.text[0] = '\0';
-	trouble_end(&lane->trouble, "captures are being written again.");
+	if (say_end_trouble(&lane->trouble))
+		say("captures are being written again.");
 }
 
 static void announce_incident(const struct capture_writer *writer, struct capture_id id,

@@ -37,21 +37,26 @@ static void save_ready(const struct incidents *incidents, bool is_last)
 	}
 }
 
+static void log_suppressed(struct incidents *incidents, size_t rule)
+{
+	uint64_t new_cnt = recorder_count_firings(incidents->recorder, rule).suppressed_cnt -
+			   incidents->logged_suppressed_cnt[rule];
+
+	if (!new_cnt)
+		return;
+	if (say_with_pause(&incidents->suppressions[rule], SUPPRESSED_LOG_PAUSE_NS,
+			   "%" PRIu64 " more %s of %s suppressed, by --cooldown or as too many "
+			   "were open.",
+			   new_cnt, text_plural(new_cnt, "firing", "firings"),
+			   incidents->triggers->items[rule].text))
+		incidents->logged_suppressed_cnt[rule] += new_cnt;
+}
+
 void incidents_work(struct incidents *incidents)
 {
 	save_ready(incidents, false);
-	for (size_t i = 0; i < incidents->triggers->count; i++) {
-		uint64_t new_cnt = recorder_count_firings(incidents->recorder, i).suppressed_cnt -
-				   incidents->logged_suppressed_cnt[i];
-
-		if (!new_cnt || monotonic_ns() < incidents->quiet_until_ns[i])
-			continue;
-		say("%" PRIu64 " more %s of %s suppressed, by --cooldown or as too many were open.",
-		    new_cnt, text_plural(new_cnt, "firing", "firings"),
-		    incidents->triggers->items[i].text);
-		incidents->logged_suppressed_cnt[i] += new_cnt;
-		incidents->quiet_until_ns[i] = monotonic_ns() + SUPPRESSED_LOG_PAUSE_NS;
-	}
+	for (size_t i = 0; i < incidents->triggers->count; i++)
+		log_suppressed(incidents, i);
 }
 
 void incidents_end(const struct incidents *incidents)

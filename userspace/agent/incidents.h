@@ -3,6 +3,7 @@
 
 #include "agent/capture_writer.h"
 #include "agent/stamp.h"
+#include "util/say.h"
 
 struct incidents {
 	const struct trigger_list *triggers;
@@ -10,7 +11,7 @@ struct incidents {
 	const struct stamp *stamp;
 	struct capture_writer *writer;
 	uint64_t logged_suppressed_cnt[TRIGGERS_MAX];
-	uint64_t quiet_until_ns[TRIGGERS_MAX];
+	struct say_topic suppressions[TRIGGERS_MAX];
 };
 
 /* Call it once the first four fields are set. */

@@ -1,6 +1,5 @@
 #include "agent/network_link.h"
 
-#include "agent/trouble.h"
 #include "util/alloc.h"
 #include "util/duration.h"
 #include "util/say.h"
@@ -47,8 +46,8 @@ struct network_link {
 	size_t outbox_bytes;
 	size_t first_sent_bytes;
 	struct network_link_counts counts;
-	struct trouble deaths;
-	struct trouble slowness;
+	struct say_topic deaths;
+	struct say_topic slowness;
 };
 
 static struct message *make_message(struct message_header header, const void *bytes)
@@ -205,14 +204,14 @@ static void restart(struct network_link *link)
 		failure_set(&failure, "the network half %s %d. Starting it again.",
 			    WIFSIGNALED(status) ? "was ended by signal" : "exited with status",
 			    WIFSIGNALED(status) ? WTERMSIG(status) : WEXITSTATUS(status));
-		trouble_report(&link->deaths, failure.text);
+		say_trouble(&link->deaths, "%s", failure.text);
 	}
 	link->pid = 0;
 	if (spawn(link, &failure)) {
 		link->counts.restart_cnt++;
 		return;
 	}
-	trouble_report(&link->deaths, failure.text);
+	say_trouble(&link->deaths, "%s", failure.text);
 	put_off_restart(link);
 }
 
@@ -289,10 +288,9 @@ void network_link_send(struct network_link *link, struct message_header header, 
 
 	if (header.type == MESSAGE_INTERVAL && !has_room) {
 		link->counts.dropped_cnt++;
-		trouble_report(
-			&link->slowness,
-			"profiles are being dropped: the network half isn't taking them. "
-			"Check the disk of --dir, and whether it is stopped or short of CPU.");
+		say_trouble(&link->slowness,
+			    "profiles are being dropped: the network half isn't taking them. "
+			    "Check the disk of --dir, and whether it is stopped or short of CPU.");
 	}
 	/* Only an interval is of use to the next network half. */
 	if (!has_room || (link->fd < 0 && header.type != MESSAGE_INTERVAL))
@@ -318,7 +316,8 @@ static void take_byte(struct network_link *link, char byte, struct network_reque
 	if (byte == REQUEST_CAPTURE)
 		link->ask_missing_sz = sizeof(link->ask);
 	if (byte == REQUEST_READY)
-		trouble_end(&link->deaths, "the network half is running again.");
+		if (say_end_trouble(&link->deaths))
+			say("the network half is running again.");
 }
 
 struct network_requests network_link_serve(struct network_link *link)

@@ -1,6 +1,5 @@
 #include "agent/notifier.h"
 
-#include "agent/trouble.h"
 #include "target/launch.h"
 #include "util/alloc.h"
 #include "util/duration.h"
@@ -32,7 +31,7 @@ struct notifier {
 	uint64_t taken_cnt;
 	uint32_t thread_cnt;
 	struct notifier_counts counts;
-	struct trouble crowding;
+	struct say_topic crowding;
 };
 
 static char *find_program(const char *name, struct failure *failure)
@@ -180,7 +179,7 @@ void notifier_add(struct notifier *notifier, const char *name)
 			    notifier->thread_cnt
 				    ? "too many earlier runs have not ended. Make it quicker."
 				    : "no thread can be started. Check the limit on processes.");
-		trouble_report(&notifier->crowding, failure.text);
+		say_trouble(&notifier->crowding, "%s", failure.text);
 	}
 	pthread_mutex_unlock(&notifier->lock);
 }

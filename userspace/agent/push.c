@@ -24,12 +24,6 @@
 #define MAX_LEAD_NS (600 * NS_PER_S)
 #define NEVER UINT64_MAX
 
-const char *const push_drop_names[PUSH_DROP_CNT] = {
-	[PUSH_DROP_REJECTED] = "rejected", [PUSH_DROP_RETRIES] = "retries",
-	[PUSH_DROP_EXPIRED] = "expired",   [PUSH_DROP_OVERFLOW] = "overflow",
-	[PUSH_DROP_DAMAGED] = "damaged",
-};
-
 struct pusher {
 	struct push_endpoint endpoint;
 	char host[HOST_NAME_MAX + 1];

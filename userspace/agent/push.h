@@ -23,7 +23,7 @@ enum push_drop {
 	PUSH_DROP_CNT,
 };
 
-/* In metrics. */
+/* In the log and in metrics. */
 extern const char *const push_drop_names[PUSH_DROP_CNT];
 
 /* These count requests. One profile makes at least one for each clock of each series. */

@@ -1,21 +1,19 @@
 #include "agent/push_log.h"
 
-#include "util/say.h"
 #include "util/text.h"
 
 #include <inttypes.h>
 #include <string.h>
 
+const char *const push_drop_names[PUSH_DROP_CNT] = {
+	[PUSH_DROP_REJECTED] = "rejected", [PUSH_DROP_RETRIES] = "retries",
+	[PUSH_DROP_EXPIRED] = "expired",   [PUSH_DROP_OVERFLOW] = "overflow",
+	[PUSH_DROP_DAMAGED] = "damaged",
+};
+
 static const char *requests(uint64_t count)
 {
 	return text_plural(count, "request", "requests");
-}
-
-/* Frees the text. */
-static void report(struct trouble *trouble, char *text)
-{
-	trouble_report(trouble, text);
-	free(text);
 }
 
 void push_log_start(struct push_log *log, bool exposes_secret, size_t spooled_cnt)
@@ -31,18 +29,18 @@ void push_log_start(struct push_log *log, bool exposes_secret, size_t spooled_cn
 
 void push_log_success(struct push_log *log)
 {
-	struct trouble *rejections = &log->drops[PUSH_DROP_REJECTED];
+	bool was_in_trouble = say_end_trouble(&log->failures);
 
-	if (log->failures.is_said || log->refusals.is_said || rejections->is_said)
+	was_in_trouble |= say_end_trouble(&log->refusals);
+	was_in_trouble |= say_end_trouble(&log->drops[PUSH_DROP_REJECTED]);
+	if (was_in_trouble)
 		say("pushing to %s works again.", log->server);
-	log->failures.is_said = log->refusals.is_said = rejections->is_said = false;
 }
 
 void push_log_failure(struct push_log *log, bool is_turned_away, const char *reason)
 {
-	report(is_turned_away ? &log->refusals : &log->failures,
-	       alloc_format("can't push to %s: %s Profiles are kept and tried again.", log->server,
-			    reason));
+	say_trouble(is_turned_away ? &log->refusals : &log->failures,
+		    "can't push to %s: %s Profiles are kept and tried again.", log->server, reason);
 }
 
 void push_log_drop(struct push_log *log, enum push_drop cause, uint64_t total_cnt,
@@ -58,36 +56,35 @@ void push_log_drop(struct push_log *log, enum push_drop cause, uint64_t total_cn
 			"a file in the spool is damaged or can't be read. Check the disk.",
 	};
 
-	report(&log->drops[cause], alloc_format("dropped %" PRIu64 " %s to %s so far (%s): %s%s",
-						total_cnt, requests(total_cnt), log->server,
-						push_drop_names[cause], reasons[cause], detail));
+	say_trouble(&log->drops[cause], "dropped %" PRIu64 " %s to %s so far (%s): %s%s", total_cnt,
+		    requests(total_cnt), log->server, push_drop_names[cause], reasons[cause],
+		    detail);
 }
 
 void push_log_spool(struct push_log *log, int error)
 {
 	if (error)
-		report(&log->spool_errors, alloc_format("can't use the spool: %s. Profiles wait in "
-							"memory, which a kill loses. "
-							"Check the disk of --dir.",
-							strerror(error)));
-	else
-		trouble_end(&log->spool_errors, "the spool can be written again.");
+		say_trouble(&log->spool_errors,
+			    "can't use the spool: %s. Profiles wait in memory, which a kill loses. "
+			    "Check the disk of --dir.",
+			    strerror(error));
+	else if (say_end_trouble(&log->spool_errors))
+		say("the spool can be written again.");
 }
 
 void push_log_cuts(struct push_log *log, const struct push_series_set *set)
 {
 	if (set->has_cut_labels)
-		report(&log->cut_labels,
-		       alloc_format(
-			       "only %d labels of a process are pushed, for Pyroscope's limit. "
-			       "Give fewer --label.",
-			       PUSH_MAX_LABELS));
+		say_trouble(&log->cut_labels,
+			    "only %d labels of a process are pushed, for Pyroscope's limit. "
+			    "Give fewer --label.",
+			    PUSH_MAX_LABELS);
 	if (set->merged_cnt)
-		report(&log->merged_series,
-		       alloc_format("there are over %d sets of labels, so the idlest are pushed as "
-				    "the service %s. "
-				    "Give processes of one kind the same OTEL_SERVICE_NAME.",
-				    PUSH_MAX_SERIES, PUSH_SERVICE_MERGED));
+		say_trouble(&log->merged_series,
+			    "there are over %d sets of labels, so the idlest are pushed as "
+			    "the service %s. "
+			    "Give processes of one kind the same OTEL_SERVICE_NAME.",
+			    PUSH_MAX_SERIES, PUSH_SERVICE_MERGED);
 }
 
 void push_log_stop(struct push_log *log, size_t spooled_cnt, size_t lost_cnt)

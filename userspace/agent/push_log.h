@@ -3,16 +3,16 @@
 
 #include "agent/push.h"
 #include "agent/push_series.h"
-#include "agent/trouble.h"
+#include "util/say.h"
 
 struct push_log {
 	const char *server;
-	struct trouble failures;
-	struct trouble refusals; /* apart, so that an outage before them hides no advice */
-	struct trouble drops[PUSH_DROP_CNT];
-	struct trouble spool_errors;
-	struct trouble cut_labels;
-	struct trouble merged_series;
+	struct say_topic failures;
+	struct say_topic refusals; /* apart, so that an outage before them hides no advice */
+	struct say_topic drops[PUSH_DROP_CNT];
+	struct say_topic spool_errors;
+	struct say_topic cut_labels;
+	struct say_topic merged_series;
 };
 
 void push_log_start(struct push_log *log, bool exposes_secret, size_t spooled_cnt);

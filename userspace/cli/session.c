@@ -70,12 +70,9 @@ static void show_progress(struct session *session)
 /* A note that names no process, such as one about a limit, comes once for each process. */
 static void warn_now(const char *note)
 {
-	static uint64_t last_hash;
-	uint64_t hash = hash_text(0, note);
+	static struct say_topic notes;
 
-	if (hash != last_hash)
-		say("warning: %s", note);
-	last_hash = hash;
+	say_unless_repeated(&notes, "warning: %s", note);
 }
 
 static uint64_t deadline_ns(const struct session *session)
