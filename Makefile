@@ -62,7 +62,7 @@ DOCS := $(wildcard docs/*.*)
 PYTHON_MODULE := userspace/hook/python/module/pitviper.py
 SYSTEMD_UNIT := scripts/deploy/pitviper.service
 
-.PHONY: all install uninstall deb static unit tools bench generated print-flags print-bpf-flags clean
+.PHONY: all install uninstall deb static unit tools bench generated objects print-flags print-bpf-flags clean
 .DELETE_ON_ERROR:
 .SECONDARY:
 
@@ -71,6 +71,7 @@ deb: $(DEB)
 static: $(BUILD)/pitviper-static
 tools: $(TOOLS) $(BUILD)/tools/pitviper-sanitized
 generated: $(GENERATED)
+objects: $(HOOK_LIBRARY) $(patsubst %.c,$(BUILD)/release/%.o,$(SOURCES) $(STATIC_SOURCES))
 
 unit: $(UNIT_TESTS)
 	$(Q)status=0; for test in $^; do $$test || status=1; done; exit $$status
