@@ -15,7 +15,9 @@ PORTABLE = ("bpf/portable.h", "bpf/time_kind.h")
 COMMON = (*PORTABLE, "util/", "profile/")
 OUTPUT = (*COMMON, "analysis/", "formats/")
 SYSTEM = (*COMMON, "bpf/", "symbols/", "target/")
-RECORDING = (*SYSTEM, "probe/", "cpython/", "sampling/", "recorder/")
+PROCESSES = (*SYSTEM, "probe/", "cpython/", "processes/")
+STACKS = (*PROCESSES, "stacks/")
+RECORDING = (*STACKS, "dump/", "sampling/", "timeline/", "triggers/", "tracing/", "recorder/")
 ALLOWED = {
     "bpf": (),
     "util": PORTABLE,
@@ -26,9 +28,15 @@ ALLOWED = {
     "target": (*COMMON, "bpf/"),
     "probe": SYSTEM,
     "cpython": SYSTEM,
-    "sampling": (*COMMON, "bpf/"),
     "hook": ("bpf/", "util/", "cpython/layout.h"),
-    "recorder": (*RECORDING, "hook/blocks.h", "hook/task_area.h"),
+    "processes": PROCESSES,
+    "stacks": PROCESSES,
+    "dump": STACKS,
+    "sampling": STACKS,
+    "timeline": (*STACKS, "sampling/"),
+    "triggers": (*STACKS, "sampling/", "timeline/"),
+    "tracing": (*STACKS, "hook/blocks.h", "hook/task_area.h"),
+    "recorder": RECORDING,
     "agent": RECORDING + OUTPUT,
     "top": RECORDING + OUTPUT,
     "cli": (*RECORDING, *OUTPUT, "agent/", "top/"),

@@ -14,6 +14,8 @@ SOUND_TREE = {
     "probe/internal.h": "",
     "util/text.h": '#include "util/alloc.h"',
     "util/alloc.h": "",
+    "stacks/store.h": '#include "probe/probe.h"',
+    "sampling/ledger.h": '#include "stacks/store.h"',
 }
 
 
@@ -41,6 +43,8 @@ def test_a_sound_tree_passes(tmp_path):
         ("util/a.c", '"../cli/main.h"', "util/ may not include cli/main.h"),
         ("cli/a.c", '"probe/internal.h"', "is for its own folder"),
         ("cli/a.c", "<bpf/libbpf.h>", "only probe/ may use"),
+        ("processes/a.c", '"stacks/store.h"', "processes/ may not include stacks/store.h"),
+        ("tracing/a.c", '"sampling/ledger.h"', "tracing/ may not include sampling/ledger.h"),
         ("new/a.c", "<stdio.h>", "new/ has no place"),
         ("util/alloc.h", '"util/text.h"', "headers include each other"),
     ],

@@ -10,8 +10,8 @@ FUZZ_SOURCES := $(filter-out %_main.c %/record_memory.c %/seed_library.c,$(wildc
 # The rest comes from the release library.
 FUZZED_SOURCES := $(wildcard $(patsubst %,userspace/%.c,analysis/* cpython/* formats/* profile/* \
 	symbols/* util/* agent/capture_name agent/listener agent/push_endpoint agent/request \
-	cli/diff cli/export* cli/input* cli/options cli/report recorder/catalog recorder/task_stacks \
-	recorder/trigger target/cgroups target/labels))
+	cli/diff cli/export* cli/input* cli/options cli/report stacks/catalog stacks/task_stacks \
+	triggers/rules target/cgroups target/labels))
 FUZZ_CFLAGS := $(SANITIZE) -fprofile-instr-generate -fcoverage-mapping
 # A capture's header may ask for 1 GiB, which takes memory only once it is written.
 FUZZ_OPTIONS := -timeout=20 -malloc_limit_mb=1100 -len_control=0 -print_final_stats=1

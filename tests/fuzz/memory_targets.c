@@ -8,7 +8,7 @@
 #include "cpython/task_walker.h"
 #include "cpython/thread_names.h"
 #include "cpython/thread_states.h"
-#include "recorder/task_stacks.h"
+#include "stacks/task_stacks.h"
 
 /* More would only repeat the same code, slowly. */
 #define THREADS_MAX 8

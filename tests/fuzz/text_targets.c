@@ -8,9 +8,9 @@
 #include "cli/options.h"
 #include "cpython/code.h"
 #include "profile/command_line.h"
-#include "recorder/trigger.h"
 #include "symbols/kernel_symbols.h"
 #include "target/labels.h"
+#include "triggers/rules.h"
 #include "util/duration.h"
 #include "util/text.h"
 

@@ -1,10 +1,10 @@
 #include "scripted_scheduler.h"
 
 #include "analysis/scaling.h"
-#include "recorder/states.h"
-#include "recorder/stretches.h"
 #include "sampling/thread_tally.h"
+#include "stacks/states.h"
 #include "timekeeping.h"
+#include "timeline/stretches.h"
 
 #include <stdio.h>
 

@@ -1,6 +1,6 @@
 #include "unit.h"
 
-#include "recorder/stretches.h"
+#include "timeline/stretches.h"
 
 #define MS NS_PER_MS
 #define PERIOD_NS (50 * MS)

@@ -1,7 +1,7 @@
 #include "unit.h"
 
-#include "recorder/trigger.h"
 #include "portable.h"
+#include "triggers/rules.h"
 
 #include <stdio.h>
 

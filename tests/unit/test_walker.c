@@ -2,7 +2,7 @@
 #include "unit.h"
 
 #include "fake_interpreter.h"
-#include "recorder/catalog.h"
+#include "stacks/catalog.h"
 #include "util/alloc.h"
 #include "util/text.h"
 #include "walk/identity.h"

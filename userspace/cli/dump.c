@@ -3,8 +3,8 @@
 #include "cli/messages.h"
 #include "cli/recording.h"
 #include "cli/sudo_offer.h"
+#include "dump/dump.h"
 #include "formats/snapshot.h"
-#include "recorder/dump.h"
 #include "recorder/dump_native.h"
 
 static int dump(const struct pid_list *pids, const struct scope_request *request,

@@ -28,7 +28,7 @@ bool recording_check_python_was_seen(const struct session *session, struct failu
 {
 	struct recorder_progress progress = recorder_progress(session->recorder);
 
-	if (progress.has_traced)
+	if (progress.trace.has_traced)
 		return true;
 	if (!progress.saw_python && scope_request_cnt(&session->plan->scope))
 		return fail(failure, "no Python that pitviper can read was seen to run there.");
@@ -45,7 +45,7 @@ bool recording_check_python_was_seen(const struct session *session, struct failu
 			session->plan->only_watches ? "there were" : "the capture has");
 	/* A process that was attached to may simply have had nothing to do. */
 	if (!session->plan->recorder.trace || session->plan->recorder.trace->starts_paused ||
-	    (!session->plan->command && !progress.has_missed_calls))
+	    (!session->plan->command && !progress.trace.has_missed_calls))
 		return true;
 	return fail(failure, "no call was traced. The notes above say why.");
 }

@@ -46,12 +46,12 @@ static bool await_feeds(struct session *session, struct failure *failure)
 	uint64_t end_ns = monotonic_ns() + min_u64(HOOK_PATIENCE_NS, session->plan->duration_ns);
 	struct recorder_progress progress = recorder_progress(session->recorder);
 
-	while (progress.invited_process_cnt && monotonic_ns() < end_ns &&
+	while (progress.trace.invited_process_cnt && monotonic_ns() < end_ns &&
 	       recorder_run(session->recorder, monotonic_ns() + HOOK_POLL_NS, -1) ==
 		       RECORDER_DEADLINE)
 		progress = recorder_progress(session->recorder);
-	return progress.traced_process_cnt || progress.invited_process_cnt || !progress.refusal ||
-	       fail(failure, "%s", progress.refusal);
+	return progress.trace.traced_process_cnt || progress.trace.invited_process_cnt ||
+	       !progress.trace.refusal || fail(failure, "%s", progress.trace.refusal);
 }
 
 static bool attach(struct session *session, struct failure *failure)
@@ -146,10 +146,10 @@ static void announce_trace(const struct session *session, const char *targets, c
 
 	say("tracing %s %s, %s. Ctrl-C stops and saves.", targets, until,
 	    trace->uses_hook ? "by the hook, which adds about 0.15 us to each call"
-	    : progress.has_sampled_times
+	    : progress.trace.has_sampled_times
 		    ? "by CPython's function__return probe, which adds about 3 us to each call"
 		    : "by CPython's function probes, which add about 4 us to each call");
-	if (progress.invited_process_cnt)
+	if (progress.trace.invited_process_cnt)
 		say("the hook goes in when %s main thread next runs Python code.",
 		    progress.live_process_cnt > 1 ? "each process's" : "the process's");
 	if (trace->starts_paused)

@@ -4,7 +4,7 @@
 #include "cli/recording.h"
 #include "cli/recording_run.h"
 #include "cpython/function_probes.h"
-#include "recorder/feed_check.h"
+#include "tracing/feed_check.h"
 
 #define DEFAULT_MAX_NODES 262144
 #define MIN_NODES 64

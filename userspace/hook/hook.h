@@ -10,7 +10,7 @@
  *
  * A seccomp filter can kill a process for any system call, and the program may install one at any
  * time. So the hook makes a call only when the tracer has checked it: in memory.c to map and unmap,
- * and in tracer.c to sleep. Keep recorder/hook_safety.c in step with those. Beyond that it only
+ * and in tracer.c to sleep. Keep tracing/hook_safety.c in step with those. Beyond that it only
  * allocates, locks and reads the clock, through the functions that the interpreter itself uses.
  */
 #pragma once

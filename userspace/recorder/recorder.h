@@ -1,11 +1,10 @@
 /* Owns a recording: follows processes, and turns what BPF counts into one profile per window. */
 #pragma once
 
-#include "profile/profile.h"
-#include "recorder/trigger.h"
-#include "target/hook_folder.h"
+#include "processes/health.h"
 #include "target/scope.h"
-#include "util/failure.h"
+#include "tracing/tracer.h"
+#include "triggers/triggers.h"
 
 #include <sys/types.h>
 
@@ -15,42 +14,6 @@
 	}
 
 struct recorder;
-
-struct trace_options {
-	bool uses_hook; /* otherwise CPython's own probes */
-	bool traces_builtins;
-	bool starts_paused;
-	uint32_t max_nodes;
-	uint32_t max_segments; /* of the timeline; 0 for none */
-};
-
-#define FLIGHT_DEFAULT_OPTIONS                                                                     \
-	{                                                                                          \
-		.history_ns = 60 * NS_PER_S, .history_bytes = 12 << 20,                            \
-		.before_ns = 30 * NS_PER_S, .after_ns = 2 * NS_PER_S, .cooldown_ns = 60 * NS_PER_S \
-	}
-/* A loop may never come back, so an incident waits no longer than this for its end. */
-#define FLIGHT_END_PATIENCE_NS (5 * NS_PER_S)
-#define FLIGHT_MIN_BYTES (64ULL << 10)
-#define FLIGHT_MAX_BYTES (1ULL << 30)
-
-/* The flight recorder, which is off while history_bytes is 0. Only when sampling. */
-struct flight_options {
-	uint64_t history_ns;
-	uint64_t history_bytes; /* when they are full, the history is shorter, and a note says so */
-	/* Each window gets a timeline. Not with triggers. */
-	bool makes_timeline;
-	struct trigger_list triggers;
-	/* What an incident's profile has on either side of it. */
-	uint64_t before_ns;
-	uint64_t after_ns;
-	uint64_t cooldown_ns; /* between two incidents of one rule in one service */
-};
-
-struct trigger_counts {
-	uint64_t fired_cnt;
-	uint64_t suppressed_cnt; /* beside those: by the cool-down, or as too many were open */
-};
 
 struct recorder_options {
 	struct flight_options flight;
@@ -80,29 +43,7 @@ struct recorder_progress {
 	uint32_t live_process_cnt;
 	uint32_t live_thread_cnt;
 	bool saw_python;
-	/* When tracing. */
-	uint32_t traced_process_cnt;
-	uint32_t invited_process_cnt; /* that have not loaded the hook yet */
-	bool has_missed_calls;
-	bool has_traced;
-	bool has_sampled_times;
-	const char *refusal; /* why the first process that can't be traced can't; or NULL */
-};
-
-/* A Python that can't be read, or a process that can't be looked into. */
-struct unread_process {
-	pid_t pid;
-	char *command;
-	char *service; /* or NULL */
-	char *reason;
-};
-
-struct recorder_health {
-	uint32_t python_process_cnt;
-	uint32_t offline_cpu_cnt;
-	uint64_t cpu_change_cnt;
-	uint64_t kernel_memory_bytes;
-	VEC(struct unread_process) unread; /* those that live */
+	struct trace_progress trace;
 };
 
 struct recorder *recorder_new(const struct recorder_options *options, struct failure *failure);

@@ -1,0 +1,110 @@
+/*
+ * Passes on what BPF has seen. A look reads the slots and the ring buffer, and gives each part of
+ * the recording its turn. Processes are retired last, so that every part sees their last state.
+ */
+#include "recorder/internal.h"
+
+static void take_code(struct recorder *recorder, const struct code_record *record, size_t size)
+{
+	struct py_code *code = stacks_take_code(recorder->store, record, size);
+
+	if (!code)
+		return;
+	if (recorder->tracer)
+		probe_feed_check_code(recorder->tracer, code);
+	stacks_complete_code(recorder->store, record, code);
+}
+
+void recorder_take_record(void *context, const void *record, size_t size)
+{
+	struct recorder *recorder = context;
+	__u32 type = *(const __u32 *)record;
+
+	if (type == RECORD_CODE)
+		take_code(recorder, record, size);
+	else if (type == RECORD_CANDIDATE)
+		discovery_offer(recorder->tracker, record);
+	else if (type == RECORD_NATIVE)
+		stacks_take_native(recorder->store, record);
+	else if (type == RECORD_EPISODE)
+		triggers_take_episode(recorder->triggers, record);
+	else
+		stacks_take_stack(recorder->store, record);
+}
+
+bool recorder_adopt(struct recorder *recorder, pid_t pid, struct interpreter *interpreter,
+		    bool awaits_exec, struct followed_process **out, struct failure *failure)
+{
+	bool adopted =
+		processes_adopt(recorder->tracker, pid, interpreter, awaits_exec, out, failure);
+
+	stacks_follow_processes(recorder->store);
+	blocked_threads_adopt(recorder->store, *out);
+	return adopted;
+}
+
+void recorder_adopt_discovered(struct recorder *recorder)
+{
+	for (struct interpreter *python; (python = discovery_next_python(recorder->tracker));) {
+		struct followed_process *process;
+		struct failure failure;
+		bool adopted =
+			recorder_adopt(recorder, python->pid, python, false, &process, &failure);
+
+		discovery_report_adoption(recorder->tracker, process, adopted ? NULL : &failure);
+	}
+}
+
+void recorder_tick(struct recorder *recorder)
+{
+	processes_tick(recorder->tracker, stacks_catalog(recorder->store)->functions.count);
+	if (recorder->tracer)
+		probe_feed_check_probes(recorder->tracer);
+}
+
+static void retire(struct recorder *recorder, struct followed_process *process)
+{
+	process_keep_last_name(process);
+	if (recorder->tracer)
+		tracer_note_exit(recorder->tracer, process);
+	if (recorder->triggers)
+		triggers_note_exit(recorder->triggers, process);
+	stacks_note_exit(recorder->store, process);
+	process_retire(recorder->tracker, process);
+}
+
+void recorder_look(struct recorder *recorder)
+{
+	struct recording_env *env = recorder->env;
+
+	env->last_look_ns = monotonic_ns();
+
+	bool ticks = env->last_look_ns >= env->next_tick_ns;
+
+	/* Cleared first, so that whatever happens from here on asks again. */
+	probe_acknowledge_wake(env->probe);
+	if (ticks)
+		env->next_tick_ns = env->last_look_ns + TICK_NS;
+	env->next_look_ns = env->next_tick_ns;
+	processes_update(recorder->tracker);
+	stacks_follow_processes(recorder->store);
+	stacks_look(recorder->store);
+	probe_read_records(env->probe);
+	discovery_look(recorder->tracker);
+	recorder_adopt_discovered(recorder);
+	if (recorder->tracer)
+		tracer_look(recorder->tracer, ticks);
+	blocked_threads_poll(recorder->store);
+	history_drain(recorder->timeline);
+	tasks_sample(recorder->sampler, false);
+	if (ticks) {
+		recorder_tick(recorder);
+		health_check(recorder->tracker, false);
+	}
+	threads_read_names(recorder->tracker, false);
+	processes_learn_settings(recorder->tracker, false);
+	for_each_live_process(process, recorder->table) {
+		if (process->ending)
+			retire(recorder, process);
+	}
+}

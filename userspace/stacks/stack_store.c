@@ -1,0 +1,118 @@
+#include "stacks/internal.h"
+
+static void release_tasks(void *tasks)
+{
+	table_clear(&((struct process_tasks *)tasks)->asyncio.done_members);
+}
+
+struct stack_store *stacks_new(struct process_table *table, bool has_native_frames,
+			       bool has_kernel_frames)
+{
+	struct stack_store *store = alloc_zeroed(1, sizeof(*store));
+
+	*store = (struct stack_store){
+		.env = table->env,
+		.table = table,
+		.walk = walker_new(),
+		.task_stacks = TABLE_OF(struct task_stack),
+		.has_native_frames = has_native_frames,
+		.has_kernel_frames = has_kernel_frames,
+		.process_tasks = side_table_new(sizeof(struct process_tasks), release_tasks),
+		.first_stack_ids = side_table_new(sizeof(uint64_t), NULL),
+	};
+	catalog_init(&store->catalog);
+	store->native = native_new(store);
+	return store;
+}
+
+void stacks_free(struct stack_store *store)
+{
+	walker_free(store->walk);
+	catalog_free(&store->catalog);
+	task_stacks_free(&store->task_stacks);
+	native_free(store->native);
+	side_table_free(store->process_tasks);
+	side_table_free(store->first_stack_ids);
+	free(store);
+}
+
+struct catalog *stacks_catalog(struct stack_store *store)
+{
+	return &store->catalog;
+}
+
+struct walk *stacks_walk(const struct stack_store *store)
+{
+	return store->walk;
+}
+
+void stacks_follow_processes(struct stack_store *store)
+{
+	if (store->native)
+		native_follow_forks(store);
+	if (!store->env->samples_tasks)
+		return;
+	for_each_live_process(process, store->table) {
+		if (!tasks_of(store, process)->interpreter)
+			tasks_enter(store, process);
+	}
+}
+
+void stacks_prune(struct stack_store *store)
+{
+	side_table_prune(store->process_tasks, &store->table->process_ids);
+	side_table_prune(store->first_stack_ids, &store->table->threads);
+	if (store->native)
+		side_table_prune(store->native->code_maps, &store->table->process_ids);
+}
+
+struct py_code *stacks_take_code(struct stack_store *store, const struct code_record *record,
+				 size_t size)
+{
+	struct py_code *code = catalog_function(&store->catalog, record->function_id);
+
+	if (record->flags & CODE_MORE_LINES) {
+		py_code_add_lines(code, record);
+		return NULL;
+	}
+	if (!code->name)
+		py_code_decode(code, record, size);
+	return code;
+}
+
+void stacks_complete_code(struct stack_store *store, const struct code_record *record,
+			  struct py_code *code)
+{
+	if (code->name && !code->lines.cut)
+		return;
+	/* BPF could not read it all. A forked child may still be a stranger here: then it retries.
+	 */
+	for_each_live_process(process, store->table) {
+		const struct interpreter *interpreter = process_interpreter(process);
+
+		if (interpreter && interpreter->runtime.image_id == record->image_id)
+			walker_read_code(store->walk, &interpreter->memory.reader,
+					 &interpreter->runtime, record->code_addr,
+					 record->function_id, code);
+	}
+}
+
+void stacks_take_stack(struct stack_store *store, const struct stack_record *record)
+{
+	if (record->type == RECORD_TASKS)
+		task_stacks_add(&store->task_stacks, record, store->catalog.generation);
+	else
+		catalog_add_stack(&store->catalog, record);
+}
+
+uint64_t stacks_keep_walked(struct stack_store *store)
+{
+	catalog_name_walked_functions(&store->catalog, store->walk);
+	stacks_take_stack(store, &store->walk->stack);
+	return store->walk->stack.stack_id;
+}
+
+const struct task_stack *stacks_find_tasks(const struct stack_store *store, uint64_t stack_id)
+{
+	return table_find(&store->task_stacks, &stack_id);
+}

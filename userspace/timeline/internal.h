@@ -1,0 +1,31 @@
+/* Shared by the files of this folder only. */
+#pragma once
+
+#include "timeline/timeline.h"
+
+typedef VEC(struct history_entry) entry_list;
+
+struct history_start {
+	uint64_t at_ns;
+	bool is_for_lack_of_room;
+};
+
+struct timeline {
+	struct recording_env *env;
+	struct process_table *table;
+	struct stack_store *store;
+	uint64_t history_ns;
+	bool fills_windows;
+	entry_list drained_history; /* of the open window */
+	uint64_t history_floor_ns;  /* threads that ended before it have had to be forgotten */
+};
+
+/* From when on it is whole. With no history that is never. */
+struct history_start history_start(const struct timeline *timeline, uint64_t now_ns);
+
+/*
+ * The entries that end after from_ns, with those still open, by thread and then by start. `only`
+ * is NULL for every process. The caller frees the list.
+ */
+entry_list history_read(struct timeline *timeline, uint64_t from_ns,
+			const struct followed_process *only);

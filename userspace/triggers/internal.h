@@ -1,0 +1,119 @@
+/* Shared by the files of this folder only. */
+#pragma once
+
+#include "processes/processes.h"
+#include "timeline/timeline.h"
+#include "triggers/triggers.h"
+
+/* Of each rule, so that a storm of stalls leaves room for a crash. */
+#define HELD_MAX 16
+
+#define CPU_STEP_CNT 10
+
+/* In place of the time of the next check: the recorder must look around first. */
+#define NEEDS_LOOK 0
+
+/* How far the triggers have got with a thread's latest episode of one kind. */
+struct judged_episode {
+	uint64_t start_ns;
+	uint32_t settled_triggers; /* a bit for each that has fired, or never will */
+};
+
+/* One step of a task, as far as it was seen. */
+struct seen_step {
+	uint64_t version; /* of its thread's context, which every step raises */
+	uint64_t since_ns;
+	uint64_t until_ns;
+};
+
+struct watched_thread {
+	struct judged_episode episodes[EPISODE_KIND_CNT];
+	uint64_t loopless_start_ns; /* of a stall that is none, as no loop ran during some of it */
+	struct seen_step step;
+};
+
+struct cpu_reading {
+	uint64_t at_ns;
+	uint64_t cpu_ns;
+};
+
+struct cpu_watch {
+	struct cpu_reading readings[CPU_STEP_CNT + 1];
+	uint64_t reading_cnt;
+	bool is_above; /* it fires again only after it has been below */
+};
+
+/* Times are on monotonic_ns(). */
+struct firing {
+	const struct trigger *trigger;
+	struct followed_process *process;
+	struct followed_thread *thread; /* NULL where it is for the verdict to choose one */
+	uint64_t start_ns;
+	uint64_t end_ns; /* 0 while the episode goes on */
+	uint64_t fired_ns;
+	uint64_t seen_open_ns;
+	uint64_t cpu_ns; /* as a cpu rule measured it */
+	bool began_earlier;
+	bool is_estimate;
+	bool goes_on; /* past end_ns */
+	/* What the recorder saw of the thread as it fired. */
+	struct stretch look;
+	uint64_t task_stack_id;
+	struct seen_step step;
+	uint32_t signal;
+	bool is_oom_victim;
+};
+
+struct cooldown {
+	size_t trigger;
+	uint32_t signal; /* a pool that ends its workers must not hide a fault */
+	char *service;
+	uint64_t until_ns;
+};
+
+struct ended_episode {
+	struct episode_record record;
+	uint64_t taken_ns;
+};
+
+struct triggers {
+	const struct flight_options *options;
+	struct recording_env *env;
+	struct process_tracker *tracker;
+	struct process_table *table;
+	struct stack_store *store;
+	struct timeline *timeline;
+	struct side_table *watched_threads;
+	struct side_table *cpu_watches; /* by process: one for each trigger */
+	VEC(struct ended_episode) ended;
+	struct firing held[TRIGGERS_MAX * HELD_MAX]; /* they move when one is chosen */
+	size_t held_cnt;
+	struct firing chosen;
+	VEC(struct cooldown) cooldowns;
+	struct trigger_counts counts[TRIGGERS_MAX];
+	uint64_t next_episode_check_ns;
+	uint64_t next_cpu_check_ns[TRIGGERS_MAX];
+	void (*on_firing)(const char *text);
+};
+
+static inline struct watched_thread *watched(const struct triggers *triggers,
+					     const struct followed_thread *thread)
+{
+	return side_table_get(triggers->watched_threads, thread->id);
+}
+
+/* firings.c: returns the firing as it is held, or NULL if it was suppressed. */
+struct firing *firings_add(struct triggers *triggers, struct firing firing);
+
+/* episodes.c: stalls, collections and GIL waits. Returns when to call it again. */
+uint64_t episodes_check_open(struct triggers *triggers, uint64_t now_ns);
+/* Returns false if the recorder must look around first. */
+bool episodes_judge_ended(struct triggers *triggers);
+
+/* thread_inspection.c. Also notes which step the thread is in. */
+bool inspection_finds_loop(struct triggers *triggers, struct followed_thread *thread);
+/* Sets the firing's look and task, which count only if its episode is still open afterwards. */
+void inspection_read_stack(struct triggers *triggers, struct firing *firing);
+
+/* cpu_watch.c: returns when to call it again for that trigger. */
+uint64_t cpu_watch_check(struct triggers *triggers, const struct trigger *trigger);

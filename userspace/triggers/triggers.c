@@ -1,0 +1,185 @@
+#include "triggers/internal.h"
+
+#include <signal.h>
+#include <string.h>
+
+/* Of a crash, the verdict tells of this much before it. */
+#define LAST_MOMENTS_NS NS_PER_S
+
+struct triggers *triggers_new(const struct flight_options *options, struct process_tracker *tracker,
+			      struct stack_store *store, struct timeline *timeline)
+{
+	if (!options->triggers.count)
+		return NULL;
+
+	struct triggers *triggers = alloc_zeroed(1, sizeof(*triggers));
+
+	triggers->options = options;
+	triggers->tracker = tracker;
+	triggers->table = processes_table(tracker);
+	triggers->env = triggers->table->env;
+	triggers->store = store;
+	triggers->timeline = timeline;
+	triggers->watched_threads = side_table_new(sizeof(struct watched_thread), NULL);
+	triggers->cpu_watches =
+		side_table_new(options->triggers.count * sizeof(struct cpu_watch), NULL);
+	for (size_t i = 0; i < TRIGGERS_MAX; i++) {
+		if (i >= options->triggers.count || options->triggers.items[i].kind != INCIDENT_CPU)
+			triggers->next_cpu_check_ns[i] = NEVER_NS;
+	}
+	if (probe_watches_all_calls(triggers->env->probe))
+		notes_add(triggers->env->notes,
+			  "This kernel can't trace epoll alone, so watching for stalls "
+			  "adds a little to every system call on the host.");
+	return triggers;
+}
+
+void triggers_free(struct triggers *triggers)
+{
+	if (!triggers)
+		return;
+	vec_for_each(cooldown, &triggers->cooldowns)
+		free(cooldown->service);
+	free(triggers->cooldowns.items);
+	free(triggers->ended.items);
+	side_table_free(triggers->watched_threads);
+	side_table_free(triggers->cpu_watches);
+	free(triggers);
+}
+
+void triggers_prune(struct triggers *triggers)
+{
+	side_table_prune(triggers->watched_threads, &triggers->table->threads);
+	side_table_prune(triggers->cpu_watches, &triggers->table->process_ids);
+}
+
+static uint64_t due_ns(const struct triggers *triggers, const struct firing *firing)
+{
+	if (firing->trigger->kind == INCIDENT_CRASH)
+		return 0;
+	if (!firing->end_ns)
+		return firing->fired_ns +
+		       max_u64(FLIGHT_END_PATIENCE_NS, triggers->options->after_ns);
+	return firing->end_ns + triggers->options->after_ns;
+}
+
+uint64_t triggers_due_ns(const struct triggers *triggers)
+{
+	if (!triggers)
+		return NEVER_NS;
+
+	uint64_t first_ns = triggers->ended.count ? 0 : triggers->next_episode_check_ns;
+
+	for (size_t i = 0; i < TRIGGERS_MAX; i++)
+		first_ns = min_u64(first_ns, triggers->next_cpu_check_ns[i]);
+	for (size_t i = 0; i < triggers->held_cnt; i++)
+		first_ns = min_u64(first_ns, due_ns(triggers, &triggers->held[i]));
+	return first_ns;
+}
+
+void triggers_mark_stacks(const struct triggers *triggers)
+{
+	for (size_t i = 0; i < triggers->held_cnt; i++) {
+		stacks_mark_used(triggers->store, triggers->held[i].look.stack_id);
+		stacks_mark_used(triggers->store, triggers->held[i].task_stack_id);
+	}
+}
+
+void triggers_take_episode(struct triggers *triggers, const struct episode_record *record)
+{
+	vec_push(&triggers->ended, (struct ended_episode){ *record, monotonic_ns() });
+}
+
+void triggers_note_exit(struct triggers *triggers, struct followed_process *process)
+{
+	const struct trigger_list *rules = &triggers->options->triggers;
+	uint64_t end_ns = 0;
+
+	/* Python ends an orderly exit on KeyboardInterrupt by sending itself SIGINT. */
+	if (!process->slot->exit_signal || process->slot->exit_signal == SIGINT ||
+	    !*process->python || process->has_left_scope)
+		return;
+	table_for_each(struct thread_by_id, entry, &triggers->table->threads) {
+		if (entry->thread->process == process)
+			end_ns = max_u64(end_ns, entry->thread->slot->clock.since_ns);
+	}
+	for (size_t i = 0; end_ns && i < rules->count; i++) {
+		if (rules->items[i].kind == INCIDENT_CRASH)
+			firings_add(triggers,
+				    (struct firing){
+					    .trigger = &rules->items[i],
+					    .process = process,
+					    .start_ns = excess_u64(end_ns, LAST_MOMENTS_NS),
+					    .end_ns = end_ns,
+					    .signal = process->slot->exit_signal,
+					    .is_oom_victim = process->slot->is_oom_victim,
+				    });
+	}
+}
+
+/* The index of the first that is ready, or held_cnt. */
+static size_t find_ready(const struct triggers *triggers)
+{
+	uint64_t now_ns = monotonic_ns();
+	size_t index = 0;
+
+	while (index < triggers->held_cnt && due_ns(triggers, &triggers->held[index]) > now_ns &&
+	       triggers->held[index].process->slot)
+		index++;
+	return index;
+}
+
+bool triggers_check(struct triggers *triggers, uint64_t now_ns)
+{
+	if (now_ns >= triggers->next_episode_check_ns)
+		triggers->next_episode_check_ns = episodes_check_open(triggers, now_ns);
+	if (triggers->next_episode_check_ns == NEEDS_LOOK || !episodes_judge_ended(triggers))
+		return false;
+	for (size_t i = 0; i < TRIGGERS_MAX; i++) {
+		if (now_ns >= triggers->next_cpu_check_ns[i])
+			triggers->next_cpu_check_ns[i] =
+				cpu_watch_check(triggers, &triggers->options->triggers.items[i]);
+	}
+	return true;
+}
+
+bool triggers_settle(struct triggers *triggers, uint64_t now_ns)
+{
+	return episodes_judge_ended(triggers) &&
+	       episodes_check_open(triggers, now_ns) != NEEDS_LOOK;
+}
+
+bool triggers_have_incident(const struct triggers *triggers)
+{
+	return find_ready(triggers) < triggers->held_cnt;
+}
+
+void triggers_watch(struct triggers *triggers, void (*on_firing)(const char *text))
+{
+	if (triggers)
+		triggers->on_firing = on_firing;
+}
+
+bool triggers_choose_incident(struct triggers *triggers, bool is_last)
+{
+	size_t index = is_last ? 0 : find_ready(triggers);
+
+	if (index == triggers->held_cnt)
+		return false;
+
+	struct firing firing = triggers->held[index];
+
+	memmove(&triggers->held[index], &triggers->held[index + 1],
+		(--triggers->held_cnt - index) * sizeof(firing));
+	/* An episode ends with its thread at the latest. */
+	if (!firing.end_ns && firing.thread->ended)
+		firing.end_ns = firing.thread->slot->clock.since_ns;
+	firing.process->pin_cnt--;
+	triggers->chosen = firing;
+	return true;
+}
+
+struct trigger_counts triggers_count(const struct triggers *triggers, size_t index)
+{
+	return triggers ? triggers->counts[index] : (struct trigger_counts){ 0 };
+}
