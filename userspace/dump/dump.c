@@ -1,3 +1,8 @@
+/*
+ * The target runs on while it is read, so a stack can be torn. Each thread is read until several
+ * reads in a row agree, and is marked as unsteady if they never do. Its state comes from /proc,
+ * between two of those reads.
+ */
 #include "dump/dump.h"
 
 #include "cpython/thread_names.h"

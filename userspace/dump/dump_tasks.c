@@ -1,3 +1,8 @@
+/*
+ * Each task is read at a different moment. A link from a task to its awaiter is therefore kept only
+ * if the awaiter's own reading shows the same wait. Links that form a cycle are read again, since
+ * readings from different moments can close a cycle that never existed.
+ */
 #include "dump/dump_tasks.h"
 
 #include "cpython/await_chain.h"

@@ -1,4 +1,10 @@
-/* Follows processes through fork, exec and exit, and tells BPF where each one's interpreter is. */
+/*
+ * Follows processes through fork, exec and exit, and tells BPF where each one's interpreter is. BPF
+ * gives each process a slot, and each program that it runs an image id. A process is examined
+ * through /proc when its image changes, or when it maps more code while no interpreter has been
+ * found. A pid can be reused during that, so the result counts only if the slot is still live and
+ * has the same image afterwards.
+ */
 #include "processes/internal.h"
 
 #include "target/proc.h"
@@ -267,9 +273,8 @@ static void count_samples(struct process_tracker *tracker)
 		(*process)->earlier_sample_cnt = (*process)->sample_cnt;
 		(*process)->sample_cnt = 0;
 	}
-	for_each_live_thread(thread, tracker->table) {
+	for_each_live_thread(thread, tracker->table)
 		thread->process->sample_cnt += read_once(thread->slot->sample_cnt);
-	}
 }
 
 void processes_tick(struct process_tracker *tracker, uint32_t function_cnt)

@@ -1,3 +1,8 @@
+/*
+ * Stacks are paths in one tree of (parent, function, offset) nodes, so a deep stack that differs
+ * only in its leaf costs one node. A table can't drop an entry, so eviction copies what the current
+ * generation has marked into a new catalog.
+ */
 #include "stacks/catalog.h"
 
 #include "cpython/known_frames.h"

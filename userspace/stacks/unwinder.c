@@ -1,3 +1,9 @@
+/*
+ * Unwinds the copied C stack by .eh_frame, and then places each C frame among the Python frames.
+ * From 3.12 a run of Python frames has an address on the C stack, which gives its place. Before
+ * that, calls of the evaluation loop are paired with the runs from the leaf outwards. If the pairs
+ * don't add up, the frames of unknown place are replaced by a gap.
+ */
 #include "stacks/unwinder.h"
 
 #include "cpython/plumbing.h"

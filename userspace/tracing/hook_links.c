@@ -1,4 +1,8 @@
-/* Follows the hook in each process: its phase, and the blocks that it has handed over. */
+/*
+ * Follows the hook in each process: its phase, and the shared blocks that it has handed over. A
+ * link holds one image's blocks. It outlasts the image until BPF has freed that image's streams,
+ * because a killed thread's last events are still in those blocks.
+ */
 #include "tracing/internal.h"
 
 #include "cpython/objects.h"

@@ -88,9 +88,11 @@ void gaps_take_refusals(struct tracer *tracer)
 	while (tracer->server && hook_server_take_refusal(tracer->server, &refusal)) {
 		if (tracer->denied_process_cnt++ < NAMED_DENIALS_MAX)
 			note_refusal(tracer, &refusal.reason);
-		vec_for_each(process, &tracer->table->processes)
-			traced_of(tracer, *process)->image.is_refused |=
-				traced_of(tracer, *process)->image.image_id == refusal.image_id;
+		vec_for_each(process, &tracer->table->processes) {
+			struct traced_image *image = &traced_of(tracer, *process)->image;
+
+			image->is_refused |= image->image_id == refusal.image_id;
+		}
 	}
 }
 
@@ -143,7 +145,7 @@ void gaps_check_hook(struct tracer *tracer, struct followed_process *process,
 	}
 }
 
-static bool streams_have_image(const struct tracer *tracer, uint64_t image_id)
+static bool has_stream(const struct tracer *tracer, uint64_t image_id)
 {
 	for (uint32_t i = 0; i < probe_stream_slot_cnt(tracer->env->probe); i++) {
 		if (read_once(tracer->env->shared.streams[i].image_id) == image_id)
@@ -162,7 +164,7 @@ void gaps_check_image(struct tracer *tracer, struct followed_process *process)
 		gaps_check_hook(tracer, process, &process->slot->trace.hook);
 	gaps_take_refusals(tracer);
 	if (!image->is_python || image->is_fed || image->is_refused ||
-	    (uses_hook && streams_have_image(tracer, image->image_id)))
+	    (uses_hook && has_stream(tracer, image->image_id)))
 		return;
 	if (image->predates_trace && image->image_id == process->id) {
 		if (has_run(tracer, process, 0))
