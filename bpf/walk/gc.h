@@ -146,6 +146,25 @@ SHARED_INLINE bool is_in_gc_callback(struct walk *walk, __u64 list_addr)
 	return walk->is_in_gc_callback;
 }
 
+SHARED_INLINE __u64 gc_state_addr(const struct py_runtime *runtime, const struct py_thread *thread)
+{
+	return runtime->layout.runtime_gc != PY_ABSENT
+		       ? runtime->runtime_addr + runtime->layout.runtime_gc
+		       : thread->interp_addr + runtime->layout.interp_gc;
+}
+
+/* In the thread's interpreter, whoever runs it. */
+SHARED_INLINE bool gc_is_running(const struct memory_reader *memory,
+				 const struct py_runtime *runtime, const struct py_thread *thread)
+{
+	__u32 is_collecting;
+
+	return thread->state_addr &&
+	       memory_read(memory, &is_collecting, sizeof(is_collecting),
+			   gc_state_addr(runtime, thread) + runtime->layout.gc_collecting) &&
+	       is_collecting;
+}
+
 /* Needs walk->thread. Updates walk->collector, and sets in_gc and what goes with it. */
 SHARED_ROUTINE int walk_observe_gc(struct walk *walk)
 {
@@ -155,9 +174,7 @@ SHARED_ROUTINE int walk_observe_gc(struct walk *walk)
 	struct py_collector *collector = &walk->collector;
 	const struct py_thread *thread = &walk->thread;
 	const __u8 *gc = walk->object.bytes;
-	__u64 gc_addr = layout->runtime_gc != PY_ABSENT
-				? walk->runtime.runtime_addr + layout->runtime_gc
-				: thread->interp_addr + layout->interp_gc;
+	__u64 gc_addr = gc_state_addr(&walk->runtime, thread);
 
 	if (!thread->state_addr || !copy_object(walk, &walk->object, layout->gc_read_sz, gc_addr))
 		return false;
