@@ -184,7 +184,7 @@ static void so_are_they_where_the_recorder_has_to_poll(void **state)
 	struct script script = mixed;
 
 	script.polls_waits = true;
-	assert_unbiased(&script, 10);
+	assert_unbiased(&script, 30);
 }
 
 static void a_wait_whose_end_is_missed_keeps_its_time(void **state)
