@@ -109,7 +109,6 @@ def test_a_full_history_is_shorter_whole_and_says_so(tmp_path):
     assert any("Raise --history-size" in note for note in report["notes"])
 
 
-@pytest.mark.untimed
 def test_a_timeline_goes_on_when_its_ring_has_gone_round(tmp_path):
     with workload(DEBIAN, "phases") as target:
         options = ("--timeline", "-F", 4999, "--history-size", "256K")

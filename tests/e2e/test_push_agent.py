@@ -1,9 +1,11 @@
 """The real agent pushes what it records, through an outage and a restart."""
 
+from collections import Counter
+
 import pytest
 
 from harness.agent import Agent, capture_paths, captures
-from harness.capture import run_pitviper
+from harness.capture import Capture, run_pitviper
 from harness.environment import DEBIAN
 from harness.go_pprof import top
 from harness.processes import until, workload
@@ -40,13 +42,17 @@ def test_what_arrives_adds_up_to_the_captures(tmp_path):
             until(lambda: capture_paths(folder), lambda paths: len(paths) > count)
             second.stop()
 
-    recorded, labels = captures(folder), {"service_name": "shop", "zone": "a"}
-    states_ns = {state: time_ns for state, time_ns in recorded.report["states"].items() if time_ns}
-    assert server.states_ns("wall", **labels) == states_ns
-    assert server.states_ns("process_cpu").total() == recorded.view("--clock", "cpu")["total"]
+    # Each interval is scaled by itself before it is pushed.
+    reports = [Capture(path).report for path in capture_paths(folder)]
+    states_ns = sum((Counter(report["states"]) for report in reports), Counter())
+    functions = [function for report in reports for function in report["functions"]]
+    assert server.states_ns("wall", service_name="shop", zone="a") == states_ns
+    assert (
+        server.states_ns("process_cpu").total() == captures(folder).view("--clock", "cpu")["total"]
+    )
     rows = top(*server.save(tmp_path, "wall"))
     for name in ("compute", "rest"):
-        assert rows[name][1] == recorded.function(name)["total"] > 0
+        assert rows[name][1] == sum(f["total"] for f in functions if f["name"] == name) > 0
     assert {headers["Authorization"] for headers in server.headers} == {f"Bearer {SECRET}"}
     assert SECRET not in first.log + second.log
     assert list((folder / "pitviper-spool").iterdir()) == []

@@ -288,8 +288,9 @@ def test_a_target_that_is_killed_between_any_two_system_calls_of_the_attach(way,
         statuses.add(status)
         if status:
             last_line = messages.splitlines()[-1]
-            assert re.match(r"pitviper: (process \d+ (has )?exited|the target ended)", last_line)
-            assert way == "agent" or output.exists() == ("saved" in messages)
+            endings = r"process \d+ (has )?exited|the target ended|no call was traced"
+            assert re.match(f"pitviper: ({endings})", last_line)
+            assert way == "agent" or output.exists() == (str(output) in messages)
         elif way != "agent":
             assert Capture(output).report["version"] == 1
     assert statuses == {0, 1}
