@@ -3,7 +3,7 @@
 #include "walk/frames.h"
 #include "walk/names.h"
 
-#define LINE_TABLE_PIECES_MAX 16
+#define LINE_TABLE_PIECES_MAX 64
 
 /* The recorder may come too late: a long module can end just as its last wait does. */
 static __always_inline void send_rest_of_lines(struct walk *walk)
@@ -81,7 +81,8 @@ __noinline int observe_collector(struct thread_slot *thread, struct process_slot
 		return 0;
 	walk->in_gc = false;
 	/* This runs at every switch, and nearly always finds nothing. */
-	if (!process->collector.state_addr && !gc_is_running(NULL, &process->runtime, &thread->python))
+	if (!process->collector.state_addr &&
+	    !gc_is_running(NULL, &process->runtime, &thread->python))
 		return 0;
 	prepare_walk(walk, thread, process);
 	infer_gc(walk, process);

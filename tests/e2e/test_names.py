@@ -86,7 +86,7 @@ def test_past_the_limit_truncated_keeps_the_weight(python, tmp_path):
 
 
 @on(STATISTICAL)
-def test_lines_beyond_what_bpf_can_copy_are_read_from_outside(python, tmp_path):
+def test_a_huge_module_that_ends_with_its_wait_has_its_lines(python, tmp_path):
     script = tmp_path / "huge.py"
     script.write_text("import time\n" + "x = len('a') + len('b')\n" * 20000 + "time.sleep(0.3)\n")
     capture, _ = record_command(tmp_path, [python.path, script])

@@ -128,7 +128,8 @@ def test_the_application_shows_under_the_pods_pid_and_the_python_outside_does_no
 def test_no_other_program_from_outside_shows(run):
     others = [p["command"] for p in run.capture.report["processes"] if not p["python"]]
 
-    assert [name for name in others if not re.match("pitviper|busybox", name)] == []
+    # The process that becomes `pitviper capture` enters the pod under runc's name.
+    assert [name for name in others if not re.match("pitviper|busybox|runc", name)] == []
 
 
 def test_its_library_is_read_through_its_own_mounts(run):

@@ -81,7 +81,8 @@ def start(way, path, target, *arguments):
 
 
 def descriptor_count(pid):
-    return len(os.listdir(f"/proc/{pid}/fd"))
+    """Without the file that a recording is written to, which it opens after some seconds."""
+    return sum(".part" not in os.path.realpath(entry) for entry in os.scandir(f"/proc/{pid}/fd"))
 
 
 def extra_block_count(profiler, target):
@@ -100,25 +101,21 @@ def through(profiler, target):
         return profiler.stop(), truth
 
 
-def assert_named_or_unknown(stacks, name, truth_s, rel):
-    """What the function's stacks lack is under <unknown>, and that is the smaller part."""
-    named = seconds(s for s in stacks if s.has(name))
-    unknown = seconds(s for s in stacks if s.has("<unknown>") and not s.has(name))
+def assert_sampled(stacks, name, truth_s, hz):
+    error_s = (truth_s / hz) ** 0.5
 
-    assert 0.5 * truth_s < named < (1 + rel) * truth_s
-    assert named + unknown > (1 - rel) * truth_s
+    assert seconds(s for s in stacks if s.has(name)) == pytest.approx(truth_s, abs=4.5 * error_s)
 
 
 @on(some([DEBIAN], [CONDA_314, *MORE_PYTHONS]))
 def test_recording_a_thousand_threads(python, tmp_path):
-    """Their steady work is overstated by about a tenth: see docs/reports.md."""
     with storm(python, "threads", THREAD_COUNT) as target:
         capture, truth = through(recording(tmp_path / "a.pvp", target, "-F", 4999), target)
     stacks = capture.stacks()
 
     assert len(capture.report["threads"]) == THREAD_COUNT + 1
-    assert_named_or_unknown(capture.stacks("--clock", "cpu"), "compute", truth["compute"], 0.25)
-    assert_named_or_unknown(stacks, "nap", truth["nap"], 0.1)
+    assert_sampled(capture.stacks("--clock", "cpu"), "compute", truth["compute"], 4999)
+    assert seconds(s for s in stacks if s.has("nap")) == pytest.approx(truth["nap"], rel=0.05)
 
 
 @by(some([HOOK, PROBES], MORE_FEEDS))
@@ -138,7 +135,7 @@ def test_recording_a_fork_storm(python, tmp_path):
         capture, truth = through(recording(tmp_path / "a.pvp", target), target)
 
     assert len(capture.report["processes"]) == truth["children"] + 1
-    assert_named_or_unknown(capture.stacks("--clock", "cpu"), "compute", truth["compute"], 0.25)
+    assert_sampled(capture.stacks("--clock", "cpu"), "compute", truth["compute"], 999)
 
 
 @by(some([HOOK], MORE_FEEDS[:2]))
@@ -197,7 +194,7 @@ def test_recording_brief_code(python, tmp_path):
     stacks = capture.stacks("--clock", "cpu")
 
     assert_no_name_is_stale(stacks)
-    assert_named_or_unknown(stacks, "churn", truth["churn"], 0.05)
+    assert seconds(s for s in stacks if s.has("churn")) == pytest.approx(truth["churn"], rel=0.05)
     assert capture.lost_share < 0.02
 
 

@@ -103,10 +103,13 @@ def holder_that_rests():
 
 
 def many_holders():
+    """They start before the loop does, since to start one among the others is a wait for a lock."""
+    gate = threading.Event()
+    for _ in range(8):
+        threading.Thread(target=lambda: (gate.wait(), spin(0.1))).start()
+
     async def main():
-        threads = [threading.Thread(target=spin, args=[0.1]) for _ in range(8)]
-        for thread in threads:
-            thread.start()
+        gate.set()
         spin(0.1)
 
     asyncio.run(main())
