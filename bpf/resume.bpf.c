@@ -48,7 +48,8 @@ static __always_inline void walk_wait(void *context, const struct task_struct *t
 static __always_inline void look_before_taking_gil(struct thread_slot *thread)
 {
 	struct process_slot *process = process_of(thread);
-	struct cpu_scratch *cpu = process && !process->gc_probed ? this_cpu_scratch() : NULL;
+	struct cpu_scratch *cpu =
+		process && may_be_collecting(thread, process) ? this_cpu_scratch() : NULL;
 
 	if (cpu)
 		observe_collector(thread, process, &cpu->walk);

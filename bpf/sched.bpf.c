@@ -19,7 +19,10 @@ static __always_inline void look_at_interpreter(struct thread_slot *thread,
 						struct process_slot *process, bool watches)
 {
 	bool watches_gc = watches && settings.limit_ns[EPISODE_GC];
-	bool observes = !process->gc_probed && (process->live_thread_cnt > 1 || watches_gc);
+	bool observes =
+		!process->gc_probed &&
+		(watches_gc || (process->live_thread_cnt > 1 &&
+				(should_seek_state(thread) || may_be_collecting(thread, process))));
 
 	if (!observes && !should_seek_state(thread))
 		return;
@@ -178,7 +181,7 @@ int BPF_PROG(on_waking, struct task_struct *woken_task)
 	if (!process || !cpu || !thread->clock.resumed_ns)
 		return 0;
 	thread->watch.woke_gil_waiter = true;
-	if (!process->gc_probed && !timed_stream_of(thread))
+	if (!timed_stream_of(thread) && may_be_collecting(thread, process))
 		observe_collector(thread, process, &cpu->walk);
 	return 0;
 }

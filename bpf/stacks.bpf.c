@@ -79,11 +79,6 @@ __noinline int observe_collector(struct thread_slot *thread, struct process_slot
 {
 	if (!thread || !process || !walk || !is_understood(process))
 		return 0;
-	walk->in_gc = false;
-	/* This runs at every switch, and nearly always finds nothing. */
-	if (!process->collector.state_addr &&
-	    !gc_is_running(NULL, &process->runtime, &thread->python))
-		return 0;
 	prepare_walk(walk, thread, process);
 	infer_gc(walk, process);
 	return 0;

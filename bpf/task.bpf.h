@@ -75,6 +75,21 @@ static __always_inline void note_current_task(struct task_struct *task, struct t
 	}
 }
 
+/* Whether observe_collector() could learn anything. This runs at every switch, so it is one read.
+ */
+static __always_inline bool may_be_collecting(const struct thread_slot *thread,
+					      const struct process_slot *process)
+{
+	const struct py_runtime *runtime = &process->runtime;
+	__u32 is_collecting = 0;
+
+	if (process->gc_probed || !thread->python.state_addr)
+		return false;
+	memory_read(NULL, &is_collecting, sizeof(is_collecting),
+		    gc_state_addr(runtime, &thread->python) + runtime->layout.gc_collecting);
+	return is_collecting || process->collector.state_addr;
+}
+
 /* After link_current_stack(). */
 static __always_inline __u64 seen_step_ns(const struct thread_slot *thread, __u64 now_ns)
 {

@@ -146,25 +146,6 @@ SHARED_INLINE bool is_in_gc_callback(struct walk *walk, __u64 list_addr)
 	return walk->is_in_gc_callback;
 }
 
-SHARED_INLINE __u64 gc_state_addr(const struct py_runtime *runtime, const struct py_thread *thread)
-{
-	return runtime->layout.runtime_gc != PY_ABSENT
-		       ? runtime->runtime_addr + runtime->layout.runtime_gc
-		       : thread->interp_addr + runtime->layout.interp_gc;
-}
-
-/* In the thread's interpreter, whoever runs it. */
-SHARED_INLINE bool gc_is_running(const struct memory_reader *memory,
-				 const struct py_runtime *runtime, const struct py_thread *thread)
-{
-	__u32 is_collecting;
-
-	return thread->state_addr &&
-	       memory_read(memory, &is_collecting, sizeof(is_collecting),
-			   gc_state_addr(runtime, thread) + runtime->layout.gc_collecting) &&
-	       is_collecting;
-}
-
 /* Needs walk->thread. Updates walk->collector, and sets in_gc and what goes with it. */
 SHARED_ROUTINE int walk_observe_gc(struct walk *walk)
 {

@@ -143,6 +143,13 @@ struct py_thread {
 	struct py_searched_list lists[SEARCHED_LIST_CNT]; /* the main interpreter's first */
 };
 
+SHARED_INLINE __u64 gc_state_addr(const struct py_runtime *runtime, const struct py_thread *thread)
+{
+	return runtime->layout.runtime_gc != PY_ABSENT
+		       ? runtime->runtime_addr + runtime->layout.runtime_gc
+		       : thread->interp_addr + runtime->layout.interp_gc;
+}
+
 /* Keeps in `shared` the furthest search of the main interpreter, for new threads to start from. */
 SHARED_INLINE void share_searched_list(struct py_searched_list *shared,
 				       const struct py_thread *thread)
