@@ -95,9 +95,10 @@ def measure_outsider(folder):
     with agent_on_host(folder, 0.1) as (pids, _), Target(command) as outsider, timed_programs():
         outsider.go()
         programs = sorted(descriptors(pids[0], "prog").values(), key=lambda facts: facts["run_cnt"])
-    # Each of its switches is also a wake-up, and those two programs run far more than the rest.
-    wake_up, switch = (facts["run_time_ns"] / facts["run_cnt"] for facts in programs[-2:])
-    print(f"\nOutside the target: {switch:.0f} ns a switch (goal 200), {wake_up:.0f} ns a wake-up")
+    # These three run at each switch or wake-up, far more than the rest.
+    switch_count = programs[-1]["run_cnt"]
+    total_ns = sum(facts["run_time_ns"] for facts in programs[-3:])
+    print(f"\nOutside the target: {total_ns / switch_count:.0f} ns a switch, with its wake-up")
 
 
 def soak(folder):

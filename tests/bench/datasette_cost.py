@@ -93,7 +93,7 @@ def throughput(folder):
             for _ in range(THROUGHPUT_ROUNDS):
                 for sampler, rounds in turns.items():
                     rounds.append(measure_throughput_turn(server, sampler, folder / "out"))
-            bpf = f"{measure_bpf_share(server, folder / 'out'):.2f}"
+            bpf = f"{measure_bpf_share(server, folder / 'a.pvp'):.2f}"
         for sampler, rounds in turns.items():
             kept, own = zip(*rounds, strict=True)
             cells = (quartiles(kept, 1), f"{statistics.median(own):.2f}")

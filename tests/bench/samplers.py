@@ -30,6 +30,8 @@ class Sampler:
     def attached(self, pid, hz, seconds, path):
         """Yields its process, and waits for that to end."""
         values = {"pid": pid, "hz": hz, "period_us": 10**6 // hz, "seconds": seconds}
+        # pitviper would not replace a peer's file.
+        path.unlink(missing_ok=True)
         command = [*self.program, *self.options.format(**values).split(), "-o", path]
         with Child(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as child:
             await_steady(child)

@@ -28,7 +28,7 @@ def measure_round(target, path):
 
 def main():
     os.sched_setaffinity(0, {OTHER_CPU})
-    print_heading("Nanoseconds for each switch", "Python", "Plain", "Added", "Slowdown, %; goal 12")
+    print_heading("Nanoseconds for each switch", "Python", "Plain", "Added", "Slowdown, %; goal 10")
     with tempfile.TemporaryDirectory() as folder:
         for python in (DEBIAN, CONDA_314):
             with start_target(python, "ping_pong.py") as target:
