@@ -249,7 +249,8 @@ int adopt(struct bpf_iter__task *context)
 
 	struct process_slot *process = process_to_adopt(task);
 
-	thread = process ? new_thread(task, process, control.adopt_process_index, process->id) : NULL;
+	thread = process ? new_thread(task, process, control.adopt_process_index, process->id)
+			 : NULL;
 	if (!thread) {
 		control.adopt_found_no_room |= !thread_of(task);
 		return 0;

@@ -139,9 +139,9 @@ SHARED_INLINE void thread_clock_advance(struct thread_clock *clock, __u64 now_ns
 	off_ns -= queued_ns;
 	left_ns -= queued_ns;
 
-	__u64 cpu_ns =
-		min_u64(excess_u64(counters->exec_ns + counters->staleness_ns, clock->counted_exec_ns),
-			counters->staleness_ns ? on_ns : left_ns);
+	__u64 cpu_ns = min_u64(
+		excess_u64(counters->exec_ns + counters->staleness_ns, clock->counted_exec_ns),
+		counters->staleness_ns ? on_ns : left_ns);
 
 	left_ns -= cpu_ns;
 

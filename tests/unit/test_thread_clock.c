@@ -123,7 +123,7 @@ static struct clock_step step_with_skew(__u64 wait_ns, __u64 skew_ns)
 {
 	struct thread_clock clock = { START_NS, START_NS, START_NS + wait_ns,
 				      .wait_kind = TIME_SLEEP };
-	struct sched_counters counters = { .exec_ns = NS_PER_MS};
+	struct sched_counters counters = { .exec_ns = NS_PER_MS };
 	struct clock_step step;
 
 	thread_clock_advance(&clock, clock.resumed_ns + NS_PER_MS + skew_ns, &counters, &step);
@@ -160,7 +160,7 @@ static void a_wait_whose_end_went_unseen_keeps_its_time(void **state)
 	struct thread_clock clock = { .since_ns = START_NS,
 				      .left_ns = START_NS,
 				      .wait_kind = TIME_IO };
-	struct sched_counters counters = { .exec_ns = 5 * ms, .delay_ns = 2 * ms};
+	struct sched_counters counters = { .exec_ns = 5 * ms, .delay_ns = 2 * ms };
 
 	clock.resumed_ns = thread_clock_resumed_ns(&clock, now_ns, counters.exec_ns);
 	thread_clock_advance(&clock, now_ns, &counters, &ignored);
@@ -187,7 +187,7 @@ static void cpu_time_from_before_a_thread_runs_is_its_wake_up(void **state)
 	struct thread_clock clock = {
 		.since_ns = 1000, .left_ns = 1000, .resumed_ns = 1100, .wait_kind = TIME_SLEEP
 	};
-	struct sched_counters counters = { .exec_ns = 63, .delay_ns = 7};
+	struct sched_counters counters = { .exec_ns = 63, .delay_ns = 7 };
 	struct clock_step step;
 
 	thread_clock_advance(&clock, 1150, &counters, &step);

@@ -21,13 +21,11 @@ static struct node_code *classify_nodes(const struct profile *profile)
 
 		nodes[node] = nodes[profile_node(profile, node)->key.parent];
 		nodes[node].is_unseen = false;
-		if (profile_node_is_wake_up(profile, node))
+		if (profile_node_is_wake_up(profile, node) || function->key.kind == FRAME_KERNEL)
 			nodes[node].kind = CODE_KERNEL;
 		else if (!frame_kind_is_native(function->key.kind))
 			nodes[node] = (struct node_code){ index, .is_unseen = function->key.kind ==
 									      FRAME_NAMED };
-		else if (function->key.kind == FRAME_KERNEL)
-			nodes[node].kind = CODE_KERNEL;
 		else if (profile_node_is_gil_release(profile, node))
 			nodes[node].has_released_gil = true;
 		else

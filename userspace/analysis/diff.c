@@ -45,8 +45,9 @@ static uint64_t variance_us2(const struct profile *profile, const struct sample 
 		step_ns = 0;
 
 	/* At a low rate a drawn wait weighs as much as a long one, and never more than a period. */
-	double variance_ns2 = step_ns ? (double)sample->time_ns * (double)step_ns
-				      : (double)sample->weight_ns * (double)profile_period_ns(profile);
+	double variance_ns2 =
+		step_ns ? (double)sample->time_ns * (double)step_ns
+			: (double)sample->weight_ns * (double)profile_period_ns(profile);
 
 	return (uint64_t)fmin(variance_ns2 / NS_PER_US / NS_PER_US, VARIANCE_MAX_US2);
 }

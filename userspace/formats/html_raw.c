@@ -79,7 +79,8 @@ static uint32_t *choose_rows(struct html_selection *selection)
 			continue;
 		key.node = row->shown_node;
 		if (!is_shown(selection, row) && !is_excluded)
-			key = (struct sample_key){ key.thread, ROOT_NODE, key.state, .account = key.account };
+			key = (struct sample_key){ key.thread, ROOT_NODE, key.state,
+						   .account = key.account };
 		numbers[i] = selection->samples.count;
 		vec_push(&selection->samples,
 			 (struct html_sample){

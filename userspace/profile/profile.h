@@ -216,7 +216,8 @@ struct sample {
 	 * summed over its calls. It is in this node's total on the task clock, and in no other's.
 	 */
 	uint64_t spawned_ns;
-	uint64_t weight_ns; /* what its samples stand for; once scaled, the part of its time from them */
+	uint64_t weight_ns; /* what its samples stand for; once scaled, the part of its time from
+			       them */
 };
 
 /* A thread's part in a pool of small accounts. See analysis/scaling.c. */
