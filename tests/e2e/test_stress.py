@@ -271,7 +271,7 @@ def test_a_target_that_is_killed_between_any_two_system_calls_of_the_attach(way,
         target.process.kill()
         whole.finish()
 
-    statuses = set()
+    attached = set()
     for moment in spread(moments, size(4, 60)):
         output = tmp_path / str(moment)
         with traceable(python, "echo_service") as target, attach(target, output) as pitviper:
@@ -282,7 +282,9 @@ def test_a_target_that_is_killed_between_any_two_system_calls_of_the_attach(way,
             if moment % 2:
                 target.process.wait()
             status, messages = pitviper.finish()
-        statuses.add(status)
+        # A target that dies before it takes the hook fails the trace, though the attach is over.
+        missed_the_hook = way in ("pep768", "module") and "never took the hook" in messages
+        attached.add(status == 0 or missed_the_hook)
         if status:
             last_line = messages.splitlines()[-1]
             endings = r"process \d+ (has )?exited|the target ended|no call was traced"
@@ -290,7 +292,7 @@ def test_a_target_that_is_killed_between_any_two_system_calls_of_the_attach(way,
             assert way == "agent" or output.exists() == (str(output) in messages)
         elif way != "agent":
             assert Capture(output).report["version"] == 1
-    assert statuses == {0, 1}
+    assert attached == {False, True}
 
 
 PAIRS = some(
