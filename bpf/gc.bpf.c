@@ -29,7 +29,8 @@ static __always_inline int start_collection(int generation)
 	__u64 trigger_addr = 0;
 	__u64 now_ns;
 
-	if (!process)
+	/* Probes may fire for a while after they have been given up. */
+	if (!process || !read_once(process->gc_probed))
 		return 0;
 	if (!thread->python.state_addr || !read_top_frame(NULL, &process->runtime.layout,
 							  thread->python.state_addr, &trigger_addr))
@@ -51,7 +52,14 @@ static __always_inline int finish_collection(void)
 
 	__u64 now_ns;
 	__u64 cpu_ns = excess_u64(read_cpu_ns(thread, &now_ns), thread->gc.start_cpu_ns);
-	__u64 pause_ns = now_ns - thread->gc.start_ns;
+	/* Closed before it is added: a reader in between sees too little, never the same time
+	 * twice. */
+	__u64 start_ns = __sync_lock_test_and_set(&thread->gc.start_ns, 0);
+
+	if (!start_ns)
+		return 0;
+
+	__u64 pause_ns = now_ns - start_ns;
 	struct counter_key key = {
 		.thread_id = thread->id,
 		.kind = TIME_GC_PAUSE,
@@ -61,10 +69,6 @@ static __always_inline int finish_collection(void)
 				 .longest_ns = pause_ns,
 				 .measured_ns = { pause_ns } };
 
-	/* Closed before it is added: a reader in between sees too little, never the same time
-	 * twice. */
-	write_once(thread->gc.start_ns, 0);
-	arch_order_accesses();
 	thread->gc.cpu_ns[key.gc_generation % GC_GENERATION_SLOTS] += cpu_ns;
 	count_time(thread, &key, &pause, read_once(control.epoch));
 	history_add_pause(thread, now_ns - pause_ns, now_ns);

@@ -55,6 +55,7 @@ static __always_inline int sample_current_task(void *context, enum recording_mod
 	timekeeping_advance(thread, &counters);
 	end_clock_update(thread);
 	thread->sample_cnt++;
+	close_unprobed_collection(thread, process);
 
 	note_current_task(task, thread, process);
 	if (mode == MODE_TRACES && arch_sampled_user_code(context))

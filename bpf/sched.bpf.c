@@ -72,6 +72,7 @@ static __always_inline void switch_out(struct task_struct *task, struct thread_s
 	read_sched_counters(task, true, &counters);
 	begin_clock_update(thread);
 	timekeeping_advance(thread, &counters);
+	close_unprobed_collection(thread, process);
 	if (watches) {
 		thread->watch.polled_ns = stall_start_ns(&thread->watch, clock);
 		thread->watch.resumed_ns = clock->resumed_ns;

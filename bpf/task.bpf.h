@@ -75,19 +75,40 @@ static __always_inline void note_current_task(struct task_struct *task, struct t
 	}
 }
 
+static __always_inline bool interpreter_is_collecting(const struct thread_slot *thread,
+						      const struct process_slot *process)
+{
+	const struct py_runtime *runtime = &process->runtime;
+	__u32 is_collecting = 0;
+
+	memory_read(NULL, &is_collecting, sizeof(is_collecting),
+		    gc_state_addr(runtime, &thread->python) + runtime->layout.gc_collecting);
+	return is_collecting;
+}
+
 /* Whether observe_collector() could learn anything. This runs at every switch, so it is one read.
  */
 static __always_inline bool may_be_collecting(const struct thread_slot *thread,
 					      const struct process_slot *process)
 {
-	const struct py_runtime *runtime = &process->runtime;
-	__u32 is_collecting = 0;
+	return !process->gc_probed && thread->python.state_addr &&
+	       (interpreter_is_collecting(thread, process) || process->collector.state_addr);
+}
 
-	if (process->gc_probed || !thread->python.state_addr)
-		return false;
-	memory_read(NULL, &is_collecting, sizeof(is_collecting),
-		    gc_state_addr(runtime, &thread->python) + runtime->layout.gc_collecting);
-	return is_collecting || process->collector.state_addr;
+/*
+ * A collection that has outlasted the probes ends when memory first shows that it is over. The
+ * thread's clock must be up to date.
+ */
+static __always_inline void close_unprobed_collection(struct thread_slot *thread,
+						      const struct process_slot *process)
+{
+	if (!thread->gc.start_ns || process->gc_probed ||
+	    interpreter_is_collecting(thread, process))
+		return;
+	write_once(thread->gc.start_ns, 0);
+	arch_order_accesses();
+	thread->gc.cpu_ns[thread->gc.generation % GC_GENERATION_SLOTS] +=
+		excess_u64(thread->clock.total_ns[TIME_CPU], thread->gc.start_cpu_ns);
 }
 
 /* After link_current_stack(). */

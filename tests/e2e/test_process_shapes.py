@@ -218,6 +218,16 @@ def test_gc_is_still_seen_when_the_probes_thread_ends(how, tmp_path):
     assert not capture.report["gc"]["pauses_complete"]
 
 
+def test_a_collection_that_outlasts_its_probes_still_ends(tmp_path):
+    capture, result = record_command(
+        tmp_path, [DEBIAN.path, WORKLOADS / "orphaned_collection.py"], "-F", 2999
+    )
+
+    states, truth = capture.states("collector"), json.loads(result.stdout)
+    assert states["gc"] == approx(truth["gc"], abs=0.03)
+    assert states["cpu"] == approx(truth["cpu"], abs=0.03)
+
+
 def test_a_process_whose_first_thread_has_exited(tmp_path):
     with workload(DEBIAN, "lost_main_thread", "exit") as target:
         (process,) = dump(target.pid)

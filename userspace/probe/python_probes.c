@@ -36,7 +36,7 @@ struct python_probes {
 
 static void destroy(struct python_attachment *attachment)
 {
-	/* In this order no collection or call is left open. */
+	/* Beginnings first, so that few collections or calls are left open. */
 	uprobes_detach(attachment->gc_start);
 	uprobes_detach(attachment->gc_done);
 	bpf_link__destroy(attachment->function_entry);
