@@ -1,5 +1,6 @@
 """A recording is written as it goes, so that a kill loses only its last seconds."""
 
+import json
 import os
 import signal
 import stat
@@ -9,9 +10,9 @@ from pathlib import Path
 import pytest
 
 from harness.capture import Capture, bodies_of, run_pitviper
-from harness.environment import DEBIAN
+from harness.environment import DEBIAN, WORKLOADS
 from harness.processes import Recording, preload, until, workload
-from harness.tracing import attach, traceable
+from harness.tracing import assert_exact, attach, trace_command, traceable
 from harness.unprivileged import NOBODY
 
 pytestmark = pytest.mark.usefixtures("bpf")
@@ -123,3 +124,13 @@ def test_a_recording_to_a_pipe_leaves_no_file(service, tmp_path):
     assert os.listdir(tmp_path) == []
     assert len(bodies_of(data)) == 1
     assert b"unfinished" not in report
+
+
+@pytest.mark.untimed
+def test_a_function_that_is_first_called_while_a_chunk_is_made_has_its_name(tmp_path):
+    command = [DEBIAN.path, WORKLOADS / "fresh_functions.py", tmp_path / "launched.pvp.part"]
+    capture, result = trace_command(tmp_path, command)
+
+    assert_exact(capture.report)
+    named = {row["file"] for row in capture.report["functions"] if row["file"].startswith("fresh_")}
+    assert len(named) == json.loads(result.stdout)["count"]

@@ -54,6 +54,8 @@ struct profile *recorder_close_window(struct recorder *recorder)
 		tracer_await_replay(recorder->tracer);
 		recorder_look(recorder);
 		tracer_collect(recorder->tracer);
+		/* The target ran on meanwhile. A function's name is sent before its first call. */
+		probe_read_records(recorder->env->probe);
 	}
 	threads_read_names(recorder->tracker, true);
 	recorder_tick(recorder);
