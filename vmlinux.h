@@ -43,8 +43,33 @@ struct cgroup {
 	struct kernfs_node *kn;
 };
 
+struct list_head {
+	struct list_head *next;
+};
+
 struct css_set {
 	struct cgroup *dfl_cgrp;
+	struct list_head cgrp_links;
+};
+
+struct cgrp_cset_link {
+	struct cgroup *cgrp;
+	struct list_head cgrp_link;
+};
+
+struct super_block {
+	__u32 s_dev;
+};
+
+struct inode {
+	struct super_block *i_sb;
+	unsigned long i_ino;
+	long long i_size;
+	__u32 i_generation;
+};
+
+struct file {
+	struct inode *f_inode;
 };
 
 struct pid_namespace;
@@ -61,7 +86,12 @@ struct pid {
 
 struct mm_struct {
 	unsigned long exec_vm;
+	unsigned long start_code;
 	unsigned long start_stack;
+	unsigned long arg_start;
+	unsigned long arg_end;
+	unsigned long env_end;
+	struct file *exe_file;
 };
 
 struct signal_struct {

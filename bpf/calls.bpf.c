@@ -370,7 +370,7 @@ static __always_inline int take_probe(const struct pt_regs *regs, bool is_entry)
 		return 0;
 	if (!thread->stream_number) {
 		thread->thread_pointer = arch_thread_pointer(task);
-		note_python_thread(thread);
+		note_python_thread(thread, process);
 		start_stream(thread, process, process->trace.feed != FEED_RETURN_PROBE);
 	}
 

@@ -2,8 +2,8 @@
  * Watches the processes that are not followed. Those that may be Python are offered to the
  * recorder, and the CPU time of all is sampled by their command's name.
  */
+#include "identity.bpf.h"
 #include "send.bpf.h"
-#include "task.bpf.h"
 
 /* A program with a JIT changes its mappings all the time, so each offer delays the next. */
 #define OFFER_DELAY_STEP_NS (20 * NS_PER_MS)
@@ -36,67 +36,69 @@ struct {
 	__type(value, struct program_samples);
 } programs SEC(".maps");
 
-static __always_inline bool is_watched(const struct task_struct *task)
-{
-	if (!control.pid_namespace_addr || !task->tgid || !BPF_CORE_READ(task, thread_pid) ||
-	    BPF_CORE_READ(task, thread_pid, level) < control.pid_level)
-		return false;
-
-	const struct upid *number = visible_number(task);
-
-	return (__u64)BPF_CORE_READ(number, ns) == control.pid_namespace_addr;
-}
-
-/* It differs for each combination of cgroups, of either version. The address alone is reused. */
-static __always_inline __u64 cgroups_id_of(const struct task_struct *task)
-{
-	if (!bpf_core_field_exists(task->cgroups))
-		return 0;
-
-	const struct css_set *cgroups = BPF_CORE_READ(task, cgroups);
-
-	return hash_pair(BPF_CORE_READ(cgroups, dfl_cgrp, kn, id), (__u64)cgroups);
-}
-
 enum sighting {
-	SEEN_UNFOLLOWED,
+	SEEN_AT_EXEC,
 	SEEN_IN_SAMPLE,
-	SEEN_FOLLOWED, /* then only a change of cgroups is news */
+	SEEN_IN_SCAN,
 };
+
+/* Returns false if it should be offered again. */
+static __always_inline bool send_candidate(const struct task_struct *task, enum sighting sighting,
+					   bool is_busy, __u64 now_ns)
+{
+	struct candidate_record record = { .type = RECORD_CANDIDATE,
+					   .pid = visible_id(task->group_leader),
+					   .cgroups_id = cgroups_id_of(task),
+					   .executable_id = executable_id_of(task),
+					   .is_busy = is_busy,
+					   .seen_ns = now_ns };
+	const struct known_executable *known = known_executable(record.executable_id);
+	enum membership membership = membership_of(record.cgroups_id);
+
+	if (membership == MEMBERSHIP_OUTSIDE)
+		return true;
+	/* It may still load libpython later, which a sample or a scan will see. */
+	if (sighting == SEEN_AT_EXEC && known && !known->place.header_digest &&
+	    membership == MEMBERSHIP_INSIDE)
+		return false;
+	record.needs_learning = sighting == SEEN_AT_EXEC && needs_learning(known, membership);
+	if (!send_record(&record, sizeof(record)))
+		return false;
+	if (record.needs_learning)
+		hurry_recorder();
+	else if (sighting != SEEN_IN_SCAN)
+		wake_recorder();
+	return true;
+}
 
 static __always_inline void offer_process(const struct task_struct *task, enum sighting sighting)
 {
 	const struct task_struct *leader = task->group_leader;
-	__u64 code_pages = BPF_CORE_READ(task, mm, exec_vm);
+	__u64 code_pages = task->mm->exec_vm;
 
 	if (!code_pages || task->flags & (PF_KTHREAD | PF_EXITING))
 		return;
 
-	struct candidate_record record = { RECORD_CANDIDATE, visible_id(leader),
-					   cgroups_id_of(leader) };
-	struct offer_key key = { leader->start_time, record.pid };
+	struct offer_key key = { leader->start_time, task->tgid };
 	struct offer *last = bpf_map_lookup_elem(&offers, &key);
-	struct offer offer = { record.cgroups_id, bpf_ktime_get_ns(), 1 };
+	struct offer offer = { hash_pair(cgroups_stamp_of(task) + task->self_exec_id, code_pages),
+			       bpf_ktime_get_ns(), 1 };
 
-	record.seen_ns = offer.next_ns;
-	if (sighting != SEEN_FOLLOWED)
-		offer.stamp = hash_pair(offer.stamp + task->self_exec_id, code_pages);
 	if (last) {
 		bool becomes_busy = sighting == SEEN_IN_SAMPLE &&
 				    last->sample_cnt < BUSY_SAMPLE_CNT &&
 				    ++last->sample_cnt == BUSY_SAMPLE_CNT;
 
-		if (!becomes_busy && (last->stamp == offer.stamp || offer.next_ns < last->next_ns))
+		if (!becomes_busy && (last->stamp == offer.stamp ||
+				      (offer.next_ns < last->next_ns && sighting != SEEN_AT_EXEC)))
 			return;
 		offer.count = min_u64(last->count + 1, OFFER_DELAY_MAX_STEPS);
 		offer.sample_cnt = last->sample_cnt;
-		record.is_busy = last->sample_cnt >= BUSY_SAMPLE_CNT;
 	}
-	offer.next_ns += (offer.count - 1ULL) * (offer.count - 1) * OFFER_DELAY_STEP_NS;
-	if (!send_record(&record, sizeof(record)))
+	if (!send_candidate(task, sighting, offer.sample_cnt >= BUSY_SAMPLE_CNT, offer.next_ns))
 		return;
+	offer.next_ns += (offer.count - 1ULL) * (offer.count - 1) * OFFER_DELAY_STEP_NS;
 	bpf_map_update_elem(&offers, &key, &offer, BPF_ANY);
-	wake_recorder();
 }
 
 static __always_inline void sample_program(const struct task_struct *task)
@@ -105,6 +107,11 @@ static __always_inline void sample_program(const struct task_struct *task)
 				   .epoch_parity = read_once(control.epoch) % 2 };
 	struct program_samples none = { 0 };
 
+	if (!settings.takes_all) {
+		if (membership_of(key.cgroups_id) == MEMBERSHIP_OUTSIDE)
+			return;
+		key.executable_id = executable_id_of(task);
+	}
 	bpf_probe_read_kernel_str(key.comm, COMM_SZ, task->group_leader->comm);
 
 	struct program_samples *samples = bpf_map_lookup_elem(&programs, &key);
@@ -128,8 +135,8 @@ __noinline int watch_current_task(int is_sample)
 
 	if (!is_watched(task))
 		return 0;
-	offer_process(task, is_sample ? SEEN_IN_SAMPLE : SEEN_UNFOLLOWED);
-	if (is_sample && control.counts_programs)
+	offer_process(task, is_sample ? SEEN_IN_SAMPLE : SEEN_AT_EXEC);
+	if (is_sample)
 		sample_program(task);
 	return 0;
 }
@@ -149,10 +156,20 @@ int scan(struct bpf_iter__task *context)
 		arch_order_accesses();
 		control.pid_namespace_addr = (__u64)BPF_CORE_READ(number, ns);
 	}
-	if (task)
-		control.scanned_cgroups_id = cgroups_id_of(task->group_leader);
 	/* Another thread stands in for a first one that has exited. */
-	if (task && (task == task->group_leader || !task->group_leader->mm))
-		offer_process(task, thread_of(task) ? SEEN_FOLLOWED : SEEN_UNFOLLOWED);
+	if (!task || (task != task->group_leader && task->group_leader->mm))
+		return 0;
+
+	const struct thread_slot *thread = thread_of(task);
+	struct process_slot *process = thread ? process_of(thread) : NULL;
+
+	if (!process) {
+		offer_process(task, SEEN_IN_SCAN);
+	} else if (process->cgroups_stamp != cgroups_stamp_of(task) &&
+		   !(task->flags & PF_EXITING)) {
+		process->cgroups_stamp = cgroups_stamp_of(task);
+		process->cgroups_id = cgroups_id_of(task);
+		hurry_recorder();
+	}
 	return 0;
 }

@@ -28,7 +28,7 @@ static __always_inline void use_buffer(struct thread_slot *thread, struct proces
 	thread->thread_pointer = arch_thread_pointer(bpf_get_current_task_btf());
 	/* It won't be walked from here on, and telling a stop-the-world pause needs its state. */
 	thread->python.state_addr = head.state_addr;
-	note_python_thread(thread);
+	note_python_thread(thread, process);
 	/* A sample in between must not read one buffer by the other's count. */
 	write_once(stream->buffer_addr, 0);
 	arch_order_accesses();

@@ -1,5 +1,8 @@
-/* Starts following threads: those of a running process, and whatever followed threads start. */
-#include "task.bpf.h"
+/*
+ * Starts following threads: those of a running process, whatever followed threads start, and a
+ * known Python as it is executed.
+ */
+#include "identity.bpf.h"
 #include "trace/streams.bpf.h"
 
 #include <bpf/bpf_tracing.h>
@@ -65,6 +68,10 @@ static __always_inline struct process_slot *new_process(const struct task_struct
 	process->pid = visible_id(task->group_leader);
 	process->image_id = new_id();
 	process->start_time_ns = task->group_leader->start_time;
+	if (settings.discovers) {
+		process->cgroups_stamp = cgroups_stamp_of(task);
+		process->cgroups_id = cgroups_id_of(task);
+	}
 	bpf_probe_read_kernel_str(process->comm, COMM_SZ, task->group_leader->comm);
 	return process;
 }
@@ -138,6 +145,10 @@ int BPF_PROG(on_fork, struct task_struct *parent_task, struct task_struct *task)
 			return 0;
 		process_id = process->image_id;
 		process->parent_id = parent_thread->process_id;
+		process->parent_image_id = parent->image_id;
+		process->executable_id = parent->executable_id;
+		process->header_digest = parent->header_digest;
+		process->runs_known_python = parent->runs_known_python;
 		process->python_verdict = parent->python_verdict;
 		process->seen_code_pages = parent->seen_code_pages;
 		process->code = parent->code;
@@ -162,9 +173,75 @@ int BPF_PROG(on_fork, struct task_struct *parent_task, struct task_struct *task)
 	}
 	if (forked) {
 		publish_process(process, process_id);
-		wake_recorder();
+		if (!settings.is_patient)
+			wake_recorder();
 	}
 	return 0;
+}
+
+/* It comes before the image's id is in the slot, by which the recorder then looks for it. */
+static __always_inline void note_program(const struct task_struct *task,
+					 struct process_slot *process, __u64 image_id)
+{
+	process->executable_id = executable_id_of(task);
+	process->cgroups_stamp = cgroups_stamp_of(task);
+	process->cgroups_id = cgroups_id_of(task);
+	process->header_digest = 0;
+	process->exec_ns = bpf_ktime_get_ns();
+
+	const struct known_executable *known = known_executable(process->executable_id);
+
+	process->runs_known_python = known && known->place.header_digest;
+	if (process->runs_known_python)
+		describe_exec(image_id);
+	arch_order_accesses();
+}
+
+static __always_inline void announce_program(const struct process_slot *process)
+{
+	if (needs_learning(known_executable(process->executable_id),
+			   membership_of(process->cgroups_id)))
+		hurry_recorder();
+	else if (!process->runs_known_python || !settings.is_patient)
+		wake_recorder();
+}
+
+static __always_inline void start_clock_on_cpu(struct thread_slot *thread,
+					       const struct task_struct *task)
+{
+	begin_clock_update(thread);
+	start_clock(thread, task);
+	thread->clock.resumed_ns = thread->clock.since_ns;
+	thread->clock.wait_kind = TIME_RUNQUEUE;
+	thread->clock.switch_cnt = thread->clock.weight_ns = 0;
+	end_clock_update(thread);
+}
+
+/* Returns whether it is followed now. */
+static __always_inline bool adopt_known_python(const struct task_struct *task)
+{
+	const struct known_executable *known =
+		is_watched(task) ? known_executable(executable_id_of(task)) : NULL;
+	__u32 index;
+
+	if (!known || !known->place.header_digest ||
+	    (!settings.takes_all && membership_of(cgroups_id_of(task)) != MEMBERSHIP_INSIDE))
+		return false;
+
+	struct process_slot *process = new_process(task, &index);
+
+	if (!process)
+		return false;
+	note_program(task, process, process->image_id);
+	process->code.main_stack_addr = task->mm->start_stack;
+
+	struct thread_slot *thread = new_thread(task, process, index, process->image_id);
+
+	if (thread)
+		start_clock_on_cpu(thread, task);
+	publish_process(process, process->image_id);
+	announce_program(process);
+	return thread;
 }
 
 SEC("tp_btf/sched_process_exec")
@@ -174,12 +251,17 @@ int BPF_PROG(on_exec, struct task_struct *task)
 	struct process_slot *process = thread ? process_of(thread) : NULL;
 
 	if (!process)
-		return watch_current_task(false);
+		return !settings.discovers || adopt_known_python(task) ? 0
+								       : watch_current_task(false);
+
+	__u64 image_id = new_id();
+
 	end_stream(thread, process);
 	__builtin_memset(&process->trace, 0, sizeof(process->trace));
 	thread->predating_frame_cnt = 0;
 	thread->wants_signal = SIGNAL_UNWANTED;
-	process->image_id = new_id();
+	note_program(task, process, image_id);
+	process->image_id = image_id;
 	process->python_verdict = VERDICT_OPEN;
 	process->seen_code_pages = 0;
 	__builtin_memset(&process->code, 0, sizeof(process->code));
@@ -195,14 +277,9 @@ int BPF_PROG(on_exec, struct task_struct *task)
 	__builtin_memset(&thread->watch, 0, sizeof(thread->watch));
 	if (process->awaits_exec) {
 		process->awaits_exec = false;
-		begin_clock_update(thread);
-		start_clock(thread, task);
-		thread->clock.resumed_ns = thread->clock.since_ns;
-		thread->clock.wait_kind = TIME_RUNQUEUE;
-		thread->clock.switch_cnt = thread->clock.weight_ns = 0;
-		end_clock_update(thread);
+		start_clock_on_cpu(thread, task);
 	}
-	wake_recorder();
+	announce_program(process);
 	return 0;
 }
 

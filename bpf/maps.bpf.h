@@ -163,31 +163,47 @@ static __always_inline __u32 take_slot(void *free_list, __u64 *high_water)
 	return NO_SLOT;
 }
 
-/* Asks the recorder to look at the slots. */
-static __always_inline void wake_recorder(void)
+static __always_inline void ring_recorder(__u32 *is_pending)
 {
 	__u32 nothing = 0;
 
-	if (read_once(control.wake_pending))
+	if (read_once(*is_pending))
 		return;
-	control.wake_pending = true;
+	*is_pending = true;
 	bpf_ringbuf_output(&wakes, &nothing, sizeof(nothing), BPF_RB_FORCE_WAKEUP);
 }
 
-/* Call once its state is in the slot. Its Python name can be read now, and it may not live long. */
-static __always_inline void note_python_thread(struct thread_slot *thread)
+/* Asks the recorder to look at the slots. In a long recording it may take 0.1 s. */
+static __always_inline void wake_recorder(void)
 {
-	if (!thread->ran_python) {
-		arch_order_accesses();
-		thread->ran_python = true;
+	ring_recorder(&control.wake_pending);
+}
+
+static __always_inline void hurry_recorder(void)
+{
+	ring_recorder(&control.hurry_pending);
+}
+
+/*
+ * Call once its state is in the slot. Its Python name can be read now, and it may not live long.
+ * A main thread's name is known without that.
+ */
+static __always_inline void note_python_thread(struct thread_slot *thread,
+					       const struct process_slot *process)
+{
+	if (thread->ran_python)
+		return;
+	arch_order_accesses();
+	thread->ran_python = true;
+	if (!settings.is_patient || thread->tid != process->pid)
 		wake_recorder();
-	}
 }
 
 /* Functions that one file defines for the others. They return 0. */
 int walk_current_stack(struct thread_slot *thread, struct process_slot *process,
 		       struct cpu_scratch *cpu, int is_outside_python);
 int watch_current_task(int is_sample);
+int recognise_interpreter(struct process_slot *process);
 int seek_thread_state(struct thread_slot *thread, struct process_slot *process, struct walk *walk);
 int observe_collector(struct thread_slot *thread, struct process_slot *process, struct walk *walk);
 /* These are described where they are defined. */

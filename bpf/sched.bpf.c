@@ -54,8 +54,9 @@ static __always_inline void end_thread(struct task_struct *task, struct thread_s
 	if (watches)
 		watch_death(thread, process);
 	if (retire_thread(task, thread, process) &&
-	    (!read_once(process->live_thread_cnt) ||
-	     read_once(control.ended_thread_cnt) >= ENDED_THREADS_WAKE_CNT))
+	    ((!read_once(process->live_thread_cnt) && !settings.is_patient) ||
+	     read_once(control.ended_thread_cnt) >=
+		     min_u64(ENDED_THREADS_WAKE_CNT, settings.slot_capacity / 8)))
 		wake_recorder();
 }
 

@@ -7,6 +7,7 @@
  */
 #pragma once
 
+#include "executables.h"
 #include "history.h"
 #include "native.h"
 #include "trace/tree.h"
@@ -25,12 +26,19 @@ enum python_verdict {
 struct process_slot {
 	__u64 id;
 	__u64 parent_id;
+	__u64 parent_image_id;
 	__u64 image_id;
+	__u64 executable_id; /* 0 in one that the recorder adopted, until it execs */
+	__u64 header_digest; /* of its interpreter, as in struct interpreter_place */
+	__u64 cgroups_id;
+	__u64 cgroups_stamp;
 	__u64 start_time_ns;
+	__u64 exec_ns; /* its last, or 0 */
 	__u64 live_thread_cnt;
 	__u64 seen_code_pages; /* changes when a library is loaded, which may be libpython */
 	__u32 pid;	       /* as pitviper's own PID namespace sees it */
 	__u32 awaits_exec;     /* it is still a copy of pitviper, about to become the command */
+	__u32 runs_known_python;
 	__u32 gc_probed;
 	__u32 python_verdict;
 	__u32 exit_signal; /* this and the next only when there are triggers */
@@ -146,13 +154,26 @@ struct candidate_record {
 	__u32 type;
 	__u32 pid;
 	__u64 cgroups_id;
-	__u64 is_busy;
+	__u64 executable_id;
+	__u32 is_busy;
+	__u32 needs_learning;
 	__u64 seen_ns;
+};
+
+#define KNOWN_EXECUTABLES_MAX 4096
+#define KNOWN_CGROUPS_MAX 4096
+
+/* Of a set of cgroups, in what is being recorded. */
+enum membership {
+	MEMBERSHIP_UNKNOWN,
+	MEMBERSHIP_INSIDE,
+	MEMBERSHIP_OUTSIDE,
 };
 
 /* CPU samples of the processes that are not followed. */
 struct program_key {
 	char comm[COMM_SZ];
+	__u64 executable_id; /* 0 where all programs are wanted, Python or not */
 	__u64 cgroups_id;
 	__u64 epoch_parity;
 };
@@ -186,6 +207,9 @@ struct settings {
 	__u32 counter_capacity;
 	__u32 slot_capacity;
 	__u32 discovers;
+	__u32 takes_all; /* of the PID namespace, whatever their cgroups */
+	/* A known Python's fork, exec and exit can wait for the recorder's next tick. */
+	__u32 is_patient;
 };
 
 struct history_control {
@@ -206,14 +230,15 @@ struct control {
 	__u64 ended_thread_cnt; /* that still hold a slot */
 	__u32 pid_level;
 	__u32 wake_pending;
+	__u32 hurry_pending;
 	__u32 lacks_run_delay;
 
 	__u64 sent_salt; /* a new one makes BPF send every stack and function again */
 
 	/* Finding the processes in pitviper's PID namespace. */
 	__u64 pid_namespace_addr; /* 0 unless they are wanted */
-	__u64 counts_programs;
-	__u64 scanned_cgroups_id; /* of the last process that a scan met */
+	__s64 learning_allowance; /* see needs_learning() */
+	struct process_identity identified;
 	__u64 unnamed_sample_cnt; /* of programs that found their map full */
 
 	/* Arguments and results of adopting a running process. */

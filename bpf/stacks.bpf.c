@@ -97,7 +97,7 @@ __noinline int seek_thread_state(struct thread_slot *thread, struct process_slot
 	thread->python = walk->thread;
 	share_searched_list(&process->searched_list, &walk->thread);
 	if (walk->top_frame_addr)
-		note_python_thread(thread);
+		note_python_thread(thread, process);
 	if (settings.has_triggers && walk->thread.state_addr)
 		thread->watch.state_tag = thread_state_tag(walk->thread.state_addr);
 	/* For threads that wait for the GIL before they have a state. */

@@ -63,7 +63,9 @@ static __always_inline void note_current_task(struct task_struct *task, struct t
 					      struct process_slot *process)
 {
 	thread->thread_pointer = arch_thread_pointer(task);
-	if (is_understood(process) || process->python_verdict == VERDICT_NOT_PYTHON_UNTIL_TICK)
+	if (is_understood(process) ||
+	    (process->runs_known_python && recognise_interpreter(process)) ||
+	    process->python_verdict == VERDICT_NOT_PYTHON_UNTIL_TICK)
 		return;
 
 	__u64 code_pages = task->mm->exec_vm;

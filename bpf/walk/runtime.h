@@ -125,6 +125,12 @@ struct py_runtime {
 	struct py_layout layout;
 };
 
+SHARED_INLINE bool is_static_object(const struct py_runtime *runtime, __u64 addr)
+{
+	return addr - runtime->static_start_addr <
+	       runtime->static_end_addr - runtime->static_start_addr;
+}
+
 /* The main interpreter's list, and the first few subinterpreters' that have several states. */
 #define SEARCHED_LIST_CNT 4
 

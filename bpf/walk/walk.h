@@ -141,12 +141,6 @@ SHARED_INLINE __u32 optional_u32(const __u8 *object, __s32 offset)
 	return field_u32(object, offset) & ~(__u32)(offset >> 31);
 }
 
-SHARED_INLINE bool is_static_object(const struct py_runtime *runtime, __u64 addr)
-{
-	return addr - runtime->static_start_addr <
-	       runtime->static_end_addr - runtime->static_start_addr;
-}
-
 /* Call before each walk, and before anything that sets the GC fields. */
 SHARED_INLINE void walk_reset(struct walk *walk)
 {

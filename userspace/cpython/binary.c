@@ -225,6 +225,13 @@ static uint64_t symbol_off(struct elf_image *image, const char *name)
 	return elf_find_symbol(image, name, &addr) ? addr - image->start_addr : 0;
 }
 
+static struct file_part section_part(struct elf_image *image, const char *name)
+{
+	uint64_t addr = 0, size = elf_locate_section(image, name, &addr);
+
+	return (struct file_part){ addr - image->start_addr, size };
+}
+
 void py_binary_identify(struct elf_image *image, struct py_binary *out)
 {
 	*out = (struct py_binary){ .verdict = PY_ABSENT_HERE };
@@ -237,6 +244,8 @@ void py_binary_identify(struct elf_image *image, struct py_binary *out)
 	out->size = image->end_addr - image->start_addr;
 	out->runtime_off = symbol_off(image, "_PyRuntime");
 	out->code_type_off = symbol_off(image, "PyCode_Type");
+	out->offset_tables[0] = section_part(image, ".got");
+	out->offset_tables[1] = section_part(image, ".got.plt");
 	if (other)
 		refuse(out, "%s, and pitviper reads only CPython.", other);
 	else if (!elf_has_symbol(image, "PyEval_EvalCode")) {

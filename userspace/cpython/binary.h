@@ -26,6 +26,12 @@ struct py_binary {
 	/* A program that links to libpython may have its own copies of these, which then count. */
 	uint64_t runtime_off;
 	uint64_t code_type_off;
+	/* Its pointers into libraries: those that are filled in at the start, then the lazy ones.
+	 */
+	struct file_part {
+		uint64_t off;
+		uint64_t size;
+	} offset_tables[2];
 };
 
 /* Each file is examined once. */

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #define INTERPRETERS_MAX 4096
+#define LINK_SEARCH_MAX_WORDS 2048
 
 /* Returns the module's file, or -1 if it had to be read from memory. */
 static int identify_module(const struct interpreter *interpreter, const struct module *module,
@@ -33,7 +34,36 @@ static int identify_module(const struct interpreter *interpreter, const struct m
 struct main_program_copies {
 	uint64_t runtime_addr;
 	uint64_t code_type_addr;
+	struct address_range offset_tables[2];
 };
+
+static void set_heap(struct interpreter *interpreter)
+{
+	const struct py_release_layout *layout = interpreter->binary.layout;
+
+	interpreter->heap = (struct py_heap){ &interpreter->memory.reader, layout->minor,
+					      layout->walker, layout->objects, layout->tasks };
+}
+
+/* Returns whether the main program has a pointer into the interpreter's library. */
+static bool find_link(struct interpreter *interpreter, struct address_range table)
+{
+	__u64 words[LINK_SEARCH_MAX_WORDS];
+	size_t count =
+		min_u64((table.end_addr - table.start_addr) / sizeof(*words), ARRAY_LEN(words));
+
+	if (!count || !memory_read(&interpreter->memory.reader, words, count * sizeof(*words),
+				   table.start_addr))
+		return false;
+	for (size_t i = 0; i < count; i++) {
+		if (is_static_object(&interpreter->runtime, words[i])) {
+			interpreter->place.link_addr = table.start_addr + i * sizeof(*words);
+			interpreter->place.linked_addr = words[i];
+			return true;
+		}
+	}
+	return false;
+}
 
 static void place_runtime(struct interpreter *interpreter, const struct module *module,
 			  const struct main_program_copies *copies)
@@ -41,9 +71,7 @@ static void place_runtime(struct interpreter *interpreter, const struct module *
 	const struct py_binary *binary = &interpreter->binary;
 	struct py_runtime *runtime = &interpreter->runtime;
 
-	interpreter->heap = (struct py_heap){ &interpreter->memory.reader, binary->layout->minor,
-					      binary->layout->walker, binary->layout->objects,
-					      binary->layout->tasks };
+	set_heap(interpreter);
 	runtime->layout = binary->layout->walker;
 	runtime->static_start_addr = module->start_addr;
 	runtime->static_end_addr = module->start_addr + binary->size;
@@ -62,6 +90,10 @@ static void place_runtime(struct interpreter *interpreter, const struct module *
 		runtime->code_generation_off = 0;
 	if (main_addr || runtime->layout.runtime_gil != PY_ABSENT)
 		runtime->main_gil_addr = find_gil(&interpreter->memory.reader, runtime, main_addr);
+	if (module->is_main || find_link(interpreter, copies->offset_tables[0]) ||
+	    find_link(interpreter, copies->offset_tables[1]))
+		interpreter->place.header_digest =
+			digest_header(&interpreter->memory.reader, module->start_addr);
 }
 
 static bool try_module(struct interpreter *interpreter, const struct module *module,
@@ -82,6 +114,13 @@ static bool try_module(struct interpreter *interpreter, const struct module *mod
 			binary->runtime_off ? module->start_addr + binary->runtime_off : 0;
 		copies->code_type_addr =
 			binary->code_type_off ? module->start_addr + binary->code_type_off : 0;
+		for (size_t i = 0; i < ARRAY_LEN(binary->offset_tables); i++) {
+			uint64_t addr = module->start_addr + binary->offset_tables[i].off;
+
+			copies->offset_tables[i] =
+				(struct address_range){ addr,
+							addr + binary->offset_tables[i].size };
+		}
 	}
 	return binary->verdict != PY_ABSENT_HERE;
 }
@@ -152,6 +191,31 @@ enum interpreter_search interpreter_find(pid_t pid, struct py_binary_cache *cach
 	if (!*out)
 		interpreter_free(interpreter);
 	return result;
+}
+
+bool interpreter_is_alive(const struct interpreter *interpreter)
+{
+	char byte;
+
+	return memory_read(&interpreter->memory.reader, &byte, sizeof(byte),
+			   interpreter->runtime.runtime_addr);
+}
+
+struct interpreter *interpreter_open(pid_t pid, const struct py_binary *binary,
+				     const struct py_runtime *runtime)
+{
+	struct interpreter *interpreter = alloc_copy(
+		&(struct interpreter){
+			.pid = pid, .binary = *binary, .runtime = *runtime, .probes_fd = -1 },
+		sizeof(*interpreter));
+
+	set_heap(interpreter);
+	/* That fails too if its first thread has exited. */
+	if (process_memory_open(&interpreter->memory, pid, &(struct failure){ 0 }) &&
+	    interpreter_is_alive(interpreter))
+		return interpreter;
+	interpreter_free(interpreter);
+	return NULL;
 }
 
 void interpreter_free(struct interpreter *interpreter)

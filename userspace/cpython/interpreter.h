@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cpython/binary.h"
+#include "executables.h"
 #include "target/memory.h"
 
 struct interpreter {
@@ -10,6 +11,8 @@ struct interpreter {
 	struct py_binary binary;
 	struct py_runtime runtime;
 	struct py_heap heap;
+	struct interpreter_place place;
+	/* These two are missing after interpreter_open(). */
 	char *binary_path; /* as the process names it */
 	int probes_fd;	   /* the binary, if it has USDT probes; otherwise -1 */
 
@@ -29,7 +32,12 @@ enum interpreter_search {
 /* Sets *out if it is found, and otherwise the failure. */
 enum interpreter_search interpreter_find(pid_t pid, struct py_binary_cache *cache,
 					 struct interpreter **out, struct failure *failure);
+/* For one that BPF has found already. It takes a tenth of the time. Returns NULL if it can't. */
+struct interpreter *interpreter_open(pid_t pid, const struct py_binary *binary,
+				     const struct py_runtime *runtime);
 void interpreter_free(struct interpreter *interpreter);
+/* Whether its memory can still be read: the process has neither ended nor run another program. */
+bool interpreter_is_alive(const struct interpreter *interpreter);
 
 /* The address of the main interpreter's state, or 0 before it starts and after it ends. */
 uint64_t interpreter_main_addr(const struct interpreter *interpreter);

@@ -41,6 +41,11 @@ struct probe {
 	struct probe_shared shared;
 	struct ring_buffer *records;
 	struct ring_buffer *wakes;
+	struct ring_buffer *exec_pieces;
+	struct exec_taker {
+		void (*take)(void *context, const struct exec_piece *piece);
+		void *context;
+	} exec_taker;
 	VEC(struct bpf_link *) links;
 	VEC(struct hook_attachment) hooks;
 	VEC(struct mapped_memory) mappings;

@@ -14,8 +14,8 @@
 #define NATIVE_RING_BYTES (16U << 20)
 #define DRAIN_BATCH 1024
 #define ADOPT_MAX_PASSES 8
-/* Measured: 34 maps, up to 16 programs with their links, and what a first target takes. */
-#define DESCRIPTORS_BESIDE_CPUS 96
+/* Measured: 37 maps, up to 17 programs with their links, and what a first target takes. */
+#define DESCRIPTORS_BESIDE_CPUS 104
 #define DESCRIPTORS_PER_CPU 2
 
 static int on_ring_record(void *context, void *record, size_t size)
@@ -23,6 +23,14 @@ static int on_ring_record(void *context, void *record, size_t size)
 	const struct probe *probe = context;
 
 	probe->options.on_record(probe->options.context, record, size);
+	return 0;
+}
+
+static int on_exec_piece(void *context, void *record, size_t size)
+{
+	const struct exec_taker *taker = context;
+
+	taker->take(taker->context, record);
 	return 0;
 }
 
@@ -86,6 +94,8 @@ static void fix_settings(struct probe *probe)
 	settings->counter_capacity = options->counter_capacity;
 	settings->slot_capacity = options->slot_capacity;
 	settings->discovers = options->discovers;
+	settings->takes_all = options->takes_all;
+	settings->is_patient = options->is_patient;
 	probe->shared.settings = *settings;
 }
 
@@ -113,8 +123,11 @@ static bool load(struct probe *probe)
 	probe->records = ring_buffer__new(bpf_map__fd(probe->bpf->maps.records), on_ring_record,
 					  probe, NULL);
 	probe->wakes = ring_buffer__new(probe_wake_fd(probe), on_wake, NULL, NULL);
-	return probe->shared.threads && probe->shared.processes && probe->shared.task_runtimes &&
-	       probe->records && probe->wakes && probe->shared.history &&
+	probe->exec_pieces = ring_buffer__new(bpf_map__fd(probe->bpf->maps.exec_pieces),
+					      on_exec_piece, &probe->exec_taker, NULL);
+	return probe->exec_pieces && probe->shared.threads && probe->shared.processes &&
+	       probe->shared.task_runtimes && probe->records && probe->wakes &&
+	       probe->shared.history &&
 	       (probe->options.purpose == PROBE_SAMPLES || probe_map_trace_memory(probe));
 }
 
@@ -188,6 +201,7 @@ void probe_close(struct probe *probe)
 	free(probe->links.items);
 	ring_buffer__free(probe->records);
 	ring_buffer__free(probe->wakes);
+	ring_buffer__free(probe->exec_pieces);
 	ring_buffer__free(probe->questions);
 	vec_for_each(hook, &probe->hooks)
 		bpf_link__destroy(hook->link);
@@ -260,51 +274,29 @@ bool probe_adopt(struct probe *probe, pid_t pid, const struct py_runtime *runtim
 	return true;
 }
 
-bool probe_scan(struct probe *probe, struct failure *failure)
-{
-	int error = probe_iterate_threads(probe->bpf->progs.scan, 0, 0);
-
-	return !error || probe_explain_load_error(error, failure);
-}
-
-uint64_t probe_cgroups_id_of(struct probe *probe, pid_t pid)
-{
-	probe->shared.control->scanned_cgroups_id = 0;
-	probe_iterate_threads(probe->bpf->progs.scan, pid, 0);
-	return probe->shared.control->scanned_cgroups_id;
-}
-
-void probe_drain_old_programs(struct probe *probe,
-			      void (*take)(void *context, const struct program_key *key,
-					   const struct program_samples *samples),
-			      void *context)
-{
-	int fd = bpf_map__fd(probe->bpf->maps.programs);
-	VEC(struct program_key) old_keys = { 0 };
-	struct program_samples samples;
-	struct program_key key;
-
-	for (int error = bpf_map_get_next_key(fd, NULL, &key); !error;
-	     error = bpf_map_get_next_key(fd, &key, &key)) {
-		if (key.epoch_parity != probe->shared.control->epoch % 2)
-			vec_push(&old_keys, key);
-	}
-	vec_for_each(old_key, &old_keys) {
-		if (!bpf_map_lookup_and_delete_elem(fd, old_key, &samples))
-			take(context, old_key, &samples);
-	}
-	free(old_keys.items);
-}
-
 int probe_wake_fd(const struct probe *probe)
 {
 	return bpf_map__fd(probe->bpf->maps.wakes);
 }
 
-void probe_acknowledge_wake(struct probe *probe)
+enum wake_request probe_take_wakes(struct probe *probe)
 {
+	const struct control *control = probe->shared.control;
+
 	ring_buffer__consume(probe->wakes);
-	__atomic_store_n(&probe->shared.control->wake_pending, false, __ATOMIC_SEQ_CST);
+	return read_once(control->hurry_pending)  ? WAKE_AT_ONCE
+	       : read_once(control->wake_pending) ? WAKE_SOON
+						  : WAKE_NONE;
+}
+
+enum wake_request probe_acknowledge_wake(struct probe *probe)
+{
+	struct control *control = probe->shared.control;
+	enum wake_request request = probe_take_wakes(probe);
+
+	__atomic_store_n(&control->wake_pending, false, __ATOMIC_SEQ_CST);
+	return __atomic_exchange_n(&control->hurry_pending, false, __ATOMIC_SEQ_CST) ? WAKE_AT_ONCE
+										     : request;
 }
 
 void probe_read_records(struct probe *probe)

@@ -19,6 +19,8 @@ struct probe_options {
 	enum probe_purpose purpose;
 	bool follows_tasks;    /* with PROBE_SAMPLES */
 	bool discovers;	       /* likewise */
+	bool takes_all;	       /* likewise */
+	bool is_patient;       /* likewise */
 	bool watches_signals;  /* likewise */
 	uint32_t native_parts; /* likewise */
 	uint32_t node_capacity;
@@ -66,8 +68,14 @@ bool probe_adopt(struct probe *probe, pid_t pid, const struct py_runtime *runtim
 
 /* Offers each process of pitviper's PID namespace that is new or has changed, as a record. */
 bool probe_scan(struct probe *probe, struct failure *failure);
-/* As of now, or 0 if it is gone. */
-uint64_t probe_cgroups_id_of(struct probe *probe, pid_t pid);
+/* As of now. All 0 if it is gone. */
+struct process_identity probe_identify(struct probe *probe, pid_t pid);
+/* With NULL or MEMBERSHIP_UNKNOWN, these make BPF forget what it was told. */
+void probe_tell_executable(struct probe *probe, uint64_t id, const struct known_executable *known);
+void probe_tell_membership(struct probe *probe, uint64_t cgroups_id, enum membership membership);
+void probe_read_exec_pieces(struct probe *probe,
+			    void (*take)(void *context, const struct exec_piece *piece),
+			    void *context);
 /* After probe_await_old_writers(). */
 void probe_drain_old_programs(struct probe *probe,
 			      void (*take)(void *context, const struct program_key *key,
@@ -87,9 +95,17 @@ bool probe_watches_all_calls(const struct probe *probe);
 /* Those that went offline during the recording, and still are. */
 uint32_t probe_lost_cpu_cnt(const struct probe *probe);
 
-/* Becomes readable when the BPF programs ask for attention. */
+enum wake_request {
+	WAKE_NONE,
+	WAKE_SOON,
+	WAKE_AT_ONCE,
+};
+
+/* Becomes readable when the BPF programs ask for attention, or for more haste than before. */
 int probe_wake_fd(const struct probe *probe);
-void probe_acknowledge_wake(struct probe *probe);
+/* Both return what has been asked. The first leaves it standing, and the second clears it. */
+enum wake_request probe_take_wakes(struct probe *probe);
+enum wake_request probe_acknowledge_wake(struct probe *probe);
 void probe_read_records(struct probe *probe);
 
 /* A cut: switch to the other set of counters, wait until nothing uses the old one, drain that. */

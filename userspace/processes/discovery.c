@@ -1,19 +1,16 @@
 /*
- * Finds the Python processes of a scope. BPF offers each process at its exec, when a sample finds
- * that it has mapped more code or changed cgroups, and when a scan finds the same of an idle one.
+ * Finds the Python processes of a scope that BPF has not adopted by itself. BPF offers a process at
+ * the exec of a program that may be Python, when a sample finds that it has mapped more code or
+ * changed cgroups, and when a scan finds the same of an idle one.
  */
 #include "processes/internal.h"
 
-#include <errno.h>
 #include <unistd.h>
 
-/* For the dynamic linker to map libpython. */
-#define EXEC_SETTLING_NS (4 * NS_PER_MS)
 /* Scans come once a tick, or less often where they would take more than this part of a core. */
 #define SCAN_SHARE_PPM 300
 #define ROOM_RETRY_NS (2 * NS_PER_S)
 #define CANDIDATES_MAX 65536
-#define MEMBER_CGROUPS_MAX 4096
 
 void discovery_offer(struct process_tracker *tracker, const struct candidate_record *record)
 {
@@ -26,7 +23,10 @@ void discovery_offer(struct process_tracker *tracker, const struct candidate_rec
 	struct candidate *candidate = table_upsert(candidates, &pid);
 
 	candidate->cgroups_id = record->cgroups_id;
-	candidate->offered_ns = candidate->offered_ns ?: record->seen_ns ?: monotonic_ns();
+	if (candidate->executable_id != record->executable_id || !candidate->offered_ns)
+		candidate->offered_ns = record->seen_ns ?: monotonic_ns();
+	candidate->executable_id = record->executable_id;
+	candidate->needs_learning |= record->needs_learning;
 	candidate->is_busy |= record->is_busy;
 }
 
@@ -41,7 +41,10 @@ static struct candidate *keep_waiting(struct process_tracker *tracker,
 
 static void wait_for_room(struct process_tracker *tracker, const struct candidate *candidate)
 {
-	keep_waiting(tracker, candidate)->offered_ns = monotonic_ns() + ROOM_RETRY_NS;
+	struct candidate *kept = keep_waiting(tracker, candidate);
+
+	kept->offered_ns = monotonic_ns() + ROOM_RETRY_NS;
+	kept->needs_learning = false;
 	health_note_unread(tracker, candidate->key,
 			   "there is no room to follow it. Raise --max-threads.");
 }
@@ -57,7 +60,6 @@ static void note_followed(struct process_tracker *tracker, const struct candidat
 			wait_for_room(tracker, candidate);
 		return;
 	}
-	process->cgroups_id = candidate->cgroups_id;
 	/* Those that it forked before this had no exec to show them. */
 	proc_append_children(pid, &children);
 	vec_for_each(child, &children.pids)
@@ -78,6 +80,12 @@ void discovery_report_adoption(struct process_tracker *tracker, struct followed_
 	budget_charge(tracker, discovery->examination_start_cpu_ns);
 }
 
+static void count_missed(struct process_tracker *tracker, const struct candidate *candidate)
+{
+	tracker->discovery.missed_cnt +=
+		executables_may_be_python(tracker, candidate->executable_id);
+}
+
 static struct interpreter *examine_candidate(struct process_tracker *tracker,
 					     const struct candidate *candidate)
 {
@@ -88,39 +96,27 @@ static struct interpreter *examine_candidate(struct process_tracker *tracker,
 		interpreter_find(candidate->key, &tracker->env->binaries, &interpreter, &reason);
 
 	tracker->discovery.examination_start_cpu_ns = start_cpu_ns;
-	if (interpreter)
+	if (interpreter) {
+		executables_note_interpreter(tracker, candidate->executable_id, interpreter);
 		return interpreter;
+	}
+	executables_note_result(tracker, candidate->executable_id, result);
 	if (result == INTERPRETER_REFUSED || result == INTERPRETER_FORBIDDEN)
 		health_note_unread(tracker, candidate->key, reason.text);
-	tracker->discovery.missed_cnt +=
-		result == INTERPRETER_GONE &&
-		(candidate->was_put_off || loses_time_until_followed(tracker));
+	if (result == INTERPRETER_GONE && candidate->was_put_off)
+		count_missed(tracker, candidate);
 	budget_charge(tracker, start_cpu_ns);
 	return NULL;
 }
 
-static bool is_gone(pid_t pid)
-{
-	return getpgid(pid) < 0 && errno == ESRCH;
-}
-
-/* One that is gone can't be asked, so it is judged by others that had the same cgroups. */
 static bool is_in_scope(struct process_tracker *tracker, const struct candidate *candidate)
 {
-	struct table *members = &tracker->discovery.member_cgroups;
-	uint64_t start_cpu_ns = thread_cpu_ns();
-	bool is_in = scope_has(tracker->env->scope, candidate->key);
+	const struct known_cgroups *known =
+		candidate->cgroups_id
+			? known_cgroups_find(tracker, candidate->cgroups_id, candidate->key)
+			: NULL;
 
-	if (!loses_time_until_followed(tracker))
-		return is_in;
-	if (members->count >= MEMBER_CGROUPS_MAX)
-		table_clear(members);
-	if (is_in && candidate->cgroups_id)
-		table_intern(members, &candidate->cgroups_id);
-	tracker->discovery.missed_cnt +=
-		!is_in && table_find(members, &candidate->cgroups_id) && is_gone(candidate->key);
-	budget_charge(tracker, start_cpu_ns);
-	return is_in;
+	return known ? known->is_inside : scope_has(tracker->env->scope, candidate->key);
 }
 
 /* Returns whether it has been dealt with. */
@@ -129,32 +125,27 @@ static bool take_candidate(struct process_tracker *tracker, struct candidate *ca
 {
 	bool is_first_scan = tracker->discovery.is_first_scan;
 	uint64_t settled_ns = candidate->offered_ns + EXEC_SETTLING_NS;
-	bool may_examine =
-		is_first_scan || budget_allows(tracker, candidate->offered_ns, candidate->is_busy);
+	bool may_examine = is_first_scan || candidate->needs_learning ||
+			   budget_allows(tracker, candidate->offered_ns, candidate->is_busy);
 
 	if (!is_first_scan && tracker->env->last_look_ns < settled_ns) {
+		if (candidate->needs_learning)
+			env_hurry_at(tracker->env, settled_ns);
 		env_look_again_at(tracker->env, settled_ns);
 		return false;
 	}
 	if (candidate->was_put_off && !may_examine)
 		return false;
 	/* Most that had to wait are gone, and to learn that from /proc would use up the budget. */
-	if (candidate->was_put_off && is_gone(candidate->key)) {
-		tracker->discovery.missed_cnt++;
+	if (candidate->was_put_off && proc_is_gone(candidate->key)) {
+		count_missed(tracker, candidate);
 		return true;
 	}
-
-	struct followed_process *process = process_by_pid(tracker->table, candidate->key);
-
-	if (process && !process->was_put_off && process->cgroups_id != candidate->cgroups_id) {
-		process_read_labels(tracker, process);
-		process->cgroups_id = candidate->cgroups_id;
-	}
-	if (process || !is_in_scope(tracker, candidate))
+	if (process_by_pid(tracker->table, candidate->key) || !is_in_scope(tracker, candidate))
 		return true;
-	if (!candidate->was_put_off)
-		programs_learn_cgroups(tracker, candidate->key, candidate->cgroups_id);
-	if (may_examine)
+	/* It may have moved out while it waited. */
+	if (may_examine &&
+	    (!candidate->was_put_off || scope_has(tracker->env->scope, candidate->key)))
 		*out_python = examine_candidate(tracker, candidate);
 	candidate->was_put_off = !may_examine;
 	return may_examine;
@@ -221,23 +212,24 @@ void discovery_look(struct process_tracker *tracker)
 uint64_t discovery_take_missed_cnt(struct process_tracker *tracker)
 {
 	struct table waiting = tracker->discovery.candidates;
-	uint64_t missed_cnt = tracker->discovery.missed_cnt;
 
 	tracker->discovery.candidates = TABLE_OF(struct candidate);
 	table_for_each(struct candidate, candidate, &waiting) {
-		if (candidate->was_put_off && is_gone(candidate->key))
-			missed_cnt++;
+		if (candidate->was_put_off && proc_is_gone(candidate->key))
+			count_missed(tracker, candidate);
 		else
 			keep_waiting(tracker, candidate);
 	}
 	table_clear(&waiting);
+
+	uint64_t missed_cnt = tracker->discovery.missed_cnt;
+
 	tracker->discovery.missed_cnt = 0;
 	return missed_cnt;
 }
 
 bool discovery_start(struct process_tracker *tracker, struct failure *failure)
 {
-	tracker->env->shared.control->counts_programs = tracker->env->scope->is_all;
 	env_start(tracker->env);
 	if (!scan(tracker, failure))
 		return false;

@@ -15,11 +15,6 @@ bool budget_allows(const struct process_tracker *tracker, uint64_t seen_ns, bool
 	       tracker->env->last_look_ns >= seen_ns + LASTING_NS;
 }
 
-bool budget_allows_hurry(const struct process_tracker *tracker)
-{
-	return loses_time_until_followed(tracker) && tracker->debt_ns < EXAMINING_BURST_NS / 2;
-}
-
 void budget_charge(struct process_tracker *tracker, uint64_t start_cpu_ns)
 {
 	/* A storm of lasting processes, or the first scan, must not shut brief ones out for long.

@@ -63,8 +63,8 @@ void process_renew_gc_probes(struct process_tracker *tracker, struct followed_pr
 }
 
 /* There are few probes to go round, and many of a scope's processes hardly run. */
-static bool deserves_gc_probes(const struct process_tracker *tracker,
-			       const struct followed_process *process)
+bool process_deserves_gc_probes(const struct process_tracker *tracker,
+				const struct followed_process *process)
 {
 	return monotonic_ns() - process->first_seen_ns >= GC_PROBES_CHILD_AGE_NS &&
 	       (!tracker->env->scope ||
@@ -74,6 +74,6 @@ static bool deserves_gc_probes(const struct process_tracker *tracker,
 void process_tend_gc_probes(struct process_tracker *tracker, struct followed_process *process)
 {
 	drop_silent_gc_probes(tracker, process);
-	if (deserves_gc_probes(tracker, process))
+	if (process_deserves_gc_probes(tracker, process))
 		process_attach_gc_probes(tracker, process, process->interpreter->probes_fd, false);
 }

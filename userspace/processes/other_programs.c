@@ -1,4 +1,7 @@
-/* The CPU time of the processes that are not followed: samples, by command name and cgroups. */
+/*
+ * The CPU time of the processes that are not followed: samples, by command name and cgroups. Of a
+ * cgroup or a container only Python is wanted, so there it is the time before one was followed.
+ */
 #include "processes/internal.h"
 
 #include "util/text.h"
@@ -6,25 +9,6 @@
 #include <xxhash.h>
 
 #define UNNAMED_PROGRAMS "other programs"
-#define KNOWN_CGROUPS_MAX 4096
-
-struct program {
-	struct program_key key; /* with no parity */
-	uint64_t sample_cnt;
-	struct labels labels;
-};
-
-struct program_cgroups {
-	uint64_t key;  /* their id */
-	char *text;    /* as /proc has it */
-	bool is_fresh; /* it was read in this window. Without version 2, an id can be used again */
-};
-
-void programs_init(struct process_tracker *tracker)
-{
-	tracker->others.programs = TABLE_OF(struct program);
-	tracker->others.cgroups = TABLE_OF(struct program_cgroups);
-}
 
 static void clear(struct table *programs)
 {
@@ -33,38 +17,8 @@ static void clear(struct table *programs)
 	table_clear(programs);
 }
 
-static void forget_cgroups(struct process_tracker *tracker)
-{
-	table_for_each(struct program_cgroups, known, &tracker->others.cgroups)
-		free(known->text);
-	table_clear(&tracker->others.cgroups);
-}
-
-void programs_learn_cgroups(struct process_tracker *tracker, pid_t pid, uint64_t cgroups_id)
-{
-	struct table *all = &tracker->others.cgroups;
-
-	if (!cgroups_id || !tracker->env->shared.control->counts_programs)
-		return;
-	if (all->count >= KNOWN_CGROUPS_MAX)
-		forget_cgroups(tracker);
-
-	struct program_cgroups *known = table_upsert(all, &cgroups_id);
-	char *text = known->is_fresh ? NULL : cgroups_read_text(pid);
-
-	/* It may have moved since BPF saw it. */
-	if (!text || probe_cgroups_id_of(tracker->env->probe, pid) != cgroups_id) {
-		free(text);
-		return;
-	}
-	free(known->text);
-	known->text = text;
-	known->is_fresh = true;
-}
-
 void programs_free(struct process_tracker *tracker)
 {
-	forget_cgroups(tracker);
 	clear(&tracker->others.programs);
 }
 
@@ -78,7 +32,12 @@ static void take_samples(void *context, const struct program_key *key,
 {
 	struct process_tracker *tracker = context;
 	struct program_key own_key = *key;
+	const struct known_cgroups *known =
+		known_cgroups_find(tracker, key->cgroups_id, (pid_t)samples->pid);
 
+	if (!tracker->env->scope->is_all &&
+	    !(known && known->is_inside && executables_is_python(tracker, key->executable_id)))
+		return;
 	own_key.epoch_parity = 0;
 
 	struct program *program = table_upsert(&tracker->others.programs, &own_key);
@@ -86,16 +45,11 @@ static void take_samples(void *context, const struct program_key *key,
 	program->sample_cnt += samples->count;
 	if (program->labels.values[FOUND_CGROUP])
 		return;
-	programs_learn_cgroups(tracker, (pid_t)samples->pid, key->cgroups_id);
 
-	const struct program_cgroups *known =
-		table_find(&tracker->others.cgroups, &key->cgroups_id);
-	struct cgroups cgroups =
-		cgroups_parse(known && known->text ? alloc_string(known->text) : NULL);
 	char *name = name_of(key->comm);
 
-	labels_read_of_program(&program->labels, (pid_t)samples->pid, &cgroups, name);
-	cgroups_free(&cgroups);
+	labels_read_of_program(&program->labels, (pid_t)samples->pid,
+			       known ? &known->cgroups : &(struct cgroups){ 0 }, name);
 	free(name);
 }
 
@@ -104,7 +58,7 @@ void programs_cut(struct process_tracker *tracker)
 	struct other_programs *others = &tracker->others;
 	uint64_t unnamed_cnt = read_once(tracker->env->shared.control->unnamed_sample_cnt);
 
-	if (!tracker->env->shared.control->counts_programs)
+	if (!tracker->env->scope)
 		return;
 	probe_drain_old_programs(tracker->env->probe, take_samples, tracker);
 	if (unnamed_cnt > others->counted_unnamed_cnt)
@@ -169,7 +123,5 @@ void programs_export(struct process_tracker *tracker, struct profile *profile)
 		profile_add_task_sample(profile, table_at(&profile->samples, i));
 	if (programs->count)
 		profile_add_remark(profile, &profile->estimated, "programs");
-	table_for_each(struct program_cgroups, known, &tracker->others.cgroups)
-		known->is_fresh = false;
 	clear(&tracker->others.programs);
 }

@@ -18,8 +18,9 @@ struct followed_process {
 	char *command;
 	char comm[COMM_SZ + 1];
 	struct labels labels;
+	uint64_t named_image_id; /* the one that its command is of */
 	uint64_t labelled_image_id;
-	uint64_t cgroups_id; /* as BPF last offered it */
+	uint64_t cgroups_id; /* those that its labels are of */
 	bool was_put_off;    /* it waits to be examined */
 	bool has_left_scope;
 	uint64_t outside_since_ns; /* the cut from which its time doesn't count; 0 while it does */

@@ -1,131 +1,71 @@
 /*
- * Follows processes through fork, exec and exit, and tells BPF where each one's interpreter is. BPF
- * gives each process a slot, and each program that it runs an image id. A process is examined
- * through /proc when its image changes, or when it maps more code while no interpreter has been
- * found. A pid can be reused during that, so the result counts only if the slot is still live and
- * has the same image afterwards.
+ * Follows processes through fork, exec and exit. BPF gives each process a slot, and each program
+ * that it runs an image id. In a long recording a process can do all three between two looks, so it
+ * is named from what it inherited and from what BPF sent, and only then examined.
  */
 #include "processes/internal.h"
 
-#include "target/proc.h"
 #include "util/text.h"
 
-/* A program with a JIT of its own changes its mappings all the time. */
-#define EXAMINATIONS_PER_TICK 16
+/* How many programs that it has not met before may hurry the recorder in each tick. */
+#define LEARNING_ALLOWANCE 16
 
-static void set_command(struct followed_process *process, char *command)
+static void take_comm(struct followed_process *process)
 {
-	if (!command)
+	const struct process_slot *slot = process->slot;
+
+	memcpy(process->comm, slot->comm, COMM_SZ);
+	process_set_command(process, text_from_bytes(slot->comm, strnlen(slot->comm, COMM_SZ)));
+}
+
+/* Once for each image but a forked child's first. */
+static void name_image(struct process_tracker *tracker, struct followed_process *process)
+{
+	const struct process_slot *slot = process->slot;
+	uint64_t image_id = __atomic_load_n(&slot->image_id, __ATOMIC_ACQUIRE);
+
+	if (image_id == process->named_image_id || read_once(slot->awaits_exec))
 		return;
-	free(process->command);
-	process->command = command;
-}
-
-static void take_interpreter(struct process_tracker *tracker, struct followed_process *process)
-{
-	struct interpreter *interpreter = process->interpreter;
-	struct process_slot *slot = process->slot;
-
-	/*
-	 * The id goes last: it is what makes the rest valid. A forked or adopted process has it all
-	 * already, unless an exec fell into the adoption.
-	 */
-	slot->python_verdict = VERDICT_OPEN;
-	if (read_once(slot->runtime.image_id) != process->image_id ||
-	    slot->runtime.runtime_addr != interpreter->runtime.runtime_addr) {
-		slot->runtime = interpreter->runtime;
-		__atomic_store_n(&slot->runtime.image_id, process->image_id, __ATOMIC_RELEASE);
+	process->named_image_id = image_id;
+	take_comm(process);
+	/* A child that forked only to run another program was never Python of its own. */
+	if (slot->parent_id && !process->gc_attachment &&
+	    read_once(slot->exec_ns) - slot->start_time_ns < GC_PROBES_CHILD_AGE_NS) {
+		process->python[0] = '\0';
+		process->gc_source = GC_SOURCE_NONE;
 	}
-	interpreter->runtime.image_id = process->image_id;
-	memcpy(process->python, interpreter->binary.version, sizeof(process->python));
-	tracker->table->saw_python = true;
-	process_renew_gc_probes(tracker, process);
-}
-
-void process_read_labels(struct process_tracker *tracker, struct followed_process *process)
-{
-	struct cgroups cgroups = cgroups_read(process->pid);
-	const char *cgroup = cgroups_main_path(&cgroups);
-	const struct scope *scope = tracker->env->scope;
-	bool has_left_scope = scope && !scope_has_cgroups(scope, &cgroups);
-	struct labels labels = { 0 };
-
-	/* A forked worker may have written its title over its environment, so it keeps its
-	 * parent's. */
-	if (cgroup && (process->labelled_image_id != process->image_id ||
-		       strcmp(cgroup, process->labels.values[FOUND_CGROUP] ?: "") != 0))
-		labels_read(&labels, process->pid, &cgroups, process->command);
-	/* If it has ended, the number may have meant another process. */
-	if (cgroup && read_once(process->slot->live_thread_cnt)) {
-		tracker->table->needs_cut |= has_left_scope != process->has_left_scope;
-		process->has_left_scope = has_left_scope;
-		if (labels.values[FOUND_CGROUP] && !has_left_scope) {
-			labels_free(&process->labels);
-			labels_copy(&process->labels, &labels);
-			process->labelled_image_id = process->image_id;
-		}
-	}
-	labels_free(&labels);
-	cgroups_free(&cgroups);
-}
-
-/* One that was found before the adoption counts if its memory is still there, and so the same. */
-static enum interpreter_search find_interpreter(struct process_tracker *tracker,
-						struct followed_process *process,
-						struct failure *failure)
-{
-	struct interpreter *found = tracker->found;
-	char byte;
-
-	if (!found || found->pid != process->pid || found->memory.fd < 0 ||
-	    !memory_read(&found->memory.reader, &byte, sizeof(byte), found->runtime.runtime_addr))
-		return interpreter_find(process->pid, &tracker->env->binaries,
-					&process->interpreter, failure);
-	process->interpreter = found;
-	tracker->found = NULL;
-	return INTERPRETER_FOUND;
-}
-
-static void examine(struct process_tracker *tracker, struct followed_process *process)
-{
-	struct process_slot *slot = process->slot;
-	struct failure failure;
-
-	process->image_id = read_once(slot->image_id);
-	process->code_pages = read_once(slot->seen_code_pages);
-	process->examination_cnt++;
-	interpreter_free(process->interpreter);
-
-	enum interpreter_search result = find_interpreter(tracker, process, &failure);
-	char *command = proc_command_line(process->pid);
-
-	/* If it ended or changed meanwhile, the number may have meant another program. */
-	if (!read_once(slot->live_thread_cnt) || read_once(slot->image_id) != process->image_id) {
-		interpreter_free(process->interpreter);
-		process->interpreter = NULL;
-		free(command);
+	if (!slot->runs_known_python)
 		return;
+
+	struct exec_description description = descriptions_claim(tracker, image_id);
+	const struct py_binary *binary = executables_binary_of(tracker, slot);
+
+	if (binary) {
+		process_set_python(tracker, process, binary);
+		process->gc_source = process->gc_source ?: GC_SOURCE_MEMORY;
 	}
-	set_command(process, command);
-	if (!tracker->env->is_trace)
-		process_read_labels(tracker, process);
-	process->known_not_python = result == INTERPRETER_ABSENT;
-	if (result == INTERPRETER_FOUND)
-		take_interpreter(tracker, process);
-	if (result == INTERPRETER_ABSENT || result == INTERPRETER_REFUSED)
-		slot->runtime.image_id = 0;
-	if (result == INTERPRETER_ABSENT)
-		slot->python_verdict = ++process->examined_in_tick_cnt < EXAMINATIONS_PER_TICK
-					       ? VERDICT_NOT_PYTHON
-					       : VERDICT_NOT_PYTHON_UNTIL_TICK;
-	else if (result == INTERPRETER_REFUSED || result == INTERPRETER_FORBIDDEN)
-		health_note_unread(tracker, process->pid, failure.text);
+	process_set_command(process, description_command(&description));
+	process_label_from_exec(tracker, process, description_environment(&description));
+	free(description.bytes);
+}
+
+static void inherit(struct followed_process *process, const struct followed_process *parent)
+{
+	labels_copy(&process->labels, &parent->labels);
+	process->labelled_image_id = process->id;
+	process->cgroups_id = parent->cgroups_id;
+	process->has_left_scope = parent->has_left_scope;
+	process->outside_since_ns = parent->outside_since_ns;
+	process->command = parent->command ? alloc_string(parent->command) : NULL;
+	memcpy(process->python, parent->python, sizeof(process->python));
+	process->gc_source = *parent->python ? GC_SOURCE_MEMORY : GC_SOURCE_NONE;
 }
 
 static struct followed_process *follow(struct process_tracker *tracker, struct process_slot *slot)
 {
 	struct followed_process *process = alloc_zeroed(1, sizeof(*process));
-	const struct followed_process *parent = process_by_id(tracker->table, slot->parent_id);
+	struct followed_process *parent =
+		slot->parent_id ? process_by_id(tracker->table, slot->parent_id) : NULL;
 
 	process->id = slot->id;
 	process->slot = slot;
@@ -133,81 +73,58 @@ static struct followed_process *follow(struct process_tracker *tracker, struct p
 	process->start_time_ns = slot->start_time_ns;
 	process->first_seen_ns = monotonic_ns();
 	memcpy(process->comm, slot->comm, COMM_SZ);
-	if (parent) {
-		labels_copy(&process->labels, &parent->labels);
-		process->labelled_image_id = slot->id;
-		process->cgroups_id = parent->cgroups_id;
-		process->has_left_scope = parent->has_left_scope;
-		process->outside_since_ns = parent->outside_since_ns;
-	}
-	/* In case it is gone before it can be examined. A process's first image has its own id. */
-	if (parent && read_once(slot->image_id) == slot->id) {
-		process->command = parent->command ? alloc_string(parent->command) : NULL;
-		memcpy(process->python, parent->python, sizeof(process->python));
-		process->gc_source = *parent->python ? GC_SOURCE_MEMORY : GC_SOURCE_NONE;
-	}
+	if (parent && read_once(parent->slot->image_id) == slot->parent_image_id)
+		name_image(tracker, parent);
+	if (parent)
+		inherit(process, parent);
+	/* A process's first image has its own id. */
+	if (slot->parent_id)
+		process->named_image_id = slot->id;
 	vec_push(&tracker->table->processes, process);
 	table_intern(&tracker->table->process_ids, &process->id);
 	tracker->table->live_process_cnt++;
 	return process;
 }
 
-static void note_exec(struct followed_process *process)
+static int by_id(const void *left, const void *right)
 {
-	const struct process_slot *slot = process->slot;
+	const struct process_slot *const *a = left, *const *b = right;
 
-	memcpy(process->comm, slot->comm, COMM_SZ);
-	set_command(process, text_from_bytes(slot->comm, strnlen(slot->comm, COMM_SZ)));
-	/* A child that forked only to run another program was never Python of its own. */
-	if (slot->parent_id && !process->gc_attachment &&
-	    monotonic_ns() - process->first_seen_ns < GC_PROBES_CHILD_AGE_NS) {
-		process->python[0] = '\0';
-		process->gc_source = GC_SOURCE_NONE;
-	}
+	return compare_numbers((*a)->id, (*b)->id);
 }
 
-static bool needs_examining(const struct followed_process *process, uint64_t image_id)
+/* Parents come before their children. */
+static void follow_new(struct process_tracker *tracker)
 {
-	const struct process_slot *slot = process->slot;
+	struct process_slot *slots = tracker->env->shared.processes;
+	VEC(struct process_slot *) new_slots = { 0 };
 
-	return !process->ending &&
-	       (image_id != process->image_id ||
-		(!process->interpreter && slot->python_verdict != VERDICT_NOT_PYTHON_UNTIL_TICK &&
-		 read_once(slot->seen_code_pages) != process->code_pages));
+	for (uint32_t i = 0, count = probe_process_slot_cnt(tracker->env->probe); i < count; i++) {
+		if (!tracker->table->process_in_slot[i] &&
+		    __atomic_load_n(&slots[i].id, __ATOMIC_ACQUIRE))
+			vec_push(&new_slots, &slots[i]);
+	}
+	vec_sort(&new_slots, by_id);
+	vec_for_each(slot, &new_slots)
+		tracker->table->process_in_slot[*slot - slots] = follow(tracker, *slot);
+	free(new_slots.items);
 }
 
 void processes_update(struct process_tracker *tracker)
 {
-	for (uint32_t i = 0; i < probe_process_slot_cnt(tracker->env->probe); i++) {
-		struct process_slot *slot = &tracker->env->shared.processes[i];
-
-		if (!__atomic_load_n(&slot->id, __ATOMIC_ACQUIRE))
-			continue;
-		if (!tracker->table->process_in_slot[i])
-			tracker->table->process_in_slot[i] = follow(tracker, slot);
-
-		struct followed_process *process = tracker->table->process_in_slot[i];
-		uint64_t image_id = read_once(slot->image_id);
+	descriptions_read(tracker);
+	follow_new(tracker);
+	for_each_live_process(process, tracker->table) {
+		const struct process_slot *slot = process->slot;
 
 		process->ending = !read_once(slot->live_thread_cnt);
 		if (read_once(slot->awaits_exec))
 			continue;
-		if (image_id != process->image_id && image_id != slot->id)
-			note_exec(process);
-		if (!needs_examining(process, image_id))
-			continue;
-		/* One that was adopted has been paid for. */
-		process->was_put_off =
-			slot->parent_id && !budget_allows(tracker, process->first_seen_ns,
-							  process->sample_cnt >= BUSY_SAMPLE_CNT);
-		if (process->was_put_off)
-			continue;
-
-		uint64_t start_cpu_ns = thread_cpu_ns();
-
-		examine(tracker, process);
-		if (slot->parent_id)
-			budget_charge(tracker, start_cpu_ns);
+		name_image(tracker, process);
+		process_examine_if_due(tracker, process);
+		if (tracker->env->scope && !process->ending && !process->was_put_off &&
+		    process->cgroups_id != read_once(slot->cgroups_id))
+			process_read_labels(tracker, process);
 	}
 	threads_update(tracker);
 }
@@ -233,7 +150,7 @@ bool processes_adopt(struct process_tracker *tracker, pid_t pid, struct interpre
 void process_keep_last_name(struct followed_process *process)
 {
 	if (!process->command)
-		note_exec(process);
+		take_comm(process);
 }
 
 /* By now, threads_update() has seen every thread of a process that is ending. */
@@ -241,8 +158,10 @@ void process_retire(struct process_tracker *tracker, struct followed_process *pr
 {
 	uint32_t index = process->slot - tracker->env->shared.processes;
 
-	/* BPF can read a forked child without help. */
-	tracker->discovery.missed_cnt += process->was_put_off && !*process->python;
+	/* BPF can read a forked child or a known Python without help. */
+	tracker->discovery.missed_cnt +=
+		process->was_put_off && !*process->python &&
+		executables_may_be_python(tracker, process->slot->executable_id);
 	process_detach_gc_probes(tracker, process);
 	interpreter_free(process->interpreter);
 	process->interpreter = NULL;
@@ -282,6 +201,9 @@ void processes_tick(struct process_tracker *tracker, uint32_t function_cnt)
 	bool has_new_functions = function_cnt != tracker->function_cnt_at_roots;
 
 	tracker->function_cnt_at_roots = function_cnt;
+	tracker->env->shared.control->learning_allowance =
+		tracker->env->is_trace ? 0 : LEARNING_ALLOWANCE;
+	descriptions_prune(tracker, monotonic_ns());
 	count_samples(tracker);
 	for_each_live_process(process, tracker->table) {
 		const struct interpreter *interpreter = process_interpreter(process);
@@ -293,7 +215,12 @@ void processes_tick(struct process_tracker *tracker, uint32_t function_cnt)
 		process->wants_settings |= has_new_functions && process->is_target;
 		if (process->sample_cnt != process->earlier_sample_cnt)
 			note_jit(tracker, interpreter);
-		process_tend_gc_probes(tracker, process);
+		/* One that was only opened lacks its interpreter's file. */
+		if (interpreter->binary.has_gc_probes && !interpreter->binary_path &&
+		    process_deserves_gc_probes(tracker, process))
+			process_examine(tracker, process);
+		if (process->interpreter)
+			process_tend_gc_probes(tracker, process);
 	}
 }
 

@@ -38,8 +38,6 @@ void discovery_report_adoption(struct process_tracker *tracker, struct followed_
 			       const struct failure *failure);
 /* How many processes have ended before they could be examined, since the last call. */
 uint64_t discovery_take_missed_cnt(struct process_tracker *tracker);
-/* Whether a long recording should examine new processes now, without its usual delay. */
-bool budget_allows_hurry(const struct process_tracker *tracker);
 
 /* The CPU time of processes that are not followed. This ends their window. */
 void programs_export(struct process_tracker *tracker, struct profile *profile);

@@ -34,11 +34,18 @@ struct recording_env {
 	uint64_t last_look_ns;
 	uint64_t next_tick_ns;
 	uint64_t next_look_ns;
+	uint64_t next_hurry_ns; /* for that look, even a long recording doesn't wait */
+	bool is_hurried;	/* the look that is under way is such a one */
 };
 
 static inline void env_look_again_at(struct recording_env *env, uint64_t at_ns)
 {
 	env->next_look_ns = min_u64(env->next_look_ns, at_ns);
+}
+
+static inline void env_hurry_at(struct recording_env *env, uint64_t at_ns)
+{
+	env->next_hurry_ns = min_u64(env->next_hurry_ns, at_ns);
 }
 
 static inline uint64_t env_period_ns(const struct recording_env *env)

@@ -17,8 +17,10 @@ struct process_tracker *processes_new(struct recording_env *env, bool uses_gc_pr
 	tracker->table = alloc_copy(&table, sizeof(table));
 	tracker->uses_gc_probes = uses_gc_probes;
 	tracker->discovery.candidates = TABLE_OF(struct candidate);
-	tracker->discovery.member_cgroups = SET_OF(uint64_t);
-	programs_init(tracker);
+	tracker->others.programs = TABLE_OF(struct program);
+	tracker->cgroups = TABLE_OF(struct known_cgroups);
+	tracker->executables = TABLE_OF(struct executable);
+	tracker->binaries = TABLE_OF(struct known_binary);
 	return tracker;
 }
 
@@ -84,7 +86,10 @@ void processes_free(struct process_tracker *tracker)
 	free(table->thread_in_slot);
 	free(table);
 	table_clear(&tracker->discovery.candidates);
-	table_clear(&tracker->discovery.member_cgroups);
+	known_cgroups_forget(tracker);
+	executables_forget(tracker);
+	descriptions_prune(tracker, NEVER_NS);
+	free(tracker->descriptions.items);
 	programs_free(tracker);
 	health_free(tracker);
 	free(tracker);

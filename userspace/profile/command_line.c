@@ -395,3 +395,15 @@ char *command_line_mask(const void *bytes, size_t size)
 	free(line);
 	return joined;
 }
+
+char *command_line_of_arguments(const char *words, size_t size, bool is_cut)
+{
+	const char *last_end = memrchr(words, '\0', size);
+
+	/* Of an argument that is cut, too little may be left to tell that it is a secret. */
+	if (is_cut && last_end)
+		size = last_end - words;
+	while (size && !words[size - 1])
+		size--;
+	return size ? command_line_mask(words, size) : NULL;
+}

@@ -1,6 +1,7 @@
 /* Takes the secrets out of a command line, and keeps what names the program. */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 
 /* What is read of one. */
@@ -12,3 +13,5 @@
  * nothing.
  */
 char *command_line_mask(const void *bytes, size_t size);
+/* From the first `size` bytes of a process's arguments, as the kernel has them. NULL if empty. */
+char *command_line_of_arguments(const char *words, size_t size, bool is_cut);

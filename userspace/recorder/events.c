@@ -82,7 +82,9 @@ void recorder_look(struct recorder *recorder)
 	bool ticks = env->last_look_ns >= env->next_tick_ns;
 
 	/* Cleared first, so that whatever happens from here on asks again. */
-	probe_acknowledge_wake(env->probe);
+	env->is_hurried = probe_acknowledge_wake(env->probe) == WAKE_AT_ONCE ||
+			  env->next_hurry_ns != NEVER_NS;
+	env->next_hurry_ns = NEVER_NS;
 	if (ticks)
 		env->next_tick_ns = env->last_look_ns + TICK_NS;
 	env->next_look_ns = env->next_tick_ns;

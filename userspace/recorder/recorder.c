@@ -4,8 +4,6 @@
 #include "target/proc.h"
 #include "tracing/tick_clock.h"
 
-#include <poll.h>
-
 /* However often BPF asks, which a storm of new threads does. */
 #define LOOK_MIN_INTERVAL_NS (2 * NS_PER_MS)
 #define LONG_RUN_LOOK_INTERVAL_NS (100 * NS_PER_MS)
@@ -30,6 +28,10 @@ static struct probe *open_probe(struct recorder *recorder, struct failure *failu
 	struct probe_options probe_options = {
 		.follows_tasks = options->follows_tasks && !options->trace,
 		.discovers = options->scope,
+		.takes_all = options->scope && options->scope->is_all,
+		/* Tasks, native frames and triggers need the recorder in each new process. */
+		.is_patient = options->scope && options->runs_for_long && !options->follows_tasks &&
+			      !options->has_native_frames && !options->flight.triggers.count,
 		.native_parts = options->has_native_frames * NATIVE_USER |
 				options->has_kernel_frames * NATIVE_KERNEL,
 		.sample_hz = options->sample_hz,
@@ -58,6 +60,7 @@ static struct recording_env *new_env(const struct recorder_options *options, str
 		.runs_for_long = options->runs_for_long,
 		.is_trace = options->trace,
 		.samples_tasks = options->follows_tasks && !options->trace,
+		.next_hurry_ns = NEVER_NS,
 		.probe = probe,
 		.shared = probe_shared(probe),
 		.python_probes = python_probes_new(probe),
@@ -146,41 +149,31 @@ static const struct profile *close_trace_window(struct recorder *recorder)
 	return tracer_add_window(recorder->tracer, recorder_close_window(recorder));
 }
 
-/* Returns whether one of the descriptors became readable before the time. */
-static bool wait_until(struct pollfd *fds, size_t fd_cnt, uint64_t until_ns)
-{
-	uint64_t left_ns = excess_u64(until_ns, monotonic_ns());
-	struct timespec timeout = { (time_t)(left_ns / NS_PER_S), (long)(left_ns % NS_PER_S) };
-
-	return ppoll(fds, fd_cnt, &timeout, NULL) > 0;
-}
-
 /* A scope may get new processes at any time. */
 static bool has_nothing_to_follow(const struct recorder *recorder)
 {
 	return !recorder->table->live_process_cnt && !recorder->env->scope;
 }
 
-static uint64_t earliest_look_ns(const struct recorder *recorder)
+static uint64_t next_look_ns(const struct recorder *recorder, bool has_news)
 {
-	bool is_hurried = !recorder->env->runs_for_long ||
-			  recorder->env->shared.control->polls_waits ||
-			  budget_allows_hurry(recorder->tracker);
-	uint64_t at_ns = recorder->env->last_look_ns +
-			 (is_hurried ? LOOK_MIN_INTERVAL_NS : LONG_RUN_LOOK_INTERVAL_NS);
+	const struct recording_env *env = recorder->env;
+	enum wake_request wake = probe_take_wakes(env->probe);
+	uint64_t wanted_ns = wake || has_news ? 0 : env->next_look_ns;
 
-	if (recorder->env->samples_tasks)
-		at_ns = min_u64(at_ns, max_u64(tasks_next_round_ns(recorder->sampler),
-					       recorder->env->last_look_ns + LOOK_MIN_INTERVAL_NS));
-	return at_ns;
+	if (env->runs_for_long && !env->shared.control->polls_waits && wake != WAKE_AT_ONCE)
+		wanted_ns = max_u64(wanted_ns, env->last_look_ns + LONG_RUN_LOOK_INTERVAL_NS);
+	if (env->samples_tasks)
+		wanted_ns = min_u64(wanted_ns, max_u64(tasks_next_round_ns(recorder->sampler),
+						       wake ? 0 : env->next_look_ns));
+	return max_u64(min_u64(wanted_ns, env->next_hurry_ns),
+		       env->last_look_ns + LOOK_MIN_INTERVAL_NS);
 }
 
 enum recorder_event recorder_run(struct recorder *recorder, uint64_t deadline_ns, int fd)
 {
-	struct pollfd fds[] = { { fd, POLLIN, 0 },
-				{ probe_wake_fd(recorder->env->probe), POLLIN, 0 },
-				{ recorder->tracer ? tracer_news_fd(recorder->tracer) : -1, POLLIN,
-				  0 } };
+	int news_fd = recorder->tracer ? tracer_news_fd(recorder->tracer) : -1;
+	bool has_news = false;
 
 	for (;;) {
 		/* A last child may have taken a slot behind the look that saw its parent end. */
@@ -195,18 +188,21 @@ enum recorder_event recorder_run(struct recorder *recorder, uint64_t deadline_ns
 		if (monotonic_ns() >= deadline_ns)
 			return RECORDER_DEADLINE;
 
-		uint64_t until_ns = min_u64(deadline_ns, triggers_due_ns(recorder->triggers));
-		bool is_woken = wait_until(fds, ARRAY_LEN(fds),
-					   min_u64(recorder->env->next_look_ns, until_ns));
-		uint64_t look_ns = min_u64(max_u64(earliest_look_ns(recorder),
-						   is_woken ? 0 : recorder->env->next_look_ns),
-					   deadline_ns);
+		uint64_t look_ns = min_u64(next_look_ns(recorder, has_news), deadline_ns);
+		/* The tracer's descriptor stays readable until the look. */
+		struct pollfd fds[] = { { fd, POLLIN, 0 },
+					{ has_news ? -1 : news_fd, POLLIN, 0 },
+					{ probe_wake_fd(recorder->env->probe), POLLIN, 0 } };
 
-		if (wait_until(fds, 1, min_u64(look_ns, until_ns)))
-			return RECORDER_FD_READABLE;
 		/* The triggers need a glance at the slots more often than a look is due. */
+		wait_until(fds, ARRAY_LEN(fds),
+			   min_u64(look_ns, triggers_due_ns(recorder->triggers)));
+		if (fds[0].revents)
+			return RECORDER_FD_READABLE;
+		has_news |= fds[1].revents;
 		if (monotonic_ns() < look_ns)
 			continue;
+		has_news = false;
 		recorder_look(recorder);
 		/* One at a time, so that a program that asks without end can't keep the trace
 		 * going. */

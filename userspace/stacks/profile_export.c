@@ -113,7 +113,7 @@ bool export_stack(const struct stack_store *store, struct catalog_export *export
 	bool is_known = export_known_stack(store, export, profile, key->stack_id, out, &tasks);
 
 	*out_tasks = is_known ? tasks : NULL;
-	if (!*process->python && store->env->shared.control->counts_programs) {
+	if (!*process->python && store->env->shared.settings.takes_all) {
 		*out = (struct exported_stack){ programs_add_node(profile, process->comm),
 						.poll_purpose = POLL_FOR_IO };
 		return false;

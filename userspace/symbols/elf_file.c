@@ -94,29 +94,46 @@ static bool read_data(struct elf_image *image, void *out, size_t size, uint64_t 
 	       pread(((struct elf_file *)image)->fd, out, size, (off_t)file_off) == (ssize_t)size;
 }
 
-static const char *section_data(struct elf_image *image, const char *name, size_t *out_sz)
+static Elf_Scn *find_section(struct elf_file *file, const char *name, GElf_Shdr *out_header)
 {
-	struct elf_file *file = (struct elf_file *)image;
 	Elf *elf = file->elf;
 	size_t names_index;
-	GElf_Shdr header;
 
 	if (elf_getshdrstrndx(elf, &names_index) || !may_load(file, elf_getscn(elf, names_index)))
 		return NULL;
 	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
-		const char *found = gelf_getshdr(section, &header)
-					    ? elf_strptr(elf, names_index, header.sh_name)
+		const char *found = gelf_getshdr(section, out_header)
+					    ? elf_strptr(elf, names_index, out_header->sh_name)
 					    : NULL;
-		const Elf_Data *data = found && !strcmp(found, name) && may_load(file, section)
-					       ? elf_rawdata(section, NULL)
-					       : NULL;
 
-		if (data) {
-			*out_sz = data->d_size;
-			return data->d_buf;
-		}
+		if (found && !strcmp(found, name))
+			return section;
 	}
 	return NULL;
+}
+
+static const char *section_data(struct elf_image *image, const char *name, size_t *out_sz)
+{
+	struct elf_file *file = (struct elf_file *)image;
+	GElf_Shdr header;
+	Elf_Scn *section = find_section(file, name, &header);
+	const Elf_Data *data =
+		section && may_load(file, section) ? elf_rawdata(section, NULL) : NULL;
+
+	if (!data)
+		return NULL;
+	*out_sz = data->d_size;
+	return data->d_buf;
+}
+
+static uint64_t locate_section(struct elf_image *image, const char *name, uint64_t *out_addr)
+{
+	GElf_Shdr header;
+
+	if (!find_section((struct elf_file *)image, name, &header))
+		return 0;
+	*out_addr = header.sh_addr;
+	return header.sh_size;
 }
 
 static void close_file(struct elf_image *image)
@@ -146,8 +163,8 @@ static bool has_too_many_parts(int fd)
 
 struct elf_image *elf_image_from_file(int fd)
 {
-	static const struct elf_image_ops ops = { find_symbol, read_data, section_data, close_file,
-						  find_file_offset };
+	static const struct elf_image_ops ops = { find_symbol, read_data,	 section_data,
+						  close_file,  find_file_offset, locate_section };
 	GElf_Ehdr header;
 	GElf_Phdr segment;
 

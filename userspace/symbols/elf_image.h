@@ -16,6 +16,8 @@ struct elf_image_ops {
 	/* NULL for an image in memory. */
 	bool (*find_file_offset)(struct elf_image *image, uint64_t addr, size_t size,
 				 uint64_t *out_off);
+	/* Likewise. Returns the section's size, or 0. */
+	uint64_t (*locate_section)(struct elf_image *image, const char *name, uint64_t *out_addr);
 };
 
 /* Addresses are those of the file, before any load offset. */
@@ -59,6 +61,12 @@ static inline const char *elf_section_data(struct elf_image *image, const char *
 					   size_t *out_sz)
 {
 	return image->ops->section_data ? image->ops->section_data(image, name, out_sz) : NULL;
+}
+
+static inline uint64_t elf_locate_section(struct elf_image *image, const char *name,
+					  uint64_t *out_addr)
+{
+	return image->ops->locate_section ? image->ops->locate_section(image, name, out_addr) : 0;
 }
 
 static inline void elf_image_close(struct elf_image *image)

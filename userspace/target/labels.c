@@ -178,10 +178,8 @@ static char *service_of_owner(pid_t pid, const char *own_command)
 }
 
 static void read_labels(struct labels *labels, pid_t pid, const struct cgroups *cgroups,
-			const char *command, bool is_one_process)
+			const char *command, struct proc_words environment, bool is_one_process)
 {
-	struct proc_words environment = proc_read_environment(pid);
-
 	labels_free(labels);
 	set(labels, FOUND_CGROUP, cgroups_main_path(cgroups));
 	set_and_free(labels, FOUND_CONTAINER, cgroups_container_id(cgroups));
@@ -197,19 +195,30 @@ static void read_labels(struct labels *labels, pid_t pid, const struct cgroups *
 	set_and_free(labels, FOUND_SERVICE, labels_service_of_pod(labels->values[FOUND_POD]));
 	set_and_free(labels, FOUND_SERVICE, cgroups_systemd_service(cgroups));
 	set_and_free(labels, FOUND_SERVICE, service_of_owner(pid, command));
-	free(environment.bytes);
+}
+
+void labels_find(struct labels *labels, pid_t pid, const struct cgroups *cgroups,
+		 const char *command, struct proc_words environment)
+{
+	read_labels(labels, pid, cgroups, command, environment, true);
 }
 
 void labels_read(struct labels *labels, pid_t pid, const struct cgroups *cgroups,
 		 const char *command)
 {
-	read_labels(labels, pid, cgroups, command, true);
+	struct proc_words environment = proc_read_environment(pid);
+
+	labels_find(labels, pid, cgroups, command, environment);
+	free(environment.bytes);
 }
 
 void labels_read_of_program(struct labels *labels, pid_t pid, const struct cgroups *cgroups,
 			    const char *name)
 {
-	read_labels(labels, pid, cgroups, name, false);
+	struct proc_words environment = proc_read_environment(pid);
+
+	read_labels(labels, pid, cgroups, name, environment, false);
+	free(environment.bytes);
 }
 
 void labels_copy(struct labels *labels, const struct labels *from)

@@ -3,6 +3,7 @@
 
 #include "profile/profile.h"
 #include "target/cgroups.h"
+#include "target/proc.h"
 
 enum found_label {
 	FOUND_CGROUP,
@@ -21,6 +22,9 @@ struct labels {
 /* Replaces them all. `command` is the process's, with spaces between its words. */
 void labels_read(struct labels *labels, pid_t pid, const struct cgroups *cgroups,
 		 const char *command);
+/* Likewise, for a caller that has the environment. The process may be gone. */
+void labels_find(struct labels *labels, pid_t pid, const struct cgroups *cgroups,
+		 const char *command, struct proc_words environment);
 /* For all processes of that name in those cgroups, so the service is not the word of one. */
 void labels_read_of_program(struct labels *labels, pid_t pid, const struct cgroups *cgroups,
 			    const char *name);

@@ -151,18 +151,9 @@ char *proc_command_line(pid_t pid)
 		words = file_read_start(proc_path(proc_live_thread(pid), "cmdline").text,
 					COMMAND_LINE_MAX_BYTES, &size);
 	}
-	if (!words)
-		return NULL;
 
-	const char *last_end = memrchr(words, '\0', size);
-
-	/* Of an argument that is cut, too little may be left to tell that it is a secret. */
-	if (size == COMMAND_LINE_MAX_BYTES && last_end)
-		size = last_end - words;
-	while (size && !words[size - 1])
-		size--;
-
-	char *line = size ? command_line_mask(words, size) : NULL;
+	char *line = words ? command_line_of_arguments(words, size, size == COMMAND_LINE_MAX_BYTES)
+			   : NULL;
 
 	free(words);
 	return line;
@@ -231,6 +222,11 @@ static bool is_alive(pid_t tid)
 	struct proc_status status;
 
 	return proc_read_status(tid, &status) && status.state != 'Z' && status.state != 'X';
+}
+
+bool proc_is_gone(pid_t pid)
+{
+	return getpgid(pid) < 0 && errno == ESRCH;
 }
 
 uint64_t proc_start_ticks(pid_t pid)

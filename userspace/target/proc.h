@@ -57,6 +57,8 @@ const char *proc_find_variable(struct proc_words environment, const char *name);
 char *proc_command_line(pid_t pid);
 char *proc_environment_value(pid_t pid, const char *name);
 
+/* Much quicker than any read of /proc. */
+bool proc_is_gone(pid_t pid);
 /* Tells a process from a later one with its id. 0 if there is none. */
 uint64_t proc_start_ticks(pid_t pid);
 /* The id to read a process by: its own, unless its first thread has exited and others live. */
