@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from harness.binaries import build_embedder, home, shared_library
 from harness.capture import run_pitviper
 from harness.environment import CONDA_314, DEBIAN, WORKLOADS, Python, on, require
 from harness.expectations import assert_simple_workload, dump, threads_by_name
@@ -20,20 +21,6 @@ pytestmark = pytest.mark.usefixtures("bpf")
 SIMPLE = WORKLOADS / "simple.py"
 OLD_AND_NEW = [Python("3.8"), DEBIAN, CONDA_314]
 DEBIAN_STATIC = "/usr/lib/python3.11/config-3.11-x86_64-linux-gnu/libpython3.11.a"
-
-
-def home(python):
-    return {"PYTHONHOME": str(python.prefix)}
-
-
-def shared_library(python):
-    folder = python.path.parents[1] / "lib" / ("x86_64-linux-gnu" if python.is_debian else "")
-    return folder / f"libpython{python.version}.so.1.0"
-
-
-def build_embedder(folder, *flags):
-    subprocess.run(["cc", WORKLOADS / "embedder.c", "-o", folder / "host", *flags], check=True)
-    return folder / "host"
 
 
 def check_program(tmp_path, program, python, before_attach=None):

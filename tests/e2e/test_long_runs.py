@@ -10,7 +10,7 @@ from harness.agent import ANY_PORT, Agent, captures
 from harness.capture import seconds
 from harness.environment import CONDA_314, DEBIAN, PITVIPER, SANITIZED
 from harness.processes import Target, until, workload, workload_command
-from harness.scopes import Namespace, only_child, own_cgroup
+from harness.scopes import Namespace, only_child
 
 pytestmark = pytest.mark.usefixtures("bpf")
 
@@ -35,7 +35,7 @@ def test_forgetting_loses_no_stack_that_is_in_use(tmp_path):
     assert seconds(steady) == approx(truth["steady"], rel=0.2)
 
 
-def test_in_a_storm_of_brief_processes_a_busy_one_is_found_and_the_rest_are_counted(tmp_path):
+def test_in_a_storm_of_brief_processes_a_busy_python_is_found_and_nothing_is_lost(tmp_path):
     busy = "import time\nwhile time.thread_time() < 1: pass"
     script = f"""
         (while :; do sleep 0.25 & sleep 0.002; done) &
@@ -51,8 +51,8 @@ def test_in_a_storm_of_brief_processes_a_busy_one_is_found_and_the_rest_are_coun
     capture = captures(tmp_path)
     on_cpu = capture.stacks("--clock", "cpu")
 
-    assert capture.report["lost"]["process_too_brief"] > 50
-    assert seconds(s for s in on_cpu if s.frames[0].startswith("<string>")) > 0.5
+    assert "process_too_brief" not in capture.report["lost"]
+    assert seconds(s for s in on_cpu if s.frames[0].startswith("<string>")) > 0.9
 
 
 def test_a_quiet_threads_intervals_add_up_as_one_long_one(tmp_path):
@@ -83,27 +83,6 @@ sys.stdin.readline()
     # Scaled one by one, half of them would be <unknown>.
     assert seconds(s for s in on_cpu if s.frames[0] == "<unknown>") < 0.02 * seconds(on_cpu)
     assert working_s > 0.5 * seconds(on_cpu)
-
-
-def test_a_cgroups_brief_pythons_are_followed_or_counted(tmp_path):
-    code = "import time\nwhile time.thread_time() < 0.04: pass"
-    with (
-        own_cgroup() as cgroup,
-        Namespace() as namespace,
-        Agent("--cgroup", cgroup, "--dir", tmp_path, program=[*namespace.enter, PITVIPER]) as agent,
-    ):
-        namespace.run(f"""
-            echo 0 > {cgroup}/cgroup.procs
-            for i in $(seq 40); do {DEBIAN.path} -c '{code}'; done
-        """)
-        os.kill(only_child(agent.pid), signal.SIGTERM)
-        agent.wait()
-    report = captures(tmp_path).report
-    followed = sum(bool(process["python"]) for process in report["processes"])
-
-    assert followed >= 3
-    # The last may not have been seen yet.
-    assert followed + report["lost"].get("process_too_brief", 0) >= 39
 
 
 @pytest.mark.untimed

@@ -20,7 +20,12 @@ SOURCES = {
     "bare": b'print("hi")\n',
     "documented": b'"""Tool."""\n',
     "licensed": b"# Permission is given.\n\n" * 500 + b"import os\n",
+    "marked": b"\xef\xbb\xbf# Version 2\nimport os\n",
+    "raw": b'r"""Licence: version 2\n"""\n',
     "settings": b"DEBUG = True\n",
+    "annotated": b"x: int = 3\n",
+    "joined": b"import os; x = 1\n",
+    "guarded": b"try:\n    import json\nexcept ImportError:\n    pass\n",
     "app.py": b"x = 1\n",
     "__init__.py": b"",
     "stubs.pyi": b"x: int\n",
@@ -49,7 +54,7 @@ def test_a_recording_replaces_only_a_capture_and_says_so_first(command, name, tm
     touch = ["--", DEBIAN.path, "-c", "open('ran', 'w')"]
     result = run_pitviper(*command, "-o", name, *touch, cwd=tmp_path, status=1)
 
-    reason = "source code" if name in SOURCES else "not a capture"
+    reason = "source code" if ".py" in name else "not a capture"
     assert f"won't replace {name}: it is {reason}" in result.stderr
     assert contents(tmp_path) == before
 
@@ -67,10 +72,12 @@ def test_no_other_capture_replaces_a_document(command, tmp_path):
 def test_no_export_replaces_source_code(command, name, tmp_path):
     (tmp_path / name).write_bytes(SOURCES[name])
     (tmp_path / "link").symlink_to(name)
+    unlike = "not a capture" if "capture" in command else "not an export"
+    reason = "source code" if ".py" in name else unlike
 
     for path in (name, "link"):
         result = run_pitviper(*command, GOOD, "-o", path, cwd=tmp_path, status=1)
-        assert f"won't replace {path}: it is source code" in result.stderr
+        assert f"won't replace {path}: it is {reason}" in result.stderr
     assert contents(tmp_path) == {name: SOURCES[name], "link": SOURCES[name]}
 
 
@@ -124,6 +131,21 @@ def test_an_export_replaces_an_empty_file_and_then_itself(form, tmp_path):
     for _ in range(2):
         run_pitviper(*command, "-o", out)
         assert out.read_bytes() == run_pitviper(*command, text=False).stdout
+
+
+@pytest.mark.parametrize("capture", sorted(FIXTURES.glob("*.pvp")), ids=lambda path: path.stem)
+def test_any_captures_stacks_are_known_as_an_export(capture, tmp_path):
+    for _ in range(2):
+        run_pitviper("export", capture, "-f", "collapsed", "-o", tmp_path / "stacks")
+
+    assert (tmp_path / "stacks").stat().st_size
+
+
+def test_an_export_replaces_any_file_that_is_named_as_one(tmp_path):
+    (out := tmp_path / "stacks.txt").write_text("old\n")
+    run_pitviper("export", GOOD, "-f", "collapsed", "-o", out)
+
+    assert out.read_text() == COLLAPSED.read_text()
 
 
 def test_dev_stdout_keeps_what_its_file_had(tmp_path):

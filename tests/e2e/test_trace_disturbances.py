@@ -68,6 +68,17 @@ def test_an_audit_hook_that_exits_for_what_pitviper_does_ends_nothing(tmp_path, 
         assert truth == {"survived": True}
 
 
+@pytest.mark.parametrize("event", ["exec", "import"])
+@pytest.mark.untimed
+def test_an_audit_hook_that_exits_only_once_ends_nothing(tmp_path, event):
+    with traceable(DEBIAN, "disturbances", "audit_hook_that_exits_once", event) as target:
+        with attach(tmp_path, target) as tracing:
+            truth = target.go()
+            tracing.stop(status=1)
+
+        assert truth == {"has_exited": True}
+
+
 @pytest.mark.parametrize(
     ("python", "event"),
     [(CONDA_312, "sys.monitoring.register_callback"), (DEBIAN, "sys.setprofile")],

@@ -31,7 +31,7 @@ def await_wait(target):
 @pytest.mark.parametrize(
     ("python", "way"),
     [
-        *((DEBIAN, way) for way in (*PYTHONS_OWN, "uvloop", "gevent")),
+        *((DEBIAN, way) for way in (*PYTHONS_OWN, "terminal", "uvloop", "gevent")),
         *((Python("3.9"), way) for way in ("sleep", "event", "select")),
         *((CONDA_314, way) for way in ("event", "sleep")),
     ],
@@ -49,7 +49,7 @@ def test_a_wait_that_resumes_is_woken_and_goes_on(tmp_path, python, way):
 
 @on([DEBIAN, CONDA_314])
 @pytest.mark.parametrize(
-    "way", ["c_sleep", "c_read", "c_poll", "long_write", "long_send", "whole_recv"]
+    "way", ["c_sleep", "c_read", "c_poll", "long_write", "long_send", "whole_recv", "raw_terminal"]
 )
 def test_a_call_that_would_not_resume_gets_no_signal(tmp_path, python, way):
     with traceable(python, "main_waits", way, env=WITH_MODULE) as target:

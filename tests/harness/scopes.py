@@ -16,6 +16,17 @@ def only_child(pid):
     return int(until(path.read_text, bool))
 
 
+@contextlib.contextmanager
+def stopped(nsenter_pid):
+    """Holds the program under an nsenter, which stops with it, and continues it in turn."""
+    os.kill(only_child(nsenter_pid), signal.SIGSTOP)
+    os.waitid(os.P_PID, nsenter_pid, os.WSTOPPED)
+    try:
+        yield
+    finally:
+        os.kill(nsenter_pid, signal.SIGCONT)
+
+
 class ScopeRecording(Recording):
     def stop(self, signal_number=signal.SIGINT, status=0):
         os.kill(only_child(self.pid), signal_number)

@@ -14,6 +14,8 @@ def interrupted():
     """A signal arrives just as the hook is being installed."""
 
     def on_alarm(*_):
+        if sys.argv[2] == "SystemExit":
+            signal.signal(signal.SIGALRM, signal.SIG_IGN)
         raise getattr(builtins, sys.argv[2])
 
     def on_audit(event, _):
@@ -52,6 +54,19 @@ def refusing_audit_hook():
 def exiting_audit_hook():
     sys.addaudithook(lambda event, _: event == sys.argv[2] and sys.exit("not here"))
     answer()
+
+
+def audit_hook_that_exits_once():
+    def on_audit(event, _):
+        if event == sys.argv[2] and not seen:
+            seen.append(event)
+            sys.exit("not here")
+
+    seen = []
+    sys.addaudithook(on_audit)
+    tell()
+    await_go()
+    tell(has_exited=bool(seen))
 
 
 def own_sigurg():

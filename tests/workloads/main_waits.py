@@ -9,8 +9,10 @@ import os
 import select
 import socket
 import sys
+import termios
 import threading
 import time
+import tty
 
 from protocol import await_go, blocking_call, tell
 
@@ -64,7 +66,20 @@ def on_socket(call):
     call(ours)
 
 
+def half_a_raw_read():
+    """As from a serial port: it has one byte of two when it blocks."""
+    theirs, ours = os.openpty()
+    tty.setraw(ours)
+    settings = termios.tcgetattr(ours)
+    settings[tty.CC][termios.VMIN] = 2
+    termios.tcsetattr(ours, termios.TCSANOW, settings)
+    os.write(theirs, b"a")
+    os.read(ours, 2)
+
+
 WAYS = {
+    "raw_terminal": half_a_raw_read,
+    "terminal": lambda: os.read(os.openpty()[1], 80),
     "long_write": long_write,
     "long_send": lambda: on_socket(lambda ours: ours.send(bytes(1 << 24))),
     "whole_recv": lambda: on_socket(lambda ours: ours.recv(8, socket.MSG_WAITALL)),

@@ -1,7 +1,6 @@
 #include "cli/output_guard.h"
 
 #include "analysis/regex.h"
-#include "portable.h"
 #include "profile/capture.h"
 #include "util/text.h"
 
@@ -9,56 +8,56 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#define START_BYTES 4096
-#define COMMENTS_MAX_BYTES (256 << 10)
-/* No format that pitviper exports has such a line near its start. */
-#define SOURCE_PATTERN                                                                             \
-	"(?m)\\A#!|^\\x{feff}?(import \\w|from [\\w.]+ import\\b|(async )?def \\w+\\(|"            \
-	"class \\w+[(:]|[A-Za-z_][\\w.]*(\\(.*[(),:]$| = )|\"\"\"|''')"
+/* Collapsed stacks are known by their first line, which may have 1,024 frames. */
+#define START_BYTES (256 << 10)
+/*
+ * Source code can begin in any way, so this lists how exports do: collapsed stacks, pprof inside
+ * its gzip, speedscope, Chrome's events, pstats, callgrind and the pages.
+ */
+#define EXPORT_PATTERN                                                                             \
+	"\\A((process \\d|(?![^;\\n]*[\"'#=]|.*= )(?=.*[;:<\\[])).* \\d+\\n|\\n\\x04\\x08|"        \
+	"\\{\"\\$schema\":|\\{\"traceEvents\":|\\{\\(\\x03|\\{0\\z|# callgrind format|<!DOCTYPE "  \
+	"html>)"
 
 enum content {
 	CONTENT_CAPTURE,
-	CONTENT_SOURCE,
+	CONTENT_EXPORT,
 	CONTENT_OTHER,
 	CONTENT_UNREADABLE, /* errno says why */
 };
 
-static bool has_source_name(const char *path)
+static bool has_suffix_among(const char *path, const char *const *suffixes)
 {
-	static const char *const suffixes[] = { ".py",	".pyi", ".pyw",	 ".pyx",
-						".pxd", ".pxi", ".ipynb" };
 	const char *suffix = strrchr(path, '.');
 
-	for (size_t i = 0; suffix && i < ARRAY_LEN(suffixes); i++) {
-		if (!strcasecmp(suffix, suffixes[i]))
-			return true;
-	}
-	return false;
+	while (suffix && *suffixes && strcasecmp(suffix, *suffixes) != 0)
+		suffixes++;
+	return suffix && *suffixes;
 }
 
-/* A licence may come before any code. */
-static size_t measure_opening_comments(const char *start, size_t size)
+static bool has_source_name(const char *path)
 {
-	size_t length = 0;
-
-	for (const char *end; length < size && strchr("#\r\n", start[length]) && start[length] &&
-			      (end = memchr(start + length, '\n', size - length));)
-		length = end + 1 - start;
-	return length;
+	return has_suffix_among(path, (const char *[]){ ".py", ".pyi", ".pyw", ".pyx", ".pxd",
+							".pxi", ".ipynb", NULL });
 }
 
-static bool reads_as_source(const char *start, size_t size)
+static bool has_export_name(const char *path)
 {
-	size = min_u64(size, measure_opening_comments(start, size) + START_BYTES);
+	return has_suffix_among(path, (const char *[]){ ".txt", ".out", ".folded", ".collapsed",
+							".json", ".html", ".gz", ".pb", ".pprof",
+							".prof", ".pstats", ".callgrind", NULL });
+}
 
+static bool reads_as_export(const char *start, size_t size)
+{
 	struct failure unused;
-	struct regex *regex = regex_new(SOURCE_PATTERN, &unused);
+	struct regex *regex = regex_new(EXPORT_PATTERN, &unused);
 	char *text = text_from_bytes(start, size);
-	bool is_source = regex_finds(regex, text);
+	bool is_export = regex_finds(regex, text);
 
 	free(text);
 	regex_free(regex);
-	return is_source;
+	return is_export;
 }
 
 /* Of a regular file. A gzipped capture is a capture too. */
@@ -66,7 +65,7 @@ static enum content find_content(const char *path)
 {
 	struct input_stream *stream = input_stream_open(path);
 	struct failure unused;
-	char start[COMMENTS_MAX_BYTES + START_BYTES];
+	char start[START_BYTES];
 
 	if (!stream)
 		return CONTENT_UNREADABLE;
@@ -78,7 +77,7 @@ static enum content find_content(const char *path)
 		return CONTENT_OTHER;
 	if (capture_has_magic(start, size))
 		return CONTENT_CAPTURE;
-	return reads_as_source(start, size) ? CONTENT_SOURCE : CONTENT_OTHER;
+	return reads_as_export(start, size) ? CONTENT_EXPORT : CONTENT_OTHER;
 }
 
 bool output_guard_is_capture(const char *path)
@@ -116,8 +115,12 @@ bool output_guard_check(const char *path, const char *given_path, enum replaceab
 	if (content == CONTENT_CAPTURE)
 		return replaceable == REPLACE_CAPTURE ||
 		       refuse(given_path, "it is a capture", failure);
-	if (content == CONTENT_SOURCE || has_source_name(path) || has_source_name(given_path))
+	if (has_source_name(path) || has_source_name(given_path))
 		return refuse(given_path, "it is source code", failure);
-	return !status.st_size || replaceable == REPLACE_EXPORT ||
-	       refuse(given_path, "it is not a capture", failure);
+	if (!status.st_size)
+		return true;
+	if (replaceable != REPLACE_EXPORT)
+		return refuse(given_path, "it is not a capture", failure);
+	return content == CONTENT_EXPORT || has_export_name(path) ||
+	       refuse(given_path, "it is not an export, and may be source code", failure);
 }

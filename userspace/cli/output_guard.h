@@ -7,7 +7,7 @@
 enum replaceable {
 	REPLACE_NO_CAPTURE, /* for a recording that must not cost an earlier one */
 	REPLACE_CAPTURE,
-	REPLACE_EXPORT, /* any file but a capture or source code */
+	REPLACE_EXPORT, /* a file that is one, or is named as one */
 };
 
 /* `path` has no link as its last part, and `given_path` is the user's name for it. */

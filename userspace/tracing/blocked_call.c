@@ -11,20 +11,44 @@
 #include "target/proc.h"
 #include "util/text.h"
 
+#include <fcntl.h>
+#include <linux/major.h>
 #include <stdio.h>
 #include <sys/stat.h>
+#include <sys/sysmacros.h>
+#include <termios.h>
+#include <unistd.h>
 
 #define STACK_BYTES (16 * ARCH_PAGE_SZ)
 #define LIBC_FRAMES_MAX 16
 
-static bool is_pipe_or_terminal(pid_t pid, uint32_t fd)
+/* Any other terminal can be told to wait for several bytes, and to open a serial port may reset it.
+ */
+static bool is_pseudoterminal_in_line_mode(const char *path, const struct stat *status)
+{
+	bool is_pseudoterminal =
+		S_ISCHR(status->st_mode) &&
+		major(status->st_rdev) - UNIX98_PTY_SLAVE_MAJOR < UNIX98_PTY_MAJOR_COUNT;
+	int fd = is_pseudoterminal ? open(path, O_RDONLY | O_NOCTTY | O_NONBLOCK | O_CLOEXEC) : -1;
+	struct termios settings;
+	bool is_in_line_mode = fd >= 0 && !tcgetattr(fd, &settings) && settings.c_lflag & ICANON;
+
+	if (fd >= 0)
+		close(fd);
+	return is_in_line_mode;
+}
+
+static bool read_waits_only_while_empty(pid_t pid, uint32_t fd)
 {
 	char name[32];
 	struct stat status;
 
 	snprintf(name, sizeof(name), "fd/%u", fd);
-	return !stat(proc_path(pid, name).text, &status) &&
-	       (S_ISFIFO(status.st_mode) || S_ISCHR(status.st_mode));
+
+	struct proc_path path = proc_path(pid, name);
+
+	return !stat(path.text, &status) &&
+	       (S_ISFIFO(status.st_mode) || is_pseudoterminal_in_line_mode(path.text, &status));
 }
 
 /*
@@ -53,9 +77,8 @@ static bool only_waits(pid_t pid, const struct blocking_call *call)
 		if (call->number == numbers[i])
 			return true;
 	}
-	/* Such a read waits only while it has nothing. */
 	return arch_call_is_epoll(call->number) ||
-	       (call->number == __NR_read && is_pipe_or_terminal(pid, call->args[0]));
+	       (call->number == __NR_read && read_waits_only_while_empty(pid, call->args[0]));
 }
 
 static bool is_libc(const char *path)

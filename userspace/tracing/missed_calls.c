@@ -31,7 +31,7 @@ static const struct {
 				     "Only the first run is traced." },
 	[GAP_LATE_START] = { "started while the trace ran, and had a head start",
 			     "To count its first calls, launch its parent with 'pitviper trace -- "
-			     "COMMAND'." },
+			     "COMMAND', and don't give Python -I, -E or -S." },
 	[GAP_DISPLACED] = { "set a profile function of its own",
 			    "Before CPython 3.12 that takes the hook's place, and the thread's "
 			    "time from then on is <untraced>." },

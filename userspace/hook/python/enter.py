@@ -49,27 +49,23 @@ def load() -> "Any":
     return loaded if is_loaded else open_library()  # noqa: F821
 
 
-def fails_again() -> bool:
-    """An audit hook that exits does so each time, and a signal's handler only once."""
-    try:
-        sys._getframe()
-        load()  # noqa: F821
-    except BaseException:
-        return True
-    return False
-
-
 def is_from_signal_handler(error: BaseException) -> bool:
     """Any other is pitviper's own failure, or an audit hook's refusal, and stays here."""
-    if not isinstance(error, Exception):
-        return not fails_again()  # noqa: F821
     signals: Any = __import__("_signal")
     handlers = [signals.getsignal(number) for number in range(1, signals.NSIG)]
     codes = [getattr(getattr(handler, "func", handler), "__code__", None) for handler in handlers]
     traceback = error.__traceback__
-    while traceback and traceback.tb_frame.f_code not in codes:
-        traceback = traceback.tb_next
-    return traceback is not None
+    while traceback:
+        frame, traceback = traceback.tb_frame, traceback.tb_next
+        # A handler that has removed itself is still known by its arguments: a number and a frame.
+        names = frame.f_code.co_varnames[: frame.f_code.co_argcount + 1]
+        values = [frame.f_locals.get(name) for name in names]
+        groups = [values, *(value for value in values if type(value) is tuple)]
+        if frame.f_code in codes or any(
+            {int, type(frame)} <= set(map(type, group)) for group in groups
+        ):
+            return True
+    return isinstance(error, KeyboardInterrupt)
 
 
 interruption = None
@@ -84,7 +80,7 @@ try:
         # PEP 768 would print it and go on.
         if interruption is not None and is_remote:
             load().raise_later(error)
-except Exception:
+except BaseException:  # An audit hook may refuse even that.
     pass
 # They refer to this namespace, and a program may never collect such a cycle.
-del empty, calibration_loop, open_library, load, fails_again, is_from_signal_handler
+del empty, calibration_loop, open_library, load, is_from_signal_handler

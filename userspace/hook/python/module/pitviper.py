@@ -115,31 +115,40 @@ class region:
         _hook().close_region(token)
 
 
-def _run_tracers_script(scope: dict[str, Any]) -> BaseException | None:
+def _is_from_signal_handler(error: BaseException) -> bool:
+    """Any other is pitviper's own failure, or an audit hook's refusal, and stays here."""
+    handlers = [signal.getsignal(number) for number in range(1, signal.NSIG)]
+    codes = [getattr(getattr(handler, "func", handler), "__code__", None) for handler in handlers]
+    # The first frame is this module's own handler.
+    traceback = error.__traceback__ and error.__traceback__.tb_next
+    while traceback:
+        frame, traceback = traceback.tb_frame, traceback.tb_next
+        # A handler that has removed itself is still known by its arguments: a number and a frame.
+        names = frame.f_code.co_varnames[: frame.f_code.co_argcount + 1]
+        values = [frame.f_locals.get(name) for name in names]
+        groups = [values, *(value for value in values if type(value) is tuple)]
+        if frame.f_code in codes or any(
+            {int, type(frame)} <= set(map(type, group)) for group in groups
+        ):
+            return True
+    return isinstance(error, KeyboardInterrupt)
+
+
+def _admit_tracer(signal_number: int, frame: object) -> None:
     """A tracer, with the rights to write this process's memory, has left a script's path."""
+    scope: dict[str, Any] = {}
     try:
         if path := bytes(memoryview(_mailbox)).rstrip(b"\0"):
             with open(path, "rb") as file:
                 exec(compile(file.read(), os.fsdecode(path), "exec"), scope)
     except BaseException as error:
-        # Not if the tracer has gone, an audit hook objects, or the stack is nearly full.
-        return None if isinstance(error, Exception) else error
-    return None
-
-
-def _admit_tracer(signal_number: int, frame: object) -> None:
-    scope: dict[str, Any] = {}
-    try:
-        stop = _run_tracers_script(scope)
-        # An audit hook that exits does so each time, and a signal's handler only once.
-        if stop is not None and _run_tracers_script(scope) is not None:
+        try:
+            if _is_from_signal_handler(error):
+                scope["interruption"] = error
+        except BaseException:  # An audit hook refuses even that, or the stack is nearly full.
             return
-    except RecursionError:
-        return
-    if stop is None:
-        stop = scope.get("interruption")
-    if stop is not None:
-        raise stop
+    if scope.get("interruption") is not None:
+        raise scope["interruption"]
 
 
 def _open_mailbox() -> bytes:
