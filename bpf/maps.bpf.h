@@ -78,6 +78,10 @@ struct cpu_scratch {
 	struct walk walk;
 };
 
+/* A host may have hundreds. The rest of 64 KiB is for what the kernel keeps for each in the maps.
+ */
+_Static_assert(sizeof(struct cpu_scratch) <= 62 * 1024, "the scratch space of a CPU has grown");
+
 /*
  * One per CPU; a per-CPU map can't hold a value this large. None of its users can be preempted, and
  * only those of resume.bpf.c can be interrupted.

@@ -3,28 +3,32 @@
 #include "walk/frames.h"
 #include "walk/names.h"
 
-#define LINE_TABLE_PIECES_MAX 64
+struct known_code known_codes[1 << KNOWN_CODE_BITS];
 
 /* The recorder may come too late: a long module can end just as its last wait does. */
-static __always_inline void send_rest_of_lines(struct walk *walk)
+static long send_lines_step(__u32 index, void *context)
 {
+	struct walk *walk = ((struct walk_ref *)context)->walk;
 	struct code_record *code = &walk->code;
 
-	for (int piece = 1; piece < LINE_TABLE_PIECES_MAX && code->flags & CODE_LINES_CUT;
-	     piece++) {
-		code->line_table_off = piece * LINE_TABLE_MAX_BYTES;
+	if (!(code->flags & CODE_LINES_CUT))
+		return REPEAT_STOP;
+	code->line_table_off += code->line_table_sz;
 
-		__u64 left_sz = walk->line_table_sz - code->line_table_off;
-		__u64 size = bounded(left_sz, LINE_TABLE_MAX_BYTES);
+	__u64 left_sz = walk->line_table_sz - code->line_table_off;
+	__u64 size = bounded(left_sz, LINE_PIECE_BYTES);
 
-		code->flags = CODE_MORE_LINES | (size < left_sz ? CODE_LINES_CUT : 0);
-		code->name.size = code->filename.size = 0;
-		code->line_table_sz = size;
-		if (!memory_read(NULL, code->data, size,
-				 walk->line_table_addr + code->line_table_off) ||
-		    !send_record(code, code_record_size(code)))
-			return;
+	code->flags = CODE_MORE_LINES | (size < left_sz ? CODE_LINES_CUT : 0);
+	code->name.size = code->filename.size = 0;
+	code->line_table_sz = size;
+	if (!memory_read(NULL, code->data, size, walk->line_table_addr + code->line_table_off)) {
+		code->flags = CODE_LINES_UNSENT;
+		code->line_table_sz = 0;
 	}
+	if (send_record(code, code_record_size(code)))
+		return REPEAT_CONTINUE;
+	code->flags = CODE_UNREADABLE;
+	return REPEAT_STOP;
 }
 
 /* Now is the one moment at which the code object is sure to be alive. Returns whether it went. */
@@ -34,19 +38,26 @@ __noinline int send_function(struct walk *walk, __u64 code_addr, __u64 function_
 		return true;
 
 	bool readable = walk_describe_code(walk, code_addr, function_id);
+	struct walk_ref ref = { walk };
+
+	if (readable && walk->line_table_sz > LINE_PIECE_MAX_CNT * LINE_PIECE_BYTES)
+		walk->code.flags |= CODE_LINES_UNSENT;
+
+	__u32 first_flags = walk->code.flags;
 	bool sent = send_record(&walk->code, code_record_size(&walk->code)) && readable;
 
+	if (sent)
+		repeat(LINE_PIECE_MAX_CNT, send_lines_step, &ref);
+	sent = sent && !(walk->code.flags & CODE_UNREADABLE);
 	if (sent)
 		mark_sent(function_id);
 	/*
 	 * BPF can't fault pages in. The recorder can, while the object lasts. And a file name with
 	 * wide characters may be one that the function probes must not meet again.
 	 */
-	if (walk->code.flags & (CODE_UNREADABLE | CODE_LINES_CUT) ||
+	if ((first_flags | walk->code.flags) & (CODE_UNREADABLE | CODE_LINES_UNSENT) ||
 	    walk->code.filename.char_sz > 1)
 		wake_recorder();
-	if (sent)
-		send_rest_of_lines(walk);
 	return sent;
 }
 

@@ -142,6 +142,14 @@ SHARED_INLINE __u64 walk_code_stamp(const struct walk *walk, __u64 now_ns)
 	return hash_step(hash_pair(runtime->image_id, now_ns / NS_PER_S), generation) | 1;
 }
 
+SHARED_INLINE __u64 known_code_check(const struct code_summary *code, __u64 stamp)
+{
+	return stamp ^ code->function_id ^
+	       (code->addr + code->bytecode_copies_addr + (code->unit_cnt << 8) +
+		((__u64)code->first_traceable_off << 32) + (code->is_resumable << 48) +
+		(code->is_coroutine << 52));
+}
+
 /* Sets walk->code_summary, with no read if it can. Returns an enum stack_end. */
 SHARED_INLINE int walk_recall_code(struct walk *walk, __u64 code_addr)
 {
@@ -150,17 +158,19 @@ SHARED_INLINE int walk_recall_code(struct walk *walk, __u64 code_addr)
 	if (!walk->code_stamp)
 		return walk_identify_code(walk, code_addr);
 
-	struct known_code *known =
-		&walk->known_code[code_addr * 0x9e3779b97f4a7c15ULL >> (64 - KNOWN_CODE_BITS)];
+	__u64 index = (code_addr ^ walk->runtime.image_id << 20) * 0x9e3779b97f4a7c15ULL >>
+		      (64 - KNOWN_CODE_BITS);
+	struct known_code *known = &known_codes[index];
 
-	if (known->stamp == walk->code_stamp && known->summary.addr == code_addr) {
-		walk->code_summary = known->summary;
+	walk->code_summary = known->summary;
+	__asm__ volatile("" ::: "memory");
+	if (walk->code_summary.addr == code_addr &&
+	    known->check == known_code_check(&walk->code_summary, walk->code_stamp))
 		return STACK_COMPLETE;
-	}
 
 	int end = walk_identify_code(walk, code_addr);
 
-	known->stamp = walk->code_stamp;
 	known->summary = walk->code_summary;
+	known->check = known_code_check(&walk->code_summary, walk->code_stamp);
 	return end;
 }

@@ -8,10 +8,14 @@
 #define NAME_MAX_BYTES 4096
 
 #ifdef __bpf__
-#define LINE_TABLE_MAX_BYTES (24UL * 1024)
+#define LINE_TABLE_MAX_BYTES (3UL * 1024)
 #else
 #define LINE_TABLE_MAX_BYTES (16UL * 1024 * 1024)
 #endif
+
+/* BPF sends the rest of a longer table in pieces, which have the names' room too. */
+#define LINE_PIECE_BYTES (2UL * NAME_MAX_BYTES + LINE_TABLE_MAX_BYTES)
+#define LINE_PIECE_MAX_CNT 140
 
 enum record_type {
 	RECORD_STACK,
@@ -80,7 +84,8 @@ enum code_flag {
 	/* From the hook. These have a name and nothing else. */
 	CODE_IS_BUILTIN = 8,
 	CODE_IS_REGION = 16,
-	CODE_MORE_LINES = 32, /* it has only the next piece of a line table that was cut */
+	CODE_MORE_LINES = 32,	/* it has only the next piece of a line table that was cut */
+	CODE_LINES_UNSENT = 64, /* no pieces will complete them */
 };
 
 struct code_record {

@@ -13,7 +13,7 @@
 
 #define OBJECT_MAX_BYTES 512
 #define CHUNK_WINDOW_BYTES 8192
-#define KNOWN_CODE_BITS 10
+#define KNOWN_CODE_BITS 12
 #define GC_CALLBACKS_MAX 4
 
 /* A copy of the start of one of the target's structures. */
@@ -32,10 +32,17 @@ struct code_summary {
 	__u64 is_coroutine;
 };
 
+/* Kept from walk to walk. All CPUs share these with no lock, so a reader checks what it copied. */
 struct known_code {
-	__u64 stamp;
+	__u64 check; /* from the summary, and the stamp that it is good for */
 	struct code_summary summary;
 };
+
+#ifdef __bpf__
+extern struct known_code known_codes[1 << KNOWN_CODE_BITS];
+#else
+static __attribute__((unused)) struct known_code known_codes[1 << KNOWN_CODE_BITS];
+#endif
 
 /* The search of one interpreter's list of thread states. */
 struct list_search {
@@ -106,8 +113,6 @@ struct walk {
 	struct eval_run runs[EVAL_RUNS_MAX]; /* innermost first */
 	struct task_walk tasks;
 	struct code_record code;
-
-	struct known_code known_code[1 << KNOWN_CODE_BITS]; /* kept from walk to walk */
 };
 
 /* repeat() passes its context through the stack. */

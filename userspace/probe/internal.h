@@ -3,12 +3,13 @@
 
 #include "probe/probe.h"
 #include "util/alloc.h"
+#include "walk/walk.h"
 
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
 #include <sys/stat.h>
 
-/* After slots.h, whose types it uses. */
+/* After slots.h and walk.h, whose types it uses. */
 #include "pitviper.skel.h"
 
 struct file_identity {

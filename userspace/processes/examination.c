@@ -4,7 +4,8 @@
  * pid can be reused during that, so the result counts only if the slot is still live and has the
  * same image afterwards.
  *
- * Where BPF has found the interpreter itself, a long recording only opens the process's memory.
+ * Where BPF has found the interpreter itself, a long recording only opens the process's memory, and
+ * only once it has something to read there. Most brief processes end before that.
  */
 #include "processes/internal.h"
 
@@ -12,6 +13,8 @@
 
 /* A program with a JIT of its own changes its mappings all the time. */
 #define EXAMINATIONS_PER_TICK 16
+/* BPF finds a known interpreter at the process's first sample or wait. */
+#define RECOGNITION_MAX_NS (200 * NS_PER_MS)
 
 static void take_interpreter(struct process_tracker *tracker, struct followed_process *process)
 {
@@ -103,19 +106,14 @@ void process_examine(struct process_tracker *tracker, struct followed_process *p
 		health_note_unread(tracker, process->pid, failure.text);
 }
 
-static bool is_understood(const struct followed_process *process)
-{
-	return __atomic_load_n(&process->slot->runtime.image_id, __ATOMIC_ACQUIRE) ==
-	       process->named_image_id;
-}
-
 /* Returns whether that has settled it. */
 static bool open_what_bpf_found(struct process_tracker *tracker, struct followed_process *process)
 {
 	const struct process_slot *slot = process->slot;
-	const struct py_binary *binary = is_understood(process) && read_once(slot->header_digest)
-						 ? executables_binary_of(tracker, slot)
-						 : NULL;
+	const struct py_binary *binary =
+		process_is_understood(process) && read_once(slot->header_digest)
+			? executables_binary_of(tracker, slot)
+			: NULL;
 	struct interpreter *interpreter =
 		binary ? interpreter_open(process->pid, binary, &slot->runtime) : NULL;
 
@@ -146,7 +144,22 @@ static bool needs_examining(const struct followed_process *process)
 	if (process->interpreter || slot->python_verdict == VERDICT_NOT_PYTHON_UNTIL_TICK)
 		return false;
 	return read_once(slot->seen_code_pages) != process->code_pages ||
-	       (process->known_not_python && is_understood(process));
+	       (process->known_not_python && process_is_understood(process));
+}
+
+/* Threads have names to read, and a busy process its settings. */
+static bool can_wait(const struct process_tracker *tracker, const struct followed_process *process)
+{
+	const struct process_slot *slot = process->slot;
+
+	if (!tracker->env->shared.settings.is_patient ||
+	    process->labelled_image_id != process->named_image_id)
+		return false;
+	if (!process_is_understood(process))
+		return slot->runs_known_python &&
+		       tracker->env->last_look_ns < read_once(slot->exec_ns) + RECOGNITION_MAX_NS;
+	return *process->python && !tracker->needs_all && read_once(slot->live_thread_cnt) == 1 &&
+	       process->sample_cnt < BUSY_SAMPLE_CNT;
 }
 
 void process_examine_if_due(struct process_tracker *tracker, struct followed_process *process)
@@ -157,6 +170,8 @@ void process_examine_if_due(struct process_tracker *tracker, struct followed_pro
 	if (!needs_examining(process))
 		return;
 	process->was_put_off = false;
+	if (!is_adopted_now && can_wait(tracker, process))
+		return;
 	if (tracker->env->runs_for_long && !tracker->env->shared.settings.native_parts &&
 	    !is_adopted_now && open_what_bpf_found(tracker, process))
 		return;

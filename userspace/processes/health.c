@@ -117,8 +117,8 @@ struct recorder_health health_report(const struct process_tracker *tracker)
 	};
 
 	vec_for_each(process, &tracker->table->processes)
-		health.python_process_cnt +=
-			process_interpreter(*process) && !(*process)->has_left_scope;
+		health.python_process_cnt += (*process)->slot && process_is_understood(*process) &&
+					     !(*process)->has_left_scope;
 	return health;
 }
 

@@ -95,6 +95,8 @@ struct process_tracker {
 	struct interpreter *found; /* for the process that is being adopted */
 	uint32_t function_cnt_at_roots;
 	bool uses_gc_probes;
+	bool needs_all;			     /* while processes_open() runs */
+	struct table commands_with_settings; /* hashes of those whose sys.path has been read */
 };
 
 /* examination_budget.c. Whether a process that was first seen then may be examined now. */
@@ -142,9 +144,20 @@ void process_label_from_exec(struct process_tracker *tracker, struct followed_pr
 			     struct proc_words environment);
 void process_read_labels(struct process_tracker *tracker, struct followed_process *process);
 
+/* process_settings.c */
+void process_note_jit(struct process_tracker *tracker, const struct interpreter *interpreter);
+
 /* examination.c */
 void process_examine(struct process_tracker *tracker, struct followed_process *process);
 void process_examine_if_due(struct process_tracker *tracker, struct followed_process *process);
+
+/* Whether BPF can walk it, for one that is live. */
+static inline bool process_is_understood(const struct followed_process *process)
+{
+	return process->named_image_id &&
+	       __atomic_load_n(&process->slot->runtime.image_id, __ATOMIC_ACQUIRE) ==
+		       process->named_image_id;
+}
 
 /* Takes it over. NULL changes nothing. */
 static inline void process_set_command(struct followed_process *process, char *command)

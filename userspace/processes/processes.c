@@ -129,6 +129,17 @@ void processes_update(struct process_tracker *tracker)
 	threads_update(tracker);
 }
 
+void processes_open(struct process_tracker *tracker, uint64_t image_id)
+{
+	tracker->needs_all = true;
+	for_each_live_process(process, tracker->table) {
+		if (!read_once(process->slot->awaits_exec) &&
+		    (!image_id || image_id == process->named_image_id))
+			process_examine_if_due(tracker, process);
+	}
+	tracker->needs_all = false;
+}
+
 bool processes_adopt(struct process_tracker *tracker, pid_t pid, struct interpreter *interpreter,
 		     bool awaits_exec, struct followed_process **out, struct failure *failure)
 {
@@ -171,13 +182,6 @@ void process_retire(struct process_tracker *tracker, struct followed_process *pr
 	probe_free_process_slot(tracker->env->probe, index);
 }
 
-static void note_jit(struct process_tracker *tracker, const struct interpreter *interpreter)
-{
-	/* A trace has no lines. */
-	if (!tracker->env->is_trace && interpreter_jit_is_on(interpreter))
-		notes_add(tracker->env->notes, JIT_LINES_NOTE);
-}
-
 static void allow_examinations(struct followed_process *process)
 {
 	process->examined_in_tick_cnt = 0;
@@ -214,41 +218,13 @@ void processes_tick(struct process_tracker *tracker, uint32_t function_cnt)
 		/* A forked child's sys.path is nearly always its parent's. */
 		process->wants_settings |= has_new_functions && process->is_target;
 		if (process->sample_cnt != process->earlier_sample_cnt)
-			note_jit(tracker, interpreter);
+			process_note_jit(tracker, interpreter);
 		/* One that was only opened lacks its interpreter's file. */
 		if (interpreter->binary.has_gc_probes && !interpreter->binary_path &&
 		    process_deserves_gc_probes(tracker, process))
 			process_examine(tracker, process);
 		if (process->interpreter)
 			process_tend_gc_probes(tracker, process);
-	}
-}
-
-/* A long recording needs them only for its profiles, and most of its processes stand still. */
-static bool wants_settings(const struct process_tracker *tracker,
-			   const struct followed_process *process, bool closes_window)
-{
-	if (!tracker->env->runs_for_long)
-		return process->wants_settings;
-	if (!process->sample_cnt_at_settings)
-		return closes_window || process->sample_cnt >= BUSY_SAMPLE_CNT;
-	return closes_window &&
-	       process->sample_cnt >= process->sample_cnt_at_settings + BUSY_SAMPLE_CNT;
-}
-
-void processes_learn_settings(struct process_tracker *tracker, bool closes_window)
-{
-	for_each_live_process(process, tracker->table) {
-		struct interpreter *interpreter = process_interpreter(process);
-
-		if (!interpreter || !wants_settings(tracker, process, closes_window))
-			continue;
-		process->wants_settings = false;
-		process->sample_cnt_at_settings = process->sample_cnt + 1;
-		process_memory_glance(&interpreter->memory, tracker->env->glance);
-		import_roots_learn(&tracker->table->roots, interpreter);
-		process_memory_glance(&interpreter->memory, NULL);
-		note_jit(tracker, interpreter);
 	}
 }
 

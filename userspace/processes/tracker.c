@@ -18,6 +18,7 @@ struct process_tracker *processes_new(struct recording_env *env, bool uses_gc_pr
 	tracker->uses_gc_probes = uses_gc_probes;
 	tracker->discovery.candidates = TABLE_OF(struct candidate);
 	tracker->others.programs = TABLE_OF(struct program);
+	tracker->commands_with_settings = SET_OF(uint64_t);
 	tracker->cgroups = TABLE_OF(struct known_cgroups);
 	tracker->executables = TABLE_OF(struct executable);
 	tracker->binaries = TABLE_OF(struct known_binary);
@@ -86,6 +87,7 @@ void processes_free(struct process_tracker *tracker)
 	free(table->thread_in_slot);
 	free(table);
 	table_clear(&tracker->discovery.candidates);
+	table_clear(&tracker->commands_with_settings);
 	known_cgroups_forget(tracker);
 	executables_forget(tracker);
 	descriptions_prune(tracker, NEVER_NS);

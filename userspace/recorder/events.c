@@ -12,6 +12,9 @@ static void take_code(struct recorder *recorder, const struct code_record *recor
 		return;
 	if (recorder->tracer)
 		probe_feed_check_code(recorder->tracer, code);
+	if (code->name && !(record->flags & CODE_LINES_UNSENT))
+		return;
+	processes_open(recorder->tracker, record->image_id);
 	stacks_complete_code(recorder->store, record, code);
 }
 

@@ -258,6 +258,7 @@ static uint64_t catch_up(struct recorder *recorder)
 	uint64_t now_ns = monotonic_ns();
 
 	recorder_look(recorder);
+	processes_open(recorder->tracker, 0);
 	threads_read_names(recorder->tracker, true);
 	processes_learn_settings(recorder->tracker, true);
 	return now_ns;

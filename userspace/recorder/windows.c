@@ -6,6 +6,8 @@ void recorder_cut(struct recorder *recorder)
 	const struct flight_options *flight = &recorder->options.flight;
 
 	recorder_look(recorder);
+	processes_open(recorder->tracker, 0);
+
 	uint64_t cut_ns = sampler_begin_cut(recorder->sampler);
 
 	recorder_look(recorder);

@@ -83,8 +83,6 @@ struct py_code *stacks_take_code(struct stack_store *store, const struct code_re
 void stacks_complete_code(struct stack_store *store, const struct code_record *record,
 			  struct py_code *code)
 {
-	if (code->name && !code->lines.cut)
-		return;
 	/* BPF could not read it all. A forked child may still be a stranger here: then it retries.
 	 */
 	for_each_live_process(process, store->table) {

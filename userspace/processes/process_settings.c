@@ -1,0 +1,59 @@
+/* Reads each process's sys.path, which shortens file names, and whether its JIT is on. */
+#include "processes/internal.h"
+
+#include <xxhash.h>
+
+#define COMMANDS_MAX 4096
+
+void process_note_jit(struct process_tracker *tracker, const struct interpreter *interpreter)
+{
+	/* A trace has no lines. */
+	if (!tracker->env->is_trace && interpreter_jit_is_on(interpreter))
+		notes_add(tracker->env->notes, JIT_LINES_NOTE);
+}
+
+/* Another with the same command in the same cgroups nearly always has the same sys.path. */
+static bool is_first_of_its_kind(struct process_tracker *tracker,
+				 const struct followed_process *process)
+{
+	struct table *known = &tracker->commands_with_settings;
+	const char *command = process->command ?: "";
+	uint64_t hash = XXH3_64bits_withSeed(command, strlen(command),
+					     process->cgroups_id ^ process->slot->header_digest);
+
+	if (known->count >= COMMANDS_MAX)
+		table_clear(known);
+
+	uint32_t known_cnt = known->count;
+
+	return table_intern(known, &hash) == known_cnt;
+}
+
+/* A long recording needs them only for its profiles, and most of its processes stand still. */
+static bool wants_settings(struct process_tracker *tracker, const struct followed_process *process,
+			   bool closes_window)
+{
+	if (!tracker->env->runs_for_long)
+		return process->wants_settings;
+	if (!process->sample_cnt_at_settings)
+		return process->sample_cnt >= BUSY_SAMPLE_CNT ||
+		       (closes_window && is_first_of_its_kind(tracker, process));
+	return closes_window &&
+	       process->sample_cnt >= process->sample_cnt_at_settings + BUSY_SAMPLE_CNT;
+}
+
+void processes_learn_settings(struct process_tracker *tracker, bool closes_window)
+{
+	for_each_live_process(process, tracker->table) {
+		struct interpreter *interpreter = process_interpreter(process);
+
+		if (!interpreter || !wants_settings(tracker, process, closes_window))
+			continue;
+		process->wants_settings = false;
+		process->sample_cnt_at_settings = process->sample_cnt + 1;
+		process_memory_glance(&interpreter->memory, tracker->env->glance);
+		import_roots_learn(&tracker->table->roots, interpreter);
+		process_memory_glance(&interpreter->memory, NULL);
+		process_note_jit(tracker, interpreter);
+	}
+}
