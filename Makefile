@@ -53,6 +53,7 @@ SKELETONS := pitviper inspector signals
 GENERATED := $(addprefix $(BUILD)/generated/,$(SKELETONS:=.skel.h) $(MESSAGES:=.pb-c.h) layouts.inc)
 UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/unit/%,$(wildcard tests/unit/test_*.c))
 UNIT_HELPERS := $(filter-out tests/unit/test_%,$(wildcard tests/unit/*.c))
+SCRIPTED_HOST := $(wildcard tests/unit/host/*.c)
 TOOLS := $(patsubst tests/tools/%.c,$(BUILD)/tools/%,$(wildcard tests/tools/*.c))
 STATIC_SOURCES := $(wildcard userspace/cli/static/*.c)
 MAN_PAGE := $(BUILD)/package/pitviper.1
@@ -213,5 +214,13 @@ $(BUILD)/unit/%: $(BUILD)/sanitized/tests/unit/%.o $(UNIT_HELPERS:%.c=$(BUILD)/s
 		$(BUILD)/sanitized/libpitviper.a
 	$(call step,LINK)
 	$(Q)$(CC) $(SANITIZE) $^ $(LDLIBS) -lcmocka -o $@
+
+# Each __wrap_ function of the scripted host takes the place of the one that it is named after.
+$(BUILD)/sanitized/tests/unit/host/%.o: PROJECT_CFLAGS += -Wno-missing-prototypes
+$(BUILD)/unit/test_recorder: $(patsubst %.c,$(BUILD)/sanitized/%.o,tests/unit/test_recorder.c \
+		tests/unit/fake_interpreter.c $(SCRIPTED_HOST)) $(BUILD)/sanitized/libpitviper.a
+	$(call step,LINK)
+	$(Q)$(CC) $(SANITIZE) $^ $(LDLIBS) -lcmocka -o $@ \
+		$$(grep -oh '__wrap_\w\+' $(SCRIPTED_HOST) | sed 's/__wrap_/-Wl,--wrap=/')
 
 -include $(shell find $(BUILD) -name '*.d' 2>/dev/null)
