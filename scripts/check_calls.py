@@ -4,8 +4,12 @@
 It reads the objects' symbols, so a call in a header's inline function counts for the file that uses
 it. Taking a function's address counts as a call, and so does using another file's variable, which
 may be a table of functions.
+
+It also checks that the recorder's folders reach the system only through the folders below them,
+which tests/unit/host/ can take the place of.
 """
 
+import re
 import subprocess
 import sys
 from collections import defaultdict
@@ -15,6 +19,13 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[1]
 SOURCES = ROOT / "userspace"
 UNDEFINED_KINDS = ("U", "v", "w")
+SCRIPTED_FOLDERS = {"recorder", "triggers", "timeline", "sampling", "stacks", "processes"}
+# What those may call in a library: none tells anything of the host. Random numbers only pick tasks.
+PURE_NAMES = re.compile(
+    r"(__)?(mem|str|v?snprintf|ctype|u?divti|stack_chk|errno|XXH)\w*"
+    r"|_GLOBAL_OFFSET_TABLE_|free|qsort|close|getpid|arc4random\w*"
+)
+OUTSIDE = "a library"
 
 # For each file, the files that it calls, and by which names.
 Calls = dict[str, dict[str, list[str]]]
@@ -52,9 +63,9 @@ def find_calls(sources: list[Path], program: str) -> Calls:
             else:
                 uses.append((file, name))
     for caller, name in uses:
-        for callee in definers[name]:
+        for callee in definers[name] or [OUTSIDE]:
             calls[caller][callee].append(name)
-    return calls
+    return {**calls, OUTSIDE: {}}
 
 
 def shortest_circle(calls: Calls, start: str) -> list[str]:
@@ -82,13 +93,20 @@ def violations(calls: Calls) -> Iterator[str]:
             yield f"  {caller} -> {callee}: {', '.join(calls[caller][callee])}"
 
 
+def bypasses(calls: Calls) -> Iterator[str]:
+    for file, callees in calls.items():
+        names = [name for name in callees.get(OUTSIDE, []) if not PURE_NAMES.fullmatch(name)]
+        if names and file.partition("/")[0] in SCRIPTED_FOLDERS:
+            yield f"{file} calls {', '.join(names)}. Reach the system through probe/ or target/."
+
+
 def main() -> None:
     # Starting from the sources leaves out the objects of deleted ones.
     sources = sorted(SOURCES.rglob("*.c"))
     in_hook = [source for source in sources if source.is_relative_to(SOURCES / "hook")]
     others = [source for source in sources if source not in in_hook]
     calls = find_calls(others, "release") | find_calls(in_hook, "hook")
-    sys.exit("\n".join(violations(calls)) or None)
+    sys.exit("\n".join([*violations(calls), *bypasses(calls)]) or None)
 
 
 if __name__ == "__main__":

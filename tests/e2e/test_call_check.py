@@ -92,6 +92,16 @@ def test_a_circle_fails_and_is_named(tmp_path, changes, steps):
     assert [line.strip() for line in lines] == steps
 
 
+def test_the_recorder_reaches_the_system_only_through_the_folders_below(tmp_path):
+    build(tmp_path, SOUND_TREE | {"recorder/look.c": function("look", "load", "getpid")})
+    assert check(tmp_path) == (0, "")
+
+    build(tmp_path, {"recorder/look.c": function("look", "load", "readlink")})
+    status, errors = check(tmp_path)
+
+    assert status == 1 and "recorder/look.c calls readlink" in errors
+
+
 def test_the_object_of_a_deleted_source_is_ignored(tmp_path):
     build(tmp_path, SOUND_TREE | {"util/old.c": function("in_a_library", "say")})
     assert check(tmp_path)[0] == 1

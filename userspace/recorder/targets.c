@@ -3,9 +3,9 @@
 
 #include "cpython/function_probes.h"
 #include "processes/process_tree.h"
+#include "target/modules.h"
 #include "target/proc.h"
 
-#include <fcntl.h>
 #include <unistd.h>
 
 static bool adopt(struct recorder *recorder, pid_t pid, bool awaits_exec,
@@ -63,7 +63,7 @@ bool recorder_attach(struct recorder *recorder, pid_t pid, struct failure *failu
 bool recorder_await_launch(struct recorder *recorder, pid_t pid, const char *program_path,
 			   struct failure *failure)
 {
-	int fd = program_path ? open(program_path, O_RDONLY | O_CLOEXEC | O_NONBLOCK) : -1;
+	int fd = program_path ? module_open_program(program_path) : -1;
 	struct followed_process *process;
 	struct py_binary binary;
 

@@ -171,3 +171,8 @@ int module_open_path(pid_t pid, const char *path)
 {
 	return open_if_mapped(proc_find_in_root(pid, path), NULL, false);
 }
+
+int module_open_program(const char *path)
+{
+	return open_if_mapped(open(path, O_PATH | O_CLOEXEC), NULL, false);
+}

@@ -51,3 +51,5 @@ address_range_list modules_read_heap(pid_t pid);
 
 /* Opens any regular file by its path in the process's root. Returns -1 if it can't. */
 int module_open_path(pid_t pid, const char *path);
+/* Likewise, in pitviper's own root. */
+int module_open_program(const char *path);
