@@ -1,5 +1,6 @@
 import os
 import signal
+import zlib
 from collections import defaultdict
 
 import pytest
@@ -8,7 +9,7 @@ import pytest
 pytest.register_assert_rewrite("harness")
 
 from harness.browser import start_browser  # noqa: E402
-from harness.environment import IS_FULL, require  # noqa: E402
+from harness.environment import IS_FULL, Python, require  # noqa: E402
 
 # Their tests need a CPU when they ask for one, but don't mind who has it otherwise.
 ROUGHLY_TIMED = {
@@ -16,9 +17,10 @@ ROUGHLY_TIMED = {
     *("record_errors", "scopes", "sudo", "top", "top_snapshots", "top_terminal", "trace_attach"),
     *("trace_children", "trace_counts", "trace_disturbances", "trace_module", "part_file"),
 }
-# Each is much like one that stays: 3.9, Debian's 3.11, 3.13, 3.14t or 3.15.
-SIMILAR_PYTHONS = {"3.8", "3.10", "3.11", "3.12", "3.13t", "3.14"}
-MANY_PYTHONS = 9
+# The hook, and a code object's identity, work one way before this version and another from it.
+NEW_MINOR = 12
+# Of a test that starts a target or a browser.
+UNTIMED_CASES_MAX, TIMED_CASES_MAX = 4, 1
 
 
 def pytest_configure():
@@ -53,24 +55,38 @@ def browser(shared_browser):
 
 
 def python_of(item):
-    parameters = item.callspec.params if hasattr(item, "callspec") else {}
-    return str(parameters["feed"].python if "feed" in parameters else parameters.get("python"))
+    values = item.callspec.params.values() if hasattr(item, "callspec") else []
+    parts = [part for value in values for part in (value if type(value) is tuple else [value])]
+    pythons = [getattr(part, "python", part) for part in parts]
+    return next((python for python in pythons if isinstance(python, Python)), None)
 
 
-def leave_out_similar_pythons(config, items):
-    """Only from tests that run on nearly all, and that don't ask to keep them."""
-    pythons_by_test = defaultdict(set)
+def choose_cases(cases):
+    """Of one test. Their names decide, so that the tests spread over all interpreters."""
+    is_untimed = cases[0].get_closest_marker("untimed")
+    is_slow = {"bpf", "ptrace", "browser"} & set(cases[0].fixturenames)
+    kinds = {item.name.replace(str(python_of(item)), "") for item in cases}
+    chosen = {}
+    for item in sorted(cases, key=lambda item: zlib.crc32(item.name.encode())):
+        python = python_of(item)
+        is_new = python and is_untimed and len(kinds) == 1 and python.minor >= NEW_MINOR
+        chosen.setdefault((item.name.replace(str(python), ""), bool(is_new)), item)
+    limit = (UNTIMED_CASES_MAX if is_untimed else TIMED_CASES_MAX) if is_slow else None
+    return list(chosen.values())[:limit]
+
+
+def leave_out_of_short_run(config, items):
+    cases_by_test = defaultdict(list)
     for item in items:
-        pythons_by_test[item.function].add(python_of(item))
-    left_out = {
+        if not item.get_closest_marker("full_only"):
+            cases_by_test[item.function].append(item)
+    kept = {
         item
-        for item in items
-        if not item.get_closest_marker("every_python")
-        and len(pythons_by_test[item.function]) >= MANY_PYTHONS
-        and python_of(item) in SIMILAR_PYTHONS
+        for cases in cases_by_test.values()
+        for item in (cases if cases[0].get_closest_marker("every_python") else choose_cases(cases))
     }
-    config.hook.pytest_deselected(items=list(left_out))
-    items[:] = [item for item in items if item not in left_out]
+    config.hook.pytest_deselected(items=[item for item in items if item not in kept])
+    items[:] = [item for item in items if item in kept]
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -85,4 +101,4 @@ def pytest_collection_modifyitems(config, items):
         if is_timed and item.path.stem.removeprefix("test_") in ROUGHLY_TIMED:
             item.add_marker("rough")
     if not IS_FULL and not config.option.keyword:
-        leave_out_similar_pythons(config, items)
+        leave_out_of_short_run(config, items)

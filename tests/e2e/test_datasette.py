@@ -78,6 +78,7 @@ def test_a_trace_counts_every_request_and_measures_gc_and_the_selector(tmp_path)
 
 
 @pytest.mark.usefixtures("bpf")
+@pytest.mark.full_only
 def test_sql_time_is_under_the_view_that_asked_for_it(browser, tmp_path):
     with workload(CONDA_314, "datasette_server", tmp_path) as server:
         load(server.ready["port"], 1)

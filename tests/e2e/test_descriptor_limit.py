@@ -80,6 +80,7 @@ def test_launching(verb, tmp_path):
 
 
 @pytest.mark.parametrize("verb", ["record", "trace", "top", "agent", "dump", "doctor"])
+@pytest.mark.full_only
 def test_attaching(verb, tmp_path):
     options, check = CHECKS[verb]
     duration = [] if verb in ("agent", "dump", "doctor") else ["-d", "500ms"]

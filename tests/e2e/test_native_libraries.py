@@ -67,6 +67,7 @@ def perf_seconds(folder):
     return totals
 
 
+@pytest.mark.full_only
 def test_the_top_functions_agree_with_perf(run, tmp_path):
     theirs, ours = perf_seconds(tmp_path), Counter()
     for stack in run.capture.stacks("--clock", "cpu"):

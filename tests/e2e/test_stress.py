@@ -120,6 +120,7 @@ def test_recording_a_thousand_threads(python, tmp_path):
 
 @by(some([HOOK, PROBES], MORE_FEEDS))
 @pytest.mark.untimed
+@pytest.mark.full_only
 def test_tracing_a_thousand_threads(feed, tmp_path):
     with storm(feed.python, "threads", THREAD_COUNT) as target:
         capture, truth = through(tracing(tmp_path / "a.pvp", target, feed.via), target)
@@ -223,7 +224,7 @@ def private_kib(pid):
     return int(status_of(pid)["RssAnon"][0])
 
 
-@pytest.mark.skipif(not IS_FULL, reason="it takes over a minute; set PITVIPER_FULL_TESTS=1")
+@pytest.mark.full_only
 @pytest.mark.untimed
 def test_an_agent_stops_growing(tmp_path):
     """Each round is 200 threads and processes, and 10,000 functions, that it must forget."""
@@ -258,6 +259,7 @@ def spread(items, count):
 
 @pytest.mark.parametrize("way", some(["record", "pep768", "probes"], ["module", "agent"]))
 @pytest.mark.untimed
+@pytest.mark.full_only
 def test_a_target_that_is_killed_between_any_two_system_calls_of_the_attach(way, tmp_path):
     python, words = DEATHS[way]
 

@@ -21,7 +21,7 @@ from harness.tracing import traceable
 
 pytestmark = [pytest.mark.usefixtures("bpf"), pytest.mark.untimed]
 
-ROUND_COUNT = 1000 if IS_FULL else 24
+ROUND_COUNT = 1000 if IS_FULL else 10
 MIB = 1 << 20
 OPEN = [(DEBIAN, "ordinary"), (CONDA_314, "none"), (Python("3.14t"), "ordinary")]
 CLOSED = [(DEBIAN, "refusing"), (CONDA_314, "killing")]

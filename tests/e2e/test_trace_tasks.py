@@ -384,6 +384,7 @@ def test_the_task_clock_stands_still_in_a_pause(tmp_path, python, loop):
     assert tasks.total("<task>:sleep") == approx(took["seen"] / 2, **twice)
 
 
+@pytest.mark.full_only
 def test_loops_that_wait_for_the_lock_as_a_pause_begins_lose_no_calls(tmp_path):
     """As in a plain trace, a thread may now and then be in the middle of an event."""
     capture, (truth,) = launch(tmp_path, Python("3.14t"), "asyncio", "many_pauses")

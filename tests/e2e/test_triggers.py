@@ -104,6 +104,7 @@ def test_the_first_event_of_a_loop_that_was_idle_at_the_attach(tmp_path):
     assert_stall(incident, truth, "cpu", "computing")
 
 
+@pytest.mark.full_only
 def test_a_loop_that_never_comes_back_is_caught_and_each_limit_fires_once(tmp_path):
     with service(DEBIAN) as target, armed_agent(tmp_path, target, STALL, "stall>500ms") as agent:
         truth = order(target, "hanging")
@@ -174,6 +175,7 @@ def test_a_long_gil_wait_fires_and_taking_turns_does_not(tmp_path, python):
     assert_stall(incident, truth, "gil_wait", "holding")
 
 
+@pytest.mark.full_only
 def test_a_stopped_world_names_the_thread_that_collects(tmp_path):
     with service(Python("3.14t"), "asyncio", PACED, "heap") as target:
         ways = ["collecting_elsewhere"]

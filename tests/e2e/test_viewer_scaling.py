@@ -140,6 +140,7 @@ def test_a_wake_up_has_a_colour_and_an_explanation(browser, capture, tmp_path):
 
 @pytest.mark.untimed
 @pytest.mark.usefixtures("bpf")
+@pytest.mark.full_only
 def test_a_real_recording(browser, tmp_path):
     with workload(DEBIAN, "naps_and_requests") as target:
         capture, _ = record_one_round(tmp_path, target, "--timeline", "-F", 499)

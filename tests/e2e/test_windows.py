@@ -15,6 +15,7 @@ pytestmark = pytest.mark.usefixtures("bpf")
 
 
 @on([DEBIAN, CONDA_314])
+@pytest.mark.full_only
 def test_merged_windows_equal_one_long_window(python, tmp_path):
     with (
         workload(python, "mixed") as target,

@@ -11,6 +11,8 @@ from harness.capture import Capture, seconds
 from harness.incidents import place
 from harness.tracing import assert_exact, calls
 
+pytestmark = pytest.mark.full_only
+
 
 @pytest.fixture(scope="module")
 def guests(tmp_path_factory):

@@ -7,15 +7,14 @@ import pytest
 
 from guest import SUPPORTED, run_in_guests
 from harness.capture import Capture
-from harness.environment import IS_FULL
 from harness.expectations import threads_by_name
 from harness.tracing import assert_exact, calls
 
 # One group, so that one worker boots the guests.
-pytestmark = [pytest.mark.untimed, pytest.mark.xdist_group("refusals")]
+pytestmark = [pytest.mark.untimed, pytest.mark.full_only, pytest.mark.xdist_group("refusals")]
 
 
-@pytest.fixture(scope="module", params=SUPPORTED if IS_FULL else SUPPORTED[:1])
+@pytest.fixture(scope="module", params=SUPPORTED)
 def results(tmp_path_factory, request):
     folder = tmp_path_factory.mktemp("restricted")
     return run_in_guests(folder, {request.param: ["restricted"]})[request.param]

@@ -1,0 +1,34 @@
+"""The oldest kernel's verifier takes each set of BPF programs. test_core.py checks their figures."""
+
+import pytest
+
+from guest import SUPPORTED, run_in_guests
+from harness.capture import Capture
+from harness.environment import IS_FULL
+from harness.tracing import calls
+
+# One group, so that one worker boots the guests.
+pytestmark = [pytest.mark.untimed, pytest.mark.xdist_group("programs")]
+
+
+@pytest.fixture(scope="module", params=SUPPORTED if IS_FULL else SUPPORTED[:1])
+def results(tmp_path_factory, request):
+    folder = tmp_path_factory.mktemp("programs")
+    return run_in_guests(folder, {request.param: ["programs"]})[request.param]
+
+
+def test_native_and_kernel_frames(results):
+    stacks = Capture(results / "native.pvp").stacks("--state", "sleep")
+
+    assert any(stack.has("nap") and stack.has("do_nanosleep") for stack in stacks)
+
+
+@pytest.mark.parametrize("feed", ["hook", "usdt"])
+def test_a_trace(results, feed):
+    assert calls(Capture(results / f"{feed}.pvp").report, "nap") == 1
+
+
+def test_a_known_python_is_followed_while_the_agent_is_stopped(results):
+    stacks = Capture(results / "agent").stacks("--where", "service=brief", "--state", "sleep")
+
+    assert stacks and all(stack.has("nap") for stack in stacks)
