@@ -97,7 +97,7 @@ def bypasses(calls: Calls) -> Iterator[str]:
     for file, callees in calls.items():
         names = [name for name in callees.get(OUTSIDE, []) if not PURE_NAMES.fullmatch(name)]
         if names and file.partition("/")[0] in SCRIPTED_FOLDERS:
-            yield f"{file} calls {', '.join(names)}. Reach the system through probe/ or target/."
+            yield f"{file} calls {', '.join(names)}. Reach the system through kernel/ or target/."
 
 
 def main() -> None:

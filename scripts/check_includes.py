@@ -15,7 +15,7 @@ PORTABLE = ("bpf/portable.h", "bpf/time_kind.h")
 COMMON = (*PORTABLE, "util/", "profile/")
 OUTPUT = (*COMMON, "analysis/", "formats/")
 SYSTEM = (*COMMON, "bpf/", "symbols/", "target/")
-PROCESSES = (*SYSTEM, "probe/", "cpython/", "processes/")
+PROCESSES = (*SYSTEM, "kernel/", "cpython/", "processes/")
 STACKS = (*PROCESSES, "stacks/")
 RECORDING = (*STACKS, "dump/", "sampling/", "timeline/", "triggers/", "tracing/", "recorder/")
 ALLOWED = {
@@ -26,7 +26,7 @@ ALLOWED = {
     "formats": (*OUTPUT, "bpf/walk/records.h"),
     "symbols": (*COMMON, "bpf/"),
     "target": (*COMMON, "bpf/"),
-    "probe": SYSTEM,
+    "kernel": SYSTEM,
     "cpython": SYSTEM,
     "hook": ("bpf/", "util/", "cpython/layout.h"),
     "processes": PROCESSES,
@@ -42,7 +42,7 @@ ALLOWED = {
     "cli": (*RECORDING, *OUTPUT, "agent/", "top/"),
 }
 LIBRARY_USERS = {
-    r"bpf/.*|.*\.skel\.h": ("probe/", "bpf/"),
+    r"bpf/.*|.*\.skel\.h": ("kernel/", "bpf/"),
     r"elfutils/.*|dwarf\.h": ("symbols/",),
     r"(.*/)?n?curses\.h": ("top/terminal.c",),
 }

@@ -5,7 +5,7 @@
 #include "reference_walk.h"
 
 #include "cpython/thread_states.h"
-#include "probe/internal.h"
+#include "kernel/internal.h"
 
 #include <bpf/bpf.h>
 #include <stdio.h>

@@ -17,7 +17,7 @@ def function(name, *callees):
 
 SOUND_TREE = {
     "cli/run.c": function("run", "load", "say"),
-    "probe/load.c": function("load", "say"),
+    "kernel/load.c": function("load", "say"),
     "util/say.c": function("say", "in_a_library"),
     "hook/event.c": function("on_event", "emit"),
     "hook/thread.c": function("emit"),
@@ -56,8 +56,8 @@ def test_a_sound_tree_passes(tmp_path):
         pytest.param(
             {"cli/run.c": function("run", "load"), "util/say.c": function("say", "run")},
             [
-                "cli/run.c -> probe/load.c: load",
-                "probe/load.c -> util/say.c: say",
+                "cli/run.c -> kernel/load.c: load",
+                "kernel/load.c -> util/say.c: say",
                 "util/say.c -> cli/run.c: run",
             ],
             id="across folders",
@@ -69,15 +69,15 @@ def test_a_sound_tree_passes(tmp_path):
         ),
         pytest.param(
             {
-                "probe/load.c": function("load", "say") + "void (*steps[])(void) = { load };",
+                "kernel/load.c": function("load", "say") + "void (*steps[])(void) = { load };",
                 "util/say.c": "extern void (*steps[])(void); void say(void) { steps[0](); }",
             },
-            ["probe/load.c -> util/say.c: say", "util/say.c -> probe/load.c: steps"],
+            ["kernel/load.c -> util/say.c: say", "util/say.c -> kernel/load.c: steps"],
             id="through a table",
         ),
         pytest.param(
             {"cli/static/say.c": function("say", "load")},
-            ["cli/static/say.c -> probe/load.c: load", "probe/load.c -> cli/static/say.c: say"],
+            ["cli/static/say.c -> kernel/load.c: load", "kernel/load.c -> cli/static/say.c: say"],
             id="in the static build",
         ),
     ],

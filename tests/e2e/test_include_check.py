@@ -9,12 +9,12 @@ import pytest
 from harness.environment import ROOT, TIMEOUT_S
 
 SOUND_TREE = {
-    "cli/main.h": '#include "probe/probe.h"',
-    "probe/probe.h": '#include "util/text.h"\n#include <bpf/libbpf.h>',
-    "probe/internal.h": "",
+    "cli/main.h": '#include "kernel/probe.h"',
+    "kernel/probe.h": '#include "util/text.h"\n#include <bpf/libbpf.h>',
+    "kernel/internal.h": "",
     "util/text.h": '#include "util/alloc.h"',
     "util/alloc.h": "",
-    "stacks/store.h": '#include "probe/probe.h"',
+    "stacks/store.h": '#include "kernel/probe.h"',
     "sampling/ledger.h": '#include "stacks/store.h"',
 }
 
@@ -41,8 +41,8 @@ def test_a_sound_tree_passes(tmp_path):
     [
         ("util/a.c", '"cli/main.h"', "util/a.c:1: util/ may not include cli/main.h"),
         ("util/a.c", '"../cli/main.h"', "util/ may not include cli/main.h"),
-        ("cli/a.c", '"probe/internal.h"', "is for its own folder"),
-        ("cli/a.c", "<bpf/libbpf.h>", "only probe/ may use"),
+        ("cli/a.c", '"kernel/internal.h"', "is for its own folder"),
+        ("cli/a.c", "<bpf/libbpf.h>", "only kernel/ may use"),
         ("processes/a.c", '"stacks/store.h"', "processes/ may not include stacks/store.h"),
         ("tracing/a.c", '"sampling/ledger.h"', "tracing/ may not include sampling/ledger.h"),
         ("new/a.c", "<stdio.h>", "new/ has no place"),

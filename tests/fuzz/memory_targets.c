@@ -163,7 +163,7 @@ static void describe_task(struct reading *reading, uint64_t addr)
 static bool take_task(void *context, uint64_t addr, uint64_t weight, bool was_pending)
 {
 	/* An image is read without it. */
-	static struct glance glance;
+	static struct read_cache read_cache;
 	struct reading *reading = context;
 	uint64_t loop_addr;
 
@@ -171,7 +171,7 @@ static bool take_task(void *context, uint64_t addr, uint64_t weight, bool was_pe
 		return true;
 
 	enum task_finding finding = task_walker_read_suspended(
-		reading->walk, &glance, &reading->interpreter->memory, addr, &loop_addr);
+		reading->walk, &read_cache, &reading->interpreter->memory, addr, &loop_addr);
 
 	if (finding == TASK_FOUND_SUSPENDED) {
 		export_links(reading, ROOT_NODE);

@@ -1,7 +1,7 @@
 /* The arguments of USDT notes, as compilers write them. */
 #include "unit.h"
 
-#include "probe/usdt_sites.h"
+#include "kernel/usdt_sites.h"
 #include "util/alloc.h"
 
 #include <sys/user.h>

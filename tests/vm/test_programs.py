@@ -1,4 +1,4 @@
-"""The oldest kernel's verifier takes each set of BPF programs. test_core.py checks their figures."""
+"""The oldest kernel's verifier takes each set of BPF programs. test_core.py checks figures."""
 
 import pytest
 

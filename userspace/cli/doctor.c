@@ -6,7 +6,7 @@
 #include "cpython/function_probes.h"
 #include "cpython/remote_script.h"
 #include "dump/dump.h"
-#include "probe/features.h"
+#include "kernel/features.h"
 #include "processes/process_tree.h"
 #include "recorder/recorder.h"
 #include "tracing/hook_safety.h"

@@ -21,7 +21,7 @@
 #include "cli/signal_relay.h"
 
 #include "cli/signals.h"
-#include "probe/signal_watch.h"
+#include "kernel/signal_watch.h"
 #include "target/proc.h"
 #include "util/duration.h"
 

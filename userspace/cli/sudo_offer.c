@@ -5,7 +5,7 @@
  */
 #include "cli/sudo_offer.h"
 
-#include "probe/features.h"
+#include "kernel/features.h"
 #include "target/inheritance.h"
 #include "target/launch.h"
 #include "target/memory.h"

@@ -40,11 +40,11 @@ static enum task_finding add_suspended_task(struct walk *walk, uint64_t addr)
 	}
 }
 
-static struct task_read read_task(struct walk *walk, struct glance *glance, uint64_t addr)
+static struct task_read read_task(struct walk *walk, struct read_cache *read_cache, uint64_t addr)
 {
 	struct task_read read = { 0 };
 
-	glance_begin(glance);
+	read_cache_begin(read_cache);
 	walk_reset(walk);
 	walk->chunk_addr = walk->chunk_top_addr = 0;
 	begin_links(walk, 0);
@@ -58,18 +58,19 @@ static struct task_read read_task(struct walk *walk, struct glance *glance, uint
 	return read;
 }
 
-enum task_finding task_walker_read_suspended(struct walk *walk, struct glance *glance,
+enum task_finding task_walker_read_suspended(struct walk *walk, struct read_cache *read_cache,
 					     struct process_memory *memory, uint64_t task_addr,
 					     uint64_t *out_loop_addr)
 {
-	memory->glance = glance;
+	memory->read_cache = read_cache;
 
-	struct task_read first = read_task(walk, glance, task_addr);
-	struct task_read second =
-		first.finding == TASK_FOUND_SUSPENDED ? read_task(walk, glance, task_addr) : first;
+	struct task_read first = read_task(walk, read_cache, task_addr);
+	struct task_read second = first.finding == TASK_FOUND_SUSPENDED
+					  ? read_task(walk, read_cache, task_addr)
+					  : first;
 
 	*out_loop_addr = py_future_loop(&walk->tasks.kinds, task_addr);
-	memory->glance = NULL;
+	memory->read_cache = NULL;
 	if (second.finding != first.finding || second.own.stack_id != first.own.stack_id)
 		return TASK_FOUND_CHANGING;
 	if (second.whole_id != first.whole_id) {

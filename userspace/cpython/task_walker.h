@@ -14,7 +14,7 @@ enum task_finding {
 /* Readies a walk for this process's tasks. Types are remembered while the salt stays the same. */
 void task_walker_enter(struct walk *walk, struct py_asyncio *asyncio, uint64_t salt);
 /* Reads it twice. If only its awaiters changed in between, it comes without them. */
-enum task_finding task_walker_read_suspended(struct walk *walk, struct glance *glance,
+enum task_finding task_walker_read_suspended(struct walk *walk, struct read_cache *read_cache,
 					     struct process_memory *memory, uint64_t task_addr,
 					     uint64_t *out_loop_addr);
 /* After walker_read_stack(). Returns whether walk->stack has become a RECORD_TASKS. */

@@ -223,7 +223,7 @@ void dump_tasks(const struct task_request *request, struct profile *profile,
 	struct task_dump dump = {
 		.reader = { .asyncio.interpreter = request->interpreter,
 			    .memory = &request->interpreter->memory,
-			    .glance = alloc_zeroed(1, sizeof(struct glance)),
+			    .read_cache = alloc_zeroed(1, sizeof(struct read_cache)),
 			    .loops = TABLE_OF(struct loop_thread),
 			    .catalog = &catalog,
 			    .walk = request->walk,
@@ -253,7 +253,7 @@ void dump_tasks(const struct task_request *request, struct profile *profile,
 	vec_for_each(reading, &dump.readings)
 		task_reading_free(reading);
 	free(dump.readings.items);
-	free(dump.reader.glance);
+	free(dump.reader.read_cache);
 	table_clear(&dump.places);
 	table_clear(&dump.reader.loops);
 	catalog_free(&catalog);

@@ -110,11 +110,11 @@ static bool read_parts(struct task_reader *reader, uint64_t addr, bool whole_sta
 static bool read_once_more(struct task_reader *reader, uint64_t addr, bool whole_stack,
 			   struct task_reading *out)
 {
-	process_memory_glance(reader->memory, reader->glance);
+	process_memory_use_cache(reader->memory, reader->read_cache);
 
 	bool is_live = read_parts(reader, addr, whole_stack, out);
 
-	process_memory_glance(reader->memory, NULL);
+	process_memory_use_cache(reader->memory, NULL);
 	return is_live;
 }
 

@@ -14,7 +14,7 @@ struct loop_thread {
 struct task_reader {
 	struct py_asyncio asyncio;
 	struct process_memory *memory; /* the interpreter's */
-	struct glance *glance;
+	struct read_cache *read_cache;
 	struct table loops;
 	struct catalog *catalog;
 	struct walk *walk;

@@ -1,6 +1,6 @@
 #include "processes/internal.h"
 
-#include "probe/tracing.h"
+#include "kernel/tracing.h"
 
 #include <xxhash.h>
 

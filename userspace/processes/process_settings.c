@@ -51,9 +51,9 @@ void processes_learn_settings(struct process_tracker *tracker, bool closes_windo
 			continue;
 		process->wants_settings = false;
 		process->sample_cnt_at_settings = process->sample_cnt + 1;
-		process_memory_glance(&interpreter->memory, tracker->env->glance);
+		process_memory_use_cache(&interpreter->memory, tracker->env->read_cache);
 		import_roots_learn(&tracker->table->roots, interpreter);
-		process_memory_glance(&interpreter->memory, NULL);
+		process_memory_use_cache(&interpreter->memory, NULL);
 		process_note_jit(tracker, interpreter);
 	}
 }

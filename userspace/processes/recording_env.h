@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cpython/interpreter.h"
-#include "probe/python_probes.h"
+#include "kernel/python_probes.h"
 #include "processes/notes.h"
 #include "target/scope.h"
 #include "util/duration.h"
@@ -23,7 +23,7 @@ struct recording_env {
 	struct probe_shared shared;
 	struct python_probes *python_probes;
 	struct py_binary_cache binaries;
-	struct glance *glance; /* for whoever is reading a target's memory */
+	struct read_cache *read_cache; /* for whoever is reading a target's memory */
 	struct notes *notes;
 
 	/* On monotonic_ns(), but for the one in Unix time. */

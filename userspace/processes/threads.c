@@ -163,13 +163,13 @@ void threads_read_names(struct process_tracker *tracker, bool all)
 	vec_for_each(thread, &due) {
 		struct interpreter *interpreter = (*thread)->process->interpreter;
 
-		process_memory_glance(&interpreter->memory, tracker->env->glance);
+		process_memory_use_cache(&interpreter->memory, tracker->env->read_cache);
 		if (directory.interpreter != interpreter) {
 			py_thread_directory_free(&directory);
 			py_thread_directory_read(interpreter, &directory);
 		}
 		read_name(tracker, *thread, &directory);
-		process_memory_glance(&interpreter->memory, NULL);
+		process_memory_use_cache(&interpreter->memory, NULL);
 	}
 	py_thread_directory_free(&directory);
 	free(due.items);

@@ -64,7 +64,7 @@ static struct recording_env *new_env(const struct recorder_options *options, str
 		.probe = probe,
 		.shared = probe_shared(probe),
 		.python_probes = python_probes_new(probe),
-		.glance = alloc_zeroed(1, sizeof(*env.glance)),
+		.read_cache = alloc_zeroed(1, sizeof(*env.read_cache)),
 		.notes = notes_new(options->runs_for_long),
 	};
 
@@ -130,7 +130,7 @@ void recorder_free(struct recorder *recorder)
 	stacks_free(recorder->store);
 	py_binary_cache_free(&env->binaries);
 	notes_free(env->notes);
-	free(env->glance);
+	free(env->read_cache);
 	free(env);
 	free(recorder);
 }
@@ -194,7 +194,7 @@ enum recorder_event recorder_run(struct recorder *recorder, uint64_t deadline_ns
 					{ has_news ? -1 : news_fd, POLLIN, 0 },
 					{ probe_wake_fd(recorder->env->probe), POLLIN, 0 } };
 
-		/* The triggers need a glance at the slots more often than a look is due. */
+		/* The triggers need to read the slots more often than a look is due. */
 		wait_until(fds, ARRAY_LEN(fds),
 			   min_u64(look_ns, triggers_due_ns(recorder->triggers)));
 		if (fds[0].revents)

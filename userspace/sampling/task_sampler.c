@@ -120,7 +120,7 @@ static bool take_task(void *context, uint64_t addr, uint64_t weight, bool was_pe
 	struct sampler *sampler = round->sampler;
 	uint64_t loop_addr;
 	enum task_finding finding =
-		task_walker_read_suspended(stacks_walk(sampler->store), sampler->env->glance,
+		task_walker_read_suspended(stacks_walk(sampler->store), sampler->env->read_cache,
 					   &round->process->interpreter->memory, addr, &loop_addr);
 
 	if (finding == TASK_FOUND_ACTIVE || (finding == TASK_FOUND_DONE && !was_pending))

@@ -31,8 +31,9 @@ static bool read_memory(const struct memory_reader *self, void *out, __u64 size,
 {
 	const struct process_memory *memory = (const struct process_memory *)self;
 
-	return memory->glance ? glance_read(memory->glance, memory->source, self, out, size, addr)
-			      : memory->source(self, out, size, addr);
+	return memory->read_cache
+		       ? read_cache_read(memory->read_cache, memory->source, self, out, size, addr)
+		       : memory->source(self, out, size, addr);
 }
 
 bool process_memory_open(struct process_memory *memory, pid_t pid, struct failure *failure)
@@ -64,11 +65,11 @@ void process_memory_close(struct process_memory *memory)
 	memory->fd = -1;
 }
 
-void process_memory_glance(struct process_memory *memory, struct glance *glance)
+void process_memory_use_cache(struct process_memory *memory, struct read_cache *read_cache)
 {
-	if (glance)
-		glance_begin(glance);
-	memory->glance = glance;
+	if (read_cache)
+		read_cache_begin(read_cache);
+	memory->read_cache = read_cache;
 }
 
 bool process_memory_write(const struct process_memory *memory, __u64 addr, const void *data,

@@ -7,7 +7,7 @@
 #include "tracing/hook_safety.h"
 
 #include "cpython/remote_script.h"
-#include "probe/inspector.h"
+#include "kernel/inspector.h"
 #include "target/headroom.h"
 #include "target/seccomp.h"
 #include "util/priority_lock.h"

@@ -1,6 +1,6 @@
 #include "tracing/hook_server.h"
 
-#include "probe/tracing.h"
+#include "kernel/tracing.h"
 #include "tracing/hook_access.h"
 #include "util/alloc.h"
 #include "util/duration.h"

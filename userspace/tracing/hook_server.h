@@ -8,7 +8,7 @@
 #pragma once
 
 #include "hook/blocks.h"
-#include "probe/probe.h"
+#include "kernel/probe.h"
 #include "tracing/hook_safety.h"
 
 /* The blocks of one image's hook, mapped here too. The server may add to them at any time. */

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cpython/remote_script.h"
-#include "probe/tracing.h"
+#include "kernel/tracing.h"
 #include "processes/processes.h"
 #include "stacks/stack_store.h"
 #include "tracing/call_ledger.h"

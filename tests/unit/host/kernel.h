@@ -2,7 +2,7 @@
 #pragma once
 
 #include "host.h"
-#include "probe/probe.h"
+#include "kernel/probe.h"
 #include "util/table.h"
 
 struct queued_record {

@@ -1,4 +1,4 @@
-/* probe/probe.h, on the scripted kernel. */
+/* kernel/probe.h, on the scripted kernel. */
 #include "kernel.h"
 
 #include "cpython/walker.h"

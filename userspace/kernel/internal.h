@@ -1,7 +1,7 @@
 /* Shared by the files of this folder only. */
 #pragma once
 
-#include "probe/probe.h"
+#include "kernel/probe.h"
 #include "util/alloc.h"
 #include "walk/walk.h"
 

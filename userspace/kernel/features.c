@@ -1,6 +1,6 @@
-#include "probe/features.h"
+#include "kernel/features.h"
 
-#include "probe/internal.h"
+#include "kernel/internal.h"
 
 #include <errno.h>
 #include <sched.h>

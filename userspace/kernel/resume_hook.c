@@ -1,5 +1,5 @@
 /* Attaches the program for the end of a wait: to a tracepoint from Linux 6.15, else to a kprobe. */
-#include "probe/internal.h"
+#include "kernel/internal.h"
 
 #include "util/text.h"
 

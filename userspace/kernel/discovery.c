@@ -1,5 +1,5 @@
 /* The recorder's side of discovery.bpf.c and identity.bpf.c. */
-#include "probe/internal.h"
+#include "kernel/internal.h"
 
 bool probe_scan(struct probe *probe, struct failure *failure)
 {

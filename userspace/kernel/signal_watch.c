@@ -1,6 +1,6 @@
-#include "probe/signal_watch.h"
+#include "kernel/signal_watch.h"
 
-#include "probe/internal.h"
+#include "kernel/internal.h"
 
 #include "signals.skel.h"
 

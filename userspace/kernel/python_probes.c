@@ -1,7 +1,7 @@
-#include "probe/python_probes.h"
+#include "kernel/python_probes.h"
 
-#include "probe/internal.h"
-#include "probe/uprobes.h"
+#include "kernel/internal.h"
+#include "kernel/uprobes.h"
 #include "util/descriptors.h"
 
 #include <errno.h>

@@ -1,5 +1,5 @@
 /* Attaches or runs one loaded program, and maps one map's memory. */
-#include "probe/internal.h"
+#include "kernel/internal.h"
 
 #include <errno.h>
 #include <stdio.h>

@@ -1,7 +1,7 @@
 /* Attaches a program to a USDT probe in one process, as cheaply for it as the kernel allows. */
 #pragma once
 
-#include "probe/usdt_sites.h"
+#include "kernel/usdt_sites.h"
 
 #include <sys/types.h>
 

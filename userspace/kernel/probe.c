@@ -1,4 +1,4 @@
-#include "probe/internal.h"
+#include "kernel/internal.h"
 
 #include "util/descriptors.h"
 #include "util/duration.h"

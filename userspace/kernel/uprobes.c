@@ -7,7 +7,7 @@
  * Either way the kernel raises the probe's semaphore, and lowers it when the last descriptor
  * closes.
  */
-#include "probe/uprobes.h"
+#include "kernel/uprobes.h"
 
 #include "util/alloc.h"
 

@@ -1,5 +1,5 @@
 /* Loads what the flight recorder and its triggers need. */
-#include "probe/internal.h"
+#include "kernel/internal.h"
 
 #include "arch.h"
 

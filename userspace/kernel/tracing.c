@@ -1,6 +1,6 @@
-#include "probe/tracing.h"
+#include "kernel/tracing.h"
 
-#include "probe/internal.h"
+#include "kernel/internal.h"
 #include "util/file.h"
 
 #include <errno.h>

@@ -1,7 +1,7 @@
 /* Says why the kernel refused, and what to do about it. */
-#include "probe/internal.h"
+#include "kernel/internal.h"
 
-#include "probe/restrictions.h"
+#include "kernel/restrictions.h"
 #include "target/proc.h"
 #include "util/descriptors.h"
 #include "util/file.h"

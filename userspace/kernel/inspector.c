@@ -1,6 +1,6 @@
-#include "probe/inspector.h"
+#include "kernel/inspector.h"
 
-#include "probe/internal.h"
+#include "kernel/internal.h"
 
 #include <errno.h>
 

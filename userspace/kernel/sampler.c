@@ -1,6 +1,6 @@
 /* One perf event per CPU: one per thread would reprogram a timer at each of the target's switches.
  */
-#include "probe/internal.h"
+#include "kernel/internal.h"
 
 #include "util/file.h"
 

@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "probe/probe.h"
+#include "kernel/probe.h"
 
 #define PYTHON_PROBES_MAX_PROCESSES 32
 

@@ -1,4 +1,4 @@
-#include "probe/usdt_sites.h"
+#include "kernel/usdt_sites.h"
 
 #include "arch.h"
 #include "symbols/usdt_notes.h"

@@ -1,7 +1,7 @@
 /* What the probe does only for exact tracing. */
 #pragma once
 
-#include "probe/probe.h"
+#include "kernel/probe.h"
 
 /* For every process that maps this copy of the hook's library. A second call does nothing. */
 bool probe_attach_hook(struct probe *probe, int library_fd, struct failure *failure);

@@ -1,4 +1,4 @@
-#include "probe/restrictions.h"
+#include "kernel/restrictions.h"
 
 #include "util/alloc.h"
 #include "util/file.h"
