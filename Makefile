@@ -74,8 +74,10 @@ tools: $(TOOLS) $(BUILD)/tools/pitviper-sanitized
 generated: $(GENERATED)
 objects: $(HOOK_LIBRARY) $(patsubst %.c,$(BUILD)/release/%.o,$(SOURCES) $(STATIC_SOURCES))
 
-unit: $(UNIT_TESTS)
-	$(Q)status=0; for test in $^; do $$test || status=1; done; exit $$status
+unit: $(UNIT_TESTS:=.run)
+
+$(BUILD)/unit/%.run: $(BUILD)/unit/%
+	$(Q)output=$$($< 2>&1); status=$$?; echo "$$output"; exit $$status
 
 # The image's build has no tests.
 -include tests/bench/bench.mk
@@ -216,7 +218,6 @@ $(BUILD)/unit/%: $(BUILD)/sanitized/tests/unit/%.o $(UNIT_HELPERS:%.c=$(BUILD)/s
 	$(Q)$(CC) $(SANITIZE) $^ $(LDLIBS) -lcmocka -o $@
 
 # Each __wrap_ function of the scripted host takes the place of the one that it is named after.
-$(BUILD)/sanitized/tests/unit/host/%.o: PROJECT_CFLAGS += -Wno-missing-prototypes
 $(BUILD)/unit/test_recorder: $(patsubst %.c,$(BUILD)/sanitized/%.o,tests/unit/test_recorder.c \
 		tests/unit/fake_interpreter.c $(SCRIPTED_HOST)) $(BUILD)/sanitized/libpitviper.a
 	$(call step,LINK)

@@ -296,6 +296,7 @@ static __always_inline struct process_slot *process_to_adopt(const struct task_s
 		return NULL;
 	control.adopt_process_index = index;
 	process->awaits_exec = control.adopt_awaits_exec;
+	process->executable_id = executable_id_of(task);
 	process->code.main_stack_addr = task->mm->start_stack;
 	if (control.adopt_runtime.runtime_addr) {
 		process->runtime = control.adopt_runtime;

@@ -28,7 +28,7 @@ struct process_slot {
 	__u64 parent_id;
 	__u64 parent_image_id;
 	__u64 image_id;
-	__u64 executable_id; /* 0 in one that the recorder adopted, until it execs */
+	__u64 executable_id;
 	__u64 header_digest; /* of its interpreter, as in struct interpreter_place */
 	__u64 cgroups_id;
 	__u64 cgroups_stamp;

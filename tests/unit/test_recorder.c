@@ -10,6 +10,7 @@
 #define FIRST_PID 5000000
 #define PYTHON 1
 #define SHELL 2
+#define INCIDENTS_MAX 32
 
 static const struct scope all = { .is_all = true };
 static const struct scope shop = { .cgroup = { "/shop" } };
@@ -17,7 +18,8 @@ static const struct scope shop = { .cgroup = { "/shop" } };
 struct recording {
 	struct recorder *recorder;
 	struct profile *profile; /* all its windows */
-	VEC(struct profile *) incidents;
+	struct profile *incidents[INCIDENTS_MAX];
+	size_t incident_cnt;
 };
 
 static void add(struct host_process process)
@@ -47,7 +49,8 @@ static struct recording record(struct recorder_options options, uint64_t window_
 	for (uint64_t i = 1; i <= window_cnt; i++) {
 		while (recorder_run(made.recorder, HOST_START_NS + i * window_ms * NS_PER_MS, -1) ==
 		       RECORDER_INCIDENT)
-			vec_push(&made.incidents, recorder_take_incident(made.recorder, false));
+			made.incidents[made.incident_cnt++ % INCIDENTS_MAX] =
+				recorder_take_incident(made.recorder, false);
 
 		struct profile *window = recorder_close_window(made.recorder);
 
@@ -60,9 +63,8 @@ static struct recording record(struct recorder_options options, uint64_t window_
 
 static void finish(struct recording *recording)
 {
-	vec_for_each(incident, &recording->incidents)
-		profile_free(*incident);
-	free(recording->incidents.items);
+	for (size_t i = 0; i < INCIDENTS_MAX; i++)
+		profile_free(recording->incidents[i]);
 	profile_free(recording->profile);
 	recorder_free(recording->recorder);
 }
@@ -237,7 +239,7 @@ static void in_a_storm_of_new_programs_the_cost_is_bounded_and_the_rest_are_coun
 
 	/* 16 a second that hurry it, and 0.1% of a core after a burst of 20 ms. */
 	assert_in_range(host.examination_cnt, 16 * 4,
-			16 * 5 + (25 * NS_PER_MS) / HOST_EXAMINATION_NS + 2);
+			16ULL * 5 + (25 * NS_PER_MS) / HOST_EXAMINATION_NS + 2);
 	assert_int_equal(too_brief_cnt(made.profile) + host.examination_cnt - 2, 900);
 	assert_in_range(time_ms(made.profile, "busy", STATE_CPU, "leaf"), 2497 - 120, 2497);
 	finish(&made);
@@ -267,10 +269,10 @@ static void a_crash_loop_fires_once_in_each_cool_down_for_each_service(void **st
 	struct recording made = record(armed_with("crash"), 25000, 1);
 	struct trigger_counts counts = recorder_count_firings(made.recorder, 0);
 
-	assert_int_equal(made.incidents.count, 4);
+	assert_int_equal(made.incident_cnt, 4);
 	assert_int_equal(counts.fired_cnt, 4);
 	assert_int_equal(counts.suppressed_cnt, 20);
-	assert_int_equal(time_ms(made.incidents.items[1], "other", STATE_SLEEP, NULL), 500);
+	assert_int_equal(time_ms(made.incidents[1], "other", STATE_SLEEP, NULL), 500);
 	finish(&made);
 }
 
@@ -281,9 +283,11 @@ static void the_cpu_rule_fires_just_above_its_limit(void **state)
 
 	struct recording made = record(armed_with("cpu>50%:1s"), 30000, 1);
 
-	assert_int_equal(made.incidents.count, 1);
-	assert_int_equal(made.incidents.items[0]->incidents.items[0].cpu_ns, 510 * NS_PER_MS);
-	assert_string_equal(profile_label(made.incidents.items[0], 0, LABEL_SERVICE), "above");
+	assert_int_equal(made.incident_cnt, 1);
+	for (size_t i = 0; i < made.incident_cnt; i++) {
+		assert_int_equal(made.incidents[i]->incidents.items[0].cpu_ns, 510 * NS_PER_MS);
+		assert_string_equal(profile_label(made.incidents[i], 0, LABEL_SERVICE), "above");
+	}
 	finish(&made);
 }
 

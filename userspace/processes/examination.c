@@ -96,6 +96,9 @@ void process_examine(struct process_tracker *tracker, struct followed_process *p
 		slot->header_digest = process->interpreter->place.header_digest;
 		take_interpreter(tracker, process);
 	}
+	/* A known program has met another libpython. */
+	if (result == INTERPRETER_REFUSED && slot->runs_known_python)
+		process->python[0] = '\0';
 	if (result == INTERPRETER_ABSENT || result == INTERPRETER_REFUSED)
 		slot->runtime.image_id = 0;
 	if (result == INTERPRETER_ABSENT)

@@ -20,21 +20,25 @@ int host_end(void **state)
 	return 0;
 }
 
+REPLACES(monotonic_ns);
 uint64_t __wrap_monotonic_ns(void)
 {
 	return host.now_ns;
 }
 
+REPLACES(unix_ns);
 uint64_t __wrap_unix_ns(void)
 {
 	return host.now_ns + UNIX_AHEAD_NS;
 }
 
+REPLACES(thread_cpu_ns);
 uint64_t __wrap_thread_cpu_ns(void)
 {
 	return host.examination_cnt * HOST_EXAMINATION_NS;
 }
 
+REPLACES(wait_until);
 void __wrap_wait_until(struct pollfd *fds, size_t fd_cnt, uint64_t until_ns)
 {
 	for (bool is_woken = false; !is_woken && host.now_ns < until_ns;) {

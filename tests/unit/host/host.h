@@ -11,6 +11,9 @@
 #include "../fake_interpreter.h"
 #include "target/proc.h"
 
+/* Declares its stand-in, which must then have the same type. */
+#define REPLACES(name) __typeof__(name) __wrap_##name
+
 #define HOST_START_NS (1000 * NS_PER_S)
 #define HOST_STEP_NS NS_PER_MS
 /* What one search for an interpreter takes of the recorder's CPU time. */

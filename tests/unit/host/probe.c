@@ -4,6 +4,7 @@
 #include "cpython/walker.h"
 #include "timekeeping_ports.h"
 
+REPLACES(probe_open);
 struct probe *__wrap_probe_open(const struct probe_options *options, struct failure *failure)
 {
 	control = (struct control){ 0 };
@@ -32,10 +33,12 @@ struct probe *__wrap_probe_open(const struct probe_options *options, struct fail
 	return &kernel;
 }
 
+REPLACES(probe_detach);
 void __wrap_probe_detach(struct probe *probe)
 {
 }
 
+REPLACES(probe_close);
 void __wrap_probe_close(struct probe *probe)
 {
 	struct table *tables[] = { &probe->counters[0], &probe->counters[1], &probe->programs[0],
@@ -55,31 +58,37 @@ void __wrap_probe_close(struct probe *probe)
 	walker_free(probe->walk);
 }
 
+REPLACES(probe_shared);
 struct probe_shared __wrap_probe_shared(const struct probe *probe)
 {
 	return probe->shared;
 }
 
+REPLACES(probe_thread_slot_cnt);
 uint32_t __wrap_probe_thread_slot_cnt(const struct probe *probe)
 {
 	return control.thread_high_water;
 }
 
+REPLACES(probe_process_slot_cnt);
 uint32_t __wrap_probe_process_slot_cnt(const struct probe *probe)
 {
 	return control.process_high_water;
 }
 
+REPLACES(probe_free_thread_slot);
 void __wrap_probe_free_thread_slot(struct probe *probe, uint32_t index)
 {
 	probe->shared.threads[index] = (struct thread_slot){ 0 };
 }
 
+REPLACES(probe_free_process_slot);
 void __wrap_probe_free_process_slot(struct probe *probe, uint32_t index)
 {
 	probe->shared.processes[index] = (struct process_slot){ 0 };
 }
 
+REPLACES(probe_adopt);
 bool __wrap_probe_adopt(struct probe *probe, pid_t pid, const struct py_runtime *runtime,
 			bool awaits_exec, struct failure *failure)
 {
@@ -88,12 +97,14 @@ bool __wrap_probe_adopt(struct probe *probe, pid_t pid, const struct py_runtime 
 	return true;
 }
 
+REPLACES(probe_scan);
 bool __wrap_probe_scan(struct probe *probe, struct failure *failure)
 {
 	kernel_scan();
 	return true;
 }
 
+REPLACES(probe_identify);
 struct process_identity __wrap_probe_identify(struct probe *probe, pid_t pid)
 {
 	const struct host_process *process = host_find(pid);
@@ -103,6 +114,7 @@ struct process_identity __wrap_probe_identify(struct probe *probe, pid_t pid)
 		       : (struct process_identity){ 0 };
 }
 
+REPLACES(probe_tell_executable);
 void __wrap_probe_tell_executable(struct probe *probe, uint64_t id,
 				  const struct known_executable *known)
 {
@@ -112,12 +124,14 @@ void __wrap_probe_tell_executable(struct probe *probe, uint64_t id,
 					     : TOLD_NOT_PYTHON;
 }
 
+REPLACES(probe_tell_membership);
 void __wrap_probe_tell_membership(struct probe *probe, uint64_t cgroups_id,
 				  enum membership membership)
 {
 	((struct told *)table_upsert(&probe->memberships, &cgroups_id))->value = membership;
 }
 
+REPLACES(probe_read_exec_pieces);
 void __wrap_probe_read_exec_pieces(struct probe *probe,
 				   void (*take)(void *context, const struct exec_piece *piece),
 				   void *context)
@@ -127,6 +141,7 @@ void __wrap_probe_read_exec_pieces(struct probe *probe,
 	probe->exec_pieces.count = 0;
 }
 
+REPLACES(probe_read_records);
 void __wrap_probe_read_records(struct probe *probe)
 {
 	vec_for_each(record, &probe->records) {
@@ -136,17 +151,20 @@ void __wrap_probe_read_records(struct probe *probe)
 	probe->records.count = 0;
 }
 
+REPLACES(probe_wake_fd);
 int __wrap_probe_wake_fd(const struct probe *probe)
 {
 	return -1;
 }
 
+REPLACES(probe_take_wakes);
 enum wake_request __wrap_probe_take_wakes(struct probe *probe)
 {
 	probe->has_rung = false;
 	return control.hurry_pending ? WAKE_AT_ONCE : control.wake_pending ? WAKE_SOON : WAKE_NONE;
 }
 
+REPLACES(probe_acknowledge_wake);
 enum wake_request __wrap_probe_acknowledge_wake(struct probe *probe)
 {
 	enum wake_request request = __wrap_probe_take_wakes(probe);
@@ -156,15 +174,18 @@ enum wake_request __wrap_probe_acknowledge_wake(struct probe *probe)
 	return request;
 }
 
+REPLACES(probe_switch_counters);
 uint64_t __wrap_probe_switch_counters(struct probe *probe)
 {
 	return control.cut_ns[++control.epoch % 2] = host.now_ns;
 }
 
+REPLACES(probe_await_old_writers);
 void __wrap_probe_await_old_writers(struct probe *probe)
 {
 }
 
+REPLACES(probe_drain_old_counters);
 void __wrap_probe_drain_old_counters(struct probe *probe,
 				     void (*take)(void *context, const struct counter_key *key,
 						  const struct counter *counter),
@@ -177,6 +198,7 @@ void __wrap_probe_drain_old_counters(struct probe *probe,
 	table_clear(old);
 }
 
+REPLACES(probe_drain_old_programs);
 void __wrap_probe_drain_old_programs(struct probe *probe,
 				     void (*take)(void *context, const struct program_key *key,
 						  const struct program_samples *samples),
@@ -189,26 +211,31 @@ void __wrap_probe_drain_old_programs(struct probe *probe,
 	table_clear(old);
 }
 
+REPLACES(probe_counters_are_filling);
 bool __wrap_probe_counters_are_filling(const struct probe *probe)
 {
 	return false;
 }
 
+REPLACES(probe_watches_all_calls);
 bool __wrap_probe_watches_all_calls(const struct probe *probe)
 {
 	return false;
 }
 
+REPLACES(probe_kernel_bytes);
 uint64_t __wrap_probe_kernel_bytes(const struct probe *probe)
 {
 	return 0;
 }
 
+REPLACES(probe_lost_cpu_cnt);
 uint32_t __wrap_probe_lost_cpu_cnt(const struct probe *probe)
 {
 	return 0;
 }
 
+REPLACES(probe_follow_cpus);
 void __wrap_probe_follow_cpus(struct probe *probe, bool thorough,
 			      void (*on_change)(void *context, int cpu, bool is_online),
 			      void *context)

@@ -1,6 +1,7 @@
 #include "host.h"
 
 #include "cpython/interpreter.h"
+#include "util/file.h"
 
 #include <errno.h>
 
@@ -25,6 +26,7 @@ struct proc_words host_words_of(const struct host_process *process, size_t *out_
 	return words;
 }
 
+REPLACES(file_read_start);
 char *__wrap_file_read_start(const char *path, size_t max_sz, size_t *out_sz)
 {
 	char *file;
@@ -45,16 +47,19 @@ char *__wrap_file_read_start(const char *path, size_t max_sz, size_t *out_sz)
 	return memmove(words.bytes, words.bytes + skipped_sz, *out_sz + 1);
 }
 
+REPLACES(proc_check_mount);
 bool __wrap_proc_check_mount(struct failure *failure)
 {
 	return true;
 }
 
+REPLACES(proc_is_gone);
 bool __wrap_proc_is_gone(pid_t pid)
 {
 	return !host_find(pid);
 }
 
+REPLACES(proc_append_children);
 void __wrap_proc_append_children(pid_t pid, struct pid_list *list)
 {
 }
@@ -83,6 +88,7 @@ static struct interpreter *new_interpreter(const struct host_process *process)
 	return interpreter;
 }
 
+REPLACES(interpreter_find);
 enum interpreter_search __wrap_interpreter_find(pid_t pid, struct py_binary_cache *cache,
 						struct interpreter **out, struct failure *failure)
 {
@@ -93,6 +99,7 @@ enum interpreter_search __wrap_interpreter_find(pid_t pid, struct py_binary_cach
 	return *out ? INTERPRETER_FOUND : process ? INTERPRETER_ABSENT : INTERPRETER_GONE;
 }
 
+REPLACES(interpreter_open);
 struct interpreter *__wrap_interpreter_open(pid_t pid, const struct py_binary *binary,
 					    const struct py_runtime *runtime)
 {
