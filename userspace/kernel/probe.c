@@ -2,8 +2,10 @@
 
 #include "util/descriptors.h"
 #include "util/duration.h"
+#include "util/file.h"
 
 #include <errno.h>
+#include <stdio.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -349,4 +351,25 @@ bool probe_counters_are_filling(const struct probe *probe)
 
 	return read_once(control->counter_cnt[control->epoch % 2]) >
 	       probe->options.counter_capacity / 2;
+}
+
+uint64_t probe_kernel_bytes(const struct probe *probe)
+{
+	static const char label[] = "memlock:";
+	const struct bpf_map *map;
+	uint64_t size = 0;
+
+	bpf_object__for_each_map(map, probe->bpf->obj)
+	{
+		char path[48];
+
+		snprintf(path, sizeof(path), "/proc/self/fdinfo/%d", bpf_map__fd(map));
+
+		char *facts = file_read_start(path, 4096, NULL);
+		const char *line = facts ? strstr(facts, label) : NULL;
+
+		size += line ? strtoull(line + strlen(label), NULL, 10) : 0;
+		free(facts);
+	}
+	return size;
 }

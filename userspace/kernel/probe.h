@@ -54,6 +54,8 @@ void probe_detach(struct probe *probe);
 void probe_close(struct probe *probe);
 
 struct probe_shared probe_shared(const struct probe *probe);
+/* What all the maps take. */
+uint64_t probe_kernel_bytes(const struct probe *probe);
 uint32_t probe_thread_slot_cnt(const struct probe *probe);
 uint32_t probe_process_slot_cnt(const struct probe *probe);
 void probe_free_thread_slot(struct probe *probe, uint32_t index);

@@ -1,10 +1,8 @@
 #include "kernel/tracing.h"
 
 #include "kernel/internal.h"
-#include "util/file.h"
 
 #include <errno.h>
-#include <stdio.h>
 
 /* One for a probe and one for what interrupts it, on each CPU, and some for preempted probes. */
 #define SCRATCHES_PER_CPU 2
@@ -174,25 +172,4 @@ void probe_free_stream(struct probe *probe, uint32_t index)
 	}
 	*stream = (struct trace_stream){ 0 };
 	bpf_map_update_elem(bpf_map__fd(bpf->maps.free_streams), NULL, &index, BPF_ANY);
-}
-
-uint64_t probe_kernel_bytes(const struct probe *probe)
-{
-	static const char label[] = "memlock:";
-	const struct bpf_map *map;
-	uint64_t size = 0;
-
-	bpf_object__for_each_map(map, probe->bpf->obj)
-	{
-		char path[48];
-
-		snprintf(path, sizeof(path), "/proc/self/fdinfo/%d", bpf_map__fd(map));
-
-		char *facts = file_read_start(path, 4096, NULL);
-		const char *line = facts ? strstr(facts, label) : NULL;
-
-		size += line ? strtoull(line + strlen(label), NULL, 10) : 0;
-		free(facts);
-	}
-	return size;
 }

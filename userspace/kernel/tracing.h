@@ -21,6 +21,3 @@ bool probe_replay_leftovers(struct probe *probe, uint32_t stream_index,
 			    const struct trace_event *events, size_t event_cnt);
 /* With its nodes. It must have ended. */
 void probe_free_stream(struct probe *probe, uint32_t index);
-
-/* What all the maps take. */
-uint64_t probe_kernel_bytes(const struct probe *probe);

@@ -1,7 +1,5 @@
 #include "processes/internal.h"
 
-#include "kernel/tracing.h"
-
 #include <xxhash.h>
 
 #define UNREAD_MAX 256
