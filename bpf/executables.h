@@ -24,7 +24,8 @@ struct interpreter_place {
 };
 
 struct known_executable {
-	struct interpreter_place place; /* all 0 for a program that is not Python */
+	struct interpreter_place
+		place; /* all 0 for a program that has no Python that can be read */
 	__u64 code_start_addr;
 	struct py_runtime runtime;
 };

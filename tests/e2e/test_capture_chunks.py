@@ -87,6 +87,26 @@ def test_chunks_are_joined_before_they_are_scaled(windows):
     assert (report["duration"], len(report["threads"]), report["notes"]) == (2 * SECOND, 1, [])
 
 
+def test_a_group_of_brief_processes_has_the_gc_that_its_own_report_has():
+    """Each of four has 2 ms, and two have a sample, of which one is in a collection."""
+    others = "".join(
+        f"processes {{ pid: {n + 7} python: 7 }} threads {{ process: {n} tid: {n + 8} name: 3 }}"
+        for n in (1, 2, 3)
+    )
+    rows = """sample_rows {
+      thread: [0, 1, 2, 3, 0, 1] node: [3, 3, 3, 3, 1, 2] state: [CPU, CPU, CPU, CPU, GC, CPU]
+      label_set: [1, 1, 1, 1, 1, 1]
+      values { name: "time" value: [2000000, 2000000, 2000000, 2000000, 0, 0] }
+      values { name: "weight" value: [0, 0, 0, 0, 10000000, 10000000] }
+    }"""
+    data = file_of(encode(WINDOW.partition("sample_rows")[0] + others + rows))
+    report = report_of(data, "--by", "python")
+    (group,) = report["groups"]
+
+    assert group["states"] == report["states"]
+    assert (group["states"]["gc"], group["states"]["cpu"]) == (4_000_000, 4_000_000)
+
+
 @pytest.mark.parametrize("order", [(0, 1, 2), (0, 2, 1)])
 def test_the_chunks_timelines_become_one(order, tmp_path):
     starts = [changed(("start_unix_ns: 1", f"start_unix_ns: {i + 1}")) for i in order]

@@ -1,6 +1,7 @@
 #include "analysis/groups.h"
 
 #include "analysis/labels.h"
+#include "util/split.h"
 
 #include <string.h>
 
@@ -8,6 +9,16 @@ struct sorting {
 	const struct profile *profile;
 	const struct groups *groups;
 	struct order order;
+};
+
+/* The part of a pool of small accounts that is one group's. See scaling.c. */
+struct group_pool {
+	struct group_pool_key {
+		uint32_t row;
+		uint32_t account;
+	} key;
+	uint64_t measured_ns[SAMPLE_STATE_CNT];
+	uint64_t given_ns[SAMPLE_STATE_CNT];
 };
 
 bool groups_suit_order(const char *by, enum order_key key)
@@ -54,7 +65,7 @@ static int compare_groups(const void *left, const void *right, void *context)
 						      : comparison);
 }
 
-/* Returns each process's row. */
+/* Returns each process's row plus one, or 0 if it has none. */
 static uint32_t *add_rows(struct groups *groups, const struct summary *summary)
 {
 	const struct profile *profile = summary->profile;
@@ -68,18 +79,69 @@ static uint32_t *add_rows(struct groups *groups, const struct summary *summary)
 					   groups->is_by_process ? LABEL_COMMAND : groups->by);
 		uint32_t key =
 			groups->is_by_process ? *process : string_pool_intern(&values, value);
+		uint32_t row = table_intern(&keys, &key);
 
-		rows[*process] = table_intern(&keys, &key);
-		if (rows[*process] == groups->rows.count)
+		rows[*process] = row + 1;
+		if (row == groups->rows.count)
 			groups->rows.items[groups->rows.count++] =
 				(struct group){ value, *process };
 		else
 			free(value);
-		groups->rows.items[rows[*process]].process_cnt++;
+		groups->rows.items[row].process_cnt++;
 	}
 	string_pool_free(&values);
 	table_clear(&keys);
 	return rows;
+}
+
+static void divide_pool(const struct group_pool *pool, const struct view *view, struct group *group)
+{
+	struct split split = { 0 };
+	uint64_t measured_ns = 0;
+
+	for (int state = 0; state < SAMPLE_STATE_CNT; state++) {
+		measured_ns += pool->measured_ns[state];
+		split.weight_sum += pool->given_ns[state];
+	}
+	for (int state = 0; split.weight_sum && state < SAMPLE_STATE_CNT; state++) {
+		/* It may wrap, and wraps back as it is added. */
+		uint64_t change_ns = split_take(&split, measured_ns, pool->given_ns[state]) -
+				     pool->measured_ns[state];
+
+		if (!view_has_state(view, state))
+			continue;
+		group->state_ns[state] += change_ns;
+		clock_times_add(
+			&group->times,
+			(struct clock_times){ change_ns, state_is_on_cpu(state) * change_ns });
+	}
+}
+
+/*
+ * Only samples tell estimated GC from other CPU time. A brief thread without one shows no GC, so a
+ * sum of threads would have too little. A group divides their time by all of its samples.
+ */
+static void divide_pools(struct groups *groups, const struct summary *summary, const uint32_t *rows)
+{
+	const struct profile *profile = summary->profile;
+	struct table pools = TABLE_OF(struct group_pool);
+
+	table_for_each(const struct pooled_time, pooled, &profile->pooled) {
+		if (!view_has_thread(summary->view, profile, pooled->key.thread))
+			continue;
+
+		uint32_t row = rows[profile_thread(profile, pooled->key.thread)->key.process];
+		struct group_pool_key key = { row - 1, pooled->key.account };
+		struct group_pool *pool = row ? table_upsert(&pools, &key) : NULL;
+
+		if (pool) {
+			pool->measured_ns[pooled->key.state] += pooled->measured_ns;
+			pool->given_ns[pooled->key.state] += pooled->given_ns;
+		}
+	}
+	table_for_each(const struct group_pool, pool, &pools)
+		divide_pool(pool, summary->view, &groups->rows.items[pool->key.row]);
+	table_clear(&pools);
 }
 
 struct groups groups_sum(const struct summary *summary, const char *by, struct order order)
@@ -96,8 +158,10 @@ struct groups groups_sum(const struct summary *summary, const char *by, struct o
 		struct group part = { .thread_cnt = 1, .times = thread_row_times(thread) };
 
 		memcpy(part.state_ns, thread->state_ns, sizeof(part.state_ns));
-		group_add(&groups.rows.items[rows[process]], &part);
+		group_add(&groups.rows.items[rows[process] - 1], &part);
 	}
+	if (summary_has_measured_threads(summary->profile))
+		divide_pools(&groups, summary, rows);
 	free(rows);
 	qsort_r(groups.rows.items, groups.rows.count, sizeof(struct group), compare_groups,
 		&(struct sorting){ summary->profile, &groups, order });

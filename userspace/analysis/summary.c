@@ -48,12 +48,6 @@ static void add_counts(struct summary *summary, const struct sample *sample)
 	summary->resume_cnt += sample->resume_cnt;
 }
 
-/* Under a filter, only the samples can tell how much of a thread's time is left. */
-static bool has_measured_threads(const struct profile *profile)
-{
-	return profile->is_scaled && !profile->is_filtered_by_stack;
-}
-
 static void add_thread_time(struct sums *sums, uint32_t thread, enum thread_state state,
 			    uint64_t time_ns)
 {
@@ -74,7 +68,7 @@ static void add_time(struct summary *summary, struct sums *sums, const struct sa
 	summary->state_ns[state] += sample->time_ns;
 	*(state_is_on_cpu(state) ? &summary->cpu_sample_cnt : &summary->wait_sample_cnt) +=
 		sample->sample_cnt;
-	if (!sample->key.account || !has_measured_threads(profile))
+	if (!sample->key.account || !summary_has_measured_threads(profile))
 		add_thread_time(sums, sample->key.thread, state, sample->time_ns);
 	clock_times_add(&summary->nodes[owner].total, times);
 
@@ -192,7 +186,8 @@ struct summary *summary_new(const struct profile *profile, const struct view *vi
 			add_time(summary, &sums, sample);
 	}
 	table_for_each(const struct pooled_time, pooled, &profile->pooled) {
-		if (has_measured_threads(profile) && view_has_state(view, pooled->key.state))
+		if (summary_has_measured_threads(profile) &&
+		    view_has_state(view, pooled->key.state))
 			add_thread_time(&sums, pooled->key.thread, pooled->key.state,
 					pooled->measured_ns);
 	}

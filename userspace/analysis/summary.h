@@ -45,6 +45,12 @@ struct summary {
 struct summary *summary_new(const struct profile *profile, const struct view *view);
 void summary_free(struct summary *summary);
 
+/* Under a filter, only the samples can tell how much of a thread's time is left. */
+static inline bool summary_has_measured_threads(const struct profile *profile)
+{
+	return profile->is_scaled && !profile->is_filtered_by_stack;
+}
+
 static inline struct clock_times thread_row_times(const struct thread_row *row)
 {
 	return (struct clock_times){ row->total_ns,

@@ -31,9 +31,15 @@ void executables_note_result(struct process_tracker *tracker, uint64_t id,
 		return;
 
 	struct executable *executable = executable_of(tracker, id);
+	/* A Python that is refused is listed if it lasts, since a sample or a scan then offers it.
+	 */
+	bool is_settled = result == INTERPRETER_REFUSED
+				  ? !executable->header_digest
+				  : !executable->has_been_python &&
+					    ++executable->absence_cnt == ABSENCES_TO_SETTLE;
 
 	executable->has_been_python |= result == INTERPRETER_REFUSED;
-	if (!executable->has_been_python && ++executable->absence_cnt == ABSENCES_TO_SETTLE)
+	if (is_settled)
 		probe_tell_executable(tracker->env->probe, id, &(struct known_executable){ 0 });
 }
 
