@@ -140,8 +140,8 @@ def test_recording_a_fork_storm(python, tmp_path):
 
 
 @by(some([HOOK], MORE_FEEDS[:2]))
-@pytest.mark.untimed
 def test_tracing_a_fork_storm(feed, tmp_path):
+    """It runs alone, since the storm ends itself after a time."""
     with storm(feed.python, "forks", FORK_COUNT) as target:
         capture, truth = through(tracing(tmp_path / "a.pvp", target, feed.via), target)
 
