@@ -80,7 +80,7 @@ struct cpu_scratch {
 
 /* A host may have hundreds. The rest of 64 KiB is for what the kernel keeps for each in the maps.
  */
-_Static_assert(sizeof(struct cpu_scratch) <= 62 * 1024, "the scratch space of a CPU has grown");
+_Static_assert(sizeof(struct cpu_scratch) <= 62UL * 1024, "the scratch space of a CPU has grown");
 
 /*
  * One per CPU; a per-CPU map can't hold a value this large. None of its users can be preempted, and

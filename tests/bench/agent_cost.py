@@ -76,16 +76,14 @@ def measure(folder, life_seconds):
         )
         own_mb, maps_mb = memory_mb(pids)
         start_rate = (crowd.go() - started) / elapsed
-    report = Capture(sorted(Path(folder).glob("*.pvp"))[-1]).report
-    brief = [
-        p
-        for p in report["processes"]
-        if p["python"] and f"sleep({life_seconds:.1f})" in p["command"]
-    ]
-    expected = start_rate * (report["duration"] / 1e9 + life_seconds)
+    processes = Capture(Path(folder)).report["processes"]
+    words = [process["command"].split()[-1] for process in processes if process["python"]]
+    found = {int(word) for word in words if word.isdigit() and int(word) > started}
+    # The last interval may not have been written.
+    due_count = max(found) - started
     print(
         f"| {life_seconds} s | {start_rate:.0f} | {100 * own:.2f} | {100 * kernel:.2f}"
-        f" | {own_mb:.0f} + {maps_mb:.0f} | {100 * len(brief) / expected:.0f}% |",
+        f" | {own_mb:.0f} + {maps_mb:.0f} | {len(found)} of {due_count} |",
         flush=True,
     )
 
@@ -119,7 +117,7 @@ def main():
             return soak(folder)
         print("| Life | starts a second | own CPU | BPF | MB, own + maps | found |")
         print("|---|---|---|---|---|---|")
-        for life_seconds in (0.1, 2, 10):
+        for life_seconds in (0.05, 2, 10):
             measure(f"{folder}/{life_seconds}", life_seconds)
         return measure_outsider(folder)
 

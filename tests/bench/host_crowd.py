@@ -1,7 +1,8 @@
 """A host's Python: host_crowd.py LIFE_SECONDS
 
 200 processes, of which three are busy. Each second 20 more start, and live that long. Of those that
-stay, one in four wakes each second. Each go is answered with how many have been started.
+stay, one in four wakes each second. Each go is answered with how many have been started. Each of
+those has its number as its argument.
 """
 
 import itertools
@@ -27,8 +28,9 @@ IDLE = "import threading, time; time.sleep({})"
 started_count = 0
 
 
-def start(code):
-    return subprocess.Popen([sys.executable, "-I", "-S", "-c", code], stdin=subprocess.DEVNULL)
+def start(code, *arguments):
+    command = [sys.executable, "-I", "-S", "-c", code, *arguments]
+    return subprocess.Popen(command, stdin=subprocess.DEVNULL)
 
 
 def keep_starting():
@@ -37,13 +39,13 @@ def keep_starting():
     for started_count in itertools.count():
         time.sleep(max(0, began + started_count / STARTS_PER_SECOND - time.monotonic()))
         if started_count % 2:
-            start(IDLE.format(LIFE_SECONDS))
+            start(IDLE.format(LIFE_SECONDS), str(started_count))
         else:
-            shell.stdin.write(b"\n")
+            shell.stdin.write(b"%d\n" % started_count)
 
 
 # Half of them have a parent that is not Python, and so must be discovered.
-LOOP = 'while read line; do "$@" & done'
+LOOP = 'while read line; do "$@" "$line" & done'
 shell_command = [
     "sh",
     "-c",

@@ -59,7 +59,7 @@ def measure(python, hz, path):
         hz,
         *(f"{statistics.median(column):.1f}" for column in zip(*rounds, strict=True)),
         spread([ours / theirs for ours, theirs in rounds]),
-        0.33 if python.minor >= 14 else 1,
+        0.33 if python.minor >= 14 else 1 if python.minor >= 12 else 1.2,
     )
 
 
