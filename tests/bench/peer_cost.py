@@ -14,7 +14,7 @@ from samplers import PEERS_BY_PYTHON, PITVIPER_RECORD
 
 ROUNDS, ATTACHED_SECONDS = 5, 3
 MEASURED_SECONDS, SLICE_SECONDS = 2, 0.1
-GOAL_BY_SLEEPERS = {0: 1 / 5, 50: 1 / 20}
+GOAL_BY_SLEEPERS = {0: 0.15, 50: 1 / 20}
 
 
 def share_in_gaps(target):
