@@ -32,7 +32,7 @@ enum interpreter_search {
 /* Sets *out if it is found, and otherwise the failure. */
 enum interpreter_search interpreter_find(pid_t pid, struct py_binary_cache *cache,
 					 struct interpreter **out, struct failure *failure);
-/* For one that BPF has found already. It takes a tenth of the time. Returns NULL if it can't. */
+/* For one that BPF has found already. It searches nothing. Returns NULL if it can't. */
 struct interpreter *interpreter_open(pid_t pid, const struct py_binary *binary,
 				     const struct py_runtime *runtime);
 void interpreter_free(struct interpreter *interpreter);
