@@ -58,7 +58,7 @@ static __always_inline bool send_candidate(const struct task_struct *task, enum 
 	if (membership == MEMBERSHIP_OUTSIDE)
 		return true;
 	/* It may still load libpython later, which a sample or a scan will see. */
-	if (sighting == SEEN_AT_EXEC && known && !known->place.header_digest &&
+	if (sighting == SEEN_AT_EXEC && known && !is_known_python(known) &&
 	    membership == MEMBERSHIP_INSIDE)
 		return false;
 	record.needs_learning = sighting == SEEN_AT_EXEC && needs_learning(known, membership);
@@ -167,8 +167,7 @@ int scan(struct bpf_iter__task *context)
 		offer_process(task, SEEN_IN_SCAN);
 	} else if (process->cgroups_stamp != cgroups_stamp_of(task) &&
 		   !(task->flags & PF_EXITING)) {
-		process->cgroups_stamp = cgroups_stamp_of(task);
-		process->cgroups_id = cgroups_id_of(task);
+		note_cgroups(task, process);
 		hurry_recorder();
 	}
 	return 0;

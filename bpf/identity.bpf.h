@@ -34,6 +34,11 @@ static __always_inline const struct known_executable *known_executable(__u64 id)
 	return bpf_map_lookup_elem(&executables, &id);
 }
 
+static __always_inline bool is_known_python(const struct known_executable *known)
+{
+	return known && known->place.header_digest;
+}
+
 static __always_inline enum membership membership_of(__u64 cgroups_id)
 {
 	const __u32 *known = bpf_map_lookup_elem(&memberships, &cgroups_id);
@@ -71,6 +76,13 @@ static __always_inline __u64 cgroups_stamp_of(const struct task_struct *task)
 			 (__u64)BPF_CORE_READ(task, group_leader, cgroups));
 }
 
+static __always_inline void note_cgroups(const struct task_struct *task,
+					 struct process_slot *process)
+{
+	process->cgroups_stamp = cgroups_stamp_of(task);
+	process->cgroups_id = cgroups_id_of(task);
+}
+
 static __always_inline bool is_watched(const struct task_struct *task)
 {
 	if (!control.pid_namespace_addr || !task->tgid || !task->thread_pid ||
@@ -90,7 +102,7 @@ static __always_inline bool needs_learning(const struct known_executable *known,
 					   enum membership membership)
 {
 	if (known)
-		return known->place.header_digest && membership == MEMBERSHIP_UNKNOWN;
+		return is_known_python(known) && membership == MEMBERSHIP_UNKNOWN;
 	if (membership == MEMBERSHIP_OUTSIDE || read_once(control.learning_allowance) <= 0)
 		return false;
 	__sync_fetch_and_add(&control.learning_allowance, -1);

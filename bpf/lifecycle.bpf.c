@@ -68,10 +68,8 @@ static __always_inline struct process_slot *new_process(const struct task_struct
 	process->pid = visible_id(task->group_leader);
 	process->image_id = new_id();
 	process->start_time_ns = task->group_leader->start_time;
-	if (settings.discovers) {
-		process->cgroups_stamp = cgroups_stamp_of(task);
-		process->cgroups_id = cgroups_id_of(task);
-	}
+	if (settings.discovers)
+		note_cgroups(task, process);
 	bpf_probe_read_kernel_str(process->comm, COMM_SZ, task->group_leader->comm);
 	return process;
 }
@@ -184,14 +182,10 @@ static __always_inline void note_program(const struct task_struct *task,
 					 struct process_slot *process, __u64 image_id)
 {
 	process->executable_id = executable_id_of(task);
-	process->cgroups_stamp = cgroups_stamp_of(task);
-	process->cgroups_id = cgroups_id_of(task);
+	note_cgroups(task, process);
 	process->header_digest = 0;
 	process->exec_ns = bpf_ktime_get_ns();
-
-	const struct known_executable *known = known_executable(process->executable_id);
-
-	process->runs_known_python = known && known->place.header_digest;
+	process->runs_known_python = is_known_python(known_executable(process->executable_id));
 	if (process->runs_known_python)
 		describe_exec(image_id);
 	arch_order_accesses();
@@ -220,11 +214,9 @@ static __always_inline void start_clock_on_cpu(struct thread_slot *thread,
 /* Returns whether it is followed now. */
 static __always_inline bool adopt_known_python(const struct task_struct *task)
 {
-	const struct known_executable *known =
-		is_watched(task) ? known_executable(executable_id_of(task)) : NULL;
 	__u32 index;
 
-	if (!known || !known->place.header_digest ||
+	if (!is_watched(task) || !is_known_python(known_executable(executable_id_of(task))) ||
 	    (!settings.takes_all && membership_of(cgroups_id_of(task)) != MEMBERSHIP_INSIDE))
 		return false;
 

@@ -79,7 +79,8 @@ struct thread_slot {
 	__u8 ran_python;
 	__u8 was_left_out; /* of a trace */
 	__u8 is_new; /* it was started, and not forked or adopted, so its first wait has no stack */
-	__u64 walks_paid_until_ns; /* see wait_sampling.h */
+	__u64 walks_paid_until_ns; /* this and the next are for wait_sampling.h */
+	__u64 random_state;
 	__u64 woken_ns; /* set only if the scheduler will count this wait as run-queue delay */
 	__u64 thread_pointer;
 	struct thread_clock clock;

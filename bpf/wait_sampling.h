@@ -36,6 +36,13 @@ SHARED_INLINE __u64 wait_pay_for_walk(__u64 paid_until_ns, __u64 now_ns, __u64 p
 		       now_ns + WALK_BACKLOG_MAX_CNT * period_ns);
 }
 
+/* Knuth's linear generator. The kernel's own would add two calls to each switch. */
+SHARED_INLINE __u32 wait_next_random(__u64 *state)
+{
+	*state = *state * 6364136223846793005ULL + 1442695040888963407ULL;
+	return *state >> 32;
+}
+
 /* Returns 0 for a wait that is not taken. */
 SHARED_INLINE __u64 wait_draw_weight_ns(__u64 length_ns, __u64 threshold_ns, __u32 random)
 {
