@@ -9,6 +9,7 @@ import time
 from contextlib import contextmanager
 from pathlib import Path
 
+from harness.environment import ROOT
 from harness.processes import Target
 
 HERE = Path(__file__).resolve().parent
@@ -19,6 +20,10 @@ SYS_BPF, BPF_ENABLE_STATS = 321, 32
 def start_target(python, script, *arguments, **options):
     command = ["taskset", "--cpu-list", TARGET_CPU, python.path, HERE / script, *arguments]
     return Target(command, **options)
+
+
+def empty_hooks(*arguments):
+    return Target([ROOT / "build" / "bench" / "empty_hooks", *arguments])
 
 
 def cpu_seconds(pid):

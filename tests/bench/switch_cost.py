@@ -5,7 +5,7 @@ import statistics
 import tempfile
 from pathlib import Path
 
-from measuring import OTHER_CPU, print_heading, print_row, quartiles, start_target
+from measuring import OTHER_CPU, empty_hooks, print_heading, print_row, quartiles, start_target
 
 from harness.environment import CONDA_314, DEBIAN
 from harness.processes import Recording
@@ -23,12 +23,21 @@ def measure_round(target, path):
     with Recording(path, "-p", target.pid) as recording:
         recorded = time_switch_ns(target)
         recording.stop()
-    return plain, recorded - plain
+    with empty_hooks("scheduler"):
+        hooked = time_switch_ns(target)
+    return plain, hooked - plain, recorded - plain
 
 
 def main():
     os.sched_setaffinity(0, {OTHER_CPU})
-    print_heading("Nanoseconds for each switch", "Python", "Plain", "Added", "Slowdown, %; goal 10")
+    print_heading(
+        "Nanoseconds for each switch",
+        "Python",
+        "Plain",
+        "Empty programs add",
+        "Recording adds",
+        "Slowdown, %; goal 10",
+    )
     with tempfile.TemporaryDirectory() as folder:
         for python in (DEBIAN, CONDA_314):
             with start_target(python, "ping_pong.py") as target:
@@ -36,7 +45,7 @@ def main():
             print_row(
                 python,
                 *(f"{statistics.median(column):.0f}" for column in zip(*rounds, strict=True)),
-                quartiles([100 * added / plain for plain, added in rounds], 1),
+                quartiles([100 * added / plain for plain, _, added in rounds], 1),
             )
 
 
