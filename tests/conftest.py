@@ -11,12 +11,6 @@ pytest.register_assert_rewrite("harness")
 from harness.browser import start_browser  # noqa: E402
 from harness.environment import IS_FULL, Python, require  # noqa: E402
 
-# Their tests need a CPU when they ask for one, but don't mind who has it otherwise.
-ROUGHLY_TIMED = {
-    *("binaries", "frames", "gevent", "import_uses", "names", "process_shapes", "record_command"),
-    *("record_errors", "scopes", "sudo", "top", "top_snapshots", "top_terminal", "trace_attach"),
-    *("trace_children", "trace_counts", "trace_disturbances", "trace_module", "part_file"),
-}
 # The hook, and a code object's identity, work one way before this version and another from it.
 NEW_MINOR = 12
 # Of a test that starts a target or a browser.
@@ -91,14 +85,11 @@ def leave_out_of_short_run(config, items):
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(config, items):
-    """scripts/test runs several tests at a time only where no time is measured."""
+    """The full run has several tests go at a time only where no time is measured."""
     # The marked ones are long, and so must start first.
     items.sort(key=lambda item: not item.get_closest_marker("untimed"))
     for item in items:
         if "bpf" not in item.fixturenames and item.path.parent.name != "vm":
             item.add_marker("untimed")
-        is_timed = not item.get_closest_marker("untimed")
-        if is_timed and item.path.stem.removeprefix("test_") in ROUGHLY_TIMED:
-            item.add_marker("rough")
     if not IS_FULL and not config.option.keyword:
         leave_out_of_short_run(config, items)

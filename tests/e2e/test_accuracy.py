@@ -20,6 +20,7 @@ from harness.environment import (
 )
 from harness.expectations import dump, threads_by_name
 from harness.processes import Recording, record_one_round, record_workload, workload
+from harness.timing import IS_ALONE, about
 
 pytestmark = pytest.mark.usefixtures("bpf")
 
@@ -28,6 +29,7 @@ SAMPLES_FOR_2_POINTS = 12700
 
 
 @on(STATISTICAL)
+@pytest.mark.accuracy
 def test_cpu_split_is_within_3_points(python, tmp_path):
     capture, truth = record_workload(tmp_path, python, "cpu_split", hz=2999)
     on_cpu = capture.report["states"]["cpu"]
@@ -41,6 +43,7 @@ def test_cpu_split_is_within_3_points(python, tmp_path):
 
 
 @on(STATISTICAL)
+@pytest.mark.accuracy
 def test_cpu_matches_thread_time_and_runqueue_matches_schedstat(python, tmp_path):
     capture, truth = record_workload(tmp_path, python, "contention", hz=99)
 
@@ -60,6 +63,7 @@ COLLECTIONS += [(python, "plain") for python in (COLLECTORS if IS_FULL else [CON
 
 
 @pytest.mark.parametrize(("python", "finalizers"), COLLECTIONS, ids=str)
+@pytest.mark.accuracy
 def test_gc_matches_callbacks_and_is_charged_to_the_collector(python, finalizers, tmp_path):
     arguments = (2.8, finalizers, "unforced")
     capture, truth = record_workload(tmp_path, python, "garbage", *arguments, hz=4999)
@@ -80,10 +84,11 @@ def test_gc_is_given_per_generation_with_its_trigger(python, tmp_path):
     cpu = truth["threads"]["collector"]["cpu"]
     generations = capture.report["gc"]["generations"]
 
-    assert capture.view("--thread", "collector")["cpu_samples"] >= SAMPLES_FOR_3_POINTS
+    if IS_ALONE:
+        assert capture.view("--thread", "collector")["cpu_samples"] >= SAMPLES_FOR_3_POINTS
     assert [row["generation"] for row in generations] == [0, 1, 2]
     for row, measured in zip(generations, truth["generations"], strict=True):
-        assert row["time"] / 1e9 / cpu == approx(measured["cpu"] / cpu, abs=0.03)
+        assert row["time"] / 1e9 / cpu == about(measured["cpu"] / cpu, abs=0.03)
         assert row["triggers"][0]["name"] == "allocate"
         assert ("pauses" in row) == ("longest_pause" in row) == python.is_debian
     assert capture.view("--state", "gc")["functions"][0]["name"] == "allocate"
@@ -91,6 +96,7 @@ def test_gc_is_given_per_generation_with_its_trigger(python, tmp_path):
 
 
 @on([python for python in STATISTICAL if not python.is_debian])
+@pytest.mark.full_only
 def test_a_thread_that_forces_the_gil_out_of_a_gc_callback_gets_no_gc(python, tmp_path):
     capture, truth = record_workload(tmp_path, python, "garbage", 1, "slow_callbacks", hz=4999)
     collector, bystander = capture.states("collector"), capture.states("bystander")
@@ -110,8 +116,9 @@ def test_probes_count_every_pause(tmp_path):
         capture.report["gc"]["generations"], truth["generations"], uncounted, strict=True
     ):
         assert row["pauses"] == measured["pauses"] + extra
-        # The callbacks enclose the probes, and may wait for the GIL.
-        assert measured["cpu"] / measured["pauses"] / 2 < row["longest_pause"] / 1e9
+        if IS_ALONE:
+            # The callbacks enclose the probes, and may wait for the GIL.
+            assert measured["cpu"] / measured["pauses"] / 2 < row["longest_pause"] / 1e9
         assert extra or row["longest_pause"] / 1e9 <= measured["longest"]
 
 
@@ -122,8 +129,8 @@ def test_finalizers_follow_gc_only_in_a_collection(python, tmp_path):
     collected = [s for s in finalizing if s.has("by_collection")]
     released = [s for s in finalizing if s.has("by_reference_count")]
 
-    assert seconds(collected) == approx(0.2, rel=0.2)
-    assert seconds(released) == approx(0.2, rel=0.2)
+    assert seconds(collected) == about(0.2, rel=0.2)
+    assert seconds(released) == about(0.2, rel=0.2)
     for stack in collected:
         after = stack.names[stack.names.index("by_collection") + 1 :]
         assert after[0] == "<GC>" and after[1].endswith("__del__"), stack
@@ -135,6 +142,7 @@ LOOPS += [(DEBIAN, "uvloop"), (CONDA_314, "uvloop"), (DEBIAN, "poll"), (Python("
 
 
 @pytest.mark.parametrize(("python", "loop"), LOOPS, ids=str)
+@pytest.mark.accuracy
 def test_idle_is_lifetime_minus_cpu_and_runqueue(python, loop, tmp_path):
     capture, truth = record_workload(tmp_path, python, "event_loop", loop, 2, hz=99)
     measured = truth["loop"]
@@ -152,11 +160,12 @@ def test_a_blocking_read_inside_a_coroutine_is_not_idle(loop, tmp_path):
     capture, truth = record_workload(tmp_path, DEBIAN, "event_loop", loop, 0.3, "blocking")
     blocked = [s for s in capture.stacks() if s.has("read_with_timeout")]
 
-    assert capture.states("loop")["io_wait"] == approx(truth["loop"]["result"], rel=0.1)
+    assert capture.states("loop")["io_wait"] == about(truth["loop"]["result"], rel=0.1)
     assert not any(stack.has("<idle>") for stack in blocked)
 
 
 @on([DEBIAN, CONDA_314])
+@pytest.mark.accuracy
 def test_thinned_out_waits_stay_unbiased_and_a_long_one_is_never_missed(python, tmp_path):
     capture, truth = record_workload(tmp_path, python, "switch_storm", hz=999)
     spent = truth["storm"]["result"]
@@ -193,6 +202,7 @@ def test_a_collection_stuck_in_a_finalizer_is_nobody_elses(python, tmp_path):
 @pytest.mark.parametrize(
     ("python", "how"), [(CONDA_314, "thread"), (DEBIAN, "thread"), (CONDA_314, "fork")], ids=str
 )
+@pytest.mark.accuracy
 def test_threads_too_brief_to_be_sampled_keep_their_share(python, how, tmp_path):
     capture, truth = record_workload(tmp_path, python, "thread_per_request", how, hz=499)
 
@@ -207,6 +217,7 @@ def test_threads_too_brief_to_be_sampled_keep_their_share(python, how, tmp_path)
 
 
 @pytest.mark.parametrize("way", ["naps", "ping_pong", "one_cpu"])
+@pytest.mark.accuracy
 def test_wake_ups_do_not_swell_steady_work(way, tmp_path):
     with workload(CONDA_314, "wake_ups", way) as target:
         capture, truth = record_one_round(tmp_path, target, "-F", 999, "--timeline")
@@ -220,6 +231,7 @@ def test_wake_ups_do_not_swell_steady_work(way, tmp_path):
 
 
 @pytest.mark.parametrize("env", [{}, {"PITVIPER_NO_RESUME_HOOK": "1"}], ids=["walked", "polled"])
+@pytest.mark.accuracy
 def test_a_rare_wait_amid_brief_ones_keeps_its_time(env, tmp_path):
     with workload(CONDA_314, "rare_wait") as target:
         capture, truth = record_one_round(tmp_path, target, "-F", 99, env=env)

@@ -15,6 +15,7 @@ from harness.agent import ANY_PORT, Agent, capture_paths, captures
 from harness.capture import Capture, run_pitviper, seconds
 from harness.environment import DEBIAN, PITVIPER, SANITIZED, WORKLOADS
 from harness.processes import Conversation, until, workload
+from harness.timing import about
 
 
 def name_at(moment):
@@ -46,16 +47,16 @@ def test_captures_hold_all_the_time_once_however_clients_cut_it(bpf, tmp_path):
     assert len(paths) >= 3
     for before, after in pairwise(reports):
         assert before["start"] + before["duration"] == after["start"]
-        assert before["duration"] / 1e9 == approx(0.4, abs=0.15)
+        assert before["duration"] / 1e9 == about(0.4, abs=0.15)
     for path, report in zip(paths, reports, strict=True):
         start = datetime.fromtimestamp(0, UTC) + timedelta(microseconds=report["start"] // 1000)
         assert path.name == name_at(start)
         assert stat.S_IMODE(path.stat().st_mode) == 0o600
     assert sum(states.values()) == approx(sum(r["duration"] for r in reports) / 1e9, abs=0.005)
-    assert states["cpu"] + states["gc"] == approx(truth["cpu"], rel=0.02)
+    assert states["cpu"] + states["gc"] == about(truth["cpu"], rel=0.02)
     assert 0.49 < states["sleep"] <= truth["slept"]
     computed = seconds(s for s in whole.stacks("--clock", "cpu") if s.has("compute"))
-    assert computed == approx(truth["computed"], rel=0.05)
+    assert computed == about(truth["computed"], rel=0.05)
 
 
 @pytest.mark.untimed

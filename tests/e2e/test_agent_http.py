@@ -16,6 +16,7 @@ from harness import go_pprof
 from harness.agent import ANY_PORT, Agent, captures, status_of
 from harness.environment import DEBIAN, SANITIZED, WORKLOADS, Python
 from harness.processes import Conversation, Target, until, workload
+from harness.timing import about
 
 TOKEN = "s3cret-t0ken"
 BRIEF = "/debug/pprof/profile?seconds=0.01"
@@ -50,7 +51,7 @@ def test_metrics_agree_with_the_program_the_kernel_and_the_folder(bpf, tmp_path)
     }
     written = captures(tmp_path).paths[: int(metrics.sum("captures_written_total"))]
 
-    assert states["cpu"] + states["gc"] == approx(truth["cpu"], rel=0.02)
+    assert states["cpu"] + states["gc"] == about(truth["cpu"], rel=0.02)
     assert 0.49 < states["sleep"] <= truth["slept"]
     assert sum(states.values()) == approx(metrics.sum("recorded_seconds_total"), abs=0.005)
     assert metrics.sum("gc_pauses_total", service="shop") == truth["collections"]
@@ -71,7 +72,7 @@ def test_go_tool_pprof_gets_the_seconds_that_it_asks_for(bpf, tmp_path):
     wall = go_pprof.top(fetched, "-sample_index=wall")
 
     assert "Type: cpu" in go_pprof.pprof("-top", fetched)
-    assert 0.99 <= wall["await_go"][1] / 1e9 == approx(1, abs=0.2)
+    assert 0.99 <= wall["await_go"][1] / 1e9 == about(1, abs=0.2)
     assert wall["await_go"][1] == sum(own for own, _ in wall.values())
 
 

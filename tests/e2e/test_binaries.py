@@ -142,6 +142,7 @@ def test_pypy_is_refused_by_name(tmp_path):
     assert_refused(tmp_path, ["/usr/bin/pypy3"], "PyPy")
 
 
+@pytest.mark.untimed
 def test_an_older_cpython_is_refused_by_name(tmp_path):
     old = Python("3.7").path
     assert_refused(tmp_path, [old], r"CPython 3\.7\.\d+, .* 3\.8 to 3\.15 and 3\.13t to 3\.14t")

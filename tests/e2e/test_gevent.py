@@ -1,11 +1,11 @@
 """Under gevent, greenlets' stacks never mix, and the hub's wait is idle."""
 
 import pytest
-from pytest import approx
 
 from harness.capture import seconds
 from harness.environment import CONDA_314, DEBIAN
 from harness.processes import record_workload
+from harness.timing import about
 from harness.tracing import Feed, calls, trace_workload
 
 pytestmark = pytest.mark.usefixtures("bpf")
@@ -19,8 +19,8 @@ def assert_apart_and_idle(capture, truth):
     for name, cpu in truth["spent"].items():
         own = [stack for stack in spun if stack.has(f"{name}_part")]
         assert {stack.names[:3] for stack in own} == {(name, f"{name}_part", "spin")}
-        assert seconds(own) / seconds(spun) == approx(cpu / sum(truth["spent"].values()), abs=0.05)
-    assert seconds(idle) == approx(truth["blocked"], rel=0.1)
+        assert seconds(own) / seconds(spun) == about(cpu / sum(truth["spent"].values()), abs=0.05)
+    assert seconds(idle) == about(truth["blocked"], rel=0.1)
 
 
 @pytest.mark.parametrize(

@@ -49,6 +49,7 @@ def assert_phases(capture, truth, period_s):
 
 
 @on([DEBIAN, CONDA_314])
+@pytest.mark.accuracy
 def test_each_phase_is_where_it_happened(tmp_path, python):
     with workload(python, "phases") as target:
         capture, truth = recall_one_round(tmp_path, target, "-F", 99)
@@ -61,6 +62,7 @@ def test_each_phase_is_where_it_happened(tmp_path, python):
     )
 
 
+@pytest.mark.full_only
 def test_a_recording_with_a_timeline(tmp_path):
     with workload(CONDA_314, "phases") as target:
         capture, truth = record_one_round(tmp_path, target, "--timeline", "-F", 499)
@@ -68,6 +70,7 @@ def test_a_recording_with_a_timeline(tmp_path):
     assert_phases(capture, truth, 1 / 499 + 0.002)
 
 
+@pytest.mark.full_only
 def test_short_waits_are_drawn_fairly_and_a_long_one_is_whole(tmp_path):
     with workload(DEBIAN, "switch_storm") as target:
         capture, truth = recall_one_round(tmp_path, target, "-F", 999)
@@ -109,6 +112,7 @@ def test_a_full_history_is_shorter_whole_and_says_so(tmp_path):
     assert any("Raise --history-size" in note for note in report["notes"])
 
 
+@pytest.mark.full_only
 def test_a_timeline_goes_on_when_its_ring_has_gone_round(tmp_path):
     with workload(DEBIAN, "phases") as target:
         options = ("--timeline", "-F", 4999, "--history-size", "256K")

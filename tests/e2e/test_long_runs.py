@@ -4,13 +4,13 @@ import os
 import signal
 
 import pytest
-from pytest import approx
 
 from harness.agent import ANY_PORT, Agent, captures
 from harness.capture import seconds
 from harness.environment import CONDA_314, DEBIAN, PITVIPER, SANITIZED
 from harness.processes import Target, until, workload, workload_command
 from harness.scopes import Namespace, only_child
+from harness.timing import about
 
 pytestmark = pytest.mark.usefixtures("bpf")
 
@@ -32,9 +32,10 @@ def test_forgetting_loses_no_stack_that_is_in_use(tmp_path):
     assert len(passing) > 0.5 * truth["functions"]
     steady = [s for s in by_task if s.has("steady") and s.frames[-1].startswith("protocol.py")]
     assert {s.frames[0] for s in steady} == {"<task>:main:0"}
-    assert seconds(steady) == approx(truth["steady"], rel=0.2)
+    assert seconds(steady) == about(truth["steady"], rel=0.2)
 
 
+@pytest.mark.full_only
 def test_in_a_storm_of_brief_processes_a_busy_python_is_found_and_nothing_is_lost(tmp_path):
     busy = "import time\nwhile time.thread_time() < 1: pass"
     script = f"""
@@ -55,6 +56,7 @@ def test_in_a_storm_of_brief_processes_a_busy_python_is_found_and_nothing_is_los
     assert seconds(s for s in on_cpu if s.frames[0].startswith("<string>")) > 0.9
 
 
+@pytest.mark.full_only
 def test_a_quiet_threads_intervals_add_up_as_one_long_one(tmp_path):
     # Half of the intervals get a sample. The loop begins once the agent is ready.
     code = """

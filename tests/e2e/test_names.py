@@ -3,11 +3,11 @@
 import re
 
 import pytest
-from pytest import approx
 
 from harness.capture import seconds
 from harness.environment import DEBIAN, EVERY, STATISTICAL, on
 from harness.processes import record_command, record_workload
+from harness.timing import about
 
 pytestmark = pytest.mark.usefixtures("bpf")
 
@@ -62,6 +62,7 @@ def test_names_in_any_unicode_stay_text(python, tmp_path):
 
 
 @on(STATISTICAL)
+@pytest.mark.untimed
 def test_a_stack_of_1000_frames_is_whole(python, tmp_path):
     capture, truth = record_workload(tmp_path, python, "deep", 1000, hz=199)
     (asleep,) = capture.stacks("--state", "sleep")
@@ -81,11 +82,12 @@ def test_past_the_limit_truncated_keeps_the_weight(python, tmp_path):
 
     assert {stack.frames[0] for stack in spinning} == {"<truncated>"}
     assert {len(stack.frames) for stack in spinning} == {FRAME_LIMIT + 1}
-    assert seconds(spinning) == approx(truth["cpu"], rel=0.15)
+    assert seconds(spinning) == about(truth["cpu"], rel=0.15)
     assert capture.report["lost"]["stack_too_deep"] >= 100
 
 
 @on(STATISTICAL)
+@pytest.mark.untimed
 def test_a_huge_module_that_ends_with_its_wait_has_its_lines(python, tmp_path):
     script = tmp_path / "huge.py"
     script.write_text("import time\n" + "x = len('a') + len('b')\n" * 20000 + "time.sleep(0.3)\n")
@@ -95,6 +97,7 @@ def test_a_huge_module_that_ends_with_its_wait_has_its_lines(python, tmp_path):
     assert asleep.frames == ("huge.py:<module>:20002", "<sleep>")
 
 
+@pytest.mark.untimed
 def test_tables_show_paths_from_the_import_root(tmp_path):
     package = tmp_path / "shop" / "cart"
     package.mkdir(parents=True)

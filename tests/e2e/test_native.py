@@ -3,7 +3,6 @@
 import signal
 
 import pytest
-from pytest import approx
 
 from harness.agent import Agent, captures
 from harness.capture import run_pitviper, seconds
@@ -11,6 +10,7 @@ from harness.environment import DEBIAN, EVERY, STATISTICAL, on
 from harness.expectations import dump
 from harness.native import native_caller, own_names
 from harness.processes import Recording, record_one_round, workload
+from harness.timing import about
 
 pytestmark = pytest.mark.usefixtures("bpf")
 
@@ -28,7 +28,7 @@ def assert_chains(capture, truth, rel):
 
     for name, chain in CHAINS.items():
         in_place = [s for s in stacks if own_names(s)[: len(chain)] == chain]
-        assert seconds(in_place) == approx(truth[name], rel=rel), name
+        assert seconds(in_place) == about(truth[name], rel=rel), name
     assert not [n for s in stacks for n in s.names if "_PyEval_" in n or "Vectorcall" in n]
 
 
@@ -51,11 +51,11 @@ def test_the_split_by_kind_of_code(tmp_path, python):
     rows = {row["name"]: row for row in capture.report["native"]["functions"]}
     caller, spin = rows["caller"], rows["spin"]
 
-    assert caller["library"] / 1e9 == approx(
+    assert caller["library"] / 1e9 == about(
         truth["inner_with_gil"] + truth["inner_without_gil"], rel=0.05
     )
-    assert caller["gil_released"] / 1e9 == approx(truth["inner_without_gil"], rel=0.05)
-    assert spin["cpu"] / 1e9 == approx(truth["innermost"], rel=0.1)
+    assert caller["gil_released"] / 1e9 == about(truth["inner_without_gil"], rel=0.05)
+    assert spin["cpu"] / 1e9 == about(truth["innermost"], rel=0.1)
     assert spin["interpreter"] > 0.6 * spin["cpu"]
     assert spin["gil_released"] == 0
     assert spin["cpu"] == spin["interpreter"] + spin["library"] + spin["kernel"]
@@ -70,7 +70,7 @@ def test_callers_that_leave_the_same_registers_are_told_apart(tmp_path):
         stacks = capture.stacks("--clock", "cpu" if way == "spin" else "wall")
         for twin, expected in by_twin.items():
             seen = seconds(s for s in stacks if s.has(way) and s.has(twin))
-            assert seen == approx(expected, abs=0.03), (way, twin)
+            assert seen == about(expected, abs=0.03), (way, twin)
 
 
 @pytest.mark.untimed

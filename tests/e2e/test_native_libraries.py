@@ -14,6 +14,7 @@ from harness.capture import Capture, run_pitviper, seconds
 from harness.environment import DEBIAN, TIMEOUT_S, TOOLS, clean_env, require
 from harness.go_pprof import pprof
 from harness.processes import record_one_round, workload, workload_command
+from harness.timing import IS_ALONE, about
 from harness.unprivileged import pitviper_after
 
 pytestmark = pytest.mark.usefixtures("bpf")
@@ -47,7 +48,7 @@ def test_samples_unwind_to_their_python_caller(run, job):
         if not s.has("<unknown native>") and any(f.startswith(LIBRARIES[job]) for f in s.frames)
     ]
 
-    assert seconds(stacks) == approx(run.truth[job], rel=0.05)
+    assert seconds(stacks) == about(run.truth[job], rel=0.05)
     assert seconds(whole) >= 0.95 * seconds(stacks)
 
 
@@ -126,8 +127,12 @@ def test_kernel_frames_on_the_cpu(run):
     stacks = [s for s in run.capture.stacks("--clock", "cpu") if s.has("in_kernel")]
     (row,) = (r for r in run.capture.report["native"]["functions"] if r["name"] == "in_kernel")
 
-    assert seconds(s for s in stacks if s.has("__x64_sys_getrandom")) > 0.9 * run.truth["in_kernel"]
-    assert row["kernel"] / 1e9 == approx(run.truth["in_kernel"], rel=0.1)
+    if IS_ALONE:
+        assert (
+            seconds(s for s in stacks if s.has("__x64_sys_getrandom"))
+            > 0.9 * run.truth["in_kernel"]
+        )
+    assert row["kernel"] / 1e9 == about(run.truth["in_kernel"], rel=0.1)
 
 
 def test_the_vdso(run):

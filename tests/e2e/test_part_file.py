@@ -12,6 +12,7 @@ import pytest
 from harness.capture import Capture, bodies_of, run_pitviper
 from harness.environment import DEBIAN, WORKLOADS
 from harness.processes import Recording, preload, until, workload
+from harness.timing import IS_ALONE
 from harness.tracing import assert_exact, attach, trace_command, traceable
 from harness.unprivileged import NOBODY
 
@@ -42,9 +43,10 @@ def test_a_killed_recording_lacks_only_its_last_seconds(service, tmp_path):
         recording.stop(signal.SIGKILL, status=-signal.SIGKILL)
     report = Capture(part).report
 
-    # A kill just before a chunk is written would have lost the most.
-    assert max(first_s - start_s, second_s - first_s) < MOST_LOST_S
-    assert report["duration"] / 1e9 > second_s - start_s - 1
+    if IS_ALONE:
+        # A kill just before a chunk is written would have lost the most.
+        assert max(first_s - start_s, second_s - first_s) < MOST_LOST_S
+        assert report["duration"] / 1e9 > second_s - start_s - 1
     assert Capture(part).function("load")["total"] > report["duration"] / 2
     assert sum(note.startswith("This capture is unfinished") for note in report["notes"]) == 1
     assert os.listdir(tmp_path) == [part.name]

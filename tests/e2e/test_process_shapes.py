@@ -3,7 +3,6 @@
 import json
 
 import pytest
-from pytest import approx
 
 from harness.capture import Capture, run_pitviper, seconds
 from harness.environment import (
@@ -18,6 +17,7 @@ from harness.environment import (
 )
 from harness.expectations import assert_simple_workload, dump, threads_by_name
 from harness.processes import Target, record_command, record_one_round, record_workload, workload
+from harness.timing import IS_ALONE, about
 
 pytestmark = pytest.mark.usefixtures("bpf")
 
@@ -51,11 +51,11 @@ def test_a_thread_is_followed_into_a_subinterpreter_and_back(python, tmp_path):
     def time_at(stacks, *ending):
         return seconds(s for s in stacks if s.names[-len(ending) :] == ending)
 
-    assert time_at(visitor, "<module>", "in_subinterpreter") == approx(0.3, rel=0.15)
-    assert time_at(visitor, "in_subinterpreter", "<sleep>") == approx(0.2, rel=0.1)
-    assert time_at(visitor, "before", "spin") == approx(0.1, rel=0.3)
-    assert time_at(visitor, "after", "spin") == approx(0.1, rel=0.3)
-    assert time_at(resident, "resident", "spin") == approx(0.4, rel=0.1)
+    assert time_at(visitor, "<module>", "in_subinterpreter") == about(0.3, rel=0.15)
+    assert time_at(visitor, "in_subinterpreter", "<sleep>") == about(0.2, rel=0.1)
+    assert time_at(visitor, "before", "spin") == about(0.1, rel=0.3)
+    assert time_at(visitor, "after", "spin") == about(0.1, rel=0.3)
+    assert time_at(resident, "resident", "spin") == about(0.4, rel=0.1)
     assert not any(stack.has("in_subinterpreter") for stack in resident)
 
 
@@ -70,7 +70,7 @@ def test_greenlets_stacks_never_mix(python, tmp_path):
         share = seconds(s for s in own if s.has("spin")) / seconds(
             s for s in stacks if s.has("spin")
         )
-        assert share == approx(cpu / sum(spent.values()), abs=0.03)
+        assert share == about(cpu / sum(spent.values()), abs=0.03)
     assert capture.lost_share < 0.01
 
 
@@ -87,7 +87,8 @@ def test_a_process_that_lives_100_ms_keeps_its_names(python, how, tmp_path):
         assert {n for stack in own for n in stack.names if n.startswith("child_")} == {
             f"child_{pid}"
         }
-        assert seconds(s for s in own if s.has(f"child_{pid}")) > 0.07
+        if IS_ALONE:
+            assert seconds(s for s in own if s.has(f"child_{pid}")) > 0.07
         assert versions[pid].startswith(python.version.rstrip("t"))
     if how == "fork":
         assert not_understood == 0
@@ -103,8 +104,8 @@ def test_samples_before_a_process_is_understood_are_unknown_and_counted(tmp_path
     capture, _ = record_command(tmp_path, command, "-F", 999)
 
     unknown = seconds(s for s in capture.stacks("--clock", "cpu") if s.frames == ("<unknown>",))
-    assert unknown == approx(0.3, rel=0.1)
-    assert capture.report["lost"]["process_not_understood"] == approx(300, rel=0.2)
+    assert unknown == about(0.3, rel=0.1)
+    assert capture.report["lost"]["process_not_understood"] == about(300, rel=0.2)
     assert capture.stacks("--state", "sleep")[0].frames == ("<string>:<module>:3", "<sleep>")
 
 
@@ -134,7 +135,7 @@ def test_multiprocessing(python, method, tmp_path):
     assert len(cpu_by_pid) == 2
     for pid, cpu in cpu_by_pid.items():
         stacks = capture.stacks("--pid", pid, "--clock", "cpu")
-        assert seconds(s for s in stacks if s.names[-2:] == ("job", "spin")) == approx(cpu, rel=0.1)
+        assert seconds(s for s in stacks if s.names[-2:] == ("job", "spin")) == about(cpu, rel=0.1)
 
 
 @on([DEBIAN, CONDA_314])
@@ -148,7 +149,7 @@ def test_a_pre_fork_servers_old_and_new_workers(python, tmp_path):
     assert set(truth["served_by"]) & old and set(truth["served_by"]) - old
     for pid in truth["served_by"]:
         stacks = capture.stacks("--pid", pid)
-        assert seconds(s for s in stacks if s.names[-1] == "spin") == approx(0.1, rel=0.2)
+        assert seconds(s for s in stacks if s.names[-1] == "spin") == about(0.1, rel=0.2)
         assert pid not in old or any(s.has("accept") and s.has("<I/O wait>") for s in stacks)
 
 
@@ -205,7 +206,7 @@ def test_children_that_outlive_the_command_are_recorded_to_their_end(tmp_path):
     result = run_pitviper("record", "-o", tmp_path / "a.pvp", "--", "sh", "-c", script)
 
     assert "processes that it started run on" in result.stderr
-    assert Capture(tmp_path / "a.pvp").report["states"]["sleep"] == approx(1.5e9, rel=0.05)
+    assert Capture(tmp_path / "a.pvp").report["states"]["sleep"] == about(1.5e9, rel=0.05)
 
 
 @pytest.mark.parametrize("how", ["exec", "exit"])
@@ -213,7 +214,7 @@ def test_gc_is_still_seen_when_the_probes_thread_ends(how, tmp_path):
     command = [DEBIAN.path, WORKLOADS / "lost_main_thread.py", how]
     capture, result = record_command(tmp_path, command, "-F", 2999, input="go\n")
 
-    assert capture.states("collector")["gc"] == approx(told(result)["gc"]["collector"], abs=0.03)
+    assert capture.states("collector")["gc"] == about(told(result)["gc"]["collector"], abs=0.03)
     assert "gc" in capture.report["estimated"]
     assert not capture.report["gc"]["pauses_complete"]
 
@@ -224,8 +225,8 @@ def test_a_collection_that_outlasts_its_probes_still_ends(tmp_path):
     )
 
     states, truth = capture.states("collector"), json.loads(result.stdout)
-    assert states["gc"] == approx(truth["gc"], abs=0.03)
-    assert states["cpu"] == approx(truth["cpu"], abs=0.03)
+    assert states["gc"] == about(truth["gc"], abs=0.03)
+    assert states["cpu"] == about(truth["cpu"], abs=0.03)
 
 
 def test_a_process_whose_first_thread_has_exited(tmp_path):
@@ -234,9 +235,10 @@ def test_a_process_whose_first_thread_has_exited(tmp_path):
         capture, truth = record_one_round(tmp_path, target, "-F", 2999)
 
     assert threads_by_name(process)["successor"]["stack"][-1]["name"] == "await_go"
-    assert capture.states("collector")["gc"] == approx(truth["gc"]["collector"], abs=0.03)
+    assert capture.states("collector")["gc"] == about(truth["gc"]["collector"], abs=0.03)
 
 
+@pytest.mark.untimed
 def test_pitviper_inside_a_time_namespace(tmp_path):
     program = ["unshare", "--time", "--fork", "--monotonic", "1000", PITVIPER]
     with workload(DEBIAN, "parked") as target:

@@ -69,6 +69,7 @@ def test_the_default_name_has_date_and_time(tmp_path):
     assert re.fullmatch(r"pitviper-\d{8}-\d{6}\.pvp", name)
 
 
+@pytest.mark.untimed
 def test_a_capture_can_go_through_a_pipe():
     command = [DEBIAN.path, "-c", f"{NAP}; print('from the command')"]
     recorded = run_pitviper("record", "-o", "-", "--", *command, text=False)
@@ -87,6 +88,7 @@ def test_a_signal_keeps_what_was_recorded_and_spares_an_attached_target(number, 
         assert target.go()["large"] > 0
 
 
+@pytest.mark.untimed
 def test_sigterm_saves_and_reaches_a_launched_command(tmp_path):
     with launch_parked(tmp_path / "a.pvp") as recording:
         read_line(recording.process.stdout)
@@ -95,6 +97,7 @@ def test_sigterm_saves_and_reaches_a_launched_command(tmp_path):
     assert Capture(tmp_path / "a.pvp").thread("on_lock")
 
 
+@pytest.mark.untimed
 def test_a_command_outlives_the_duration(tmp_path):
     with launch_parked(tmp_path / "a.pvp", "-d", "200ms") as recording:
         while "waiting for the command" not in (line := read_line(recording.process.stderr)):
@@ -143,6 +146,7 @@ def read_descriptor_facts(pid):
             yield path.read_text()
 
 
+@pytest.mark.untimed
 def test_the_gc_probes_are_links_where_the_kernel_has_those(tmp_path):
     path = tmp_path / "a.pvp"
     with workload(DEBIAN, "parked") as target, Recording(path, "-p", target.pid) as recording:
@@ -151,6 +155,7 @@ def test_the_gc_probes_are_links_where_the_kernel_has_those(tmp_path):
     assert sum("uprobe_multi" in text for text in facts) == (2 if HAS_UPROBE_LINKS else 0)
 
 
+@pytest.mark.untimed
 def test_killing_pitviper_leaves_the_target_as_it_was(tmp_path):
     with workload(DEBIAN, "garbage", 0.2) as target:
         with Recording(tmp_path / "a.pvp", "-p", target.pid) as recording:
@@ -211,6 +216,7 @@ def test_progress_never_draws_over_a_launched_commands_text(tmp_path):
     assert not re.search(r"\x1b|\r(?!\n)", shown.rstrip("\r"))
 
 
+@pytest.mark.untimed
 def test_a_named_pipe_is_opened_before_anything_runs(tmp_path):
     os.mkfifo(tmp_path / "pipe")
     command = [PITVIPER, "record", "-o", "pipe", "--", DEBIAN.path, "-c", "input(); print('ran')"]

@@ -7,11 +7,11 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from pytest import approx
 
 from harness.capture import Capture, run_pitviper, seconds
 from harness.environment import DEBIAN, PITVIPER
 from harness.processes import Recording, Target, read_line, record_command, workload
+from harness.timing import IS_ALONE, about
 from harness.unprivileged import NOBODY, pitviper_after, pitviper_as_nobody
 
 pytestmark = pytest.mark.usefixtures("bpf")
@@ -85,6 +85,7 @@ def test_not_python(tmp_path):
         )
 
 
+@pytest.mark.untimed
 def test_a_command_that_never_runs_python(tmp_path):
     capture, result = record_command(tmp_path, ["sleep", "0.1"], status=1)
 
@@ -130,6 +131,7 @@ def test_an_unwritable_output_is_found_before_anything_runs(mount, path, cause, 
     assert os.listdir(tmp_path) == ["folder"]
 
 
+@pytest.mark.untimed
 def test_a_recording_is_rescued_if_its_folder_goes(tmp_path):
     (tmp_path / "folder").mkdir()
     command = ["--", DEBIAN.path, "-c", "import os; os.rmdir('folder')"]
@@ -156,8 +158,8 @@ def test_a_full_counter_map_is_counted_and_keeps_its_weight(tmp_path):
 
     assert re.search(r"\d+  counters_full: .*raise --max-stacks", recording.messages)
     assert capture.report["lost"]["counters_full"] > 300
-    assert seconds(s for s in stacks if s.has("first")) == approx(truth["first"], abs=0.05)
-    assert seconds(s for s in stacks if s.has("<unknown>")) == approx(truth["rest"], abs=0.1)
+    assert seconds(s for s in stacks if s.has("first")) == about(truth["first"], abs=0.05)
+    assert seconds(s for s in stacks if s.has("<unknown>")) == about(truth["rest"], abs=0.1)
 
 
 def test_counters_are_drained_before_they_fill(tmp_path):
@@ -171,9 +173,11 @@ def test_counters_are_drained_before_they_fill(tmp_path):
         capture = recording.stop()
 
     assert len(capture.stacks()) > 256
-    assert "counters_full" not in capture.report["lost"]
+    if IS_ALONE:
+        assert "counters_full" not in capture.report["lost"]
 
 
+@pytest.mark.untimed
 def test_too_many_threads_are_counted(tmp_path):
     command = ["--max-threads", 3, "--", DEBIAN.path, "-m", "parked", 6]
     workloads = {"cwd": Path(__file__).parents[1] / "workloads", "stdin": subprocess.PIPE}

@@ -4,7 +4,6 @@ import re
 from collections import Counter
 
 import pytest
-from pytest import approx
 
 from harness.capture import Capture, run_pitviper, seconds
 from harness.environment import (
@@ -18,6 +17,7 @@ from harness.environment import (
     on,
 )
 from harness.processes import record_command, record_one_round, workload
+from harness.timing import IS_ALONE, about
 
 pytestmark = pytest.mark.usefixtures("bpf")
 
@@ -100,7 +100,7 @@ def test_work_is_under_the_tasks_that_await_it(tmp_path, python, loop):
         wait_count = max(1, truth // 0.005)
         assert 0.004 < sleeps[shapes[label]] <= truth + wait_count * 0.0001, label
     naps = seconds_by_outline((s for s in stacks if s.frames[-1] == "<sleep>"), "naps")
-    assert naps == {"[main] main [threading_off] threading_off <executor>": approx(0.3, rel=0.05)}
+    assert naps == {"[main] main [threading_off] threading_off <executor>": about(0.3, rel=0.05)}
     assert {s.frames[0].startswith("<task>") for s in stacks if s.has("in_child")} == {False}
     assert capture.view("--tasks")["threads"] == capture.report["threads"]
     assert not any(s.frames[0].startswith("<task>") for s in capture.stacks())
@@ -129,10 +129,10 @@ def test_brief_tasks_and_jobs_go_to_the_view_that_awaits_them(tmp_path, python, 
         tolerance = 4.5 * 0.5 / (total * 4999 / 2) ** 0.5
         print(function, sums, truth[function])
 
-        assert total == approx(true_total, rel=0.15)
+        assert total == about(true_total, rel=0.15)
         for view in ("pages", "tables"):
             stack = f"[main] main [client] client [{view}] {view} serve {boundary}"
-            assert sums[stack] / total == approx(truth[function][view] / true_total, abs=tolerance)
+            assert sums[stack] / total == about(truth[function][view] / true_total, abs=tolerance)
 
 
 @on([Python("3.9"), Python("3.13"), CONDA_314])
@@ -153,9 +153,10 @@ def test_a_task_that_changes_is_lost_and_never_wrong(tmp_path, python):
         assert not stack.has("fetch") or stack.names[-2] == "sleep", stack
         # Only its sibling can end the wait of a task that has been awaited.
         assert text.startswith(("[main]", "<unknown>")), stack
-    assert lost < 0.2 * seconds(stacks)
-    # A few hundred rounds give a standard error of 7%.
-    assert 0.7 * truth["awaited"]["fetch"] - lost < fetch < 1.3 * truth["awaited"]["fetch"]
+    if IS_ALONE:
+        assert lost < 0.2 * seconds(stacks)
+        # A few hundred rounds give a standard error of 7%.
+        assert 0.7 * truth["awaited"]["fetch"] - lost < fetch < 1.3 * truth["awaited"]["fetch"]
 
 
 @on([DEBIAN, Python("3.13t"), CONDA_314])
@@ -166,8 +167,8 @@ def test_ten_thousand_suspended_tasks_are_sampled_fairly(tmp_path, python):
     source = (WORKLOADS / "task_sleepers.py").read_text().splitlines()
     print(capture.view("--clock", "task")["wait_samples"], capture.report["lost"])
 
-    assert rows["connection"]["awaiting"] / duration_ns == approx(8000, rel=0.15)
-    assert rows["poller"]["awaiting"] / duration_ns == approx(2000, rel=0.3)
+    assert rows["connection"]["awaiting"] / duration_ns == about(8000, rel=0.15)
+    assert rows["poller"]["awaiting"] / duration_ns == about(2000, rel=0.3)
     assert source[wait["line"] - 1].strip() == "await asyncio.sleep(10_000)"
     assert set(rows) <= {"connection", "poller", "main"}
 
@@ -178,7 +179,7 @@ def test_tasks_that_are_done_hide_no_others(tmp_path, python):
     rows = task_rows(capture)
     print({name: row["awaiting"] / 1e9 for name, row in rows.items()}, awaited)
 
-    assert rows["survivor"]["awaiting"] / 1e9 == approx(awaited["survivor"], rel=0.1)
+    assert rows["survivor"]["awaiting"] / 1e9 == about(awaited["survivor"], rel=0.1)
 
 
 @on(STATISTICAL)
@@ -187,8 +188,9 @@ def test_the_longest_step_is_told_from_many_short_ones(tmp_path, python):
     steps = {name: row["longest_step"] / 1e9 for name, row in task_rows(capture).items()}
 
     for name in ("computes", "sleeps", "does_both"):
-        assert steps[name] == approx(longest[name], rel=0.1), name
-    assert 0.001 < steps["cooperates"] < longest["cooperates"] + 0.02
+        assert steps[name] == about(longest[name], rel=0.1), name
+    if IS_ALONE:
+        assert 0.001 < steps["cooperates"] < longest["cooperates"] + 0.02
 
 
 @on([Python("3.8"), CONDA_314])
@@ -236,5 +238,6 @@ def test_a_launched_program_and_its_forked_child(tmp_path, python):
         view = capture.view("--tasks", "--pid", process["pid"])
         (row,) = (row for row in view["tasks"] if row["name"] == "<task>:child:0")
 
-        assert row["awaiting"] / 1e9 == approx(0.2, rel=0.25)
-        assert 0.19 < row["running"] / 1e9 < 0.3
+        assert row["awaiting"] / 1e9 == about(0.2, rel=0.25)
+        if IS_ALONE:
+            assert 0.19 < row["running"] / 1e9 < 0.3

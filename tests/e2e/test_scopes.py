@@ -8,13 +8,13 @@ from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
-from pytest import approx
 
 from harness.agent import status_of
 from harness.capture import Capture, seconds
 from harness.environment import CONDA_314, DEBIAN, PITVIPER, SANITIZED, WORKLOADS, Python
 from harness.processes import workload, workload_command
 from harness.scopes import Namespace, cgroup_mount, only_child, own_cgroup
+from harness.timing import IS_ALONE, about
 
 pytestmark = pytest.mark.usefixtures("bpf")
 
@@ -67,8 +67,9 @@ def test_all_finds_each_python_as_it_starts_and_none_outside(tmp_path, namespace
     assert len(found) == 3 and inner.ready["pid"] == 1 and 1 not in found
     assert {early.ready["pid"], late.ready["pid"]} < set(found)
     for pid in found:
-        assert computed_seconds(capture, pid) == approx(0.2, rel=0.1)
-    assert seconds(s for s in capture.stacks() if s.frames[0].startswith("[python")) < 0.1
+        assert computed_seconds(capture, pid) == about(0.2, rel=0.1)
+    if IS_ALONE:
+        assert seconds(s for s in capture.stacks() if s.frames[0].startswith("[python")) < 0.1
     assert "cpu_split" not in json.dumps(capture.report)
 
 
@@ -85,7 +86,7 @@ def test_other_programs_cpu_is_under_their_names(tmp_path, namespace, cgroup):
     truth = sum(float(time.removeprefix("0m").rstrip("s")) for time in (user, system))
     (program,) = (p for p in capture.report["processes"] if p["command"] == "sha256sum")
 
-    assert capture.function("[sha256sum]")["self"] / 1e9 == approx(truth, abs=0.04)
+    assert capture.function("[sha256sum]")["self"] / 1e9 == about(truth, abs=0.04)
     assert program["labels"]["cgroup"] == f"/{cgroup.name}"
     assert "programs" in capture.report["estimated"]
 
@@ -108,7 +109,7 @@ def test_a_library_that_is_loaded_later_and_a_python_that_is_refused(tmp_path, n
         late.go()
         capture = recording.stop()
 
-    assert computed_seconds(capture, pid) == approx(0.2, rel=0.1)
+    assert computed_seconds(capture, pid) == about(0.2, rel=0.1)
     assert "runs CPython 3.7" in recording.messages
     assert any("runs CPython 3.7" in note for note in capture.report["notes"])
 
@@ -131,7 +132,7 @@ def test_a_pid_that_is_used_again_is_another_process(tmp_path, namespace):
         computed = seconds(s for s in capture.stacks(*where, "--clock", "cpu") if s.has("compute"))
 
         assert (process["pid"], process["python"][:4]) == (500, python.version)
-        assert computed == approx(0.2, rel=0.1)
+        assert computed == about(0.2, rel=0.1)
 
 
 @pytest.mark.parametrize("version", [2, 1])
@@ -160,7 +161,9 @@ def test_a_cgroup_has_those_under_it_and_those_that_join_until_they_leave(tmp_pa
     found = pythons(capture)
 
     assert {process["pid"] for process in capture.report["processes"]} == set(pids)
-    assert [computed_seconds(capture, pid) for pid in pids] == approx([0.2, 0, 0.2], rel=0.1)
+    assert [computed_seconds(capture, pid) for pid in pids] == [
+        about(time_s, rel=0.1) for time_s in (0.2, 0, 0.2)
+    ]
     assert found[pids[0]]["labels"]["cgroup"] == f"/{root.name}/app.service/worker"
     assert {found[pid]["labels"]["service"] for pid in pids[1:]} == {"app"}
 

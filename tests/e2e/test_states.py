@@ -16,6 +16,7 @@ from harness.processes import (
     workload,
     workload_command,
 )
+from harness.timing import IS_ALONE, about
 
 pytestmark = pytest.mark.usefixtures("bpf")
 
@@ -50,12 +51,14 @@ def test_each_wait_has_its_state_and_only_a_selector_is_idle(python, tmp_path):
     for name, state in STATE_OF_THREAD.items():
         states = capture.states(name)
         own = [s for s in stacks if s.has(name) and s.frames[-1] == WAIT_FRAMES[state]]
-        assert 0.85 * WAIT_SECONDS < seconds(own) < truth[name]["lifetime"], (name, states)
+        least_s = 0.85 * WAIT_SECONDS if IS_ALONE else 0
+        assert least_s < seconds(own) < truth[name]["lifetime"], (name, states)
         assert states["idle"] == 0 or state == "idle", name
     assert any(stack.has("run_threads") and stack.has("<runqueue>") for stack in stacks)
 
 
 @on(FREE_THREADED)
+@pytest.mark.full_only
 def test_a_stop_the_world_pause_is_a_gil_wait(python, tmp_path):
     capture, truth = record_workload(tmp_path, python, "garbage", 1)
     bystander = capture.states("bystander")
@@ -77,7 +80,7 @@ def test_threads_blocked_before_the_attach_have_their_stacks_and_time(python, tm
         (stack,) = capture.stacks("--thread", name)
         assert stack.has(name) and stack.has("_bootstrap")
         assert stack.frames[-1] == WAIT_FRAMES[state]
-        assert stack.seconds == approx(duration, abs=0.03)
+        assert stack.seconds == about(duration, abs=0.03)
         assert capture.thread(name)["switches"] == 0
 
 
@@ -96,6 +99,7 @@ def test_a_stopped_process_is_other_and_its_sleep_resumes_as_sleep(tmp_path):
         assert heaviest(resumed.stacks("--thread", name))[-1] == WAIT_FRAMES[state]
 
 
+@pytest.mark.untimed
 def test_selves_gc_and_idle_add_up_to_the_total(tmp_path):
     capture, _ = record_workload(tmp_path, DEBIAN, "waits")
     finalizing, _ = record_workload(tmp_path, DEBIAN, "finalizers")

@@ -28,6 +28,7 @@ from harness.environment import (
 from harness.obedient import block_count
 from harness.processes import Recording, until
 from harness.stepping import Stepped
+from harness.timing import about
 from harness.tracing import Feed, Tracing, assert_exact, by, calls, traceable
 
 pytestmark = pytest.mark.usefixtures("bpf")
@@ -104,7 +105,7 @@ def through(profiler, target):
 def assert_sampled(stacks, name, truth_s, hz):
     error_s = (truth_s / hz) ** 0.5
 
-    assert seconds(s for s in stacks if s.has(name)) == pytest.approx(truth_s, abs=4.5 * error_s)
+    assert seconds(s for s in stacks if s.has(name)) == about(truth_s, abs=4.5 * error_s)
 
 
 @on(some([DEBIAN], [CONDA_314, *MORE_PYTHONS]))
@@ -115,7 +116,7 @@ def test_recording_a_thousand_threads(python, tmp_path):
 
     assert len(capture.report["threads"]) == THREAD_COUNT + 1
     assert_sampled(capture.stacks("--clock", "cpu"), "compute", truth["compute"], 4999)
-    assert seconds(s for s in stacks if s.has("nap")) == pytest.approx(truth["nap"], rel=0.05)
+    assert seconds(s for s in stacks if s.has("nap")) == about(truth["nap"], rel=0.05)
 
 
 @by(some([HOOK, PROBES], MORE_FEEDS))
@@ -195,7 +196,7 @@ def test_recording_brief_code(python, tmp_path):
     stacks = capture.stacks("--clock", "cpu")
 
     assert_no_name_is_stale(stacks)
-    assert seconds(s for s in stacks if s.has("churn")) == pytest.approx(truth["churn"], rel=0.05)
+    assert seconds(s for s in stacks if s.has("churn")) == about(truth["churn"], rel=0.05)
     assert capture.lost_share < 0.02
 
 

@@ -12,6 +12,7 @@ from pytest import approx
 from harness.capture import Capture, seconds
 from harness.environment import CONDA_314, DEBIAN, PITVIPER, require
 from harness.processes import Recording, workload
+from harness.timing import about
 from harness.tmux import Terminal
 from harness.top import FIGURES, function_rows, thread_rows, total_cpu_seconds
 from harness.unprivileged import NOBODY
@@ -67,8 +68,8 @@ def test_totals_are_what_the_workload_measured(final):
     threads = thread_rows(screen)
     duration_s = capture.report["duration"] / 1e9
 
-    assert total_cpu_seconds(screen, "crunch") == approx(truth["crunch"], rel=0.15)
-    assert threads["cruncher"]["cpu"] / 100 * duration_s == approx(truth["crunch"], rel=0.1)
+    assert total_cpu_seconds(screen, "crunch") == about(truth["crunch"], rel=0.15)
+    assert threads["cruncher"]["cpu"] / 100 * duration_s == about(truth["crunch"], rel=0.1)
     assert next(iter(function_rows(screen))).startswith("protocol.py:spin:")
     for name, state, mark in [("cruncher", "cpu", "#"), ("dozer", "sleep", "z")]:
         bar, states = threads[name]["bar"], capture.states(name)
@@ -179,9 +180,9 @@ def test_a_pause_freezes_the_display_and_loses_nothing(tmp_path):
 
     crunched = [stack for stack in capture.stacks("--clock", "cpu") if stack.has("crunch")]
     assert ":crunch:" not in frozen
-    assert seconds(crunched) == approx(truth["crunch"], rel=0.15)
+    assert seconds(crunched) == about(truth["crunch"], rel=0.15)
     assert total_cpu_seconds(totals, "crunch") == approx(seconds(crunched), abs=0.005)
-    assert sum(capture.thread("dozer")["states"].values()) == approx(
+    assert sum(capture.thread("dozer")["states"].values()) == about(
         capture.report["duration"], rel=0.01
     )
 
@@ -205,7 +206,7 @@ def test_the_totals_are_one_long_recording_however_short_the_interval(tmp_path):
     # Only a sample that could not be read may be unknown.
     assert unknown_ns <= sum(quiet["lost"].values()) * (quiet["total"] / quiet["cpu_samples"] + 1)
     assert saved.thread("quiet")["switches"] == long.thread("quiet")["switches"]
-    assert saved.states("quiet")["cpu"] == approx(long.states("quiet")["cpu"], abs=0.005)
+    assert saved.states("quiet")["cpu"] == about(long.states("quiet")["cpu"], abs=0.005)
     assert saved.report["gc"]["generations"][2]["pauses"] == 1
 
 

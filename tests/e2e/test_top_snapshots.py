@@ -8,11 +8,11 @@ import signal
 import subprocess
 
 import pytest
-from pytest import approx
 
 from harness.capture import run_pitviper
 from harness.environment import DEBIAN, PITVIPER, TIMEOUT_S
 from harness.processes import Child, read_line, workload
+from harness.timing import about
 from harness.top import function_rows, thread_rows, to_seconds, total_cpu_seconds
 
 pytestmark = pytest.mark.usefixtures("bpf")
@@ -41,9 +41,10 @@ def test_snapshots_come_as_they_are_made_and_add_up_to_the_truth():
     assert len(snapshots) > 1
     assert set(thread_rows(snapshots[0])["dozer"]["bar"]) == {"-"}
     assert any("z" in thread_rows(text).get("dozer", {"bar": ""})["bar"] for text in snapshots)
-    assert spun_s == approx(truth["crunch"] + 0.1, rel=0.15)
+    assert spun_s == about(truth["crunch"] + 0.1, rel=0.15)
 
 
+@pytest.mark.untimed
 def test_names_stay_text():
     text = "".join(record_round("odd_names")[0])
 
@@ -52,6 +53,7 @@ def test_names_stay_text():
     assert all(line.isprintable() for line in text.split("\n"))
 
 
+@pytest.mark.untimed
 def test_a_closed_pipe_ends_it_quietly():
     with workload(DEBIAN, "parked") as target, start_top(target) as top:
         assert "Last" in read_line(top.process.stdout)
@@ -61,6 +63,7 @@ def test_a_closed_pipe_ends_it_quietly():
         assert len(top.process.stderr.read().splitlines()) == 1
 
 
+@pytest.mark.untimed
 def test_a_reader_that_stalls_does_not_hold_up_a_signal():
     reading, writing = os.pipe()
     os.write(writing, b"x" * fcntl.fcntl(writing, fcntl.F_SETPIPE_SZ, 4096))
@@ -75,6 +78,7 @@ def test_a_reader_that_stalls_does_not_hold_up_a_signal():
     os.close(writing)
 
 
+@pytest.mark.untimed
 def test_a_failed_write_is_an_error():
     with workload(DEBIAN, "parked") as target, open("/dev/full", "wb") as full:
         result = run_pitviper("top", "-p", target.pid, "-d", "50ms", stdout=full, status=1)
@@ -82,6 +86,7 @@ def test_a_failed_write_is_an_error():
     assert "can't write to standard output: No space left" in result.stderr
 
 
+@pytest.mark.untimed
 def test_a_command_keeps_its_input_and_status_and_prints_beside_the_snapshots():
     command = [DEBIAN.path, "-c", "print(input().upper()); exit(7)"]
     result = run_pitviper("top", "--", *command, input="typed\n", status=7)
@@ -100,4 +105,4 @@ def test_tasks_have_the_time_of_those_that_they_await():
             snapshot = top.process.communicate(timeout=TIMEOUT_S)[0].decode()
     main_s = to_seconds(function_rows(snapshot)["<task>:main:0"]["total CPU"])
 
-    assert main_s == approx(total_cpu_seconds(snapshot, "spin"), rel=0.1)
+    assert main_s == about(total_cpu_seconds(snapshot, "spin"), rel=0.1)

@@ -62,6 +62,7 @@ def test_a_hang_up_ends_top_and_spares_the_target(terminal, target, prefix):
     assert_unharmed(target)
 
 
+@pytest.mark.untimed
 def test_the_duration_ends_it_and_leaves_the_totals(terminal, target):
     terminal.run(PITVIPER, "top", "-p", target.pid, "-d", "300ms", suffix="< /dev/null")
     terminal.wait_for("UTC  Total of")
@@ -69,6 +70,7 @@ def test_the_duration_ends_it_and_leaves_the_totals(terminal, target):
     assert thread_rows(terminal.finish())["dozer"]["id"] == target.ready["dozer"]
 
 
+@pytest.mark.untimed
 def test_ctrl_z_stops_top_but_not_its_command(terminal, tmp_path):
     os.mkfifo(tmp_path / "input")
     with open(os.open(tmp_path / "input", os.O_RDWR), "wb", buffering=0) as command_input:
@@ -97,6 +99,7 @@ def test_ctrl_z_stops_top_but_not_its_command(terminal, tmp_path):
     assert "heard while stopped" in terminal.finish()
 
 
+@pytest.mark.untimed
 def test_a_command_neither_wrecks_the_screen_nor_loses_its_output(terminal, tmp_path):
     script = r"import sys; print('\x1b[2J\x1b]2;new\a', repr(sys.stdin.read())); sys.exit('oops')"
     printed = r"\x1b[2J\x1b]2;new\x07 ''"
@@ -125,6 +128,7 @@ def test_a_commands_log_cannot_fill_the_disk(terminal, tmp_path):
     assert log.read_bytes().count(b"x") > 63 << 20
 
 
+@pytest.mark.untimed
 def test_a_silent_command_leaves_no_log(terminal, tmp_path):
     terminal.run(PITVIPER, "top", "--", "sleep", "0.1")
     terminal.wait_for("no Python that pitviper can read")
@@ -173,6 +177,7 @@ def test_odd_names_stay_text_at_every_size(terminal, locale, names):
 
 
 @pytest.mark.parametrize("no_color", ["", "1"])
+@pytest.mark.untimed
 def test_colour_unless_no_color(terminal, target, no_color):
     terminal.run("env", f"NO_COLOR={no_color}", PITVIPER, "top", "-p", target.pid)
 
@@ -181,6 +186,7 @@ def test_colour_unless_no_color(terminal, target, no_color):
 
 
 @pytest.mark.parametrize(("term", "reason"), [("dumb", "can't move"), ("no-such", "not known")])
+@pytest.mark.untimed
 def test_a_terminal_that_cannot_draw_gets_snapshots(terminal, target, term, reason):
     terminal.run("env", f"TERM={term}", PITVIPER, "top", "-p", target.pid, "-d", "100ms")
     terminal.wait_for("UTC  Last ")

@@ -319,7 +319,9 @@ def test_a_thread_that_makes_no_call_has_its_sampled_stack(tmp_path):
             "trace", "-p", target.pid, "--via", "usdt", "-d", "500ms", "-o", tmp_path / "a.pvp"
         )
     capture = Capture(tmp_path / "a.pvp")
-    names = max(capture.stacks("--thread", "spinner"), key=lambda stack: stack.seconds).names
+    names = max(
+        capture.stacks("--thread", "spinner", "--clock", "cpu"), key=lambda stack: stack.seconds
+    ).names
 
     assert (names[0], names[-1]) == ("<untraced>", "spins")
     assert "with stacks from samples" in " ".join(capture.report["notes"])

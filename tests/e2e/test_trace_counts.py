@@ -3,11 +3,11 @@
 import pstats
 
 import pytest
-from pytest import approx
 
 from harness.capture import run_pitviper, seconds
 from harness.environment import CONDA_314, DEBIAN, DEBIAN_315, EVERY, WORKLOADS, on
 from harness.processes import workload
+from harness.timing import IS_ALONE, about
 from harness.tracing import (
     EVERY_FEED,
     FEED_KINDS,
@@ -215,7 +215,7 @@ def test_greenlet_switches_leave_the_stack_right(tmp_path, feed):
     assert edges["work", "leaf"] == 1
     assert not [s for s in capture.stacks() if s.has("heavy") and (s.has("light") or s.has("work"))]
     if feed.is_timed:
-        assert capture.function("heavy")["cpu_self"] / 1e9 == approx(truth["heavy"], rel=0.15)
+        assert capture.function("heavy")["cpu_self"] / 1e9 == about(truth["heavy"], rel=0.15)
 
 
 def assert_time_is_whole(capture, truth, feed):
@@ -224,7 +224,8 @@ def assert_time_is_whole(capture, truth, feed):
         set_apart = seconds(
             s for s in capture.stacks() if s.frames[0] in ("<tracing overhead>", "<stolen CPU>")
         )
-        assert under_work <= truth["elapsed"] + 0.01 <= under_work + set_apart + 0.011
+        if IS_ALONE:
+            assert under_work <= truth["elapsed"] + 0.01 <= under_work + set_apart + 0.011
 
 
 @by(FEED_KINDS)

@@ -5,10 +5,10 @@ import json
 import subprocess
 
 import pytest
-from pytest import approx
 
 from harness.capture import Capture, body_of, run_pitviper, seconds
 from harness.environment import CONDA_314, DEBIAN, EVERY, ROOT, WORKLOADS, clean_env, on
+from harness.timing import IS_ALONE, about
 from harness.tracing import HOOK_KINDS, MODULE_FOLDER, assert_exact, by, calls, trace_command
 
 
@@ -25,9 +25,10 @@ def test_only_what_lies_between_start_and_stop_is_traced(tmp_path, bpf, python):
 
     assert states == [False, True, False, True, False]
     assert (calls(capture.report, "wanted"), calls(capture.report, "unwanted")) == (100, 0)
-    # A sleep's timer starts a little before the thread leaves its CPU.
-    assert 0.099 < capture.report["states"]["sleep"] / 1e9 < 0.2
-    assert capture.report["states"]["cpu"] / 1e9 < 0.05
+    if IS_ALONE:
+        # A sleep's timer starts a little before the thread leaves its CPU.
+        assert 0.099 < capture.report["states"]["sleep"] / 1e9 < 0.2
+        assert capture.report["states"]["cpu"] / 1e9 < 0.05
     assert {s.names[:2] for s in capture.stacks() if s.has("<sleep>")} == {
         ("<module>", "start_and_stop")
     }
@@ -146,7 +147,7 @@ def test_a_pause_is_marked_in_the_timeline(tmp_path, bpf):
         depth += {"B": 1, "E": -1}.get(before["ph"], 0)
         open_us += after["ts"] - before["ts"] if depth and before["name"] != "<untraced>" else 0
 
-    assert open_us == approx(capture.report["total"] / 1000, rel=0.1)
+    assert open_us == about(capture.report["total"] / 1000, rel=0.1)
 
 
 @on(EVERY)

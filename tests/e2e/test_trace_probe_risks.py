@@ -111,6 +111,7 @@ def test_the_hook_takes_such_names(tmp_path):
 
 
 @on([DEBIAN_39, DEBIAN])
+@pytest.mark.full_only
 def test_the_slowdown_that_it_reports_is_a_floor_under_the_programs_own(tmp_path, python):
     with workload(python, "probed_calls") as target:
         plain_s = min(target.go()["cpu"] for _ in range(3))

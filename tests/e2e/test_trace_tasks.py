@@ -22,6 +22,7 @@ from harness.environment import (
     require,
 )
 from harness.processes import workload_command
+from harness.timing import about
 from harness.tracing import (
     Feed,
     assert_exact,
@@ -92,7 +93,7 @@ class Tasks:
 
 
 def near(*truths):
-    return approx(sum(truths), abs=MARGIN_S * len(truths))
+    return about(sum(truths), abs=MARGIN_S * len(truths))
 
 
 def trace_scenes(folder, python, loop, *scenes, options=("--tasks",)):
@@ -149,10 +150,10 @@ def check_recursive(tasks, truth):
 
 def check_generators(tasks, took):
     ticks = tasks.awaiting("consumer", "consumer", "ticker", "nap", "sleep")
-    assert ticks == approx(took["tick"], abs=2 * MARGIN_S)
-    assert tasks.awaiting("consumer", "consumer") == approx(took["between_items"], abs=3 * MARGIN_S)
+    assert ticks == about(took["tick"], abs=2 * MARGIN_S)
+    assert tasks.awaiting("consumer", "consumer") == about(took["between_items"], abs=3 * MARGIN_S)
     assert calls(tasks.report, "ticker") == 1
-    assert tasks.total("<task>:stepped") == approx(took["stepped"], abs=2 * MARGIN_S)
+    assert tasks.total("<task>:stepped") == about(took["stepped"], abs=2 * MARGIN_S)
     assert tasks.rows["stepped"]["count"] == 2 * calls(tasks.report, "steps_as_a_task")
 
 
@@ -175,8 +176,8 @@ def check_odd_ones(tasks, took):
 
 def check_group(tasks, took):
     tasks = tasks.under("group")
-    assert tasks.total("nap") == approx(took["member"], abs=2 * MARGIN_S)
-    assert tasks.total("create_task", "taskgroups.py") == approx(took["member"], abs=2 * MARGIN_S)
+    assert tasks.total("nap") == about(took["member"], abs=2 * MARGIN_S)
+    assert tasks.total("create_task", "taskgroups.py") == about(took["member"], abs=2 * MARGIN_S)
 
 
 def check_eager(tasks, took):
@@ -246,6 +247,7 @@ def assert_exports_have(capture, folder, expected):
         assert [int(cost.replace(",", "")) / 1e9 for cost in costs] == [truth], name
 
 
+@pytest.mark.accuracy
 def test_the_reference_case_in_the_report_pstats_and_callgrind(tmp_path):
     capture, truth = trace_scenes(tmp_path, CONDA_314, "asyncio", "full_reference")
     took = truth["elapsed"]
@@ -317,7 +319,7 @@ def test_a_call_and_a_step_are_as_free_of_overhead_as_their_task(tmp_path):
     """Tracing makes this task three or four times as long."""
     capture, _ = trace_scenes(tmp_path, CONDA_314, "asyncio", "many_calls")
     tasks = Tasks(capture)
-    own = approx(tasks.total("caller"), rel=0.5)
+    own = about(tasks.total("caller"), rel=0.5)
 
     assert tasks.edge("many_calls", "create_task") == own
     assert tasks.rows["caller"]["longest_step"] / 1e9 == own
@@ -357,6 +359,7 @@ def test_a_sleeping_loop_has_its_wait_once_it_wakes_and_is_noted_if_it_never_doe
     assert any("event loop did not run" in note for note in capture.report["notes"])
 
 
+@pytest.mark.untimed
 def test_too_many_tasks_are_counted_and_keep_their_calls(tmp_path):
     capture, truth = trace_scenes(tmp_path, CONDA_314, "uvloop", "crowd")
 
@@ -377,11 +380,11 @@ def test_the_task_clock_stands_still_in_a_pause(tmp_path, python, loop):
     tasks, took = Tasks(capture), truth["elapsed"]
     twice = {"abs": 2 * MARGIN_S}
 
-    assert tasks.total("parked") == approx(took["seen"], **twice)
-    assert tasks.total("in_pauses") == approx(took["seen"], **twice)
-    assert tasks.total("gather") == approx(took["inside"] / 2, **twice)
+    assert tasks.total("parked") == about(took["seen"], **twice)
+    assert tasks.total("in_pauses") == about(took["seen"], **twice)
+    assert tasks.total("gather") == about(took["inside"] / 2, **twice)
     assert tasks.under("in_pauses").rows["nap"]["count"] == truth["calls"]["inside"]
-    assert tasks.total("<task>:sleep") == approx(took["seen"] / 2, **twice)
+    assert tasks.total("<task>:sleep") == about(took["seen"] / 2, **twice)
 
 
 @pytest.mark.full_only
@@ -413,6 +416,7 @@ def test_a_forked_child_has_only_its_own_tasks(tmp_path, python):
     assert Tasks(capture, "--pid", parent["pid"]).total("parked") > child["elapsed"]["child"]
 
 
+@pytest.mark.untimed
 def test_nonsense_in_the_hooks_memory_does_no_harm(tmp_path):
     command = workload_command(DEBIAN, "task_lives", "asyncio", "scribbles")
     capture, _ = trace_command(tmp_path, command, "--tasks", program=[SANITIZED])

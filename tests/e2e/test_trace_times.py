@@ -7,6 +7,7 @@ from pytest import approx
 
 from harness.capture import run_pitviper, seconds
 from harness.environment import CONDA_314, WORKLOADS
+from harness.timing import about
 from harness.tracing import (
     FEED_KINDS,
     TIMED_FEED_KINDS,
@@ -26,6 +27,7 @@ def timed(request, tmp_path_factory, bpf):
     return request.param, capture, truth
 
 
+@pytest.mark.accuracy
 def test_a_function_that_sleeps_and_spins_has_both_times(timed):
     feed, capture, truth = timed
     row = capture.function("sleeps_and_spins")
@@ -45,7 +47,7 @@ def test_waits_land_on_no_other_call_of_the_batch(timed):
     assert calls(capture.report, "tiny") == 4 * 2777
     assert {s.names[-2] for s in stacks if s.frames[-1] == "<sleep>"} == {"sleeps_and_spins"}
     assert all(s.has("idles") for s in stacks if s.frames[-1] == "<idle>")
-    assert capture.states("worker")["idle"] == approx(0.15, abs=0.02)
+    assert capture.states("worker")["idle"] == about(0.15, abs=0.02)
 
 
 def test_gc_is_measured_and_is_nobodys_self_time(timed):
@@ -53,7 +55,7 @@ def test_gc_is_measured_and_is_nobodys_self_time(timed):
     report = capture.view("--thread", "worker")
     oldest = report["gc"]["generations"][2]
 
-    assert capture.states("worker")["gc"] == approx(truth["gc"], rel=0.1, abs=truth["stolen"])
+    assert capture.states("worker")["gc"] == about(truth["gc"], rel=0.1, abs=truth["stolen"])
     assert oldest["pauses"] == 3
     assert oldest["triggers"][0]["name"] == "collects"
     assert capture.function("collects")["cpu_self"] / 1e9 < 0.1 * truth["gc"]
@@ -68,6 +70,7 @@ def test_gc_is_measured_and_is_nobodys_self_time(timed):
     assert (edge["caller"]["name"], edge["calls"]) == ("collects", 1)
 
 
+@pytest.mark.accuracy
 def test_a_threads_states_add_up_to_its_life_and_its_cpu_clock(timed):
     _, capture, truth = timed
     states, report = capture.states("worker"), capture.report
@@ -98,8 +101,8 @@ def test_the_tracers_cost_is_moved_out_of_tiny_calls(tmp_path, feed):
     moved = capture.function("<tracing overhead>")["cpu_total"] / 1e9
 
     assert calls(capture.report, "tiny") == count
-    assert shown + moved == approx(truth["cpu"], rel=0.05, abs=0.02)
-    assert capture.report["tracing"]["call_cost"] * count / 1e9 == approx(moved, rel=0.1, abs=0.01)
+    assert shown + moved == about(truth["cpu"], rel=0.05, abs=0.02)
+    assert capture.report["tracing"]["call_cost"] * count / 1e9 == about(moved, rel=0.1, abs=0.01)
     # Tracing multiplies an empty call's time. How near the rest comes to the truth is a benchmark.
     assert moved > 0.25 * truth["cpu_at_best"]
     assert capture.report["tracing"]["memory_bytes"] > 2**20
@@ -143,6 +146,7 @@ def test_the_timeline_has_waits_at_their_true_length(tmp_path):
     assert sum(":tiny:" in name for _, name, _ in begun) == 4 * 2777
 
 
+@pytest.mark.untimed
 def test_a_full_timeline_says_so_and_costs_no_count(tmp_path):
     command = [CONDA_314.path, WORKLOADS / "tiny_calls.py", 50_000]
     capture, result = trace_command(

@@ -11,6 +11,7 @@ import pytest
 from harness.environment import CONDA_314, DEBIAN, KERNEL_VERSION, on, require
 from harness.obedient import block_count, launched_obedient, order
 from harness.processes import until
+from harness.timing import IS_ALONE
 from harness.tracing import assert_exact, calls
 
 pytestmark = pytest.mark.usefixtures("bpf")
@@ -56,6 +57,7 @@ def extra_s_while_stopped(tracing, target, work):
 @pytest.mark.parametrize(
     "work", ["in_child(leaf)", "in_new_python()", "in_child(lambda: in_threads(40, leaf))"]
 )
+@pytest.mark.full_only
 def test_a_stopped_tracer_holds_nothing_up_for_long(tmp_path, python, work):
     with launched_obedient(tmp_path, python, "--tasks") as (tracing, target):
         order(target, TIMING)
@@ -70,7 +72,8 @@ def test_save_and_clear_give_up_on_a_stopped_tracer_and_work_again_later(tmp_pat
     with launched_obedient(tmp_path, CONDA_314) as (tracing, target):
         order(target, f"{TIMING}import pitviper; leaves(7)")
         with stopped(tracing):
-            assert typical_s(target, "pitviper.clear()") < LONGEST_WAIT_S
+            if IS_ALONE:
+                assert typical_s(target, "pitviper.clear()") < LONGEST_WAIT_S
             assert order(target, f"result = {save}") is False
         assert order(target, f"result = {save}") is True
         report = tracing.wait().report

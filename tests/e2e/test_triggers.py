@@ -10,6 +10,7 @@ from harness.capture import seconds
 from harness.environment import CONDA_314, DEBIAN, EVERY, STATISTICAL, Python, on
 from harness.incidents import armed_agent, incident_captures, incidents, order, place
 from harness.processes import until, workload
+from harness.timing import IS_ALONE, about
 
 pytestmark = pytest.mark.usefixtures("bpf")
 
@@ -31,14 +32,21 @@ def run_ways(folder, target, ways, *rules, **options):
     return truths, incidents(folder)
 
 
+def assert_cause(found, expected):
+    """Beside other tests, a thread that wants a CPU may spend most of its time waiting for one."""
+    assert found == expected or (not IS_ALONE and (found, expected) == ("runqueue", "cpu"))
+
+
 def assert_stall(incident, truth, cause, name):
     guilty = incident["holder"] if cause == "gil_wait" else incident
 
-    assert incident["duration"] / 1e9 == approx(truth["seconds"], rel=0.1)
-    assert incident["start"] / 1e9 == approx(truth["start"], abs=0.03)
+    assert incident["duration"] / 1e9 == about(truth["seconds"], rel=0.1)
+    assert incident["start"] / 1e9 == about(truth["start"], abs=0.03)
     assert sum(incident["states"].values()) == approx(incident["duration"], abs=1000)
-    assert (incident["thread"], incident["cause"]) == ("MainThread", cause)
-    assert incident["states"][cause] > 0.7 * incident["duration"]
+    assert incident["thread"] == "MainThread"
+    assert_cause(incident["cause"], cause)
+    if IS_ALONE:
+        assert incident["states"][cause] > 0.7 * incident["duration"]
     assert place(guilty) == (name, truth["line"])
     assert not (incident["ongoing"] or incident["began_earlier"] or incident["estimated"])
 
@@ -52,6 +60,7 @@ def assert_stall(incident, truth, cause, name):
     ],
     ids=str,
 )
+@pytest.mark.accuracy
 def test_four_kinds_of_stall_give_one_incident_each(tmp_path, python, loop, pause_s):
     ways = ["serving", "computing", "sleeping", "collecting", "holding"]
     with service(python, loop, pause_s, "heap") as target:
@@ -88,6 +97,7 @@ def test_a_loop_that_never_blocks_is_not_stalled(tmp_path, environment):
     assert not environment or "every system call" in notes
 
 
+@pytest.mark.full_only
 def test_a_block_amid_a_storm_of_switches_has_its_stack(tmp_path):
     with service(CONDA_314, "asyncio", 60) as target:
         (truth,), (incident,) = run_ways(tmp_path, target, ["storming"], STALL)
@@ -153,6 +163,7 @@ def test_a_stall_too_short_for_a_sample_has_its_stack(tmp_path):
 
 
 @on([DEBIAN, Python("3.12"), Python("3.15")])
+@pytest.mark.full_only
 def test_a_long_collection_fires_and_many_short_ones_do_not(tmp_path, python):
     with service(python, "asyncio", PACED, "heap") as target:
         ways = ["churning", "collecting"]
@@ -166,6 +177,7 @@ def test_a_long_collection_fires_and_many_short_ones_do_not(tmp_path, python):
 
 
 @on(STATISTICAL)
+@pytest.mark.full_only
 def test_a_long_gil_wait_fires_and_taking_turns_does_not(tmp_path, python):
     with service(python) as target:
         ways = ["taking_turns", "holding"]
@@ -186,6 +198,7 @@ def test_a_stopped_world_names_the_thread_that_collects(tmp_path):
     assert incident["holder"]["cause"] == "gc"
 
 
+@pytest.mark.full_only
 def test_high_cpu_use_fires_once_and_moderate_use_never(tmp_path):
     with service(DEBIAN, "asyncio", 0.02) as target:
         ways = ["serving", *["computing"] * 8]
@@ -214,7 +227,7 @@ def run_scene(folder, python, scene, rule=STALL, options=()):
 def test_an_end_that_no_poll_or_probe_reports(tmp_path, scene, rule):
     truth, (incident,) = run_scene(tmp_path, CONDA_314, scene, rule)
 
-    assert incident["duration"] / 1e9 == approx(truth["seconds"], rel=0.1)
+    assert incident["duration"] / 1e9 == about(truth["seconds"], rel=0.1)
     assert (incident["ongoing"], incident["estimated"]) == (False, True)
     assert place(incident)[0] == "guilty"
 
@@ -230,6 +243,7 @@ def test_the_task_that_happens_to_run_at_the_firing_is_not_blamed(tmp_path, opti
     assert incident["task"] == task
 
 
+@pytest.mark.full_only
 def test_a_holder_is_judged_only_while_it_held(tmp_path):
     _, (incident,) = run_scene(tmp_path, DEBIAN, "holder_that_rests")
 
@@ -237,6 +251,7 @@ def test_a_holder_is_judged_only_while_it_held(tmp_path):
     assert (incident["holder"]["cause"], place(incident["holder"])[0]) == ("cpu", "holding")
 
 
+@pytest.mark.full_only
 def test_none_of_many_holders_is_blamed(tmp_path):
     _, (incident,) = run_scene(tmp_path, DEBIAN, "many_holders", options=["-F", 199])
 

@@ -2,9 +2,8 @@
 
 import json
 
-from pytest import approx
-
 from .capture import run_pitviper, seconds
+from .timing import about
 
 
 def dump(pid, *arguments, **options):
@@ -24,7 +23,7 @@ def assert_simple_workload(capture, truth):
     pid = capture.thread("worker")["pid"]
     (process,) = (process for process in capture.report["processes"] if process["pid"] == pid)
 
-    assert seconds(s for s in stacks if s.names[-2:] == ("compute", "spin")) == approx(0.2, rel=0.1)
+    assert seconds(s for s in stacks if s.names[-2:] == ("compute", "spin")) == about(0.2, rel=0.1)
     assert (
         0.19 < seconds(s for s in stacks if s.names[-2:] == ("rest", "<sleep>")) <= truth["slept"]
     )
