@@ -90,6 +90,40 @@ SHARED_ROUTINE int timekeeping_end_unwalked_wait(struct thread_slot *thread, __u
 	return 0;
 }
 
+SHARED_ROUTINE int timekeeping_advance(struct thread_slot *thread,
+				       const struct sched_counters *counters)
+{
+	if (!thread || !counters)
+		return 0;
+	struct thread_clock *clock = &thread->clock;
+	/* In this order, so that the time is never before the epoch's cut. */
+	__u32 epoch = read_once(control.epoch);
+	__u64 now_ns = read_time_ns();
+	struct clock_step step;
+
+	if (!clock->resumed_ns) {
+		__u64 resumed_ns = thread_clock_resumed_ns(clock, now_ns, counters->exec_ns);
+
+		/* The recorder has counted it as waiting up to the cut. */
+		if (thread->epoch != epoch)
+			resumed_ns = max_u64(resumed_ns, control.cut_ns[epoch % 2]);
+		timekeeping_end_unwalked_wait(thread, resumed_ns);
+	}
+	if (thread->epoch != epoch)
+		timekeeping_cut(thread, epoch);
+	if (thread->woken_ns) {
+		clock->counted_delay_ns +=
+			thread_clock_false_delay_ns(clock, counters->delay_ns, thread->woken_ns);
+		thread->woken_ns = 0;
+	}
+	thread_clock_advance(clock, now_ns, counters, &step);
+	if (clock->weight_ns && clock_step_waited_ns(&step))
+		timekeeping_count_wait(thread, &step);
+	if (keeps_history())
+		timekeeping_add_to_history(thread, &step);
+	return 0;
+}
+
 SHARED_ROUTINE int timekeeping_count_sample(struct thread_slot *thread,
 					    const struct counter_key *key, __u64 step_ns)
 {

@@ -12,23 +12,18 @@ extern const volatile struct settings settings;
 #define read_time_ns bpf_ktime_get_ns
 #define read_random bpf_get_prandom_u32
 
+/* All return 0. The first three are for inside an update of the clock. */
+int timekeeping_advance(struct thread_slot *thread, const struct sched_counters *counters);
+int timekeeping_end_unwalked_wait(struct thread_slot *thread, __u64 resumed_ns);
+int timekeeping_close_entry(struct thread_slot *thread);
+int timekeeping_count_sample(struct thread_slot *thread, const struct counter_key *key,
+			     __u64 step_ns);
 #else
 extern struct settings settings;
 
 __u64 read_time_ns(void);
 __u32 read_random(void);
 #endif
-
-/* All return 0. All but the last are for inside an update of the clock. */
-SHARED_ROUTINE int timekeeping_close_entry(struct thread_slot *thread);
-SHARED_ROUTINE int timekeeping_add_to_history(struct thread_slot *thread,
-					      const struct clock_step *step);
-SHARED_ROUTINE int timekeeping_count_wait(struct thread_slot *thread,
-					  const struct clock_step *step);
-SHARED_ROUTINE int timekeeping_cut(struct thread_slot *thread, __u32 epoch);
-SHARED_ROUTINE int timekeeping_end_unwalked_wait(struct thread_slot *thread, __u64 resumed_ns);
-SHARED_ROUTINE int timekeeping_count_sample(struct thread_slot *thread,
-					    const struct counter_key *key, __u64 step_ns);
 
 int count_time(struct thread_slot *thread, const struct counter_key *key,
 	       const struct counter *amount, __u32 epoch);
@@ -63,38 +58,6 @@ SHARED_INLINE void timekeeping_start(struct thread_slot *thread,
 	clock->counted_exec_ns = counters->exec_ns;
 	clock->counted_delay_ns = clock->reported_delay_ns = counters->delay_ns;
 	thread->history.start_ns = thread->history.end_ns = clock->since_ns;
-}
-
-/* For inside an update of the clock. It is inline, since every switch runs it. */
-SHARED_INLINE void timekeeping_advance(struct thread_slot *thread,
-				       const struct sched_counters *counters)
-{
-	struct thread_clock *clock = &thread->clock;
-	/* In this order, so that the time is never before the epoch's cut. */
-	__u32 epoch = read_once(control.epoch);
-	__u64 now_ns = read_time_ns();
-	struct clock_step step;
-
-	if (!clock->resumed_ns) {
-		__u64 resumed_ns = thread_clock_resumed_ns(clock, now_ns, counters->exec_ns);
-
-		/* The recorder has counted it as waiting up to the cut. */
-		if (thread->epoch != epoch)
-			resumed_ns = max_u64(resumed_ns, control.cut_ns[epoch % 2]);
-		timekeeping_end_unwalked_wait(thread, resumed_ns);
-	}
-	if (thread->epoch != epoch)
-		timekeeping_cut(thread, epoch);
-	if (thread->woken_ns) {
-		clock->counted_delay_ns +=
-			thread_clock_false_delay_ns(clock, counters->delay_ns, thread->woken_ns);
-		thread->woken_ns = 0;
-	}
-	thread_clock_advance(clock, now_ns, counters, &step);
-	if (clock->weight_ns && clock_step_waited_ns(&step))
-		timekeeping_count_wait(thread, &step);
-	if (keeps_history())
-		timekeeping_add_to_history(thread, &step);
 }
 
 /* At a switch-out, once the clock has advanced. The caller then sets the wait's kind. */

@@ -22,7 +22,6 @@ EXPECTED_FRAME = {
 @pytest.mark.parametrize("differing", EXPECTED_FRAME)
 @on(EVERY)
 @pytest.mark.untimed
-@pytest.mark.every_python
 def test_functions_that_reuse_an_address_keep_their_own_names(python, differing, tmp_path):
     capture, truth = record_workload(tmp_path, python, "reused_code", differing)
     seen = set()

@@ -95,6 +95,7 @@ def test_a_command_keeps_its_input_and_status_and_prints_beside_the_snapshots():
     assert "MainThread" in thread_rows(result.stdout)
 
 
+@pytest.mark.full_only
 def test_tasks_have_the_time_of_those_that_they_await():
     with workload(DEBIAN, "task_stalls") as target:
         command = [PITVIPER, "top", "-p", target.pid, "-F", 999, "--interval", "1m", "--tasks"]
@@ -105,4 +106,4 @@ def test_tasks_have_the_time_of_those_that_they_await():
             snapshot = top.process.communicate(timeout=TIMEOUT_S)[0].decode()
     main_s = to_seconds(function_rows(snapshot)["<task>:main:0"]["total CPU"])
 
-    assert main_s == about(total_cpu_seconds(snapshot, "spin"), rel=0.1)
+    assert main_s == pytest.approx(total_cpu_seconds(snapshot, "spin"), rel=0.1)

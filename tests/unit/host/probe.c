@@ -2,7 +2,7 @@
 #include "kernel.h"
 
 #include "cpython/walker.h"
-#include "timekeeping.h"
+#include "timekeeping_ports.h"
 
 REPLACES(probe_open);
 struct probe *__wrap_probe_open(const struct probe_options *options, struct failure *failure)
