@@ -19,7 +19,7 @@ LIBRARIES := libbpf libelf zlib libprotobuf-c json-c libxxhash libutf8proc libpc
 	libmicrohttpd libdw liblzma
 # Debian has no static p11-kit, which the first two need for TLS.
 STATIC_LIBRARIES := $(filter-out libcurl libmicrohttpd,$(LIBRARIES))
-STATIC_LDLIBS = -pthread -lm -liberty $(shell pkg-config --static --libs $(STATIC_LIBRARIES))
+STATIC_LDLIBS = -pthread -lm -liberty -lunistring $(shell pkg-config --static --libs $(STATIC_LIBRARIES))
 VERSION := $(shell sed -n 's/.*define PITVIPER_VERSION "\(.*\)"/\1/p' userspace/*/*.h)
 
 Q := $(if $(V),,@)
@@ -33,7 +33,7 @@ PROJECT_CFLAGS := -std=gnu11 -D_GNU_SOURCE -pthread $(WARNINGS) -Wmissing-protot
 	-DHOOK_LIBRARY_PATH=\"$(BUILD)/hook/hook.so\" \
 	-DVIEWER_PAGE_PATH=\"$(BUILD)/generated/viewer.html\" \
 	$(shell pkg-config --cflags $(LIBRARIES))
-LDLIBS := -pthread -lm -liberty $(shell pkg-config --libs $(LIBRARIES))
+LDLIBS := -pthread -lm -liberty -lunistring $(shell pkg-config --libs $(LIBRARIES))
 SANITIZE := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 # v3 has the atomics that return a value. The kernel's asm/ headers are under the host's triplet.
 BPF_CFLAGS := -target bpf -mcpu=v3 -std=gnu11 -O2 -g -D__TARGET_ARCH_x86 -D__VMLINUX_H__ \

@@ -38,11 +38,14 @@ struct user_registers {
 
 /* Those in that order, by DWARF's numbers. */
 #define ARCH_DWARF_NUMBERS 7, 16, 6, 3, 12, 13, 14, 15, 10, 11
+#define ARCH_DWARF_FP 6
 #define ARCH_DWARF_SP 7
 #define ARCH_DWARF_PC 16
 #define ARCH_DWARF_REGISTER_CNT 17
 #define ARCH_DWARF_PRESERVED_MASK 0x1f0c8U
 #define ARCH_ENTRY_CFA_OFF 8
+/* That of -X perf has a word that may be the frame pointer, and then the return address. */
+#define ARCH_TRAMPOLINE_FRAME_SZ 16
 
 #ifdef __bpf__
 SHARED_INLINE void arch_user_registers(struct task_struct *task, struct user_registers *out)
@@ -51,6 +54,16 @@ SHARED_INLINE void arch_user_registers(struct task_struct *task, struct user_reg
 
 	*out = (struct user_registers){ { regs->sp, regs->ip, regs->bp, regs->bx, regs->r12,
 					  regs->r13, regs->r14, regs->r15, regs->r10, regs->r11 } };
+}
+
+SHARED_INLINE __u64 arch_user_stack_pointer(struct task_struct *task)
+{
+	return ((const struct pt_regs *)bpf_task_pt_regs(task))->sp;
+}
+
+SHARED_INLINE __u64 arch_user_program_counter(struct task_struct *task)
+{
+	return ((const struct pt_regs *)bpf_task_pt_regs(task))->ip;
 }
 
 /* glibc's dynamic linker, and nobody else, still passes this flag. */
@@ -188,7 +201,7 @@ SHARED_INLINE bool arch_call_is_io(__s64 number)
 SHARED_INLINE enum time_kind arch_classify_call(const struct blocking_call *call)
 {
 	if (arch_call_is_epoll(call->number))
-		return TIME_IDLE;
+		return TIME_EPOLL;
 	switch (call->number) {
 	case __NR_select:
 	case __NR_pselect6:

@@ -89,7 +89,9 @@ SHARED_INLINE bool place_interpreter(const struct memory_reader *memory,
 	out->main_gil_addr = model->main_gil_addr ? model->main_gil_addr + runtime_shift : 0;
 	out->static_start_addr = model->static_start_addr + shift;
 	out->static_end_addr = model->static_end_addr + shift;
+	out->eval_off = model->eval_off;
 	out->code_generation_off = model->code_generation_off;
+	out->context_version_off = model->context_version_off;
 	out->layout = model->layout;
 	return true;
 }

@@ -15,8 +15,8 @@
 /* Long before its sums could overflow. */
 #define SLICE_MAX_NS NS_PER_S
 
-/* TIME_CPU, then the kinds from TIME_IDLE to TIME_WAKING. */
-#define SLICE_KIND_CNT (TIME_WAKING - TIME_IDLE + 2)
+/* TIME_CPU, then the kinds from TIME_EPOLL to TIME_WAKING. */
+#define SLICE_KIND_CNT (TIME_WAKING - TIME_EPOLL + 2)
 
 struct history_entry {
 	__u64 written_ns;
@@ -46,12 +46,12 @@ SHARED_INLINE __u32 thread_state_tag(__u64 state_addr)
 
 SHARED_INLINE __u64 slice_index(__u64 kind)
 {
-	return bounded(excess_u64(kind + 1, TIME_IDLE), SLICE_KIND_CNT - 1);
+	return bounded(excess_u64(kind + 1, TIME_EPOLL), SLICE_KIND_CNT - 1);
 }
 
 SHARED_INLINE enum time_kind slice_kind(__u32 index)
 {
-	return index ? index - 1 + TIME_IDLE : TIME_CPU;
+	return index ? index - 1 + TIME_EPOLL : TIME_CPU;
 }
 
 SHARED_INLINE __u32 saturated_u32(__u64 value)

@@ -338,6 +338,8 @@ int adopt(struct bpf_iter__task *context)
 	__u64 kind = task_state == TASK_RUNNING ? TIME_CPU
 						: blocked_kind(task, task_state, thread, process);
 
+	if (kind == TIME_EPOLL)
+		thread->watch.selector_sp = arch_user_stack_pointer(task);
 	__sync_val_compare_and_swap(&thread->clock.wait_kind, TIME_NONE, kind);
 	if (read_once(task->flags) & PF_EXITING && retire_thread(task, thread, process))
 		control.adopt_met_exit = true;

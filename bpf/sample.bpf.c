@@ -4,6 +4,35 @@
 #include "trace/signal.bpf.h"
 #include "trace/streams.bpf.h"
 
+/* The evaluation loop is longer than this in every build. */
+#define EVAL_LOOP_MIN_BYTES 16384
+#define STATELESS_SAMPLES_MIN 3
+
+/*
+ * For a sample with no Python frame. A thread that is seen in the evaluation loop, while the GIL
+ * is held by a state not known as its own, has frames that the walk doesn't find.
+ */
+__noinline int check_frameless_sample(struct thread_slot *thread,
+				      const struct process_slot *process)
+{
+	if (!thread || !process || !is_understood(process))
+		return 0;
+	const struct py_runtime *runtime = &process->runtime;
+	__u64 code_off =
+		arch_user_program_counter(bpf_get_current_task_btf()) - runtime->static_start_addr;
+	__u64 holder_addr = 0;
+
+	if (!read_pointer(NULL, &holder_addr,
+			  runtime->main_gil_addr + runtime->layout.gil_holder) ||
+	    !holder_addr || holder_addr == thread->python.state_addr)
+		return 0;
+	thread->stateless_sample_cnt +=
+		runtime->eval_off && code_off - runtime->eval_off < EVAL_LOOP_MIN_BYTES;
+	if (thread->stateless_sample_cnt >= STATELESS_SAMPLES_MIN)
+		count_loss(LOSS_STATE_UNKNOWN, 1);
+	return 0;
+}
+
 /* Returns whether the sample has been used up, so that it needs no stack. */
 static __always_inline bool sample_stream(struct task_struct *task, struct thread_slot *thread,
 					  struct process_slot *process)
@@ -64,6 +93,8 @@ static __always_inline int sample_current_task(void *context, enum recording_mod
 		return 0;
 	cpu->now_ns = thread->clock.since_ns;
 	walk_current_stack(thread, process, cpu, task->flags & PF_EXITING);
+	if (!cpu->walk.top_frame_addr)
+		check_frameless_sample(thread, process);
 
 	struct counter_key key = {
 		.stack_id = cpu->walk.stack.stack_id,

@@ -92,7 +92,9 @@ struct thread_slot {
 	__u64 process_id;
 	__u64 start_time_ns;
 	__u64 sample_cnt;
-	__u64 wants_signal; /* an enum signal_wish */
+	__u64 stateless_sample_cnt; /* those that ran Python code under a state not known as its own
+				     */
+	__u64 wants_signal;	    /* an enum signal_wish */
 	char comm[COMM_SZ];
 	struct py_loop loop;
 	__u64 step_id; /* of the task that it was last seen in */
@@ -191,6 +193,7 @@ enum kernel_loss {
 	LOSS_TOO_DEEP,
 	LOSS_EVENTS_UNREAD,
 	LOSS_ENTRIES_MISSED,
+	LOSS_STATE_UNKNOWN,
 	LOSS_TIMELINE_FULL,
 	LOSS_EPISODES,
 	KERNEL_LOSS_CNT,

@@ -1,4 +1,4 @@
-/* What time is counted as in the kernel. The recorder maps these to the nine thread states. */
+/* What time is counted as in the kernel. The recorder maps these to the thread states. */
 #pragma once
 
 /* At the default rate, every wait of this length is measured, and can be seen alone. */
@@ -10,8 +10,8 @@ enum time_kind {
 	TIME_GC_PROBED,	  /* a sample between gc__start and gc__done */
 	TIME_GC_INFERRED, /* a sample that the interpreter's memory places in a collection */
 	TIME_GC_PAUSE,	  /* a whole collection, from the probes */
-	TIME_IDLE,
-	TIME_POLL, /* poll or select: idle or I/O, which only the stack can tell */
+	TIME_EPOLL,
+	TIME_POLL, /* or select. Only the stack tells whether these two are idle time */
 	TIME_GIL,
 	TIME_LOCK,
 	TIME_IO,

@@ -10,6 +10,9 @@
 /* Going round CPython's loop of timed waits takes far less. */
 #define GIL_RETRY_MAX_NS (100 * NS_PER_US)
 
+/* A call needs less of the C stack once the interpreter has specialized it. */
+#define SELECTOR_RISE_MAX_BYTES 512
+
 #define SIG_DFL 0
 #define EXIT_SIGNAL_MASK 0x7f
 
@@ -35,18 +38,60 @@ __noinline int watch_end_episode(const struct thread_slot *thread, __u32 kind, _
 	return 0;
 }
 
+/*
+ * A loop's own selector is always at one depth of the C stack. What the loop calls is at another,
+ * and in a context that the loop has entered. A loop that starts later may look so. That shows at
+ * its second poll, which has the same context as its first though it has entered others in between.
+ * Until then the recorder tells by the stack: see triggers/thread_inspection.c.
+ */
+static __always_inline bool is_inner_epoll(struct thread_slot *thread, __u64 stack_pointer)
+{
+	struct thread_watch *watch = &thread->watch;
+	const struct process_slot *process = process_of(thread);
+	struct {
+		__u64 addr;
+		__u64 version;
+	} context;
+
+	if (!watch->selector_sp || stack_pointer - watch->selector_sp < SELECTOR_RISE_MAX_BYTES ||
+	    !process || !thread->python.state_addr ||
+	    !memory_read(NULL, &context, sizeof(context),
+			 thread->python.state_addr + process->runtime.context_version_off -
+				 sizeof(context.addr)) ||
+	    !context.addr ||
+	    (context.addr == watch->inner_context_addr &&
+	     context.version != watch->inner_context_version))
+		return false;
+	watch->inner_context_addr = context.addr;
+	watch->inner_context_version = context.version;
+	return true;
+}
+
 /* A busy loop polls without ever leaving its CPU, so context switches don't tell. */
 static __always_inline int enter_selector(void)
 {
-	struct thread_slot *thread = thread_of(bpf_get_current_task_btf());
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct thread_slot *thread = thread_of(task);
 
 	if (!thread)
 		return 0;
 
-	__u64 start_ns = stall_start_ns(&thread->watch, &thread->clock);
+	struct thread_watch *watch = &thread->watch;
+	__u64 start_ns = stall_start_ns(watch, &thread->clock);
+	__u64 stack_pointer = arch_user_stack_pointer(task);
+
+	if (is_inner_epoll(thread, stack_pointer)) {
+		write_once(watch->polled_ns, start_ns);
+		write_once(watch->last_epoll_was_inner, true);
+		return 0;
+	}
+
 	__u64 now_ns = bpf_ktime_get_ns();
 
-	write_once(thread->watch.polled_ns, now_ns);
+	watch->selector_sp = stack_pointer;
+	watch->inner_context_addr = 0;
+	write_once(watch->polled_ns, now_ns);
+	write_once(watch->last_epoll_was_inner, false);
 	return watch_end_episode(thread, EPISODE_STALL, start_ns, now_ns);
 }
 

@@ -16,6 +16,13 @@ struct thread_watch {
 	__u64 adopted_ns; /* polled_ns begins as this: it may be stalled already */
 	__u64 resumed_ns; /* the switch-in before its last switch-out */
 
+	/* These tell the loop's own selector from an epoll call made by code that the loop called.
+	 */
+	__u64 selector_sp;
+	__u64 inner_context_addr;
+	__u64 inner_context_version;
+	__u32 last_epoll_was_inner;
+
 	/* CPython waits for the GIL 5 ms at a time. This is since the first of those, or 0. */
 	__u64 gil_start_ns;
 	__u64 gil_switch_cnt;
@@ -50,7 +57,7 @@ SHARED_INLINE __u64 stall_start_ns(const struct thread_watch *watch,
 {
 	__u64 polled_ns = read_once(watch->polled_ns);
 
-	if (read_once(clock->wait_kind) != TIME_IDLE)
+	if (read_once(clock->wait_kind) != TIME_EPOLL || read_once(watch->last_epoll_was_inner))
 		return polled_ns;
 
 	__u64 resumed_ns = read_once(clock->resumed_ns);

@@ -67,6 +67,7 @@ def thread_fields(build: Build) -> dict[str, str]:
         "thread_serial": build.at(THREAD, v8="id"),
         "thread_use_cnt": build.at(THREAD, v8="gilstate_counter", v12=ABSENT),
         "thread_frame": build.at(THREAD, v8="frame", v11="cframe", v13="current_frame"),
+        "thread_cframe": build.at(THREAD, v10="cframe", v13=ABSENT),
         "thread_base_frame": build.at(THREAD, v15="base_frame"),
         "thread_chunk": build.at(THREAD, v11="datastack_chunk"),
         "thread_chunk_top": build.at(THREAD, v11="datastack_top"),
@@ -119,6 +120,8 @@ def frame_fields(build: Build) -> dict[str, str]:
 def code_fields(build: Build) -> dict[str, str]:
     fields = {
         "code_name": build.at(CODE, v8="co_name", v11="co_qualname"),
+        "code_short_name": build.at(CODE, v11="co_name"),
+        "code_used_names": build.at(CODE, v8="co_names"),
         "code_filename": build.at(CODE, v8="co_filename"),
         "code_line_table": build.at(CODE, v8="co_lnotab", v10="co_linetable"),
         "code_first_line": build.at(CODE, v8="co_firstlineno"),
@@ -240,6 +243,7 @@ def object_fields(build: Build) -> dict[str, str]:
         "builtin_self": build.at("PyCFunctionObject", v8="m_self"),
         "builtin_module": build.at("PyCFunctionObject", v8="m_module"),
         "descriptor_method": build.at("PyMethodDescrObject", v8="d_method"),
+        "frame_object_frame": build.at("PyFrameObject", v11="f_frame", v12=ABSENT),
         "thread_profile_function": build.at(THREAD, v8="c_profilefunc", v12=ABSENT),
         # A free-threaded code object's pointer to its bytecode changes, so none is remembered.
         "debug_code_generation": ABSENT

@@ -36,6 +36,7 @@ struct py_object_layout {
 	__s32 builtin_self;
 	__s32 builtin_module;
 	__s32 descriptor_method;
+	__s32 frame_object_frame;
 	__s32 thread_profile_function;
 	/* Where _Py_DebugOffsets gives the offsets that PEP 768 needs. */
 	__s32 debug_code_generation;

@@ -116,7 +116,8 @@ SHARED_ROUTINE int walk_identify_code(struct walk *walk, __u64 code_addr)
 	summary->is_coroutine = field_u32(code, layout->code_flags) & PY_COROUTINE_CODE_FLAGS;
 	id = hash_step(id, version << 32 | field_u32(code, layout->code_first_line));
 	id = hash_step(id, field_u64(code, layout->code_name) ^ summary->unit_cnt << 40);
-	id = hash_step(id, field_u64(code, layout->code_line_table));
+	id = hash_step(id, field_u64(code, layout->code_line_table) ^
+				   optional_u64(code, layout->code_short_name) << 17);
 	walk->digest = hash_step(id, field_u64(code, layout->code_filename));
 	if (!version && !is_static_object(&walk->runtime, code_addr) && !digest_code_contents(walk))
 		return STACK_READ_FAULT;

@@ -86,6 +86,9 @@ enum code_flag {
 	CODE_IS_REGION = 16,
 	CODE_MORE_LINES = 32,	/* it has only the next piece of a line table that was cut */
 	CODE_LINES_UNSENT = 64, /* no pieces will complete them */
+	/* It has the name of a call that runs an event loop with no Python frame of its own. */
+	CODE_MAY_RUN_ASYNCIO = 128,
+	CODE_MAY_RUN_QT = 256,
 };
 
 struct code_record {

@@ -41,6 +41,7 @@ struct py_layout {
 	__s32 thread_serial;
 	__s32 thread_use_cnt; /* up to 3.11; 0 until a thread has taken the state over */
 	__s32 thread_frame;   /* the top frame, or a C frame that points to it */
+	__s32 thread_cframe;  /* points into the C stack while the state runs Python code */
 	__s32 thread_base_frame;
 	__s32 thread_chunk;
 	__s32 thread_chunk_top;
@@ -67,6 +68,8 @@ struct py_layout {
 	__u32 owner_first_internal;
 
 	__s32 code_name;
+	__s32 code_short_name; /* co_name, where code_name is the qualified one */
+	__s32 code_used_names; /* of globals and attributes */
 	__s32 code_filename;
 	__s32 code_line_table;
 	__s32 code_first_line;
@@ -120,8 +123,10 @@ struct py_runtime {
 	/* The interpreter's binary. Objects in it are never freed, and may not be resident. */
 	__u64 static_start_addr;
 	__u64 static_end_addr;
+	__u64 eval_off; /* of the evaluation loop in it, or 0 */
 	/* Where an interpreter counts the code objects that it frees; 0 if it doesn't. */
 	__u64 code_generation_off;
+	__u64 context_version_off; /* in a thread state, right after the pointer to its context */
 	struct py_layout layout;
 };
 
@@ -146,6 +151,7 @@ struct py_thread {
 	__u64 state_addr;
 	__u64 interp_addr;
 	__u64 gil_addr;
+	__u64 state_is_lent;				  /* see walk/lent_states.h */
 	struct py_searched_list lists[SEARCHED_LIST_CNT]; /* the main interpreter's first */
 };
 

@@ -8,7 +8,7 @@
  *
  * - An interpreter numbers its states, and links each new one at the head of its list.
  * - A state changes its thread only once, when a new thread takes over the state that was made
- *   for it. After that it is "settled".
+ *   for it. After that it is "settled". One that is lent never is: see walk/lent_states.h.
  * - So a thread remembers a serial number up to which all states are settled, and which of those
  *   is its own. Its next search stops there.
  * - A state that was settled before a thread began can't be that thread's. A new thread therefore
@@ -19,7 +19,7 @@
  */
 #pragma once
 
-#include "walk/walk.h"
+#include "walk/lent_states.h"
 
 #define THREAD_SEARCH_MAX_STEPS 8192
 
@@ -57,6 +57,7 @@ SHARED_ROUTINE int walk_take_thread_state(struct walk *walk, __u64 state_addr)
 	if (interp_addr != walk->thread.interp_addr || !walk->thread.gil_addr)
 		walk->thread.gil_addr = find_gil(walk->memory, &walk->runtime, interp_addr);
 	walk->thread.state_addr = state_addr;
+	walk->thread.state_is_lent = state_addr == walk->search.lent_state_addr;
 	walk->thread.interp_addr = interp_addr;
 	if (!frame_addr || frame_addr == optional_u64(state, layout->thread_base_frame))
 		return 0;
@@ -118,6 +119,17 @@ SHARED_ROUTINE int walk_open_list(struct walk *walk)
 	return index >= SEARCHED_LIST_CNT || recall_list(walk, &walk->thread.lists[index]);
 }
 
+SHARED_ROUTINE int walk_meet_lent_state(struct walk *walk, __u64 state_addr)
+{
+	return walk && begin_placing_lent_state(walk, state_addr);
+}
+
+/* The state is still in walk->object. */
+SHARED_ROUTINE int walk_place_lent_state(struct walk *walk)
+{
+	return walk && lent_state_is_here(walk);
+}
+
 /* Looks at next_state_addr, and moves it on. Returns whether it could. */
 SHARED_ROUTINE int walk_search_state(struct walk *walk)
 {
@@ -144,7 +156,11 @@ SHARED_ROUTINE int walk_search_state(struct walk *walk)
 	if (serial <= search->before.settled_serial)
 		return true;
 
-	if (!is_settled_state(layout, state)) {
+	if (walk->next_interp_addr && walk_meet_lent_state(walk, addr)) {
+		is_own = false;
+		after->settled_serial = 0;
+		after->own_state_addr = 0;
+	} else if (!is_settled_state(layout, state)) {
 		after->settled_serial = 0;
 		after->own_state_addr = 0;
 	} else {
@@ -255,14 +271,18 @@ static inline long search_thread_step(__u32 index, void *context)
 	struct walk *walk = ((struct walk_ref *)context)->walk;
 	bool is_readable = true;
 
-	if (walk->next_state_addr)
+	if (walk->search.lent_place_addr) {
+		if (walk_place_lent_state(walk))
+			walk_take_thread_state(walk, walk->search.lent_state_addr);
+	} else if (walk->next_state_addr) {
 		is_readable = walk_search_state(walk);
-	else if (walk->search.interp_addr)
+	} else if (walk->search.interp_addr) {
 		walk_close_list(walk);
-	else if (walk->next_interp_addr && !walk->top_frame_addr)
+	} else if (walk->next_interp_addr && !walk->top_frame_addr) {
 		is_readable = walk_open_list(walk);
-	else
+	} else {
 		return REPEAT_STOP;
+	}
 	if (is_readable)
 		return REPEAT_CONTINUE;
 	walk->faulted = true;
@@ -282,10 +302,12 @@ SHARED_ROUTINE int walk_find_thread(struct walk *walk)
 	struct walk_ref ref = { walk };
 
 	walk->top_frame_addr = 0;
+	walk->search.lent_state_addr = 0;
 	if (!read_pointer(walk->memory, &walk->next_interp_addr,
 			  walk->runtime.runtime_addr + layout->runtime_interpreters))
 		return STACK_READ_FAULT;
-	if (thread->state_addr && thread->interp_addr == walk->next_interp_addr &&
+	if (thread->state_addr && !thread->state_is_lent &&
+	    thread->interp_addr == walk->next_interp_addr &&
 	    copy_object(walk, &walk->object, layout->thread_read_sz, thread->state_addr) &&
 	    is_own_state(walk, thread->interp_addr))
 		walk_take_thread_state(walk, thread->state_addr);
@@ -296,6 +318,7 @@ SHARED_ROUTINE int walk_find_thread(struct walk *walk)
 	thread->state_addr = 0;
 	walk->next_state_addr = 0;
 	walk->search.interp_addr = 0;
+	walk->search.lent_place_addr = 0;
 	walk->search.next_index = 1;
 	walk->search.newest_interp_addr = walk->next_interp_addr;
 	repeat(THREAD_SEARCH_MAX_STEPS, search_thread_step, &ref);

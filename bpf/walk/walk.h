@@ -51,7 +51,9 @@ struct list_search {
 	__u64 index;	   /* in py_thread's lists; beyond them if the result isn't kept */
 	__u64 next_index;
 	__u64 last_serial;
-	__u64 is_torn; /* another thread changed the list under the search */
+	__u64 lent_state_addr;
+	__u64 lent_place_addr; /* the next that may lie in this thread's C stack; 0 for none */
+	__u64 is_torn;	       /* another thread changed the list under the search */
 	struct py_searched_list before;
 	struct py_searched_list after;
 };
@@ -61,6 +63,7 @@ struct walk {
 	const struct memory_reader *memory;
 	struct py_runtime runtime;
 	__u64 thread_pointer;
+	__u64 stack_floor_addr; /* in userspace: see stack_floor() */
 	struct py_thread thread;
 	struct py_collector collector;
 	__u64 claims_gc;  /* if a collection has no known collector, it is this thread */
@@ -91,6 +94,7 @@ struct walk {
 	__u64 next_frame_addr;
 	__u64 gc_callback_code_addrs[2 * GC_CALLBACKS_MAX];
 	__u64 next_name_addr;
+	__u64 found_name_flags;
 	__u64 line_table_addr;
 	__u64 line_table_sz;
 	__u64 window_addr;

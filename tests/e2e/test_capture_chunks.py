@@ -178,7 +178,7 @@ def test_rows_with_an_unknown_essential_label_are_left_out():
 
 
 def test_an_unknown_state_or_account_keeps_its_time():
-    in_state = report_of(file_of(encode(changed(("[CPU, CPU, CPU]", "[10, 10, 10]")))))
+    in_state = report_of(file_of(encode(changed(("[CPU, CPU, CPU]", "[11, 11, 11]")))))
     in_account = report_of(file_of(encode(changed(('"cpu"', '"later"')))))
 
     assert in_state["states"]["other"] == in_state["total"] == SECOND

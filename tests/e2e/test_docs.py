@@ -122,4 +122,4 @@ def test_the_manual_names_every_option():
 def test_the_table_of_losses_is_the_programs():
     header = (ROOT / "userspace" / "profile" / "losses.h").read_text()
 
-    assert first_column("reports.md", "Cause") == set(re.findall(r'LOST_\w+ "(\w+)"', header))
+    assert first_column("accuracy.md", "Cause") == set(re.findall(r'LOST_\w+ "(\w+)"', header))

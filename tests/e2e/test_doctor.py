@@ -22,7 +22,7 @@ def doctor(*arguments, **options):
 def test_as_root_everything_works():
     findings = doctor()
 
-    assert len(findings) == 8
+    assert len(findings) == 9
     assert {finding for finding, _ in findings.values()} == {"ok"}
 
 

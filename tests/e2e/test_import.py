@@ -138,7 +138,7 @@ def test_a_rate_makes_times():
 def test_the_text_never_calls_a_count_a_time_or_a_wait_cpu():
     text = pipe(SAMPLER, "report") + pipe(SAMPLER, "report", "--tree", "--children", "churn")
 
-    assert re.search(r"CPU or wait +50 +50.0%", text)
+    assert re.search(r"CPU or wait +50 +71.4%", text)
     assert re.search(r"samples +% +function\n +40 +40.0% +app.py:Shop.churn\n", text)
     assert "60 samples in total" in text
     assert not re.search(r"\d [nmu]?s\b|wall| CPU +%", text)
@@ -196,12 +196,12 @@ def test_lines_and_their_ends_may_lie_across_reads():
     [
         ("a 1\r\n\r\n# note\r\nb\r\n", "standard input, line 4 ends in 'b', not in a count"),
         ("a 1\nb -2\n", "line 2 ends in '-2'"),
-        ("a 1\nb 1.5\n", "line 2 ends in '1.5'"),
+        ("a 1\nb 1,5\n", "line 2 ends in '1,5'"),
         ("a 1\nb 1,000\n", "line 2 ends in '1,000'"),
         ("a 1\n17\n", "line 2 ends in '17'"),
         ("a 1\nb \x1b[2J\n", "line 2 ends in '\\x1b[2J'"),
         ("a 1\nb\0 1\n", "line 2 has a zero byte"),
-        ("a 1\n".encode("utf-16"), "Convert UTF-16"),
+        ("a 1\n".encode("utf-16"), "If it is UTF-16, convert it"),
         (f"a 1\nb {2**64 + 1}\n", "line 2 has an impossibly large count"),
         (f"a {2**62}\nb 1\n", "line 2 has an impossibly large count"),
         (f"P1;T0:1 {2**61}\n", "over a century"),

@@ -19,7 +19,8 @@ FUNCTIONS = [
     for package, file in [("shop", "app.py"), ("lib", "app.py"), ("lib", "my util.py")]
 ]
 # A state's stack must tell it in a collapsed file, so a collection never waits here.
-STATES = ["CPU"] * 4 + ["GC"] * 2 + [state.upper() for state in WAIT_FRAMES]
+# The builder writes format 2, which has no parked time.
+STATES = ["CPU"] * 4 + ["GC"] * 2 + [state.upper() for state in WAIT_FRAMES if state != "parked"]
 VIEWS = [(), ("--clock", "cpu"), ("--pid", "10"), ("--exclude", "price"), ("--root", "load")]
 
 every_profile = pytest.mark.parametrize(

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shlex
 import shutil
 import subprocess
 
@@ -97,10 +98,15 @@ def test_captures_under_other_names_are_chosen_by_their_contents(original, tmp_p
         ("--from 59.9s --to 60.1s", [0, 1]),
         ("--from 2026-03-01T12:06:00Z", [6, 7]),
         ("--to 2026-03-01t06:30:59.9999999999-05:30", [0]),
+        ("--from '2026-03-01 12:06:00 UTC'", [6, 7]),
+        ("--from 2026-03-01T12:01Z --to 2026-03-01T12:02:30", [1, 2]),
+        ("--from 12:04 --to 12:06", [4, 5]),
+        ("--from 13:06:30+01:00", [6, 7]),
+        ("--from 11:50 --to 12:01", [0]),
     ],
 )
 def test_a_range_takes_the_whole_captures_that_it_touches(original, choice, expected):
-    report = Capture(original).view(*choice.split())
+    report = Capture(original).view(*shlex.split(choice))
 
     assert minutes(report) == expected
     assert report["range"]["from"] == START + expected[0] * MINUTE
@@ -125,7 +131,7 @@ def test_an_empty_range_says_what_there_is(original, choice, message):
 
 def test_odd_moments_are_wrong_usage(original):
     dates = ["2026-02-30T00:00:00Z", "2026-03-01T24:00:00Z", "2026-03-01T12:60:00Z", "2026-03-01"]
-    dates += ["2026-03-01T12:00:00", "2026-03-01T12:00:00.Z", "2026-03-01T12:00:00+1", "12:00"]
+    dates += ["2026-03-01T12", "2026-03-01T12:00:00.Z", "2026-03-01T12:00:00+1", "12:0", "24:00"]
     dates += ["9999-01-01T00:00:00Z", "1970-01-01T00:00:00+01:00", "2026-03-01T12:00:00Z "]
     for text in ["", "-", "--5m", "+-5m", "1e3", "nan", "5 m", "9" * 400, "\xff", *dates]:
         error = run_sanitized("report", original, "--from", text, status=2).stderr

@@ -187,7 +187,7 @@ def test_a_terminal_shows_progress_and_ctrl_c_shows_a_summary(tmp_path):
             assert recording.process.wait(TIMEOUT_S) == 0
     os.close(terminal)
 
-    assert re.search(r"Time by state.*\n +CPU .*\n +GC .*\n +selector idle ", summary)
+    assert re.search(r"Busy .*\n +CPU .*\n +GC .*\n(.*\n)* +selector idle ", summary)
 
 
 def test_the_demo_prints_its_reports():

@@ -160,7 +160,8 @@ def test_a_filter_says_how_much_it_could_not_judge(shop, tmp_path, option, gap):
         thread.run("leaf", 300 * US)
     path = trace.save(tmp_path / "a.pvp").paths[0]
 
-    assert f"{option} took 300 us of stacks" in pitviper("report", path, option, "handle").stderr
+    warning = pitviper("report", path, option, "handle").stderr
+    assert "300 us of stacks lack frames" in warning and f"{option} could not tell" in warning
     assert not pitviper("report", shop, option, "handle").stderr
 
 

@@ -136,6 +136,7 @@ def test_recording_a_fork_storm(python, tmp_path):
     with storm(python, "forks", FORK_COUNT) as target:
         capture, truth = through(recording(tmp_path / "a.pvp", target), target)
 
+    print(capture.report["states"], capture.report["cpu_samples"], capture.report["lost"])
     assert len(capture.report["processes"]) == truth["children"] + 1
     assert_sampled(capture.stacks("--clock", "cpu"), "compute", truth["compute"], 999)
 

@@ -39,7 +39,7 @@ def test_snapshots_come_as_they_are_made_and_add_up_to_the_truth():
     spun_s = sum(total_cpu_seconds(snapshot, "spin") for snapshot in snapshots)
 
     assert len(snapshots) > 1
-    assert set(thread_rows(snapshots[0])["dozer"]["bar"]) == {"-"}
+    assert set(thread_rows(snapshots[0])["dozer"]["bar"]) == {"_"}
     assert any("z" in thread_rows(text).get("dozer", {"bar": ""})["bar"] for text in snapshots)
     assert spun_s == about(truth["crunch"] + 0.1, rel=0.15)
 

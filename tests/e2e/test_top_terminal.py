@@ -181,7 +181,7 @@ def test_odd_names_stay_text_at_every_size(terminal, locale, names):
 def test_colour_unless_no_color(terminal, target, no_color):
     terminal.run("env", f"NO_COLOR={no_color}", PITVIPER, "top", "-p", target.pid)
 
-    terminal.wait_for(r"cruncher .*\[-+\]", r"- lock wait \d")
+    terminal.wait_for(r"cruncher .*\[_+\]", r"_ parked \d", r"your code")
     assert bool(re.search(COLOUR, terminal.screen("-e"))) == (not no_color)
 
 

@@ -58,7 +58,7 @@ def test_functions_and_edges_equal_cprofile(program):
 def test_a_generators_calls_and_resumes_are_apart(program):
     # Four generators, each in the one before, which give 4, 3, 2 and 1 items.
     assert [program.function("walk")[key] for key in COUNTS] == [4, 1, 10, 4]
-    assert cells_of(program.text(), "Program.walk")[0][:2] == ["4/1", "10/4"]
+    assert cells_of(program.text(), "Program.walk:")[0][:2] == ["4/1", "10/4"]
 
 
 def test_a_function_with_calls_and_no_time_is_a_row(program):

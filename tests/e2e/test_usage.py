@@ -46,7 +46,7 @@ COMMANDS = [
         ("report a --js", "no option --js"),
         ("report a --json=yes", "takes no value"),
         ("report a --top -1", "takes a whole number"),
-        ("report a --clock sundial", "wall, cpu or task"),
+        ("report a --clock sundial", "wall, busy, cpu or task"),
         ("report a --state busy", "one of cpu, gc, idle"),
         ("report a --clock cpu --state idle", "only the states cpu and gc"),
         ("dump", "name a running process"),

@@ -123,7 +123,8 @@ static uint32_t walk_thread(struct reading *reading, uint64_t ident, struct py_t
 	walker_read_stack(reading->walk,
 			  &(struct walker_request){ &reading->interpreter->memory.reader,
 						    &reading->interpreter->runtime, ident, hint,
-						    reading->walk->collector, .infers_gc = true });
+						    reading->walk->collector, .infers_gc = true,
+						    .stack_floor_addr = 1 });
 	return export_frames(reading);
 }
 

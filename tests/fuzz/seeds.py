@@ -91,6 +91,10 @@ def capture_file_seeds(_):
 def collapsed_seeds(_):
     texts = [*import_examples.EXAMPLES.values(), OWN_EXPORT, AUSTIN_FULL, "\ufeffmain;work 10"]
     contents = [text.encode() for text in texts] + [gzip.compress(b"a;b 1\n", mtime=0)]
+    contents += [b"P1;T1;a (a.py);L4 30\n", b"a;b 1.5\n"]
+    for form in ("pprof", "speedscope"):
+        export = run_pitviper("export", "-", "-f", form, input=OWN_EXPORT.encode(), text=False)
+        contents.append(gzip.decompress(export.stdout) if form == "pprof" else export.stdout)
     return [bytes([command, 0, 0]) + content for content in contents for command in (2, 14)]
 
 

@@ -21,6 +21,7 @@ WAIT_FRAMES = {
     "sleep": "<sleep>",
     "runqueue": "<runqueue>",
     "other": "<other wait>",
+    "parked": "<parked>",
 }
 
 

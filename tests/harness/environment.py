@@ -58,7 +58,7 @@ def clean_env(**extra):
 
     It has a control socket of its own, so that no test meets an agent of the machine's.
     """
-    kept = {k: v for k, v in os.environ.items() if not k.startswith(("SUDO_", "PYTHON"))}
+    kept = {k: v for k, v in os.environ.items() if not k.startswith(("SUDO_", "PYTHON", "PYTEST_"))}
     kept["PITVIPER_SOCKET"] = str(new_socket_path())
     return {**kept, "PYTHONDONTWRITEBYTECODE": "1", **extra}
 

@@ -49,6 +49,7 @@ def named(name, kind="NAMED"):
     return Function(name, "", 0, kind)
 
 
+PACKAGES = "/venv/site-packages"
 GC = named("<GC>", "GC_MARKER")
 
 
@@ -191,7 +192,11 @@ class Trace:
     def describe_functions(self):
         for frame in self.functions:
             name, file, line, kind = getattr(frame, "function", frame)
-            short_file = file.removeprefix("/src/") if isinstance(file, str) else file
+            short_file = (
+                file.removeprefix("/src/").removeprefix(f"{PACKAGES}/")
+                if isinstance(file, str)
+                else file
+            )
             yield (
                 f"functions {{ kind: {kind} name: {self.string(name)} file: {self.string(file)}"
                 f" short_file: {self.string(short_file)} first_line: {line} }}"

@@ -94,6 +94,7 @@ static __u64 new_code(struct fake_interpreter *fake, const char *name, const cha
 	fake_interpreter_put(fake, addr, layout->code_filename, new_str(fake, file));
 	fake_interpreter_put(fake, addr, layout->code_line_table, new_line_table(fake));
 	fake_interpreter_put(fake, addr, layout->code_local_names, names_addr);
+	fake_interpreter_put(fake, addr, layout->code_used_names, names_addr);
 	fake_interpreter_put(fake, addr, layout->code_extent, 4);
 	put_int(fake, addr, layout->code_first_line, line);
 	put_int(fake, addr, layout->code_version, line);

@@ -232,7 +232,7 @@ static void take_row(void *profile, const struct ledger_row *row)
 	struct sample sample = {
 		.key = { add_thread(profile, row->key.thread_id),
 			 add_stack(profile, row->key.stack_id),
-			 state_of(row->key.kind, POLL_FOR_IO), .account = row->account },
+			 state_of(row->key.kind, PURPOSE_WORK), .account = row->account },
 		.time_ns = row->time_ns,
 		.weight_ns = row->weight_ns,
 	};
@@ -284,7 +284,7 @@ static void add_history(struct profile *profile, struct actor *actor)
 		struct segment segment = {
 			add_thread(profile, actor->slot.id),
 			add_stack(profile, stretch->stack_id),
-			state_of(stretch->kind, POLL_FOR_IO),
+			state_of(stretch->kind, PURPOSE_WORK),
 			.duration_ns = stretch->end_ns - stretch->start_ns,
 			.account = stretch->account,
 			.weight_ns = stretch->weight_ns,

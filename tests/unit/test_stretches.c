@@ -30,7 +30,7 @@ static struct history_entry sampled(uint64_t start_ms, uint64_t cpu_ms, uint64_t
 				    uint64_t stack_id)
 {
 	struct history_entry entry = sliced(start_ms, (struct slice){ TIME_CPU, cpu_ms },
-					    (struct slice){ TIME_IDLE, idle_ms });
+					    (struct slice){ TIME_EPOLL, idle_ms });
 
 	entry.kind = stack_id == COLLECTOR ? TIME_GC_PROBED : TIME_CPU;
 	entry.stack_id = stack_id;

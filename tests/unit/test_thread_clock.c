@@ -114,8 +114,8 @@ static void stolen_time_is_not_added_to_a_wait(void **state)
 {
 	struct scheduler scheduler = start(UINT64_MAX / 2);
 
-	play_round(&scheduler, TIME_IDLE, NS_PER_MS, 0, 100 * NS_PER_MS, 30 * NS_PER_MS);
-	assert_int_equal(scheduler.clock.total_ns[TIME_IDLE], NS_PER_MS);
+	play_round(&scheduler, TIME_EPOLL, NS_PER_MS, 0, 100 * NS_PER_MS, 30 * NS_PER_MS);
+	assert_int_equal(scheduler.clock.total_ns[TIME_EPOLL], NS_PER_MS);
 	assert_int_equal(scheduler.clock.total_ns[TIME_STOLEN], 30 * NS_PER_MS);
 }
 

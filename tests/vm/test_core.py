@@ -157,12 +157,14 @@ def test_the_last_calls_of_a_killed_child(results):
 
 
 def test_last_calls_that_die_with_a_child_are_labelled(results):
-    """These kernels tell of an exit only when the memory is gone."""
+    """These kernels tell of an exit only when the memory is gone, so it takes a sample that falls
+    just before that to save the calls."""
     report = Capture(results / "unanswered.pvp").report
+    is_labelled = "calls" in report["estimated"]
 
     assert 5007 - 512 <= calls(report, "leaf") <= 5007
-    assert "calls" in report["estimated"]
-    assert "ended before pitviper had answered the hook" in " ".join(report["notes"])
+    assert is_labelled or calls(report, "leaf") == 5007
+    assert is_labelled == ("ended before pitviper had answered" in " ".join(report["notes"]))
 
 
 def test_waits_are_walked_by_a_kprobe(results):

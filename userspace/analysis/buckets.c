@@ -1,5 +1,6 @@
 #include "analysis/buckets.h"
 
+#include "analysis/native_pools.h"
 #include "analysis/pattern.h"
 #include "profile/short_file.h"
 #include "util/text.h"
@@ -145,6 +146,24 @@ static struct verdict *judge_nodes(struct sorter *sorter)
 	return nodes;
 }
 
+/* For each thread: that of its library, if it is a native pool's. Rules see its frames instead. */
+static uint32_t *find_pool_buckets(struct sorter *sorter, const struct view *view)
+{
+	const struct profile *profile = sorter->profile;
+	uint32_t *buckets = alloc_zeroed(profile->threads.count, sizeof(*buckets));
+	struct native_pools pools = native_pools_find(profile, view);
+
+	for (uint32_t i = 0; !sorter->rules->count && i < profile->threads.count; i++) {
+		uint32_t bucket = string_pool_intern(
+			&sorter->names,
+			string_pool_at(&pools.libraries, pools.library_of_thread[i]));
+
+		buckets[i] = bucket < FIRST_NAMED_BUCKET ? UNDECIDED : bucket;
+	}
+	native_pools_free(&pools);
+	return buckets;
+}
+
 static int most_cpu_first(const void *left, const void *right)
 {
 	const struct bucket *a = left, *b = right;
@@ -188,6 +207,7 @@ bucket_list buckets_sum(const struct profile *profile, const struct view *view, 
 		states[state] = judge_state(&sorter, state);
 
 	struct verdict *nodes = judge_nodes(&sorter);
+	uint32_t *pool_buckets = find_pool_buckets(&sorter, view);
 	struct clock_times *times = alloc_zeroed(sorter.names.entries.count, sizeof(*times));
 
 	table_for_each(const struct sample, sample, &profile->samples) {
@@ -195,6 +215,8 @@ bucket_list buckets_sum(const struct profile *profile, const struct view *view, 
 						 ? states[sample->key.state]
 						 : nodes[sample->key.node];
 
+		if (verdict.bucket == BUCKET_OF_OTHER && pool_buckets[sample->key.thread])
+			verdict.bucket = pool_buckets[sample->key.thread];
 		if (!sample->time_ns || !view_has_sample(view, profile, sample))
 			continue;
 		clock_times_add(&times[verdict.bucket], sample_times(sample));
@@ -205,6 +227,7 @@ bucket_list buckets_sum(const struct profile *profile, const struct view *view, 
 	bucket_list list = list_buckets(&sorter, times);
 
 	free(times);
+	free(pool_buckets);
 	free(nodes);
 	string_pool_free(&sorter.names);
 	return list;

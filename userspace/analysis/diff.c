@@ -3,6 +3,7 @@
 #include "analysis/function_tree.h"
 #include "analysis/reshape.h"
 #include "analysis/summary.h"
+#include "portable.h"
 #include "util/duration.h"
 
 #include <math.h>
@@ -38,7 +39,8 @@ static uint64_t variance_us2(const struct profile *profile, const struct sample 
 
 	/* As if each sample were a microsecond: see error_unit_ns(). */
 	if (profile->counts_samples)
-		return sample->time_ns;
+		return min_u64(sample->time_ns, VARIANCE_MAX_US2 / 1000) *
+		       (profile->has_scaled_counts ? 1000 : 1);
 	if (state_is_on_cpu(sample->key.state) || profile->kind == PROFILE_IMPORTED)
 		step_ns = max_u64(step_ns, profile->sample_hz ? NS_PER_S / profile->sample_hz : 0);
 	else if (step_ns >= LONG_WAIT_NS && sample->key.state != STATE_AWAITING)
@@ -79,6 +81,24 @@ static uint32_t spell(const struct pass *pass, uint32_t index)
 
 	free(text);
 	return spelling;
+}
+
+static void add_busy_selves(const struct pass *pass)
+{
+	struct view busy = *pass->diff->view;
+
+	if (busy.clock == VIEW_CLOCK_WALL && !busy.states)
+		busy.clock = VIEW_CLOCK_BUSY;
+
+	struct summary *summary = summary_new(pass->profile, &busy);
+
+	vec_for_each(row, &summary->functions) {
+		uint32_t spelling = spell(pass, row->function);
+		struct function_change *function = table_upsert(&pass->diff->functions, &spelling);
+
+		add(pass, &function->busy_self, row->self.view_ns);
+	}
+	summary_free(summary);
 }
 
 static void add_functions(const struct pass *pass, const struct summary *summary)
@@ -163,14 +183,16 @@ static void add_profile(const struct pass *pass)
 
 	add_states(pass, summary);
 	add_functions(pass, summary);
+	add_busy_selves(pass);
 	add_branches(pass);
 	summary_free(summary);
 }
 
 double diff_normalise(const struct diff *diff, double amount_ns, enum side side)
 {
-	uint64_t whole_ns =
-		diff->by_share ? diff->base_ns[side] : diff->profiles[side]->duration_ns;
+	uint64_t whole_ns = diff->divisor == DIVISOR_NONE    ? NS_PER_S
+			    : diff->divisor == DIVISOR_TOTAL ? diff->base_ns[side]
+							     : diff->profiles[side]->duration_ns;
 
 	return whole_ns ? amount_ns / (double)whole_ns : 0;
 }
@@ -207,19 +229,29 @@ static void measure(const struct diff *diff, struct change *change)
 		return;
 	for (int side = 0; side < SIDE_CNT; side++) {
 		rates[side] = diff_normalise(diff, (double)change->time_ns[side], side);
-		errors[side] = (diff->by_share ? share_error : rate_error)(diff, change, side);
+		errors[side] = (diff->divisor == DIVISOR_TOTAL ? share_error
+							       : rate_error)(diff, change, side);
 	}
 	change->points = (rates[SIDE_AFTER] - rates[SIDE_BEFORE]) / point;
 	change->noise_points =
 		NOISE_STANDARD_ERRORS * hypot(errors[SIDE_BEFORE], errors[SIDE_AFTER]) / point;
 }
 
-struct diff *diff_new(struct profile *profiles[SIDE_CNT], const struct view *view)
+/* A job that does the same work in more time has the same figures for each second. */
+static enum divisor choose_divisor(const struct profile *before, const struct profile *after)
+{
+	if (before->ends_command && after->ends_command)
+		return DIVISOR_NONE;
+	return before->duration_ns && after->duration_ns ? DIVISOR_DURATION : DIVISOR_TOTAL;
+}
+
+struct diff *diff_new(struct profile *profiles[SIDE_CNT], const struct view *view,
+		      enum divisor divisor)
 {
 	struct diff *diff = alloc_zeroed(1, sizeof(*diff));
 
 	diff->view = view;
-	diff->by_share = !profiles[SIDE_BEFORE]->duration_ns || !profiles[SIDE_AFTER]->duration_ns;
+	diff->divisor = divisor ?: choose_divisor(profiles[SIDE_BEFORE], profiles[SIDE_AFTER]);
 	diff->functions = TABLE_OF(struct function_change);
 	diff->branches = TABLE_OF(struct branch_change);
 	string_pool_init(&diff->strings);
@@ -244,6 +276,7 @@ struct diff *diff_new(struct profile *profiles[SIDE_CNT], const struct view *vie
 		measure(diff, &diff->states[state]);
 	table_for_each(struct function_change, function, &diff->functions) {
 		measure(diff, &function->self);
+		measure(diff, &function->busy_self);
 		measure(diff, &function->total);
 	}
 	table_for_each(struct branch_change, branch, &diff->branches)
@@ -277,7 +310,7 @@ static void keep_larger(struct growth *largest, bool is_noise, struct growth nex
 		*largest = next;
 }
 
-/* A program that gets faster idles more. So idle counts only when it is asked for by name. */
+/* A program that gets faster is idle and parked more. So those count only if asked for by name. */
 struct growth diff_find_growth(const struct diff *diff, bool is_noise)
 {
 	bool counts_all = diff->view->states || !view_has_state(diff->view, STATE_IDLE);
@@ -286,11 +319,11 @@ struct growth diff_find_growth(const struct diff *diff, bool is_noise)
 	table_for_each(const struct function_change, function, &diff->functions) {
 		if (!function->is_named_frame)
 			keep_larger(&largest, is_noise,
-				    (struct growth){ &function->self, "self time",
+				    (struct growth){ &function->busy_self, "self time",
 						     diff_string(diff, function->key) });
 	}
 	for (int state = 0; state < SAMPLE_STATE_CNT; state++) {
-		if (counts_all || state != STATE_IDLE)
+		if (counts_all || state_is_busy(state))
 			keep_larger(&largest, is_noise,
 				    (struct growth){ &diff->states[state], "state",
 						     state_names[state].key });

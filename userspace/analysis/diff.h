@@ -1,4 +1,4 @@
-/* What grew and shrank between two profiles, for each second of their durations. */
+/* What grew and shrank between two profiles. */
 #pragma once
 
 #include "analysis/view.h"
@@ -7,6 +7,14 @@ enum side {
 	SIDE_BEFORE,
 	SIDE_AFTER,
 	SIDE_CNT,
+};
+
+/* What each side's times are divided by. */
+enum divisor {
+	DIVISOR_UNCHOSEN,
+	DIVISOR_NONE, /* whole runs are compared */
+	DIVISOR_DURATION,
+	DIVISOR_TOTAL, /* for an import that has no duration */
 };
 
 struct change {
@@ -22,6 +30,7 @@ struct function_change {
 	uint32_t short_file;
 	bool is_named_frame; /* such as <unknown>, which is no code of the program's */
 	struct change self;
+	struct change busy_self; /* without its parked time, unless the view names that state */
 	struct change total;
 };
 
@@ -36,7 +45,7 @@ struct branch_change {
 struct diff {
 	const struct profile *profiles[SIDE_CNT];
 	const struct view *view;
-	bool by_share; /* an import has no duration, so each side is divided by its total */
+	enum divisor divisor;
 	struct string_pool strings;
 	uint64_t base_ns[SIDE_CNT]; /* the total that points are of */
 	struct change total;
@@ -46,13 +55,14 @@ struct diff {
 };
 
 /* It takes lines and folders out of them, since these differ by release. */
-struct diff *diff_new(struct profile *profiles[SIDE_CNT], const struct view *view);
+struct diff *diff_new(struct profile *profiles[SIDE_CNT], const struct view *view,
+		      enum divisor divisor);
 void diff_free(struct diff *diff);
 
 /* An import in microseconds doesn't say how many samples they rest on. */
 bool diff_lacks_margins(const struct diff *diff, enum side side);
 bool change_is_noise(const struct change *change);
-/* Divides by that side's duration, or by its total. */
+/* Gives seconds, seconds for each second, or a share. */
 double diff_normalise(const struct diff *diff, double amount_ns, enum side side);
 
 struct growth {

@@ -1,10 +1,13 @@
 #include "analysis/fold.h"
 
+#include "analysis/application.h"
 #include "analysis/function_tree.h"
 #include "analysis/reshape.h"
 #include "util/text.h"
 
 #include <string.h>
+
+#define LINK_PASSES_ON_PERCENT 98
 
 static bool is_plumbing(const struct profile *profile, const struct function *function)
 {
@@ -72,9 +75,49 @@ static void fold_small_nodes(struct profile *profile, const struct view *view)
 	free(fates);
 }
 
+static bool has_nearly_all(struct clock_times part, struct clock_times whole)
+{
+	return part.view_ns >= whole.view_ns / 100 * LINK_PASSES_ON_PERCENT &&
+	       part.cpu_ns >= whole.cpu_ns / 100 * LINK_PASSES_ON_PERCENT;
+}
+
+static bool is_library_branch(const struct branch *branch, const uint8_t *owners)
+{
+	return branch->key.function != NO_FUNCTION && owners[branch->key.function] == OWNER_LIBRARY;
+}
+
+/* Of a chain of library frames that only call one another, the first and the last stay. */
+static void fold_chains(struct profile *profile, const struct view *view, const char *packages)
+{
+	uint8_t *owners = application_find_owners(profile, packages);
+	struct function_tree *tree = function_tree_new(profile, view);
+	bool *is_link = alloc_zeroed(tree->branches.count, sizeof(*is_link));
+	uint8_t *fates = alloc_zeroed(profile->nodes.count, sizeof(*fates));
+
+	for (uint32_t i = 1; i < tree->branches.count; i++) {
+		const struct branch *child = function_tree_at(tree, i);
+		const struct branch *link = function_tree_at(tree, child->key.parent);
+
+		is_link[child->key.parent] |=
+			is_library_branch(child, owners) && is_library_branch(link, owners) &&
+			is_library_branch(function_tree_at(tree, link->key.parent), owners) &&
+			has_nearly_all(child->nested, link->nested);
+	}
+	for (uint32_t node = ROOT_NODE + 1; node < profile->nodes.count; node++)
+		fates[node] = is_link[tree->branch_of_node[node]] ? NODE_SKIPPED : NODE_KEPT;
+	function_tree_free(tree);
+	reshape(profile, &(struct reshaping){ .fates = fates });
+	free(fates);
+	free(is_link);
+	free(owners);
+}
+
 /* In this order, since stacks that differed only in plumbing may be large together. */
-void fold(struct profile *profile, const struct view *view)
+void fold(struct profile *profile, const struct view *view, const char *packages)
 {
 	fold_plumbing(profile);
+	/* Other profilers cut off the folders that tell a library. */
+	if (profile->kind != PROFILE_IMPORTED || packages)
+		fold_chains(profile, view, packages);
 	fold_small_nodes(profile, view);
 }

@@ -61,3 +61,8 @@ static inline struct clock_times summary_times(const struct summary *summary)
 {
 	return summary->nodes[ROOT_NODE].total;
 }
+
+static inline uint64_t summary_busy_ns(const struct summary *summary)
+{
+	return summary->total_ns - summary->state_ns[STATE_IDLE] - summary->state_ns[STATE_PARKED];
+}

@@ -17,6 +17,7 @@ bool view_has_state(const struct view *view, enum thread_state state)
 {
 	return (int)state < view_state_cnt(view) &&
 	       (view->clock != VIEW_CLOCK_CPU || state_is_on_cpu(state)) &&
+	       (view->clock != VIEW_CLOCK_BUSY || state_is_busy(state)) &&
 	       (!view->states || view->states >> state & 1);
 }
 

@@ -8,6 +8,7 @@ enum view_clock {
 	VIEW_CLOCK_WALL,
 	VIEW_CLOCK_CPU,
 	VIEW_CLOCK_TASK, /* for a profile that task_view_apply_task_clock() has prepared */
+	VIEW_CLOCK_BUSY,
 	VIEW_CLOCK_CNT,
 };
 
@@ -21,7 +22,9 @@ struct view {
 /* In JSON and on the command line. */
 static inline const char *view_clock_key(enum view_clock clock)
 {
-	return clock == VIEW_CLOCK_CPU ? "cpu" : clock == VIEW_CLOCK_TASK ? "task" : "wall";
+	static const char *const keys[VIEW_CLOCK_CNT] = { "wall", "cpu", "task", "busy" };
+
+	return keys[clock];
 }
 
 static inline const char *view_clock_label(const struct view *view)

@@ -16,6 +16,7 @@ struct request {
 	struct input_request input;
 	uint32_t row_limit;
 	double limit_points;
+	enum divisor divisor;
 	const char *page_path;
 	struct output_origin origin; /* of the page */
 	bool as_json;
@@ -28,6 +29,12 @@ static bool read_points(const struct option_spec *spec, const char *text, struct
 	*(double *)spec->out = strtod(text, &end);
 	return (end != text && !*end && !text[strspn(text, "0123456789.")]) ||
 	       fail(failure, "a number of percentage points, such as 5 or 2.5");
+}
+
+static bool read_divisor(const struct option_spec *spec, const char *text, struct failure *failure)
+{
+	*(enum divisor *)spec->out = strcmp(text, "run") ? DIVISOR_DURATION : DIVISOR_NONE;
+	return !strcmp(text, "run") || !strcmp(text, "second") || fail(failure, "run or second");
 }
 
 static bool check_request(struct request *request, const struct operands *paths,
@@ -53,11 +60,16 @@ static const char *feed_of(const struct profile *profile)
 }
 
 static bool check_comparable(struct profile *profiles[SIDE_CNT], const struct operands *paths,
-			     struct failure *failure)
+			     enum divisor divisor, struct failure *failure)
 {
 	for (int side = 0; side < SIDE_CNT; side++) {
 		if (!profiles[side]->duration_ns && profiles[side]->kind != PROFILE_IMPORTED)
 			return fail(failure, "%s has no duration. Record for longer.",
+				    paths->words[side]);
+		if (!profiles[side]->duration_ns && divisor == DIVISOR_DURATION)
+			return fail(failure,
+				    "%s doesn't say how long it ran, so it has no figures for each "
+				    "second. Leave out --per.",
 				    paths->words[side]);
 	}
 	if (!input_check_alike(input_nature_of(profiles[SIDE_BEFORE], paths->words[SIDE_BEFORE]),
@@ -101,6 +113,9 @@ static int judge(const struct diff *diff, double limit_points)
 		    diff->profiles[SIDE_BEFORE]->clocks == CLOCKS_BOTH)
 			say("on the wall clock, longer waits count too. --clock cpu leaves them "
 			    "out.");
+		if (diff->divisor == DIVISOR_DURATION)
+			say("that is for each second, and so takes the load to be the same. If "
+			    "both captures have the same amount of work, add --per run.");
 		return STATUS_ABOVE_LIMIT;
 	}
 	if (noise.change && noise.change->points > limit_points)
@@ -142,7 +157,7 @@ static int compare(const struct request *request, struct profile *profiles[SIDE_
 {
 	struct failure failure;
 
-	if (!check_comparable(profiles, paths, &failure))
+	if (!check_comparable(profiles, paths, request->divisor, &failure))
 		return say_failure(&failure);
 	if (strcmp(source_of(profiles[SIDE_BEFORE]), source_of(profiles[SIDE_AFTER])) != 0)
 		say("warning: these are from different profilers, which spell functions and sample "
@@ -150,7 +165,7 @@ static int compare(const struct request *request, struct profile *profiles[SIDE_
 	for (int side = 0; side < SIDE_CNT; side++)
 		input_prepare_for_adding(&request->input, profiles[side]);
 
-	struct diff *diff = diff_new(profiles, &request->input.view);
+	struct diff *diff = diff_new(profiles, &request->input.view, request->divisor);
 	struct diff_report report = { diff, .row_limit = choose_row_limit(request->row_limit,
 									  request->as_json) };
 
@@ -196,6 +211,10 @@ int command_diff(int argc, char **argv)
 		VIEW_OPTIONS(&request.input),
 		{ 0, "fail-above", "POINTS", "exit with 3 if a function or state grew by more",
 		  read_points, &request.limit_points },
+		{ 0, "per", "run|second",
+		  "compare whole runs, or each second of them; the default is run\nfor two "
+		  "commands that ran to their end",
+		  read_divisor, &request.divisor },
 		TOP_OPTION(&request.row_limit),
 		{ 0, "json", NULL, "print JSON, with times in nanoseconds", read_flag,
 		  &request.as_json },
@@ -205,8 +224,7 @@ int command_diff(int argc, char **argv)
 	};
 	const struct command_spec command = {
 		.usage = "Usage: pitviper diff BEFORE AFTER [OPTIONS]\n\n"
-			 "Shows what grew and shrank between two captures, for each second of "
-			 "them.\n",
+			 "Shows what grew and shrank between two captures.\n",
 		.examples = "  pitviper diff old.pvp new.pvp --clock cpu -o diff.html\n"
 			    "  pitviper diff old.pvp new.pvp --clock cpu --fail-above 5\n",
 		.options = options,

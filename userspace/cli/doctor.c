@@ -61,6 +61,8 @@ static bool examine_kernel(void)
 					FOUND_LIMITED },
 		[FEATURE_UPROBES] = { "USDT probes", "measure GC, where the interpreter has them",
 				      FOUND_LIMITED },
+		[FEATURE_EPOLL_HOOKS] = { "epoll hooks", "watch event loops for stalls",
+					  FOUND_LIMITED },
 	};
 	struct feature_trial trials[KERNEL_FEATURE_CNT];
 	struct utsname system = { 0 };

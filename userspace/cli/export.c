@@ -242,7 +242,7 @@ static int load_and_export(const char *command, struct request *request,
 	    request->format == FORMAT_SPEEDSCOPE || request->format == FORMAT_HTML)
 		input_prepare_for_adding(&request->input, profile);
 	if (request->folds)
-		fold(profile, &request->input.view);
+		fold(profile, &request->input.view, NULL);
 	status = export(command, request, profile);
 	profile_free(profile);
 	return status;

@@ -21,7 +21,7 @@ bool read_clock(const struct option_spec *spec, const char *text, struct failure
 			return true;
 		}
 	}
-	return fail(failure, "wall, cpu or task");
+	return fail(failure, "wall, busy, cpu or task");
 }
 
 bool read_state(const struct option_spec *spec, const char *text, struct failure *failure)
@@ -43,9 +43,8 @@ bool read_state(const struct option_spec *spec, const char *text, struct failure
 bool read_moment(const struct option_spec *spec, const char *text, struct failure *failure)
 {
 	return moment_parse(text, spec->out) ||
-	       fail(failure,
-		    "an offset from the start (30s) or from the end (-10m), or a time with "
-		    "its zone (2026-01-31T14:05:00Z)");
+	       fail(failure, "an offset from the start (30s) or from the end (-10m), a time of day "
+			     "(14:05), or a date and time (2026-01-31 14:05:00 UTC)");
 }
 
 bool read_condition(const struct option_spec *spec, const char *text, struct failure *failure)
@@ -119,9 +118,10 @@ static void warn_of_unjudged(const struct profile *profile, const struct input_r
 	if (unjudged_ns <= left_ns / 100 * UNJUDGED_WARNING_PERCENT)
 		return;
 	failure_set(&warning,
-		    "%s took %s of stacks for no match, but they lack frames (%s, %s or %s).",
-		    option, cell_spell_amount(profile, unjudged_ns).text, FRAME_NAME_TRUNCATED,
-		    FRAME_NAME_UNKNOWN, FRAME_NAME_TREE_FULL);
+		    "%s of stacks lack frames (%s, %s or %s), so %s could not tell whether they "
+		    "match. They count as no match.",
+		    cell_spell_amount(profile, unjudged_ns).text, FRAME_NAME_TRUNCATED,
+		    FRAME_NAME_UNKNOWN, FRAME_NAME_TREE_FULL, option);
 	warn(request, &warning);
 }
 
@@ -273,9 +273,11 @@ int input_load(const char *command, const struct operands *paths, struct input_r
 		failure_set(&failure, "name a capture: pitviper %s FILE.", command);
 		return say_wrong_usage(command, &failure);
 	}
-	if (view->clock == VIEW_CLOCK_CPU && !view_has_any_state(view)) {
-		failure_set(&failure,
-			    "the CPU clock has only the states cpu and gc. Leave out --clock.");
+	if (view->clock != VIEW_CLOCK_WALL && !view_has_any_state(view)) {
+		failure_set(&failure, "%s. Leave out --clock.",
+			    view->clock == VIEW_CLOCK_CPU
+				    ? "the CPU clock has only the states cpu and gc"
+				    : "the busy clock lacks the states idle, parked and awaiting");
 		return say_wrong_usage(command, &failure);
 	}
 	*out = input_files_read(paths, &request->choice, &failure);

@@ -30,18 +30,18 @@ option_reader read_condition;
 
 /* clang-format off */
 #define VIEW_OPTIONS(input)                                                                        \
-	{ 0, "clock", "wall|cpu|task", "all states (default), only CPU and GC, or tasks' time",    \
-	  read_clock, input },                                                                     \
+	{ 0, "clock", "CLOCK", "wall: all states (default); busy: all but idle and parked;\n"      \
+	  "cpu: only CPU and GC; task: the time of asyncio's tasks", read_clock, input },          \
 	{ 0, "tasks", NULL, "asyncio's tasks under those that await or start them",                \
 	  read_flag, &(input)->shows_tasks },                                                      \
-	{ 0, "state", "NAME", "only this state; may be repeated: cpu, gc, idle, gil_wait,\n"       \
-	  "lock_wait, io_wait, sleep, runqueue, other or awaiting",                                \
+	{ 0, "state", "NAME", "only this state; may be repeated: cpu, gc, idle, parked,\n"         \
+	  "gil_wait, lock_wait, io_wait, sleep, runqueue, other or awaiting",                      \
 	  read_state, &(input)->view },                                                            \
 	{ 0, "thread", "NAME|TID", "only this thread", read_text, &(input)->view.thread },         \
 	{ 0, "pid", "PID", "only this process", read_number, &(input)->view.pid, 1, INT32_MAX },   \
 	{ 0, "where", "K=V", "only processes with this label, or with K= without it; repeatable",  \
 	  read_condition, &(input)->conditions },                                                  \
-	{ 0, "from", "WHEN", "30s from the start, -10m from the end, or an RFC 3339 time",         \
+	{ 0, "from", "WHEN", "30s from the start, -10m from the end, or [DATE] 14:05 UTC",         \
 	  read_moment, &(input)->choice.from },                                                    \
 	{ 0, "to", "WHEN", "likewise, where the range ends", read_moment, &(input)->choice.to },   \
 	{ 0, "root", "TEXT", "only stacks with TEXT in a frame, from that frame on",               \

@@ -12,8 +12,12 @@
 
 struct input_nature input_nature_of(const struct profile *profile, const char *path)
 {
-	return (struct input_nature){ path, profile->kind, profile->clocks, profile->counts_samples,
-				      profile_has_only_task_time(profile) };
+	return (struct input_nature){ path,
+				      profile->kind,
+				      profile->clocks,
+				      profile->counts_samples,
+				      profile_has_only_task_time(profile),
+				      profile->has_scaled_counts };
 }
 
 bool input_check_alike(struct input_nature a, struct input_nature b, const char *verb,
@@ -26,6 +30,7 @@ bool input_check_alike(struct input_nature a, struct input_nature b, const char 
 					      [CLOCKS_CPU_ONLY] = "has only CPU time",
 					      [CLOCKS_WALL_ONLY] = "has only wall time" };
 	static const char *const units[] = { "has times", "has counts of samples" };
+	static const char *const counts[] = { "has whole counts", "has fractions" };
 	static const char *const owners[] = { "has threads' time", "has only task time" };
 	static const char form[] = "can't %s %s, which %s, and %s, which %s: %s.";
 
@@ -44,10 +49,14 @@ bool input_check_alike(struct input_nature a, struct input_nature b, const char 
 					       "with --rate"
 					     : "a count has no length. Make both in the same way");
 	if (a.kind != b.kind)
-		return fail(
-			failure, form, verb, a.path, kinds[a.kind], b.path, kinds[b.kind],
-			"collapsed stacks lack some of a capture's states and counts. Make both "
-			"in the same way");
+		return fail(failure, form, verb, a.path, kinds[a.kind], b.path, kinds[b.kind],
+			    "an import lacks some of a capture's states and counts. Make both "
+			    "in the same way");
+	if (a.has_scaled_counts != b.has_scaled_counts)
+		return fail(failure, form, verb, a.path, counts[a.has_scaled_counts], b.path,
+			    counts[b.has_scaled_counts],
+			    "fractions are kept in thousandths. Give their samples per second with "
+			    "--rate");
 	if (a.has_only_task_time != b.has_only_task_time)
 		return fail(failure, form, verb, a.path, owners[a.has_only_task_time], b.path,
 			    owners[b.has_only_task_time],
@@ -134,6 +143,7 @@ static bool fit_to_range(struct merging *merging, struct profile *profile, struc
 		merging->first_call_ns = profile->timeline.items[0].start_ns;
 		merging->coverage.unplaced_ns += timeline_cut_unplaced_ns(profile);
 		timeline_cut(profile, part);
+		profile->ends_command = false;
 		*period = part;
 		merging->coverage.is_cut = true;
 		return true;
@@ -195,10 +205,7 @@ static bool settle_range(struct merging *merging, const struct input_choice *cho
 {
 	if (!sources_find_period(&merging->sources, &merging->whole, failure))
 		return false;
-	merging->range = (struct period){
-		choice->from.base ? moment_resolve_unix_ns(choice->from, merging->whole) : 0,
-		choice->to.base ? moment_resolve_unix_ns(choice->to, merging->whole) : UINT64_MAX,
-	};
+	merging->range = moment_resolve_range(choice->from, choice->to, merging->whole);
 	return true;
 }
 

@@ -22,6 +22,7 @@ struct input_nature {
 	enum profile_clocks clocks;
 	bool counts_samples;
 	bool has_only_task_time;
+	bool has_scaled_counts;
 };
 
 struct input_nature input_nature_of(const struct profile *profile, const char *path);

@@ -154,7 +154,7 @@ static bool widen_period(struct sources *sources, struct source *source, struct 
 		source->unread = profile;
 	return !is_imported ||
 	       fail(failure,
-		    "--from and --to need captures: %s has collapsed stacks, which don't say when "
+		    "--from and --to need captures: %s is an import, whose stacks don't say when "
 		    "they ran. Leave out the range.",
 		    source->path);
 }

@@ -8,11 +8,15 @@
 #include "cli/recording.h"
 #include "cli/state_totals.h"
 #include "formats/report.h"
+#include "formats/states_text.h"
 #include "util/duration.h"
 #include "util/text.h"
 
 #include <inttypes.h>
 #include <unistd.h>
+
+/* As in a shell, a command that a signal ended has a status above this. */
+#define STATUS_SIGNAL_BASE 128
 
 static void say_saved(const struct summary *summary, const char *path)
 {
@@ -39,7 +43,7 @@ static void summarise(struct profile *profile, size_t thread_cnt,
 
 	summary->thread_cnt = thread_cnt;
 	if (isatty(STDERR_FILENO))
-		report_write_states(stderr, summary);
+		states_write_text(stderr, summary);
 	if (profile->kind == PROFILE_TRACED)
 		report_write_tracing(stderr, summary);
 	report_write_caveats(stderr, summary);
@@ -114,11 +118,16 @@ static int record(const struct session_plan *plan, struct destination *destinati
 				      : (struct session_chore){ keep_window, &windows });
 
 	bool have_all_ended = !recorder_progress(session.recorder).live_process_cnt;
-	struct profile *whole =
-		recorded_windows_finish(&windows, recorder_finish(session.recorder));
+	struct profile *last = recorder_finish(session.recorder);
+	int failure_status = session_failure_status(&session, have_all_ended);
+
+	/* A server that was told to stop has run for as long as its user liked. */
+	last->ends_command = plan->command && have_all_ended && !session.was_interrupted &&
+			     failure_status <= STATUS_SIGNAL_BASE;
+
+	struct profile *whole = recorded_windows_finish(&windows, last);
 	size_t thread_cnt = whole ? whole->threads.count : 0;
 	struct profile *profile = whole ?: state_totals_finish(windows.totals, &thread_cnt);
-	int failure_status = session_failure_status(&session, have_all_ended);
 	const char *fault_text =
 		check_has_worked(&session, profile, failure_status, &fault) ? NULL : fault.text;
 	bool saved = whole ? recording_save(whole, destination, fault_text)

@@ -1,5 +1,6 @@
 #include "cli/commands.h"
 
+#include "analysis/application.h"
 #include "analysis/fold.h"
 #include "analysis/reshape.h"
 #include "cli/input.h"
@@ -18,6 +19,7 @@ struct request {
 	bool by_thread;
 	const char *by; /* for any other --by, or NULL */
 	const char *patterns[DIRECTION_CNT];
+	const char *packages;
 	bool by_line;
 	bool wants_buckets;
 	const char *rules_path;
@@ -70,8 +72,9 @@ static bool check_request(const struct request *request, struct failure *failure
 			    "processes also by id.",
 			    request->by, order_key_names[key]);
 	if (request->shows_all && !request->wants_tree)
-		return fail(failure, "--show-all is for --tree. Tables are never folded; --top 0 "
-				     "has all their rows.");
+		return fail(
+			failure,
+			"--show-all is for --tree. For all the rows of the tables, give --top 0.");
 	if (request->by_thread && !order_suits_threads(key))
 		return fail(failure, "--sort %s is for functions. Threads sort by " THREAD_KEYS ".",
 			    order_key_names[key]);
@@ -130,7 +133,7 @@ static struct profile *grow_tree(const struct request *request, struct report *r
 	if (request->wants_tree && !request->shows_all) {
 		profile = copy = profile_new();
 		profile_merge(copy, report->summary->profile);
-		fold(copy, &request->input.view);
+		fold(copy, &request->input.view, request->packages);
 		report->is_folded = true;
 	}
 	if (request->wants_tree)
@@ -141,12 +144,20 @@ static struct profile *grow_tree(const struct request *request, struct report *r
 static bool write_report(struct request *request, struct profile *profile, struct failure *failure)
 {
 	bucket_list buckets = { 0 };
-	bool found = sum_buckets(request, profile, &buckets, failure);
+	uint8_t *owners = application_find_owners(profile, request->packages);
+	bool has_own_functions = memchr(owners, OWNER_APPLICATION, profile->functions.count);
+	bool found = (has_own_functions || !request->packages ||
+		      fail(failure,
+			   "--app %.200s matches no frame. Give a top-level package or module, as "
+			   "'report --buckets' lists them.",
+			   request->packages)) &&
+		     sum_buckets(request, profile, &buckets, failure);
+	struct own_code own_code = own_code_sum(profile, &request->input.view, owners);
 	task_rows tasks = { 0 };
 
 	if (profile->is_by_task)
 		tasks = task_table_sum(profile, &request->input.view);
-	/* Only now, since rules and tasks go by a function's first line. */
+	/* Only now, since entries, rules and tasks go by a function's first line. */
 	if (request->by_line)
 		reshape_by_line(profile);
 
@@ -157,6 +168,10 @@ static bool write_report(struct request *request, struct profile *profile, struc
 				 request->by_thread,
 				 .buckets = buckets,
 				 .tasks = tasks,
+				 .own_code = own_code,
+				 .owners = request->by_line ? NULL : owners,
+				 .has_own_functions = has_own_functions,
+				 .has_row_limit = request->row_limit != ROWS_NOT_GIVEN,
 				 .by_line = request->by_line };
 	struct profile *folded = grow_tree(request, &report);
 
@@ -176,6 +191,8 @@ static bool write_report(struct request *request, struct profile *profile, struc
 		(request->as_json ? report_write_json : report_write_text)(stdout, &report);
 	for (int direction = 0; direction < DIRECTION_CNT; direction++)
 		neighbours_free(&report.neighbours[direction]);
+	own_code_free(&report.own_code);
+	free(owners);
 	groups_free(&report.groups);
 	buckets_free(&report.buckets);
 	task_table_free(&report.tasks);
@@ -224,6 +241,8 @@ int command_report(int argc, char **argv)
 		  read_text, &request.patterns[DIRECTION_CALLERS] },
 		{ 0, "children", "TEXT", "what each such function calls", read_text,
 		  &request.patterns[DIRECTION_CHILDREN] },
+		{ 0, "app", "NAME,...", "the top-level packages and modules that are your own code",
+		  read_text, &request.packages },
 		{ 0, "lines", NULL, "rows are executing lines, not functions", read_flag,
 		  &request.by_line },
 		{ 0, "buckets", NULL, "time by top-level package", read_flag,
@@ -239,9 +258,9 @@ int command_report(int argc, char **argv)
 	};
 	const struct command_spec command = {
 		.usage = "Usage: pitviper report FILE... [OPTIONS]\n\n"
-			 "Shows where the time went: by state, GC generation, thread and "
-			 "function.\nFILE is a capture, a directory of them, or collapsed stacks "
-			 "from py-spy,\nAustin or CPython's sampler.\n",
+			 "Shows where the time went: by state, in your own code, and by thread "
+			 "and\nfunction. FILE is a capture, a directory of them, or another "
+			 "profiler's\ncollapsed stacks, pprof or speedscope file.\n",
 		.examples =
 			"  pitviper report app.pvp\n"
 			"  pitviper report app.pvp --state gc      # what triggers collections\n"

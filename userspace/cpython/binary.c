@@ -1,6 +1,7 @@
 #include "cpython/binary.h"
 
 #include "arch.h"
+#include "cpython/plumbing.h"
 #include "symbols/usdt_notes.h"
 #include "util/alloc.h"
 
@@ -243,6 +244,7 @@ void py_binary_identify(struct elf_image *image, struct py_binary *out)
 
 	out->size = image->end_addr - image->start_addr;
 	out->runtime_off = symbol_off(image, "_PyRuntime");
+	out->eval_off = symbol_off(image, PY_EVAL_SYMBOL);
 	out->code_type_off = symbol_off(image, "PyCode_Type");
 	out->offset_tables[0] = section_part(image, ".got");
 	out->offset_tables[1] = section_part(image, ".got.plt");

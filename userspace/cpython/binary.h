@@ -23,6 +23,7 @@ struct py_binary {
 	bool has_function_probes;
 	bool is_from_memory; /* where the probes' notes are not loaded */
 	uint64_t size;
+	uint64_t eval_off;
 	/* A program that links to libpython may have its own copies of these, which then count. */
 	uint64_t runtime_off;
 	uint64_t code_type_off;

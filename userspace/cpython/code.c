@@ -1,5 +1,6 @@
 #include "cpython/code.h"
 
+#include "cpython/known_frames.h"
 #include "util/alloc.h"
 #include "util/text.h"
 
@@ -26,6 +27,9 @@ bool py_code_decode(struct py_code *code, const struct code_record *record, size
 	py_code_free(code);
 	code->name = decode_text(record->data, record->name);
 	code->file = decode_text(record->data + record->name.size, record->filename);
+	code->wait_role = py_find_wait_role(code);
+	code->may_run_asyncio = record->flags & CODE_MAY_RUN_ASYNCIO;
+	code->may_run_qt = record->flags & CODE_MAY_RUN_QT;
 	code->hides_traceback = record->flags & CODE_HIDES_TRACEBACK;
 	code->file_has_surrogates = text_has_surrogates(
 		record->data + record->name.size, record->filename.size, record->filename.char_sz);

@@ -73,8 +73,10 @@ static void place_runtime(struct interpreter *interpreter, const struct module *
 
 	set_heap(interpreter);
 	runtime->layout = binary->layout->walker;
+	runtime->context_version_off = binary->layout->tasks.thread_context_version;
 	runtime->static_start_addr = module->start_addr;
 	runtime->static_end_addr = module->start_addr + binary->size;
+	runtime->eval_off = binary->eval_off;
 	runtime->runtime_addr = copies->runtime_addr ? copies->runtime_addr
 						     : module->start_addr + binary->runtime_off;
 	runtime->code_type_addr = copies->code_type_addr
@@ -131,18 +133,45 @@ static bool is_likely(const struct module *module)
 	return module->is_main || text_starts_with(text_base_name(module->path), "libpy");
 }
 
+static void forget_module(struct interpreter *interpreter)
+{
+	if (interpreter->probes_fd >= 0)
+		close(interpreter->probes_fd);
+	free(interpreter->binary_path);
+	*interpreter = (struct interpreter){ .pid = interpreter->pid,
+					     .memory = interpreter->memory,
+					     .probes_fd = -1 };
+}
+
+static bool has_started(const struct interpreter *interpreter)
+{
+	return interpreter->binary.verdict == PY_SUPPORTED && interpreter_main_addr(interpreter);
+}
+
+/*
+ * A library may bring in a second libpython that nothing ever starts. Before any has started, the
+ * one that the main program is linked to is the one that will.
+ */
 static void search_modules(struct interpreter *interpreter, const struct module_list *list,
 			   struct py_binary_cache *cache)
 {
 	struct main_program_copies copies = { 0 };
+	const struct module *unstarted = NULL;
 
 	for (int likely = true; likely >= 0; likely--) {
 		vec_for_each(module, &list->modules) {
-			if (module->executable && is_likely(module) == likely &&
-			    try_module(interpreter, module, cache, &copies))
+			if (!module->executable || is_likely(module) != likely ||
+			    !try_module(interpreter, module, cache, &copies))
+				continue;
+			if (module->is_main || interpreter->place.link_addr ||
+			    (!copies.runtime_addr && has_started(interpreter)))
 				return;
+			unstarted = unstarted ?: module;
+			forget_module(interpreter);
 		}
 	}
+	if (unstarted)
+		try_module(interpreter, unstarted, cache, &copies);
 }
 
 static enum interpreter_search search(struct interpreter *interpreter, struct module_list *list,
@@ -245,6 +274,17 @@ uint64_t interpreter_main_addr(const struct interpreter *interpreter)
 		link_addr = next_addr + runtime->layout.interp_next;
 	}
 	return 0;
+}
+
+bool interpreter_has_subinterpreters(const struct interpreter *interpreter)
+{
+	const struct memory_reader *memory = &interpreter->memory.reader;
+	const struct py_runtime *runtime = &interpreter->runtime;
+	__u64 addr;
+
+	return read_pointer(memory, &addr,
+			    runtime->runtime_addr + runtime->layout.runtime_interpreters) &&
+	       read_pointer(memory, &addr, addr + runtime->layout.interp_next) && addr;
 }
 
 bool interpreter_jit_is_on(const struct interpreter *interpreter)

@@ -41,6 +41,7 @@ bool interpreter_is_alive(const struct interpreter *interpreter);
 
 /* The address of the main interpreter's state, or 0 before it starts and after it ends. */
 uint64_t interpreter_main_addr(const struct interpreter *interpreter);
+bool interpreter_has_subinterpreters(const struct interpreter *interpreter);
 bool interpreter_jit_is_on(const struct interpreter *interpreter);
 /* The thread state that holds a GIL, or 0. */
 uint64_t interpreter_gil_holder(const struct interpreter *interpreter, uint64_t gil_addr);

@@ -18,40 +18,143 @@ static const char *plain_name(const struct py_code *code)
 
 static bool is_listed(const struct py_code *code, const struct known_frame *list, size_t count)
 {
-	for (size_t i = 0; code->name && i < count; i++) {
-		if (!strcmp(plain_name(code), list[i].name) &&
-		    text_ends_with(code->file, list[i].file_ending))
+	const char *name = code->name ? plain_name(code) : "";
+
+	for (size_t i = 0; i < count; i++) {
+		if (!strcmp(name, list[i].name) && text_ends_with(code->file, list[i].file_ending))
 			return true;
 	}
 	return false;
 }
 
-bool py_is_selector_frame(const struct py_code *code)
-{
-	/* In any file, for the sake of subclasses. */
-	static const struct known_frame frames[] = { { "", "select" } };
+/* The first is in any file, for the sake of subclasses. */
+static const struct known_frame selectors[] = {
+	{ "", "select" },
+	{ "/kombu/utils/eventio.py", "poll" },
+	{ "/kombu/utils/eventio.py", "_poll" },
+};
 
-	return is_listed(code, frames, ARRAY_LEN(frames));
-}
+static const struct known_frame receivers[] = {
+	{ "/threading.py", "wait" },
+	{ "/multiprocessing/connection.py", "recv" },
+	{ "/multiprocessing/connection.py", "recv_bytes" },
+	{ "/multiprocessing/connection.py", "_recv_bytes" },
+	{ "/multiprocessing/connection.py", "_recv" },
+	{ "/multiprocessing/connection.py", "poll" },
+	{ "/multiprocessing/connection.py", "_poll" },
+	{ "/multiprocessing/connection.py", "wait" },
+	{ "/multiprocessing/synchronize.py", "__enter__" },
+	{ "/billiard/connection.py", "recv_bytes" },
+	{ "/billiard/connection.py", "_recv_bytes" },
+	{ "/billiard/connection.py", "_recv" },
+	{ "/billiard/connection.py", "poll" },
+	{ "/billiard/connection.py", "_poll" },
+	{ "/billiard/connection.py", "wait" },
+	{ "/billiard/synchronize.py", "__enter__" },
+	{ "/billiard/queues.py", "get_payload" },
+	{ "/loky/backend/synchronize.py", "__enter__" },
+	{ "/loky/backend/synchronize.py", "acquire" },
+};
 
-bool py_is_event_loop_frame(const struct py_code *code)
+static const struct known_frame queue_readers[] = {
+	{ "/queue.py", "get" },
+	{ "/multiprocessing/queues.py", "get" },
+	{ "/billiard/queues.py", "get" },
+};
+
+static const struct known_frame event_loops[] = {
+	{ "/asyncio/base_events.py", "_run_once" },
+	{ "/socketserver.py", "serve_forever" },
+	{ "/socketserver.py", "handle_request" },
+	{ "/asyncore.py", "poll" },
+	{ "/asyncore.py", "poll2" },
+	{ "/waitress/wasyncore.py", "poll" },
+	{ "/waitress/wasyncore.py", "poll2" },
+	{ "/gevent/hub.py", "run" },
+	{ "/eventlet/hubs/poll.py", "wait" },
+	{ "/eventlet/hubs/poll.py", "do_poll" },
+	{ "/eventlet/hubs/epolls.py", "do_poll" },
+	{ "/eventlet/hubs/selects.py", "wait" },
+	{ "/twisted/internet/epollreactor.py", "doPoll" },
+	{ "/twisted/internet/pollreactor.py", "doPoll" },
+	{ "/twisted/internet/selectreactor.py", "doSelect" },
+	{ "/trio/_core/_io_epoll.py", "get_events" },
+	{ "/gunicorn/workers/sync.py", "wait" },
+	{ "/gunicorn/workers/gthread.py", "run" },
+	{ "/gunicorn/workers/gthread.py", "wait_for_and_dispatch_events" },
+	{ "/kombu/asynchronous/hub.py", "create_loop" },
+	{ "/gi/overrides/GLib.py", "run" },
+	{ "/gi/overrides/Gio.py", "run" },
+	{ "/gi/overrides/Gtk.py", "main" },
+	{ "/gi/overrides/Gtk.py", "run" },
+};
+
+static const struct known_frame workers[] = {
+	{ "/threading.py", "_shutdown" },
+	{ "/logging/handlers.py", "dequeue" },
+	{ "/concurrent/futures/thread.py", "_worker" },
+	{ "/concurrent/futures/process.py", "_process_worker" },
+	{ "/concurrent/futures/process.py", "_queue_management_worker" },
+	{ "/concurrent/futures/process.py", "wait_result_broken_or_wakeup" },
+	{ "/multiprocessing/pool.py", "worker" },
+	{ "/multiprocessing/pool.py", "_wait_for_updates" },
+	{ "/multiprocessing/pool.py", "_handle_tasks" },
+	{ "/multiprocessing/pool.py", "_handle_results" },
+	{ "/multiprocessing/forkserver.py", "main" },
+	{ "/multiprocessing/resource_tracker.py", "main" },
+	{ "/multiprocessing/managers.py", "serve_forever" },
+	{ "/multiprocessing/managers.py", "serve_client" },
+	{ "/gunicorn/arbiter.py", "sleep" },
+	{ "/gunicorn/arbiter.py", "wait_for_signals" },
+	{ "/billiard/pool.py", "_recv" },
+	{ "/billiard/pool.py", "receive" },
+	{ "/loky/process_executor.py", "_process_worker" },
+	{ "/loky/process_executor.py", "wait_result_broken_or_wakeup" },
+	{ "/loky/backend/resource_tracker.py", "main" },
+	{ "/trio/_core/_thread_cache.py", "_work" },
+};
+
+static const struct known_frame accepters[] = {
+	{ "/socket.py", "accept" },
+};
+
+static const struct known_frame thread_starts[] = {
+	{ "/threading.py", "run" },
+	{ "/threading.py", "_bootstrap_inner" },
+	{ "/multiprocessing/process.py", "run" },
+	{ "/multiprocessing/process.py", "_bootstrap" },
+};
+
+static const struct known_frame job_starts[] = {
+	{ "/asyncio/events.py", "_run" },
+	{ "/socketserver.py", "finish_request" },
+	{ "/django/core/handlers/base.py", "get_response" },
+	{ "/flask/app.py", "wsgi_app" },
+	{ "/celery/app/trace.py", "trace_task" },
+	{ "/_pytest/runner.py", "pytest_runtest_call" },
+};
+
+enum wait_role py_find_wait_role(const struct py_code *code)
 {
-	static const struct known_frame frames[] = {
-		{ "/asyncio/base_events.py", "_run_once" },
-		{ "/socketserver.py", "serve_forever" },
-		{ "/asyncore.py", "poll" },
-		{ "/asyncore.py", "poll2" },
-		{ "/waitress/wasyncore.py", "poll" },
-		{ "/waitress/wasyncore.py", "poll2" },
-		{ "/gevent/hub.py", "run" },
-		{ "/eventlet/hubs/poll.py", "do_poll" },
-		{ "/eventlet/hubs/selects.py", "wait" },
-		{ "/twisted/internet/pollreactor.py", "doPoll" },
-		{ "/twisted/internet/selectreactor.py", "doSelect" },
-		{ "/gunicorn/workers/sync.py", "wait" },
+	static const struct {
+		const struct known_frame *frames;
+		size_t count;
+	} lists[] = {
+		[WAIT_ROLE_SELECTOR] = { selectors, ARRAY_LEN(selectors) },
+		[WAIT_ROLE_RECEIVER] = { receivers, ARRAY_LEN(receivers) },
+		[WAIT_ROLE_QUEUE_READER] = { queue_readers, ARRAY_LEN(queue_readers) },
+		[WAIT_ROLE_EVENT_LOOP] = { event_loops, ARRAY_LEN(event_loops) },
+		[WAIT_ROLE_WORKER] = { workers, ARRAY_LEN(workers) },
+		[WAIT_ROLE_ACCEPT] = { accepters, ARRAY_LEN(accepters) },
+		[WAIT_ROLE_THREAD_START] = { thread_starts, ARRAY_LEN(thread_starts) },
+		[WAIT_ROLE_JOB_START] = { job_starts, ARRAY_LEN(job_starts) },
 	};
 
-	return is_listed(code, frames, ARRAY_LEN(frames));
+	for (size_t role = 0; role < ARRAY_LEN(lists); role++) {
+		if (is_listed(code, lists[role].frames, lists[role].count))
+			return role;
+	}
+	return WAIT_ROLE_NONE;
 }
 
 bool py_is_finalizer_frame(const struct py_code *code)

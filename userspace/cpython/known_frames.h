@@ -3,10 +3,7 @@
 
 #include "cpython/code.h"
 
-/* It only passes a wait on to poll or select: the frame above it says why. */
-bool py_is_selector_frame(const struct py_code *code);
-/* A poll or select made here is an event loop with nothing to do. */
-bool py_is_event_loop_frame(const struct py_code *code);
+enum wait_role py_find_wait_role(const struct py_code *code);
 /* In a collection, the collector called it. */
 bool py_is_finalizer_frame(const struct py_code *code);
 /* At the root of a stack, it shows that the interpreter has not reached the program yet. */

@@ -18,6 +18,7 @@ bool py_is_plumbing_symbol(const char *symbol)
 		"_PyEvalFrame",
 		"_PyFrame_",
 		"_TAIL_CALL_",
+		"py_trampoline_evaluator",
 		"PyObject_Call",
 		"_PyObject_Call",
 		"_PyObject_MakeTpCall",

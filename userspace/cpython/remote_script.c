@@ -103,6 +103,11 @@ bool remote_script_hears_signal(const struct interpreter *interpreter)
 		(uint32_t)py_read_word(interpreter, handler_addr, 0) > 1);
 }
 
+bool py_program_is_frozen(const struct interpreter *interpreter)
+{
+	return py_module_get(interpreter, "sys", "frozen");
+}
+
 static bool check_mailbox(const struct interpreter *interpreter, const char *why_needed,
 			  struct failure *failure)
 {
@@ -113,9 +118,12 @@ static bool check_mailbox(const struct interpreter *interpreter, const char *why
 	if (!has_module)
 		return fail(failure,
 			    "process %d runs CPython %s, %s. Add the line 'import pitviper' to the "
-			    "application, or launch it with 'pitviper trace -- COMMAND'. 'pitviper "
-			    "record -p %d' samples it as it is.",
-			    pid, interpreter->binary.version, why_needed, pid);
+			    "application%s. 'pitviper record -p %d' samples it as it is.",
+			    pid, interpreter->binary.version, why_needed,
+			    py_program_is_frozen(interpreter)
+				    ? ", and build it again"
+				    : ", or launch it with 'pitviper trace -- COMMAND'",
+			    pid);
 	if (!has_mailbox_and_handler(interpreter))
 		return fail(failure,
 			    "process %d imported pitviper, but the module can't hear a tracer: it "

@@ -22,3 +22,5 @@ bool remote_script_hears_signal(const struct interpreter *interpreter);
  */
 bool remote_script_request(const struct interpreter *interpreter, enum script_route route,
 			   const char *path);
+/* Whether PyInstaller or its like built the program, which then ignores PYTHONPATH. */
+bool py_program_is_frozen(const struct interpreter *interpreter);

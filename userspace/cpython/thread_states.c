@@ -7,7 +7,7 @@
 #define TID_MAX (1 << 22)
 
 static void add_state(const struct interpreter *interpreter, uint64_t state_addr,
-		      uint64_t interp_addr, struct table *out)
+		      uint64_t interp_addr, bool may_be_lent, struct table *out)
 {
 	uint64_t ident =
 		py_read_word(interpreter, state_addr, interpreter->runtime.layout.thread_ident);
@@ -15,7 +15,7 @@ static void add_state(const struct interpreter *interpreter, uint64_t state_addr
 	/* 0 until the state is bound to its thread. */
 	if (ident)
 		((struct py_thread_state *)table_upsert(out, &ident))->place =
-			(struct py_thread){ state_addr, interp_addr };
+			(struct py_thread){ state_addr, interp_addr, .state_is_lent = may_be_lent };
 }
 
 bool py_thread_states_read(const struct interpreter *interpreter, struct table *out)
@@ -29,7 +29,7 @@ bool py_thread_states_read(const struct interpreter *interpreter, struct table *
 		return false;
 	for (int step = 0; step < THREAD_STATES_MAX; step++) {
 		if (state_addr) {
-			add_state(interpreter, state_addr, interp_addr, out);
+			add_state(interpreter, state_addr, interp_addr, next_interp_addr, out);
 			if (!read_pointer(memory, &state_addr, state_addr + layout->thread_next))
 				return false;
 			continue;
@@ -49,6 +49,17 @@ struct py_thread py_thread_states_hint(const struct table *states, uint64_t iden
 	const struct py_thread_state *state = table_find(states, &ident);
 
 	return state ? state->place : (struct py_thread){ 0 };
+}
+
+uint64_t py_thread_states_stack_floor(const struct table *states, uint64_t ident, bool is_first)
+{
+	uint64_t below_addr = 0;
+
+	table_for_each(const struct py_thread_state, state, states) {
+		if (is_first || state->key < ident)
+			below_addr = max_u64(below_addr, state->key);
+	}
+	return below_addr + 1;
 }
 
 /* An ident is a pthread_t. Only 3.11 and later keep the kernel's id too, and a fork outdates it. */

@@ -12,5 +12,7 @@ struct py_thread_state {
 bool py_thread_states_read(const struct interpreter *interpreter, struct table *out);
 /* For the walker, which checks it. Zeros for a thread that has none. */
 struct py_thread py_thread_states_hint(const struct table *states, uint64_t ident);
+/* For the walker. Each thread's stack lies between its own ident and the next lower one. */
+uint64_t py_thread_states_stack_floor(const struct table *states, uint64_t ident, bool is_first);
 /* Returns the thread's id in its own PID namespace, or 0. */
 int32_t py_thread_id_of(const struct interpreter *interpreter, uint64_t ident);

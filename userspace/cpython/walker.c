@@ -19,6 +19,7 @@ void walker_read_stack(struct walk *walk, const struct walker_request *request)
 	walk->memory = request->memory;
 	walk->runtime = *request->runtime;
 	walk->thread_pointer = request->thread_pointer;
+	walk->stack_floor_addr = request->stack_floor_addr;
 	walk->thread = request->thread;
 	walk->collector = request->collector;
 	walk->claims_gc = request->claims_gc;

@@ -17,6 +17,7 @@ struct walker_request {
 	bool claims_gc;
 	bool in_gc; /* for a caller that knows better */
 	uint64_t gc_trigger_frame_addr;
+	uint64_t stack_floor_addr; /* for subinterpreters: see walk/lent_states.h */
 };
 
 struct walk *walker_new(void);

@@ -127,6 +127,9 @@ static enum time_kind read_steadily(struct process_dump *dump, uint64_t ident,
 	struct walker_request request = request_for(dump, ident);
 	enum time_kind kind = TIME_OTHER;
 
+	if (interpreter_has_subinterpreters(interpreter))
+		request.stack_floor_addr = py_thread_states_stack_floor(
+			&dump->states, ident, (pid_t)thread->tid == interpreter->pid);
 	walker_read_stack(walk, &request);
 	for (int try = 0, same_cnt = 1;
 	     try < STEADY_READ_TRIES * AGREEING_READ_CNT && !thread->stack_is_steady; try++) {
@@ -192,7 +195,7 @@ static void export_stacks(struct process_dump *dump, struct snapshot_process *pr
 
 		catalog_export_stack(export, read->stack_id, &stack);
 		thread->node = stack.node;
-		thread->state = state_of(read->kind, stack.poll_purpose);
+		thread->state = state_of(read->kind, stack.wait_purpose);
 		vec_push(&process->threads, *thread);
 		/* One look can't rule out that another thread's finalizer gave the GIL away. */
 		if (thread->state == STATE_GC)

@@ -3,6 +3,7 @@
 #include "util/text.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 double cell_percent(uint64_t part, uint64_t whole)
 {
@@ -47,9 +48,10 @@ struct duration_text cell_spell_amount(const struct profile *profile, uint64_t a
 
 const char *cell_state_title(const struct profile *profile, enum thread_state state)
 {
-	static const char *const titles[SAMPLE_STATE_CNT] = {
-		"CPU", "GC", "idle", "GIL", "lock", "I/O", "sleep", "run queue", "other", "awaiting"
-	};
+	static const char *const titles[SAMPLE_STATE_CNT] = { "CPU",	"GC",	   "idle",
+							      "parked", "GIL",	   "lock",
+							      "I/O",	"sleep",   "run queue",
+							      "other",	"awaiting" };
 
 	return state == STATE_CPU && !profile_knows_cpu_time(profile) ? "CPU/wait" : titles[state];
 }
@@ -77,4 +79,18 @@ void cell_write_omitted(FILE *out, size_t omitted_cnt, const char *hint)
 {
 	if (omitted_cnt)
 		fprintf(out, "  and %zu more%s\n", omitted_cnt, hint);
+}
+
+char *cell_spell_command(const char *command)
+{
+	char *words = alloc_string(command), *rest;
+	char *text = alloc_zeroed(strlen(command) + 1, 1), *end = text;
+
+	for (char *word = strtok_r(words, " ", &rest); word; word = strtok_r(NULL, " ", &rest)) {
+		if (end > text)
+			*end++ = ' ';
+		end = stpcpy(end, *word == '/' || end == text ? text_base_name(word) : word);
+	}
+	free(words);
+	return text;
 }

@@ -17,6 +17,8 @@ void cell_write_amount(FILE *out, const struct profile *profile, int cell_cnt, u
 /* For a sentence: a count has its unit too. */
 struct duration_text cell_spell_amount(const struct profile *profile, uint64_t amount);
 const char *cell_state_title(const struct profile *profile, enum thread_state state);
+/* Without folders, which in a narrow column would be all that shows. The caller frees it. */
+char *cell_spell_command(const char *command);
 const char *cell_unit(const struct profile *profile);
 
 /* The clocks that a table has columns for. */

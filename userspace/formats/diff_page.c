@@ -145,7 +145,7 @@ void diff_write_page(FILE *out, const struct diff_report *report)
 		"<p><span class=\"grew\">grew</span> <span class=\"shrank\">shrank</span> "
 		"<span class=\"same\">the same, or within sampling noise</span> A frame's width is "
 		"its time in both captures. Point at it for figures; click it to zoom.</p>\n",
-		diff_describe_figures(diff));
+		diff_describe_figures(diff).text);
 	write_graph(out, diff);
 	fputs(page_tail, out);
 }

@@ -57,20 +57,27 @@ struct duration_text diff_spell_side(const struct diff *diff, const struct chang
 	struct duration_text out =
 		cell_format_time((uint64_t)fmin(round(amount * NS_PER_S), (double)INT64_MAX));
 
-	if (diff->by_share && change->time_ns[side])
+	if (diff->divisor == DIVISOR_TOTAL && change->time_ns[side])
 		snprintf(out.text, sizeof(out.text), "%.1f%%", 100 * amount);
+	else if (diff->profiles[side]->counts_samples && change->time_ns[side])
+		snprintf(out.text, sizeof(out.text), "%" PRIu64, change->time_ns[side]);
 	return out;
 }
 
-const char *diff_describe_figures(const struct diff *diff)
+struct figures_text diff_describe_figures(const struct diff *diff)
 {
-	if (diff->by_share)
-		return "Figures are shares of each side's total, since there is no duration.";
-	if (diff->view->clock == VIEW_CLOCK_TASK)
-		return "Times are on the task clock, for each second of the capture.";
-	return diff->view->clock == VIEW_CLOCK_CPU
-		       ? "Times are on the CPU clock, for each second of the capture."
-		       : "Times are on the wall clock, for each second of the capture.";
+	struct figures_text out = {
+		"Figures are shares of each side's total, since there is no duration."
+	};
+
+	if (diff->divisor != DIVISOR_TOTAL)
+		snprintf(out.text, sizeof(out.text), "%s on the %s clock, for %s.",
+			 diff->profiles[SIDE_BEFORE]->counts_samples ? "Figures are samples"
+								     : "Times are",
+			 view_clock_label(diff->view),
+			 diff->divisor == DIVISOR_NONE ? "each whole run"
+						       : "each second of the capture");
+	return out;
 }
 
 static void write_row(FILE *out, const struct diff *diff, const struct change *change,
@@ -155,7 +162,7 @@ void diff_write_text(FILE *out, const struct diff_report *report)
 	fprintf(out,
 		"\n%s\nA point is 1%% of the total %s. A change within its margin may be sampling "
 		"noise.\n",
-		diff_describe_figures(diff), diff->base_ns[SIDE_BEFORE] ? "before" : "after");
+		diff_describe_figures(diff).text, diff->base_ns[SIDE_BEFORE] ? "before" : "after");
 	write_titles(out, "Change by state", "state");
 	for (int state = 0; state < view_state_cnt(diff->view); state++) {
 		const struct change *change = &diff->states[state];
@@ -201,7 +208,10 @@ void diff_write_json(FILE *out, const struct diff_report *report)
 	json_put_number(root, "version", DIFF_JSON_VERSION);
 	json_put_text(root, "clock", view_clock_key(diff->view->clock));
 	json_put_text(root, "unit", cell_unit(diff->profiles[SIDE_BEFORE]));
-	json_put_text(root, "divided_by", diff->by_share ? "total" : "duration");
+	json_put_text(root, "divided_by",
+		      diff->divisor == DIVISOR_NONE    ? "none"
+		      : diff->divisor == DIVISOR_TOTAL ? "total"
+						       : "duration");
 	for (int side = 0; side < SIDE_CNT; side++)
 		put_side(root, report, side);
 	put_change(root, "total", &diff->total);

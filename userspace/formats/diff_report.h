@@ -22,6 +22,10 @@ char *diff_describe_side(const struct diff_report *report, enum side side);
 void diff_write_text(FILE *out, const struct diff_report *report);
 void diff_write_json(FILE *out, const struct diff_report *report);
 void diff_write_page(FILE *out, const struct diff_report *report);
-const char *diff_describe_figures(const struct diff *diff);
+struct figures_text {
+	char text[96];
+};
+
+struct figures_text diff_describe_figures(const struct diff *diff);
 struct duration_text diff_spell_side(const struct diff *diff, const struct change *change,
 				     enum side side);

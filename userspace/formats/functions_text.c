@@ -1,5 +1,6 @@
 #include "formats/functions.h"
 
+#include "analysis/chains.h"
 #include "formats/cells.h"
 #include "formats/place.h"
 
@@ -178,10 +179,16 @@ static void write_functions(FILE *out, const struct report *report, enum layout 
 			    enum order_key key)
 {
 	const struct summary *summary = report->summary;
+	bool folds = layout == LAYOUT_TOTAL && report->row_limit && report->owners &&
+		     report->has_own_functions;
+	bool *are_folded = folds ? chains_find_links(summary, report->owners) : NULL;
 	function_rows rows = { 0 };
+	size_t folded_cnt = 0;
 
 	vec_for_each(row, &summary->functions) {
-		if (layout != LAYOUT_SELF || row->self.view_ns || function_row_has_counts(row))
+		if (are_folded && are_folded[row->function])
+			folded_cnt++;
+		else if (layout != LAYOUT_SELF || row->self.view_ns || function_row_has_counts(row))
 			vec_push(&rows, *row);
 	}
 	order_functions(rows.items, rows.count, summary->profile,
@@ -196,6 +203,12 @@ static void write_functions(FILE *out, const struct report *report, enum layout 
 	write_table(out, &table);
 	if (layout == LAYOUT_BOTH)
 		cell_write_omitted(out, rows.count - table.row_cnt, "; --top 0 shows all");
+	if (folded_cnt)
+		fprintf(out,
+			"  Left out: %zu in libraries that only pass the time on; --top 0 shows "
+			"all\n",
+			folded_cnt);
+	free(are_folded);
 	free(rows.items);
 }
 

@@ -258,7 +258,8 @@ void html_about_write(FILE *out, const struct html_selection *selection, enum vi
 	incidents_put_verdicts(about, selection->profile, &selection->view);
 	put_export(json_put_object(about, "exported"), selection, reshaping);
 	/* Its keys and values are those of the page's address. */
-	json_put_text(json_put_object(about, "opensWith"), "clock", view_clock_key(clock));
+	json_put_text(json_put_object(about, "opensWith"), "clock",
+		      view_clock_key(clock == VIEW_CLOCK_BUSY ? VIEW_CLOCK_WALL : clock));
 	append_states(json_put_array(about, "states"), selection);
 	append_processes(json_put_array(about, "processes"), selection);
 	append_threads(json_put_array(about, "threads"), selection);

@@ -161,6 +161,12 @@ struct html_selection html_selection_make(const struct profile *profile, const s
 
 	if (profile->clocks == CLOCKS_BOTH && view->clock == VIEW_CLOCK_CPU)
 		selection.view.clock = VIEW_CLOCK_WALL;
+	/* The page has no busy clock, but its filter of states does the same. */
+	for (int state = 0; view->clock == VIEW_CLOCK_BUSY && state < STATE_CNT; state++) {
+		selection.view.clock = VIEW_CLOCK_WALL;
+		selection.view.states &= ~(1U << state);
+		selection.view.states |= (uint32_t)view_has_state(view, state) << state;
+	}
 	/* A report's threads stay measured if --exclude finds nothing in the range asked for. */
 	selection.keeps_excluded_rows =
 		reshaping->exclude_cnt && !reshaping->root && view->clock != VIEW_CLOCK_TASK;

@@ -1,27 +1,35 @@
 /* The failure of a line is worded to follow "line N". */
 #include "formats/import.h"
 
+#include "formats/import_format.h"
 #include "formats/import_limits.h"
-#include "formats/import_sums.h"
+#include "formats/import_pprof.h"
+#include "formats/import_speedscope.h"
+#include "util/input_limits.h"
 #include "util/line_reader.h"
 #include "util/text.h"
 #include "util/text_file.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <string.h>
 
 #define LINE_MAX_MIB 8
+#define WHOLE_FILE_MAX_MIB 64
+#define WHOLE_FILE_MEMORY_MAX_BYTES (2ULL << 30)
 #define DIGITS "0123456789"
-#define LINE_FORM "A line is FRAME;FRAME;... and then a space and a whole number."
+#define LINE_FORM "A line is FRAME;FRAME;... and then a space and a number."
 
 struct importer {
 	struct import_sums sums;
 	uint64_t stack_line_cnt;
+	uint64_t two_count_line_cnt; /* whose last frame ends in a number too */
 	bool has_mode;
 };
 
 struct figures {
 	uint64_t value;
+	uint64_t thousandths;
 	bool is_off_cpu;
 	bool has_flag;
 };
@@ -85,6 +93,11 @@ static bool parse_figures(const char *text, struct figures *out)
 	const char *rest = after_number(text, &out->value);
 	uint64_t byte_cnt;
 
+	out->thousandths = 0;
+	if (rest && rest[0] == '.' && rest[1] && !rest[1 + strspn(rest + 1, DIGITS)]) {
+		out->thousandths = llround(strtod(rest, NULL) * IMPORT_FRACTION_SCALE);
+		rest += strlen(rest);
+	}
 	out->is_off_cpu = rest && text_starts_with(rest, ",1,");
 	out->has_flag = out->is_off_cpu || (rest && text_starts_with(rest, ",0,"));
 	if (out->has_flag)
@@ -113,6 +126,34 @@ static bool check_unit(struct importer *importer, bool is_austin, const struct f
 			     "Mend or delete it.");
 }
 
+/* From the first fraction on, all counts are in thousandths. Returns false if they can't be. */
+static bool scale_for_fractions(struct import_sums *sums, struct figures *figures)
+{
+	if (!figures->thousandths && !sums->is_in_thousandths)
+		return true;
+	if (max_u64(figures->value, sums->is_in_thousandths ? 0 : sums->total) >
+	    PROFILE_MAX_SUM / IMPORT_FRACTION_SCALE)
+		return false;
+	figures->value = figures->value * IMPORT_FRACTION_SCALE + figures->thousandths;
+	if (sums->is_in_thousandths)
+		return true;
+	sums->is_in_thousandths = true;
+	sums->total *= IMPORT_FRACTION_SCALE;
+	table_for_each(struct imported_stack, stack, &sums->stacks.stacks) {
+		stack->value *= IMPORT_FRACTION_SCALE;
+		stack->off_cpu_value *= IMPORT_FRACTION_SCALE;
+	}
+	return true;
+}
+
+static bool ends_in_count(const char *stack)
+{
+	const char *last = strrchr(stack, ' ');
+	struct figures figures;
+
+	return last && parse_figures(last + 1, &figures);
+}
+
 /* py-spy writes a sample with no frames as a space and a number. */
 static bool read_stack(struct importer *importer, char *text, bool is_indented,
 		       struct failure *failure)
@@ -126,17 +167,17 @@ static bool read_stack(struct importer *importer, char *text, bool is_indented,
 	if (!parse_figures(last, &figures) || (last == text && !is_indented))
 		return fail(failure, "ends in '%s%s', not in a count. " LINE_FORM,
 			    strlen(last) > 40 ? "..." : "", last + excess_u64(strlen(last), 40));
-	if (figures.value > PROFILE_MAX_SUM - sums->total)
+	if (!scale_for_fractions(sums, &figures) || figures.value > PROFILE_MAX_SUM - sums->total)
 		return fail(failure, "has an impossibly large count. Mend or delete it.");
 	*last = '\0';
+	text = text_file_trim(text);
+	importer->two_count_line_cnt += ends_in_count(text);
 
-	struct imported_stack *stack =
-		imported_stacks_add(&sums->stacks, text_file_trim(text), failure);
+	struct imported_stack *stack = imported_stacks_add(&sums->stacks, text, failure);
 
 	if (!stack || !check_unit(importer, stack->dialect == DIALECT_AUSTIN, &figures, failure))
 		return false;
-	sums->total += figures.value;
-	stack->value += figures.value;
+	import_sums_add(sums, stack, figures.value);
 	stack->off_cpu_value += figures.is_off_cpu ? figures.value : 0;
 	/* Austin writes a line for each sample, with the time since the last. */
 	stack->sample_cnt += sums->is_austin;
@@ -159,9 +200,8 @@ static bool read_line(struct importer *importer, enum line_status status, char *
 		return fail(failure, "is longer than the limit of %d MiB. " LINE_FORM,
 			    LINE_MAX_MIB);
 	if (status == LINE_HAS_NUL)
-		return fail(failure,
-			    "has a zero byte, so it is not UTF-8 text. Convert UTF-16 with "
-			    "iconv, and Austin's binary format with mojo2austin.");
+		return fail(failure, "has a zero byte, so it is not UTF-8 text. If it is UTF-16, "
+				     "convert it with iconv.");
 
 	bool is_indented = *line == ' ';
 	char *text = text_file_trim(line);
@@ -192,6 +232,47 @@ static bool read_lines(struct importer *importer, struct line_reader *reader,
 						  "collapsed stacks that it can read:",
 				    reader->number, failure->text);
 	}
+	return !importer->stack_line_cnt ||
+	       importer->two_count_line_cnt < importer->stack_line_cnt ||
+	       fail(failure,
+		    "%s is a differential file, with two counts on each line, as difffolded.pl "
+		    "writes. Give the two files that it was made from to 'pitviper diff'.",
+		    name);
+}
+
+static bool read_whole_file(struct importer *importer, struct line_reader *reader,
+			    enum file_format format, struct failure *failure)
+{
+	const char *name = input_stream_name(reader->stream);
+	size_t size;
+	char *bytes =
+		line_reader_take_all(reader, (size_t)WHOLE_FILE_MAX_MIB << 20, &size, failure);
+	uint64_t memory_bytes =
+		min_u64(input_memory_limit_bytes(input_stream_stored_bytes(reader->stream)),
+			WHOLE_FILE_MEMORY_MAX_BYTES);
+
+	if (!bytes)
+		return false;
+
+	bool is_read = (format == FORMAT_PPROF ? import_pprof : import_speedscope)(
+		&importer->sums, bytes, size, memory_bytes, failure);
+
+	free(bytes);
+	return is_read || fail(failure, "%s %s", name, failure->text);
+}
+
+static bool read_file(struct importer *importer, struct line_reader *reader,
+		      struct failure *failure)
+{
+	const char *name = input_stream_name(reader->stream);
+	enum file_format format;
+
+	if (!line_reader_fill(reader, failure) ||
+	    !import_format_find(reader->next, reader->end - reader->next, name, &format, failure))
+		return false;
+	if (!(format == FORMAT_COLLAPSED ? read_lines(importer, reader, failure)
+					 : read_whole_file(importer, reader, format, failure)))
+		return false;
 	return importer->sums.total ||
 	       fail(failure, "%s %s. Make a capture with 'pitviper record'.", name,
 		    reader->read_sz ? "has no samples" : "is empty");
@@ -208,7 +289,7 @@ struct profile *import_read(struct input_stream *stream, uint32_t rate_hz, struc
 	imported_stacks_init(&importer.sums.stacks, profile);
 
 	bool is_read = import_limits_check_file(stream, failure) &&
-		       read_lines(&importer, &reader, failure) &&
+		       read_file(&importer, &reader, failure) &&
 		       (import_sums_settle(&importer.sums, rate_hz) ||
 			fail(failure, "%s adds up to over a century. Check its counts, and --rate.",
 			     name));

@@ -1,4 +1,4 @@
-/* Reads the collapsed stacks of CPython 3.15's sampler, py-spy, Austin and pitviper itself. */
+/* Reads what other profilers write: collapsed stacks, pprof and speedscope files. */
 #pragma once
 
 #include "profile/profile.h"

@@ -150,11 +150,29 @@ struct imported_frame import_frame(struct profile *profile, const char *bytes, s
 {
 	char *text = alloc_format("%.*s", (int)size, bytes);
 	struct spelling spelling = { 0 };
+	char *marker = strchr(text, ';');
+
+	/* Austin 1 and 2 put the line after the frame, as in busy (job.py);L31. */
+	if (marker)
+		*marker = '\0';
+
+	int32_t line = marker ? (int32_t)strtol(marker + strlen(";L"), NULL, 10) : 0;
+	bool is_code = split_bracketed(text, &spelling) || split_at_colons(text, &spelling);
+
+	spelling.line = spelling.line ?: line;
+
 	struct imported_frame frame =
-		split_bracketed(text, &spelling) || split_at_colons(text, &spelling)
-			? add_code(profile, &spelling)
-			: add_bare_name(profile, text);
+		is_code ? add_code(profile, &spelling) : add_bare_name(profile, text);
 
 	free(text);
 	return frame;
+}
+
+struct imported_frame import_frame_of_parts(struct profile *profile, const char *name,
+					    const char *file, int32_t line)
+{
+	if (*file)
+		return add_code(profile, &(struct spelling){ name, file, line });
+	return strchr(name, ';') ? add_bare_name(profile, name)
+				 : import_frame(profile, name, strlen(name));
 }

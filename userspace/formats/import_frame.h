@@ -21,5 +21,8 @@ struct imported_frame {
 };
 
 struct imported_frame import_frame(struct profile *profile, const char *bytes, size_t size);
+/* For a format that keeps a frame's parts apart. With no file, the name may hold them all. */
+struct imported_frame import_frame_of_parts(struct profile *profile, const char *name,
+					    const char *file, int32_t line);
 /* Interns a name from a file: as valid UTF-8, and cut where a recording's would be. */
 uint32_t import_name(struct profile *profile, const char *bytes, size_t size);

@@ -67,6 +67,16 @@ static uint64_t estimate_memory_bytes(const struct imported_stacks *stacks)
 	       (uint64_t)profile->threads.count * THREAD_BYTES + profile->strings.text_bytes;
 }
 
+bool import_limits_check_memory(const struct imported_stacks *stacks, uint64_t more_bytes,
+				uint64_t limit_bytes, struct failure *failure)
+{
+	return estimate_memory_bytes(stacks) + more_bytes <= limit_bytes ||
+	       fail(failure,
+		    "would take more than the limit of %u MiB of memory for a file of its size. "
+		    "Convert it to collapsed stacks.",
+		    (unsigned int)(limit_bytes >> 20));
+}
+
 static bool check_packing(const struct line_reader *reader, const struct imported_stacks *stacks,
 			  const char *name, struct failure *failure)
 {

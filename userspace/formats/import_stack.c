@@ -1,6 +1,5 @@
 #include "formats/import_stack.h"
 
-#include "formats/import_frame.h"
 #include "util/text.h"
 
 #include <string.h>
@@ -48,9 +47,13 @@ static struct imported_frame find_frame(struct imported_stacks *stacks, const ch
 	return known->frame;
 }
 
-static void add_frame(struct profile *profile, struct imported_stack *stack,
-		      struct imported_frame frame, enum frame_role caller_role)
+void imported_stack_extend(struct profile *profile, struct imported_stack *stack,
+			   struct imported_frame frame)
 {
+	enum frame_role caller_role = stack->leaf_role;
+
+	if (frame.role != ROLE_NATIVE)
+		stack->leaf_role = frame.role;
 	/* Neither a state nor a collection can stand at the root. */
 	if (stack->node == ROOT_NODE && (frame.role == ROLE_WAIT || frame.role == ROLE_GC))
 		stack->node = profile_add_named_node(profile, ROOT_NODE, FRAME_NAME_NO_PYTHON);
@@ -93,26 +96,35 @@ static bool parse_other_program(struct profile *profile, const char *text,
 	return true;
 }
 
+/* With the line that Austin 1 and 2 put after a frame, as in busy (job.py);L31. */
+static size_t frame_size(const char *at)
+{
+	const char *end = strchrnul(at, ';');
+	size_t digit_cnt =
+		end[-1] == ')' && text_starts_with(end, ";L") ? strspn(end + 2, "0123456789") : 0;
+
+	if (digit_cnt && strchrnul(end + 1, ';') == end + 2 + digit_cnt)
+		end += 2 + digit_cnt;
+	return end - at;
+}
+
 static bool parse(struct imported_stacks *stacks, const char *text, struct imported_stack *stack,
 		  struct failure *failure)
 {
 	struct profile *profile = stacks->profile;
 	struct imported_thread start = import_thread(profile, text);
-	enum frame_role caller_role = ROLE_CODE;
 	uint32_t depth = 0;
 
 	stack->thread = start.thread;
 	stack->dialect = start.dialect;
 	for (const char *at = start.frames; *(at += strspn(at, ";"));) {
-		size_t size = strchrnul(at, ';') - at;
+		size_t size = frame_size(at);
 		struct imported_frame frame = find_frame(stacks, at, size);
 
 		if (++depth > STACK_MAX_DEPTH)
 			return fail(failure, "has more frames than the limit of %d. Cut its stack.",
 				    STACK_MAX_DEPTH);
-		add_frame(profile, stack, frame, caller_role);
-		if (frame.role != ROLE_NATIVE)
-			caller_role = frame.role;
+		imported_stack_extend(profile, stack, frame);
 		at += size;
 	}
 	stacks->parsed_frame_cnt += depth;
@@ -135,4 +147,20 @@ struct imported_stack *imported_stacks_add(struct imported_stacks *stacks, const
 	if (!is_new || parse_other_program(stacks->profile, text, stack))
 		return stack;
 	return parse(stacks, text, stack, failure) ? stack : NULL;
+}
+
+struct imported_stack *imported_stacks_intern(struct imported_stacks *stacks,
+					      struct imported_stack stack)
+{
+	if (stack.node == ROOT_NODE)
+		stack.node =
+			profile_add_named_node(stacks->profile, ROOT_NODE, FRAME_NAME_NO_PYTHON);
+	stack.key =
+		(struct text_hash){ { (uint64_t)stack.thread << 32 | stack.node, stack.state } };
+
+	struct imported_stack *entry = table_upsert(&stacks->stacks, &stack.key);
+
+	if (entry->node == ROOT_NODE)
+		*entry = stack;
+	return entry;
 }

@@ -1,6 +1,7 @@
-/* The distinct stacks of a collapsed file. Each is parsed once, however often it comes. */
+/* The distinct stacks of an imported file. Each is parsed once, however often it comes. */
 #pragma once
 
+#include "formats/import_frame.h"
 #include "formats/import_thread.h"
 #include "util/failure.h"
 
@@ -16,6 +17,7 @@ struct imported_stack {
 	uint8_t dialect;
 	uint8_t state;		/* as far as the frames tell */
 	uint8_t selector_state; /* that of a wait in the selector at its leaf; else STATE_CPU */
+	uint8_t leaf_role;	/* of its last Python frame */
 	bool is_invalid;
 	/* The caller's to add to, in the file's unit. */
 	uint64_t value;
@@ -32,6 +34,12 @@ struct imported_stacks {
 
 void imported_stacks_init(struct imported_stacks *stacks, struct profile *profile);
 void imported_stacks_free(struct imported_stacks *stacks);
+/* For a format that lists frames: puts one under a stack, which starts as zeros and a thread. */
+void imported_stack_extend(struct profile *profile, struct imported_stack *stack,
+			   struct imported_frame frame);
+/* Returns the entry for such a stack, which is valid until the next call. */
+struct imported_stack *imported_stacks_intern(struct imported_stacks *stacks,
+					      struct imported_stack stack);
 /* Valid until the next call. Returns NULL past a limit, with a failure that follows "line N". */
 struct imported_stack *imported_stacks_add(struct imported_stacks *stacks, const char *text,
 					   struct failure *failure);

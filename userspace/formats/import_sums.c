@@ -8,7 +8,7 @@
 /* No import has these, so no export of one can bring them back. */
 #define RECORDED_ONLY_STATES                                                                       \
 	(1U << STATE_GIL_WAIT | 1U << STATE_LOCK_WAIT | 1U << STATE_SLEEP | 1U << STATE_RUNQUEUE | \
-	 1U << STATE_AWAITING)
+	 1U << STATE_PARKED | 1U << STATE_AWAITING)
 
 struct survey {
 	uint32_t dialects; /* a bit for each */
@@ -28,8 +28,9 @@ static struct survey survey_stacks(const struct import_sums *sums)
 	}
 	/* py-spy's sample with no frames looks like anyone's. */
 	survey.dialects &= ~(1U << DIALECT_PLAIN);
-	survey.is_own =
-		survey.dialects == 1U << DIALECT_SAMPLER && survey.states & RECORDED_ONLY_STATES;
+	survey.is_own = (survey.dialects == 1U << DIALECT_SAMPLER &&
+			 survey.states & RECORDED_ONLY_STATES) ||
+			(sums->source && sums->clocks == CLOCKS_BOTH);
 	return survey;
 }
 
@@ -52,11 +53,13 @@ static void add_remarks(struct profile *profile, const struct import_sums *sums,
 			const struct survey *survey)
 {
 	if (survey->is_own) {
-		add_note(profile,
-			 "Collapsed stacks keep no sample counts, estimates or losses. The "
-			 "capture that they came from has them.");
+		add_note(profile, "An export keeps no sample counts, estimates or losses. The "
+				  "capture that it came from has them.");
 		return;
 	}
+	if (profile->has_scaled_counts)
+		add_note(profile, "The file's counts have fractions, so all of them are shown "
+				  "multiplied by 1,000.");
 	for (int state = STATE_CPU; state <= STATE_IDLE; state++)
 		profile_add_remark(profile, &profile->estimated, state_names[state].key);
 	if (!profile_knows_cpu_time(profile))
@@ -119,31 +122,49 @@ static void make_task_samples(struct profile *profile)
 	profile->has_tasks = true;
 }
 
+bool import_sums_add(struct import_sums *sums, struct imported_stack *stack, uint64_t value)
+{
+	if (value > PROFILE_MAX_SUM - sums->total)
+		return false;
+	sums->total += value;
+	stack->value += value;
+	return true;
+}
+
 bool import_sums_settle(const struct import_sums *sums, uint32_t rate_hz)
 {
 	struct profile *profile = sums->stacks.profile;
 	struct survey survey = survey_stacks(sums);
-	bool has_times = sums->is_austin || survey.is_own || rate_hz == IMPORT_RATE_OF_MICROSECONDS;
-	uint64_t values_per_s = has_times ? NS_PER_S / NS_PER_US : rate_hz ?: NS_PER_S;
-	unsigned __int128 total_ns = (unsigned __int128)sums->total * NS_PER_S / values_per_s;
+	bool has_times = sums->is_in_ns || sums->is_austin || survey.is_own ||
+			 rate_hz == IMPORT_RATE_OF_MICROSECONDS;
+	uint64_t values_per_s = sums->is_in_ns ? NS_PER_S : has_times ? NS_PER_S / NS_PER_US : rate_hz ?: NS_PER_S;
+	uint64_t scale =
+		sums->is_in_thousandths && (has_times || rate_hz) ? IMPORT_FRACTION_SCALE : 1;
+	unsigned __int128 total_ns =
+		(unsigned __int128)sums->total * NS_PER_S / values_per_s / scale;
 	struct split times = { sums->total };
 
 	if (total_ns > PROFILE_MAX_SUM || sums->duration_us > PROFILE_MAX_SUM / NS_PER_US)
 		return false;
 	profile->kind = PROFILE_IMPORTED;
-	profile->source = profile_intern(profile, name_source(&survey));
+	profile->source = profile_intern(profile, sums->source ?: name_source(&survey));
 	profile->counts_samples = !has_times && !rate_hz;
+	profile->has_scaled_counts = profile->counts_samples && sums->is_in_thousandths;
 	profile->clocks = survey.is_own ? CLOCKS_BOTH : CLOCKS_UNSTATED;
 	profile->sample_hz = has_times ? 0 : rate_hz;
-	if (sums->is_austin) {
-		profile->clocks = sums->clocks;
+	if (sums->is_austin || (sums->source && has_times)) {
+		profile->clocks = survey.is_own ? CLOCKS_BOTH : sums->clocks;
 		profile->duration_ns = sums->duration_us * NS_PER_US;
-		profile->sample_hz = sums->interval_us ? values_per_s / sums->interval_us : 0;
+		profile->sample_hz =
+			sums->interval_us ? NS_PER_S / NS_PER_US / sums->interval_us : 0;
 	}
 	profile->window_cnt = 1;
 	table_for_each(const struct imported_stack, stack, &sums->stacks.stacks)
 		add_stack(profile, stack, split_take(&times, (uint64_t)total_ns, stack->value),
-			  has_times ? stack->sample_cnt : stack->value);
+			  has_times
+				  ? stack->sample_cnt
+				  : stack->value /
+					    (sums->is_in_thousandths ? IMPORT_FRACTION_SCALE : 1));
 	if (survey.states >> STATE_AWAITING & 1)
 		make_task_samples(profile);
 	add_remarks(profile, sums, &survey);

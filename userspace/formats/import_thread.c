@@ -142,6 +142,14 @@ static uint32_t add_thread(struct profile *profile, const struct identity *ident
 	return index;
 }
 
+uint32_t import_named_thread(struct profile *profile, uint64_t pid, uint64_t id, const char *name)
+{
+	/* As an address does, a hash tells threads apart and passes for no thread id. */
+	if (!id && *name)
+		id = hash_text(0, name) | 1ULL << 63;
+	return add_thread(profile, &(struct identity){ pid, id, .name = { name, strlen(name) } });
+}
+
 struct imported_thread import_thread(struct profile *profile, const char *stack)
 {
 	static const char *(*const readers[DIALECT_CNT])(const char *, struct identity *) = {

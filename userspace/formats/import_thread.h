@@ -18,4 +18,6 @@ struct imported_thread {
 	const char *frames; /* the rest of the stack */
 };
 
+/* For a format that names its threads. `id` tells those of one name apart, and 0 is no pid. */
+uint32_t import_named_thread(struct profile *profile, uint64_t pid, uint64_t id, const char *name);
 struct imported_thread import_thread(struct profile *profile, const char *stack);

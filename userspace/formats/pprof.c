@@ -327,7 +327,8 @@ static void write_locations(struct writer *writer)
 		location.id = i + 1;
 		location.mapping_id = MAPPING_ID + function->key.mapping;
 		location.address = function->addr;
-		location.line = &line;
+		location.n_lines = 1;
+		location.lines = (Pprof__Line *[]){ &line };
 		write_item(writer, locations, &location);
 	}
 }

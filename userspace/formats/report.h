@@ -5,6 +5,7 @@
 #include "analysis/function_tree.h"
 #include "analysis/groups.h"
 #include "analysis/neighbours.h"
+#include "analysis/own_code.h"
 #include "analysis/task_table.h"
 #include "formats/json.h"
 
@@ -20,6 +21,10 @@ struct report {
 	struct function_tree *tree;		  /* NULL unless asked for */
 	task_rows tasks;			  /* empty unless the profile is by task */
 	struct groups groups;
+	struct own_code own_code;
+	const uint8_t *owners; /* an enum code_owner for each function; NULL by line */
+	bool has_own_functions;
+	bool has_row_limit; /* from --top */
 	bool is_folded;
 	bool by_line; /* the profile's functions are lines */
 };
@@ -30,7 +35,6 @@ void report_write_json(FILE *out, const struct report *report);
 /* Parts of the text report, which also close a recording. */
 /* The calls, what each cost and the memory used. It prints nothing for a sampled profile. */
 void report_write_tracing(FILE *out, const struct summary *summary);
-void report_write_states(FILE *out, const struct summary *summary);
 void report_write_caveats(FILE *out, const struct summary *summary);
 
 static inline size_t report_row_cnt(size_t available_cnt, size_t row_limit)

@@ -7,6 +7,7 @@
 #include "formats/groups_table.h"
 #include "formats/incidents.h"
 #include "formats/native.h"
+#include "formats/own_code_table.h"
 #include "formats/place.h"
 #include "formats/remarks.h"
 #include "formats/states_json.h"
@@ -151,6 +152,7 @@ void report_write_json(FILE *out, const struct report *report)
 		groups_put_json(root, report);
 	if (profile->is_by_task)
 		tasks_put_json(root, report);
+	own_code_put_json(root, profile, summary->view, &report->own_code, report->row_limit);
 	functions_put_json(root, report);
 	native_put_json(root, report);
 	breakdowns_put_json(root, report);

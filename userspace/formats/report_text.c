@@ -8,8 +8,10 @@
 #include "formats/groups_table.h"
 #include "formats/incidents.h"
 #include "formats/native.h"
+#include "formats/own_code_table.h"
 #include "formats/place.h"
 #include "formats/remarks.h"
+#include "formats/states_text.h"
 #include "formats/tasks.h"
 #include "formats/threads.h"
 #include "profile/losses.h"
@@ -17,19 +19,14 @@
 #include "util/text.h"
 
 #include <inttypes.h>
+#include <string.h>
 #include <time.h>
 
-#define BAR_CELLS 30
-#define COMMAND_MAX_CELLS 64
-#define LISTED_PROCESSES_MAX 5
+#define SCREEN_LINE_CNT 25
+#define SCREEN_WIDTH 100
+#define ENTRY_ROWS_MIN 3
+#define LISTED_COMMANDS_MAX 3
 #define LISTED_TRIGGERS_MAX 3
-
-static const char *without_program_folder(const char *command)
-{
-	const char *slash = memrchr(command, '/', strcspn(command, " "));
-
-	return slash ? slash + 1 : command;
-}
 
 static void write_import_origin(FILE *out, const struct profile *profile)
 {
@@ -70,43 +67,68 @@ static void write_origin(FILE *out, const struct summary *summary)
 	}
 }
 
-static void write_process(FILE *out, const struct profile *profile, const struct process *process)
-{
-	const char *command = without_program_folder(profile_string(profile, process->command));
-	bool is_imported = profile->kind == PROFILE_IMPORTED;
+/* Processes that run the same command under the same Python. */
+struct like_processes {
+	struct like_key {
+		uint32_t command;
+		uint32_t python;
+		uint32_t is_other_program;
+	} key;
+	uint64_t first_pid;
+	size_t count;
+};
 
-	if (is_imported && !process->key.pid)
-		return;
-	if (profile_is_other_program(profile, process))
-		fputs("  Not Python", out);
-	else
-		fprintf(out, "  PID %" PRIu64 "%s", process->key.pid,
-			is_imported	  ? ""
-			: process->python ? "  Python "
-					  : "  no Python");
-	text_print(out, profile_string(profile, process->python));
-	fputs(*command ? "  " : "", out);
-	text_print_column(out, command, (int)min_u64(text_width(command), COMMAND_MAX_CELLS));
+static void write_like_processes(FILE *out, const struct profile *profile,
+				 const struct like_processes *like)
+{
+	char *command = cell_spell_command(profile_string(profile, like->key.command));
+	char *python = text_printable(profile_string(profile, like->key.python));
+	int used_cells = like->key.is_other_program
+				 ? fprintf(out, "  Not Python")
+				 : fprintf(out, "  PID %" PRIu64, like->first_pid);
+
+	if (like->count > 1 && !like->key.is_other_program)
+		used_cells += fprintf(out, " and %zu more", like->count - 1);
+	if (!like->key.is_other_program && profile->kind != PROFILE_IMPORTED)
+		used_cells += fprintf(out, "  %s%s", *python ? "Python " : "no Python", python);
+	used_cells += fprintf(out, "%s", *command ? "  " : "");
+	text_print_column(out, command,
+			  (int)min_u64(text_width(command), excess_u64(SCREEN_WIDTH, used_cells)));
 	fputc('\n', out);
+	free(python);
+	free(command);
 }
 
 static void write_processes(FILE *out, const struct summary *summary)
 {
 	const struct profile *profile = summary->profile;
-
-	if (summary->processes.count <= LISTED_PROCESSES_MAX) {
-		vec_for_each(process, &summary->processes)
-			write_process(out, profile, profile_process(profile, *process));
-		return;
-	}
-
 	struct groups busiest = groups_sum(summary, GROUPS_BY_PROCESS, (struct order){ 0 });
+	struct table commands = TABLE_OF(struct like_processes);
+	size_t omitted_cnt = 0;
 
-	for (size_t i = 0; i < LISTED_PROCESSES_MAX; i++)
-		write_process(out, profile,
-			      profile_process(profile, busiest.rows.items[i].process));
-	cell_write_omitted(out, summary->processes.count - LISTED_PROCESSES_MAX,
-			   "; --json lists all, and --by process their times");
+	vec_for_each(row, &busiest.rows) {
+		const struct process *process = profile_process(profile, row->process);
+
+		if (profile->kind == PROFILE_IMPORTED && !process->key.pid)
+			continue;
+
+		struct like_key key = { process->command, process->python,
+					profile_is_other_program(profile, process) };
+		struct like_processes *like = table_upsert(&commands, &key);
+
+		like->first_pid = like->count++ ? min_u64(like->first_pid, process->key.pid)
+						: process->key.pid;
+	}
+	for (uint32_t i = 0; i < commands.count; i++) {
+		const struct like_processes *like = table_at(&commands, i);
+
+		if (i < LISTED_COMMANDS_MAX)
+			write_like_processes(out, profile, like);
+		else
+			omitted_cnt += like->count;
+	}
+	cell_write_omitted(out, omitted_cnt, "; --json lists all, and --by process their times");
+	table_clear(&commands);
 	groups_free(&busiest);
 }
 
@@ -143,36 +165,6 @@ void report_write_tracing(FILE *out, const struct summary *summary)
 		(double)tracing->memory_bytes / (1 << 20));
 }
 
-void report_write_states(FILE *out, const struct summary *summary)
-{
-	const struct profile *profile = summary->profile;
-
-	fprintf(out, "%s by state (", profile->counts_samples ? "Samples" : "Time");
-	if (profile->clocks != CLOCKS_UNSTATED)
-		fprintf(out, "%s clock, ", view_clock_label(summary->view));
-	fprintf(out, "%zu %s)\n", summary->thread_cnt,
-		text_plural(summary->thread_cnt, "thread", "threads"));
-	for (int state = 0; state < SAMPLE_STATE_CNT; state++) {
-		double share = cell_percent(summary->state_ns[state], summary->total_ns);
-		int cell_cnt = (int)(share * BAR_CELLS + 50) / 100;
-
-		/* An import can't tell that a wait never happened. */
-		if (!view_has_state(summary->view, state) ||
-		    (profile->kind == PROFILE_IMPORTED && state > STATE_IDLE &&
-		     !summary->state_ns[state]))
-			continue;
-		fprintf(out, "  %-14s", profile_state_label(profile, state));
-		cell_write_amount(out, profile, TIME_CELLS, summary->state_ns[state]);
-		fprintf(out, " %5.1f%%%s%.*s%s\n", share, cell_cnt ? "  " : "", cell_cnt,
-			"##############################",
-			profile_is_estimated(profile, state_names[state].key) ? "  (estimated)"
-									      : "");
-	}
-	fprintf(out, "  %-14s", "total");
-	cell_write_amount(out, profile, TIME_CELLS, summary->total_ns);
-	fputc('\n', out);
-}
-
 static void write_generation(FILE *out, const struct summary *summary, int number)
 {
 	const struct generation_row *generation = &summary->generations[number];
@@ -200,7 +192,7 @@ static void write_generation(FILE *out, const struct summary *summary, int numbe
 
 static void write_gc(FILE *out, const struct summary *summary)
 {
-	if (!summary->state_ns[STATE_GC])
+	if (!summary->state_ns[STATE_GC] || states_gc_is_small(summary))
 		return;
 	fprintf(out, "\nGarbage collection (%s)\n",
 		summary->profile->kind == PROFILE_IMPORTED
@@ -257,25 +249,63 @@ void report_write_caveats(FILE *out, const struct summary *summary)
 	remarks_write_notes(out, profile);
 }
 
+static void write_head(FILE *out, const struct report *report)
+{
+	incidents_write_view(out, report->summary->profile, report->summary->view);
+	write_heading(out, report->summary);
+	if (!report->groups.by)
+		write_processes(out, report->summary);
+	report_write_tracing(out, report->summary);
+}
+
+/* The application's entries take the lines that are left, unless --top says how many. */
+static void write_first_screen(FILE *out, const struct report *report)
+{
+	const struct own_code *own = &report->own_code;
+	size_t line_cnt = 3, text_sz; /* those of the table that are no entries */
+	char *text;
+	FILE *head = alloc_stream(&text, &text_sz);
+
+	write_head(head, report);
+	fputc('\n', head);
+	states_write_text(head, report->summary);
+	states_write_findings(head, report->summary, own->pools.unshared_cpu_ns);
+	fclose(head);
+	for (const char *at = text; (at = strchr(at, '\n')); at++)
+		line_cnt++;
+	fputs(text, out);
+	free(text);
+	if (!own->entries.count) {
+		if (own->outside_ns && !report->has_own_functions)
+			fputs("\nNo frame is known to be your own code. If that is an installed "
+			      "package, add --app NAME.\n",
+			      out);
+		return;
+	}
+	fputc('\n', out);
+	own_code_write_text(out, report->summary->profile, own,
+			    report->has_row_limit ? report->row_limit
+						  : max_u64(excess_u64(SCREEN_LINE_CNT, line_cnt),
+							    ENTRY_ROWS_MIN),
+			    SCREEN_WIDTH);
+}
+
 void report_write_text(FILE *out, const struct report *report)
 {
 	const struct summary *summary = report->summary;
+	bool has_neighbours = report->neighbours[DIRECTION_CALLERS].count ||
+			      report->neighbours[DIRECTION_CHILDREN].count;
+	bool is_plain = !report->groups.by && !report->by_thread && !has_neighbours &&
+			!report->buckets.count && !report->tree;
 
-	incidents_write_view(out, summary->profile, summary->view);
-	write_heading(out, summary);
-	if (!report->groups.by)
-		write_processes(out, summary);
-	report_write_tracing(out, summary);
+	(is_plain ? write_first_screen : write_head)(out, report);
 	if (report->groups.by) {
 		groups_write_text(out, report);
 	} else if (report->by_thread) {
 		threads_write_overview(out, report);
-	} else if (report->neighbours[DIRECTION_CALLERS].count ||
-		   report->neighbours[DIRECTION_CHILDREN].count) {
+	} else if (has_neighbours) {
 		functions_write_neighbours(out, report);
-	} else if (!report->buckets.count && !report->tree) {
-		fputc('\n', out);
-		report_write_states(out, summary);
+	} else if (is_plain) {
 		write_gc(out, summary);
 		threads_write_states(out, report);
 		if (summary->profile->is_by_task)

@@ -17,6 +17,7 @@ static const char *const doings[STATE_CNT] = {
 	[STATE_CPU] = "computing",
 	[STATE_GC] = "collecting garbage",
 	[STATE_IDLE] = "waiting in a selector",
+	[STATE_PARKED] = "waiting for work",
 	[STATE_GIL_WAIT] = "waiting for the GIL",
 	[STATE_LOCK_WAIT] = "blocked on a lock, a queue or another thread",
 	[STATE_IO_WAIT] = "blocked on I/O",

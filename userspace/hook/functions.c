@@ -76,20 +76,51 @@ static __u64 send_name(struct text name, struct text file, __s32 first_line, __u
 	return id;
 }
 
-static bool hides_traceback(const PyObject *code)
+static bool has_name(PyObject *code, int names_off, const char *wanted)
 {
-	const PyObject *names = field(code, hook.layout.code_local_names);
-	size_t name_cnt = (size_t)field(names, hook.layout.object_item_cnt);
+	PyObject *names = field(code, names_off);
 
-	for (size_t i = 0; i < name_cnt; i++) {
+	for (size_t i = 0; i < (size_t)field(names, hook.layout.object_item_cnt); i++) {
 		struct text name =
 			text_of(field(names, hook.layout.tuple_items + (int)(i * sizeof(void *))));
 
-		if (name.raw.size == strlen(HIDE_MARKER) &&
-		    !memcmp(name.data, HIDE_MARKER, name.raw.size))
+		if (name.raw.size == strlen(wanted) && !memcmp(name.data, wanted, name.raw.size))
 			return true;
 	}
 	return false;
+}
+
+/* As walk/names.h finds them. */
+static __u32 flags_of(PyObject *code)
+{
+	int used_off = hook.layout.code_used_names;
+
+	return has_name(code, hook.layout.code_local_names, HIDE_MARKER) * CODE_HIDES_TRACEBACK |
+	       (has_name(code, used_off, "run_forever") ||
+		has_name(code, used_off, "run_until_complete")) *
+		       CODE_MAY_RUN_ASYNCIO |
+	       (has_name(code, used_off, "exec") || has_name(code, used_off, "exec_")) *
+		       CODE_MAY_RUN_QT;
+}
+
+/* code.replace(co_name=...) leaves the qualified name as it was. */
+static struct text shown_name(PyObject *code)
+{
+	struct text qualified = text_of(field(code, hook.layout.code_name));
+
+	if (hook.layout.code_short_name == PY_ABSENT)
+		return qualified;
+
+	struct text name = text_of(field(code, hook.layout.code_short_name));
+
+	if (name.raw.char_sz != qualified.raw.char_sz || qualified.raw.cut)
+		return qualified;
+	return name.raw.size <= qualified.raw.size &&
+			       !memcmp((const char *)qualified.data + qualified.raw.size -
+					       name.raw.size,
+				       name.data, name.raw.size)
+		       ? qualified
+		       : name;
 }
 
 static bool is_of_greenlet(struct text file)
@@ -108,9 +139,8 @@ static bool is_of_greenlet(struct text file)
 __u64 name_code(PyObject *code)
 {
 	struct text file = text_of(field(code, hook.layout.code_filename));
-	__u64 id = send_name(text_of(field(code, hook.layout.code_name)), file,
-			     int_field(code, hook.layout.code_first_line),
-			     hides_traceback(code) ? CODE_HIDES_TRACEBACK : 0,
+	__u64 id = send_name(shown_name(code), file, int_field(code, hook.layout.code_first_line),
+			     flags_of(code),
 			     hook.settings.follows_tasks ? role_of_code(code) : ROLE_NONE);
 	struct saved_error error = save_error();
 

@@ -9,58 +9,66 @@
 	static PyObject *name(PyObject *self, PyObject *const *arguments, size_t count,            \
 			      PyObject *keyword_names)
 
-CALLBACK(on_start)
+/* Returns NULL for Cython's code, which has no frame. */
+HOT_PATH const void *frame_running(const PyObject *code)
+{
+	const void *frame = current_frame();
+
+	return likely(frame && code_of_frame(frame) == code) ? frame : NULL;
+}
+
+HOT_PATH PyObject *enter(PyObject *code, enum trace_event_kind kind, bool is_throw)
 {
 	VISIT;
 	struct hook_thread *thread = ready_thread();
+	const void *frame = frame_running(code);
 
-	if (thread)
-		stack_enter(thread, current_frame(), arguments[0], EVENT_CALL);
+	if (thread && frame)
+		stack_enter(thread, frame, code,
+			    is_throw && !frame_has_run(frame) ? EVENT_CALL : kind);
+	else if (thread)
+		stack_enter_compiled(thread, code, kind);
 	return Py_None;
+}
+
+CALLBACK(on_start)
+{
+	return enter(arguments[0], EVENT_CALL, false);
 }
 
 CALLBACK(on_resume)
 {
-	VISIT;
-	struct hook_thread *thread = ready_thread();
-
-	if (thread)
-		stack_enter(thread, current_frame(), arguments[0], EVENT_RESUME);
-	return Py_None;
+	return enter(arguments[0], EVENT_RESUME, false);
 }
 
 CALLBACK(on_throw)
 {
-	VISIT;
-	struct hook_thread *thread = ready_thread();
-	const void *frame = current_frame();
-
-	if (thread)
-		stack_enter(thread, frame, arguments[0],
-			    frame_has_run(frame) ? EVENT_RESUME : EVENT_CALL);
-	return Py_None;
+	return enter(arguments[0], EVENT_RESUME, true);
 }
 
-HOT_PATH PyObject *leave(const PyObject *yielded)
+HOT_PATH PyObject *leave(PyObject *code, const PyObject *yielded)
 {
 	VISIT;
 	struct hook_thread *thread = ready_thread();
+	const void *frame = frame_running(code);
 
-	if (thread && likely(!hook.settings.follows_tasks))
-		stack_leave(thread, current_frame());
+	if (thread && !frame)
+		stack_leave_compiled(thread, code);
+	else if (thread && likely(!hook.settings.follows_tasks))
+		stack_leave(thread, frame);
 	else if (thread)
-		tasks_leave(thread, current_frame(), yielded);
+		tasks_leave(thread, frame, yielded);
 	return Py_None;
 }
 
 CALLBACK(on_leave)
 {
-	return leave(NULL);
+	return leave(arguments[0], NULL);
 }
 
 CALLBACK(on_yield)
 {
-	return leave(arguments[2]);
+	return leave(arguments[0], arguments[2]);
 }
 
 static bool is_c_function(const PyObject *callee)

@@ -29,7 +29,9 @@ HOT_PATH void arm_new_thread(const PyObject *callee)
 /* From 3.11 the argument is only a wrapper of the frame. */
 HOT_PATH const void *frame_of(PyObject *frame_object)
 {
-	return hook.layout.cframe_frame == PY_ABSENT ? frame_object : current_frame();
+	return hook.objects.frame_object_frame == PY_ABSENT
+		       ? frame_object
+		       : field(frame_object, hook.objects.frame_object_frame);
 }
 
 static void take_c_event(struct hook_thread *thread, const void *frame, int what, PyObject *callee)
@@ -84,7 +86,12 @@ int on_profile_event(PyObject *self, PyObject *frame_object, int what, PyObject 
 
 	const void *frame = frame_of(frame_object);
 
-	if (what == PROFILE_CALL) {
+	if (!likely(what >= PROFILE_C_CALL || frame == current_frame())) {
+		if (what == PROFILE_CALL)
+			stack_enter_compiled(thread, code_of_frame(frame), EVENT_CALL);
+		else
+			stack_leave_compiled(thread, code_of_frame(frame));
+	} else if (what == PROFILE_CALL) {
 		PyObject *code = code_of_frame(frame);
 
 		stack_enter(thread, frame, code,

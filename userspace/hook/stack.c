@@ -144,6 +144,26 @@ void stack_return_from_c(struct hook_thread *thread, const void *frame, bool is_
 		stack_pop(thread);
 }
 
+void stack_enter_compiled(struct hook_thread *thread, PyObject *code, enum trace_event_kind kind)
+{
+	const void *caller = shown_frame(current_frame());
+	__u64 id = known_code_id(code) ?: stack_name_code(thread, code);
+
+	if (thread->top->frame != caller)
+		stack_match(thread, caller);
+	stack_push(thread, (struct open_call){ caller, id, OPEN_COMPILED }, kind);
+}
+
+void stack_leave_compiled(struct hook_thread *thread, PyObject *code)
+{
+	const void *caller = shown_frame(current_frame());
+
+	if (thread->top->frame != caller)
+		stack_match(thread, caller);
+	if (thread->top->kind == OPEN_COMPILED && thread->top->id == known_code_id(code))
+		stack_pop(thread);
+}
+
 void stack_enter_collection(struct hook_thread *thread, long generation)
 {
 	__u64 marker = TRACE_GC + min_u64(generation, GC_GENERATION_UNKNOWN);

@@ -19,6 +19,10 @@ __u64 stack_name_code(struct hook_thread *thread, PyObject *code);
 void stack_enter_builtin(struct hook_thread *thread, const void *frame, __u64 id);
 /* After any C call, in which another greenlet may have run. */
 void stack_return_from_c(struct hook_thread *thread, const void *frame, bool is_builtin);
+/* Cython, built with profile=True, sends events for code that has no frame in the thread's stack.
+ */
+void stack_enter_compiled(struct hook_thread *thread, PyObject *code, enum trace_event_kind kind);
+void stack_leave_compiled(struct hook_thread *thread, PyObject *code);
 void stack_enter_collection(struct hook_thread *thread, long generation);
 void stack_leave_collection(struct hook_thread *thread);
 

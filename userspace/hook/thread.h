@@ -12,6 +12,7 @@ enum open_call_kind {
 	OPEN_REGION,
 	OPEN_PLACE, /* of a task's step; it has the frame that follows it */
 	OPEN_BUILTIN,
+	OPEN_COMPILED, /* a Cython function that reports to profilers */
 	OPEN_COLLECTION,
 };
 

@@ -53,6 +53,14 @@ static bool try_run_delay(struct probe *probe, struct failure *failure)
 		    "tell them apart, boot a kernel built with CONFIG_SCHED_INFO=y.");
 }
 
+static bool try_epoll_hooks(struct probe *probe, struct failure *failure)
+{
+	return probe_can_trace_epoll() ||
+	       fail(failure,
+		    "this kernel refuses fentry programs, so a stall rule has to hook every system "
+		    "call on the host, which slows each a little. Nothing else needs them.");
+}
+
 static bool try_btf(struct probe *probe, struct failure *failure)
 {
 	return probe_check_btf(failure);
@@ -76,6 +84,7 @@ void features_try(struct feature_trial trials[KERNEL_FEATURE_CNT])
 		[FEATURE_TASK_ITERATOR] = { try_task_iterator, FEATURE_BPF_PROGRAMS },
 		[FEATURE_RUN_DELAY] = { try_run_delay, FEATURE_TASK_ITERATOR },
 		[FEATURE_UPROBES] = { try_uprobes, FEATURE_BPF_PROGRAMS },
+		[FEATURE_EPOLL_HOOKS] = { try_epoll_hooks, FEATURE_BPF_PROGRAMS },
 	};
 	struct probe_options options = {
 		.sample_hz = 1,

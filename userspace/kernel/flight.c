@@ -12,7 +12,7 @@ static bool watches_stalls(const struct probe *probe)
 }
 
 /* A kernel may lack the function tracer, or forbid it. One refused program fails a whole load. */
-static bool can_trace_epoll(void)
+bool probe_can_trace_epoll(void)
 {
 	static const struct bpf_insn return_zero[] = { { BPF_ALU64 | BPF_MOV | BPF_K },
 						       { BPF_JMP | BPF_EXIT } };
@@ -38,7 +38,7 @@ static bool can_trace_epoll(void)
 void probe_prepare_flight(struct probe *probe)
 {
 	struct pitviper_bpf *bpf = probe->bpf;
-	bool traces_epoll = watches_stalls(probe) && can_trace_epoll();
+	bool traces_epoll = watches_stalls(probe) && probe_can_trace_epoll();
 
 	bpf_map__set_max_entries(bpf->maps.history,
 				 max_u64(probe->options.flight.history_capacity, 1));

@@ -76,6 +76,7 @@ bool probe_map_trace_memory(struct probe *probe);
 void probe_prepare_gc_programs(struct probe *probe);
 
 /* flight.c: likewise, before and after the load. */
+bool probe_can_trace_epoll(void);
 void probe_prepare_flight(struct probe *probe);
 bool probe_attach_triggers(struct probe *probe, struct failure *failure);
 

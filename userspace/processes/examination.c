@@ -124,10 +124,7 @@ static bool open_what_bpf_found(struct process_tracker *tracker, struct followed
 		return false;
 	begin_examination(process);
 	process->interpreter = interpreter;
-	/* A forked worker may have given itself a title. */
-	if (!end_examination(process, slot->parent_id && process->image_id == slot->id
-					      ? proc_command_line(process->pid)
-					      : NULL))
+	if (!end_examination(process, NULL))
 		return true;
 	if (process->labelled_image_id != process->image_id)
 		process_read_labels(tracker, process);

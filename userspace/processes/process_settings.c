@@ -1,9 +1,10 @@
-/* Reads each process's sys.path, which shortens file names, and whether its JIT is on. */
+/* Reads what a running process can change: its sys.path, its title, and whether its JIT is on. */
 #include "processes/internal.h"
 
 #include <xxhash.h>
 
 #define COMMANDS_MAX 4096
+#define TITLE_PAUSE_MAX_NS (60 * NS_PER_S)
 
 void process_note_jit(struct process_tracker *tracker, const struct interpreter *interpreter)
 {
@@ -42,11 +43,37 @@ static bool wants_settings(struct process_tracker *tracker, const struct followe
 	       process->sample_cnt >= process->sample_cnt_at_settings + BUSY_SAMPLE_CNT;
 }
 
+/*
+ * A forked worker may give itself a title, and nothing tells when. Most do at once, so the pause
+ * between reads grows with its age. Any other process keeps the command that started it.
+ */
+static void read_title(const struct process_tracker *tracker, struct followed_process *process,
+		       bool closes_window)
+{
+	uint64_t now_ns = tracker->env->last_look_ns;
+
+	if (!process->slot->parent_id || process->image_id != process->id ||
+	    (now_ns < process->title_due_ns && (!closes_window || tracker->env->runs_for_long)))
+		return;
+
+	char *title = proc_command_line(process->pid);
+
+	process->title_due_ns = now_ns + min_u64(excess_u64(now_ns, process->first_seen_ns) / 2,
+						 TITLE_PAUSE_MAX_NS);
+	if (read_once(process->slot->live_thread_cnt) &&
+	    read_once(process->slot->image_id) == process->id)
+		process_set_command(process, title);
+	else
+		free(title);
+}
+
 void processes_learn_settings(struct process_tracker *tracker, bool closes_window)
 {
 	for_each_live_process(process, tracker->table) {
 		struct interpreter *interpreter = process_interpreter(process);
 
+		if (interpreter)
+			read_title(tracker, process, closes_window);
 		if (!interpreter || !wants_settings(tracker, process, closes_window))
 			continue;
 		process->wants_settings = false;

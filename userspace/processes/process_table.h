@@ -16,6 +16,7 @@ struct followed_process {
 	uint64_t start_time_ns;
 	uint64_t first_seen_ns;
 	char *command;
+	uint64_t title_due_ns; /* when a forked process's command is next read */
 	char comm[COMM_SZ + 1];
 	struct labels labels;
 	uint64_t named_image_id; /* the one that its command is of */

@@ -171,6 +171,7 @@ uint8_t *capture_message_pack(const struct profile *profile, size_t *out_sz)
 	message.duration_ns = profile->duration_ns;
 	message.sample_hz = profile->sample_hz;
 	message.frame_sources = profile->frame_sources;
+	message.ends_command = profile->ends_command;
 	message.window_count = profile->window_cnt;
 	message.command_line = profile->command_line;
 	message.frames = &frames;

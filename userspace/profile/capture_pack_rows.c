@@ -52,7 +52,7 @@ static void add_row(struct packer *packer, struct filling *filling, struct row r
 
 	rows->thread[at] = row.thread;
 	rows->node[at] = row.node;
-	rows->state[at] = (Pvp__State)row.state;
+	rows->state[at] = state_to_file(row.state);
 	rows->label_set[at] = table_intern(&packer->label_sets, &row.labels);
 	if (filling->spec->event_kind) {
 		rows->start_step_ns[at] = (int64_t)(row.start_ns - filling->last_start_ns);

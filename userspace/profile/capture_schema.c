@@ -13,7 +13,27 @@ static const char *const account_words[] = {
 };
 
 _Static_assert(ARRAY_LEN(account_words) == ACCOUNT_CNT, "each account needs a name in captures");
-_Static_assert(STATE_CNT == 9, "each state needs a value in CONDUCT_VALUES");
+_Static_assert(STATE_CNT == 10, "each state needs a value in CONDUCT_VALUES");
+
+/* By Pvp__State, whose numbers are fixed. The model's are in the order that outputs have. */
+static const enum thread_state file_states[SAMPLE_STATE_CNT] = {
+	STATE_CPU,   STATE_GC,	     STATE_IDLE,  STATE_GIL_WAIT, STATE_LOCK_WAIT, STATE_IO_WAIT,
+	STATE_SLEEP, STATE_RUNQUEUE, STATE_OTHER, STATE_AWAITING, STATE_PARKED,
+};
+
+enum thread_state state_from_file(uint32_t number)
+{
+	return number < SAMPLE_STATE_CNT ? file_states[number] : SAMPLE_STATE_CNT;
+}
+
+Pvp__State state_to_file(enum thread_state state)
+{
+	uint32_t number = 0;
+
+	while (file_states[number] != state)
+		number++;
+	return (Pvp__State)number;
+}
 
 const struct label_spec label_specs[ROW_LABEL_CNT] = {
 	[ROW_BY_TASK] = { "by_task", NUMBER, .is_essential = true },
@@ -61,6 +81,7 @@ static const struct value_spec segment_values[] = {
 	CONDUCT_VALUE(prefix "time.cpu", whose, state_ns[STATE_CPU]),                              \
 	CONDUCT_VALUE(prefix "time.gc", whose, state_ns[STATE_GC]),                                \
 	CONDUCT_VALUE(prefix "time.idle", whose, state_ns[STATE_IDLE]),                            \
+	CONDUCT_VALUE(prefix "time.parked", whose, state_ns[STATE_PARKED]),                        \
 	CONDUCT_VALUE(prefix "time.gil_wait", whose, state_ns[STATE_GIL_WAIT]),                    \
 	CONDUCT_VALUE(prefix "time.lock_wait", whose, state_ns[STATE_LOCK_WAIT]),                  \
 	CONDUCT_VALUE(prefix "time.io_wait", whose, state_ns[STATE_IO_WAIT]),                      \
@@ -138,7 +159,7 @@ struct row row_of_incident(const struct incident *incident, uint64_t profile_sta
 	labels[ROW_HAS_HOLDER] = incident->has_holder;
 	labels[ROW_HOLDER_TID] = incident->holder.tid;
 	labels[ROW_HOLDER_THREAD_NAME] = incident->holder.thread_name;
-	labels[ROW_HOLDER_STATE] = incident->holder.cause;
+	labels[ROW_HOLDER_STATE] = state_to_file(incident->holder.cause);
 	labels[ROW_HOLDER_STACK] = incident->holder.node;
 	return row;
 }

@@ -71,6 +71,10 @@ struct row {
 extern const struct label_spec label_specs[ROW_LABEL_CNT];
 extern const struct row_spec sample_spec, segment_spec, incident_spec;
 
+/* Returns SAMPLE_STATE_CNT for a number that is not known. */
+enum thread_state state_from_file(uint32_t number);
+Pvp__State state_to_file(enum thread_state state);
+
 struct row row_of_sample(const struct sample *sample, bool is_by_task);
 struct row row_of_segment(const struct segment *segment);
 struct row row_of_incident(const struct incident *incident, uint64_t profile_start_unix_ns);

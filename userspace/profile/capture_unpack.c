@@ -140,6 +140,7 @@ static void unpack_all(struct unpacker *unpacker)
 	profile->duration_ns = amount(unpacker, message->duration_ns);
 	profile->sample_hz = message->sample_hz;
 	profile->frame_sources = message->frame_sources;
+	profile->ends_command = message->ends_command;
 	profile->window_cnt = message->window_count;
 	profile->command_line = command(unpacker, message->command_line);
 	unpack_mappings(unpacker);

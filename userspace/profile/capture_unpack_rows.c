@@ -77,7 +77,7 @@ static bool convert_label(struct unpacker *unpacker, const struct label_spec *sp
 static enum thread_state convert_state(struct row_reader *reader, uint32_t state)
 {
 	reader->has_unknown_data |= state >= SAMPLE_STATE_CNT;
-	return state < SAMPLE_STATE_CNT ? state : STATE_OTHER;
+	return state < SAMPLE_STATE_CNT ? state_from_file(state) : STATE_OTHER;
 }
 
 static void unpack_label_sets(struct row_reader *reader, const Pvp__LabelSets *sets)

@@ -1,5 +1,12 @@
 #include "profile/capture_unpack_v5.h"
 
+#include "profile/capture_schema.h"
+
+static enum thread_state unpack_state(struct unpacker *unpacker, uint32_t number)
+{
+	return state_from_file(choice(unpacker, number, PVP__STATE__AWAITING + 1));
+}
+
 static uint64_t optional_amount(struct unpacker *unpacker, const uint64_t *column, size_t row)
 {
 	return column ? amount(unpacker, column[row]) : 0;
@@ -22,7 +29,7 @@ static void unpack_samples(struct unpacker *unpacker, const Pvp__Samples *sample
 		struct sample sample = {
 			.key.thread = resolve(unpacker, &unpacker->threads, samples->thread[i]),
 			.key.node = resolve(unpacker, &unpacker->nodes, samples->node[i]),
-			.key.state = choice(unpacker, samples->state[i], SAMPLE_STATE_CNT),
+			.key.state = unpack_state(unpacker, samples->state[i]),
 			.key.gc_generation =
 				choice(unpacker, samples->gc_generation[i], GC_GENERATION_SLOTS),
 			.time_ns = amount(unpacker, samples->time[i]),
@@ -51,7 +58,7 @@ static void unpack_timeline(struct unpacker *unpacker, const Pvp__Timeline *time
 		struct segment segment = {
 			.thread = resolve(unpacker, &unpacker->threads, timeline->thread[i]),
 			.node = resolve(unpacker, &unpacker->nodes, timeline->node[i]),
-			.state = (enum thread_state)timeline->state[i],
+			.state = unpack_state(unpacker, timeline->state[i]),
 			.start_ns = timeline->start_ns[i],
 			.duration_ns = amount(unpacker, timeline->duration_ns[i]),
 			.task_node = timeline->n_task_node ? resolve(unpacker, &unpacker->nodes,
@@ -65,7 +72,7 @@ static void unpack_timeline(struct unpacker *unpacker, const Pvp__Timeline *time
 
 static struct conduct unpack_conduct(struct unpacker *unpacker, const Pvp__Conduct *source)
 {
-	if (!require(unpacker, source && source->n_state_ns == STATE_CNT,
+	if (!require(unpacker, source && source->n_state_ns == PVP__STATE__OTHER + 1,
 		     "an incident lacks its states") ||
 	    !source)
 		return (struct conduct){ 0 };
@@ -73,13 +80,14 @@ static struct conduct unpack_conduct(struct unpacker *unpacker, const Pvp__Condu
 	struct conduct conduct = {
 		.tid = source->tid,
 		.thread_name = string(unpacker, source->thread_name),
-		.cause = (enum thread_state)source->cause,
+		.cause = unpack_state(unpacker, source->cause),
 		.node = resolve(unpacker, &unpacker->nodes, source->node),
 		.node_ns = amount(unpacker, source->node_ns),
 	};
 
-	for (int state = 0; state < STATE_CNT; state++)
-		conduct.state_ns[state] = amount(unpacker, source->state_ns[state]);
+	for (uint32_t state = 0; state < source->n_state_ns; state++)
+		conduct.state_ns[state_from_file(state)] =
+			amount(unpacker, source->state_ns[state]);
 	return conduct;
 }
 

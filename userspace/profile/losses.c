@@ -22,6 +22,7 @@ const char *loss_explanation(const char *cause)
 		{ LOST_EVENTS_UNREAD, "calls and returns whose memory could not be read" },
 		{ LOST_ENTRIES_MISSED,
 		  "calls that fired no probe, so others may have gone unseen" },
+		{ LOST_STATE_UNKNOWN, "it ran Python code, but shows as <no Python frame>" },
 		{ LOST_TASKS_FULL,
 		  "no room for more tasks or their stacks; task times are too low" },
 		{ LOST_TIMELINE_FULL,

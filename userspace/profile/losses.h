@@ -14,6 +14,7 @@
 #define LOST_CALLS_TOO_DEEP "calls_too_deep"
 #define LOST_EVENTS_UNREAD "events_unread"
 #define LOST_ENTRIES_MISSED "entries_missed"
+#define LOST_STATE_UNKNOWN "thread_state_unknown"
 #define LOST_TASKS_FULL "tasks_full"
 #define LOST_TIMELINE_FULL "timeline_full"
 #define LOST_TASK_CHANGED "task_changed"

@@ -263,6 +263,7 @@ static void merge_sources(struct profile *into, const struct profile *from)
 
 	if (!into->window_cnt) {
 		into->counts_samples = from->counts_samples;
+		into->has_scaled_counts = from->has_scaled_counts;
 		into->clocks = from->clocks;
 		into->source = source;
 	}
@@ -307,6 +308,7 @@ static void merge_header(struct profile *into, const struct profile *from)
 	into->tracing.memory_bytes =
 		max_u64(into->tracing.memory_bytes, from->tracing.memory_bytes);
 	into->duration_ns = has_duration ? into->duration_ns + from->duration_ns : 0;
+	into->ends_command = from->ends_command && !into->window_cnt;
 	into->window_cnt += from->window_cnt;
 }
 
@@ -347,6 +349,7 @@ void profile_append(struct profile *into, const struct profile *next)
 
 	profile_merge(into, next);
 	into->window_cnt = window_cnt;
+	into->ends_command = next->ends_command;
 }
 
 void profile_keep_threads(struct profile *profile, const bool *are_wanted)

@@ -9,6 +9,7 @@ const struct state_names state_names[SAMPLE_STATE_CNT] = {
 	[STATE_CPU] = { "cpu", NULL, "CPU" },
 	[STATE_GC] = { "gc", NULL, "GC" },
 	[STATE_IDLE] = { "idle", "<idle>", "selector idle" },
+	[STATE_PARKED] = { "parked", "<parked>", "parked" },
 	[STATE_GIL_WAIT] = { "gil_wait", "<GIL wait>", "GIL wait" },
 	[STATE_LOCK_WAIT] = { "lock_wait", "<lock wait>", "lock wait" },
 	[STATE_IO_WAIT] = { "io_wait", "<I/O wait>", "I/O wait" },
@@ -241,7 +242,7 @@ static void add_account_time(struct profile *profile, uint32_t thread, enum acco
 		sample.key.gc_generation = account - ACCOUNT_GC;
 	} else {
 		sample.key.state =
-			account == ACCOUNT_POLL && !is_python ? STATE_IO_WAIT : states[account];
+			account == ACCOUNT_POLL && !is_python ? STATE_IDLE : states[account];
 	}
 	profile_add_sample(profile, &sample);
 	if (profile->has_tasks)

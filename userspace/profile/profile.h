@@ -2,7 +2,7 @@
  * The one model of a recording. Every report and format is a function of it.
  *
  * Its parts refer to each other, and to strings, by index. All strings are valid UTF-8.
- * The enums' values are those of capture.proto.
+ * The enums' values are those of capture.proto, but for the states': see capture_schema.c.
  */
 #pragma once
 
@@ -19,6 +19,7 @@ enum thread_state {
 	STATE_CPU,
 	STATE_GC,
 	STATE_IDLE,
+	STATE_PARKED,
 	STATE_GIL_WAIT,
 	STATE_LOCK_WAIT,
 	STATE_IO_WAIT,
@@ -41,6 +42,12 @@ extern const struct state_names state_names[SAMPLE_STATE_CNT];
 static inline bool state_is_on_cpu(enum thread_state state)
 {
 	return state == STATE_CPU || state == STATE_GC;
+}
+
+/* A thread that is neither idle nor parked has work in hand. */
+static inline bool state_is_busy(enum thread_state state)
+{
+	return state != STATE_IDLE && state != STATE_PARKED;
 }
 
 /*
@@ -369,6 +376,8 @@ enum frame_sources {
 struct profile {
 	enum profile_kind kind;
 	bool counts_samples; /* an import with no rate: what is named in ns is a count of samples */
+	bool has_scaled_counts; /* likewise, and they had fractions, so they are in thousandths */
+	bool ends_command;	/* it runs to the natural end of a command that pitviper launched */
 	enum profile_clocks clocks;
 	uint32_t source; /* of an import: the profiler that wrote it, a string */
 	struct tracing tracing;

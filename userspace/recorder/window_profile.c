@@ -26,7 +26,7 @@ struct window {
 	struct catalog_export *export;
 	bool has_untraced_stacks;
 	bool infers_gc;
-	bool sampled_polls[POLL_PURPOSE_UNKNOWN + 1];
+	uint32_t drawn_states[ACCOUNT_CNT]; /* a bit for each that a drawn wait had */
 };
 
 /* Whatever the probes counted in its process, they missed this collection. */
@@ -51,10 +51,10 @@ static bool is_untraced_cpu(const struct window *window, const struct ledger_row
 }
 
 static struct sample sample_of(const struct window_thread *thread, const struct ledger_row *row,
-			       uint32_t node, enum poll_purpose poll_purpose)
+			       uint32_t node, enum wait_purpose wait_purpose)
 {
 	return (struct sample){
-		.key = { thread->profile_index, node, state_of(row->key.kind, poll_purpose),
+		.key = { thread->profile_index, node, state_of(row->key.kind, wait_purpose),
 			 row->key.gc_generation, row->account },
 		.time_ns = row->time_ns,
 		.weight_ns = row->weight_ns,
@@ -87,7 +87,7 @@ static void add_untraced_cpu(struct window *window, const struct window_thread *
 			sample = sample_of(
 				thread, row,
 				profile_add_stack_under(profile, FRAME_NAME_UNTRACED, stack.node),
-				stack.poll_purpose);
+				stack.wait_purpose);
 		window->has_untraced_stacks |= !stack.is_overhead;
 	}
 	if (sample.time_ns || sample.weight_ns)
@@ -171,10 +171,10 @@ static void add_row(struct window *window, const struct window_thread *thread,
 		profile_add_loss(window->profile, stack.loss, row->event_cnt);
 	if (key->kind == TIME_GC_INFERRED)
 		note_inferred_gc(window, thread);
-	if (key->kind == TIME_POLL && row->weight_ns)
-		window->sampled_polls[stack.poll_purpose] = true;
+	if (key->kind >= TIME_EPOLL && row->weight_ns && stack.wait_purpose != PURPOSE_UNKNOWN)
+		window->drawn_states[row->account] |= 1U << state_of(key->kind, stack.wait_purpose);
 
-	struct sample sample = sample_of(thread, row, stack.node, stack.poll_purpose);
+	struct sample sample = sample_of(thread, row, stack.node, stack.wait_purpose);
 
 	if (window->recorder->env->samples_tasks)
 		add_task_sample(window, row, tasks, sample, is_known);
@@ -196,7 +196,7 @@ static void add_probe_overhead(struct window *window, const struct window_thread
 	struct sample sample =
 		sample_of(thread, row,
 			  profile_add_named_node(window->profile, ROOT_NODE, FRAME_NAME_OVERHEAD),
-			  POLL_FOR_IO);
+			  PURPOSE_WORK);
 
 	window->sampled_overhead_ns += row->weight_ns;
 	sample.sample_cnt = 0;
@@ -269,6 +269,19 @@ static void add_thread(struct window *window, const struct followed_thread *sour
 	take_events(sampler_counts(recorder->sampler, source->id), row);
 }
 
+/* Only samples divide a measured total among several states. */
+static void mark_shared_accounts(struct window *window)
+{
+	for (int account = 0; account < ACCOUNT_CNT; account++) {
+		uint32_t states = window->drawn_states[account];
+
+		for (int state = 0; states & (states - 1) && state < STATE_CNT; state++) {
+			if (states >> state & 1)
+				export_mark_estimated(window->profile, state, state);
+		}
+	}
+}
+
 static void add_caveats(struct window *window)
 {
 	static const char *const causes[KERNEL_LOSS_CNT] = {
@@ -278,6 +291,7 @@ static void add_caveats(struct window *window)
 		[LOSS_TOO_DEEP] = LOST_CALLS_TOO_DEEP,
 		[LOSS_EVENTS_UNREAD] = LOST_EVENTS_UNREAD,
 		[LOSS_ENTRIES_MISSED] = LOST_ENTRIES_MISSED,
+		[LOSS_STATE_UNKNOWN] = LOST_STATE_UNKNOWN,
 		[LOSS_TIMELINE_FULL] = LOST_TIMELINE_FULL,
 		[LOSS_EPISODES] = LOST_EPISODES,
 	};
@@ -287,6 +301,12 @@ static void add_caveats(struct window *window)
 	for (int loss = 0; loss < KERNEL_LOSS_CNT; loss++) {
 		uint64_t lost_cnt = read_once(recorder->env->shared.control->lost[loss]);
 
+		if (loss == LOSS_STATE_UNKNOWN && lost_cnt > recorder->counted_losses[loss])
+			profile_add_remark(profile, &profile->notes,
+					   "A thread ran Python code with a thread state that "
+					   "another thread had made, so its frames are missing or "
+					   "under that thread. uWSGI does this before CPython "
+					   "3.10, unless it has --single-interpreter.");
 		profile_add_loss(profile, causes[loss], lost_cnt - recorder->counted_losses[loss]);
 		recorder->counted_losses[loss] = lost_cnt;
 	}
@@ -299,8 +319,7 @@ static void add_caveats(struct window *window)
 	}
 	if (window->infers_gc)
 		export_mark_estimated(profile, STATE_CPU, STATE_GC);
-	if (window->sampled_polls[POLL_FOR_IO] && window->sampled_polls[POLL_IN_EVENT_LOOP])
-		export_mark_estimated(profile, STATE_IDLE, STATE_IO_WAIT);
+	mark_shared_accounts(window);
 	if (recorder->env->shared.control->lacks_run_delay) {
 		export_mark_estimated(profile, STATE_RUNQUEUE, STATE_RUNQUEUE);
 		notes_add(recorder->env->notes,

@@ -29,7 +29,7 @@ enum account ledger_account_of(enum time_kind kind, uint32_t gc_generation)
 	/* Without probes, GC has no total of its own: it is a share of the time on a CPU. */
 	static const enum account accounts[TIME_KIND_SLOTS] = {
 		[TIME_CPU] = ACCOUNT_CPU,	[TIME_GC_INFERRED] = ACCOUNT_CPU,
-		[TIME_WAKING] = ACCOUNT_WAKING, [TIME_IDLE] = ACCOUNT_SELECTOR,
+		[TIME_WAKING] = ACCOUNT_WAKING, [TIME_EPOLL] = ACCOUNT_SELECTOR,
 		[TIME_POLL] = ACCOUNT_POLL,	[TIME_GIL] = ACCOUNT_GIL,
 		[TIME_LOCK] = ACCOUNT_LOCK,	[TIME_IO] = ACCOUNT_IO,
 		[TIME_SLEEP] = ACCOUNT_SLEEP,	[TIME_RUNQUEUE] = ACCOUNT_RUNQUEUE,

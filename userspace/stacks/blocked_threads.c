@@ -7,6 +7,7 @@
 #include "cpython/task_walker.h"
 #include "cpython/thread_states.h"
 #include "stacks/stuck_collector.h"
+#include "target/proc.h"
 
 static bool lacks_stack(const struct thread_slot *slot)
 {
@@ -47,6 +48,8 @@ void blocked_threads_walk(struct stack_store *store, const struct followed_threa
 		.gc_trigger_frame_addr = slot->gc.trigger_frame_addr,
 	};
 
+	if (interpreter_has_subinterpreters(interpreter))
+		request.stack_floor_addr = proc_read_stack_pointer((pid_t)slot->tid);
 	if (!read_once(slot->clock.switch_cnt) && request.infers_gc)
 		collector_is_in_finalizer(&store->catalog, store->walk, request,
 					  &process->collector);

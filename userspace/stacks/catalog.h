@@ -35,13 +35,17 @@ uint32_t catalog_root_call(struct catalog *catalog);
 uint32_t catalog_add_call(struct catalog *catalog, uint32_t caller, uint64_t function_id);
 uint32_t catalog_caller(struct catalog *catalog, uint32_t call);
 
+/* In wait_purpose.c: of a call, and of a stack. */
+enum wait_purpose catalog_wait_purpose(const struct catalog *catalog, uint32_t index);
+enum wait_purpose catalog_stack_wait_purpose(const struct catalog *catalog, uint64_t stack_id);
+
 /* Copies stacks into one profile. In a traced one, a frame has its function's first line. */
 struct catalog_export;
 
 struct exported_stack {
 	uint32_t node;
-	const char *loss;		/* NULL if it is whole */
-	enum poll_purpose poll_purpose; /* if it waits in poll or select */
+	const char *loss; /* NULL if it is whole */
+	enum wait_purpose wait_purpose;
 	bool is_overhead; /* it ends in pitviper's own Python code, which `node` leaves out */
 	bool lacks_own_name;
 	bool is_before_interpreter;

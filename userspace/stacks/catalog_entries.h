@@ -1,4 +1,4 @@
-/* What a catalog's tables hold. Only catalog.c and catalog_export.c look inside. */
+/* What a catalog's tables hold. Only the files that define catalog.h's functions look inside. */
 #pragma once
 
 #include "stacks/catalog.h"
@@ -36,4 +36,16 @@ struct known_stack {
 static inline const struct raw_node_key *raw_node_at(const struct catalog *catalog, uint32_t index)
 {
 	return &((const struct raw_node *)table_at(&catalog->nodes, index))->key;
+}
+
+/* Returns NULL for a mark, and for a function whose names are unknown. */
+static inline const struct py_code *raw_node_code(const struct catalog *catalog,
+						  const struct raw_node_key *node)
+{
+	if (node->function >= MARK_GC)
+		return NULL;
+
+	const struct known_function *function = table_at(&catalog->functions, node->function);
+
+	return function->code.name ? &function->code : NULL;
 }

@@ -47,17 +47,6 @@ void catalog_export_free(struct catalog_export *export)
 	free(export);
 }
 
-/* Returns NULL for a mark, and for a function whose names are unknown. */
-static const struct py_code *code_of(const struct catalog *catalog, const struct raw_node_key *node)
-{
-	if (node->function >= MARK_GC)
-		return NULL;
-
-	const struct known_function *function = table_at(&catalog->functions, node->function);
-
-	return function->code.name ? &function->code : NULL;
-}
-
 static struct function describe(struct catalog_export *export, const struct py_code *code)
 {
 	struct profile *profile = export->profile;
@@ -113,7 +102,7 @@ static const char *stand_in_name(const struct raw_node_key *raw)
 static struct exported_node export_node(struct catalog_export *export, struct exported_node above,
 					const struct raw_node_key *raw)
 {
-	const struct py_code *code = code_of(export->catalog, raw);
+	const struct py_code *code = raw_node_code(export->catalog, raw);
 
 	if (raw->function == MARK_GC && !above.is_in_gc) {
 		above.is_in_gc = true;
@@ -152,24 +141,6 @@ static struct exported_node export_path(struct catalog_export *export, uint32_t 
 	return above;
 }
 
-/* A socket read with a timeout also polls, and may well be called under an event loop. */
-static enum poll_purpose find_poll_purpose(const struct catalog *catalog, uint32_t index)
-{
-	for (; index != NO_NODE; index = raw_node_at(catalog, index)->parent) {
-		const struct raw_node_key *raw = raw_node_at(catalog, index);
-		const struct py_code *code = code_of(catalog, raw);
-
-		if (!code)
-			return raw->function == MARK_GC || (raw->function == MARK_END &&
-							    raw->detail == STACK_COMPLETE)
-				       ? POLL_FOR_IO
-				       : POLL_PURPOSE_UNKNOWN;
-		if (!py_is_selector_frame(code) && !code->is_builtin && !code->is_region)
-			return py_is_event_loop_frame(code) ? POLL_IN_EVENT_LOOP : POLL_FOR_IO;
-	}
-	return POLL_FOR_IO;
-}
-
 struct exported_stack catalog_export_call(struct catalog_export *export, uint32_t call)
 {
 	const struct raw_node_key *raw = raw_node_at(export->catalog, call);
@@ -178,9 +149,9 @@ struct exported_stack catalog_export_call(struct catalog_export *export, uint32_
 	return (struct exported_stack){
 		.node = leaf.node,
 		.loss = leaf.lacks_names ? LOST_NAMES : NULL,
-		.poll_purpose = find_poll_purpose(export->catalog, call),
+		.wait_purpose = catalog_wait_purpose(export->catalog, call),
 		.is_overhead = leaf.is_overhead,
-		.lacks_own_name = raw->function < MARK_GC && !code_of(export->catalog, raw),
+		.lacks_own_name = raw->function < MARK_GC && !raw_node_code(export->catalog, raw),
 		.is_in_gc = leaf.is_in_gc && !leaf.is_overhead,
 		.gc_generation = leaf.is_overhead ? 0 : leaf.gc_generation,
 	};

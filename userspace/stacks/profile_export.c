@@ -53,8 +53,8 @@ static struct exported_stack stand_in(struct profile *profile, const struct coun
 				      const struct followed_process *process)
 {
 	bool is_python = *process->python || !process->known_not_python;
-	struct exported_stack stack = { .poll_purpose =
-						is_python ? POLL_PURPOSE_UNKNOWN : POLL_FOR_IO };
+	struct exported_stack stack = { .wait_purpose =
+						is_python ? PURPOSE_UNKNOWN : PURPOSE_NO_PYTHON };
 	const char *name = key->kind == TIME_STOLEN ? FRAME_NAME_STOLEN
 			   : is_python		    ? FRAME_NAME_UNKNOWN
 						    : FRAME_NAME_NO_PYTHON;
@@ -115,7 +115,7 @@ bool export_stack(const struct stack_store *store, struct catalog_export *export
 	*out_tasks = is_known ? tasks : NULL;
 	if (!*process->python && store->env->shared.settings.takes_all) {
 		*out = (struct exported_stack){ programs_add_node(profile, process->comm),
-						.poll_purpose = POLL_FOR_IO };
+						.wait_purpose = PURPOSE_NO_PYTHON };
 		return false;
 	}
 	if (!is_known)

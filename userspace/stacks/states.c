@@ -1,13 +1,26 @@
 #include "stacks/states.h"
 
-enum thread_state state_of(enum time_kind kind, enum poll_purpose poll_purpose)
+static enum thread_state state_of_selector(enum time_kind kind, enum wait_purpose purpose)
 {
-	static const enum thread_state polls[] = {
-		[POLL_FOR_IO] = STATE_IO_WAIT,
-		[POLL_IN_EVENT_LOOP] = STATE_IDLE,
-		[POLL_PURPOSE_UNKNOWN] = STATE_OTHER,
-	};
+	switch (purpose) {
+	case PURPOSE_EVENT_LOOP:
+	case PURPOSE_NO_PYTHON:
+		return STATE_IDLE;
+	case PURPOSE_EPOLL_LOOP:
+		return kind == TIME_EPOLL ? STATE_IDLE : STATE_IO_WAIT;
+	case PURPOSE_POLL_LOOP:
+		return kind == TIME_POLL ? STATE_IDLE : STATE_IO_WAIT;
+	case PURPOSE_NEXT_JOB:
+		return STATE_PARKED;
+	case PURPOSE_UNKNOWN:
+		return kind == TIME_EPOLL ? STATE_IDLE : STATE_OTHER;
+	default:
+		return STATE_IO_WAIT;
+	}
+}
 
+enum thread_state state_of(enum time_kind kind, enum wait_purpose purpose)
+{
 	switch (kind) {
 	case TIME_CPU:
 	case TIME_WAKING:
@@ -15,18 +28,22 @@ enum thread_state state_of(enum time_kind kind, enum poll_purpose poll_purpose)
 	case TIME_GC_PROBED:
 	case TIME_GC_INFERRED:
 		return STATE_GC;
-	case TIME_IDLE:
-		return STATE_IDLE;
+	case TIME_EPOLL:
 	case TIME_POLL:
-		return polls[poll_purpose];
+		return state_of_selector(kind, purpose);
 	case TIME_GIL:
 		return STATE_GIL_WAIT;
 	case TIME_LOCK:
-		return STATE_LOCK_WAIT;
+		return purpose == PURPOSE_NEXT_JOB || purpose == PURPOSE_NO_PYTHON
+			       ? STATE_PARKED
+			       : STATE_LOCK_WAIT;
 	case TIME_IO:
-		return STATE_IO_WAIT;
+		return purpose == PURPOSE_NEXT_JOB ? STATE_PARKED : STATE_IO_WAIT;
 	case TIME_SLEEP:
-		return STATE_SLEEP;
+		/* A loop that has no socket to watch sleeps until its next timer. */
+		if (purpose == PURPOSE_EVENT_LOOP)
+			return STATE_IDLE;
+		return purpose == PURPOSE_NO_PYTHON ? STATE_PARKED : STATE_SLEEP;
 	case TIME_RUNQUEUE:
 		return STATE_RUNQUEUE;
 	case TIME_AWAITING:

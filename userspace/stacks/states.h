@@ -1,12 +1,18 @@
-/* From what the kernel counts to the nine thread states. */
+/* From what the kernel counts to the thread states. */
 #pragma once
 
 #include "profile/profile.h"
 
-enum poll_purpose {
-	POLL_FOR_IO,
-	POLL_IN_EVENT_LOOP,
-	POLL_PURPOSE_UNKNOWN
+/* What a stack says of a wait there. Which system call the thread is in says the rest. */
+enum wait_purpose {
+	PURPOSE_WORK, /* it is a part of the thread's work */
+	PURPOSE_EVENT_LOOP,
+	/* The function may run a loop that is written in C. */
+	PURPOSE_EPOLL_LOOP,
+	PURPOSE_POLL_LOOP,
+	PURPOSE_NEXT_JOB,
+	PURPOSE_NO_PYTHON,
+	PURPOSE_UNKNOWN,
 };
 
-enum thread_state state_of(enum time_kind kind, enum poll_purpose poll_purpose);
+enum thread_state state_of(enum time_kind kind, enum wait_purpose purpose);

@@ -51,6 +51,29 @@ static struct c_frame describe(struct code_place *place, struct native_file *fil
 	};
 }
 
+/*
+ * Under -X perf each call of the loop comes from a few instructions that CPython has generated.
+ * Passes over them, if the interpreter called them. Returns the caller's range, or NULL.
+ */
+static const struct code_range *pass_trampoline(const struct code_map *map, uint64_t load_cnt,
+						const struct c_stack *stack,
+						const struct stack_copy *copy,
+						struct unwind_registers *registers)
+{
+	const struct c_frame *callee =
+		stack->frames.count ? &stack->frames.items[stack->frames.count - 1] : NULL;
+
+	if (!callee ||
+	    !(callee->is_eval || (callee->is_split_off && callee->file->is_interpreter)) ||
+	    unwind_step_trampoline(copy, registers) != UNWIND_CALLER)
+		return NULL;
+
+	const struct code_range *range =
+		code_map_find(map, registers->values[ARCH_DWARF_PC] - 1, load_cnt);
+
+	return range && range->file->is_interpreter ? range : NULL;
+}
+
 static struct c_stack unwind(struct native_files *files, const struct code_map *map,
 			     const struct native_record *record)
 {
@@ -65,6 +88,10 @@ static struct c_stack unwind(struct native_files *files, const struct code_map *
 		uint64_t pc = registers.values[ARCH_DWARF_PC] - (stack.end == UNWIND_CALLER);
 		const struct code_range *range = code_map_find(map, pc, record->load_cnt);
 
+		if (!range) {
+			range = pass_trampoline(map, record->load_cnt, &stack, &copy, &registers);
+			pc = registers.values[ARCH_DWARF_PC] - 1;
+		}
 		stack.end = UNWIND_FAILED;
 		stack.met_unknown_code = !range;
 		if (!range || stack.frames.count == C_FRAMES_MAX)

@@ -182,6 +182,21 @@ enum unwind_result unwind_step(Dwarf_Frame *rules, const struct stack_copy *stac
 	return is_signal_frame ? UNWIND_INTERRUPTED : UNWIND_CALLER;
 }
 
+enum unwind_result unwind_step_trampoline(const struct stack_copy *stack,
+					  struct unwind_registers *registers)
+{
+	struct machine machine = { stack, registers };
+	uint64_t *values = registers->values, addr = values[ARCH_DWARF_SP];
+
+	if (values[ARCH_DWARF_FP] == addr)
+		values[ARCH_DWARF_FP] = read_stack(&machine, addr);
+	values[ARCH_DWARF_PC] = read_stack(&machine, addr + sizeof(addr));
+	values[ARCH_DWARF_SP] += ARCH_TRAMPOLINE_FRAME_SZ;
+	if (machine.has_failed)
+		return machine.is_past_copy ? UNWIND_PAST_COPY : UNWIND_FAILED;
+	return UNWIND_CALLER;
+}
+
 bool unwind_is_at_entry(Dwarf_Frame *rules)
 {
 	Dwarf_Op *ops;

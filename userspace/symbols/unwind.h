@@ -28,5 +28,8 @@ enum unwind_result {
 struct unwind_registers unwind_begin(const struct user_registers *registers);
 enum unwind_result unwind_step(Dwarf_Frame *rules, const struct stack_copy *stack,
 			       struct unwind_registers *registers);
+/* The same from the call in one of the trampolines of -X perf, which have no rules. */
+enum unwind_result unwind_step_trampoline(const struct stack_copy *stack,
+					  struct unwind_registers *registers);
 /* Whether nothing is pushed yet, as at a function's entry but not in its split-off parts. */
 bool unwind_is_at_entry(Dwarf_Frame *rules);

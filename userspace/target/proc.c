@@ -139,6 +139,18 @@ enum thread_activity proc_read_blocking_call(pid_t tid, struct blocking_call *ou
 	return blocked ? THREAD_IS_BLOCKED : THREAD_RUNS;
 }
 
+uint64_t proc_read_stack_pointer(pid_t tid)
+{
+	char *line = file_read_start(proc_path(tid, "syscall").text, 256, NULL);
+	/* The line ends in the stack pointer and the program counter. */
+	char *last = line ? strrchr(line, ' ') : NULL;
+	const char *before = last ? memrchr(line, ' ', last - line) : NULL;
+	uint64_t addr = before ? strtoull(before, NULL, 16) : 0;
+
+	free(line);
+	return addr;
+}
+
 char *proc_command_line(pid_t pid)
 {
 	size_t size;

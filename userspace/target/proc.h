@@ -43,6 +43,8 @@ bool proc_check_process(pid_t pid, struct failure *failure);
 /* These take a thread's id as well as a process's. */
 bool proc_read_status(pid_t tid, struct proc_status *out);
 enum thread_activity proc_read_blocking_call(pid_t tid, struct blocking_call *out);
+/* Returns 0 unless the thread is blocked. */
+uint64_t proc_read_stack_pointer(pid_t tid);
 
 /* Texts that each end with a NUL. */
 struct proc_words {

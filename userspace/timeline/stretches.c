@@ -251,12 +251,12 @@ static int rank_of(const struct layout *layout, uint64_t start_ns, uint64_t end_
 
 	if (has_end && !has_start)
 		return kind == layout->spotlight_kind ? 0
-		       : kind == TIME_IDLE	      ? 3
+		       : kind == TIME_EPOLL	      ? 3
 						      : 1 + (kind != TIME_CPU);
 	if (has_start && kind == layout->spotlight_kind)
 		return 3;
 	/* A sample is at the end. */
-	return kind == TIME_IDLE ? 0 : 1 + (kind == TIME_CPU);
+	return kind == TIME_EPOLL ? 0 : 1 + (kind == TIME_CPU);
 }
 
 #define RANK_CNT 4
@@ -346,7 +346,7 @@ static enum time_kind find_spotlight_kind(const struct spotlight *spotlight,
 	}
 	for (int i = 1; i < SLICE_KIND_CNT; i++) {
 		if (sums_ns[i] > sums_ns[best] &&
-		    !(spotlight->is_stall && slice_kind(i) == TIME_IDLE))
+		    !(spotlight->is_stall && slice_kind(i) == TIME_EPOLL))
 			best = i;
 	}
 	return slice_kind(best);

@@ -65,7 +65,7 @@ static void add_stretch(struct builder *builder, const struct followed_thread *t
 
 	struct segment segment = { thread_index,
 				   stack.node,
-				   state_of(stretch->kind, stack.poll_purpose),
+				   state_of(stretch->kind, stack.wait_purpose),
 				   start_ns - from_ns,
 				   end_ns - start_ns,
 				   .account = stretch->account,

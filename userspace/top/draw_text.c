@@ -172,6 +172,7 @@ void draw_help(struct page *page)
 		[STATE_CPU] = "on a CPU",
 		[STATE_GC] = "on a CPU, collecting garbage",
 		[STATE_IDLE] = "an event loop waits in its selector",
+		[STATE_PARKED] = "a worker waits to be given work",
 		[STATE_GIL_WAIT] = "waits for the GIL",
 		[STATE_LOCK_WAIT] = "waits for a lock, a queue or a join",
 		[STATE_IO_WAIT] = "waits for a file, socket, pipe or page fault",
@@ -185,10 +186,12 @@ void draw_help(struct page *page)
 		page_format(page, STYLE_STRONG, "  %s", keys[i].key);
 		draw_meaning(page, keys[i].meaning);
 	}
-	page_wrap(page, STYLE_PLAIN,
-		  "\nCPU% and GC% are of one CPU, and the first includes the second. Self is a "
-		  "function's own time, without GC and selector idle. Total has everything under "
-		  "it. % is its share of the chosen threads' time. ~ marks an estimate.\n\n");
+	page_wrap(
+		page, STYLE_PLAIN,
+		"\nThe states at the top are shares of the busy time, which is all but idle and "
+		"parked. CPU% and GC% are of one CPU, and the first includes the second. Self is a "
+		"function's own time, without GC and selector idle. Total has everything under "
+		"it. % is its share of the chosen threads' time. ~ marks an estimate.\n\n");
 	for (int state = 0; state < STATE_CNT; state++) {
 		page_new_line(page);
 		page_put(page, STYLE_PLAIN, "  ");

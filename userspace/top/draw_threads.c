@@ -51,6 +51,7 @@ void draw_state_mark(struct page *page, enum thread_state state)
 		[STATE_CPU] = "#",	[STATE_GC] = "G",	 [STATE_IDLE] = ".",
 		[STATE_GIL_WAIT] = "!", [STATE_LOCK_WAIT] = "-", [STATE_IO_WAIT] = "i",
 		[STATE_SLEEP] = "z",	[STATE_RUNQUEUE] = "r",	 [STATE_OTHER] = "?",
+		[STATE_PARKED] = "_",
 	};
 
 	page_put(page, STYLE_STATE + state, marks[state]);
@@ -62,14 +63,16 @@ void draw_states(struct page *page, const struct tables *tables)
 	const struct summary *summary = tables->summary;
 
 	for (int state = 0; state < STATE_CNT; state++) {
-		/* Shortened, all nine fit on two lines of 80. */
 		const char *label = state == STATE_IDLE ? "idle" : state_names[state].label;
 		uint64_t time_ns = summary->state_ns[state];
 		char share[16] = "";
 
-		if (time_ns)
+		if (time_ns && !state_is_busy(state))
+			snprintf(share, sizeof(share), "%.*s", SHARE_CELLS,
+				 cell_format_time(time_ns).text);
+		else if (time_ns)
 			snprintf(share, sizeof(share), "%s%.1f%%", estimate_mark(tables, state),
-				 cell_percent(time_ns, summary->total_ns));
+				 cell_percent(time_ns, summary_busy_ns(summary)));
 		if (!state || page_room(page) < (int)(strlen("# ") + strlen(label)) + SHARE_CELLS)
 			page_new_line(page);
 		draw_state_mark(page, state);

@@ -1,14 +1,17 @@
 #include "top/layout.h"
 
+#include "formats/own_code_table.h"
 #include "top/draw_functions.h"
 #include "top/draw_text.h"
 #include "top/draw_threads.h"
 #include "util/duration.h"
 
 #include <stdio.h>
+#include <string.h>
 #include <time.h>
 
 #define SNAPSHOT_WIDTH 100
+#define SNAPSHOT_OWN_CODE_ROWS 8
 #define SNAPSHOT_THREAD_ROWS 30
 #define SNAPSHOT_FUNCTION_ROWS 15
 /* The sizes of screen from which there is room for these parts. */
@@ -16,6 +19,8 @@
 #define BOTH_TABLES_MIN_HEIGHT 12
 #define STATES_MIN_HEIGHT 16
 #define STATES_MIN_WIDTH 60
+#define OWN_CODE_MIN_HEIGHT 24
+#define OWN_CODE_ROWS_PERCENT 15
 #define THREAD_ROWS_PERCENT 40
 
 static void fit_scroll(struct scroll *scroll, size_t row_cnt, size_t shown_cnt)
@@ -51,6 +56,36 @@ static size_t lines_left(const struct page *page, size_t end_line)
 static enum style title_style(const struct controls *controls, enum pane pane)
 {
 	return controls->focus == pane ? STYLE_FOCUS : STYLE_BAND;
+}
+
+/* The same table as leads a report. */
+static void draw_own_code(struct page *page, const struct tables *tables, size_t row_limit,
+			  enum style title)
+{
+	char *text, *rest;
+	size_t text_sz;
+	FILE *out = alloc_stream(&text, &text_sz);
+
+	own_code_write_text(out, tables->profile, &tables->own_code, row_limit, page->width);
+	fclose(out);
+	for (char *line = strtok_r(text, "\n", &rest); line; line = strtok_r(NULL, "\n", &rest)) {
+		page_new_line(page);
+		page_put(page, line == text ? title : STYLE_PLAIN, line);
+		if (line == text)
+			page_fill_line(page, title);
+	}
+	free(text);
+}
+
+/* It always takes the same lines, so that nothing below it moves. */
+static void place_own_code(struct page *page, size_t height, const struct tables *tables)
+{
+	size_t row_cnt = height * OWN_CODE_ROWS_PERCENT / 100;
+	struct page table = { .width = page->width };
+
+	draw_own_code(&table, tables, row_cnt, STYLE_BAND);
+	page_append(page, &table, 0, row_cnt + 2);
+	page_clear(&table);
 }
 
 static void place_threads(struct page *page, size_t shown_cnt, const struct tables *tables,
@@ -100,6 +135,8 @@ static void place_tables(struct page *page, size_t height, size_t end_line,
 	}
 	if (height >= STATES_MIN_HEIGHT && page->width >= STATES_MIN_WIDTH)
 		draw_states(page, tables);
+	if (height >= OWN_CODE_MIN_HEIGHT && page->width >= STATES_MIN_WIDTH)
+		place_own_code(page, height, tables);
 
 	/* Not by the lines that are left, which a message changes. */
 	size_t room_cnt = lines_left(page, height - 4) * THREAD_ROWS_PERCENT / 100;
@@ -200,6 +237,8 @@ static void draw_snapshot(struct page *page, const struct tables *tables, const 
 	page_put(page, STYLE_PLAIN, end);
 	draw_extent(page, tables, shows_totals);
 	draw_states(page, tables);
+	if (tables->own_code.entries.count)
+		draw_own_code(page, tables, SNAPSHOT_OWN_CODE_ROWS, STYLE_PLAIN);
 	draw_thread_titles(page, tables, STYLE_PLAIN);
 	for (size_t row = 0; row < min_u64(tables->subjects.count, SNAPSHOT_THREAD_ROWS); row++)
 		draw_thread(page, tables, row, false);

@@ -1,11 +1,12 @@
 #include "top/tables.h"
 
+#include "analysis/application.h"
 #include "analysis/order.h"
 #include "analysis/pattern.h"
 #include "analysis/reshape.h"
 #include "analysis/scaling.h"
 #include "analysis/task_view.h"
-#include "util/text.h"
+#include "formats/cells.h"
 
 #include <string.h>
 
@@ -31,21 +32,6 @@ uint64_t figure_ns(const struct function_row *row, enum figure figure)
 	return figure_is_cpu(figure) ? times.cpu_ns : times.view_ns;
 }
 
-/* In a narrow column, the folders of the interpreter and script would be all that shows. */
-static char *without_folders(const char *command)
-{
-	char *words = alloc_string(command), *rest;
-	char *text = alloc_zeroed(strlen(command) + 1, 1), *end = text;
-
-	for (char *word = strtok_r(words, " ", &rest); word; word = strtok_r(NULL, " ", &rest)) {
-		if (end > text)
-			*end++ = ' ';
-		end = stpcpy(end, *word == '/' || end == text ? text_base_name(word) : word);
-	}
-	free(words);
-	return text;
-}
-
 static void add_states(struct subject_row *sum, const uint64_t *state_ns)
 {
 	for (int state = 0; state < STATE_CNT; state++)
@@ -64,7 +50,7 @@ static void add_thread(struct process_group *group, const struct profile *profil
 		return;
 	if (!group->row.name) {
 		group->row.subject.pid = row.subject.pid;
-		group->row.name = without_folders(profile_string(profile, process->command));
+		group->row.name = cell_spell_command(profile_string(profile, process->command));
 	}
 	add_states(&group->row, source->state_ns);
 	if (query->hides_threads)
@@ -156,10 +142,16 @@ static void list_functions(struct tables *tables, const struct query *query)
 
 static void sum_view(struct tables *tables, const struct profile *raw, const struct query *query)
 {
+	own_code_free(&tables->own_code);
 	summary_free(tables->summary);
 	profile_free(tables->profile);
 	tables->profile = scaling_copy(raw, &tables->view);
 	task_view_apply(tables->profile);
+
+	uint8_t *owners = application_find_owners(tables->profile, NULL);
+
+	tables->own_code = own_code_sum(tables->profile, &tables->view, owners);
+	free(owners);
 	if (query->by_line)
 		reshape_by_line(tables->profile);
 	tables->summary = summary_new(tables->profile, &tables->view);
@@ -190,6 +182,7 @@ void tables_free(struct tables *tables)
 		free(row->name);
 	free(tables->subjects.items);
 	free(tables->functions.items);
+	own_code_free(&tables->own_code);
 	summary_free(tables->summary);
 	profile_free(tables->profile);
 	free(tables);

@@ -1,6 +1,7 @@
 /* The rows that top shows of one profile: processes with their threads, and functions. */
 #pragma once
 
+#include "analysis/own_code.h"
 #include "analysis/summary.h"
 
 #define TYPED_MAX_BYTES 1024
@@ -43,9 +44,10 @@ struct tables {
 	size_t process_cnt;
 	size_t thread_cnt;
 	VEC(struct subject_row) subjects;
-	size_t chosen_row;	 /* NO_ROW if the query's subject has none */
-	struct summary *summary; /* of that subject */
-	function_rows functions; /* those that pass the filter */
+	size_t chosen_row;	  /* NO_ROW if the query's subject has none */
+	struct summary *summary;  /* of that subject */
+	struct own_code own_code; /* likewise */
+	function_rows functions;  /* those that pass the filter */
 	struct view view;
 	char tid_text[16];
 };

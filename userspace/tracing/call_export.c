@@ -130,7 +130,7 @@ static uint64_t own_cpu_ns(struct call_export *export, const struct thread_calls
 
 static enum thread_state state_at(const struct exported_stack *stack, enum time_kind kind)
 {
-	return kind == TIME_CPU && stack->is_in_gc ? STATE_GC : state_of(kind, stack->poll_purpose);
+	return kind == TIME_CPU && stack->is_in_gc ? STATE_GC : state_of(kind, stack->wait_purpose);
 }
 
 static void add_entry(struct call_export *export, const struct call_entry *entry)

@@ -162,6 +162,7 @@ static bool invite(struct tracer *tracer, struct followed_process *process, stru
 {
 	enum script_route route = remote_script_route(process->interpreter, failure);
 
+	traced_of(tracer, process)->image.is_frozen = py_program_is_frozen(process->interpreter);
 	/* A newcomer may still import pitviper. If it never does, it is noted as it ends. */
 	if (route == ROUTE_NONE)
 		return !traced_of(tracer, process)->image.predates_trace;

@@ -28,6 +28,7 @@ struct traced_image {
 	bool is_python;
 	bool is_checked;
 	bool is_fed;
+	bool is_frozen;
 	bool is_refused;
 	enum hook_phase seen_phase;
 	struct injection injection;
@@ -64,6 +65,7 @@ struct followed_stream {
 enum trace_gap {
 	GAP_NO_PROBES,
 	GAP_NO_HOOK,
+	GAP_FROZEN,
 	GAP_NEVER_ENTERED,
 	GAP_SECOND_INTERPRETER,
 	GAP_LATE_START,

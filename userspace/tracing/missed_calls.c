@@ -21,6 +21,11 @@ static const struct {
 			  "A Python that dies as it starts never gets it. A new program under an "
 			  "attached process gets it only "
 			  "after 0.2 s." },
+	[GAP_FROZEN] = { "started without the hook",
+			 "A program that PyInstaller or its like has built ignores PYTHONPATH, so "
+			 "the hook enters only after 0.2 s. Before CPython 3.14 that needs the "
+			 "line 'import pitviper' in the program. 'pitviper record' samples it as "
+			 "it is." },
 	[GAP_NEVER_ENTERED] = { "ran, but never took the hook",
 				"Its main thread must run Python code. With 'import pitviper' in "
 				"the application, pitviper can wake that thread from Python's own "
@@ -51,6 +56,8 @@ void tracer_note_gap(struct tracer *tracer, enum trace_gap gap, struct followed_
 {
 	struct traced_process *traced = traced_of(tracer, process);
 
+	if (traced->image.is_frozen && (gap == GAP_NO_HOOK || gap == GAP_LATE_START))
+		gap = GAP_FROZEN;
 	if (traced->gaps >> gap & 1)
 		return;
 	traced->gaps |= 1U << gap;

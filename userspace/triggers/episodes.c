@@ -68,9 +68,31 @@ static bool is_stall(struct triggers *triggers, struct followed_thread *thread, 
 {
 	struct watched_thread *seen = watched(triggers, thread);
 
-	if (seen->loopless_start_ns != start_ns && !inspection_finds_loop(triggers, thread))
+	bool is_idle = false;
+
+	if (seen->loopless_start_ns == start_ns)
+		return false;
+	if (!inspection_finds_loop(triggers, thread) ||
+	    (read_once(thread->slot->watch.last_epoll_was_inner) &&
+	     inspection_judge_epoll(triggers, thread, &is_idle) && is_idle))
 		seen->loopless_start_ns = start_ns;
 	return seen->loopless_start_ns != start_ns;
+}
+
+/* BPF takes the epoll call that it finds a thread in for a loop's own, though a client may hang. */
+static void judge_first_epoll(struct triggers *triggers, struct followed_thread *thread)
+{
+	struct thread_slot *slot = thread->slot;
+	bool is_idle;
+
+	if (read_once(slot->clock.wait_kind) != TIME_EPOLL ||
+	    read_once(slot->clock.left_ns) != slot->watch.adopted_ns ||
+	    watched(triggers, thread)->has_judged_first_epoll ||
+	    !inspection_judge_epoll(triggers, thread, &is_idle))
+		return;
+	watched(triggers, thread)->has_judged_first_epoll = true;
+	if (!is_idle)
+		write_once(slot->watch.last_epoll_was_inner, true);
 }
 
 static void fire(struct triggers *triggers, struct followed_thread *thread,
@@ -137,8 +159,12 @@ static uint64_t check_slot(struct triggers *triggers, uint32_t index, enum episo
 {
 	const struct thread_slot *slot = &triggers->env->shared.threads[index];
 	uint64_t limit_ns = triggers->env->shared.settings.limit_ns[kind];
-	struct episode episode = read_open_episode(triggers, slot, kind, now_ns);
 	struct followed_thread *thread = triggers->table->thread_in_slot[index];
+
+	if (kind == EPISODE_STALL && thread)
+		judge_first_epoll(triggers, thread);
+
+	struct episode episode = read_open_episode(triggers, slot, kind, now_ns);
 
 	if (!episode.start_ns)
 		return NEVER_NS;

@@ -30,6 +30,7 @@ struct watched_thread {
 	struct judged_episode episodes[EPISODE_KIND_CNT];
 	uint64_t loopless_start_ns; /* of a stall that is none, as no loop ran during some of it */
 	struct seen_step step;
+	bool has_judged_first_epoll;
 };
 
 struct cpu_reading {
@@ -93,6 +94,8 @@ struct triggers {
 	struct trigger_counts counts[TRIGGERS_MAX];
 	uint64_t next_episode_check_ns;
 	uint64_t next_cpu_check_ns[TRIGGERS_MAX];
+	uint64_t next_loop_search_ns; /* NEVER_NS once a loop has been seen */
+	bool has_missed_loop;
 	void (*on_firing)(const char *text);
 };
 
@@ -112,6 +115,9 @@ bool episodes_judge_ended(struct triggers *triggers);
 
 /* thread_inspection.c. Also notes which step the thread is in. */
 bool inspection_finds_loop(struct triggers *triggers, struct followed_thread *thread);
+/* For a thread that is blocked in epoll. Returns false if its stack doesn't tell. */
+bool inspection_judge_epoll(struct triggers *triggers, struct followed_thread *thread,
+			    bool *out_is_idle);
 /* Sets the firing's look and task, which count only if its episode is still open afterwards. */
 void inspection_read_stack(struct triggers *triggers, struct firing *firing);
 

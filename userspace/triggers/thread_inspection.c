@@ -57,6 +57,7 @@ bool inspection_finds_loop(struct triggers *triggers, struct followed_thread *th
 			  "watched for stalls.");
 		return false;
 	}
+	triggers->next_loop_search_ns = NEVER_NS;
 	note_step(&watched(triggers, thread)->step, thread, state_addr);
 	return true;
 }
@@ -76,6 +77,24 @@ static bool read_steady_stack(struct triggers *triggers, const struct followed_t
 	}
 	free(earlier);
 	return is_steady;
+}
+
+bool inspection_judge_epoll(struct triggers *triggers, struct followed_thread *thread,
+			    bool *out_is_idle)
+{
+	const struct thread_clock *clock = &thread->slot->clock;
+	uint64_t left_ns = read_once(clock->left_ns);
+
+	if (read_once(clock->wait_kind) != TIME_EPOLL || read_once(clock->resumed_ns) ||
+	    !process_interpreter(thread->process) || !read_steady_stack(triggers, thread))
+		return false;
+
+	uint64_t stack_id = stacks_keep_walked(triggers->store);
+
+	*out_is_idle =
+		state_of(TIME_EPOLL, catalog_stack_wait_purpose(stacks_catalog(triggers->store),
+								stack_id)) == STATE_IDLE;
+	return !read_once(clock->resumed_ns) && read_once(clock->left_ns) == left_ns;
 }
 
 void inspection_read_stack(struct triggers *triggers, struct firing *firing)

@@ -5,6 +5,12 @@
 
 /* Of a crash, the verdict tells of this much before it. */
 #define LAST_MOMENTS_NS NS_PER_S
+#define LOOP_SEARCH_INTERVAL_NS (250 * NS_PER_MS)
+/* A launched program needs time to start its loop. */
+#define LOOP_PATIENCE_NS (5 * NS_PER_S)
+#define EVERY_CALL_NOTE                                                                            \
+	"This kernel can't trace epoll alone, so watching for stalls adds a little to every "      \
+	"system call on the host."
 
 struct triggers *triggers_new(const struct flight_options *options, struct process_tracker *tracker,
 			      struct stack_store *store, struct timeline *timeline)
@@ -28,9 +34,9 @@ struct triggers *triggers_new(const struct flight_options *options, struct proce
 			triggers->next_cpu_check_ns[i] = NEVER_NS;
 	}
 	if (probe_watches_all_calls(triggers->env->probe))
-		notes_add(triggers->env->notes,
-			  "This kernel can't trace epoll alone, so watching for stalls "
-			  "adds a little to every system call on the host.");
+		notes_add(triggers->env->notes, EVERY_CALL_NOTE);
+	if (!triggers->env->shared.settings.limit_ns[EPISODE_STALL])
+		triggers->next_loop_search_ns = NEVER_NS;
 	return triggers;
 }
 
@@ -129,8 +135,30 @@ static size_t find_ready(const struct triggers *triggers)
 	return index;
 }
 
+/* A rule that has nothing to watch must not pass for one that found nothing wrong. */
+static void search_for_loop(struct triggers *triggers, uint64_t now_ns, bool is_last)
+{
+	if (triggers->next_loop_search_ns == NEVER_NS ||
+	    (now_ns < triggers->next_loop_search_ns && !is_last))
+		return;
+	triggers->next_loop_search_ns =
+		now_ns + (triggers->has_missed_loop ? LOOP_PATIENCE_NS : LOOP_SEARCH_INTERVAL_NS);
+	table_for_each(struct thread_by_id, entry, &triggers->table->threads) {
+		if (entry->thread->slot && read_once(entry->thread->slot->watch.selector_sp) &&
+		    inspection_finds_loop(triggers, entry->thread))
+			return;
+	}
+	if (triggers->has_missed_loop || !triggers->on_firing ||
+	    (now_ns < triggers->env->start_ns + LOOP_PATIENCE_NS && !is_last))
+		return;
+	triggers->has_missed_loop = true;
+	triggers->on_firing("warning: no event loop has been seen so far. A stall rule watches "
+			    "only asyncio and uvloop, so it can't fire until one of those runs.");
+}
+
 bool triggers_check(struct triggers *triggers, uint64_t now_ns)
 {
+	search_for_loop(triggers, now_ns, false);
 	if (now_ns >= triggers->next_episode_check_ns)
 		triggers->next_episode_check_ns = episodes_check_open(triggers, now_ns);
 	if (triggers->next_episode_check_ns == NEEDS_LOOK || !episodes_judge_ended(triggers))
@@ -145,6 +173,7 @@ bool triggers_check(struct triggers *triggers, uint64_t now_ns)
 
 bool triggers_settle(struct triggers *triggers, uint64_t now_ns)
 {
+	search_for_loop(triggers, now_ns, true);
 	return episodes_judge_ended(triggers) &&
 	       episodes_check_open(triggers, now_ns) != NEEDS_LOOK;
 }
@@ -156,8 +185,11 @@ bool triggers_have_incident(const struct triggers *triggers)
 
 void triggers_watch(struct triggers *triggers, void (*on_firing)(const char *text))
 {
-	if (triggers)
-		triggers->on_firing = on_firing;
+	if (!triggers)
+		return;
+	triggers->on_firing = on_firing;
+	if (on_firing && probe_watches_all_calls(triggers->env->probe))
+		on_firing("warning: " EVERY_CALL_NOTE);
 }
 
 bool triggers_choose_incident(struct triggers *triggers, bool is_last)

@@ -20,7 +20,7 @@ void line_reader_free(struct line_reader *reader)
 	free(reader->buffer);
 }
 
-static bool refill(struct line_reader *reader, struct failure *failure)
+bool line_reader_fill(struct line_reader *reader, struct failure *failure)
 {
 	size_t kept_sz = reader->end - reader->next;
 
@@ -57,7 +57,31 @@ enum line_status line_reader_next(struct line_reader *reader, char **out_line,
 			reader->next = text_file_end_line(stop);
 			return LINE_READ;
 		}
-		if (!refill(reader, failure))
+		if (!line_reader_fill(reader, failure))
 			return LINE_UNREADABLE;
 	}
+}
+
+char *line_reader_take_all(struct line_reader *reader, size_t max_sz, size_t *out_sz,
+			   struct failure *failure)
+{
+	char *bytes;
+	FILE *all = alloc_stream(&bytes, out_sz);
+	bool is_read = true;
+
+	for (;;) {
+		reader->next += fwrite(reader->next, 1, reader->end - reader->next, all);
+		if (reader->read_sz > max_sz || input_stream_file_size(reader->stream) > max_sz)
+			is_read = fail(failure,
+				       "%s has more than the limit of %zu MiB for its format. "
+				       "Convert it to collapsed stacks.",
+				       input_stream_name(reader->stream), max_sz >> 20);
+		if (!is_read || reader->has_ended || !(is_read = line_reader_fill(reader, failure)))
+			break;
+	}
+	fclose(all);
+	if (is_read)
+		return bytes;
+	free(bytes);
+	return NULL;
 }

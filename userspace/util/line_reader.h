@@ -27,3 +27,8 @@ void line_reader_free(struct line_reader *reader);
 /* A line ends at LF, CRLF or CR, and has no byte order mark. It is valid until the next call. */
 enum line_status line_reader_next(struct line_reader *reader, char **out_line,
 				  struct failure *failure);
+/* Reads on, so that the bytes from `next` to `end` can be looked at. */
+bool line_reader_fill(struct line_reader *reader, struct failure *failure);
+/* For a file that turns out not to be made of lines. Returns the rest, for the caller to free. */
+char *line_reader_take_all(struct line_reader *reader, size_t max_sz, size_t *out_sz,
+			   struct failure *failure);

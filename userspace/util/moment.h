@@ -9,6 +9,7 @@ enum moment_base {
 	MOMENT_AFTER_START,
 	MOMENT_BEFORE_END,
 	MOMENT_AFTER_EPOCH,
+	MOMENT_AFTER_MIDNIGHT, /* in UTC */
 };
 
 struct moment {
@@ -26,8 +27,9 @@ struct moment_text {
 	char text[32];
 };
 
-/* Reads 90s, -10m, or RFC 3339. */
+/* Reads 90s, -10m, 12:03, or a date and a time. */
 bool moment_parse(const char *text, struct moment *out);
-uint64_t moment_resolve_unix_ns(struct moment moment, struct period whole);
+/* An end that is not given is as far out as can be. */
+struct period moment_resolve_range(struct moment from, struct moment to, struct period whole);
 /* RFC 3339 in UTC, with milliseconds unless there are none. */
 struct moment_text moment_format(uint64_t unix_ns);

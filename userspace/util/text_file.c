@@ -5,45 +5,26 @@
 #include <stdbool.h>
 #include <stdint.h>
 #include <string.h>
-#include <utf8proc.h>
+#include <unistd.h>
+#include <unistr.h>
 
 #define UTF8_BOM "\xef\xbb\xbf"
-#define SURROGATE_MASK 0xfc00
-#define HIGH_SURROGATE 0xd800
-#define LOW_SURROGATE 0xdc00
+#define UTF16_BOM 0xfeff
 
 static const char *const blanks[] = { " ", "\t", "\xc2\xa0" };
 
-static int32_t utf16_unit(const uint8_t *bytes, size_t at)
-{
-	bool is_big_endian = bytes[0] == 0xfe;
-
-	return bytes[at + !is_big_endian] << 8 | bytes[at + is_big_endian];
-}
-
 /* The bytes start with a BOM. Not by iconv(), which loads a module that a host may lack. */
-static char *from_utf16(const uint8_t *bytes, size_t size, size_t *out_sz)
+static char *from_utf16(const char *bytes, size_t size, size_t *out_sz)
 {
-	uint8_t *text = alloc_zeroed(2 * size + 1, 1);
-	size_t at = 2;
+	uint16_t *units = alloc_copy(bytes, size);
 
-	for (*out_sz = 0; at + 2 <= size; at += 2) {
-		int32_t code = utf16_unit(bytes, at);
-		int32_t next = at + 4 <= size ? utf16_unit(bytes, at + 2) : 0;
+	if (units[0] != UTF16_BOM)
+		swab(bytes, units, (ssize_t)size);
 
-		if ((code & SURROGATE_MASK) == HIGH_SURROGATE &&
-		    (next & SURROGATE_MASK) == LOW_SURROGATE) {
-			code = 0x10000 + ((code - HIGH_SURROGATE) << 10) + (next - LOW_SURROGATE);
-			at += 2;
-		}
-		if (!utf8proc_codepoint_valid(code))
-			break;
-		*out_sz += utf8proc_encode_char(code, text + *out_sz);
-	}
-	if (at == size)
-		return (char *)text;
-	free(text);
-	return NULL;
+	char *text = size % 2 ? NULL : (char *)u16_to_u8(units, size / 2, NULL, out_sz);
+
+	free(units);
+	return text;
 }
 
 size_t text_file_bom_size(const char *bytes, size_t size)
@@ -55,20 +36,18 @@ size_t text_file_bom_size(const char *bytes, size_t size)
 
 char *text_file_decode(const char *bytes, size_t size)
 {
-	char *text;
+	bool is_utf16 =
+		size >= 2 && (!memcmp(bytes, "\xff\xfe", 2) || !memcmp(bytes, "\xfe\xff", 2));
+	char *utf8 = is_utf16 ? from_utf16(bytes, size, &size) : alloc_copy(bytes, size),
+	     *text = NULL;
 
-	if (size >= 2 && (!memcmp(bytes, "\xff\xfe", 2) || !memcmp(bytes, "\xfe\xff", 2))) {
-		text = from_utf16((const uint8_t *)bytes, size, &size);
-	} else {
-		size_t bom_sz = text_file_bom_size(bytes, size);
+	if (utf8 && !memchr(utf8, '\0', size)) {
+		size_t bom_sz = text_file_bom_size(utf8, size);
 
-		size -= bom_sz;
-		text = memcpy(alloc_zeroed(size + 1, 1), bytes + bom_sz, size);
+		text = memcpy(alloc_zeroed(size + 1, 1), utf8 + bom_sz, size - bom_sz);
 	}
-	if (!text || strlen(text) == size)
-		return text;
-	free(text);
-	return NULL;
+	free(utf8);
+	return text;
 }
 
 char *text_file_end_line(char *end)

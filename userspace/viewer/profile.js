@@ -15,7 +15,7 @@ export const Kind = {
   wait: -1,
   root: -2,
 };
-export const State = { cpu: 0, gc: 1, idle: 2, awaiting: 9 };
+export const State = { cpu: 0, gc: 1, idle: 2, awaiting: 10 };
 export const CPU_STATE_MASK = (1 << State.cpu) | (1 << State.gc);
 export const UNKNOWN_GENERATION = 3;
 

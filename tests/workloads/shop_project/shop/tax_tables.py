@@ -1,0 +1,3 @@
+from shop import backend
+
+backend.compute(0.5)
