@@ -71,6 +71,18 @@ def test_a_view_is_the_entry_however_much_is_above_or_under_it(tmp_path):
     assert entries(capture) == {"checkout": 900, "run": 100}
 
 
+def test_an_applications_own_router_is_passed_over_whatever_its_pool_does(tmp_path):
+    loop = [library("asyncio/base_events.py:BaseEventLoop._run_once"), "route"]
+    capture = sampled(
+        tmp_path,
+        ([*loop, "table_page"], 500),
+        ([*loop, "index_page"], 300),
+        ([library("concurrent/futures/thread.py:_WorkItem.run"), "query"], 900),
+    )
+
+    assert entries(capture) == {"query": 900, "table_page": 500, "index_page": 300}
+
+
 def test_what_an_entry_mostly_did_has_its_own_codes_line(tmp_path):
     client = library("redis/client.py:get")
     capture = sampled(

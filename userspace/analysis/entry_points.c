@@ -22,8 +22,9 @@
 /* Who called the application. These are the tree's first steps too, as its roots. */
 enum caller {
 	CALLER_INTERPRETER, /* as a script, or as a thread's or a process's function */
-	CALLER_JOB_RUNNER,  /* an event loop, a pool or a server, which may call a middleware */
-	CALLER_DISPATCHER,  /* calls a view, a task or a test itself */
+	CALLER_SERVER,	    /* or an event loop, either of which may call a middleware */
+	CALLER_POOL,
+	CALLER_DISPATCHER, /* calls a view, a task or a test itself */
 	CALLER_CNT,
 	NO_CALLER = CALLER_CNT,
 };
@@ -59,15 +60,15 @@ static enum caller caller_of(const struct profile *profile, uint32_t function)
 	} callers[] = {
 		{ "multiprocessing/process.py", "_bootstrap", CALLER_INTERPRETER },
 		{ "billiard/process.py", "_bootstrap", CALLER_INTERPRETER },
-		{ "asyncio/base_events.py", "_run_once", CALLER_JOB_RUNNER },
-		{ "asyncio/runners.py", "run", CALLER_JOB_RUNNER },
-		{ "concurrent/futures/thread.py", "run", CALLER_JOB_RUNNER },
-		{ "concurrent/futures/process.py", "_process_worker", CALLER_JOB_RUNNER },
-		{ "multiprocessing/pool.py", "worker", CALLER_JOB_RUNNER },
-		{ "loky/process_executor.py", "_process_worker", CALLER_JOB_RUNNER },
-		{ "socketserver.py", "finish_request", CALLER_JOB_RUNNER },
-		{ "socketserver.py", "serve_forever", CALLER_JOB_RUNNER },
-		{ "gunicorn/workers/base.py", "init_process", CALLER_JOB_RUNNER },
+		{ "asyncio/base_events.py", "_run_once", CALLER_SERVER },
+		{ "asyncio/runners.py", "run", CALLER_SERVER },
+		{ "concurrent/futures/thread.py", "run", CALLER_POOL },
+		{ "concurrent/futures/process.py", "_process_worker", CALLER_POOL },
+		{ "multiprocessing/pool.py", "worker", CALLER_POOL },
+		{ "loky/process_executor.py", "_process_worker", CALLER_POOL },
+		{ "socketserver.py", "finish_request", CALLER_SERVER },
+		{ "socketserver.py", "serve_forever", CALLER_SERVER },
+		{ "gunicorn/workers/base.py", "init_process", CALLER_SERVER },
 		{ "django/core/handlers/base.py", "_get_response", CALLER_DISPATCHER },
 		{ "django/core/handlers/base.py", "_get_response_async", CALLER_DISPATCHER },
 		{ "flask/app.py", "dispatch_request", CALLER_DISPATCHER },
@@ -131,10 +132,9 @@ static bool is_part(uint64_t part_ns, int percent, uint64_t whole_ns)
 
 static bool only_shares_out(const struct step *steps, const struct step *step)
 {
-	if (step->caller == CALLER_JOB_RUNNER)
+	if (step->caller == CALLER_SERVER || step->caller == CALLER_POOL)
 		return step->leads_to_fork &&
-		       is_part(step->total_ns, JOB_HAS_ALL_PERCENT,
-			       steps[CALLER_JOB_RUNNER].total_ns) &&
+		       is_part(step->total_ns, JOB_HAS_ALL_PERCENT, steps[step->caller].total_ns) &&
 		       is_part(step->children_ns, JOB_HAS_ALL_PERCENT, step->total_ns);
 	return step->caller == CALLER_INTERPRETER && step->leads_to_fork &&
 	       (step->key.parent == CALLER_INTERPRETER ||
