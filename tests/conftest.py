@@ -14,7 +14,7 @@ from harness.environment import IS_FULL, Python, require  # noqa: E402
 # The hook, and a code object's identity, work one way before this version and another from it.
 NEW_MINOR = 12
 # Of a test that starts a target or a browser.
-UNTIMED_CASES_MAX, TIMED_CASES_MAX = 4, 1
+UNTIMED_CASES_MAX, TIMED_CASES_MAX = 3, 1
 
 
 def pytest_configure():

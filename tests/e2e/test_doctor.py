@@ -22,8 +22,16 @@ def doctor(*arguments, **options):
 def test_as_root_everything_works():
     findings = doctor()
 
-    assert len(findings) == 9
+    # Many kernels refuse fentry programs, even to root.
+    assert findings.pop("epoll hooks")[0] in ("ok", "limited")
+    assert len(findings) == 8
     assert {finding for finding, _ in findings.values()} == {"ok"}
+
+
+def test_it_says_when_a_stall_rule_would_hook_every_system_call():
+    finding, detail = doctor(env={"PITVIPER_NO_FENTRY": "1"})["epoll hooks"]
+
+    assert finding == "limited" and "every system call" in detail
 
 
 def test_without_privileges_each_missing_thing_has_its_fix():
@@ -69,7 +77,6 @@ def test_without_btf_dump_still_works():
 
 
 @on(EVERY)
-@pytest.mark.every_python
 def test_each_interpreter_and_its_limits(python):
     with workload(python, "parked") as target:
         findings = doctor("-p", target.pid)

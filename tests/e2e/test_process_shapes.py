@@ -150,7 +150,7 @@ def test_a_pre_fork_servers_old_and_new_workers(python, tmp_path):
     for pid in truth["served_by"]:
         stacks = capture.stacks("--pid", pid)
         assert seconds(s for s in stacks if s.names[-1] == "spin") == about(0.1, rel=0.2)
-        assert pid not in old or any(s.has("accept") and s.has("<I/O wait>") for s in stacks)
+        assert pid not in old or any(s.has("accept") and s.has("<parked>") for s in stacks)
 
 
 def test_a_shell_script_as_launcher(tmp_path):

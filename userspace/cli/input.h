@@ -30,8 +30,8 @@ option_reader read_condition;
 
 /* clang-format off */
 #define VIEW_OPTIONS(input)                                                                        \
-	{ 0, "clock", "CLOCK", "wall: all states (default); busy: all but idle and parked;\n"      \
-	  "cpu: only CPU and GC; task: the time of asyncio's tasks", read_clock, input },          \
+	{ 0, "clock", "CLOCK", "wall, busy, cpu or task: all states (default); all but idle\n"      \
+	  "and parked; only CPU and GC; or the time of asyncio's tasks", read_clock, input },          \
 	{ 0, "tasks", NULL, "asyncio's tasks under those that await or start them",                \
 	  read_flag, &(input)->shows_tasks },                                                      \
 	{ 0, "state", "NAME", "only this state; may be repeated: cpu, gc, idle, parked,\n"         \
