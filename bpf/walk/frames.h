@@ -227,10 +227,16 @@ SHARED_ROUTINE int walk_frames(struct walk *walk, int end)
 	stack->end = end;
 	walk->coroutine_frame_cnt = 0;
 	walk->run_cnt = 0;
+	walk->frame_owner = 0;
 	walk->next_frame_addr = walk->top_frame_addr;
 	repeat(FRAME_MAX_STEPS, take_frame_step, &ref);
 	if (stack->end == STACK_COMPLETE && walk->next_frame_addr)
 		stack->end = STACK_TRUNCATED;
+	/* From 3.12 a whole stack ends in a frame on the C stack. This generator is being left. */
+	if (stack->end == STACK_COMPLETE && stack->frame_cnt == 1 &&
+	    walk->runtime.layout.frame_is_entry == PY_ABSENT &&
+	    walk->frame_owner == walk->runtime.layout.owner_generator && walk->frame_owner)
+		stack->end = STACK_BAD_FRAME;
 
 	stack->gc_is_exact = walk->gc_trigger_is_exact && stack->frames_in_gc != NO_GC_FRAME;
 	if (stack->frames_in_gc == NO_GC_FRAME && walk->gc_needs_trigger)

@@ -101,6 +101,24 @@ def test_more_idle_time_is_no_failure_unless_it_is_asked_about(releases):
     assert "grew by 10.0" in diff(new, old, "--fail-above", 6, "--state", "idle", status=3).stderr
 
 
+@pytest.mark.parametrize("clock", ["wall", "busy"])
+def test_a_loaded_machine_is_no_failure_and_a_failure_names_its_function(tmp_path, clock):
+    def job(name, queued_ms, sleep_ms):
+        trace = Trace()
+        thread = trace.thread()
+        with thread.call("<module>"), thread.call("fetch"):
+            thread.spend(sleep_ms * MS, "SLEEP")
+            thread.spend(queued_ms * MS, "RUNQUEUE")
+        return trace.save(tmp_path / name).paths[0]
+
+    old, queued, slow = job("a.pvp", 10, 500), job("b.pvp", 400, 500), job("c.pvp", 10, 900)
+    gate = ("--per", "run", "--clock", clock, "--fail-above", 5)
+
+    diff(old, queued, *gate)
+    diff(old, queued, *gate, "--state", "runqueue", status=3)
+    assert "fetch (self time) grew" in diff(old, slow, *gate, status=3).stderr
+
+
 def test_growth_that_is_spread_over_callees_fails_on_the_cpu_clock(tmp_path):
     new = traced(tmp_path / "new.pvp", 0, a=100, b=100, c=100)
     trace = Trace()

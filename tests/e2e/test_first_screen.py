@@ -71,6 +71,47 @@ def test_a_view_is_the_entry_however_much_is_above_or_under_it(tmp_path):
     assert entries(capture) == {"checkout": 900, "run": 100}
 
 
+def test_a_base_class_or_a_decorator_with_call_is_passed_over(tmp_path):
+    above = [library("celery/app/trace.py:trace_task"), "Timed.__call__"]
+    capture = sampled(
+        tmp_path, ([*above, "webhook"], 500), ([*above, "Guard.__call__", "mail"], 90)
+    )
+
+    assert entries(capture) == {"webhook": 500, "mail": 90}
+
+
+def test_a_generic_view_that_has_no_code_is_shown_by_djangos_function(tmp_path):
+    above = [own("timing"), library("django/core/handlers/base.py:BaseHandler._get_response")]
+    render = library("django/template/response.py:SimpleTemplateResponse.render")
+    query = library("django/db/models/query.py:QuerySet.get")
+    capture = sampled(
+        tmp_path,
+        ([*above, render, query], 700),
+        ([*above, render, "Book.price", query], 200),
+        ([*above, "checkout", render, query], 100),
+    )
+
+    assert entries(capture) == {render.name: 700, "Book.price": 200, "checkout": 100}
+
+
+def test_a_generator_expression_is_part_of_its_line(tmp_path):
+    parse = own("parse", 2)
+    capture = sampled(
+        tmp_path, ([parse], 200), ([parse, own("<genexpr>", 2)], 800), ([library("a.py:b")], 10)
+    )
+
+    assert own_rows(capture.text()) == {"parse": "CPU 1.00 s at line 2"}
+
+
+def test_app_names_a_package_whose_folder_has_left_sys_path(tmp_path):
+    capture = sampled(tmp_path, ([own("mail", file="/srv/jobs/app.py")], 100), (["other"], 50))
+
+    assert entries(capture, "--app", "jobs") == {"mail": 100}
+    assert (
+        "matches no frame" in run_sanitized("report", *capture.paths, "--app", "x", status=1).stderr
+    )
+
+
 def test_an_applications_own_router_is_passed_over_whatever_its_pool_does(tmp_path):
     loop = [library("asyncio/base_events.py:BaseEventLoop._run_once"), "route"]
     capture = sampled(

@@ -139,10 +139,10 @@ def test_which_test_is_slow(tmp_path):
     recipe = Recipe("Which test is slow?", tmp_path)
     shutil.copy(PROJECT / "test_shop.py", tmp_path)
 
-    assert "22 passed" in recipe.run()
+    assert "23 passed" in recipe.run()
     rows = own_rows(report := recipe.run())
     print(report)
-    assert list(rows)[:2] == ["test_payment", "database"]
+    assert list(rows)[:3] == ["test_payment", "test_polling", "database"]
     assert re.match(f"I/O wait 1.5. s {QUERY_PLACE}", rows["test_payment"])
     assert rows["database"].startswith("sleep")
 

@@ -69,6 +69,18 @@ static bool is_in_package(const struct string_pool *packages, const char *short_
 	return is_listed;
 }
 
+/* A folder that was on sys.path only for a moment, as under Celery, is not cut off the path. */
+static bool is_in_folder(const struct string_pool *packages, const char *file)
+{
+	char *folders = alloc_format("%.*s", (int)(text_base_name(file) - file), file), *rest;
+	bool is_listed = false;
+
+	for (char *name = strtok_r(folders, "/", &rest); name; name = strtok_r(NULL, "/", &rest))
+		is_listed |= string_pool_find(packages, name) != 0;
+	free(folders);
+	return is_listed;
+}
+
 static bool is_uninstalled(const struct profile *profile, const struct function *function)
 {
 	const char *file = profile_string(profile, function->key.file);
@@ -124,7 +136,9 @@ uint8_t *application_find_owners(const struct profile *profile, const char *pack
 		bool is_own =
 			is_in_package(&names, profile_string(profile, function->short_file)) ||
 			function->key.file == inline_file ||
-			(!packages && is_uninstalled(profile, function));
+			(is_uninstalled(profile, function) &&
+			 (!packages ||
+			  is_in_folder(&names, profile_string(profile, function->key.file))));
 
 		owners[i] = is_own ? OWNER_APPLICATION : OWNER_LIBRARY;
 	}

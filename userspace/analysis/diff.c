@@ -83,20 +83,36 @@ static uint32_t spell(const struct pass *pass, uint32_t index)
 	return spelling;
 }
 
-static void add_busy_selves(const struct pass *pass)
+/*
+ * A program that gets faster is idle and parked more, and the run queue tells of the machine's
+ * load. So those count against a limit only if they are asked for by name.
+ */
+static uint32_t judged_states(const struct view *view)
 {
-	struct view busy = *pass->diff->view;
+	uint32_t states = 0;
 
-	if (busy.clock == VIEW_CLOCK_WALL && !busy.states)
-		busy.clock = VIEW_CLOCK_BUSY;
+	for (int state = 0; state < SAMPLE_STATE_CNT; state++) {
+		if (view_has_state(view, state) &&
+		    (view->states || view->clock == VIEW_CLOCK_TASK ||
+		     (state_is_busy(state) && state != STATE_RUNQUEUE)))
+			states |= 1U << state;
+	}
+	return states;
+}
 
-	struct summary *summary = summary_new(pass->profile, &busy);
+static void add_judged_selves(const struct pass *pass)
+{
+	struct view judged = *pass->diff->view;
+
+	judged.states = judged_states(&judged);
+
+	struct summary *summary = summary_new(pass->profile, &judged);
 
 	vec_for_each(row, &summary->functions) {
 		uint32_t spelling = spell(pass, row->function);
 		struct function_change *function = table_upsert(&pass->diff->functions, &spelling);
 
-		add(pass, &function->busy_self, row->self.view_ns);
+		add(pass, &function->judged_self, row->self.view_ns);
 	}
 	summary_free(summary);
 }
@@ -183,7 +199,7 @@ static void add_profile(const struct pass *pass)
 
 	add_states(pass, summary);
 	add_functions(pass, summary);
-	add_busy_selves(pass);
+	add_judged_selves(pass);
 	add_branches(pass);
 	summary_free(summary);
 }
@@ -276,7 +292,7 @@ struct diff *diff_new(struct profile *profiles[SIDE_CNT], const struct view *vie
 		measure(diff, &diff->states[state]);
 	table_for_each(struct function_change, function, &diff->functions) {
 		measure(diff, &function->self);
-		measure(diff, &function->busy_self);
+		measure(diff, &function->judged_self);
 		measure(diff, &function->total);
 	}
 	table_for_each(struct branch_change, branch, &diff->branches)
@@ -310,26 +326,31 @@ static void keep_larger(struct growth *largest, bool is_noise, struct growth nex
 		*largest = next;
 }
 
-/* A program that gets faster is idle and parked more. So those count only if asked for by name. */
-struct growth diff_find_growth(const struct diff *diff, bool is_noise)
+struct growth diff_find_growth(const struct diff *diff, bool is_noise, double limit_points)
 {
-	bool counts_all = diff->view->states || !view_has_state(diff->view, STATE_IDLE);
+	uint32_t judged = judged_states(diff->view);
+	bool judges_totals = true;
 	struct growth largest = { 0 };
 
+	for (int state = 0; state < SAMPLE_STATE_CNT; state++)
+		judges_totals &= !view_has_state(diff->view, state) || judged >> state & 1;
 	table_for_each(const struct function_change, function, &diff->functions) {
 		if (!function->is_named_frame)
 			keep_larger(&largest, is_noise,
-				    (struct growth){ &function->busy_self, "self time",
+				    (struct growth){ &function->judged_self, "self time",
 						     diff_string(diff, function->key) });
 	}
+	/* A function's own time names the culprit best. */
+	if (largest.change && largest.change->points > limit_points)
+		return largest;
 	for (int state = 0; state < SAMPLE_STATE_CNT; state++) {
-		if (counts_all || state_is_busy(state))
+		if (judged >> state & 1)
 			keep_larger(&largest, is_noise,
 				    (struct growth){ &diff->states[state], "state",
 						     state_names[state].key });
 	}
 	table_for_each(const struct function_change, function, &diff->functions) {
-		if (counts_all && !function->is_named_frame)
+		if (judges_totals && !function->is_named_frame)
 			keep_larger(&largest, is_noise,
 				    (struct growth){ &function->total, "total time",
 						     diff_string(diff, function->key) });

@@ -30,7 +30,7 @@ struct function_change {
 	uint32_t short_file;
 	bool is_named_frame; /* such as <unknown>, which is no code of the program's */
 	struct change self;
-	struct change busy_self; /* without its parked time, unless the view names that state */
+	struct change judged_self; /* in the states that count against a limit */
 	struct change total;
 };
 
@@ -71,8 +71,8 @@ struct growth {
 	const char *owner;
 };
 
-/* The largest growth that counts against a limit, among those that are noise or that are not. */
-struct growth diff_find_growth(const struct diff *diff, bool is_noise);
+/* The growth to hold against a limit, among those that are noise or that are not. */
+struct growth diff_find_growth(const struct diff *diff, bool is_noise, double limit_points);
 
 static inline const char *diff_string(const struct diff *diff, uint32_t index)
 {

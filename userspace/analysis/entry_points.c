@@ -27,6 +27,9 @@ enum caller {
 	CALLER_DISPATCHER, /* calls a view, a task or a test itself */
 	CALLER_CNT,
 	NO_CALLER = CALLER_CNT,
+	/* No caller either: a framework's function that does the work of a view that has no code.
+	 */
+	STAND_IN,
 };
 
 struct step {
@@ -38,6 +41,7 @@ struct step {
 	uint64_t total_ns;
 	uint64_t children_ns;
 	uint32_t large_child_cnt;
+	bool is_stand_in;
 	bool leads_to_fork;
 	bool is_passed_over;
 	uint32_t entry; /* a function */
@@ -71,6 +75,12 @@ static enum caller caller_of(const struct profile *profile, uint32_t function)
 		{ "gunicorn/workers/base.py", "init_process", CALLER_SERVER },
 		{ "django/core/handlers/base.py", "_get_response", CALLER_DISPATCHER },
 		{ "django/core/handlers/base.py", "_get_response_async", CALLER_DISPATCHER },
+		{ "django/template/response.py", "render", STAND_IN },
+		{ "django/views/generic/list.py", "get", STAND_IN },
+		{ "django/views/generic/detail.py", "get", STAND_IN },
+		{ "django/views/generic/edit.py", "post", STAND_IN },
+		{ "django/contrib/admin/sites.py", "inner", STAND_IN },
+		{ "rest_framework/views.py", "dispatch", STAND_IN },
 		{ "flask/app.py", "dispatch_request", CALLER_DISPATCHER },
 		{ "starlette/routing.py", "handle", CALLER_DISPATCHER },
 		{ "anyio/_backends/_asyncio.py", "run", CALLER_DISPATCHER },
@@ -104,10 +114,10 @@ static bool is_comprehension(const struct profile *profile, uint32_t function)
 
 static bool is_named_as_wrapper(const struct profile *profile, const struct step *step)
 {
-	/* The last ones may be a handler's own name. */
-	static const char *const starts[] = { "<lambda>", "wrap", "inner", "decorated",
-					      "dispatch" };
-	static const char *const names[] = { "main", "run", "__call__" };
+	static const char *const starts[] = { "<lambda>",  "wrap",     "inner",
+					      "decorated", "dispatch", "__call__" };
+	/* These may be a handler's own name. */
+	static const char *const names[] = { "main", "run" };
 	const char *qualified =
 		profile_string(profile, profile_function(profile, step->key.function)->key.name);
 	const char *name = unqualified(profile, step->key.function);
@@ -142,6 +152,15 @@ static bool only_shares_out(const struct step *steps, const struct step *step)
 	       is_part(step->children_ns, MAIN_PASSES_ON_PERCENT, step->total_ns);
 }
 
+static uint32_t add_step(struct table *steps, uint32_t parent, uint32_t function,
+			 enum caller caller)
+{
+	uint32_t step = table_intern(steps, &(struct step_key){ parent, function });
+
+	((struct step *)table_at(steps, step))->caller = caller;
+	return step;
+}
+
 /* Returns each node's step, and sets its frame. */
 static uint32_t *grow_steps(const struct profile *profile, const uint8_t *owners,
 			    struct table *steps, struct stack_entry *entries)
@@ -164,11 +183,22 @@ static uint32_t *grow_steps(const struct profile *profile, const uint8_t *owners
 		enum caller caller = ((struct step *)table_at(steps, step))->caller;
 
 		entries[node].frame = entries[key->parent].frame;
-		if (owners[function] == OWNER_APPLICATION) {
-			if (step < CALLER_CNT || !is_comprehension(profile, function))
-				step = table_intern(steps, &(struct step_key){ step, function });
-			((struct step *)table_at(steps, step))->caller = caller;
-			entries[node].frame = key->frame;
+		if (callers[function] == STAND_IN) {
+			/* The application's own view may come above it, or under it. */
+			if (step == CALLER_DISPATCHER) {
+				step = add_step(steps, step, function, caller);
+				((struct step *)table_at(steps, step))->is_stand_in = true;
+				entries[node].frame = key->frame;
+			}
+		} else if (owners[function] == OWNER_APPLICATION) {
+			bool is_inline = step >= CALLER_CNT && is_comprehension(profile, function);
+
+			if (!is_inline)
+				step = add_step(steps, step, function, caller);
+			if (!is_inline ||
+			    profile_frame(profile, key->frame)->key.line !=
+				    profile_frame(profile, entries[node].frame)->key.line)
+				entries[node].frame = key->frame;
 		} else if (callers[function] == CALLER_INTERPRETER ||
 			   (callers[function] != NO_CALLER && caller != CALLER_DISPATCHER)) {
 			/* A test may run a loop or call a view, and stays the entry. */
@@ -204,8 +234,8 @@ static void choose_entries(const struct profile *profile, struct step *steps, ui
 		step->entry = parent->is_passed_over ? step->key.function : parent->entry;
 		step->is_passed_over =
 			parent->is_passed_over &&
-			(is_module(profile, step) || is_named_as_wrapper(profile, step) ||
-			 only_shares_out(steps, step));
+			(step->is_stand_in || is_module(profile, step) ||
+			 is_named_as_wrapper(profile, step) || only_shares_out(steps, step));
 	}
 }
 
@@ -224,7 +254,8 @@ struct stack_entry *entry_points_find(const struct profile *profile, const uint8
 	choose_entries(profile, steps, table.count);
 	for (uint32_t node = ROOT_NODE; node < profile->nodes.count; node++) {
 		entries[node].function = steps[step_of_node[node]].entry;
-		entries[node].is_remainder = steps[step_of_node[node]].is_passed_over;
+		entries[node].is_remainder = steps[step_of_node[node]].is_passed_over &&
+					     !steps[step_of_node[node]].is_stand_in;
 	}
 	table_clear(&table);
 	free(step_of_node);

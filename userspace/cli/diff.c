@@ -101,7 +101,8 @@ static bool write_page(const struct request *request, const struct diff_report *
 
 static int judge(const struct diff *diff, double limit_points)
 {
-	struct growth real = diff_find_growth(diff, false), noise = diff_find_growth(diff, true);
+	struct growth real = diff_find_growth(diff, false, limit_points);
+	struct growth noise = diff_find_growth(diff, true, limit_points);
 
 	if (real.change && real.change->points > limit_points) {
 		say("%s (%s) grew by %.1f points, and --fail-above allows %g.", real.owner,

@@ -148,8 +148,8 @@ static bool write_report(struct request *request, struct profile *profile, struc
 	bool has_own_functions = memchr(owners, OWNER_APPLICATION, profile->functions.count);
 	bool found = (has_own_functions || !request->packages ||
 		      fail(failure,
-			   "--app %.200s matches no frame. Give a top-level package or module, as "
-			   "'report --buckets' lists them.",
+			   "--app %.200s matches no frame. Give the name of a top-level package or "
+			   "module, as you would import it.",
 			   request->packages)) &&
 		     sum_buckets(request, profile, &buckets, failure);
 	struct own_code own_code = own_code_sum(profile, &request->input.view, owners);

@@ -27,11 +27,13 @@ static char *spell_name(const struct profile *profile, const struct own_entry *e
 	char *text = alloc_format("%s:%s%s", file, name, entry->is_remainder ? " itself" : "");
 	const char *start = text;
 
-	/* The folders go first, and then the file. */
+	/* The folders go first, then the file, and then the classes. */
 	if (text_width(start) > max_cells)
 		start += text_base_name(file) - file;
 	if (text_width(start) > max_cells)
 		start = text + strlen(file) + 1;
+	while (text_width(start) > max_cells && strchr(start, '.'))
+		start = strchr(start, '.') + 1;
 	return memmove(text, start, strlen(start) + 1);
 }
 
@@ -41,6 +43,7 @@ static void write_place(FILE *out, const struct profile *profile, const struct o
 {
 	const struct frame_key *frame = &profile_frame(profile, activity->frame)->key;
 	const struct function *function = profile_function(profile, frame->function);
+	const char *file = profile_string(profile, function->short_file);
 	bool has_line = profile->kind != PROFILE_TRACED && frame->line;
 
 	if (activity->state == STATE_GIL_WAIT || activity->state == STATE_RUNQUEUE ||
@@ -54,7 +57,8 @@ static void write_place(FILE *out, const struct profile *profile, const struct o
 		fprintf(out, " at line %d", frame->line);
 	else
 		fprintf(out, " at %s:%d",
-			text_base_name(profile_string(profile, function->short_file)), frame->line);
+			text_ends_with(file, "/__init__.py") ? file : text_base_name(file),
+			frame->line);
 }
 
 static char *spell_activities(const struct profile *profile, const struct own_code *code,

@@ -7,6 +7,7 @@
 enum wait_purpose {
 	PURPOSE_WORK, /* it is a part of the thread's work */
 	PURPOSE_EVENT_LOOP,
+	PURPOSE_LOOP_IN_JOB, /* as asyncio.run() in a test or a task, which has to wait for it */
 	/* The function may run a loop that is written in C. */
 	PURPOSE_EPOLL_LOOP,
 	PURPOSE_POLL_LOOP,

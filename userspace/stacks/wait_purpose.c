@@ -71,7 +71,7 @@ enum wait_purpose catalog_wait_purpose(const struct catalog *catalog, uint32_t i
 	if (!code)
 		return purpose_at_mark(catalog, index, passed);
 	if (code->wait_role == WAIT_ROLE_EVENT_LOOP)
-		return PURPOSE_EVENT_LOOP;
+		return is_inside_job(catalog, index) ? PURPOSE_LOOP_IN_JOB : PURPOSE_EVENT_LOOP;
 	if (code->wait_role == WAIT_ROLE_WORKER ||
 	    (code->wait_role == WAIT_ROLE_ACCEPT && !is_inside_job(catalog, index)))
 		return PURPOSE_NEXT_JOB;
@@ -82,9 +82,11 @@ enum wait_purpose catalog_wait_purpose(const struct catalog *catalog, uint32_t i
 	      short_file_is_installed(code->file))) &&
 	    is_thread_function(catalog, index))
 		return PURPOSE_NEXT_JOB;
-	if (!passed && (code->may_run_asyncio || code->may_run_qt))
-		return code->may_run_asyncio ? PURPOSE_EPOLL_LOOP : PURPOSE_POLL_LOOP;
-	return PURPOSE_WORK;
+	if (passed || !(code->may_run_asyncio || code->may_run_qt))
+		return PURPOSE_WORK;
+	if (is_inside_job(catalog, index))
+		return code->may_run_asyncio ? PURPOSE_LOOP_IN_JOB : PURPOSE_WORK;
+	return code->may_run_asyncio ? PURPOSE_EPOLL_LOOP : PURPOSE_POLL_LOOP;
 }
 
 enum wait_purpose catalog_stack_wait_purpose(const struct catalog *catalog, uint64_t stack_id)

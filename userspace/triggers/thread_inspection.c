@@ -90,10 +90,11 @@ bool inspection_judge_epoll(struct triggers *triggers, struct followed_thread *t
 		return false;
 
 	uint64_t stack_id = stacks_keep_walked(triggers->store);
+	enum wait_purpose purpose =
+		catalog_stack_wait_purpose(stacks_catalog(triggers->store), stack_id);
 
 	*out_is_idle =
-		state_of(TIME_EPOLL, catalog_stack_wait_purpose(stacks_catalog(triggers->store),
-								stack_id)) == STATE_IDLE;
+		purpose == PURPOSE_LOOP_IN_JOB || state_of(TIME_EPOLL, purpose) == STATE_IDLE;
 	return !read_once(clock->resumed_ns) && read_once(clock->left_ns) == left_ns;
 }
 

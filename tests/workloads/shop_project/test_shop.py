@@ -1,3 +1,4 @@
+import asyncio
 import time
 
 import pytest
@@ -11,6 +12,10 @@ def database():
 
 def test_cart(database):
     backend.compute(0.02)
+
+
+def test_polling():
+    asyncio.run(asyncio.sleep(0.9))
 
 
 def test_payment(database):
