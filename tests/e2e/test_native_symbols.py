@@ -123,7 +123,8 @@ def test_without_unwinding_rules_the_gap_is_marked(tmp_path):
 
     assert hottest(capture, "ruleless")[0].startswith("library_caller.py:<module>")
     assert all(s.has("ruleless") and s.has("<unknown native>") for s in stacks)
-    assert capture.report["lost"]["native_unwound_in_part"] >= 900 * seconds(stacks) > 0
+    sample_count = capture.view("--root", "hidden", "--clock", "cpu")["cpu_samples"]
+    assert capture.report["lost"]["native_unwound_in_part"] >= sample_count > 0
 
 
 def damage(whole, seed):
