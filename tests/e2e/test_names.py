@@ -97,6 +97,21 @@ def test_a_huge_module_that_ends_with_its_wait_has_its_lines(python, tmp_path):
 
 
 @pytest.mark.untimed
+def test_a_script_that_ends_before_its_path_is_read_has_its_folder_cut_off(tmp_path):
+    """This one empties sys.path, which leaves as little to read."""
+    package = tmp_path / "shop" / "cart"
+    package.mkdir(parents=True)
+    (package / "__init__.py").write_text("import time\ndef wait():\n    time.sleep(0.3)\n")
+    (tmp_path / "app.py").write_text(
+        f"import sys\nsys.path.insert(0, {str(tmp_path)!r})\nimport shop.cart\n"
+        "sys.path.clear()\nshop.cart.wait()\n"
+    )
+    capture, _ = record_command(tmp_path, [DEBIAN.path, "-P", tmp_path / "app.py"])
+
+    assert "  shop/cart/__init__.py:wait:2\n" in capture.text("--state", "sleep")
+
+
+@pytest.mark.untimed
 def test_tables_show_paths_from_the_import_root(tmp_path):
     package = tmp_path / "shop" / "cart"
     package.mkdir(parents=True)

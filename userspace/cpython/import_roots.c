@@ -14,11 +14,13 @@
 void import_roots_init(struct import_roots *roots)
 {
 	string_pool_init(&roots->folders);
+	string_pool_init(&roots->script_folders);
 }
 
 void import_roots_free(struct import_roots *roots)
 {
 	string_pool_free(&roots->folders);
+	string_pool_free(&roots->script_folders);
 }
 
 static void add_root(struct import_roots *roots, pid_t pid, char *folder)
@@ -54,17 +56,36 @@ void import_roots_learn(struct import_roots *roots, const struct interpreter *in
 	}
 }
 
-const char *import_roots_shorten(const struct import_roots *roots, const char *path)
+void import_roots_note_script(struct import_roots *roots, const char *path)
 {
-	const char *rest = short_file_after_usual_root(path);
+	if (*path != '/' || roots->script_folders.entries.count >= ROOTS_MAX)
+		return;
 
-	for (uint32_t i = 1; i < roots->folders.entries.count; i++) {
-		const char *folder = string_pool_at(&roots->folders, i);
+	char *folder = alloc_format("%.*s", (int)(text_base_name(path) - path - 1), path);
+
+	string_pool_intern(&roots->script_folders, folder);
+	free(folder);
+}
+
+/* Returns the shortest of `rest`, which may be NULL, and of what follows each folder. */
+static const char *cut_folder(const struct string_pool *folders, const char *path, const char *rest)
+{
+	for (uint32_t i = 1; i < folders->entries.count; i++) {
+		const char *folder = string_pool_at(folders, i);
 		size_t size = strlen(folder);
 
 		if (text_starts_with(path, folder) && path[size] == '/' &&
 		    (!rest || path + size + 1 > rest))
 			rest = path + size + 1;
 	}
+	return rest;
+}
+
+const char *import_roots_shorten(const struct import_roots *roots, const char *path)
+{
+	const char *rest = cut_folder(&roots->folders, path, short_file_after_usual_root(path));
+
+	if (!rest)
+		rest = cut_folder(&roots->script_folders, path, NULL);
 	return rest ?: short_file_guess(path);
 }

@@ -194,8 +194,7 @@ static void link_worker(struct task_dump *dump, const struct python_thread *thre
 	free(awaiters.items);
 }
 
-static void add_tasks(struct task_dump *dump, const struct import_roots *roots,
-		      struct profile *profile)
+static void add_tasks(struct task_dump *dump, struct import_roots *roots, struct profile *profile)
 {
 	struct catalog_export *export = catalog_export_new(dump->reader.catalog, roots, profile);
 	struct exported_stack stack;

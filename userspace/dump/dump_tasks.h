@@ -14,7 +14,7 @@ typedef VEC(struct python_thread) python_threads;
 struct task_request {
 	struct interpreter *interpreter;
 	const python_threads *threads;
-	const struct import_roots *roots;
+	struct import_roots *roots;
 	struct walk *walk;
 	struct stack_record *previous; /* room for one */
 };

@@ -54,8 +54,7 @@ struct exported_stack {
 	uint8_t gc_generation;
 };
 
-struct catalog_export *catalog_export_new(const struct catalog *catalog,
-					  const struct import_roots *roots,
+struct catalog_export *catalog_export_new(const struct catalog *catalog, struct import_roots *roots,
 					  struct profile *profile);
 void catalog_export_free(struct catalog_export *export);
 /* Returns false for a stack whose record never arrived. */

@@ -25,9 +25,23 @@ struct catalog_export {
 	VEC(uint32_t) pending;
 };
 
-struct catalog_export *catalog_export_new(const struct catalog *catalog,
-					  const struct import_roots *roots, struct profile *profile)
+static void note_scripts(const struct catalog *catalog, struct import_roots *roots)
 {
+	for (uint32_t index = 0; index < catalog->nodes.count; index++) {
+		const struct raw_node_key *raw = raw_node_at(catalog, index);
+		const struct py_code *code =
+			raw->parent == NO_NODE ? raw_node_code(catalog, raw) : NULL;
+
+		if (code && !strcmp(code->name, "<module>"))
+			import_roots_note_script(roots, code->file);
+	}
+}
+
+struct catalog_export *catalog_export_new(const struct catalog *catalog, struct import_roots *roots,
+					  struct profile *profile)
+{
+	note_scripts(catalog, roots);
+
 	struct catalog_export export = {
 		.catalog = catalog,
 		.roots = roots,
