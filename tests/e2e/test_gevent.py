@@ -20,6 +20,7 @@ def assert_apart_and_idle(capture, truth):
         own = [stack for stack in spun if stack.has(f"{name}_part")]
         assert {stack.names[:3] for stack in own} == {(name, f"{name}_part", "spin")}
         assert seconds(own) / seconds(spun) == about(cpu / sum(truth["spent"].values()), abs=0.05)
+    assert not any(s.has("sleep") for s in stacks if s.frames[-1] == "<I/O wait>")
     assert seconds(idle) == about(truth["blocked"], rel=0.1)
 
 
@@ -30,6 +31,7 @@ def assert_apart_and_idle(capture, truth):
         (DEBIAN, "libev-cext", "select"),
         (CONDA_314, "libev-cext", "poll"),
         (CONDA_314, "libuv", "default"),
+        (CONDA_314, "libev-cffi", "epoll"),
     ],
     ids=str,
 )

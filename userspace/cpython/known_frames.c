@@ -71,6 +71,8 @@ static const struct known_frame event_loops[] = {
 	{ "/waitress/wasyncore.py", "poll" },
 	{ "/waitress/wasyncore.py", "poll2" },
 	{ "/gevent/hub.py", "run" },
+	{ "/gevent/libev/corecffi.py", "run" },
+	{ "/gevent/libuv/loop.py", "run" },
 	{ "/eventlet/hubs/poll.py", "wait" },
 	{ "/eventlet/hubs/poll.py", "do_poll" },
 	{ "/eventlet/hubs/epolls.py", "do_poll" },

@@ -37,6 +37,8 @@ uint32_t catalog_caller(struct catalog *catalog, uint32_t call);
 
 /* In wait_purpose.c: of a call, and of a stack. */
 enum wait_purpose catalog_wait_purpose(const struct catalog *catalog, uint32_t index);
+/* For a trace of gevent, in which the hub's wait may be under the greenlet that switched to it. */
+enum wait_purpose catalog_greenlet_wait_purpose(const struct catalog *catalog, uint32_t index);
 enum wait_purpose catalog_stack_wait_purpose(const struct catalog *catalog, uint64_t stack_id);
 
 /* Copies stacks into one profile. In a traced one, a frame has its function's first line. */

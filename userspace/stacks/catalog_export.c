@@ -23,6 +23,7 @@ struct catalog_export {
 	struct exported_node *nodes;
 	struct function *functions; /* with name 0 until it is needed */
 	VEC(uint32_t) pending;
+	bool has_gevent;
 };
 
 static void note_scripts(const struct catalog *catalog, struct import_roots *roots)
@@ -37,6 +38,15 @@ static void note_scripts(const struct catalog *catalog, struct import_roots *roo
 	}
 }
 
+static bool has_gevent(const struct catalog *catalog)
+{
+	table_for_each(const struct known_function, function, &catalog->functions) {
+		if (function->code.name && strstr(function->code.file, "/gevent/"))
+			return true;
+	}
+	return false;
+}
+
 struct catalog_export *catalog_export_new(const struct catalog *catalog, struct import_roots *roots,
 					  struct profile *profile)
 {
@@ -45,6 +55,7 @@ struct catalog_export *catalog_export_new(const struct catalog *catalog, struct 
 	struct catalog_export export = {
 		.catalog = catalog,
 		.roots = roots,
+		.has_gevent = has_gevent(catalog),
 		.profile = profile,
 		.nodes = alloc_zeroed(catalog->nodes.count, sizeof(*export.nodes)),
 		.functions = alloc_zeroed(catalog->functions.count, sizeof(*export.functions)),
@@ -163,7 +174,9 @@ struct exported_stack catalog_export_call(struct catalog_export *export, uint32_
 	return (struct exported_stack){
 		.node = leaf.node,
 		.loss = leaf.lacks_names ? LOST_NAMES : NULL,
-		.wait_purpose = catalog_wait_purpose(export->catalog, call),
+		.wait_purpose = export->has_gevent && export->profile->kind == PROFILE_TRACED
+					? catalog_greenlet_wait_purpose(export->catalog, call)
+					: catalog_wait_purpose(export->catalog, call),
 		.is_overhead = leaf.is_overhead,
 		.lacks_own_name = raw->function < MARK_GC && !raw_node_code(export->catalog, raw),
 		.is_in_gc = leaf.is_in_gc && !leaf.is_overhead,

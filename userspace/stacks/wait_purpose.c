@@ -89,6 +89,18 @@ enum wait_purpose catalog_wait_purpose(const struct catalog *catalog, uint32_t i
 	return code->may_run_asyncio ? PURPOSE_EPOLL_LOOP : PURPOSE_POLL_LOOP;
 }
 
+/* The hook hears nothing of a switch that Cython code makes. A client's epoll has its selector's
+ * frame. */
+enum wait_purpose catalog_greenlet_wait_purpose(const struct catalog *catalog, uint32_t index)
+{
+	enum wait_purpose purpose = catalog_wait_purpose(catalog, index);
+	const struct py_code *code = next_function(catalog, &index);
+
+	if (!code || code->wait_role || (purpose != PURPOSE_WORK && purpose != PURPOSE_POLL_LOOP))
+		return purpose;
+	return PURPOSE_EPOLL_LOOP;
+}
+
 enum wait_purpose catalog_stack_wait_purpose(const struct catalog *catalog, uint64_t stack_id)
 {
 	const struct known_stack *stack = table_find(&catalog->stacks, &stack_id);
