@@ -141,9 +141,11 @@ def test_a_cgroup_with_no_room_is_named_but_its_file_cache_is_room(tmp_path):
 
         assert "its cgroup's memory limit" in refusal(tmp_path, target)
 
+        # At its limit the kernel may reclaim far more than it needs, so the cache comes first.
+        cgroup.set_limit(cgroup.limit() + 100 * MIB)
         order(target, f"del held; file = open({str(tmp_path / 'cached')!r}, 'wb', 0)")
         order(target, f"for _ in range(30): file.write(bytes({MIB})); os.fsync(file)")
-        assert cgroup.limit() - cgroup.usage() < 4 * MIB
+        cgroup.set_limit(cgroup.usage() + 2 * MIB)
         with attach(tmp_path, target) as tracing:
             order(target, "leaves(3)")
             assert calls(tracing.stop().report, "leaf") == 3
