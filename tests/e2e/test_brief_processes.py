@@ -17,7 +17,13 @@ from harness.scopes import Namespace, only_child, own_cgroup, stopped
 
 pytestmark = pytest.mark.usefixtures("bpf")
 
-NAP = "import time\ndef nap(): time.sleep(0.002)\nnap()\n"
+# A sleep this short may be over before its thread has left the CPU, if the hypervisor holds it up.
+NAP = """import resource, time
+def nap(): time.sleep(0.002)
+def blocks(): return resource.getrusage(resource.RUSAGE_SELF).ru_nvcsw
+before = blocks()
+while blocks() == before: nap()
+"""
 JOB_COUNT = 5
 
 
