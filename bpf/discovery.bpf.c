@@ -108,6 +108,9 @@ static __always_inline void sample_program(const struct task_struct *task)
 	struct program_samples none = { 0 };
 
 	if (!settings.takes_all) {
+		/* Midway it has the new program's file, and still the old one's name. */
+		if (BPF_CORE_READ_BITFIELD_PROBED(task, in_execve))
+			return;
 		if (membership_of(key.cgroups_id) == MEMBERSHIP_OUTSIDE)
 			return;
 		key.executable_id = executable_id_of(task);
