@@ -197,6 +197,54 @@ SHARED_INLINE bool arch_call_is_io(__s64 number)
 	}
 }
 
+/* Whether its first argument is the one descriptor that it waits for. */
+SHARED_INLINE bool arch_call_has_descriptor(__s64 number)
+{
+	switch (number) {
+	case __NR_read:
+	case __NR_write:
+	case __NR_readv:
+	case __NR_writev:
+	case __NR_pread64:
+	case __NR_pwrite64:
+	case __NR_preadv:
+	case __NR_pwritev:
+	case __NR_preadv2:
+	case __NR_pwritev2:
+	case __NR_ioctl:
+	case __NR_accept:
+	case __NR_accept4:
+	case __NR_connect:
+	case __NR_recvfrom:
+	case __NR_recvmsg:
+	case __NR_recvmmsg:
+	case __NR_sendto:
+	case __NR_sendmsg:
+	case __NR_sendmmsg:
+	case __NR_fsync:
+	case __NR_fdatasync:
+	case __NR_flock:
+	case __NR_fcntl:
+		return true;
+	default:
+		return false;
+	}
+}
+
+SHARED_INLINE bool arch_call_polls_one(const struct blocking_call *call)
+{
+	return (call->number == __NR_poll || call->number == __NR_ppoll) &&
+	       (__u32)call->args[1] == 1;
+}
+
+SHARED_INLINE bool arch_call_wakes_futex(const struct blocking_call *call)
+{
+	/* FUTEX_WAKE, FUTEX_WAKE_OP and FUTEX_WAKE_BITSET, without their flags. */
+	const __u32 waking_operations = 1 << 1 | 1 << 5 | 1 << 10;
+
+	return call->number == __NR_futex && waking_operations >> (call->args[1] & 31) & 1;
+}
+
 /* Every futex comes back as TIME_LOCK, and a call that isn't listed as TIME_NONE. */
 SHARED_INLINE enum time_kind arch_classify_call(const struct blocking_call *call)
 {

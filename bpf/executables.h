@@ -92,6 +92,7 @@ SHARED_INLINE bool place_interpreter(const struct memory_reader *memory,
 	out->eval_off = model->eval_off;
 	out->code_generation_off = model->code_generation_off;
 	out->context_version_off = model->context_version_off;
+	out->layout_index = model->layout_index;
 	out->layout = model->layout;
 	return true;
 }

@@ -149,6 +149,7 @@ int BPF_PROG(on_fork, struct task_struct *parent_task, struct task_struct *task)
 		process->runs_known_python = parent->runs_known_python;
 		process->python_verdict = parent->python_verdict;
 		process->seen_code_pages = parent->seen_code_pages;
+		process->serving = parent->serving;
 		process->code = parent->code;
 		process->code.known_load_cnt = 0;
 		if (parent->live_thread_cnt > 1)
@@ -256,6 +257,8 @@ int BPF_PROG(on_exec, struct task_struct *task)
 	process->image_id = image_id;
 	process->python_verdict = VERDICT_OPEN;
 	process->seen_code_pages = 0;
+	process->serving = SERVES_NOTHING;
+	process->gil_sample.at_ns = 0;
 	__builtin_memset(&process->code, 0, sizeof(process->code));
 	process->code.main_stack_addr = task->mm->start_stack;
 	process->collector.state_addr = 0;

@@ -33,15 +33,6 @@ struct {
 	__type(value, struct process_slot);
 } processes __weak SEC(".maps");
 
-/* Indexed like the processes, when tasks are followed. */
-struct {
-	__uint(type, BPF_MAP_TYPE_ARRAY);
-	__uint(map_flags, BPF_F_MMAPABLE);
-	__uint(max_entries, 1);
-	__type(key, __u32);
-	__type(value, struct task_runtime);
-} task_runtimes __weak SEC(".maps");
-
 struct {
 	__uint(type, BPF_MAP_TYPE_QUEUE);
 	__uint(max_entries, 1);
@@ -75,6 +66,8 @@ struct {
 struct cpu_scratch {
 	__u64 now_ns; /* for the walk */
 	__u64 send_failed;
+	__u64 met_new_function;
+	__u64 heap_number; /* the layout_index of the walk's heap, plus one */
 	struct walk walk;
 };
 
@@ -213,6 +206,31 @@ int observe_collector(struct thread_slot *thread, struct process_slot *process, 
 /* These are described where they are defined. */
 __u64 link_current_stack(struct thread_slot *thread, const struct process_slot *process,
 			 struct cpu_scratch *cpu);
+int find_current_endpoint(struct process_slot *process, struct cpu_scratch *cpu);
+__u64 send_labels(struct cpu_scratch *cpu, __u64 stack_id);
+int find_current_peer(struct peer *out);
+int note_gil_sample(const struct thread_slot *thread, struct process_slot *process,
+		    const struct cpu_scratch *cpu);
+__u64 find_holder(struct thread_slot *thread, const struct process_slot *process,
+		  const struct cpu_scratch *cpu);
+int note_lock_holder(struct thread_slot *waiter, __u64 futex_addr);
+int send_text(struct walk *walk, __u64 addr, __u64 id);
 int send_function(struct walk *walk, __u64 code_addr, __u64 function_id);
 int walk_find_thread(struct walk *walk);
 int walk_take_frame(struct walk *walk);
+
+/*
+ * Follows walk_current_stack(). A process with no framework pays only when it shows a new function,
+ * which may be a framework's.
+ */
+static __always_inline void look_for_endpoint(struct process_slot *process, struct cpu_scratch *cpu)
+{
+	if ((process->serving || process->searches_left_cnt) && cpu->walk.stack.frame_cnt)
+		find_current_endpoint(process, cpu);
+}
+
+/* Returns the id to count under. */
+static __always_inline __u64 label_stack(struct cpu_scratch *cpu, __u64 stack_id)
+{
+	return labels_are_empty(&cpu->walk.labels) ? stack_id : send_labels(cpu, stack_id);
+}

@@ -11,21 +11,6 @@ struct record_ref {
 	struct native_record *record;
 };
 
-static __always_inline bool lacks_gil(const struct walk *walk)
-{
-	const struct py_layout *layout = &walk->runtime.layout;
-	__u64 holder_addr = 0;
-	__u32 is_locked = 0;
-
-	/* Where it is disabled, nobody has ever held it. */
-	read_pointer(NULL, &holder_addr, walk->thread.gil_addr + layout->gil_holder);
-	if (holder_addr != walk->thread.state_addr)
-		return holder_addr && layout->interp_world_stopper == PY_ABSENT;
-	memory_read(NULL, &is_locked, sizeof(is_locked),
-		    walk->thread.gil_addr + layout->gil_locked);
-	return !is_locked && layout->interp_world_stopper == PY_ABSENT;
-}
-
 /* Keeps what the record needs of the walk. A type of 0 leaves the walk as it is. */
 __noinline int native_note_walk(const struct thread_slot *thread, const struct walk *walk,
 				int is_wait)

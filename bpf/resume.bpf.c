@@ -5,6 +5,7 @@
  * Interrupts are on. Until the wait has ended, samples and the hook for wake-ups leave the thread
  * alone, and so they leave this CPU's scratch space alone too.
  */
+#include "flight.bpf.h"
 #include "native.bpf.h"
 #include "trace/streams.bpf.h"
 
@@ -34,14 +35,20 @@ static __always_inline void walk_wait(void *context, const struct task_struct *t
 		clock->stack_id = thread->blocked.stack_id;
 		return;
 	}
-	if (mode != MODE_TRACES)
+	if (mode != MODE_TRACES) {
 		native_begin(context, thread, &cpu->walk, true);
+		look_for_endpoint(process, cpu);
+		if (clock->wait_kind == TIME_GIL || clock->wait_kind == TIME_LOCK)
+			cpu->walk.labels.holder_stack_id = find_holder(thread, process, cpu);
+		if (wait_may_have_peer(clock->wait_kind))
+			find_current_peer(&cpu->walk.labels.peer);
+	}
 	if (mode == MODE_TASKS) {
 		clock->stack_id = link_current_stack(thread, process, cpu);
 		clock->step_ns = seen_step_ns(thread, cpu->now_ns);
 	}
 	if (mode != MODE_TRACES)
-		clock->stack_id = native_end(thread, process, clock->stack_id);
+		clock->stack_id = native_end(thread, process, label_stack(cpu, clock->stack_id));
 }
 
 /* A GIL waiter may be about to force the GIL out of a finalizer: see walk/gc.h. */
@@ -77,6 +84,9 @@ static __always_inline int resume_current_task(void *context, enum recording_mod
 		look_before_taking_gil(thread);
 	if (mode == MODE_TRACES)
 		stream_end_wait(thread, now_ns);
+	if (mode != MODE_TRACES && settings.limit_ns[EPISODE_WAIT] && weight_ns &&
+	    wait_is_watched(thread->clock.wait_kind))
+		watch_end_episode(thread, EPISODE_WAIT, thread->clock.left_ns, now_ns);
 	timekeeping_end_wait(thread, now_ns, weight_ns);
 	return 0;
 }

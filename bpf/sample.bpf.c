@@ -111,12 +111,16 @@ static __always_inline int sample_current_task(void *context, enum recording_mod
 		watch_walk(thread, &cpu->walk);
 		watch_gil(thread, process, thread->clock.resumed_ns, false);
 	}
-	if (mode != MODE_TRACES)
+	if (mode != MODE_TRACES) {
 		native_begin(context, thread, &cpu->walk, false);
+		if (process->live_thread_cnt > 1)
+			note_gil_sample(thread, process, cpu);
+		look_for_endpoint(process, cpu);
+	}
 	if (mode == MODE_TASKS)
 		key.stack_id = link_current_stack(thread, process, cpu);
 	if (mode != MODE_TRACES)
-		key.stack_id = native_end(thread, process, key.stack_id);
+		key.stack_id = native_end(thread, process, label_stack(cpu, key.stack_id));
 	return timekeeping_count_sample(thread, &key,
 					mode == MODE_TASKS ? seen_step_ns(thread, cpu->now_ns) : 0);
 }

@@ -169,11 +169,18 @@ int BPF_PROG(on_waking, struct task_struct *woken_task)
 	note_false_queueing(woken_task);
 
 	struct task_struct *task = bpf_get_current_task_btf();
-	const struct thread_slot *woken =
-		task->tgid == woken_task->tgid ? thread_of(woken_task) : NULL;
+	struct thread_slot *woken = task->tgid == woken_task->tgid ? thread_of(woken_task) : NULL;
 
 	/* One that is off its CPU is woken with interrupts off, which the scratch space needs. */
-	if (!woken || woken->clock.resumed_ns || woken->clock.wait_kind != TIME_GIL)
+	if (!woken || woken->clock.resumed_ns)
+		return 0;
+	if (settings.finds_holders && woken->clock.wait_kind == TIME_LOCK) {
+		struct blocking_call call;
+
+		arch_blocking_call(woken_task, &call);
+		note_lock_holder(woken, call.args[0]);
+	}
+	if (woken->clock.wait_kind != TIME_GIL)
 		return 0;
 
 	struct thread_slot *thread = thread_of(task);

@@ -9,8 +9,10 @@
 
 #include "executables.h"
 #include "history.h"
+#include "label_record.h"
 #include "native.h"
 #include "trace/tree.h"
+#include "walk/endpoint_state.h"
 #include "walk/task_state.h"
 #include "watch.h"
 
@@ -21,6 +23,13 @@ enum python_verdict {
 	VERDICT_OPEN,
 	VERDICT_NOT_PYTHON, /* until it maps more code */
 	VERDICT_NOT_PYTHON_UNTIL_TICK,
+};
+
+/* From the recorder, once the process has imported asyncio. */
+struct task_runtime {
+	__u64 image_id; /* written last: the rest is valid while this is the process's */
+	__u64 running_tasks_addr;
+	__u64 own_pid;
 };
 
 struct process_slot {
@@ -43,20 +52,16 @@ struct process_slot {
 	__u32 python_verdict;
 	__u32 exit_signal; /* this and the next only when there are triggers */
 	__u32 is_oom_victim;
+	__u16 serving;		 /* an enum serving */
+	__u16 searches_left_cnt; /* for an endpoint, while it serves nothing */
 	char comm[COMM_SZ];
+	struct task_runtime tasks;
+	struct gil_sample gil_sample;
 	struct process_code code;
 	struct process_trace trace;
 	struct py_collector collector;
 	struct py_searched_list searched_list; /* where a new thread's search may stop */
 	struct py_runtime runtime;	       /* valid while its image_id is the process's */
-};
-
-/* From the recorder. */
-struct task_runtime {
-	__u64 image_id; /* written last: the rest is valid while this is the process's */
-	__u64 running_tasks_addr;
-	__u64 own_pid;
-	struct py_heap heap;
 };
 
 /* Written by the GC probes alone. They can be preempted, so they keep out of the clock. */
@@ -100,6 +105,7 @@ struct thread_slot {
 	__u64 step_id; /* of the task that it was last seen in */
 	__u64 step_start_ns;
 	struct blocked_stack blocked;
+	struct thread_holders holders;
 	struct thread_clock clock_before_cut;
 	struct gc_clock gc;
 	struct history_entry history; /* the open one */
@@ -123,6 +129,8 @@ struct counter_key {
 struct counter {
 	__u64 event_cnt;
 	__u64 longest_ns; /* of the GC pauses, or of the task's steps so far */
+	__u64 wait_cnt;	  /* that began here. A drawn one stands for several */
+	__u64 longest_wait_ns;
 	__u64 measured_ns[WAIT_PART_CNT];
 	__u64 weight_ns[WAIT_PART_CNT]; /* of CPU samples and drawn waits */
 };
@@ -131,6 +139,8 @@ SHARED_INLINE void counter_add(struct counter *sum, const struct counter *more)
 {
 	sum->event_cnt += more->event_cnt;
 	sum->longest_ns = max_u64(sum->longest_ns, more->longest_ns);
+	sum->wait_cnt += more->wait_cnt;
+	sum->longest_wait_ns = max_u64(sum->longest_wait_ns, more->longest_wait_ns);
 	for (int part = 0; part < WAIT_PART_CNT; part++) {
 		sum->measured_ns[part] += more->measured_ns[part];
 		sum->weight_ns[part] += more->weight_ns[part];
@@ -140,7 +150,13 @@ SHARED_INLINE void counter_add(struct counter *sum, const struct counter *more)
 SHARED_INLINE void counter_of_wait(struct counter *out, const struct wait_credit *credit,
 				   const struct clock_step *step)
 {
-	*out = (struct counter){ .event_cnt = 1, .longest_ns = credit->step_ns };
+	*out = (struct counter){
+		.event_cnt = 1,
+		.longest_ns = credit->step_ns,
+		.wait_cnt = step->begins_wait ? wait_count(credit) : 0,
+		.longest_wait_ns = excess_u64(
+			credit->length_ns, step->wait_ns[PART_QUEUED] + step->wait_ns[PART_WAKING]),
+	};
 	for (int part = 0; part < WAIT_PART_CNT; part++) {
 		if (wait_is_drawn(credit))
 			out->weight_ns[part] = wait_part_weight_ns(credit, step->wait_ns[part]);
@@ -206,6 +222,7 @@ struct settings {
 	__u64 history_capacity;		  /* 0 when no history is kept */
 	__u64 limit_ns[EPISODE_KIND_CNT]; /* 0 where there is no rule */
 	__u32 has_triggers;
+	__u32 finds_holders;
 	__u32 drains_history; /* the recorder wants every entry, for a timeline */
 	__u32 native_parts;   /* of enum native_part */
 	__u32 counter_capacity;
@@ -252,6 +269,10 @@ struct control {
 	__u32 adopt_met_exit;
 	__u64 adopt_found_no_room;
 	struct py_runtime adopt_runtime;
+
+	/* Those of looking at a blocked thread's descriptor. */
+	__u64 described_fd;
+	struct peer described_peer;
 
 	struct trace_control trace;
 	struct history_control history;

@@ -3,6 +3,9 @@
 #include "walk/frames.h"
 #include "walk/names.h"
 
+/* The walk that meets it may be one that looks for no endpoint, so the next few look too. */
+#define SEARCHES_PER_NEW_FUNCTION 8
+
 struct known_code known_codes[1 << KNOWN_CODE_BITS];
 
 /* The recorder may come too late: a long module can end just as its last wait does. */
@@ -61,12 +64,27 @@ __noinline int send_function(struct walk *walk, __u64 code_addr, __u64 function_
 	return sent;
 }
 
+/* Likewise for a str. */
+__noinline int send_text(struct walk *walk, __u64 addr, __u64 id)
+{
+	if (!walk || was_sent(id))
+		return true;
+	if (!walk_describe_text(walk, addr, id) ||
+	    !send_record(&walk->code, code_record_size(&walk->code)))
+		return false;
+	mark_sent(id);
+	return true;
+}
+
 static long send_function_step(__u32 step, void *context)
 {
 	struct cpu_scratch *cpu = ((struct scratch_ref *)context)->cpu;
 	struct walk *walk = &cpu->walk;
 	__u64 index = bounded(step, STACK_MAX_FRAMES - 1);
 
+	if (was_sent(walk->stack.frames[index].function_id))
+		return REPEAT_CONTINUE;
+	cpu->met_new_function = true;
 	if (!send_function(walk, walk->code_addrs[index], walk->stack.frames[index].function_id))
 		cpu->send_failed = true;
 	return REPEAT_CONTINUE;
@@ -148,6 +166,9 @@ __noinline int walk_current_stack(struct thread_slot *thread, struct process_slo
 	}
 	walk_frames(walk, end);
 	walk->code_stamp = 0;
+	cpu->met_new_function = false;
 	send_stack(cpu, send_function_step);
+	if (cpu->met_new_function)
+		process->searches_left_cnt = SEARCHES_PER_NEW_FUNCTION;
 	return 0;
 }

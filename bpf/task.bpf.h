@@ -113,6 +113,21 @@ static __always_inline void close_unprobed_collection(struct thread_slot *thread
 		excess_u64(thread->clock.total_ns[TIME_CPU], thread->gc.start_cpu_ns);
 }
 
+static __always_inline bool lacks_gil(const struct walk *walk)
+{
+	const struct py_layout *layout = &walk->runtime.layout;
+	__u64 holder_addr = 0;
+	__u32 is_locked = 0;
+
+	/* Where it is disabled, nobody has ever held it. */
+	read_pointer(NULL, &holder_addr, walk->thread.gil_addr + layout->gil_holder);
+	if (holder_addr != walk->thread.state_addr)
+		return holder_addr && layout->interp_world_stopper == PY_ABSENT;
+	memory_read(NULL, &is_locked, sizeof(is_locked),
+		    walk->thread.gil_addr + layout->gil_locked);
+	return !is_locked && layout->interp_world_stopper == PY_ABSENT;
+}
+
 /* After link_current_stack(). */
 static __always_inline __u64 seen_step_ns(const struct thread_slot *thread, __u64 now_ns)
 {

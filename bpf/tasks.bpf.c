@@ -1,22 +1,51 @@
-/* Puts the current thread's stack under its asyncio task, and those that await that. */
+/* Reads the current process's objects: the task that a stack belongs to, and its endpoint. */
 #include "send.bpf.h"
-#include "walk/running_task.h"
+#include "walk/endpoints.h"
 
 /* Types are remembered for about a second. */
 #define SALT_LIFE_BITS 30
 
-/* stacks.bpf.c has it. */
-int walk_describe_task_name(struct walk *walk, __u64 addr, __u64 id);
+/* From the loader, by layout_index. */
+struct py_heap heaps[PY_LAYOUT_MAX_CNT];
+__u64 known_marks[1 << KNOWN_MARK_BITS];
+__u8 entry_hints[RULE_CNT][RULE_MAX_PHRASES];
 
-static __always_inline bool send_task_name(struct walk *walk, __u64 addr, __u64 id)
+__noinline int enter_heap(const struct process_slot *process, struct cpu_scratch *cpu)
 {
-	if (was_sent(id))
-		return true;
-	if (!walk_describe_task_name(walk, addr, id) ||
-	    !send_record(&walk->code, code_record_size(&walk->code)))
-		return false;
-	mark_sent(id);
-	return true;
+	if (!process || !cpu)
+		return 0;
+	struct task_walk *tasks = &cpu->walk.tasks;
+	__u64 index = process->runtime.layout_index % PY_LAYOUT_MAX_CNT;
+	bool has_asyncio = read_once(process->tasks.image_id) == process->image_id;
+
+	if (cpu->heap_number != index + 1)
+		bpf_probe_read_kernel(&tasks->kinds.heap, sizeof(*heaps), &heaps[index]);
+	cpu->heap_number = index + 1;
+	tasks->kinds.salt = hash_pair(process->image_id, cpu->now_ns >> SALT_LIFE_BITS);
+	tasks->running_tasks_addr = has_asyncio ? process->tasks.running_tasks_addr : 0;
+	tasks->own_pid = has_asyncio ? process->tasks.own_pid : 0;
+	return 0;
+}
+
+/* Leaves it in the walk's labels. */
+__noinline int find_current_endpoint(struct process_slot *process, struct cpu_scratch *cpu)
+{
+	if (!process || !cpu)
+		return 0;
+	struct walk *walk = &cpu->walk;
+
+	enter_heap(process, cpu);
+	if (process->searches_left_cnt)
+		process->searches_left_cnt--;
+	walk->endpoints.serving = process->serving;
+	find_thread_endpoint(walk);
+	if (walk->endpoints.serving <= process->serving)
+		return 0;
+	process->serving = walk->endpoints.serving;
+	/* Before 3.14, only the recorder can find where asyncio keeps the running tasks. */
+	if (process->serving == SERVES_IN_TASKS)
+		wake_recorder();
+	return 0;
 }
 
 static long send_link_step(__u32 step, void *context)
@@ -30,8 +59,7 @@ static long send_link_step(__u32 step, void *context)
 		cpu->send_failed |=
 			!send_function(walk, walk->code_addrs[index], link->function_id);
 	else if (link->instruction_off == LINK_TASK && link->function_id)
-		cpu->send_failed |=
-			!send_task_name(walk, walk->code_addrs[index], link->function_id);
+		cpu->send_failed |= !send_text(walk, walk->code_addrs[index], link->function_id);
 	return REPEAT_CONTINUE;
 }
 
@@ -44,18 +72,13 @@ __noinline __u64 link_current_stack(struct thread_slot *thread, const struct pro
 {
 	if (!thread || !process || !cpu)
 		return 0;
-	const struct task_runtime *runtime =
-		bpf_map_lookup_elem(&task_runtimes, &(__u32){ thread->process_index });
 	struct walk *walk = &cpu->walk;
 	struct task_walk *tasks = &walk->tasks;
 	__u64 stack_id = walk->stack.stack_id;
 
 	tasks->step_id = 0;
-	if (runtime && read_once(runtime->image_id) == process->image_id) {
-		bpf_probe_read_kernel(&tasks->kinds.heap, sizeof(runtime->heap), &runtime->heap);
-		tasks->kinds.salt = hash_pair(process->image_id, cpu->now_ns >> SALT_LIFE_BITS);
-		tasks->running_tasks_addr = runtime->running_tasks_addr;
-		tasks->own_pid = runtime->own_pid;
+	if (is_understood(process)) {
+		enter_heap(process, cpu);
 		tasks->loop = thread->loop;
 		if (walk_link_stack(walk)) {
 			stack_id = walk->stack.stack_id;

@@ -61,6 +61,7 @@ struct clock_step {
 	__u64 wait_ns[WAIT_PART_CNT];
 	__u64 cpu_ns;
 	__u64 stolen_ns;
+	__u64 begins_wait; /* no cut has had an earlier part of it */
 };
 
 struct sched_counters {
@@ -129,6 +130,7 @@ SHARED_INLINE void thread_clock_advance(struct thread_clock *clock, __u64 now_ns
 		return;
 	if (clock->resumed_ns)
 		off_ns = min_u64(excess_u64(clock->resumed_ns, start_ns), left_ns);
+	step->begins_wait = start_ns <= clock->left_ns;
 	clock->since_ns += left_ns;
 	clock->reported_delay_ns = counters->delay_ns;
 

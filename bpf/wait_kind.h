@@ -41,3 +41,21 @@ SHARED_INLINE enum time_kind classify_wait(const struct memory_reader *memory,
 		return TIME_GIL;
 	return kind;
 }
+
+SHARED_INLINE bool wait_may_have_peer(enum time_kind kind)
+{
+	return kind == TIME_IO || kind == TIME_POLL || kind == TIME_LOCK;
+}
+
+/* The descriptor that a call waits for, or -1. A socket with a timeout is polled first. */
+SHARED_INLINE __s32 waited_descriptor(const struct memory_reader *memory,
+				      const struct blocking_call *call)
+{
+	__s32 fd;
+
+	if (arch_call_has_descriptor(call->number))
+		return (__s32)call->args[0];
+	return arch_call_polls_one(call) && memory_read(memory, &fd, sizeof(fd), call->args[0])
+		       ? fd
+		       : -1;
+}

@@ -89,3 +89,11 @@ SHARED_INLINE __u64 wait_part_weight_ns(const struct wait_credit *credit, __u64 
 {
 	return part_ns * credit->weight_ns / max_u64(credit->length_ns, 1);
 }
+
+/* How many waits it stands for. That is rounded up or down by chance, so that sums are unbiased. */
+SHARED_INLINE __u64 wait_count(const struct wait_credit *credit)
+{
+	__u64 length_ns = max_u64(credit->length_ns, 1);
+
+	return (credit->weight_ns + hash_pair(credit->stack_id, length_ns) % length_ns) / length_ns;
+}

@@ -28,6 +28,8 @@ __noinline int watch_end_episode(const struct thread_slot *thread, __u32 kind, _
 		.thread_id = thread->id,
 		.kind = kind,
 		.is_estimate = kind == EPISODE_GC && start_ns == thread->watch.gc_start_ns,
+		.wait_kind = thread->clock.wait_kind,
+		.stack_id = thread->clock.stack_id,
 		.start_ns = start_ns,
 		.end_ns = end_ns,
 	};

@@ -1,4 +1,4 @@
-/* What the triggers watch in each thread. An episode is one stall, collection or GIL wait. */
+/* What the triggers watch in each thread. An episode is one stall, collection or wait. */
 #pragma once
 
 #include "thread_clock.h"
@@ -8,6 +8,7 @@ enum episode_kind {
 	EPISODE_STALL,
 	EPISODE_GC,
 	EPISODE_GIL_WAIT,
+	EPISODE_WAIT,
 	EPISODE_KIND_CNT,
 };
 
@@ -45,7 +46,9 @@ struct thread_watch {
 struct episode_record {
 	__u32 type;
 	__u16 kind;
-	__u16 is_estimate;
+	__u8 is_estimate;
+	__u8 wait_kind; /* this and the stack only for EPISODE_WAIT */
+	__u64 stack_id;
 	__u64 thread_id;
 	__u64 start_ns;
 	__u64 end_ns;
@@ -63,6 +66,13 @@ SHARED_INLINE __u64 stall_start_ns(const struct thread_watch *watch,
 	__u64 resumed_ns = read_once(clock->resumed_ns);
 
 	return resumed_ns ? max_u64(resumed_ns, polled_ns) : 0;
+}
+
+/* Those of the program's own making. The stack tells which of them are idle or parked. */
+SHARED_INLINE bool wait_is_watched(__u64 kind)
+{
+	return kind == TIME_EPOLL || kind == TIME_POLL || kind == TIME_LOCK || kind == TIME_IO ||
+	       kind == TIME_SLEEP || kind == TIME_OTHER;
 }
 
 /* One that was seen for only a moment may have lasted no longer, whatever its margins. */

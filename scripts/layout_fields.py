@@ -217,6 +217,10 @@ def object_fields(build: Build) -> dict[str, str]:
         "code_basic_sz": build.since(
             v8=f"sizeof({CODE})", v11=f"offsetof({CODE}, co_code_adaptive)"
         ),
+        "code_local_kinds": build.at(CODE, v11="co_localspluskinds"),
+        "code_cell_names": build.at(CODE, v8="co_cellvars", v11=ABSENT),
+        "code_free_names": build.at(CODE, v8="co_freevars", v11=ABSENT),
+        "function_qualified_name": build.at("PyFunctionObject", v8="func_qualname"),
         "gil_enabled": build.if_free_threaded(build.at(GIL, v13="enabled")),
         "module_dict": build.since(v8="sizeof(PyObject)", v11="offsetof(PyModuleObject, md_dict)"),
         "dict_keys": build.at("PyDictObject", v8="ma_keys"),
@@ -232,6 +236,7 @@ def object_fields(build: Build) -> dict[str, str]:
         "type_flags": build.at("PyTypeObject", v8="tp_flags"),
         "type_dict_offset": build.at("PyTypeObject", v8="tp_dictoffset"),
         "type_shared_keys": build.at("PyHeapTypeObject", v8="ht_cached_keys"),
+        "type_members": build.at("PyTypeObject", v8="tp_members"),
         "managed_dict_flag": build.since(v8="0", v11="Py_TPFLAGS_MANAGED_DICT"),
         "inline_values_flag": build.since(v8="0", v13="Py_TPFLAGS_INLINE_VALUES"),
         "managed_dict_before": build.since(

@@ -6,6 +6,8 @@
 
 /* Wrappers and internal frames take steps too. */
 #define CHAIN_MAX_STEPS (4UL * STACK_MAX_FRAMES)
+/* CO_FAST_CELL and CO_FAST_FREE */
+#define LOCAL_KINDS_WITH_CELL 0xc0
 #define CODE_UNIT_BYTES 2
 #define RESUME_AFTER_YIELD_FROM 2
 

@@ -12,6 +12,13 @@
 
 #define CELLS_MAX 16
 
+/* After a deque's header: its length, its first block, and where that block's items begin. */
+enum {
+	DEQUE_LENGTH,
+	DEQUE_FIRST_BLOCK,
+	DEQUE_FIRST_INDEX = 3
+};
+
 /* Where a future's callback leads. At most one address is set. */
 struct py_lead {
 	__u64 waiter_addr; /* a task that awaits this very future */
@@ -115,48 +122,91 @@ SHARED_INLINE __u64 py_callback_self(struct py_kinds *kinds, __u64 addr)
 	return kind == KIND_METHOD ? py_word(heap, addr, heap->tasks.method_self) : 0;
 }
 
-SHARED_ROUTINE int py_passes_outcome_on(const struct py_heap *heap, __u64 function_addr)
+enum callback_role {
+	CALLBACK_UNKNOWN,
+	CALLBACK_PASSES_OUTCOME_ON,
+	CALLBACK_TELLS_ANYIO_GROUP,
+};
+
+/* Returns an enum callback_role. */
+SHARED_ROUTINE int py_callback_role(const struct py_heap *heap, __u64 function_addr)
 {
 	if (!heap)
-		return false;
+		return CALLBACK_UNKNOWN;
 	__u64 code_addr = py_word(heap, function_addr, heap->frames.function_code);
 	__u64 name_addr = py_word(heap, code_addr, heap->frames.code_name);
 	__u64 file_addr = py_word(heap, code_addr, heap->frames.code_filename);
 
 	if (!py_str_ends_with(heap, file_addr, PHRASE_TASKS_FILE) &&
 	    !py_str_ends_with(heap, file_addr, PHRASE_FUTURES_FILE))
-		return false;
+		return py_str_ends_with(heap, name_addr, PHRASE_ANYIO_CALLBACK) &&
+				       py_str_ends_with(heap, file_addr, PHRASE_ANYIO_FILE)
+			       ? CALLBACK_TELLS_ANYIO_GROUP
+			       : CALLBACK_UNKNOWN;
 	for (__u64 phrase = PHRASE_FIRST_PASSER; phrase < PHRASE_FIRST_TYPE; phrase++) {
 		/* One of shield's leads the other way. */
 		if (py_str_ends_with(heap, name_addr, phrase))
-			return !py_str_ends_with(heap, name_addr, PHRASE_OUTER_CALLBACK);
+			return py_str_ends_with(heap, name_addr, PHRASE_OUTER_CALLBACK)
+				       ? CALLBACK_UNKNOWN
+				       : CALLBACK_PASSES_OUTCOME_ON;
 	}
-	return false;
+	return CALLBACK_UNKNOWN;
 }
 
-/* Each of those has one future among its closure's cells, or as its partial's argument. */
-SHARED_INLINE __u64 find_next_future(struct py_kinds *kinds, __u64 callback_addr)
+/*
+ * The object that a callback tells. A function of a known role has it among its closure's cells,
+ * or as its partial's argument.
+ */
+SHARED_INLINE __u64 find_callback_target(struct py_kinds *kinds, __u64 callback_addr)
 {
 	const struct py_heap *heap = &kinds->heap;
 	bool is_partial = py_kind_of(kinds, callback_addr) == KIND_PARTIAL;
-	__u64 function_addr = is_partial ? py_nth_field(heap, callback_addr, 0) : callback_addr;
+	__u64 addr = is_partial ? py_nth_field(heap, callback_addr, 0) : callback_addr;
 
-	if (py_kind_of(kinds, function_addr) != KIND_FUNCTION ||
-	    !py_passes_outcome_on(heap, function_addr))
+	if (py_kind_of(kinds, addr) != KIND_FUNCTION)
 		return 0;
 
+	int role = py_callback_role(heap, addr);
+	/* 3.14's also hold the task that made the call, which may have moved on. */
+	__u64 wanted_kinds =
+		role == CALLBACK_TELLS_ANYIO_GROUP
+			? 1 << KIND_TASK_GROUP
+			: 1 << KIND_C_FUTURE | 1 << KIND_PYTHON_FUTURE | 1 << KIND_QUEUE;
 	__u64 tuple_addr = is_partial ? py_nth_field(heap, callback_addr, 1)
-				      : py_word(heap, function_addr, heap->tasks.function_closure);
-	__u64 addr;
+				      : py_word(heap, addr, heap->tasks.function_closure);
 
-	for (__u64 i = 0; i < CELLS_MAX && (addr = py_tuple_item(heap, tuple_addr, i)); i++) {
+	for (__u64 i = 0; role && i < CELLS_MAX && (addr = py_tuple_item(heap, tuple_addr, i));
+	     i++) {
 		if (!is_partial)
 			addr = py_word(heap, addr, heap->tasks.cell_value);
-		/* 3.14's also hold the task that made the call, which may have moved on. */
-		if (!is_task(py_kind_of(kinds, addr)) && py_future_loop(kinds, addr))
+		if (wanted_kinds >> (py_kind_of(kinds, addr) & 63) & 1)
 			return addr;
 	}
 	return 0;
+}
+
+/* as_completed() puts outcomes in a queue. Returns the future of its first waiting reader. */
+SHARED_INLINE __u64 find_queue_reader(struct py_kinds *kinds, __u64 queue_addr)
+{
+	const struct py_heap *heap = &kinds->heap;
+	__u64 addr = py_attribute(heap, queue_addr, PHRASE_GETTERS);
+
+	if (py_kind_of(kinds, addr) != KIND_DEQUE || !py_nth_field(heap, addr, DEQUE_LENGTH))
+		return 0;
+	/* A block begins with a link. */
+	return py_word(heap, py_nth_field(heap, addr, DEQUE_FIRST_BLOCK),
+		       (py_nth_field(heap, addr, DEQUE_FIRST_INDEX) + 1) * WORD_BYTES);
+}
+
+/* Of asyncio's TaskGroup, or of AnyIO's. */
+SHARED_INLINE __u64 find_group_owner(const struct py_heap *heap, __u64 group_addr)
+{
+	__u64 scope_addr = py_attribute(heap, group_addr, PHRASE_CANCEL_SCOPE);
+
+	if (!scope_addr)
+		return py_attribute(heap, group_addr, PHRASE_PARENT_TASK);
+	return py_attribute(heap, scope_addr, PHRASE_HOST_TASK)
+		       ?: py_slot(heap, scope_addr, PHRASE_HOST_TASK);
 }
 
 /* Only 3.14 records who awaits a future, but on every version its callbacks lead there. */
@@ -165,21 +215,31 @@ SHARED_ROUTINE int py_follow_callback(struct py_kinds *kinds, __u64 future_addr,
 {
 	if (!kinds || !out)
 		return 0;
-	__u64 self_addr = py_callback_self(kinds, callback_addr);
+	__u64 addr = py_callback_self(kinds, callback_addr);
 
 	out->waiter_addr = out->owner_addr = out->future_addr = out->is_in_body = 0;
-	if (!self_addr) {
-		out->future_addr = find_next_future(kinds, callback_addr);
-	} else if (py_kind_of(kinds, self_addr) == KIND_TASK_GROUP) {
-		__u64 addr = py_attribute(&kinds->heap, self_addr, PHRASE_PARENT_TASK);
-
-		if (is_task(py_kind_of(kinds, addr)) && py_future_is_pending(kinds, addr))
-			out->owner_addr = addr;
-		out->is_in_body = py_task_field(kinds, addr, TASK_WAITER) !=
-				  py_attribute(&kinds->heap, self_addr, PHRASE_GROUP_WAITER);
-	} else if (py_task_field(kinds, self_addr, TASK_WAITER) == future_addr) {
-		out->waiter_addr = self_addr;
+	if (py_task_field(kinds, addr, TASK_WAITER) == future_addr) {
+		out->waiter_addr = addr;
+		return 0;
 	}
+	if (py_kind_of(kinds, addr) == KIND_COMPLETIONS)
+		addr = py_attribute(&kinds->heap, addr, PHRASE_DONE);
+	else if (py_kind_of(kinds, addr) != KIND_TASK_GROUP)
+		addr = find_callback_target(kinds, callback_addr);
+
+	enum py_kind kind = py_kind_of(kinds, addr);
+
+	if (kind != KIND_TASK_GROUP) {
+		out->future_addr = kind == KIND_QUEUE ? find_queue_reader(kinds, addr) : addr;
+		return 0;
+	}
+
+	__u64 owner_addr = find_group_owner(&kinds->heap, addr);
+
+	if (is_task(py_kind_of(kinds, owner_addr)) && py_future_is_pending(kinds, owner_addr))
+		out->owner_addr = owner_addr;
+	out->is_in_body = py_task_field(kinds, owner_addr, TASK_WAITER) !=
+			  py_attribute(&kinds->heap, addr, PHRASE_GROUP_WAITER);
 	return 0;
 }
 

@@ -12,6 +12,10 @@ struct py_object_layout {
 	__s32 interp_sz;
 	__s32 debug_interp_sz; /* where _Py_DebugOffsets gives interp_sz */
 	__s32 code_basic_sz;
+	__s32 code_local_kinds; /* from 3.11. Before, cells have the next two lists of names */
+	__s32 code_cell_names;
+	__s32 code_free_names;
+	__s32 function_qualified_name;
 	__s32 gil_enabled;
 	__s32 module_dict;
 	__s32 dict_keys;
@@ -27,6 +31,7 @@ struct py_object_layout {
 	__s32 type_flags;
 	__s32 type_dict_offset;
 	__s32 type_shared_keys;
+	__s32 type_members;
 	__u32 managed_dict_flag;
 	__u32 inline_values_flag;
 	__s32 managed_dict_before; /* these two lie before the object */
@@ -77,6 +82,8 @@ struct py_task_layout {
 	__s32 interp_tasks;
 };
 
+#define PY_LAYOUT_MAX_CNT 32
+
 /* All that it takes to read one process's objects. */
 struct py_heap {
 	const struct memory_reader *memory;
@@ -84,4 +91,12 @@ struct py_heap {
 	struct py_layout frames;
 	struct py_object_layout objects;
 	struct py_task_layout tasks;
+};
+
+/* Of a dict, or of an instance's attributes. */
+struct py_entries {
+	__u64 first_addr;
+	__u64 values_addr; /* 0 where the values stand beside their keys */
+	__u64 count;
+	__u64 word_cnt; /* An entry ends with key and value. A hash may come first. */
 };

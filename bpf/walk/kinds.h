@@ -15,11 +15,15 @@ SHARED_INLINE int kind_by_own_name(struct py_kinds *kinds, __u64 type_addr)
 		kinds->faulted = true;
 		return KIND_OTHER;
 	}
+	/* Through memory, so that the verifier doesn't go on once for each kind. */
+	write_once(kinds->named_kind, KIND_OTHER);
 	for (__u64 phrase = PHRASE_FIRST_TYPE; phrase < PHRASE_CNT; phrase++) {
-		if (py_phrase_is_at(heap, name_addr, phrase))
-			return (int)py_phrases[phrase].kind;
+		if (py_phrase_is_at(heap, name_addr, phrase)) {
+			write_once(kinds->named_kind, py_phrases[phrase].meaning);
+			break;
+		}
 	}
-	return KIND_OTHER;
+	return (int)read_once(kinds->named_kind);
 }
 
 SHARED_INLINE void learn_type(struct py_kinds *kinds, __u64 type_addr, struct known_type *out)
@@ -28,7 +32,7 @@ SHARED_INLINE void learn_type(struct py_kinds *kinds, __u64 type_addr, struct kn
 
 	out->kind = KIND_OTHER;
 	out->c_future_sz = 0;
-	for (int step = 0; type_addr && step < BASES_MAX; step++) {
+	for (__u64 step = 0; type_addr && step < BASES_MAX; step++) {
 		enum py_kind kind = kind_by_own_name(kinds, type_addr);
 
 		/* A program's own subclass of these may well be called Task or Future. */

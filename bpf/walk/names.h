@@ -182,8 +182,8 @@ SHARED_ROUTINE int walk_describe_code(struct walk *walk, __u64 code_addr, __u64 
 	return false;
 }
 
-/* A task's name travels as a function with no file. Returns whether it could be read. */
-SHARED_ROUTINE int walk_describe_task_name(struct walk *walk, __u64 addr, __u64 id)
+/* A text, such as a task's name, travels as a function with no file. Returns whether it could. */
+SHARED_ROUTINE int walk_describe_text(struct walk *walk, __u64 addr, __u64 id)
 {
 	if (!walk)
 		return false;

@@ -15,14 +15,6 @@
 #define TYPE_IS_STR (1UL << 28)
 #define TYPE_IS_DICT (1UL << 29)
 
-/* Of a dict, or of an instance's attributes. */
-struct py_entries {
-	__u64 first_addr;
-	__u64 values_addr; /* 0 where the values stand beside their keys */
-	__u64 count;
-	__u64 word_cnt; /* An entry ends with key and value. A hash may come first. */
-};
-
 /* The offset wraps, since it may be negative, or made of any number that the target holds. */
 SHARED_ROUTINE __u64 py_word(const struct py_heap *heap, __u64 addr, __u64 offset)
 {

@@ -1,10 +1,18 @@
 /* The names that asyncio's objects are known by, and the attributes that they are read through. */
 #pragma once
 
+#include "walk/endpoint_rules.h"
 #include "walk/objects.h"
 
-#define PHRASE_MAX_BYTES 32
 #define ATTRIBUTES_MAX 32
+/* Over a type and all its bases. */
+#define SLOT_SEARCH_MAX_STEPS 48
+
+/* struct PyMemberDef, which the stable ABI fixes. */
+#define MEMBER_BYTES 40
+#define MEMBER_TYPE_OFF 8
+#define MEMBER_OFFSET_OFF 16
+#define MEMBER_IS_OBJECT 16
 
 enum py_kind {
 	KIND_OTHER,
@@ -26,6 +34,9 @@ enum py_kind {
 	KIND_BUILTIN,
 	KIND_PARTIAL,
 	KIND_INT,
+	KIND_QUEUE,
+	KIND_DEQUE,
+	KIND_COMPLETIONS, /* what as_completed() returns from 3.13 */
 };
 
 enum py_phrase {
@@ -40,29 +51,28 @@ enum py_phrase {
 	PHRASE_GROUP_WAITER,
 	PHRASE_RUNNING_LOOP,
 	PHRASE_FUTURE,
+	PHRASE_CANCEL_SCOPE,
+	PHRASE_HOST_TASK,
+	PHRASE_GETTERS,
+	PHRASE_DONE,
 	PHRASE_PENDING,
 	PHRASE_DEFAULT_NAME,
 	PHRASE_TASKS_FILE,
 	PHRASE_FUTURES_FILE,
+	PHRASE_ANYIO_FILE,
+	PHRASE_ANYIO_CALLBACK,
 	PHRASE_OUTER_CALLBACK,
 	PHRASE_FIRST_PASSER, /* asyncio's callbacks that pass an outcome on to another future */
 	PHRASE_FIRST_TYPE = PHRASE_FIRST_PASSER + 4,
 };
 
-#define PHRASE(text)                                                                               \
-	{                                                                                          \
-		text, sizeof(text) - 1, KIND_OTHER                                                 \
-	}
+#define PHRASE(text) PHRASE_FOR(KIND_OTHER, text)
 #define TYPE_NAME(text, kind)                                                                      \
 	{                                                                                          \
 		text, sizeof(text), kind                                                           \
 	}
 
-static const struct {
-	__u8 text[PHRASE_MAX_BYTES];
-	__u32 size;
-	__u32 kind;
-} __attribute__((aligned(8))) py_phrases[] = {
+static const struct phrase py_phrases[] = {
 	[PHRASE_LOOP] = PHRASE("_loop"),
 	[PHRASE_COROUTINE] = PHRASE("_coro"),
 	[PHRASE_WAITER] = PHRASE("_fut_waiter"),
@@ -74,13 +84,19 @@ static const struct {
 	[PHRASE_GROUP_WAITER] = PHRASE("_on_completed_fut"),
 	[PHRASE_RUNNING_LOOP] = PHRASE("__asyncio_running_event_loop__"),
 	[PHRASE_FUTURE] = PHRASE("future"),
+	[PHRASE_CANCEL_SCOPE] = PHRASE("cancel_scope"),
+	[PHRASE_HOST_TASK] = PHRASE("_host_task"),
+	[PHRASE_GETTERS] = PHRASE("_getters"),
+	[PHRASE_DONE] = PHRASE("_done"),
 	[PHRASE_PENDING] = PHRASE("PENDING"),
 	[PHRASE_DEFAULT_NAME] = PHRASE("Task-"),
 	[PHRASE_TASKS_FILE] = PHRASE("asyncio/tasks.py"),
 	[PHRASE_FUTURES_FILE] = PHRASE("asyncio/futures.py"),
+	[PHRASE_ANYIO_FILE] = PHRASE("anyio/_backends/_asyncio.py"),
+	[PHRASE_ANYIO_CALLBACK] = PHRASE("task_done"),
 	[PHRASE_OUTER_CALLBACK] = PHRASE("_outer_done_callback"),
 	[PHRASE_FIRST_PASSER] = PHRASE("_done_callback"), /* gather and shield */
-	PHRASE("_on_completion"),			  /* wait */
+	PHRASE("_on_completion"),			  /* wait and as_completed */
 	PHRASE("_release_waiter"),			  /* wait_for, before 3.12 */
 	PHRASE("_call_set_state"),			  /* run_in_executor and wrap_future */
 	[PHRASE_FIRST_TYPE] = TYPE_NAME("coroutine", KIND_COROUTINE),
@@ -106,27 +122,44 @@ static const struct {
 	TYPE_NAME("builtin_function_or_method", KIND_BUILTIN),
 	TYPE_NAME("functools.partial", KIND_PARTIAL),
 	TYPE_NAME("int", KIND_INT),
+	TYPE_NAME("Queue", KIND_QUEUE),
+	TYPE_NAME("collections.deque", KIND_DEQUE),
+	TYPE_NAME("_AsCompletedIterator", KIND_COMPLETIONS),
 };
 
 #define PHRASE_CNT (sizeof(py_phrases) / sizeof(*py_phrases))
 
+/* A phrase travels as a number, since a global function of BPF's takes no pointer to constants. */
+SHARED_INLINE __u64 phrase_of_rule(__u64 rule, __u64 place)
+{
+	return (rule + 1) << 8 | place;
+}
+
+SHARED_INLINE const struct phrase *phrase_at(__u64 phrase)
+{
+	if (phrase >> 8)
+		return &endpoint_rules[bounded((phrase >> 8) - 1, RULE_CNT - 1)]
+				      [bounded(phrase & 0xff, RULE_MAX_PHRASES - 1)];
+	return &py_phrases[bounded(phrase, PHRASE_CNT - 1)];
+}
+
 SHARED_INLINE __u64 phrase_size(__u64 phrase)
 {
-	return py_phrases[bounded(phrase, PHRASE_CNT - 1)].size;
+	return phrase_at(phrase)->size;
 }
 
 /* It reads no further than the phrase, since a short text may end with its mapping. */
 SHARED_ROUTINE int py_phrase_is_at(const struct py_heap *heap, __u64 addr, __u64 phrase)
 {
-	const __u8 *text = py_phrases[bounded(phrase, PHRASE_CNT - 1)].text;
+	const struct phrase *wanted = phrase_at(phrase);
 	__u64 words[PHRASE_MAX_BYTES / WORD_BYTES] = { 0 };
 	__u64 difference = 0;
 
 	if (!heap ||
-	    !memory_read(heap->memory, words, bounded(phrase_size(phrase), PHRASE_MAX_BYTES), addr))
+	    !memory_read(heap->memory, words, bounded(wanted->size, PHRASE_MAX_BYTES), addr))
 		return false;
 	for (__u64 i = 0; i < PHRASE_MAX_BYTES / WORD_BYTES; i++)
-		difference |= words[i] ^ load_u64(text + i * WORD_BYTES);
+		difference |= words[i] ^ load_u64(wanted->text + i * WORD_BYTES);
 	return !difference;
 }
 
@@ -152,7 +185,7 @@ SHARED_ROUTINE int py_str_ends_with(const struct py_heap *heap, __u64 addr, __u6
 	if (char_sz == 1)
 		return py_phrase_is_at(heap, addr, phrase);
 
-	const __u8 *text = py_phrases[bounded(phrase, PHRASE_CNT - 1)].text;
+	const __u8 *text = phrase_at(phrase)->text;
 
 	for (__u64 i = 0; i < PHRASE_MAX_BYTES && i < size; i++) {
 		if (py_byte(heap, addr + i * char_sz) != text[i])
@@ -177,4 +210,32 @@ SHARED_ROUTINE __u64 py_attribute(const struct py_heap *heap, __u64 addr, __u64 
 
 	py_instance_entries(heap, addr, &entries);
 	return heap ? value_among(heap, &entries, phrase) : 0;
+}
+
+/* An attribute that is in __slots__. */
+SHARED_ROUTINE __u64 py_slot(const struct py_heap *heap, __u64 addr, __u64 phrase)
+{
+	if (!heap)
+		return 0;
+	__u64 type_addr = py_type_of(heap, addr);
+	__u64 member_addr = py_word(heap, type_addr, heap->objects.type_members);
+
+	for (__u64 step = 0; type_addr && step < SLOT_SEARCH_MAX_STEPS; step++) {
+		__u64 name_addr = py_word(heap, member_addr, 0);
+
+		if (!name_addr) {
+			type_addr = py_word(heap, type_addr, heap->tasks.type_base);
+			member_addr = py_word(heap, type_addr, heap->objects.type_members);
+		} else if (py_phrase_is_at(heap, name_addr, phrase) &&
+			   !py_byte(heap, name_addr + phrase_size(phrase))) {
+			return (__u32)py_word(heap, member_addr, MEMBER_TYPE_OFF) ==
+					       MEMBER_IS_OBJECT
+				       ? py_word(heap, addr,
+						 py_word(heap, member_addr, MEMBER_OFFSET_OFF))
+				       : 0;
+		} else {
+			member_addr += MEMBER_BYTES;
+		}
+	}
+	return 0;
 }

@@ -8,14 +8,14 @@
 #define NAME_MAX_BYTES 4096
 
 #ifdef __bpf__
-#define LINE_TABLE_MAX_BYTES (3UL * 1024)
+#define LINE_TABLE_MAX_BYTES 512UL
 #else
 #define LINE_TABLE_MAX_BYTES (16UL * 1024 * 1024)
 #endif
 
 /* BPF sends the rest of a longer table in pieces, which have the names' room too. */
 #define LINE_PIECE_BYTES (2UL * NAME_MAX_BYTES + LINE_TABLE_MAX_BYTES)
-#define LINE_PIECE_MAX_CNT 140
+#define LINE_PIECE_MAX_CNT 181
 
 enum record_type {
 	RECORD_STACK,
@@ -24,6 +24,7 @@ enum record_type {
 	RECORD_CANDIDATE,
 	RECORD_EPISODE,
 	RECORD_NATIVE,
+	RECORD_LABELS,
 };
 
 /* Why a walk ended. */

@@ -222,7 +222,9 @@ SHARED_ROUTINE __u64 walk_find_work(struct walk *walk)
 		if (addr)
 			return addr;
 	}
-	return 0;
+	/* AnyIO's threads have it in a local, which the search for an endpoint has read. */
+	tasks->own_frame_cnt = walk->endpoints.work_frame_cnt;
+	return walk->endpoints.work_future_addr;
 }
 
 /* Returns whether a task awaits it. */

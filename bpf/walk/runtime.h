@@ -127,6 +127,7 @@ struct py_runtime {
 	/* Where an interpreter counts the code objects that it frees; 0 if it doesn't. */
 	__u64 code_generation_off;
 	__u64 context_version_off; /* in a thread state, right after the pointer to its context */
+	__u64 layout_index; /* of its release, by which BPF finds the layouts of other objects */
 	struct py_layout layout;
 };
 

@@ -11,8 +11,9 @@
 
 #ifdef __bpf__
 #include "maps.bpf.h"
-/* stacks.bpf.c has it. */
+/* stacks.bpf.c has these. */
 int walk_digest(struct walk *walk, __u64 addr, int is_str);
+int walk_identify_code(struct walk *walk, __u64 code_addr);
 #else
 #include "walk/frames.h"
 #endif
@@ -75,6 +76,14 @@ SHARED_INLINE void end_links(struct walk *walk)
 	walk->stack.stack_id = hash_step(walk->stack.stack_id, walk->stack.end) | 1;
 }
 
+/* An id for a str's contents, or 0 if those can't be read. */
+SHARED_INLINE __u64 walk_identify_text(struct walk *walk, __u64 addr)
+{
+	walk->digest = hash_pair(~walk->runtime.image_id,
+				 is_static_object(&walk->runtime, addr) ? addr : 0);
+	return walk_digest(walk, addr, true) ? walk->digest | 1 : 0;
+}
+
 /* Returns 0 for a default name: Task-N, or from 3.12 only its number. */
 SHARED_ROUTINE __u64 walk_identify_task_name(struct walk *walk, __u64 addr)
 {
@@ -98,10 +107,7 @@ SHARED_ROUTINE __u64 walk_identify_task_name(struct walk *walk, __u64 addr)
 		if (count == sizeof(digits))
 			return 0;
 	}
-	walk->digest = hash_pair(~walk->runtime.image_id,
-				 is_static_object(&walk->runtime, addr) ? addr : 0);
-	walk_digest(walk, addr, true);
-	return walk->digest | 1;
+	return walk_identify_text(walk, addr);
 }
 
 SHARED_INLINE void take_chain_frame(struct walk *walk)

@@ -8,6 +8,7 @@
 #pragma once
 
 #include "native.h"
+#include "walk/endpoint_state.h"
 #include "walk/records.h"
 #include "walk/task_state.h"
 
@@ -116,6 +117,8 @@ struct walk {
 	__u64 run_cnt;
 	struct eval_run runs[EVAL_RUNS_MAX]; /* innermost first */
 	struct task_walk tasks;
+	struct endpoint_walk endpoints;
+	struct label_record labels;
 	struct code_record code;
 };
 
@@ -162,4 +165,6 @@ SHARED_INLINE void walk_reset(struct walk *walk)
 	walk->last_filename.addr = 0;
 	walk->code_summary.addr = 0;
 	walk->code_stamp = 0;
+	walk->endpoints.work_future_addr = 0;
+	labels_clear(&walk->labels);
 }

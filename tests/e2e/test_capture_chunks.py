@@ -145,18 +145,18 @@ def test_an_unfinished_capture_opens_up_to_its_last_whole_chunk(windows):
     assert "has no data yet" in refusal_of(first[:-1])
 
 
-ENDPOINT = ("size: [1] key: [0] value: [6]", "size: [1, 2] key: [0, 0, 1] value: [6, 6, 8]")
-IN_ENDPOINT = ("label_set: [1, 1, 1]", "label_set: [1, 2, 1]")
+NEW_SET = ("size: [1] key: [0] value: [6]", "size: [1, 2] key: [0, 0, 1] value: [6, 6, 8]")
+IN_NEW_SET = ("label_set: [1, 1, 1]", "label_set: [1, 2, 1]")
 
 
 def with_key(key):
-    return changed(ENDPOINT, IN_ENDPOINT, ("LABEL_STRING }", f"LABEL_STRING }} keys {{ {key} }}"))
+    return changed(NEW_SET, IN_NEW_SET, ("LABEL_STRING }", f"LABEL_STRING }} keys {{ {key} }}"))
 
 
 @pytest.mark.parametrize(
     "text",
     [
-        with_key('name: "endpoint" type: LABEL_STRING'),
+        with_key('name: "tenant" type: LABEL_STRING'),
         with_key('name: "later" type: 7'),
         changed(("[3, 1, 0] }", '[3, 1, 0] } values { name: "live" unit: 2 value: [1, 2, 3] }')),
         WINDOW + 'events { kind: "memory" process: [0] values { name: "rss" unit: 2 value: [9] } }',

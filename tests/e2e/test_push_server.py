@@ -2,7 +2,6 @@
 
 import base64
 import shutil
-import subprocess
 import threading
 import time
 
@@ -12,6 +11,7 @@ from harness.environment import TIMEOUT_S, require
 from harness.processes import until
 from harness.pushing import Pusher, push, save_naps, services_of
 from harness.pyroscope import API_PATH, Pyroscope, error
+from harness.upstreams import make_certificate
 
 SECRET = "s3cr3t-Zq81"
 BASIC = "Basic " + base64.b64encode(f"me:{SECRET}".encode()).decode()
@@ -108,10 +108,7 @@ def test_a_server_under_a_path(nap, ending):
 
 def test_tls_is_verified(nap, tmp_path):
     require(shutil.which("openssl"), "openssl")
-    pem = tmp_path / "server.pem"
-    command = ["openssl", "req", "-x509", "-newkey", "ed25519", "-nodes", "-subj", "/CN=test"]
-    command += ["-keyout", "-", "-out", "-", "-addext", "subjectAltName=IP:127.0.0.1"]
-    pem.write_bytes(subprocess.run(command, capture_output=True, check=True).stdout)
+    pem = make_certificate(tmp_path / "server.pem")
     trusting = {"SSL_CERT_FILE": str(pem)}
 
     with Pyroscope(pem) as server:

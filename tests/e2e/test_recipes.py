@@ -74,10 +74,11 @@ def test_which_endpoint_of_a_django_site_is_slow(tmp_path, kind):
         with recipe.attach(site.pid) as recording:
             fetch(site, *PAGES * 8, at_once=4)
             capture = recording.stop()
-    report, tree = recipe.run(), recipe.run()
-    print(report, tree)
+    report, tree, waits = recipe.run(), recipe.run(), recipe.run()
+    print(report, tree, waits)
     rows = own_rows(report)
 
+    assert "backend.py:query" in waits
     assert next(iter(rows)) == "refresh"
     assert (
         {"checkout", "Listing.get"} <= set(rows) <= {"refresh", "checkout", "Listing.get", "health"}

@@ -241,3 +241,13 @@ def test_a_launched_program_and_its_forked_child(tmp_path, python):
         assert row["awaiting"] / 1e9 == about(0.2, rel=0.25)
         if IS_ALONE:
             assert 0.19 < row["running"] / 1e9 < 0.3
+
+
+@pytest.mark.untimed
+@on(EVERY)
+def test_work_on_another_threads_loop_is_under_the_task_that_awaits_it(python, tmp_path):
+    with workload(python, "two_loops") as target:
+        capture, _ = record_one_round(tmp_path, target, "--tasks", "-F", 499)
+    work = [s for s in capture.stacks("--tasks", "--clock", "cpu") if s.has("handed_over")]
+
+    assert seconds([stack for stack in work if stack.has("caller")]) >= 0.9 * seconds(work) > 0

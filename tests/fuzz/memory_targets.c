@@ -4,6 +4,7 @@
 
 #include "cpython/await_chain.h"
 #include "cpython/awaiters.h"
+#include "cpython/locals.h"
 #include "cpython/task_lists.h"
 #include "cpython/task_walker.h"
 #include "cpython/thread_names.h"
@@ -12,6 +13,7 @@
 
 /* More would only repeat the same code, slowly. */
 #define THREADS_MAX 8
+#define FRAMES_WITH_VARIABLES_MAX 2
 #define TASKS_MAX 32
 
 struct reading {
@@ -199,6 +201,7 @@ bool fuzz_tasks(const uint8_t *data, size_t size)
 			uint32_t node = walk_thread(&reading, thread->key, thread->place);
 
 			loop.outermost_frame_addr += round == 2;
+			task_walker_find_endpoint(reading.walk, SERVES_IN_TASKS);
 			if (!task_walker_link_stack(reading.walk, loop))
 				break;
 			export_links(&reading, node);
@@ -215,7 +218,23 @@ bool fuzz_tasks(const uint8_t *data, size_t size)
 	return linked_cnt && reading.suspended_cnt;
 }
 
-/* Modules, dicts and strings: for threads' names, sys.path, and the search for asyncio. */
+/* As dump --locals does. */
+static void read_variables(struct reading *reading, const struct py_thread_state *thread)
+{
+	const struct walk *walk = reading->walk;
+
+	walk_thread(reading, thread->key, thread->place);
+	for (uint32_t i = 0; i < walk->stack.frame_cnt && i < FRAMES_WITH_VARIABLES_MAX; i++) {
+		py_locals locals = py_read_locals(reading->interpreter, walk->frame_addrs[i],
+						  walk->code_addrs[i]);
+
+		check(locals.count <= FRAME_LOCALS_MAX);
+		py_locals_free(&locals);
+		py_awaited_lock_owner(reading->interpreter, walk->frame_addrs[i], thread->key);
+	}
+}
+
+/* Modules, dicts and other values: for threads' names and locals, sys.path, and asyncio. */
 bool fuzz_objects(const uint8_t *data, size_t size)
 {
 	const struct py_thread_state *thread;
@@ -229,6 +248,7 @@ bool fuzz_objects(const uint8_t *data, size_t size)
 	for (uint32_t i = 0; (thread = nth_thread(&reading, i)); i++) {
 		char *name = py_thread_directory_name(&directory, thread->key);
 
+		read_variables(&reading, thread);
 		check_utf8(name);
 		name_cnt += name != NULL;
 		free(name);

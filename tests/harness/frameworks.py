@@ -15,6 +15,7 @@ from .processes import Child, Recording
 PROJECT = WORKLOADS / "shop_project"
 PROJECT_ENV = {"PYTHONPATH": f"{PROJECT}:{WORKLOADS}"}
 SCREEN_LINE_COUNT, SCREEN_WIDTH = 25, 100
+LAST_ROW = "the rest: |outside any endpoint"
 
 
 def program(name):
@@ -70,17 +71,21 @@ class Recipe:
 
 
 def first_screen(report):
+    """Up to the end of the leading table, which is of endpoints if there are any."""
     lines = report.splitlines()[:SCREEN_LINE_COUNT]
-    table_end = next(i for i, line in enumerate(lines) if "the rest: " in line) + 1
+    table_end = next(i for i, line in enumerate(lines) if re.search(LAST_ROW, line)) + 1
     assert max(map(len, lines[:table_end])) <= SCREEN_WIDTH, report
     return lines[:table_end]
 
 
 def own_rows(report):
-    """What each entry of the first screen mostly did, by its name, in the table's order."""
-    lines = first_screen(report)
-    start = next(i for i, line in enumerate(lines) if "your code" in line)
-    cells = [re.split(r"  +", line.strip()) for line in lines[start + 1 : -1]]
+    """What each entry of "your code" mostly did, by its name, in the table's order."""
+    lines = report.splitlines()
+    start = next(i for i, line in enumerate(lines) if "  your code  " in line)
+    end = next(i for i, line in enumerate(lines) if "the rest: " in line)
+    assert start <= len(first_screen(report)) + 1, report
+    assert max(map(len, lines[start:end])) <= SCREEN_WIDTH, report
+    cells = [re.split(r"  +", line.strip()) for line in lines[start + 1 : end]]
     return {row[2].rpartition(":")[2]: row[3] for row in cells}
 
 

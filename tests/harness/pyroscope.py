@@ -86,14 +86,14 @@ def read_states(samples, strings, labels):
     states_ns = Counter()
     assert 0 < len(samples) <= MAX_SAMPLES, "sample count"
     for sample in map(read_fields, samples):
-        (label,) = map(read_fields, sample[3])
+        own = {strings[pair[1][0]]: strings[pair[2][0]] for pair in map(read_fields, sample[3])}
         (time_ns,) = read_packed(sample[2][0])
         assert 0 < len(read_packed(b"".join(sample[1]))) <= MAX_DEPTH, "stack depth"
         assert 0 < time_ns < 1 << 63, "a value that would be dropped"
         # A sample's labels join those of its series.
-        assert strings[label[1][0]] == "state" and "state" not in labels, "sample label"
-        assert len(labels) + 1 <= MAX_LABELS, "label count"
-        states_ns[strings[label[2][0]]] += time_ns
+        assert own.keys() <= {"state", "endpoint"} - labels.keys(), "sample label"
+        assert len(labels) + len(own) <= MAX_LABELS, "label count"
+        states_ns[own["state"]] += time_ns
     return states_ns
 
 

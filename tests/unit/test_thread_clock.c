@@ -135,8 +135,10 @@ static void only_short_waits_absorb_the_skew_of_a_switch(void **state)
 	const __u64 ms = NS_PER_MS, skew_ns = SWITCH_SKEW_NS / 2;
 	const struct clock_step got[] = { step_with_skew(ms, skew_ns),
 					  step_with_skew(LONG_WAIT_NS, skew_ns) };
-	const struct clock_step wanted[] = { { { ms + skew_ns }, ms },
-					     { { LONG_WAIT_NS }, ms + skew_ns } };
+	const struct clock_step wanted[] = {
+		{ { ms + skew_ns }, ms, .begins_wait = true },
+		{ { LONG_WAIT_NS }, ms + skew_ns, .begins_wait = true }
+	};
 
 	assert_memory_equal(got, wanted, sizeof(got));
 }
@@ -191,7 +193,8 @@ static void cpu_time_from_before_a_thread_runs_is_its_wake_up(void **state)
 	struct clock_step step;
 
 	thread_clock_advance(&clock, 1150, &counters, &step);
-	assert_memory_equal(&step, (&(struct clock_step){ { 80, 7, 13 }, 50 }), sizeof(step));
+	assert_memory_equal(&step, (&(struct clock_step){ { 80, 7, 13 }, 50, .begins_wait = true }),
+			    sizeof(step));
 	assert_int_equal(thread_clock_cpu_ns(&clock, 1150), 63);
 }
 

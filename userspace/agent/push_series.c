@@ -16,6 +16,14 @@ struct candidate {
 	bool is_merged;
 };
 
+struct series_endpoint {
+	struct series_endpoint_key {
+		uint32_t series;
+		uint32_t endpoint;
+	} key;
+	uint64_t time_ns;
+};
+
 struct sorter {
 	const struct profile *profile;
 	const char *host;
@@ -217,16 +225,58 @@ static void add_time(struct table *stacks, const struct pprof_stack_key *key, ui
 	((struct pprof_stack *)table_upsert(stacks, key))->time_ns += time_ns;
 }
 
+static int compare_endpoint_times(const void *a, const void *b)
+{
+	const struct series_endpoint *first = a, *second = b;
+
+	return compare_numbers(second->time_ns, first->time_ns)
+		       ?: memcmp(&first->key, &second->key, sizeof(first->key));
+}
+
+/* Returns a set of struct series_endpoint_key. */
+static struct table find_busiest_endpoints(const struct profile *profile,
+					   const uint32_t *series_of_process)
+{
+	struct table all = TABLE_OF(struct series_endpoint);
+	struct table busiest = SET_OF(struct series_endpoint_key);
+
+	table_for_each(const struct sample, sample, samples_of(profile)) {
+		struct series_endpoint_key key = {
+			series_of_process[profile_thread(profile, sample->key.thread)->key.process],
+			sample->key.labels.endpoint
+		};
+
+		if (key.endpoint && sample->key.state != STATE_AWAITING)
+			((struct series_endpoint *)table_upsert(&all, &key))->time_ns +=
+				sample->time_ns;
+	}
+	if (all.count)
+		qsort(all.entries, all.count, all.entry_sz, compare_endpoint_times);
+	for (uint32_t i = 0; i < all.count && i < PUSH_MAX_ENDPOINTS; i++)
+		table_intern(&busiest, table_at(&all, i));
+	table_clear(&all);
+	return busiest;
+}
+
 static void add_samples(struct sorter *sorter, const uint32_t *series_of_process)
 {
 	const struct profile *profile = sorter->profile;
+	struct table busiest = find_busiest_endpoints(profile, series_of_process);
 
 	table_for_each(const struct sample, sample, samples_of(profile)) {
 		uint32_t process = profile_thread(profile, sample->key.thread)->key.process;
 		struct push_series *series =
 			table_at(&sorter->set.series, series_of_process[process]);
-		struct pprof_stack_key key = { sample->key.node, sample->key.state };
+		struct pprof_stack_key key = { sample->key.node, sample->key.state,
+					       sample->key.labels.endpoint };
 
+		/* One from --label is the series' own. */
+		if (key.endpoint && profile_label(profile, process, "endpoint"))
+			key.endpoint = 0;
+		if (key.endpoint &&
+		    !table_find(&busiest, &(struct series_endpoint_key){ series_of_process[process],
+									 key.endpoint }))
+			key.endpoint = PPROF_OTHER_ENDPOINTS;
 		/* Suspended tasks overlap, so their time is on neither clock. */
 		if (!sample->time_ns || sample->key.state == STATE_AWAITING)
 			continue;
@@ -235,6 +285,7 @@ static void add_samples(struct sorter *sorter, const uint32_t *series_of_process
 		if (is_python(profile, process))
 			add_time(&series->wall_stacks, &key, sample->time_ns);
 	}
+	table_clear(&busiest);
 }
 
 struct push_series_set push_series_sort(const struct profile *profile, const char *host)

@@ -7,6 +7,8 @@
 #define PUSH_MAX_LABELS 24
 /* Each is up to 11 on the server, by clock and state, and a tenant may have 5,000. */
 #define PUSH_MAX_SERIES 250
+/* Over all series. Each takes as many on the server as it has states. */
+#define PUSH_MAX_ENDPOINTS 100
 #define PUSH_SERVICE_MERGED "other-services"
 
 struct push_series {

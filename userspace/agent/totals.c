@@ -16,6 +16,7 @@ struct long_time {
 
 struct total {
 	char *name;
+	char *endpoint; /* of that service; empty in the other lists */
 	uint64_t last_seen_ns;
 	struct long_time states[STATE_CNT];
 	bool knows_pauses;
@@ -28,6 +29,7 @@ typedef VEC(struct total *) total_list;
 struct totals {
 	total_list services;
 	total_list programs; /* that aren't Python, apart so that they can't crowd services out */
+	total_list endpoints;
 	total_list losses;
 	uint64_t interval_cnt;
 	uint64_t recorded_ns;
@@ -50,6 +52,7 @@ static void forget_before(total_list *list, uint64_t oldest_ns)
 			list->items[kept_cnt++] = total;
 		} else {
 			free(total->name);
+			free(total->endpoint);
 			free(total);
 		}
 	}
@@ -58,7 +61,8 @@ static void forget_before(total_list *list, uint64_t oldest_ns)
 
 void totals_free(struct totals *totals)
 {
-	total_list *lists[] = { &totals->services, &totals->programs, &totals->losses };
+	total_list *lists[] = { &totals->services, &totals->programs, &totals->endpoints,
+				&totals->losses };
 
 	for (size_t i = 0; i < ARRAY_LEN(lists); i++) {
 		forget_before(lists[i], UINT64_MAX);
@@ -67,30 +71,42 @@ void totals_free(struct totals *totals)
 	free(totals);
 }
 
-static struct total *find(const total_list *list, const char *name)
+static struct total *find(const total_list *list, const char *name, const char *endpoint)
 {
 	vec_for_each(total, list) {
-		if (!strcmp((*total)->name, name))
+		if (!strcmp((*total)->name, name) && !strcmp((*total)->endpoint, endpoint))
 			return *total;
 	}
 	return NULL;
 }
 
+/* The names are fit for labels. */
+static struct total *find_or_add_named(total_list *list, const char *name, const char *endpoint,
+				       uint64_t now_ns)
+{
+	struct total *total = find(list, name, endpoint);
+
+	if (!total && list->count >= LIST_MAX_NAMES) {
+		/* The services have a bound of their own. */
+		*(*endpoint ? &endpoint : &name) = NAME_OF_THE_REST;
+		total = find(list, name, endpoint);
+	}
+	if (!total) {
+		total = alloc_zeroed(1, sizeof(*total));
+		total->name = alloc_string(name);
+		total->endpoint = alloc_string(endpoint);
+		vec_push(list, total);
+	}
+	total->last_seen_ns = now_ns;
+	return total;
+}
+
 static struct total *find_or_add(total_list *list, const char *text, uint64_t now_ns)
 {
 	char *name = metric_label_value(text);
-	struct total *total = find(list, name);
-	bool is_full = list->count >= LIST_MAX_NAMES;
+	struct total *total = find_or_add_named(list, name, "", now_ns);
 
-	if (!total && is_full)
-		total = find(list, NAME_OF_THE_REST);
-	if (!total) {
-		total = alloc_zeroed(1, sizeof(*total));
-		total->name = alloc_string(is_full ? NAME_OF_THE_REST : name);
-		vec_push(list, total);
-	}
 	free(name);
-	total->last_seen_ns = now_ns;
 	return total;
 }
 
@@ -116,6 +132,17 @@ static void add_time(struct long_time *sum, uint64_t time_ns)
 	sum->rest_ns = (sum->rest_ns + time_ns) % NS_PER_S;
 }
 
+static void add_endpoint_time(struct totals *totals, const struct total *service,
+			      const struct profile *interval, const struct sample *sample)
+{
+	char *endpoint = metric_label_value(profile_string(interval, sample->key.labels.endpoint));
+	struct total *total = find_or_add_named(&totals->endpoints, service->name, endpoint,
+						service->last_seen_ns);
+
+	add_time(&total->states[sample->key.state], sample->time_ns);
+	free(endpoint);
+}
+
 void totals_add(struct totals *totals, const struct profile *interval, uint64_t now_ns)
 {
 	struct total **of_process = alloc_zeroed(interval->processes.count, sizeof(void *));
@@ -130,6 +157,8 @@ void totals_add(struct totals *totals, const struct profile *interval, uint64_t 
 
 		if (!sample->key.account)
 			add_time(&total->states[sample->key.state], sample->time_ns);
+		if (sample->key.labels.endpoint)
+			add_endpoint_time(totals, total, interval, sample);
 		if (state_is_on_cpu(sample->key.state))
 			totals->cpu_sample_cnt += sample->sample_cnt;
 	}
@@ -151,6 +180,7 @@ void totals_add(struct totals *totals, const struct profile *interval, uint64_t 
 	totals->recorded_ns += interval->duration_ns;
 	forget_before(&totals->services, excess_u64(now_ns, FORGET_AFTER_NS));
 	forget_before(&totals->programs, excess_u64(now_ns, FORGET_AFTER_NS));
+	forget_before(&totals->endpoints, excess_u64(now_ns, FORGET_AFTER_NS));
 	free(of_process);
 }
 
@@ -175,6 +205,23 @@ static void write_states(FILE *out, const struct totals *totals)
 		metric_long_seconds(out, "program_cpu_seconds_total",
 				    METRIC_LABELS("program", (*total)->name), time->whole_s,
 				    time->rest_ns);
+	}
+}
+
+static void write_endpoints(FILE *out, const struct totals *totals)
+{
+	metric_describe(out, "endpoint_seconds_total", "Threads' time for an endpoint, by state.");
+	vec_for_each(total, &totals->endpoints) {
+		for (int state = 0; state < STATE_CNT; state++) {
+			const struct long_time *time = &(*total)->states[state];
+
+			if (state_is_busy(state))
+				metric_long_seconds(out, "endpoint_seconds_total",
+						    METRIC_LABELS("service", (*total)->name,
+								  "endpoint", (*total)->endpoint,
+								  "state", state_names[state].key),
+						    time->whole_s, time->rest_ns);
+		}
 	}
 }
 
@@ -207,6 +254,7 @@ static void write_pauses(FILE *out, const struct totals *totals)
 void totals_write_metrics(FILE *out, const struct totals *totals)
 {
 	write_states(out, totals);
+	write_endpoints(out, totals);
 	write_pauses(out, totals);
 	metric_describe(out, "losses_total", "What could not be read or kept, by cause.");
 	vec_for_each(total, &totals->losses)

@@ -146,3 +146,21 @@ uint8_t *application_find_owners(const struct profile *profile, const char *pack
 	free(given);
 	return owners;
 }
+
+uint32_t *application_find_frames(const struct profile *profile, const uint8_t *owners)
+{
+	uint32_t *frames = alloc_zeroed(profile->nodes.count, sizeof(*frames));
+
+	frames[ROOT_NODE] = NO_FRAME;
+	for (uint32_t node = ROOT_NODE + 1; node < profile->nodes.count; node++) {
+		const struct node_key *key = &profile_node(profile, node)->key;
+		uint32_t above = frames[key->parent];
+		enum code_owner owner = owners[profile_node_function(profile, node)];
+		bool is_better = above == NO_FRAME ||
+				 (owner != OWNER_NONE &&
+				  owner >= owners[profile_frame(profile, above)->key.function]);
+
+		frames[node] = is_better ? key->frame : above;
+	}
+	return frames;
+}

@@ -57,7 +57,8 @@ static int compare_groups(const void *left, const void *right, void *context)
 {
 	const struct sorting *sorting = context;
 	const struct group *a = left, *b = right;
-	int comparison = by_key(a, b, sorting) ?: compare_numbers(a->process, b->process);
+	int comparison = by_key(a, b, sorting) ?: compare_numbers(a->process, b->process)
+		?: strverscmp(a->value, b->value);
 
 	return compare_numbers(group_lacks_label(sorting->groups, a),
 			       group_lacks_label(sorting->groups, b))
@@ -144,27 +145,74 @@ static void divide_pools(struct groups *groups, const struct summary *summary, c
 	table_clear(&pools);
 }
 
-struct groups groups_sum(const struct summary *summary, const char *by, struct order order)
+static void sum_processes(struct groups *groups, const struct summary *summary)
 {
-	struct groups groups = { by, !strcmp(by, GROUPS_BY_PROCESS) };
+	groups->rows.capacity = summary->processes.count;
+	groups->rows.items = alloc_zeroed(groups->rows.capacity, sizeof(struct group));
 
-	groups.rows.capacity = summary->processes.count;
-	groups.rows.items = alloc_zeroed(groups.rows.capacity, sizeof(struct group));
-
-	uint32_t *rows = add_rows(&groups, summary);
+	uint32_t *rows = add_rows(groups, summary);
 
 	vec_for_each(thread, &summary->threads) {
 		uint32_t process = profile_thread(summary->profile, thread->thread)->key.process;
 		struct group part = { .thread_cnt = 1, .times = thread_row_times(thread) };
 
 		memcpy(part.state_ns, thread->state_ns, sizeof(part.state_ns));
-		group_add(&groups.rows.items[rows[process] - 1], &part);
+		group_add(&groups->rows.items[rows[process] - 1], &part);
 	}
 	if (summary_has_measured_threads(summary->profile))
-		divide_pools(&groups, summary, rows);
+		divide_pools(groups, summary, rows);
 	free(rows);
-	qsort_r(groups.rows.items, groups.rows.count, sizeof(struct group), compare_groups,
-		&(struct sorting){ summary->profile, &groups, order });
+}
+
+/* Returns whether the pair is new. */
+static bool meet(struct table *pairs, uint32_t row, uint32_t member)
+{
+	uint32_t known_cnt = pairs->count;
+
+	return table_intern(pairs, &(uint64_t){ (uint64_t)row << 32 | member }) == known_cnt;
+}
+
+static void sum_endpoints(struct groups *groups, const struct summary *summary)
+{
+	const struct profile *profile = summary->profile;
+	struct table endpoints = SET_OF(uint32_t);
+	struct table threads = SET_OF(uint64_t), processes = threads;
+
+	table_for_each(const struct sample, sample, &profile->samples) {
+		if (!sample->time_ns || !view_has_sample(summary->view, profile, sample))
+			continue;
+
+		uint32_t endpoint = sample->key.labels.endpoint;
+		uint32_t row = table_intern(&endpoints, &endpoint);
+		uint32_t process = profile_thread(profile, sample->key.thread)->key.process;
+		struct group part = { .process_cnt = meet(&processes, row, process),
+				      .thread_cnt = meet(&threads, row, sample->key.thread),
+				      .times = sample_times(sample) };
+
+		if (row == groups->rows.count)
+			vec_push(&groups->rows,
+				 (struct group){ alloc_string(profile_string(profile, endpoint)),
+						 process });
+		part.state_ns[sample->key.state] = sample->time_ns;
+		group_add(&groups->rows.items[row], &part);
+	}
+	table_clear(&endpoints);
+	table_clear(&threads);
+	table_clear(&processes);
+}
+
+struct groups groups_sum(const struct summary *summary, const char *by, struct order order)
+{
+	struct groups groups = { by, !strcmp(by, GROUPS_BY_PROCESS),
+				 labels_is_endpoint(summary->profile, by) };
+
+	(groups.is_by_endpoint ? sum_endpoints : sum_processes)(&groups, summary);
+	/* An endpoint is slow by its waits as much as by its CPU time. */
+	if (groups.is_by_endpoint && order.key == ORDER_DEFAULT)
+		order.key = ORDER_TOTAL;
+	if (groups.rows.count)
+		qsort_r(groups.rows.items, groups.rows.count, sizeof(struct group), compare_groups,
+			&(struct sorting){ summary->profile, &groups, order });
 	return groups;
 }
 

@@ -1,4 +1,4 @@
-/* A summary's time by process, or by the value of a label. */
+/* A summary's time by process, by the value of a process's label, or by endpoint. */
 #pragma once
 
 #include "analysis/order.h"
@@ -17,6 +17,7 @@ struct group {
 struct groups {
 	const char *by; /* a label's name, GROUPS_BY_PROCESS, or NULL if none were asked for */
 	bool is_by_process;
+	bool is_by_endpoint;
 	VEC(struct group) rows; /* in any order, those that lack the label come last */
 };
 

@@ -1,5 +1,6 @@
 #include "analysis/labels.h"
 
+#include "analysis/stack_filter.h"
 #include "util/text.h"
 
 #include <inttypes.h>
@@ -52,6 +53,17 @@ static void append_list(struct failure *failure, struct string_pool *texts)
 	string_pool_free(texts);
 }
 
+bool labels_is_endpoint(const struct profile *profile, const char *name)
+{
+	if (strcmp(name, LABEL_ENDPOINT) != 0)
+		return false;
+	for (uint32_t process = 0; process < profile->processes.count; process++) {
+		if (profile_label(profile, process, name))
+			return false;
+	}
+	return true;
+}
+
 bool labels_check_name(const struct profile *profile, const char *name, struct failure *failure)
 {
 	struct string_pool names;
@@ -63,7 +75,10 @@ bool labels_check_name(const struct profile *profile, const char *name, struct f
 	table_for_each(const struct label, label, &profile->labels)
 		string_pool_intern(&names, profile_string(profile, label->key.name));
 
-	bool is_known = string_pool_find(&names, name);
+	if (profile_has_endpoints(profile))
+		string_pool_intern(&names, LABEL_ENDPOINT);
+
+	bool is_known = string_pool_find(&names, name) || labels_is_endpoint(profile, name);
 
 	failure_set(failure, "no process has the label '%.100s'. The labels are", name);
 	append_list(failure, &names);
@@ -101,6 +116,8 @@ static bool check_condition(const struct profile *profile, const struct label_co
 {
 	struct string_pool values;
 
+	if (labels_is_endpoint(profile, condition->name))
+		return true;
 	if (!labels_check_name(profile, condition->name, failure))
 		return false;
 	for (uint32_t process = 0; process < profile->processes.count; process++) {
@@ -125,7 +142,7 @@ static bool meets_all(const struct profile *profile, uint32_t process,
 		      const label_conditions *conditions)
 {
 	vec_for_each(condition, conditions) {
-		bool is_met = false;
+		bool is_met = labels_is_endpoint(profile, condition->name);
 
 		vec_for_each(other, conditions)
 			is_met |= !strcmp(other->name, condition->name) &&
@@ -156,4 +173,54 @@ bool labels_filter(struct profile *profile, const label_conditions *conditions,
 	return profile->threads.count ||
 	       fail(failure, "no process matches every --where at once. Give one, and see the "
 			     "other's values with 'report --by LABEL'.");
+}
+
+bool labels_choose_endpoints(const struct profile *profile, const label_conditions *conditions)
+{
+	vec_for_each(condition, conditions) {
+		if (labels_is_endpoint(profile, condition->name))
+			return true;
+	}
+	return false;
+}
+
+static bool check_endpoint(const struct profile *profile, const char *value,
+			   struct failure *failure)
+{
+	const struct table *tables[] = { &profile->samples, &profile->task_samples };
+	struct string_pool values;
+
+	string_pool_init(&values);
+	for (size_t i = 0; i < ARRAY_LEN(tables); i++) {
+		table_for_each(const struct sample, sample, tables[i])
+			string_pool_intern(&values,
+					   profile_string(profile, sample->key.labels.endpoint));
+	}
+
+	bool is_known = !*value || string_pool_find(&values, value);
+
+	failure_set(failure, "--where endpoint=%.200s matches no time. The endpoints are", value);
+	append_list(failure, &values);
+	return is_known;
+}
+
+bool labels_filter_endpoints(struct profile *profile, const label_conditions *conditions,
+			     struct failure *failure)
+{
+	if (!labels_choose_endpoints(profile, conditions))
+		return true;
+
+	bool *are_wanted = alloc_zeroed(profile->strings.entries.count, sizeof(*are_wanted));
+	bool are_known = true;
+
+	vec_for_each(condition, conditions) {
+		if (!are_known || strcmp(condition->name, LABEL_ENDPOINT) != 0)
+			continue;
+		are_known = check_endpoint(profile, condition->value, failure);
+		are_wanted[string_pool_find(&profile->strings, condition->value)] = true;
+	}
+	if (are_known)
+		stack_filter_endpoints(profile, are_wanted);
+	free(are_wanted);
+	return are_known;
 }

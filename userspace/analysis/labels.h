@@ -7,6 +7,7 @@
 #define LABEL_PID "pid"
 #define LABEL_COMMAND "command"
 #define LABEL_PYTHON "python"
+#define LABEL_ENDPOINT "endpoint"
 
 /* As Docker and its kin print an id. */
 #define SHORT_CONTAINER_CHARS 12
@@ -23,8 +24,14 @@ typedef VEC(struct label_condition) label_conditions;
 char *labels_value(const struct profile *profile, uint32_t process, const char *name);
 /* Cuts a container's id down to its usual length, in place. */
 void labels_shorten(const char *name, char *value);
+/* Whether this label is the samples', and not one that --label gave a process. */
+bool labels_is_endpoint(const struct profile *profile, const char *name);
 /* Fails, and says what there is, if no process has this label. */
 bool labels_check_name(const struct profile *profile, const char *name, struct failure *failure);
 /* Keeps the processes that meet one condition for each name. Fails if a condition meets none. */
 bool labels_filter(struct profile *profile, const label_conditions *conditions,
 		   struct failure *failure);
+bool labels_choose_endpoints(const struct profile *profile, const label_conditions *conditions);
+/* After scaling. Keeps the time of the endpoints that the conditions name, if they name any. */
+bool labels_filter_endpoints(struct profile *profile, const label_conditions *conditions,
+			     struct failure *failure);

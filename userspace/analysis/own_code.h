@@ -1,6 +1,8 @@
-/* A view's busy time by the application's entry points, and what each mostly did. */
+/* A view's busy time by endpoint and by the application's entry points, and what each mostly did.
+ */
 #pragma once
 
+#include "analysis/figures.h"
 #include "analysis/native_pools.h"
 
 /* One state of an entry, or its work in a native library's threads. */
@@ -10,12 +12,16 @@ struct activity {
 	uint64_t time_ns;
 	uint32_t frame; /* the application's innermost that has most of that time */
 	uint64_t frame_ns;
+	uint32_t peer; /* likewise a string, or 0 */
+	uint64_t peer_ns;
+	uint32_t holder; /* likewise a frame, if the next isn't 0 */
+	uint64_t holder_ns;
 };
 
 #define ENTRY_ACTIVITY_CNT 2
 
 struct own_entry {
-	uint32_t key;	   /* its function */
+	uint32_t key;	   /* its function, or an endpoint's string */
 	bool is_remainder; /* see struct stack_entry */
 	uint64_t total_ns;
 	uint64_t state_ns[SAMPLE_STATE_CNT];
@@ -23,10 +29,12 @@ struct own_entry {
 	struct activity activities[ENTRY_ACTIVITY_CNT]; /* the largest, in order */
 };
 
+typedef VEC(struct own_entry) own_entries; /* most time first */
+
 struct own_code {
-	VEC(struct own_entry) entries; /* most time first */
-	uint64_t outside_ns;	       /* the busy time that is in none of them */
-	uint64_t outside_cpu_ns;
+	own_entries endpoints;
+	struct clock_times busy;
+	own_entries entries;
 	struct native_pools pools;
 };
 

@@ -22,6 +22,7 @@ struct segment_kind {
 		uint8_t state;
 		uint8_t has_weight;
 		uint16_t account;
+		struct sample_labels labels;
 	} key;
 	uint32_t row;
 };
@@ -70,7 +71,8 @@ static void keep_segments(struct keeping *keeping)
 	vec_for_each(segment, &profile->timeline) {
 		struct segment_kind_key key = { segment->thread,	 segment->node,
 						segment->task_node,	 segment->state,
-						segment->weight_ns != 0, segment->account };
+						segment->weight_ns != 0, segment->account,
+						segment->labels };
 		uint32_t old_cnt = kinds.count;
 		struct segment_kind *kind = table_upsert(&kinds, &key);
 

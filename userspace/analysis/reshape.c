@@ -33,9 +33,10 @@ static uint32_t *rebuild_nodes(struct profile *profile, const struct reshaping *
 
 /* Returns whether the time stays. */
 static bool move_time(struct profile *profile, const struct reshaping *how, const uint32_t *nodes,
-		      enum thread_state state, uint32_t *node)
+		      enum thread_state state, struct sample_labels labels, uint32_t *node)
 {
-	if (*node == ROOT_NODE || !keeps_time(how, *node) || how->dropped_states >> state & 1)
+	if (*node == ROOT_NODE || !keeps_time(how, *node) || how->dropped_states >> state & 1 ||
+	    (how->kept_endpoints && !how->kept_endpoints[labels.endpoint]))
 		return false;
 	*node = nodes[*node] ?: profile_add_named_node(profile, ROOT_NODE, FRAME_NAME_FOLDED);
 	return true;
@@ -51,7 +52,8 @@ static void move_samples(struct profile *profile, const struct reshaping *how,
 	table_for_each(struct sample, sample, &old_samples) {
 		if (fate_of(how, sample->key.node) != NODE_KEPT)
 			sample->call_cnt = sample->resume_cnt = sample->spawned_ns = 0;
-		if (move_time(profile, how, nodes, sample->key.state, &sample->key.node))
+		if (move_time(profile, how, nodes, sample->key.state, sample->key.labels,
+			      &sample->key.node))
 			add(profile, sample);
 		else if (sample->time_ns)
 			profile->filtered_states |= 1U << sample->key.state;
@@ -65,9 +67,10 @@ static void move_raw_rows(struct profile *profile, const struct reshaping *how,
 	vec_for_each(row, &profile->raw_rows) {
 		struct sample_key *key = &row->sample.key;
 
-		if (!move_time(profile, how, nodes, key->state, &row->shown_node))
+		if (!move_time(profile, how, nodes, key->state, key->labels, &row->shown_node))
 			row->shown_node = ROOT_NODE;
-		if (how->is_filter && !move_time(profile, how, nodes, key->state, &key->node))
+		if (how->is_filter &&
+		    !move_time(profile, how, nodes, key->state, key->labels, &key->node))
 			key->node = ROOT_NODE;
 	}
 }
@@ -82,7 +85,8 @@ void reshape(struct profile *profile, const struct reshaping *how)
 	move_raw_rows(profile, how, nodes);
 	vec_for_each(segment, &profile->timeline) {
 		/* Without a break, the calls on either side of it would look like one. */
-		if (!move_time(profile, how, nodes, segment->state, &segment->node))
+		if (!move_time(profile, how, nodes, segment->state, segment->labels,
+			       &segment->node))
 			*segment = (struct segment){ segment->thread, ROOT_NODE, STATE_CPU,
 						     segment->start_ns };
 	}

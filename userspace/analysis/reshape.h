@@ -11,10 +11,11 @@ enum node_fate {
 };
 
 struct reshaping {
-	const uint8_t *fates;	 /* an enum node_fate for each node, or NULL to keep all */
-	const uint32_t *frames;	 /* the frame to put in the place of each, or NULL */
-	const bool *are_roots;	 /* for each node, whether it leaves its parent; or NULL */
-	uint32_t dropped_states; /* a bit for each */
+	const uint8_t *fates;	    /* an enum node_fate for each node, or NULL to keep all */
+	const uint32_t *frames;	    /* the frame to put in the place of each, or NULL */
+	const bool *are_roots;	    /* for each node, whether it leaves its parent; or NULL */
+	const bool *kept_endpoints; /* for each string, or NULL to keep all */
+	uint32_t dropped_states;    /* a bit for each */
 	bool is_filter; /* so the table of tasks, which reads task_samples, must see it too */
 };
 

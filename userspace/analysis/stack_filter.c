@@ -151,3 +151,8 @@ bool stack_filter_root(struct profile *profile, const struct view *view, const c
 	free(fates);
 	return found;
 }
+
+void stack_filter_endpoints(struct profile *profile, const bool *are_wanted)
+{
+	apply(profile, &(struct reshaping){ .kept_endpoints = are_wanted, .is_filter = true });
+}

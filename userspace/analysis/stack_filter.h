@@ -15,3 +15,5 @@ bool stack_filter_exclude(struct profile *profile, const struct view *view, stru
 /* Keeps only stacks with a frame that has the text, from the outermost such one on. */
 bool stack_filter_root(struct profile *profile, const struct view *view, const char *text,
 		       uint64_t *unjudged_ns);
+/* `are_wanted` has a flag for each of the profile's strings. The first stands for no endpoint. */
+void stack_filter_endpoints(struct profile *profile, const bool *are_wanted);

@@ -8,7 +8,7 @@
 #include "recorder/dump_native.h"
 
 static int dump(const struct pid_list *pids, const struct scope_request *request,
-		const struct recorder_options *native, bool with_tasks, bool as_json)
+		const struct recorder_options *native, struct snapshot_parts parts, bool as_json)
 {
 	struct snapshot snapshot = { 0 };
 	struct scope scope = { 0 };
@@ -18,10 +18,9 @@ static int dump(const struct pid_list *pids, const struct scope_request *request
 	sudo_offer_if_needed(
 		(struct privilege_needs){ .samples = samples, .pids = pids, .scope = request });
 
-	bool taken = pids->pids.count
-			     ? dump_take(pids, with_tasks, &snapshot, &failure)
-			     : scope_open(request, &scope, &failure) &&
-				       dump_take_scope(&scope, with_tasks, &snapshot, &failure);
+	bool taken = pids->pids.count ? dump_take(pids, parts, &snapshot, &failure)
+				      : scope_open(request, &scope, &failure) &&
+						dump_take_scope(&scope, parts, &snapshot, &failure);
 
 	scope_close(&scope);
 	if (taken && samples)
@@ -39,13 +38,16 @@ int command_dump(int argc, char **argv)
 	struct pid_list pids = { 0 };
 	struct scope_request scope = { 0 };
 	struct recorder_options native = RECORDER_DEFAULT_OPTIONS;
-	bool with_tasks = false, as_json = false;
+	struct snapshot_parts parts = { 0 };
+	bool as_json = false;
 	const struct option_spec options[] = {
 		{ 'p', "pid", "PID[,PID]", "running processes, with their children", read_pids,
 		  &pids },
 		SCOPE_REQUEST_OPTIONS(&scope),
 		{ 0, "tasks", NULL, "also the asyncio tasks, each under the one that awaits it",
-		  read_flag, &with_tasks },
+		  read_flag, &parts.has_tasks },
+		{ 0, "locals", NULL, "also the variables of each thread's frames", read_flag,
+		  &parts.has_locals },
 		NATIVE_OPTIONS(&native),
 		{ 0, "json", NULL, "print JSON", read_flag, &as_json },
 		{ 0 },
@@ -71,8 +73,15 @@ int command_dump(int argc, char **argv)
 				      "of --cgroup, --container and --all.");
 		status = say_wrong_usage(argv[0], &failure);
 	}
+	if (status == OPTIONS_READ && parts.has_locals &&
+	    (native.has_native_frames || native.has_kernel_frames)) {
+		failure_set(&failure,
+			    "--locals can't go with --native or --kernel, whose stacks are "
+			    "of another moment. Make a dump with each.");
+		status = say_wrong_usage(argv[0], &failure);
+	}
 	if (status == OPTIONS_READ)
-		status = dump(&pids, &scope, &native, with_tasks, as_json);
+		status = dump(&pids, &scope, &native, parts, as_json);
 	free(pids.pids.items);
 	return status;
 }

@@ -252,6 +252,10 @@ static bool apply_view(struct profile *profile, struct input_request *request,
 	    !choose_clock(profile, request, failure) ||
 	    !view_check(&request->view, profile, failure))
 		return false;
+	if (request->keeps_raw && labels_choose_endpoints(profile, &request->conditions))
+		return fail(failure,
+			    "-f capture can't take --where endpoint: a capture has all of a "
+			    "thread's time. Give it when you read the new capture.");
 	if (request->keeps_raw_rows)
 		raw_rows_keep(profile, &request->view, request->shows_tasks);
 	/* It drops no account's rows, and threads' rows must be rounded as the stacks are. */
@@ -260,7 +264,8 @@ static bool apply_view(struct profile *profile, struct input_request *request,
 	if (!request->keeps_raw)
 		scaling_apply(profile, &request->view);
 	show_tasks(profile, request);
-	return filter_stacks(profile, request, failure);
+	return labels_filter_endpoints(profile, &request->conditions, failure) &&
+	       filter_stacks(profile, request, failure);
 }
 
 int input_load(const char *command, const struct operands *paths, struct input_request *request,

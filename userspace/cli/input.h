@@ -39,7 +39,8 @@ option_reader read_condition;
 	  read_state, &(input)->view },                                                            \
 	{ 0, "thread", "NAME|TID", "only this thread", read_text, &(input)->view.thread },         \
 	{ 0, "pid", "PID", "only this process", read_number, &(input)->view.pid, 1, INT32_MAX },   \
-	{ 0, "where", "K=V", "only processes with this label, or with K= without it; repeatable",  \
+	{ 0, "where", "K=V", "only this endpoint, or processes with this label; with K=\n" \
+	  "only the rest. It may be repeated",  \
 	  read_condition, &(input)->conditions },                                                  \
 	{ 0, "from", "WHEN", "30s from the start, -10m from the end, or [DATE] 14:05 UTC",         \
 	  read_moment, &(input)->choice.from },                                                    \

@@ -21,6 +21,7 @@ struct request {
 	const char *patterns[DIRECTION_CNT];
 	const char *packages;
 	bool by_line;
+	bool wants_waits;
 	bool wants_buckets;
 	const char *rules_path;
 	bucket_rules rules;
@@ -36,7 +37,7 @@ static bool read_grouping(const struct option_spec *spec, const char *text, stru
 	request->by_thread = !strcmp(text, "thread");
 	request->by = request->by_thread ? NULL : text;
 	request->input.grouping = strcmp(text, GROUPS_BY_PROCESS) ? request->by : NULL;
-	return *text || fail(failure, "thread, process or a label");
+	return *text || fail(failure, "thread, process, endpoint or a label");
 }
 
 static bool read_order_key(const struct option_spec *spec, const char *text,
@@ -154,7 +155,10 @@ static bool write_report(struct request *request, struct profile *profile, struc
 		     sum_buckets(request, profile, &buckets, failure);
 	struct own_code own_code = own_code_sum(profile, &request->input.view, owners);
 	task_rows tasks = { 0 };
+	wait_rows waits = { 0 };
 
+	if (request->wants_waits)
+		waits = waits_sum(profile, &request->input.view, owners);
 	if (profile->is_by_task)
 		tasks = task_table_sum(profile, &request->input.view);
 	/* Only now, since entries, rules and tasks go by a function's first line. */
@@ -169,6 +173,8 @@ static bool write_report(struct request *request, struct profile *profile, struc
 				 .buckets = buckets,
 				 .tasks = tasks,
 				 .own_code = own_code,
+				 .has_waits = request->wants_waits,
+				 .waits = waits,
 				 .owners = request->by_line ? NULL : owners,
 				 .has_own_functions = has_own_functions,
 				 .has_row_limit = request->row_limit != ROWS_NOT_GIVEN,
@@ -187,11 +193,18 @@ static bool write_report(struct request *request, struct profile *profile, struc
 	    (!view_is_whole(summary->view) || profile->is_filtered_by_stack))
 		say("warning: the filters leave no time. Without them, the report shows what there "
 		    "is.");
+	if (found && report.groups.is_by_endpoint && !profile->is_filtered_by_stack &&
+	    !profile_has_endpoints(profile))
+		say("warning: no time is under an endpoint. %s",
+		    profile->kind == PROFILE_SAMPLED
+			    ? "No known framework served anything meanwhile: see endpoints.md."
+			    : "Only record, top and agent find endpoints.");
 	if (found)
 		(request->as_json ? report_write_json : report_write_text)(stdout, &report);
 	for (int direction = 0; direction < DIRECTION_CNT; direction++)
 		neighbours_free(&report.neighbours[direction]);
 	own_code_free(&report.own_code);
+	waits_free(&report.waits);
 	free(owners);
 	groups_free(&report.groups);
 	buckets_free(&report.buckets);
@@ -235,8 +248,11 @@ int command_report(int argc, char **argv)
 		{ 0, "sort", "KEY", FUNCTION_KEYS ";\nwith --by thread: " THREAD_KEYS,
 		  read_order_key, &request.order.key },
 		{ 0, "reverse", NULL, "the opposite order", read_flag, &request.order.is_reversed },
-		{ 0, "by", "thread|process|LABEL",
-		  "a table of each thread, process, or value of a label", read_grouping, &request },
+		{ 0, "by", "thread|process|endpoint|LABEL",
+		  "a table of each thread, process, endpoint, or value of a label", read_grouping,
+		  &request },
+		{ 0, "waits", NULL, "each wait's line, count, longest, peer and holder", read_flag,
+		  &request.wants_waits },
 		{ 0, "callers", "TEXT", "who calls each function with TEXT in its path:name:line",
 		  read_text, &request.patterns[DIRECTION_CALLERS] },
 		{ 0, "children", "TEXT", "what each such function calls", read_text,
@@ -263,6 +279,8 @@ int command_report(int argc, char **argv)
 			 "profiler's\ncollapsed stacks, pprof or speedscope file.\n",
 		.examples =
 			"  pitviper report app.pvp\n"
+			"  pitviper report app.pvp --by endpoint\n"
+			"  pitviper report app.pvp --where 'endpoint=GET /cart' --waits\n"
 			"  pitviper report app.pvp --state gc      # what triggers collections\n"
 			"  pitviper report app.pvp --root handle_request --tree\n"
 			"  pitviper report app.pvp --buckets\n"

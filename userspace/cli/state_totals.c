@@ -84,6 +84,7 @@ void state_totals_add(struct state_totals *totals, const struct profile *window)
 		struct sample sample = *source;
 
 		sample.key.node = ROOT_NODE;
+		sample.key.labels = (struct sample_labels){ 0 };
 		profile_add_sample(&stackless, &sample);
 	}
 	profile_append(totals->live, &stackless);

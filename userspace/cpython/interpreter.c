@@ -39,10 +39,8 @@ struct main_program_copies {
 
 static void set_heap(struct interpreter *interpreter)
 {
-	const struct py_release_layout *layout = interpreter->binary.layout;
-
-	interpreter->heap = (struct py_heap){ &interpreter->memory.reader, layout->minor,
-					      layout->walker, layout->objects, layout->tasks };
+	interpreter->heap = py_layout_heap(interpreter->binary.layout);
+	interpreter->heap.memory = &interpreter->memory.reader;
 }
 
 /* Returns whether the main program has a pointer into the interpreter's library. */
@@ -73,6 +71,7 @@ static void place_runtime(struct interpreter *interpreter, const struct module *
 
 	set_heap(interpreter);
 	runtime->layout = binary->layout->walker;
+	runtime->layout_index = py_layout_index(binary->layout);
 	runtime->context_version_off = binary->layout->tasks.thread_context_version;
 	runtime->static_start_addr = module->start_addr;
 	runtime->static_end_addr = module->start_addr + binary->size;

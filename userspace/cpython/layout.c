@@ -21,6 +21,25 @@ const struct py_release_layout *py_layout_find(unsigned minor, unsigned micro, b
 	return best;
 }
 
+uint32_t py_layout_index(const struct py_release_layout *layout)
+{
+	return layout - layouts;
+}
+
+struct py_heap py_layout_heap(const struct py_release_layout *layout)
+{
+	return (struct py_heap){ NULL, layout->minor, layout->walker, layout->objects,
+				 layout->tasks };
+}
+
+void py_layout_list_heaps(struct py_heap out[PY_LAYOUT_MAX_CNT])
+{
+	_Static_assert(ARRAY_LEN(layouts) <= PY_LAYOUT_MAX_CNT, "BPF has no room for this many");
+
+	for (size_t i = 0; i < ARRAY_LEN(layouts); i++)
+		out[i] = py_layout_heap(&layouts[i]);
+}
+
 void py_layout_describe_range(bool free_threaded, char *out, size_t out_sz)
 {
 	const char *suffix = free_threaded ? "t" : "";

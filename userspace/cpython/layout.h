@@ -26,5 +26,10 @@ struct py_release_layout {
 
 /* Returns NULL if there is none. */
 const struct py_release_layout *py_layout_find(unsigned minor, unsigned micro, bool free_threaded);
+uint32_t py_layout_index(const struct py_release_layout *layout);
+/* It has no memory to read yet. */
+struct py_heap py_layout_heap(const struct py_release_layout *layout);
+/* Fills in one for each layout, at its index. */
+void py_layout_list_heaps(struct py_heap out[PY_LAYOUT_MAX_CNT]);
 /* Such as "3.8 to 3.15". */
 void py_layout_describe_range(bool free_threaded, char *out, size_t out_sz);

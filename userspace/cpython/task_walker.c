@@ -1,12 +1,13 @@
 #include "cpython/task_walker.h"
 
+#include "walk/endpoints.h"
 #include "walk/names.h"
-#include "walk/running_task.h"
 
 struct task_read {
 	enum task_finding finding;
 	struct link_point own; /* before its awaiters */
 	uint64_t whole_id;
+	struct endpoint endpoint;
 };
 
 void task_walker_enter(struct walk *walk, struct py_asyncio *asyncio, uint64_t salt)
@@ -40,6 +41,17 @@ static enum task_finding add_suspended_task(struct walk *walk, uint64_t addr)
 	}
 }
 
+/* Of the task that is in walk->stack. Most have none, and then need no second look. */
+static bool has_marked_function(struct walk *walk)
+{
+	for (uint32_t i = 0; i < walk->stack.frame_cnt; i++) {
+		if (walk->stack.frames[i].instruction_off > LINK_LAST &&
+		    recall_mark(walk, walk->code_addrs[i], walk->stack.frames[i].function_id))
+			return true;
+	}
+	return false;
+}
+
 static struct task_read read_task(struct walk *walk, struct read_cache *read_cache, uint64_t addr)
 {
 	struct task_read read = { 0 };
@@ -52,6 +64,10 @@ static struct task_read read_task(struct walk *walk, struct read_cache *read_cac
 	if (read.finding != TASK_FOUND_SUSPENDED)
 		return read;
 	read.own = link_point_now(walk);
+	if (has_marked_function(walk))
+		find_suspended_endpoint(walk, addr);
+	if (walk->labels.endpoint.kind)
+		read.endpoint = walk->labels.endpoint;
 	add_awaiters(walk, addr);
 	end_links(walk);
 	read.whole_id = walk->stack.stack_id;
@@ -73,6 +89,8 @@ enum task_finding task_walker_read_suspended(struct walk *walk, struct read_cach
 	memory->read_cache = NULL;
 	if (second.finding != first.finding || second.own.stack_id != first.own.stack_id)
 		return TASK_FOUND_CHANGING;
+	if (memcmp(&first.endpoint, &second.endpoint, sizeof(first.endpoint)) != 0)
+		labels_clear(&walk->labels);
 	if (second.whole_id != first.whole_id) {
 		go_back_to(walk, second.own);
 		walk->stack.end = STACK_BAD_FRAME;
@@ -87,9 +105,15 @@ bool task_walker_link_stack(struct walk *walk, struct py_loop loop)
 	return walk_link_stack(walk);
 }
 
-bool task_walker_read_name(struct walk *walk, uint64_t addr, uint64_t id, struct py_code *out)
+enum serving task_walker_find_endpoint(struct walk *walk, enum serving serving)
 {
-	return walk_describe_task_name(walk, addr, id) &&
-	       walk_identify_task_name(walk, addr) == id &&
+	walk->endpoints.serving = serving;
+	find_thread_endpoint(walk);
+	return walk->endpoints.serving;
+}
+
+bool task_walker_read_text(struct walk *walk, uint64_t addr, uint64_t id, struct py_code *out)
+{
+	return walk_describe_text(walk, addr, id) && walk_identify_text(walk, addr) == id &&
 	       py_code_decode(out, &walk->code, code_record_size(&walk->code));
 }

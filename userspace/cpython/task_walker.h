@@ -5,7 +5,7 @@
 #include "cpython/walker.h"
 
 enum task_finding {
-	TASK_FOUND_SUSPENDED, /* it is in walk->stack, under the tasks that await it */
+	TASK_FOUND_SUSPENDED, /* it is in walk->stack, under its awaiters, and in walk->labels */
 	TASK_FOUND_ACTIVE,    /* it runs, or has yet to start */
 	TASK_FOUND_DONE,
 	TASK_FOUND_CHANGING,
@@ -17,7 +17,9 @@ void task_walker_enter(struct walk *walk, struct py_asyncio *asyncio, uint64_t s
 enum task_finding task_walker_read_suspended(struct walk *walk, struct read_cache *read_cache,
 					     struct process_memory *memory, uint64_t task_addr,
 					     uint64_t *out_loop_addr);
+/* After walker_read_stack(). Leaves it in walk->labels, and returns what the process serves. */
+enum serving task_walker_find_endpoint(struct walk *walk, enum serving serving);
 /* After walker_read_stack(). Returns whether walk->stack has become a RECORD_TASKS. */
 bool task_walker_link_stack(struct walk *walk, struct py_loop loop);
-/* Fails unless the string at that address is still the name with that id. */
-bool task_walker_read_name(struct walk *walk, uint64_t addr, uint64_t id, struct py_code *out);
+/* Fails unless the string at that address is still the one with that id. */
+bool task_walker_read_text(struct walk *walk, uint64_t addr, uint64_t id, struct py_code *out);

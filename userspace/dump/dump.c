@@ -5,10 +5,13 @@
  */
 #include "dump/dump.h"
 
+#include "cpython/locals.h"
 #include "cpython/thread_names.h"
 #include "cpython/thread_states.h"
+#include "dump/dump_locals.h"
 #include "dump/dump_tasks.h"
 #include "processes/process_tree.h"
+#include "profile/losses.h"
 #include "stacks/stuck_collector.h"
 #include "wait_kind.h"
 
@@ -33,6 +36,8 @@ struct read_thread {
 		thread; /* without its node and state, which need the stack's names */
 	uint64_t stack_id;
 	enum time_kind kind;
+	uint64_t ident;
+	uint64_t lock_owner_ident;
 };
 
 /* One process's share of the work. */
@@ -152,12 +157,42 @@ static enum time_kind read_steadily(struct process_dump *dump, uint64_t ident,
 	return kind;
 }
 
+/* Leaves the stack in the walk. Variables that may be those of another call are left out. */
+static void read_locals(struct process_dump *dump, uint64_t ident, struct snapshot_thread *thread)
+{
+	struct walk *walk = dump->dumper->walk;
+	struct walker_request request = request_for(dump, ident);
+	struct walk *later = walker_new();
+
+	request.thread = walk->thread;
+	request.stack_floor_addr = walk->stack_floor_addr;
+	dump_locals(dump->interpreter, walk, dump->dumper->snapshot->profile, thread);
+	walker_read_stack(later, &request);
+	if (!thread->stack_is_steady || !walker_is_same_stack(&walk->stack, &later->stack)) {
+		thread->locals.count = 0;
+		note(dump->dumper, "A thread that made calls while it was read has no locals.");
+	}
+	walker_free(later);
+}
+
+static uint64_t read_lock_owner(const struct process_dump *dump, pid_t tid)
+{
+	const struct walk *walk = dump->dumper->walk;
+	struct blocking_call call;
+
+	return walk->stack.frame_cnt && proc_read_blocking_call(tid, &call) == THREAD_IS_BLOCKED
+		       ? py_awaited_lock_owner(dump->interpreter, walk->frame_addrs[0],
+					       call.args[0])
+		       : 0;
+}
+
 static void read_thread(struct process_dump *dump, pid_t tid)
 {
 	struct snapshot_thread thread = { .tid = tid };
 	struct walk *walk = dump->dumper->walk;
 	struct proc_status status;
 	enum time_kind kind;
+	uint64_t owner_ident = 0;
 
 	if (!proc_read_status(tid, &status) || status.state == 'Z')
 		return;
@@ -167,6 +202,10 @@ static void read_thread(struct process_dump *dump, pid_t tid)
 
 	if (known) {
 		kind = read_steadily(dump, known->ident, &thread);
+		if (kind == TIME_LOCK)
+			owner_ident = read_lock_owner(dump, tid);
+		if (dump->dumper->snapshot->parts.has_locals)
+			read_locals(dump, known->ident, &thread);
 		vec_push(&dump->python_threads,
 			 (struct python_thread){ tid, walk->thread.state_addr });
 	} else {
@@ -181,7 +220,20 @@ static void read_thread(struct process_dump *dump, pid_t tid)
 		name = py_thread_default_name(tid == dump->interpreter->pid, status.name);
 	thread.name = profile_intern(dump->dumper->snapshot->profile, name);
 	free(name);
-	vec_push(&dump->threads, (struct read_thread){ thread, walk->stack.stack_id, kind });
+	vec_push(&dump->threads, (struct read_thread){ thread, walk->stack.stack_id, kind,
+						       known ? known->ident : 0, owner_ident });
+}
+
+static void name_lock_owner(const struct process_dump *dump, struct read_thread *waiter)
+{
+	/* One that has just got its lock is the owner itself. */
+	if (!waiter->lock_owner_ident || waiter->lock_owner_ident == waiter->ident)
+		return;
+	waiter->thread.awaits_owned_lock = true;
+	vec_for_each(other, &dump->threads) {
+		if (other->ident == waiter->lock_owner_ident)
+			waiter->thread.lock_owner_tid = other->thread.tid;
+	}
 }
 
 static void export_stacks(struct process_dump *dump, struct snapshot_process *process)
@@ -194,6 +246,10 @@ static void export_stacks(struct process_dump *dump, struct snapshot_process *pr
 		struct snapshot_thread *thread = &read->thread;
 
 		catalog_export_stack(export, read->stack_id, &stack);
+		name_lock_owner(dump, read);
+		/* Locals go by their frames' places, which a frame with no name would shift. */
+		if (stack.loss && !strcmp(stack.loss, LOST_NAMES))
+			thread->locals.count = 0;
 		thread->node = stack.node;
 		thread->state = state_of(read->kind, stack.wait_purpose);
 		vec_push(&process->threads, *thread);
@@ -234,7 +290,7 @@ static void read_process(void *context, struct interpreter *interpreter)
 	import_roots_init(&dump.roots);
 	import_roots_learn(&dump.roots, interpreter);
 	export_stacks(&dump, &process);
-	if (dumper->snapshot->has_tasks)
+	if (dumper->snapshot->parts.has_tasks)
 		dump_tasks(&(struct task_request){ interpreter, &dump.python_threads, &dump.roots,
 						   dumper->walk, dumper->previous },
 			   profile, &process);
@@ -261,7 +317,7 @@ static void note_refusal(void *context, const struct failure *reason)
 	free(text);
 }
 
-static struct dumper begin(bool with_tasks, struct snapshot *snapshot)
+static struct dumper begin(struct snapshot_parts parts, struct snapshot *snapshot)
 {
 	struct dumper dumper = {
 		.snapshot = snapshot,
@@ -269,7 +325,7 @@ static struct dumper begin(bool with_tasks, struct snapshot *snapshot)
 		.previous = alloc_zeroed(1, sizeof(struct stack_record)),
 	};
 
-	*snapshot = (struct snapshot){ .profile = profile_new(), .has_tasks = with_tasks };
+	*snapshot = (struct snapshot){ .profile = profile_new(), .parts = parts };
 	py_binary_cache_init(&dumper.binaries);
 	return dumper;
 }
@@ -282,10 +338,10 @@ static void end(struct dumper *dumper)
 	free(dumper->done.pids.items);
 }
 
-bool dump_take(const struct pid_list *targets, bool with_tasks, struct snapshot *out,
+bool dump_take(const struct pid_list *targets, struct snapshot_parts parts, struct snapshot *out,
 	       struct failure *failure)
 {
-	struct dumper dumper = begin(with_tasks, out);
+	struct dumper dumper = begin(parts, out);
 	struct family_visitor visitor = { read_process, note_refusal, &dumper };
 	bool taken = true;
 
@@ -296,10 +352,10 @@ bool dump_take(const struct pid_list *targets, bool with_tasks, struct snapshot 
 	return taken;
 }
 
-bool dump_take_scope(const struct scope *scope, bool with_tasks, struct snapshot *out,
+bool dump_take_scope(const struct scope *scope, struct snapshot_parts parts, struct snapshot *out,
 		     struct failure *failure)
 {
-	struct dumper dumper = begin(with_tasks, out);
+	struct dumper dumper = begin(parts, out);
 	struct pid_list members = { 0 };
 
 	scope_list(scope, &members);

@@ -12,9 +12,9 @@
 #define VALUE_MAX_CELLS 160
 
 /* The clocks' own columns have the CPU. */
-static bool has_column(const struct summary *summary, int state)
+static bool has_column(const struct report *report, int state)
 {
-	return state != STATE_CPU && summary->state_ns[state];
+	return state != STATE_CPU && report->summary->state_ns[state];
 }
 
 static void write_titles(FILE *out, const struct report *report)
@@ -28,18 +28,21 @@ static void write_titles(FILE *out, const struct report *report)
 	for (size_t column = 0; column < columns.count; column++)
 		fprintf(out, "%*s%s", TIME_CELLS, columns.titles[column], column ? "" : "      %");
 	for (int state = 0; state < SAMPLE_STATE_CNT; state++) {
-		if (has_column(summary, state))
+		if (has_column(report, state))
 			fprintf(out, "%*s", TIME_CELLS, cell_state_title(summary->profile, state));
 	}
-	fprintf(out, "%*s  ", TIME_CELLS, report->groups.is_by_process ? "PID" : "processes");
+	if (!report->groups.is_by_endpoint)
+		fprintf(out, "%*s", TIME_CELLS, report->groups.is_by_process ? "PID" : "processes");
+	fputs("  ", out);
 	text_print(out, report->groups.is_by_process ? LABEL_COMMAND : report->groups.by);
 	fputc('\n', out);
 }
 
 /* `number` is a pid or a count, or 0 for neither. */
-static void write_figures(FILE *out, const struct summary *summary, const struct group *group,
+static void write_figures(FILE *out, const struct report *report, const struct group *group,
 			  uint64_t number)
 {
+	const struct summary *summary = report->summary;
 	struct clock_columns columns = cell_clock_columns(summary->profile, summary->view);
 
 	for (size_t column = 0; column < columns.count; column++) {
@@ -53,11 +56,13 @@ static void write_figures(FILE *out, const struct summary *summary, const struct
 					     clock_times_on(summary_times(summary), clock)));
 	}
 	for (int state = 0; state < SAMPLE_STATE_CNT; state++) {
-		if (has_column(summary, state))
+		if (has_column(report, state))
 			cell_write_amount(out, summary->profile, TIME_CELLS,
 					  group->state_ns[state]);
 	}
-	if (number)
+	if (report->groups.is_by_endpoint)
+		fputs("  ", out);
+	else if (number)
 		fprintf(out, "%*" PRIu64 "  ", TIME_CELLS, number);
 	else
 		fprintf(out, "%*s  ", TIME_CELLS, "-");
@@ -70,7 +75,7 @@ static void write_row(FILE *out, const struct report *report, const struct group
 	char *name = group_lacks_label(groups, group) ? alloc_format("(no %s)", groups->by)
 						      : alloc_string(group->value);
 
-	write_figures(out, report->summary, group,
+	write_figures(out, report, group,
 		      groups->is_by_process ? profile_process(profile, group->process)->key.pid
 					    : group->process_cnt);
 	labels_shorten(groups->by, name);
@@ -99,13 +104,12 @@ void groups_write_text(FILE *out, const struct report *report)
 		}
 	}
 	if (omitted_cnt) {
-		write_figures(out, report->summary, &rest,
-			      groups->is_by_process ? 0 : rest.process_cnt);
+		write_figures(out, report, &rest, groups->is_by_process ? 0 : rest.process_cnt);
 		fprintf(out, "(%zu more; --top 0 shows all)\n", omitted_cnt);
 	}
 	if (unlabelled)
 		write_row(out, report, unlabelled);
-	write_figures(out, report->summary, &all, groups->is_by_process ? 0 : all.process_cnt);
+	write_figures(out, report, &all, groups->is_by_process ? 0 : all.process_cnt);
 	fputs("(total)\n", out);
 }
 

@@ -62,19 +62,12 @@ void incidents_write_view(FILE *out, const struct profile *profile, const struct
 static void put_conduct(json_object *row, const struct profile *profile,
 			const struct conduct *conduct)
 {
-	frame_list frames = profile_list_frames(profile, conduct->node);
-
 	json_put_amount(row, "tid", conduct->tid);
 	json_put_text(row, "thread", profile_string(profile, conduct->thread_name));
 	states_put_json(row, &(struct view){ 0 }, conduct->state_ns);
 	json_put_text(row, "cause", state_names[conduct->cause].key);
-
-	json_object *stack = json_put_array(row, "stack");
-
-	vec_for_each(frame, &frames)
-		place_append_json(stack, profile, profile_frame(profile, *frame)->key);
+	place_put_stack(row, "stack", profile, conduct->node);
 	json_put_amount(row, "stack_time", conduct->node_ns);
-	free(frames.items);
 }
 
 static void put_process(json_object *row, const struct profile *profile, uint32_t index)
@@ -106,10 +99,10 @@ static void put_incident(json_object *row, const struct profile *profile,
 	json_put_bool(row, "estimated", incident->is_estimate);
 	put_process(row, profile, profile_thread(profile, incident->thread)->key.process);
 	put_conduct(row, profile, &incident->culprit);
-	if (incident->task)
-		json_put_text(row, "task", profile_string(profile, incident->task));
-	else
-		json_put_null(row, "task");
+	json_put_optional_text(row, "task", profile_string(profile, incident->task));
+	json_put_optional_text(row, "endpoint", profile_string(profile, incident->labels.endpoint));
+	json_put_optional_text(row, "on", profile_string(profile, incident->labels.peer));
+	place_put_stack(row, "waker_stack", profile, incident->labels.holder);
 	if (incident->has_holder)
 		put_conduct(json_put_object(row, "holder"), profile, &incident->holder);
 	else

@@ -7,6 +7,8 @@
 #include <stdio.h>
 
 void json_put_text(json_object *object, const char *key, const char *text);
+/* An empty text becomes null. */
+void json_put_optional_text(json_object *object, const char *key, const char *text);
 void json_put_number(json_object *object, const char *key, int64_t number);
 void json_put_amount(json_object *object, const char *key, uint64_t amount);
 void json_put_bool(json_object *object, const char *key, bool value);

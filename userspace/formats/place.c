@@ -35,7 +35,7 @@ static json_object *new_json(const char *name, const char *file, const char *sho
 	return object;
 }
 
-static json_object *new_place_json(const struct profile *profile, struct frame_key place)
+json_object *place_new_json(const struct profile *profile, struct frame_key place)
 {
 	const struct function *function = profile_function(profile, place.function);
 	const struct mapping *mapping = profile_mapping_of(profile, function);
@@ -54,16 +54,28 @@ static json_object *new_place_json(const struct profile *profile, struct frame_k
 json_object *place_append_json(json_object *list, const struct profile *profile,
 			       struct frame_key place)
 {
-	json_object *row = new_place_json(profile, place);
+	json_object *row = place_new_json(profile, place);
 
 	json_object_array_add(list, row);
 	return row;
 }
 
+json_object *place_put_stack(json_object *object, const char *key, const struct profile *profile,
+			     uint32_t leaf)
+{
+	json_object *stack = json_put_array(object, key);
+	frame_list frames = profile_list_frames(profile, leaf);
+
+	vec_for_each(frame, &frames)
+		place_append_json(stack, profile, profile_frame(profile, *frame)->key);
+	free(frames.items);
+	return stack;
+}
+
 json_object *place_new_function_json(const struct profile *profile, uint32_t function)
 {
 	return function == NO_FUNCTION ? NULL
-				       : new_place_json(profile, first_line_of(profile, function));
+				       : place_new_json(profile, first_line_of(profile, function));
 }
 
 json_object *place_new_label_json(const char *label)

@@ -6,9 +6,13 @@
 
 /* Prints package/path.py:qualname:line, or a named frame's name, and ends the line. */
 void place_write_line(FILE *out, const struct profile *profile, struct frame_key place);
-/* Appends an object with its name, file, short_file and line, and returns it. */
+/* An object with its name, file, short_file and line. The second appends that, and returns it. */
+json_object *place_new_json(const struct profile *profile, struct frame_key place);
 json_object *place_append_json(json_object *list, const struct profile *profile,
 			       struct frame_key place);
+/* Puts an array of those, root first, and returns it. */
+json_object *place_put_stack(json_object *object, const char *key, const struct profile *profile,
+			     uint32_t leaf);
 
 /* The same for a function, with its first line. NO_FUNCTION is "-" in text, and null in JSON. */
 void place_write_function(FILE *out, const struct profile *profile, uint32_t function);

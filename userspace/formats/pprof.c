@@ -197,16 +197,18 @@ static void write_stack(struct writer *writer, uint64_t *values)
 	free(labels);
 }
 
-static bool is_reserved_label(const char *name)
+static bool is_reserved_label(const char *name, struct sample_labels own)
 {
-	return !strcmp(name, "thread") || !strcmp(name, "state") || !strcmp(name, "tid") ||
+	return (own.endpoint && !strcmp(name, "endpoint")) || (own.peer && !strcmp(name, "peer")) ||
+	       !strcmp(name, "thread") || !strcmp(name, "state") || !strcmp(name, "tid") ||
 	       !strcmp(name, "pid") || text_starts_with(name, "pprof::");
 }
 
-static void add_process_label(struct writer *writer, const struct label *label)
+static void add_process_label(struct writer *writer, const struct label *label,
+			      struct sample_labels own)
 {
 	const char *name = profile_string(writer->profile, label->key.name);
-	char *key = alloc_format("%s%s", is_reserved_label(name) ? "label_" : "", name);
+	char *key = alloc_format("%s%s", is_reserved_label(name, own) ? "label_" : "", name);
 
 	add_label(writer, key, profile_string(writer->profile, label->value), 0);
 	free(key);
@@ -230,7 +232,12 @@ static void write_sample(struct writer *writer, const struct sample *sample, uin
 	add_label(writer, "tid", "", thread->key.tid);
 	add_label(writer, "pid", "", profile_process(profile, thread->key.process)->key.pid);
 	vec_for_each(label, &labels_of_process[thread->key.process])
-		add_process_label(writer, label);
+		add_process_label(writer, label, sample->key.labels);
+	if (sample->key.labels.endpoint)
+		add_label(writer, "endpoint", profile_string(profile, sample->key.labels.endpoint),
+			  0);
+	if (sample->key.labels.peer)
+		add_label(writer, "peer", profile_string(profile, sample->key.labels.peer), 0);
 	find_stack(writer, sample->key.node, sample->key.state);
 	write_stack(writer, values + writer->first_value);
 }
@@ -411,7 +418,7 @@ static bool has_room_for_stack(const struct writer *writer)
 		(writer->profile->mappings.count ? 4 : 2) *
 			(MAX_ENTRY_BYTES + MAX_STRING_HEAD_BYTES + limits->max_name_bytes);
 
-	/* One frame more covers the sample's other fields, and the mapping. */
+	/* One frame more covers the sample's labels and other fields, and the mapping. */
 	return writer->written_bytes + writer->string_bytes + entry_cnt * MAX_ENTRY_BYTES +
 		       (limits->max_depth + 1) * frame_bytes <=
 	       limits->max_bytes;
@@ -420,6 +427,12 @@ static bool has_room_for_stack(const struct writer *writer)
 static void write_state_sample(struct writer *writer, struct pprof_stack stack)
 {
 	add_label(writer, "state", state_names[stack.key.state].key, 0);
+	if (stack.key.endpoint)
+		add_label(writer, "endpoint",
+			  stack.key.endpoint == PPROF_OTHER_ENDPOINTS
+				  ? "<other>"
+				  : profile_string(writer->profile, stack.key.endpoint),
+			  0);
 	find_stack(writer, stack.key.node, stack.key.state);
 	write_stack(writer, &stack.time_ns);
 }

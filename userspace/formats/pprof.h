@@ -7,15 +7,18 @@
 
 void pprof_write(FILE *out, const struct profile *profile, const struct view *view);
 
+#define PPROF_OTHER_ENDPOINTS UINT32_MAX
+
 struct pprof_stack {
 	struct pprof_stack_key {
 		uint32_t node;
 		uint32_t state;
+		uint32_t endpoint; /* a string */
 	} key;
 	uint64_t time_ns;
 };
 
-/* For a server: one clock, and no label but the state. */
+/* For a server: one clock, and no labels but the state and the endpoint. */
 struct pprof_part {
 	enum view_clock clock;
 	uint64_t start_unix_ns;

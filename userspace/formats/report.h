@@ -7,6 +7,7 @@
 #include "analysis/neighbours.h"
 #include "analysis/own_code.h"
 #include "analysis/task_table.h"
+#include "analysis/waits.h"
 #include "formats/json.h"
 
 #include <stdio.h>
@@ -22,6 +23,8 @@ struct report {
 	task_rows tasks;			  /* empty unless the profile is by task */
 	struct groups groups;
 	struct own_code own_code;
+	bool has_waits;
+	wait_rows waits;
 	const uint8_t *owners; /* an enum code_owner for each function; NULL by line */
 	bool has_own_functions;
 	bool has_row_limit; /* from --top */

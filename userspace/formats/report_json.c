@@ -13,6 +13,7 @@
 #include "formats/states_json.h"
 #include "formats/tasks.h"
 #include "formats/threads.h"
+#include "formats/waits_table.h"
 
 #define REPORT_JSON_VERSION 1
 
@@ -150,6 +151,8 @@ void report_write_json(FILE *out, const struct report *report)
 	put_threads(root, report);
 	if (report->groups.by)
 		groups_put_json(root, report);
+	if (report->has_waits)
+		waits_put_json(root, report);
 	if (profile->is_by_task)
 		tasks_put_json(root, report);
 	own_code_put_json(root, profile, summary->view, &report->own_code, report->row_limit);

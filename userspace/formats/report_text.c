@@ -14,6 +14,7 @@
 #include "formats/states_text.h"
 #include "formats/tasks.h"
 #include "formats/threads.h"
+#include "formats/waits_table.h"
 #include "profile/losses.h"
 #include "util/duration.h"
 #include "util/text.h"
@@ -25,6 +26,8 @@
 #define SCREEN_LINE_CNT 25
 #define SCREEN_WIDTH 100
 #define ENTRY_ROWS_MIN 3
+/* A blank line, the titles, and the rest of the time. */
+#define TABLE_OTHER_LINE_CNT 3
 #define LISTED_COMMANDS_MAX 3
 #define LISTED_TRIGGERS_MAX 3
 
@@ -258,11 +261,18 @@ static void write_head(FILE *out, const struct report *report)
 	report_write_tracing(out, report->summary);
 }
 
-/* The application's entries take the lines that are left, unless --top says how many. */
+static size_t fit_rows(const struct report *report, size_t line_cnt)
+{
+	return report->has_row_limit
+		       ? report->row_limit
+		       : max_u64(excess_u64(line_cnt, TABLE_OTHER_LINE_CNT), ENTRY_ROWS_MIN);
+}
+
+/* Endpoints and the application's entries share the lines that are left, unless --top is given. */
 static void write_first_screen(FILE *out, const struct report *report)
 {
 	const struct own_code *own = &report->own_code;
-	size_t line_cnt = 3, text_sz; /* those of the table that are no entries */
+	size_t left_cnt = SCREEN_LINE_CNT, text_sz;
 	char *text;
 	FILE *head = alloc_stream(&text, &text_sz);
 
@@ -272,21 +282,27 @@ static void write_first_screen(FILE *out, const struct report *report)
 	states_write_findings(head, report->summary, own->pools.unshared_cpu_ns);
 	fclose(head);
 	for (const char *at = text; (at = strchr(at, '\n')); at++)
-		line_cnt++;
+		left_cnt = excess_u64(left_cnt, 1);
 	fputs(text, out);
 	free(text);
+	if (own->endpoints.count) {
+		size_t row_cnt = report_row_cnt(
+			own->endpoints.count,
+			fit_rows(report, own->entries.count ? (left_cnt + 1) / 2 : left_cnt));
+
+		fputc('\n', out);
+		endpoints_write_text(out, report->summary->profile, own, row_cnt, SCREEN_WIDTH);
+		left_cnt = excess_u64(left_cnt, row_cnt + TABLE_OTHER_LINE_CNT);
+	}
 	if (!own->entries.count) {
-		if (own->outside_ns && !report->has_own_functions)
+		if (own->busy.view_ns && !report->has_own_functions)
 			fputs("\nNo frame is known to be your own code. If that is an installed "
 			      "package, add --app NAME.\n",
 			      out);
 		return;
 	}
 	fputc('\n', out);
-	own_code_write_text(out, report->summary->profile, own,
-			    report->has_row_limit ? report->row_limit
-						  : max_u64(excess_u64(SCREEN_LINE_CNT, line_cnt),
-							    ENTRY_ROWS_MIN),
+	own_code_write_text(out, report->summary->profile, own, fit_rows(report, left_cnt),
 			    SCREEN_WIDTH);
 }
 
@@ -296,7 +312,7 @@ void report_write_text(FILE *out, const struct report *report)
 	bool has_neighbours = report->neighbours[DIRECTION_CALLERS].count ||
 			      report->neighbours[DIRECTION_CHILDREN].count;
 	bool is_plain = !report->groups.by && !report->by_thread && !has_neighbours &&
-			!report->buckets.count && !report->tree;
+			!report->buckets.count && !report->tree && !report->has_waits;
 
 	(is_plain ? write_first_screen : write_head)(out, report);
 	if (report->groups.by) {
@@ -313,6 +329,8 @@ void report_write_text(FILE *out, const struct report *report)
 		native_write_text(out, report);
 		functions_write_tables(out, report);
 	}
+	if (report->has_waits)
+		waits_write_text(out, report);
 	breakdowns_write_text(out, report);
 	report_write_caveats(out, summary);
 	if (summary->profile->has_tasks && !summary->profile->is_by_task &&

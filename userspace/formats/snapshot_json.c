@@ -6,16 +6,6 @@
 
 #define SNAPSHOT_JSON_VERSION 1
 
-static void put_stack(json_object *row, const struct profile *profile, uint32_t leaf)
-{
-	json_object *stack = json_put_array(row, "stack");
-	frame_list frames = profile_list_frames(profile, leaf);
-
-	vec_for_each(frame, &frames)
-		place_append_json(stack, profile, profile_frame(profile, *frame)->key);
-	free(frames.items);
-}
-
 static void append_numbers(json_object *list, const uint32_t *numbers, size_t count)
 {
 	for (size_t i = 0; i < count; i++)
@@ -47,7 +37,7 @@ static void append_task(json_object *list, const struct profile *profile,
 	append_numbers(json_put_array(row, "workers"), task->worker_tids.items,
 		       task->worker_tids.count);
 	json_put_bool(row, "steady", task->stack_is_steady && task->awaiters_are_whole);
-	put_stack(row, profile, task->node);
+	place_put_stack(row, "stack", profile, task->node);
 }
 
 /* Flat, since tasks can be deeper than JSON readers nest. */
@@ -67,6 +57,29 @@ static void put_tasks(json_object *object, const struct profile *profile,
 		json_object_array_add(cycles, ids);
 	}
 	task_tree_free(&tree);
+}
+
+static void put_locals(json_object *stack, const struct profile *profile,
+		       const struct snapshot_thread *thread)
+{
+	size_t index = json_object_array_length(stack);
+	uint32_t depth = 0;
+
+	for (uint32_t node = thread->node; node != ROOT_NODE;
+	     node = profile_node(profile, node)->key.parent) {
+		json_object *locals =
+			json_put_object(json_object_array_get_idx(stack, --index), "locals");
+
+		if (profile_function(profile, profile_node_function(profile, node))->key.kind !=
+		    FRAME_PYTHON)
+			continue;
+		vec_for_each(local, &thread->locals) {
+			if (local->depth == depth)
+				json_put_text(locals, profile_string(profile, local->name),
+					      profile_string(profile, local->value));
+		}
+		depth++;
+	}
 }
 
 static void append_process(json_object *list, const struct snapshot *snapshot,
@@ -95,9 +108,15 @@ static void append_process(json_object *list, const struct snapshot *snapshot,
 		json_put_text(row, "name", profile_string(profile, thread->name));
 		json_put_text(row, "state", state_names[thread->state].key);
 		json_put_bool(row, "steady", thread->stack_is_steady);
-		put_stack(row, profile, thread->node);
+		put_optional(row, "lock_owner", thread->awaits_owned_lock, thread->lock_owner_tid);
+		json_put_bool(row, "deadlocked", snapshot_is_deadlocked(process, thread));
+
+		json_object *stack = place_put_stack(row, "stack", profile, thread->node);
+
+		if (snapshot->parts.has_locals)
+			put_locals(stack, profile, thread);
 	}
-	if (snapshot->has_tasks)
+	if (snapshot->parts.has_tasks)
 		put_tasks(object, profile, process);
 }
 

@@ -38,16 +38,68 @@ static void write_gil(FILE *out, const struct profile *profile,
 	fputc('\n', out);
 }
 
+/* Each cycle once, from its lowest thread id. */
+static void write_deadlock(FILE *out, const struct profile *profile,
+			   const struct snapshot_process *process,
+			   const struct snapshot_thread *first)
+{
+	const struct snapshot_thread *thread = first;
+
+	if (!snapshot_is_deadlocked(process, first))
+		return;
+	while ((thread = snapshot_lock_owner(process, thread)) != first) {
+		if (thread->tid < first->tid)
+			return;
+	}
+	fputs("Deadlock: ", out);
+	write_thread_name(out, profile, first);
+	do {
+		fputs(thread == first ? " waits for " : ", which waits for ", out);
+		thread = snapshot_lock_owner(process, thread);
+		write_thread_name(out, profile, thread);
+	} while (thread != first);
+	fputc('\n', out);
+}
+
+static void write_lock_owner(FILE *out, const struct profile *profile,
+			     const struct snapshot_thread *owner)
+{
+	fputs(", for an RLock that is held by ", out);
+	if (owner)
+		write_thread_name(out, profile, owner);
+	else
+		fputs("a thread that has ended", out);
+}
+
+static void write_locals(FILE *out, const struct profile *profile,
+			 const struct snapshot_thread *thread, uint32_t depth)
+{
+	vec_for_each(local, &thread->locals) {
+		if (local->depth != depth)
+			continue;
+		fputs("        ", out);
+		text_print(out, profile_string(profile, local->name));
+		fputs(" = ", out);
+		text_print(out, profile_string(profile, local->value));
+		fputc('\n', out);
+	}
+}
+
 static void write_thread(FILE *out, const struct profile *profile,
+			 const struct snapshot_process *process,
 			 const struct snapshot_thread *thread)
 {
+	uint32_t depth = 0;
+
 	fputc('\n', out);
 	write_thread_name(out, profile, thread);
-	fprintf(out, ": %s%s%s\n",
+	fprintf(out, ": %s",
 		thread->state == STATE_CPU  ? "running"
 		: thread->state == STATE_GC ? "collecting garbage (estimated)"
-					    : state_names[thread->state].label,
-		thread->holds_gil ? ", holds the GIL" : "",
+					    : state_names[thread->state].label);
+	if (thread->awaits_owned_lock)
+		write_lock_owner(out, profile, snapshot_lock_owner(process, thread));
+	fprintf(out, "%s%s\n", thread->holds_gil ? ", holds the GIL" : "",
 		thread->stack_is_steady ? ""
 					: "; its stack kept changing, and may mix two moments");
 	for (uint32_t node = thread->node; node != ROOT_NODE;
@@ -56,6 +108,9 @@ static void write_thread(FILE *out, const struct profile *profile,
 		place_write_line(
 			out, profile,
 			profile_frame(profile, profile_node(profile, node)->key.frame)->key);
+		if (profile_function(profile, profile_node_function(profile, node))->key.kind ==
+		    FRAME_PYTHON)
+			write_locals(out, profile, thread, depth++);
 	}
 }
 
@@ -71,8 +126,10 @@ void snapshot_write_text(FILE *out, const struct snapshot *snapshot)
 		fputc('\n', out);
 		write_gil(out, profile, process);
 		vec_for_each(thread, &process->threads)
-			write_thread(out, profile, thread);
-		if (snapshot->has_tasks)
+			write_deadlock(out, profile, process, thread);
+		vec_for_each(thread, &process->threads)
+			write_thread(out, profile, process, thread);
+		if (snapshot->parts.has_tasks)
 			snapshot_write_tasks(out, profile, process);
 	}
 	remarks_write_notes(out, profile);

@@ -77,6 +77,7 @@ static char *spell_event(const struct incident *incident)
 		[INCIDENT_STALL] = "the event loop was stalled for",
 		[INCIDENT_GC] = "one collection took",
 		[INCIDENT_GIL_WAIT] = "a thread waited for the GIL for",
+		[INCIDENT_WAIT] = "one wait took",
 	};
 	const char *hedge = incident->began_earlier || incident->is_ongoing ? "at least "
 			    : incident->is_estimate			    ? "about "
@@ -221,6 +222,9 @@ struct verdict verdict_spell(const struct profile *profile, const struct inciden
 		append(&thread, ", in the task ",
 		       alloc_string(profile_string(profile, incident->task)));
 	add_fact(&verdict, "Thread", thread);
+	if (incident->labels.endpoint)
+		add_fact(&verdict, "Endpoint",
+			 alloc_string(profile_string(profile, incident->labels.endpoint)));
 	if (!is_crash && covered_ns(culprit))
 		add_fact(&verdict, "Cause",
 			 alloc_format("%sit was %s",
@@ -228,8 +232,14 @@ struct verdict verdict_spell(const struct profile *profile, const struct inciden
 					      ? ""
 					      : "in the part that the history still had, ",
 				      doings[culprit->cause]));
+	if (incident->labels.peer)
+		add_fact(&verdict, "Waited on",
+			 alloc_string(profile_string(profile, incident->labels.peer)));
 	add_fact(&verdict, "Time", spell_states(incident, culprit));
 	add_stack(&verdict, profile, is_crash ? "Died at" : "Stack", culprit);
+	if (incident->labels.holder)
+		add_stack(&verdict, profile, "Woken by",
+			  &(struct conduct){ .node = incident->labels.holder });
 	if (!incident->has_holder && incident->holder_cnt > 1)
 		add_fact(&verdict, "Held by",
 			 alloc_format("%u or more threads in turn, and none for most of it",

@@ -1,4 +1,4 @@
-/* The recorder's side of discovery.bpf.c and identity.bpf.c. */
+/* The recorder's side of discovery.bpf.c, identity.bpf.c and peers.bpf.c. */
 #include "kernel/internal.h"
 
 bool probe_scan(struct probe *probe, struct failure *failure)
@@ -13,6 +13,16 @@ struct process_identity probe_identify(struct probe *probe, pid_t pid)
 	probe->shared.control->identified = (struct process_identity){ 0 };
 	probe_iterate_threads(probe->bpf->progs.identify, pid, 0);
 	return probe->shared.control->identified;
+}
+
+void probe_describe_peer(struct probe *probe, pid_t tid, uint32_t fd, struct peer *out)
+{
+	struct control *control = probe->shared.control;
+
+	control->described_fd = fd;
+	control->described_peer.kind = PEER_NONE;
+	probe_iterate_threads(probe->bpf->progs.describe_peer, 0, tid);
+	*out = control->described_peer;
 }
 
 static void set_or_delete(const struct bpf_map *map, uint64_t key, const void *value)

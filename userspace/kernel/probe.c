@@ -6,6 +6,7 @@
 
 #include <errno.h>
 #include <stdio.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -49,8 +50,6 @@ static void size_maps(struct probe *probe)
 	bpf_map__set_max_entries(bpf->maps.thread_indexes, options->slot_capacity);
 	bpf_map__set_max_entries(bpf->maps.threads, options->slot_capacity);
 	bpf_map__set_max_entries(bpf->maps.processes, options->slot_capacity);
-	if (options->follows_tasks)
-		bpf_map__set_max_entries(bpf->maps.task_runtimes, options->slot_capacity);
 	if (options->discovers) {
 		bpf_map__set_max_entries(bpf->maps.offers, OFFERS_CAPACITY);
 		bpf_map__set_max_entries(bpf->maps.programs, PROGRAMS_CAPACITY);
@@ -92,6 +91,7 @@ static void fix_settings(struct probe *probe)
 	settings->period_ns = NS_PER_S / options->sample_hz;
 	settings->exec_staleness_ns =
 		probe_has_tickless_cpus() ? TICKLESS_EXEC_STALENESS_NS : EXEC_STALENESS_NS;
+	settings->finds_holders = options->purpose == PROBE_SAMPLES;
 	settings->native_parts = options->native_parts;
 	settings->counter_capacity = options->counter_capacity;
 	settings->slot_capacity = options->slot_capacity;
@@ -121,15 +121,14 @@ static bool load(struct probe *probe)
 	probe->shared.history = probe_map_memory(probe, probe->bpf->maps.history);
 	probe->shared.threads = probe_map_memory(probe, probe->bpf->maps.threads);
 	probe->shared.processes = probe_map_memory(probe, probe->bpf->maps.processes);
-	probe->shared.task_runtimes = probe_map_memory(probe, probe->bpf->maps.task_runtimes);
+	memcpy(probe->bpf->bss->heaps, probe->options.heaps, sizeof(probe->options.heaps));
 	probe->records = ring_buffer__new(bpf_map__fd(probe->bpf->maps.records), on_ring_record,
 					  probe, NULL);
 	probe->wakes = ring_buffer__new(probe_wake_fd(probe), on_wake, NULL, NULL);
 	probe->exec_pieces = ring_buffer__new(bpf_map__fd(probe->bpf->maps.exec_pieces),
 					      on_exec_piece, &probe->exec_taker, NULL);
 	return probe->exec_pieces && probe->shared.threads && probe->shared.processes &&
-	       probe->shared.task_runtimes && probe->records && probe->wakes &&
-	       probe->shared.history &&
+	       probe->records && probe->wakes && probe->shared.history &&
 	       (probe->options.purpose == PROBE_SAMPLES || probe_map_trace_memory(probe));
 }
 

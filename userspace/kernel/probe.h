@@ -29,6 +29,7 @@ struct probe_options {
 	uint32_t sample_hz;
 	uint32_t counter_capacity;
 	uint32_t slot_capacity;
+	struct py_heap heaps[PY_LAYOUT_MAX_CNT]; /* by layout_index */
 	/* Gets each struct stack_record and struct code_record. */
 	void (*on_record)(void *context, const void *record, size_t size);
 	void *context;
@@ -40,7 +41,6 @@ struct probe_shared {
 	struct control *control;
 	struct thread_slot *threads;
 	struct process_slot *processes;
-	struct task_runtime *task_runtimes; /* only the first, unless tasks are followed */
 	const struct history_entry *history;
 	/* These are NULL when sampling. */
 	struct call_node *call_nodes;
@@ -72,6 +72,8 @@ bool probe_adopt(struct probe *probe, pid_t pid, const struct py_runtime *runtim
 bool probe_scan(struct probe *probe, struct failure *failure);
 /* As of now. All 0 if it is gone. */
 struct process_identity probe_identify(struct probe *probe, pid_t pid);
+/* What one of a thread's descriptors leads to. */
+void probe_describe_peer(struct probe *probe, pid_t tid, uint32_t fd, struct peer *out);
 /* With NULL or MEMBERSHIP_UNKNOWN, these make BPF forget what it was told. */
 void probe_tell_executable(struct probe *probe, uint64_t id, const struct known_executable *known);
 void probe_tell_membership(struct probe *probe, uint64_t cgroups_id, enum membership membership);

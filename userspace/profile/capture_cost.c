@@ -47,9 +47,9 @@ struct tally {
 static const struct part_cost PART_COSTS[] = {
 	{ &pvp__function__descriptor, 120 }, { &pvp__thread__descriptor, 300 },
 	{ &pvp__process__descriptor, 50 },   { &pvp__frames__descriptor, 120 },
-	{ &pvp__nodes__descriptor, 100 },    { &pvp__samples__descriptor, 64 },
-	{ &pvp__timeline__descriptor, 40 },  { &pvp__mapping__descriptor, 50 },
-	{ &pvp__rows__descriptor, 80 },	     { &pvp__label_sets__descriptor, 80 },
+	{ &pvp__nodes__descriptor, 100 },    { &pvp__samples__descriptor, 96 },
+	{ &pvp__timeline__descriptor, 56 },  { &pvp__mapping__descriptor, 50 },
+	{ &pvp__rows__descriptor, 112 },     { &pvp__label_sets__descriptor, 96 },
 };
 
 static uint32_t model_bytes_of(const ProtobufCMessageDescriptor *message)

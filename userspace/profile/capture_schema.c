@@ -56,6 +56,9 @@ const struct label_spec label_specs[ROW_LABEL_CNT] = {
 	[ROW_HOLDER_THREAD_NAME] = { "holder.thread_name", STRING },
 	[ROW_HOLDER_STATE] = { "holder.state", NUMBER },
 	[ROW_HOLDER_STACK] = { "holder.stack", STACK },
+	[ROW_ENDPOINT] = { "endpoint", STRING },
+	[ROW_PEER] = { "peer", STRING },
+	[ROW_WAKER_STACK] = { "waker_stack", STACK },
 };
 
 static const struct value_spec sample_values[] = {
@@ -66,6 +69,9 @@ static const struct value_spec sample_values[] = {
 	{ "resumes", offsetof(struct sample, resume_cnt), COUNT },
 	{ "spawned_time", offsetof(struct sample, spawned_ns), TIME },
 	{ "longest_step", offsetof(struct sample, longest_step_ns), TIME,
+	  PVP__COMBINING__COMBINE_GREATEST },
+	{ "waits", offsetof(struct sample, wait_cnt), COUNT },
+	{ "longest_wait", offsetof(struct sample, longest_wait_ns), TIME,
 	  PVP__COMBINING__COMBINE_GREATEST },
 };
 
@@ -100,6 +106,19 @@ const struct row_spec sample_spec = { NULL, sample_values, ARRAY_LEN(sample_valu
 const struct row_spec segment_spec = { "segment", segment_values, ARRAY_LEN(segment_values) };
 const struct row_spec incident_spec = { "incident", incident_values, ARRAY_LEN(incident_values) };
 
+static void put_sample_labels(struct row *row, struct sample_labels labels)
+{
+	row->labels.of[ROW_ENDPOINT] = labels.endpoint;
+	row->labels.of[ROW_PEER] = labels.peer;
+	row->labels.of[ROW_WAKER_STACK] = labels.holder;
+}
+
+static struct sample_labels sample_labels_of(const struct row *row)
+{
+	return (struct sample_labels){ row->labels.of[ROW_ENDPOINT], row->labels.of[ROW_PEER],
+				       row->labels.of[ROW_WAKER_STACK] };
+}
+
 struct row row_of_sample(const struct sample *sample, bool is_by_task)
 {
 	struct row row = { sample->key.thread, sample->key.node, sample->key.state };
@@ -107,14 +126,18 @@ struct row row_of_sample(const struct sample *sample, bool is_by_task)
 	row.labels.of[ROW_BY_TASK] = is_by_task;
 	row.labels.of[ROW_ACCOUNT] = sample->key.account;
 	row.labels.of[ROW_GC_GENERATION] = sample->key.gc_generation;
+	put_sample_labels(&row, sample->key.labels);
 	return row;
 }
 
 void row_to_sample(const struct row *row, struct sample *sample)
 {
-	sample->key = (struct sample_key){ row->thread, row->node, row->state,
+	sample->key = (struct sample_key){ row->thread,
+					   row->node,
+					   row->state,
 					   row->labels.of[ROW_GC_GENERATION],
-					   row->labels.of[ROW_ACCOUNT] };
+					   row->labels.of[ROW_ACCOUNT],
+					   sample_labels_of(row) };
 }
 
 struct row row_of_segment(const struct segment *segment)
@@ -124,6 +147,7 @@ struct row row_of_segment(const struct segment *segment)
 
 	row.labels.of[ROW_ACCOUNT] = segment->account;
 	row.labels.of[ROW_TASK_STACK] = segment->task_node;
+	put_sample_labels(&row, segment->labels);
 	return row;
 }
 
@@ -136,6 +160,7 @@ void row_to_segment(const struct row *row, struct segment *segment)
 	segment->duration_ns = row->duration_ns;
 	segment->account = row->labels.of[ROW_ACCOUNT];
 	segment->task_node = row->labels.of[ROW_TASK_STACK];
+	segment->labels = sample_labels_of(row);
 }
 
 struct row row_of_incident(const struct incident *incident, uint64_t profile_start_unix_ns)
@@ -161,6 +186,7 @@ struct row row_of_incident(const struct incident *incident, uint64_t profile_sta
 	labels[ROW_HOLDER_THREAD_NAME] = incident->holder.thread_name;
 	labels[ROW_HOLDER_STATE] = state_to_file(incident->holder.cause);
 	labels[ROW_HOLDER_STACK] = incident->holder.node;
+	put_sample_labels(&row, incident->labels);
 	return row;
 }
 
@@ -190,4 +216,5 @@ void row_to_incident(const struct row *row, uint64_t profile_start_unix_ns,
 	incident->holder.thread_name = labels[ROW_HOLDER_THREAD_NAME];
 	incident->holder.cause = labels[ROW_HOLDER_STATE];
 	incident->holder.node = labels[ROW_HOLDER_STACK];
+	incident->labels = sample_labels_of(row);
 }

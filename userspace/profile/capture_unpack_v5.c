@@ -2,6 +2,10 @@
 
 #include "profile/capture_schema.h"
 
+/* By Pvp__IncidentKind. */
+static const enum incident_kind incident_kinds[] = { INCIDENT_STALL, INCIDENT_GC, INCIDENT_GIL_WAIT,
+						     INCIDENT_CPU, INCIDENT_CRASH };
+
 static enum thread_state unpack_state(struct unpacker *unpacker, uint32_t number)
 {
 	return state_from_file(choice(unpacker, number, PVP__STATE__AWAITING + 1));
@@ -94,7 +98,7 @@ static struct conduct unpack_conduct(struct unpacker *unpacker, const Pvp__Condu
 static void unpack_incident(struct unpacker *unpacker, const Pvp__Incident *source)
 {
 	struct incident incident = {
-		.kind = choice(unpacker, source->kind, INCIDENT_KIND_CNT),
+		.kind = incident_kinds[choice(unpacker, source->kind, ARRAY_LEN(incident_kinds))],
 		.rule = string(unpacker, source->rule),
 		.start_unix_ns = source->start_unix_ns,
 		.duration_ns = amount(unpacker, source->duration_ns),

@@ -30,16 +30,22 @@ static bool *find_used_nodes(const struct profile *from, struct selection select
 {
 	bool *used = alloc_zeroed(from->nodes.count, sizeof(*used));
 
-	table_for_each(const struct sample, sample, &from->samples)
-		used[sample->key.node] |= is_selected(from, sample->key.thread, selection);
-	table_for_each(const struct sample, sample, &from->task_samples)
-		used[sample->key.node] |= is_selected(from, sample->key.thread, selection);
+	const struct table *tables[] = { &from->samples, &from->task_samples };
+
+	for (size_t i = 0; i < ARRAY_LEN(tables); i++) {
+		table_for_each(const struct sample, sample, tables[i]) {
+			if (is_selected(from, sample->key.thread, selection))
+				used[sample->key.node] = used[sample->key.labels.holder] = true;
+		}
+	}
 	vec_for_each(segment, &from->timeline) {
 		used[segment->node] |= is_selected(from, segment->thread, selection);
 		used[segment->task_node] |= is_selected(from, segment->thread, selection);
+		used[segment->labels.holder] |= is_selected(from, segment->thread, selection);
 	}
 	vec_for_each(incident, &from->incidents) {
 		used[incident->culprit.node] |= is_selected(from, incident->thread, selection);
+		used[incident->labels.holder] |= is_selected(from, incident->thread, selection);
 		used[incident->holder.node] |= is_selected(from, incident->thread, selection);
 	}
 	for (uint32_t i = 0; i < from->threads.count; i++)
@@ -141,6 +147,15 @@ static uint32_t *merge_threads(struct profile *into, const struct profile *from,
 	return threads;
 }
 
+static struct sample_labels copy_sample_labels(struct profile *into, const struct profile *from,
+					       const uint32_t *nodes, struct sample_labels labels)
+{
+	return (struct sample_labels){ labels.endpoint ? copy_string(into, from, labels.endpoint)
+						       : 0,
+				       labels.peer ? copy_string(into, from, labels.peer) : 0,
+				       nodes[labels.holder] };
+}
+
 /* Call it before the start of `into` moves. */
 static void merge_timelines(struct profile *into, const struct profile *from, const uint32_t *nodes,
 			    const uint32_t *threads)
@@ -162,6 +177,7 @@ static void merge_timelines(struct profile *into, const struct profile *from, co
 		segment.start_ns += excess_u64(from->start_unix_ns, into_start_ns);
 		if (segment.thread == LEFT_OUT)
 			continue;
+		segment.labels = copy_sample_labels(into, from, nodes, segment.labels);
 		if (into->timeline.count &&
 		    segment.start_ns < into->timeline.items[into->timeline.count - 1].start_ns)
 			is_in_order = false;
@@ -189,6 +205,7 @@ static void merge_incidents(struct profile *into, const struct profile *from, co
 			continue;
 		incident.rule = copy_string(into, from, incident.rule);
 		incident.task = copy_string(into, from, incident.task);
+		incident.labels = copy_sample_labels(into, from, nodes, incident.labels);
 		copy_conduct(into, from, nodes, &incident.culprit);
 		copy_conduct(into, from, nodes, &incident.holder);
 		profile_add_incident(into, &incident);
@@ -210,7 +227,8 @@ static void merge_labels(struct profile *into, const struct profile *from)
 	}
 }
 
-static void merge_samples(struct profile *into, const struct table *samples, const uint32_t *nodes,
+static void merge_samples(struct profile *into, const struct profile *from,
+			  const struct table *samples, const uint32_t *nodes,
 			  const uint32_t *threads,
 			  void (*add)(struct profile *, const struct sample *))
 {
@@ -219,8 +237,10 @@ static void merge_samples(struct profile *into, const struct table *samples, con
 
 		sample.key.thread = threads[sample.key.thread];
 		sample.key.node = nodes[sample.key.node];
-		if (sample.key.thread != LEFT_OUT)
-			add(into, &sample);
+		if (sample.key.thread == LEFT_OUT)
+			continue;
+		sample.key.labels = copy_sample_labels(into, from, nodes, sample.key.labels);
+		add(into, &sample);
 	}
 }
 
@@ -253,8 +273,8 @@ static void merge_task_samples(struct profile *into, const struct profile *from,
 			profile_add_task_sample(into, sample);
 	}
 	into->has_tasks = true;
-	merge_samples(into, from->has_tasks ? &from->task_samples : &from->samples, nodes, threads,
-		      profile_add_task_sample);
+	merge_samples(into, from, from->has_tasks ? &from->task_samples : &from->samples, nodes,
+		      threads, profile_add_task_sample);
 }
 
 static void merge_sources(struct profile *into, const struct profile *from)
@@ -320,7 +340,7 @@ static void merge_selection(struct profile *into, const struct profile *from,
 
 	merge_labels(into, from);
 	merge_task_samples(into, from, nodes, threads);
-	merge_samples(into, &from->samples, nodes, threads, profile_add_sample);
+	merge_samples(into, from, &from->samples, nodes, threads, profile_add_sample);
 	merge_pooled(into, from, threads);
 	table_for_each(const struct loss, loss, &from->losses)
 		profile_add_loss(into, profile_string(from, loss->key), loss->count);

@@ -19,8 +19,8 @@ const struct state_names state_names[SAMPLE_STATE_CNT] = {
 	[STATE_AWAITING] = { "awaiting", "<awaiting>", "awaiting" },
 };
 
-const char *const incident_kind_names[INCIDENT_KIND_CNT] = { "stall", "gc", "gil_wait", "cpu",
-							     "crash" };
+const char *const incident_kind_names[INCIDENT_KIND_CNT] = { "stall", "gc",  "gil_wait",
+							     "wait",  "cpu", "crash" };
 
 const char *const profile_kind_names[PROFILE_KIND_CNT] = { "sampled", "traced", "imported" };
 
@@ -197,6 +197,9 @@ static void add_sample(struct table *samples, const struct sample *sample)
 	sum->call_cnt += sample->call_cnt;
 	sum->resume_cnt += sample->resume_cnt;
 	sum->spawned_ns += sample->spawned_ns;
+	sum->wait_cnt += sample->wait_cnt;
+	if (sample->longest_wait_ns > sum->longest_wait_ns)
+		sum->longest_wait_ns = sample->longest_wait_ns;
 	if (sample->longest_step_ns > sum->longest_step_ns)
 		sum->longest_step_ns = sample->longest_step_ns;
 }
@@ -254,7 +257,8 @@ void profile_count_segment(struct profile *profile, const struct segment *segmen
 {
 	struct sample sample = {
 		.key = { segment->thread, segment->node, segment->state,
-			 segment->state == STATE_GC ? gc_generation : 0, segment->account },
+			 segment->state == STATE_GC ? gc_generation : 0, segment->account,
+			 segment->labels },
 		.time_ns = segment->account ? 0 : segment->duration_ns,
 		.sample_cnt = sample_cnt,
 		.weight_ns = segment->weight_ns,
@@ -402,4 +406,18 @@ bool profile_has_native_frames(const struct profile *profile)
 			return true;
 	}
 	return false;
+}
+
+static bool has_endpoint(const struct table *samples)
+{
+	table_for_each(const struct sample, sample, samples) {
+		if (sample->key.labels.endpoint)
+			return true;
+	}
+	return false;
+}
+
+bool profile_has_endpoints(const struct profile *profile)
+{
+	return has_endpoint(&profile->samples) || has_endpoint(&profile->task_samples);
 }

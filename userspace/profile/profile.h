@@ -2,7 +2,7 @@
  * The one model of a recording. Every report and format is a function of it.
  *
  * Its parts refer to each other, and to strings, by index. All strings are valid UTF-8.
- * The enums' values are those of capture.proto, but for the states': see capture_schema.c.
+ * The enums' values are those of capture.proto, but for the states' and the incidents'.
  */
 #pragma once
 
@@ -48,6 +48,13 @@ static inline bool state_is_on_cpu(enum thread_state state)
 static inline bool state_is_busy(enum thread_state state)
 {
 	return state != STATE_IDLE && state != STATE_PARKED;
+}
+
+/* A wait for the GIL or for a CPU is in pieces that the program didn't ask for. */
+static inline bool state_counts_waits(enum thread_state state)
+{
+	return state == STATE_LOCK_WAIT || state == STATE_IO_WAIT || state == STATE_SLEEP ||
+	       state == STATE_OTHER;
 }
 
 /*
@@ -195,6 +202,26 @@ struct thread {
 	struct gc_pauses gc_pauses[GC_GENERATION_SLOTS];
 };
 
+#define ENDPOINT_NAME_UNROUTED "<unrouted>"
+
+/* Each is 0 where there is none, or it is not known. */
+struct sample_labels {
+	uint32_t endpoint; /* a string */
+	uint32_t peer;	   /* a string: the socket or file that a wait was on */
+	uint32_t holder;   /* a node: where the thread that had the lock or the GIL was */
+};
+
+/* The time in the run queue after a wait has that wait's stack, but waits for nothing. */
+static inline struct sample_labels sample_labels_in_state(struct sample_labels labels,
+							  enum thread_state state)
+{
+	return (struct sample_labels){
+		state_is_busy(state) ? labels.endpoint : 0,
+		state == STATE_IO_WAIT || state == STATE_LOCK_WAIT ? labels.peer : 0,
+		state == STATE_GIL_WAIT || state == STATE_LOCK_WAIT ? labels.holder : 0,
+	};
+}
+
 /*
  * As recorded, an account has one row with its measured time, at a stand-in such as <unknown>, and
  * a row with a weight for each stack that was sampled. So windows add up exactly. For a view,
@@ -207,6 +234,7 @@ struct sample {
 		uint8_t state;
 		uint8_t gc_generation;
 		uint16_t account;
+		struct sample_labels labels;
 	} key;
 	uint64_t time_ns;
 	uint64_t sample_cnt;
@@ -225,6 +253,9 @@ struct sample {
 	uint64_t spawned_ns;
 	uint64_t weight_ns; /* what its samples stand for; once scaled, the part of its time from
 			       them */
+	/* A wait is counted where it began, and its length is known where it ended. */
+	uint64_t wait_cnt;
+	uint64_t longest_wait_ns;
 };
 
 /* A thread's part in a pool of small accounts. See analysis/scaling.c. */
@@ -252,6 +283,7 @@ struct segment {
 	 */
 	enum account account;
 	uint64_t weight_ns;
+	struct sample_labels labels;
 };
 
 /* The part of its weight that lies in a range. The parts of adjoining ranges add up exactly. */
@@ -275,6 +307,7 @@ enum incident_kind {
 	INCIDENT_STALL,
 	INCIDENT_GC,
 	INCIDENT_GIL_WAIT,
+	INCIDENT_WAIT,
 	INCIDENT_CPU,
 	INCIDENT_CRASH,
 	INCIDENT_KIND_CNT,
@@ -303,11 +336,12 @@ struct incident {
 	bool is_estimate;     /* its start and length are known only to a sampling period */
 	uint32_t thread;      /* the culprit's */
 	struct conduct culprit;
-	uint32_t task;	       /* a string: the name of its asyncio task; empty if none was seen */
-	uint32_t holder_cnt;   /* threads that were seen to have the GIL while it waited */
-	bool has_holder;       /* one of them had it for most of that */
-	struct conduct holder; /* of the GIL, which the culprit waited for */
-	uint64_t cpu_ns;       /* of the whole process */
+	uint32_t task; /* a string: the name of its asyncio task; empty if none was seen */
+	struct sample_labels labels; /* of most of the culprit's cause. The holder is a lock's */
+	uint32_t holder_cnt;	     /* threads that were seen to have the GIL while it waited */
+	bool has_holder;	     /* one of them had it for most of that */
+	struct conduct holder;	     /* of the GIL, which the culprit waited for */
+	uint64_t cpu_ns;	     /* of the whole process */
 	/* Of a crash. The culprit's node is then where it was at its death. */
 	uint32_t signal;
 	bool is_out_of_memory;
@@ -574,6 +608,7 @@ static inline bool profile_node_is_task(const struct profile *profile, uint32_t 
 
 /* A pause has the state CPU only for want of a better one: nothing knows what the thread did. */
 bool profile_segment_is_pause(const struct profile *profile, const struct segment *segment);
+bool profile_has_endpoints(const struct profile *profile);
 bool profile_has_native_frames(const struct profile *profile);
 bool profile_node_is_gil_release(const struct profile *profile, uint32_t node);
 bool profile_node_is_wake_up(const struct profile *profile, uint32_t node);

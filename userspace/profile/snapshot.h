@@ -4,6 +4,12 @@
 #include "profile/profile.h"
 #include "util/alloc.h"
 
+struct snapshot_local {
+	uint32_t depth; /* of its frame, among those of Python and from the innermost */
+	uint32_t name;
+	uint32_t value;
+};
+
 struct snapshot_thread {
 	uint32_t tid;
 	uint32_t name;
@@ -11,6 +17,9 @@ struct snapshot_thread {
 	uint32_t node;
 	bool holds_gil;
 	bool stack_is_steady; /* two reads in a row agreed */
+	bool awaits_owned_lock;
+	uint32_t lock_owner_tid;	   /* 0 if that thread has ended */
+	VEC(struct snapshot_local) locals; /* innermost first */
 };
 
 enum task_state {
@@ -42,10 +51,22 @@ struct snapshot_process {
 	VEC(struct snapshot_task) tasks;
 };
 
+/* What is looked for beside the threads' stacks. */
+struct snapshot_parts {
+	bool has_tasks;
+	bool has_locals;
+};
+
 struct snapshot {
 	struct profile *profile; /* has its strings, stacks and notes, and no samples */
 	VEC(struct snapshot_process) processes;
-	bool has_tasks; /* they were looked for */
+	struct snapshot_parts parts;
 };
 
+/* Whether the chain of locks' owners from this thread leads back to it. */
+bool snapshot_is_deadlocked(const struct snapshot_process *process,
+			    const struct snapshot_thread *thread);
+/* NULL if there is none. */
+const struct snapshot_thread *snapshot_lock_owner(const struct snapshot_process *process,
+						  const struct snapshot_thread *thread);
 void snapshot_free(struct snapshot *snapshot);

@@ -49,6 +49,10 @@ static void take_stack(struct snapshot_thread *thread, const struct profile *pro
 	/* Who held the GIL was read at another moment, and must not contradict this one. */
 	if (state != thread->state || stack_has(profile, segment->node, FRAME_NAME_GIL_RELEASED))
 		thread->holds_gil = false;
+	if (state != STATE_LOCK_WAIT) {
+		thread->awaits_owned_lock = false;
+		thread->lock_owner_tid = 0;
+	}
 	thread->state = state;
 	thread->node = segment->node;
 	thread->stack_is_steady = true;

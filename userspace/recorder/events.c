@@ -29,6 +29,8 @@ void recorder_take_record(void *context, const void *record, size_t size)
 		discovery_offer(recorder->tracker, record);
 	else if (type == RECORD_NATIVE)
 		stacks_take_native(recorder->store, record);
+	else if (type == RECORD_LABELS)
+		stacks_take_labels(recorder->store, record);
 	else if (type == RECORD_EPISODE)
 		triggers_take_episode(recorder->triggers, record);
 	else

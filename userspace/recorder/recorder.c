@@ -41,6 +41,7 @@ static struct probe *open_probe(struct recorder *recorder, struct failure *failu
 		.context = recorder,
 	};
 
+	py_layout_list_heaps(probe_options.heaps);
 	choose_flight_options(&options->flight, &probe_options);
 	if (options->trace) {
 		probe_options.purpose =

@@ -135,9 +135,14 @@ static void add_task_sample(struct window *window, const struct ledger_row *row,
 static void add_awaiting(struct window *window, const struct window_thread *thread,
 			 const struct ledger_row *row)
 {
-	const struct task_stack *tasks =
-		stacks_find_tasks(window->recorder->store, row->key.stack_id);
-	struct sample sample = { .key = { thread->profile_index, ROOT_NODE, STATE_AWAITING },
+	const struct task_stack *tasks;
+	struct exported_stack stack;
+
+	export_stack(window->recorder->store, window->export, window->profile,
+		     thread->source->process, &row->key, &stack, &tasks);
+
+	struct sample sample = { .key = { thread->profile_index, ROOT_NODE, STATE_AWAITING,
+					  .labels = stack.labels },
 				 .time_ns = row->time_ns,
 				 .sample_cnt = row->event_cnt };
 
@@ -176,6 +181,11 @@ static void add_row(struct window *window, const struct window_thread *thread,
 
 	struct sample sample = sample_of(thread, row, stack.node, stack.wait_purpose);
 
+	sample.key.labels = sample_labels_in_state(stack.labels, sample.key.state);
+	if (state_counts_waits(sample.key.state) && !window->recorder->tracer) {
+		sample.wait_cnt = row->wait_cnt;
+		sample.longest_wait_ns = row->longest_wait_ns;
+	}
 	if (window->recorder->env->samples_tasks)
 		add_task_sample(window, row, tasks, sample, is_known);
 	if (is_known)

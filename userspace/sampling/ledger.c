@@ -100,6 +100,12 @@ static void visit_entry(const struct entry *entry,
 			(sampled.weight_ns ? &sampled : &measured)->event_cnt = event_cnt;
 			event_cnt = 0;
 		}
+		if (part == PART_BLOCKED) {
+			struct ledger_row *row = measured.time_ns ? &measured : &sampled;
+
+			row->wait_cnt = counter->wait_cnt;
+			row->longest_wait_ns = counter->longest_wait_ns;
+		}
 		if (measured.time_ns)
 			take(context, &measured);
 		if (sampled.weight_ns)

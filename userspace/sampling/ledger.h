@@ -21,6 +21,8 @@ struct ledger_row {
 	uint64_t weight_ns;
 	uint64_t event_cnt;
 	uint64_t longest_step_ns;
+	uint64_t wait_cnt;
+	uint64_t longest_wait_ns;
 };
 
 void ledger_init(struct ledger *ledger);

@@ -127,7 +127,9 @@ static bool take_task(void *context, uint64_t addr, uint64_t weight, bool was_pe
 		return finding == TASK_FOUND_ACTIVE;
 
 	uint64_t stack_id =
-		finding == TASK_FOUND_SUSPENDED ? stacks_keep_walked(sampler->store) : 0;
+		finding == TASK_FOUND_SUSPENDED
+			? stacks_keep_labels(sampler->store, stacks_keep_walked(sampler->store))
+			: 0;
 
 	add_drawn(round, loop_addr ? find_loop_thread(round, loop_addr) : any_loop_thread(round),
 		  stack_id, weight);

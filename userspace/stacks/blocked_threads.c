@@ -8,6 +8,7 @@
 #include "cpython/thread_states.h"
 #include "stacks/stuck_collector.h"
 #include "target/proc.h"
+#include "wait_kind.h"
 
 static bool lacks_stack(const struct thread_slot *slot)
 {
@@ -57,6 +58,39 @@ void blocked_threads_walk(struct stack_store *store, const struct followed_threa
 	walker_read_stack(store->walk, &request);
 }
 
+static void find_endpoint(struct stack_store *store, struct followed_process *process)
+{
+	__u16 *serving = &process->slot->serving;
+
+	if (store->env->samples_tasks || read_once(*serving) == SERVES_IN_TASKS)
+		tasks_enter(store, process);
+	else
+		tasks_enter_walk(store, process);
+
+	enum serving found = task_walker_find_endpoint(store->walk, read_once(*serving));
+
+	if (found > read_once(*serving))
+		write_once(*serving, found);
+}
+
+/* It takes several system calls, so a wait for the next job gets none. */
+static void find_peer(struct stack_store *store, const struct followed_thread *thread,
+		      enum time_kind kind, uint64_t stack_id)
+{
+	pid_t tid = (pid_t)thread->slot->tid;
+	struct blocking_call call;
+
+	if (!wait_may_have_peer(kind) ||
+	    !state_is_busy(state_of(kind, catalog_stack_wait_purpose(&store->catalog, stack_id))) ||
+	    proc_read_blocking_call(tid, &call) != THREAD_IS_BLOCKED)
+		return;
+
+	int fd = waited_descriptor(store->walk->memory, &call);
+
+	if (fd >= 0)
+		probe_describe_peer(store->env->probe, tid, fd, &store->walk->labels.peer);
+}
+
 static void read_thread(struct stack_store *store, struct followed_thread *thread,
 			const struct interpreter *interpreter)
 {
@@ -75,8 +109,13 @@ static void read_thread(struct stack_store *store, struct followed_thread *threa
 
 	if (store->native)
 		native_begin_blocked(store);
-	if (tasks_enter(store, thread->process) && task_walker_link_stack(store->walk, slot->loop))
+	if (!store->env->is_trace) {
+		find_endpoint(store, thread->process);
+		find_peer(store, thread, before.wait_kind, stack_id);
+	}
+	if (store->env->samples_tasks && task_walker_link_stack(store->walk, slot->loop))
 		stack_id = stacks_keep_walked(store);
+	stack_id = stacks_keep_labels(store, stack_id);
 	if (store->native)
 		stack_id = native_end_blocked(store, thread, stack_id);
 	if (has_run_since(thread, &before))
@@ -102,19 +141,30 @@ static void mark_no_python(struct stack_store *store, struct followed_thread *th
 	write_once(thread->slot->blocked.stack_id, stacks_keep_walked(store));
 }
 
+static void read_if_lacking(struct stack_store *store, struct followed_thread *thread)
+{
+	if (!thread->process->slot || !lacks_stack(thread->slot))
+		return;
+
+	const struct interpreter *interpreter = process_interpreter(thread->process);
+
+	if (interpreter)
+		read_thread(store, thread, interpreter);
+	else if (read_once(thread->process->slot->python_verdict) != VERDICT_OPEN)
+		mark_no_python(store, thread);
+}
+
 void blocked_threads_read(struct stack_store *store)
 {
-	for_each_live_thread(thread, store->table) {
-		if (!thread->process->slot || !lacks_stack(thread->slot))
-			continue;
+	for_each_live_thread(thread, store->table)
+		read_if_lacking(store, thread);
+}
 
-		const struct interpreter *interpreter = process_interpreter(thread->process);
-
-		if (interpreter)
-			read_thread(store, thread, interpreter);
-		else if (read_once(thread->process->slot->python_verdict) != VERDICT_OPEN)
-			mark_no_python(store, thread);
-	}
+uint64_t blocked_threads_read_one(struct stack_store *store, struct followed_thread *thread,
+				  uint64_t left_ns)
+{
+	read_if_lacking(store, thread);
+	return thread->slot->blocked.left_ns == left_ns ? thread->slot->blocked.stack_id : 0;
 }
 
 void blocked_threads_poll(struct stack_store *store)

@@ -56,7 +56,7 @@ void catalog_name_walked_functions(struct catalog *catalog, struct walk *walk)
 		struct py_code *code = catalog_function(catalog, frame.function_id);
 
 		if (!code->name && is_link)
-			task_walker_read_name(walk, walk->code_addrs[i], frame.function_id, code);
+			task_walker_read_text(walk, walk->code_addrs[i], frame.function_id, code);
 		else if (!code->name)
 			walker_read_code(walk, walk->memory, &walk->runtime, walk->code_addrs[i],
 					 frame.function_id, code);

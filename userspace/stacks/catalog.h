@@ -48,6 +48,7 @@ struct exported_stack {
 	uint32_t node;
 	const char *loss; /* NULL if it is whole */
 	enum wait_purpose wait_purpose;
+	struct sample_labels labels;
 	bool is_overhead; /* it ends in pitviper's own Python code, which `node` leaves out */
 	bool lacks_own_name;
 	bool is_before_interpreter;

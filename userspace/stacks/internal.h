@@ -1,6 +1,7 @@
 /* Shared by the files of this folder only. */
 #pragma once
 
+#include "stacks/labelled_stacks.h"
 #include "stacks/native_stacks.h"
 #include "stacks/stack_store.h"
 
@@ -23,6 +24,7 @@ struct stack_store {
 	struct walk *walk;
 	struct catalog catalog;
 	struct table task_stacks;
+	struct table labelled_stacks;
 	struct native *native; /* NULL with neither native nor kernel frames */
 	bool has_native_frames;
 	bool has_kernel_frames;

@@ -69,12 +69,24 @@ static struct exported_stack stand_in(struct profile *profile, const struct coun
 }
 
 static bool export_python_stack(const struct stack_store *store, struct catalog_export *export,
-				uint64_t stack_id, struct exported_stack *out,
-				const struct task_stack **out_tasks)
+				struct profile *profile, uint64_t stack_id,
+				struct exported_stack *out, const struct task_stack **out_tasks)
 {
+	const struct labelled_stack *labelled = table_find(&store->labelled_stacks, &stack_id);
+
+	if (labelled)
+		stack_id = labelled->stack_id;
 	*out_tasks = table_find(&store->task_stacks, &stack_id);
-	return catalog_export_stack(
-		export, *out_tasks ? task_stack_thread_stack_id(*out_tasks) : stack_id, out);
+	if (*out_tasks)
+		stack_id = task_stack_thread_stack_id(*out_tasks);
+	/* A suspended task is on no thread's stack. */
+	if (*out_tasks && !stack_id)
+		*out = (struct exported_stack){ ROOT_NODE };
+	else if (!catalog_export_stack(export, stack_id, out))
+		return false;
+	if (labelled)
+		labelled_stack_export(labelled, &store->catalog, export, profile, out);
+	return true;
 }
 
 static bool export_known_stack(const struct stack_store *store, struct catalog_export *export,
@@ -83,7 +95,7 @@ static bool export_known_stack(const struct stack_store *store, struct catalog_e
 {
 	const struct native_stack *native = native_find(store, stack_id);
 
-	if (export_python_stack(store, export,
+	if (export_python_stack(store, export, profile,
 				native ? native->stack_id : stacks_resolve(store, stack_id), out,
 				out_tasks)) {
 		if (native)
@@ -93,8 +105,8 @@ static bool export_known_stack(const struct stack_store *store, struct catalog_e
 			out->loss = out->loss ?: LOST_NATIVE;
 		return true;
 	}
-	if (!store->native ||
-	    !export_python_stack(store, export, stack_id ^ NATIVE_LOST_MARK, out, out_tasks))
+	if (!store->native || !export_python_stack(store, export, profile,
+						   stack_id ^ NATIVE_LOST_MARK, out, out_tasks))
 		return false;
 
 	struct function gap = { { FRAME_NATIVE, profile_intern(profile, FRAME_NAME_NATIVE_GAP) } };

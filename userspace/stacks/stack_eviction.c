@@ -13,7 +13,8 @@ static uint32_t count_entries(const struct stack_store *store)
 	const struct catalog *catalog = &store->catalog;
 
 	return catalog->functions.count + catalog->nodes.count + catalog->stacks.count +
-	       store->task_stacks.count + store->env->binaries.files.count +
+	       store->task_stacks.count + store->labelled_stacks.count +
+	       store->env->binaries.files.count +
 	       (store->native ? store->native->stacks.stacks.count : 0);
 }
 
@@ -31,11 +32,11 @@ void stacks_mark_used(void *context, uint64_t stack_id)
 		native->generation = store->catalog.generation;
 	stack_id = native ? native->stack_id : stacks_resolve(store, stack_id);
 
-	struct task_stack *tasks = table_find(&store->task_stacks, &stack_id);
+	struct labelled_stack *labelled = table_find(&store->labelled_stacks, &stack_id);
 
-	if (tasks)
-		tasks->generation = store->catalog.generation;
-	catalog_keep_stack(&store->catalog, stack_id);
+	if (labelled)
+		labelled->generation = store->catalog.generation;
+	task_stacks_keep(&store->task_stacks, &store->catalog, stack_id);
 }
 
 void stacks_evict_unused(struct stack_store *store)
@@ -45,6 +46,8 @@ void stacks_evict_unused(struct stack_store *store)
 			stacks_mark_used(store, read_once(entry->thread->slot->clock.stack_id));
 		if (store->native)
 			native_stacks_forget(&store->native->stacks, store->catalog.generation);
+		labelled_stacks_forget(&store->labelled_stacks, &store->catalog,
+				       &store->task_stacks);
 		task_stacks_forget(&store->task_stacks, &store->catalog);
 		catalog_forget(&store->catalog);
 		py_binary_cache_trim(&store->env->binaries);

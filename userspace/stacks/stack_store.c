@@ -1,5 +1,7 @@
 #include "stacks/internal.h"
 
+#include "cpython/task_walker.h"
+
 static void release_tasks(void *tasks)
 {
 	table_clear(&((struct process_tasks *)tasks)->asyncio.done_members);
@@ -15,6 +17,7 @@ struct stack_store *stacks_new(struct process_table *table, bool has_native_fram
 		.table = table,
 		.walk = walker_new(),
 		.task_stacks = TABLE_OF(struct task_stack),
+		.labelled_stacks = TABLE_OF(struct labelled_stack),
 		.has_native_frames = has_native_frames,
 		.has_kernel_frames = has_kernel_frames,
 		.process_tasks = side_table_new(sizeof(struct process_tasks), release_tasks),
@@ -30,6 +33,7 @@ void stacks_free(struct stack_store *store)
 	walker_free(store->walk);
 	catalog_free(&store->catalog);
 	task_stacks_free(&store->task_stacks);
+	labelled_stacks_free(&store->labelled_stacks);
 	native_free(store->native);
 	side_table_free(store->process_tasks);
 	side_table_free(store->first_stack_ids);
@@ -50,10 +54,9 @@ void stacks_follow_processes(struct stack_store *store)
 {
 	if (store->native)
 		native_follow_forks(store);
-	if (!store->env->samples_tasks)
-		return;
 	for_each_live_process(process, store->table) {
-		if (!tasks_of(store, process)->interpreter)
+		if (store->env->samples_tasks ? !tasks_of(store, process)->interpreter
+					      : tasks_are_awaited(process))
 			tasks_enter(store, process);
 	}
 }
@@ -110,7 +113,47 @@ uint64_t stacks_keep_walked(struct stack_store *store)
 	return store->walk->stack.stack_id;
 }
 
-const struct task_stack *stacks_find_tasks(const struct stack_store *store, uint64_t stack_id)
+void stacks_take_labels(struct stack_store *store, const struct label_record *record)
 {
-	return table_find(&store->task_stacks, &stack_id);
+	labelled_stacks_add(&store->labelled_stacks, record, label_record_size(record),
+			    store->catalog.generation);
+}
+
+uint64_t stacks_keep_labels(struct stack_store *store, uint64_t stack_id)
+{
+	struct walk *walk = store->walk;
+	struct endpoint *endpoint = &walk->labels.endpoint;
+
+	for (int i = 0; endpoint->kind && i < ENDPOINT_TEXT_CNT; i++) {
+		uint64_t id = endpoint->text_ids[i];
+		struct py_code *text = id ? catalog_function(&store->catalog, id) : NULL;
+
+		if (text && !text->name &&
+		    !task_walker_read_text(walk, walk->endpoints.text_addrs[i], id, text))
+			endpoint->kind = ENDPOINT_NONE;
+	}
+	if (labels_are_empty(&walk->labels))
+		return stack_id;
+	labels_identify(&walk->labels, stack_id);
+	stacks_take_labels(store, &walk->labels);
+	return walk->labels.id;
+}
+
+enum wait_purpose stacks_wait_purpose(const struct stack_store *store, uint64_t stack_id)
+{
+	const struct native_stack *native = native_find(store, stack_id);
+
+	stack_id = native ? native->stack_id : stacks_resolve(store, stack_id);
+
+	const struct labelled_stack *labelled = table_find(&store->labelled_stacks, &stack_id);
+
+	if (labelled)
+		stack_id = labelled->stack_id;
+
+	const struct task_stack *tasks = table_find(&store->task_stacks, &stack_id);
+
+	return labelled_stack_wait_purpose(
+		labelled,
+		catalog_stack_wait_purpose(&store->catalog,
+					   tasks ? task_stack_thread_stack_id(tasks) : stack_id));
 }

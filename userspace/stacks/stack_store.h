@@ -34,11 +34,16 @@ void stacks_complete_code(struct stack_store *store, const struct code_record *r
 			  struct py_code *code);
 void stacks_take_stack(struct stack_store *store, const struct stack_record *record);
 void stacks_take_native(struct stack_store *store, const struct native_record *record);
+void stacks_take_labels(struct stack_store *store, const struct label_record *record);
 /* Keeps the stack in the walk, with its names, and returns its id. */
 uint64_t stacks_keep_walked(struct stack_store *store);
+/* Likewise for the walk's labels, if it has any. Returns the id of that stack with those. */
+uint64_t stacks_keep_labels(struct stack_store *store, uint64_t stack_id);
 /* What BPF counted under may be an alias. */
 uint64_t stacks_resolve(const struct stack_store *store, uint64_t stack_id);
-const struct task_stack *stacks_find_tasks(const struct stack_store *store, uint64_t stack_id);
+
+/* For any id that time is counted under. */
+enum wait_purpose stacks_wait_purpose(const struct stack_store *store, uint64_t stack_id);
 
 /* As a window closes: if the store is evicting, mark each stack that is in use, and then evict. */
 bool stacks_are_evicting(const struct stack_store *store);
@@ -47,6 +52,9 @@ void stacks_evict_unused(struct stack_store *store);
 
 /* Reads the stack of each wait that is open, unless it has done so before. */
 void blocked_threads_read(struct stack_store *store);
+/* Likewise for one thread's wait that began then. Returns its stack's id, or 0 if it has ended. */
+uint64_t blocked_threads_read_one(struct stack_store *store, struct followed_thread *thread,
+				  uint64_t left_ns);
 /* Does that once in each period, where BPF can't walk waits. */
 void blocked_threads_poll(struct stack_store *store);
 /* Reads those of a process just adopted, which may be NULL, after finding its thread states. */
@@ -61,5 +69,7 @@ uint64_t blocked_threads_first_stack_id(const struct stack_store *store,
 struct py_asyncio *tasks_of(struct stack_store *store, const struct followed_process *process);
 /* Readies the walk alone, whether or not tasks are followed. The process must be Python. */
 void tasks_enter_walk(struct stack_store *store, struct followed_process *process);
-/* Readies the walk and BPF for a process's tasks. Returns false if they are not followed. */
+/* Whether BPF needs to be told of its tasks, to find the endpoints that they work for. */
+bool tasks_are_awaited(const struct followed_process *process);
+/* Readies the walk and BPF for a process's tasks. Returns false if it has no interpreter. */
 bool tasks_enter(struct stack_store *store, struct followed_process *process);

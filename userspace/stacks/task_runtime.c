@@ -23,26 +23,27 @@ void tasks_enter_walk(struct stack_store *store, struct followed_process *proces
 			  hash_pair(process->image_id, store->env->next_tick_ns));
 }
 
+bool tasks_are_awaited(const struct followed_process *process)
+{
+	return read_once(process->slot->serving) == SERVES_IN_TASKS &&
+	       process->slot->tasks.image_id != process->image_id;
+}
+
 bool tasks_enter(struct stack_store *store, struct followed_process *process)
 {
-	const struct interpreter *interpreter = process_interpreter(process);
-
-	if (!store->env->samples_tasks || !interpreter)
+	if (!process_interpreter(process))
 		return false;
 
 	struct py_asyncio *asyncio = tasks_of(store, process);
-	struct task_runtime *runtime =
-		&store->env->shared.task_runtimes[process->slot - store->env->shared.processes];
+	struct task_runtime *runtime = &process->slot->tasks;
 
-	if (!asyncio->interpreter) {
-		runtime->heap = interpreter->heap;
-		runtime->heap.memory = NULL;
+	if (!asyncio->interpreter)
 		tasks_enter_walk(store, process);
+	if (py_asyncio_find(asyncio)) {
+		runtime->running_tasks_addr = asyncio->running_tasks_addr;
+		runtime->own_pid = asyncio->own_pid;
+		__atomic_store_n(&runtime->image_id, process->image_id, __ATOMIC_RELEASE);
 	}
-	py_asyncio_find(asyncio);
-	runtime->running_tasks_addr = asyncio->running_tasks_addr;
-	runtime->own_pid = asyncio->own_pid;
-	__atomic_store_n(&runtime->image_id, process->image_id, __ATOMIC_RELEASE);
 	tasks_enter_walk(store, process);
 	return true;
 }

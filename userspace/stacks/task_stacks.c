@@ -26,6 +26,15 @@ void task_stacks_add(struct table *stacks, const struct stack_record *record, ui
 	stack->generation = generation;
 }
 
+void task_stacks_keep(struct table *stacks, struct catalog *catalog, uint64_t stack_id)
+{
+	struct task_stack *stack = table_find(stacks, &stack_id);
+
+	if (stack)
+		stack->generation = catalog->generation;
+	catalog_keep_stack(catalog, stack_id);
+}
+
 void task_stacks_forget(struct table *stacks, struct catalog *catalog)
 {
 	struct table kept = TABLE_OF(struct task_stack);

@@ -14,6 +14,8 @@ struct task_stack {
 
 /* These take a table of struct task_stack. The names of its frames go in the catalog. */
 void task_stacks_add(struct table *stacks, const struct stack_record *record, uint32_t generation);
+/* The id may be that of a thread's stack too. */
+void task_stacks_keep(struct table *stacks, struct catalog *catalog, uint64_t stack_id);
 /* Drops those of earlier generations, and has the catalog keep what the others need. */
 void task_stacks_forget(struct table *stacks, struct catalog *catalog);
 void task_stacks_free(struct table *stacks);

@@ -32,6 +32,7 @@ static void add_segment(struct profile *profile, struct segment segment)
 	if (last && last->thread == segment.thread && last->node == segment.node &&
 	    last->task_node == segment.task_node && last->state == segment.state &&
 	    last->account == segment.account &&
+	    !memcmp(&last->labels, &segment.labels, sizeof(segment.labels)) &&
 	    last->start_ns + last->duration_ns == segment.start_ns &&
 	    /* A weight is spread evenly over its segment, so it must stay near its sample. */
 	    (!segment.account || is_evenly_weighted(profile, last, &segment))) {
@@ -71,6 +72,7 @@ static void add_stretch(struct builder *builder, const struct followed_thread *t
 				   .account = stretch->account,
 				   .weight_ns = weight_ns };
 
+	segment.labels = sample_labels_in_state(stack.labels, segment.state);
 	if (tasks && builder->profile->has_tasks)
 		segment.task_node = task_stack_export(tasks, stacks_catalog(timeline->store),
 						      builder->export, builder->profile, stack.node)

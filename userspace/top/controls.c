@@ -121,6 +121,9 @@ static enum action press_at_tables(struct controls *controls, const struct table
 	case 't':
 		controls->shows_totals = !controls->shows_totals;
 		return ACTION_REQUERY;
+	case 'e':
+		controls->hides_endpoints = !controls->hides_endpoints;
+		return ACTION_REDRAW;
 	case 'p':
 	case ' ':
 		controls->is_paused = !controls->is_paused;

@@ -43,6 +43,7 @@ struct scroll {
 struct controls {
 	struct query query;
 	bool shows_totals;
+	bool hides_endpoints;
 	bool is_paused;
 	bool has_output; /* a launched command's */
 	enum pane focus;

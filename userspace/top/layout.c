@@ -58,15 +58,16 @@ static enum style title_style(const struct controls *controls, enum pane pane)
 	return controls->focus == pane ? STYLE_FOCUS : STYLE_BAND;
 }
 
-/* The same table as leads a report. */
-static void draw_own_code(struct page *page, const struct tables *tables, size_t row_limit,
-			  enum style title)
+/* The same tables as lead a report. */
+static void draw_own_code(struct page *page, const struct tables *tables, bool by_endpoint,
+			  size_t row_limit, enum style title)
 {
 	char *text, *rest;
 	size_t text_sz;
 	FILE *out = alloc_stream(&text, &text_sz);
 
-	own_code_write_text(out, tables->profile, &tables->own_code, row_limit, page->width);
+	(by_endpoint ? endpoints_write_text : own_code_write_text)(
+		out, tables->profile, &tables->own_code, row_limit, page->width);
 	fclose(out);
 	for (char *line = strtok_r(text, "\n", &rest); line; line = strtok_r(NULL, "\n", &rest)) {
 		page_new_line(page);
@@ -78,12 +79,15 @@ static void draw_own_code(struct page *page, const struct tables *tables, size_t
 }
 
 /* It always takes the same lines, so that nothing below it moves. */
-static void place_own_code(struct page *page, size_t height, const struct tables *tables)
+static void place_own_code(struct page *page, size_t height, const struct tables *tables,
+			   const struct controls *controls)
 {
 	size_t row_cnt = height * OWN_CODE_ROWS_PERCENT / 100;
 	struct page table = { .width = page->width };
 
-	draw_own_code(&table, tables, row_cnt, STYLE_BAND);
+	draw_own_code(&table, tables,
+		      tables->own_code.endpoints.count && !controls->hides_endpoints, row_cnt,
+		      STYLE_BAND);
 	page_append(page, &table, 0, row_cnt + 2);
 	page_clear(&table);
 }
@@ -136,7 +140,7 @@ static void place_tables(struct page *page, size_t height, size_t end_line,
 	if (height >= STATES_MIN_HEIGHT && page->width >= STATES_MIN_WIDTH)
 		draw_states(page, tables);
 	if (height >= OWN_CODE_MIN_HEIGHT && page->width >= STATES_MIN_WIDTH)
-		place_own_code(page, height, tables);
+		place_own_code(page, height, tables, controls);
 
 	/* Not by the lines that are left, which a message changes. */
 	size_t room_cnt = lines_left(page, height - 4) * THREAD_ROWS_PERCENT / 100;
@@ -237,8 +241,10 @@ static void draw_snapshot(struct page *page, const struct tables *tables, const 
 	page_put(page, STYLE_PLAIN, end);
 	draw_extent(page, tables, shows_totals);
 	draw_states(page, tables);
+	if (tables->own_code.endpoints.count)
+		draw_own_code(page, tables, true, SNAPSHOT_OWN_CODE_ROWS, STYLE_PLAIN);
 	if (tables->own_code.entries.count)
-		draw_own_code(page, tables, SNAPSHOT_OWN_CODE_ROWS, STYLE_PLAIN);
+		draw_own_code(page, tables, false, SNAPSHOT_OWN_CODE_ROWS, STYLE_PLAIN);
 	draw_thread_titles(page, tables, STYLE_PLAIN);
 	for (size_t row = 0; row < min_u64(tables->subjects.count, SNAPSHOT_THREAD_ROWS); row++)
 		draw_thread(page, tables, row, false);

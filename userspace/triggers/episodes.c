@@ -1,5 +1,5 @@
 /*
- * Judges stalls, collections and GIL waits. BPF keeps the start of each in the thread's slot, and
+ * Judges stalls, collections and waits. BPF keeps the start of each in the thread's slot, and
  * reports a long one when it ends. A hung thread runs no BPF program, so the slots are also read
  * whenever the earliest open episode could reach a limit.
  */
@@ -13,7 +13,8 @@
 #define LOOP_CHECKS_PER_LIMIT 4
 
 _Static_assert((int)EPISODE_STALL == INCIDENT_STALL && (int)EPISODE_GC == INCIDENT_GC &&
-		       (int)EPISODE_GIL_WAIT == INCIDENT_GIL_WAIT && TRIGGERS_MAX <= 32,
+		       (int)EPISODE_GIL_WAIT == INCIDENT_GIL_WAIT &&
+		       (int)EPISODE_WAIT == INCIDENT_WAIT && TRIGGERS_MAX <= 32,
 	       "episodes are judged by the triggers of their kind");
 
 struct episode {
@@ -22,6 +23,8 @@ struct episode {
 	uint64_t known_to_ns; /* it has lasted at least until then */
 	bool has_ended;
 	bool is_estimate;
+	enum time_kind wait_kind;
+	uint64_t stack_id; /* of a wait that has ended */
 };
 
 static struct episode read_open_episode(const struct triggers *triggers,
@@ -40,6 +43,11 @@ static struct episode read_open_episode(const struct triggers *triggers,
 		/* One that runs may have got the GIL. */
 		if (episode.start_ns && read_once(clock->resumed_ns))
 			episode.known_to_ns = read_once(clock->resumed_ns);
+	} else if (kind == EPISODE_WAIT) {
+		episode.wait_kind = read_once(clock->wait_kind);
+		if (!read_once(clock->resumed_ns) && !clock->ended &&
+		    wait_is_watched(episode.wait_kind))
+			episode.start_ns = read_once(clock->left_ns);
 	} else if (read_once(slot->gc.start_ns)) {
 		episode.start_ns = read_once(slot->gc.start_ns);
 	} else {
@@ -122,6 +130,21 @@ static void fire(struct triggers *triggers, struct followed_thread *thread,
 		*firing = seen;
 }
 
+/* Whether a long episode is of the kind that its rules are about. */
+static bool is_suspect(struct triggers *triggers, struct followed_thread *thread,
+		       const struct episode *episode)
+{
+	if (episode->kind == EPISODE_STALL)
+		return is_stall(triggers, thread, episode->start_ns);
+	if (episode->kind != EPISODE_WAIT)
+		return true;
+
+	enum wait_purpose purpose = stacks_wait_purpose(triggers->store, episode->stack_id);
+
+	return purpose != PURPOSE_UNKNOWN && purpose != PURPOSE_NO_PYTHON &&
+	       state_is_busy(state_of(episode->wait_kind, purpose));
+}
+
 /* Returns when it would next reach a limit. */
 static uint64_t judge(struct triggers *triggers, struct followed_thread *thread,
 		      const struct episode *episode)
@@ -143,8 +166,7 @@ static uint64_t judge(struct triggers *triggers, struct followed_thread *thread,
 		if (episode->start_ns + trigger->limit_ns > episode->known_to_ns) {
 			next_ns = min_u64(next_ns, episode->start_ns + trigger->limit_ns);
 		} else if (thread->process->has_left_scope ||
-			   (episode->kind == EPISODE_STALL &&
-			    !is_stall(triggers, thread, episode->start_ns))) {
+			   !is_suspect(triggers, thread, episode)) {
 			judged->settled_triggers = ALL_TRIGGERS;
 		} else {
 			judged->settled_triggers |= 1U << i;
@@ -152,6 +174,19 @@ static uint64_t judge(struct triggers *triggers, struct followed_thread *thread,
 		}
 	}
 	return next_ns;
+}
+
+/* A wait that has ended before its stack could be read is judged when BPF reports it. */
+static uint64_t judge_open(struct triggers *triggers, struct followed_thread *thread,
+			   struct episode *episode)
+{
+	if (episode->kind == EPISODE_WAIT) {
+		episode->stack_id =
+			blocked_threads_read_one(triggers->store, thread, episode->start_ns);
+		if (!episode->stack_id)
+			return NEVER_NS;
+	}
+	return judge(triggers, thread, episode);
 }
 
 static uint64_t check_slot(struct triggers *triggers, uint32_t index, enum episode_kind kind,
@@ -175,7 +210,7 @@ static uint64_t check_slot(struct triggers *triggers, uint32_t index, enum episo
 		return episode.start_ns + limit_ns;
 	}
 	if (thread && watched(triggers, thread)->episodes[kind].start_ns == episode.start_ns)
-		return judge(triggers, thread, &episode);
+		return judge_open(triggers, thread, &episode);
 	/* The thread may be new, and an earlier episode's end must be heard first. */
 	if (triggers->env->last_look_ns < now_ns || !episodes_judge_ended(triggers))
 		return NEEDS_LOOK;
@@ -186,7 +221,7 @@ static uint64_t check_slot(struct triggers *triggers, uint32_t index, enum episo
 
 	thread_read_slot(thread, &steady);
 	episode = read_open_episode(triggers, &steady, kind, now_ns);
-	return episode.start_ns && !steady.clock.ended ? judge(triggers, thread, &episode)
+	return episode.start_ns && !steady.clock.ended ? judge_open(triggers, thread, &episode)
 						       : NEVER_NS;
 }
 
@@ -259,8 +294,8 @@ uint64_t episodes_check_open(struct triggers *triggers, uint64_t now_ns)
 static void judge_ended(struct triggers *triggers, struct followed_thread *thread,
 			const struct episode_record *record)
 {
-	struct episode episode = { record->kind, record->start_ns, record->end_ns, true,
-				   record->is_estimate };
+	struct episode episode = { record->kind,	record->start_ns,  record->end_ns,  true,
+				   record->is_estimate, record->wait_kind, record->stack_id };
 
 	for (size_t i = 0; i < triggers->held_cnt; i++) {
 		struct firing *firing = &triggers->held[i];

@@ -108,7 +108,7 @@ static inline struct watched_thread *watched(const struct triggers *triggers,
 /* firings.c: returns the firing as it is held, or NULL if it was suppressed. */
 struct firing *firings_add(struct triggers *triggers, struct firing firing);
 
-/* episodes.c: stalls, collections and GIL waits. Returns when to call it again. */
+/* episodes.c: stalls, collections and waits. Returns when to call it again. */
 uint64_t episodes_check_open(struct triggers *triggers, uint64_t now_ns);
 /* Returns false if the recorder must look around first. */
 bool episodes_judge_ended(struct triggers *triggers);

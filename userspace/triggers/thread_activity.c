@@ -161,3 +161,41 @@ uint32_t conduct_task_node(const struct profile *profile, uint32_t thread,
 	free(weights_ns);
 	return node;
 }
+
+static uint32_t find_majority(const uint64_t *times_ns, uint32_t count, uint64_t whole_ns)
+{
+	for (uint32_t i = 0; i < count; i++) {
+		if (times_ns[i] > whole_ns / 2)
+			return i;
+	}
+	return 0;
+}
+
+struct sample_labels conduct_labels(const struct profile *profile, uint32_t thread,
+				    const struct conduct *conduct, struct conduct_range range)
+{
+	uint32_t string_cnt = profile->strings.entries.count;
+	uint64_t *endpoints_ns = alloc_zeroed(string_cnt, sizeof(*endpoints_ns));
+	uint64_t *peers_ns = alloc_zeroed(string_cnt, sizeof(*peers_ns)), longest_ns = 0;
+	struct sample_labels labels = { 0 };
+
+	vec_for_each(segment, &profile->timeline) {
+		uint64_t time_ns = time_in_range_ns(segment, range);
+
+		if (segment->thread != thread || segment->state != conduct->cause)
+			continue;
+		endpoints_ns[segment->labels.endpoint] += time_ns;
+		peers_ns[segment->labels.peer] += time_ns;
+		if (conduct->cause == STATE_LOCK_WAIT && segment->labels.holder &&
+		    time_ns > longest_ns) {
+			labels.holder = segment->labels.holder;
+			longest_ns = time_ns;
+		}
+	}
+	labels.endpoint =
+		find_majority(endpoints_ns, string_cnt, conduct->state_ns[conduct->cause]);
+	labels.peer = find_majority(peers_ns, string_cnt, conduct->state_ns[conduct->cause]);
+	free(endpoints_ns);
+	free(peers_ns);
+	return labels;
+}

@@ -22,3 +22,6 @@ uint64_t *conduct_sum_cpu(const struct profile *profile, struct conduct_range ra
 /* The place among the tasks that has most of its cause; the root unless the timeline has tasks. */
 uint32_t conduct_task_node(const struct profile *profile, uint32_t thread,
 			   const struct conduct *conduct, struct conduct_range range);
+/* The endpoint and the peer that had most of its cause, and the holder of its longest lock wait. */
+struct sample_labels conduct_labels(const struct profile *profile, uint32_t thread,
+				    const struct conduct *conduct, struct conduct_range range);

@@ -206,8 +206,8 @@ static uint64_t sum_cpu_ns(const struct profile *profile, struct conduct_range r
 static void add_incident(const struct trial *trial, uint64_t start_ns, uint64_t end_ns)
 {
 	static const enum thread_state presumed[INCIDENT_KIND_CNT] = {
-		STATE_CNT, [INCIDENT_GC] = STATE_GC, [INCIDENT_GIL_WAIT] = STATE_GIL_WAIT,
-		[INCIDENT_CPU] = STATE_CPU, STATE_CNT
+		STATE_CNT, [INCIDENT_GC] = STATE_GC,   [INCIDENT_GIL_WAIT] = STATE_GIL_WAIT,
+		STATE_CNT, [INCIDENT_CPU] = STATE_CPU, STATE_CNT
 	};
 	const struct firing *firing = trial->firing;
 	struct profile *profile = trial->recalled.profile;
@@ -236,6 +236,8 @@ static void add_incident(const struct trial *trial, uint64_t start_ns, uint64_t 
 		find_place_of_death(trial, thread, &incident.culprit);
 	} else {
 		incident.task = find_task(trial, &incident);
+		incident.labels =
+			conduct_labels(profile, incident.thread, &incident.culprit, trial->range);
 		find_holder(trial, &incident);
 	}
 	profile_add_incident(profile, &incident);

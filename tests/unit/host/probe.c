@@ -17,7 +17,7 @@ struct probe *__wrap_probe_open(const struct probe_options *options, struct fail
 		.options = *options,
 		.shared = { settings, &control,
 			    alloc_zeroed(settings.slot_capacity, sizeof(struct thread_slot)),
-			    alloc_zeroed(settings.slot_capacity, sizeof(struct process_slot)), NULL,
+			    alloc_zeroed(settings.slot_capacity, sizeof(struct process_slot)),
 			    alloc_zeroed(settings.history_capacity, sizeof(struct history_entry)) },
 		.tasks = alloc_zeroed(host.processes.count, sizeof(struct kernel_task)),
 		.walk = walker_new(),
@@ -112,6 +112,12 @@ struct process_identity __wrap_probe_identify(struct probe *probe, pid_t pid)
 	return process ? (struct process_identity){ process->program_id, 1,
 						    kernel_cgroups_id(process) }
 		       : (struct process_identity){ 0 };
+}
+
+REPLACES(probe_describe_peer);
+void __wrap_probe_describe_peer(struct probe *probe, pid_t tid, uint32_t fd, struct peer *out)
+{
+	out->kind = PEER_NONE;
 }
 
 REPLACES(probe_tell_executable);

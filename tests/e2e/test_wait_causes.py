@@ -1,0 +1,142 @@
+"""report --waits: how often and how long, on what, and behind whom."""
+
+import fcntl
+import json
+import socket
+import ssl
+from contextlib import ExitStack
+from pathlib import Path
+
+import pytest
+
+from harness.environment import DEBIAN, EVERY, FREE_THREADED, STATISTICAL, new_socket_path, on
+from harness.processes import Recording, record_one_round, until, workload
+from harness.timing import about
+from harness.upstreams import loopback, make_certificate, upstream
+
+pytestmark = pytest.mark.usefixtures("bpf")
+
+
+def is_receiving(system_call):
+    return system_call.startswith("45 ")
+
+
+def record_case(folder, python, case, *arguments, options=(), **popen_options):
+    with workload(python, "wait_causes", case, json.dumps(arguments), **popen_options) as target:
+        return record_one_round(folder, target, *options)
+
+
+def waits(capture, state):
+    return capture.view("--waits", "--state", state)["waits"]
+
+
+def row_at(capture, state, name):
+    return next(row for row in waits(capture, state) if row["name"] == name)
+
+
+@pytest.mark.untimed
+@on(STATISTICAL)
+def test_peers_that_are_called_from_one_line_are_told_apart(python, tmp_path):
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    tls.load_cert_chain(make_certificate(tmp_path / "server.pem"))
+    path = str(new_socket_path())
+    listeners = [loopback(), loopback(), socket.create_server(path, family=socket.AF_UNIX)]
+    listeners.append(socket.create_server(("::1", 0), family=socket.AF_INET6))
+    with ExitStack() as stack:
+        addresses = [stack.enter_context(upstream(listener, 0.05)) for listener in listeners]
+        secure = stack.enter_context(upstream(loopback(), 0.05, tls))
+        capture, _ = record_case(tmp_path, python, "peers", addresses, secure)
+    rows = {row["on"]: row for row in waits(capture, "io_wait") if row["name"] == "ask"}
+
+    ports = [addresses[0][1], addresses[1][1], secure[1]]
+    assert rows.keys() == {
+        path,
+        f"[::1]:{addresses[3][1]}",
+        *(f"127.0.0.1:{port}" for port in ports),
+    }
+    assert len({row["line"] for row in rows.values()}) == 1
+    for on_what, row in rows.items():
+        assert row["time"] / 1e9 == about(0.15, rel=0.1)
+        assert f" on {on_what}\n" in capture.text("--waits")
+
+
+@pytest.mark.untimed
+def test_inbound_connections_share_the_row_of_their_port(tmp_path):
+    with loopback() as listener:
+        fd, address = listener.fileno(), listener.getsockname()
+        with (
+            workload(DEBIAN, "wait_causes", "serve", f"[{fd}]", pass_fds=[fd]) as target,
+            Recording(tmp_path / "a.pvp", "-p", target.pid) as recording,
+        ):
+            target.send()
+            for _ in range(3):
+                with socket.create_connection(address) as client:
+                    until(Path(f"/proc/{target.pid}/syscall").read_text, is_receiving)
+                    client.sendall(b"!")
+                    client.recv(1)
+            target.receive()
+            capture = recording.stop()
+
+    row = row_at(capture, "io_wait", "serve")
+    assert (row["on"], row["count"]) == (f"clients of :{address[1]}", 3)
+
+
+@pytest.mark.untimed
+@on(STATISTICAL)
+def test_a_wait_that_is_still_open_has_its_peer(python, tmp_path):
+    path = tmp_path / "größe \x1b[2J.lock"
+    with path.open("w") as file, loopback() as silent:
+        fcntl.flock(file, fcntl.LOCK_EX)
+        address = silent.getsockname()
+        capture, _ = record_case(tmp_path, python, "blocked", address, str(path))
+    rows = capture.view("--waits")["waits"]
+
+    assert {
+        (row["state"], row["on"], row["count"])
+        for row in rows
+        if "lambda" in row["name"] and row["on"]
+    } == {
+        ("io_wait", f"127.0.0.1:{address[1]}", 1),
+        ("lock_wait", str(path), 1),
+    }
+    assert "\x1b" not in capture.text("--waits")
+
+
+@on(EVERY)
+@pytest.mark.parametrize("kind", ["Lock", "RLock"])
+def test_a_lock_wait_has_the_thread_that_released_it(python, kind, tmp_path):
+    capture, _ = record_case(tmp_path, python, "locks", kind)
+    wanting = row_at(capture, "lock_wait", "want")
+    held_s = {holder["name"]: holder["time"] / 1e9 for holder in wanting["holders"]}
+
+    assert held_s == {"hold_long": about(0.3, rel=0.1), "hold_briefly": about(0.1, rel=0.1)}
+    assert wanting["holder"]["name"] == "hold_long"
+    assert row_at(capture, "lock_wait", "time_out")["holder"] is None
+    assert "held by wait_causes.py:hold_long:" in capture.text("--waits")
+
+
+@pytest.mark.untimed
+@on([python for python in EVERY if python not in FREE_THREADED])
+def test_a_gil_wait_has_what_the_holder_ran(python, tmp_path):
+    capture, _ = record_case(tmp_path, python, "gil")
+    row = row_at(capture, "gil_wait", "nap")
+
+    assert (row["holder"]["name"], row["count"], row["longest"]) == ("hog", None, None)
+
+
+@on(STATISTICAL)
+def test_many_brief_waits_are_told_from_a_few_long_ones(python, tmp_path):
+    capture, _ = record_case(tmp_path, python, "tail", options=("-F", 999))
+    brief, long = (row_at(capture, "sleep", name) for name in ("always_brief", "rarely_long"))
+
+    assert (brief["count"], long["count"]) == (100, 2)
+    assert long["longest"] / 1e9 == about(0.25, rel=0.05)
+    assert brief["longest"] / 1e9 == about(0.01, abs=0.01)
+
+
+@on(STATISTICAL)
+def test_waits_that_are_only_drawn_are_counted_without_bias(python, tmp_path):
+    capture, truth = record_case(tmp_path, python, "very_brief", 6000, options=("-F", 499))
+
+    # 4.5 standard errors of the 800 that are drawn.
+    assert row_at(capture, "sleep", "very_brief")["count"] == about(truth["switches"], rel=0.16)

@@ -1,0 +1,72 @@
+import os
+import socket
+import time
+
+import jobs
+from django.conf import settings
+from django.core.asgi import get_asgi_application
+from django.core.wsgi import get_wsgi_application
+from django.http import HttpResponse, JsonResponse
+from django.urls import include, path, re_path
+from django.views import View
+
+
+def timer(get_response):
+    """It is only sync, so under ASGI it splits a request over threads and tasks."""
+
+    def time_request(request):
+        start = time.perf_counter()
+        response = get_response(request)
+        if "after" in request.GET:
+            jobs.work(request.GET["job"])
+        jobs.seconds_by_job[request.GET.get("job")] += time.perf_counter() - start
+        return response
+
+    return time_request
+
+
+def shared(request, **_):
+    return HttpResponse("later" if "after" in request.GET else jobs.work(request.GET["job"]))
+
+
+async def async_view(request):
+    return HttpResponse(await jobs.async_work(request.GET["job"]))
+
+
+def relay(request, port):
+    with socket.create_connection(("127.0.0.1", port)) as upstream:
+        return HttpResponse(upstream.recv(1))
+
+
+class Books(View):
+    def get(self, request, pk):
+        return shared(request)
+
+    def post(self, request, pk):
+        return shared(request)
+
+
+class AsyncBooks(View):
+    async def get(self, request):
+        return await async_view(request)
+
+
+urlpatterns = [
+    path("", shared),
+    path("books/<int:pk>", Books.as_view()),
+    path("api/", include([path("v<int:v>/", include([path("orders/<slug:order>/", shared)]))])),
+    re_path(r"^years/(?P<year>[0-9]{4})/$", shared),
+    path("größe/€", shared),
+    path("late", shared),
+    path("async", async_view),
+    path("async-books", AsyncBooks.as_view()),
+    path("relay/<int:port>", relay),
+    path("timers", lambda request: JsonResponse(jobs.seconds_by_job)),
+]
+settings.configure(
+    ROOT_URLCONF=__name__,
+    ALLOWED_HOSTS=["*"],
+    SECRET_KEY="test",
+    MIDDLEWARE=[] if os.environ.get("NO_MIDDLEWARE") else [__name__ + ".timer"],
+)
+wsgi, asgi = get_wsgi_application(), get_asgi_application()

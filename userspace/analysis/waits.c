@@ -1,0 +1,92 @@
+#include "analysis/waits.h"
+
+#include "analysis/application.h"
+#include "portable.h"
+
+struct holder_sum {
+	struct holder_key {
+		uint32_t row;
+		uint32_t frame;
+	} key;
+	uint64_t time_ns;
+};
+
+static bool is_wait(enum thread_state state)
+{
+	return state_counts_waits(state) || state == STATE_GIL_WAIT || state == STATE_AWAITING;
+}
+
+static int rows_by_time(const void *left, const void *right)
+{
+	const struct wait_row *a = left, *b = right;
+
+	return compare_numbers(b->time_ns, a->time_ns)
+		       ?: compare_numbers(a->key.frame, b->key.frame)
+		       ?: compare_numbers(a->key.peer, b->key.peer)
+			  ?: compare_numbers(a->key.state, b->key.state);
+}
+
+static int holders_by_time(const void *left, const void *right)
+{
+	const struct wait_holder *a = left, *b = right;
+
+	return compare_numbers(b->time_ns, a->time_ns) ?: compare_numbers(a->frame, b->frame);
+}
+
+static void add_sample(struct table *rows, struct table *holders, const uint32_t *frames,
+		       const struct sample *sample)
+{
+	const struct sample_key *key = &sample->key;
+	uint32_t index = table_intern(
+		rows, &(struct wait_key){ key->state, key->labels.peer, frames[key->node] });
+	struct wait_row *row = table_at(rows, index);
+
+	row->time_ns += sample->time_ns;
+	row->count += sample->wait_cnt;
+	row->longest_ns = max_u64(row->longest_ns, sample->longest_wait_ns);
+	if (key->labels.holder == ROOT_NODE)
+		return;
+
+	struct holder_sum *sum =
+		table_upsert(holders, &(struct holder_key){ index, frames[key->labels.holder] });
+
+	sum->time_ns += sample_held_ns(sample);
+}
+
+wait_rows waits_sum(const struct profile *profile, const struct view *view, const uint8_t *owners)
+{
+	struct table rows = TABLE_OF(struct wait_row), holders = TABLE_OF(struct holder_sum);
+	uint32_t *frames = application_find_frames(profile, owners);
+	wait_rows sorted = { 0 };
+
+	table_for_each(const struct sample, sample, &profile->samples) {
+		if (sample->time_ns && sample->key.node != ROOT_NODE &&
+		    is_wait(sample->key.state) && view_has_sample(view, profile, sample))
+			add_sample(&rows, &holders, frames, sample);
+	}
+	table_for_each(const struct holder_sum, sum, &holders) {
+		struct wait_row *row = table_at(&rows, sum->key.row);
+
+		vec_push(&row->holders,
+			 (struct wait_holder){ sum->key.frame,
+					       min_u64(sum->time_ns, row->time_ns) });
+	}
+	table_for_each(struct wait_row, row, &rows) {
+		/* It began before the first of these windows. */
+		row->count = row->count ?: 1;
+		vec_sort(&row->holders, holders_by_time);
+		vec_push(&sorted, *row);
+	}
+	vec_sort(&sorted, rows_by_time);
+	table_clear(&holders);
+	table_clear(&rows);
+	free(frames);
+	return sorted;
+}
+
+void waits_free(wait_rows *rows)
+{
+	vec_for_each(row, rows)
+		free(row->holders.items);
+	free(rows->items);
+}

@@ -1,0 +1,34 @@
+/* A view's waits, by the application's line and by what they were on. */
+#pragma once
+
+#include "analysis/view.h"
+
+struct wait_holder {
+	uint32_t frame;	  /* the application's innermost */
+	uint64_t time_ns; /* at least */
+};
+
+struct wait_row {
+	struct wait_key {
+		uint32_t state;
+		uint32_t peer; /* a string */
+		uint32_t frame;
+	} key;
+	uint64_t time_ns;
+	uint64_t count;
+	uint64_t longest_ns;		 /* 0 where neither that nor the count is known */
+	VEC(struct wait_holder) holders; /* most time first */
+};
+
+typedef VEC(struct wait_row) wait_rows;
+
+/* Most time first. `owners` is from application_find_owners(). */
+wait_rows waits_sum(const struct profile *profile, const struct view *view, const uint8_t *owners);
+void waits_free(wait_rows *rows);
+
+/* Only the end of a wait tells its holder, and windows may have had the rest. */
+static inline uint64_t sample_held_ns(const struct sample *sample)
+{
+	return sample->longest_wait_ns > sample->time_ns ? sample->longest_wait_ns
+							 : sample->time_ns;
+}
