@@ -219,7 +219,7 @@ __noinline int reach_caller(struct trace_stream *stream, struct trace_scratch *s
 /* A folded call has no node to keep its caller's address, so that is given. */
 static __always_inline void leave_frame(struct trace_stream *stream, __u64 caller_addr)
 {
-	const struct call_node *node = call_node_at(stream->node);
+	struct call_node *node = call_node_at(stream->node);
 
 	if (!node)
 		return;

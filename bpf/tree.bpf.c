@@ -88,6 +88,31 @@ __noinline int fold_call(struct trace_stream *stream, int kind)
 	return 0;
 }
 
+static long leave_step(__u32 index, void *context)
+{
+	struct trace_stream *stream = *(struct trace_stream **)context;
+	struct call_node *node = call_node_at(stream->node);
+
+	if (!node)
+		return REPEAT_STOP;
+	leave_call(stream, node);
+	return REPEAT_CONTINUE;
+}
+
+__noinline int leave_all_calls(struct trace_stream *stream)
+{
+	if (!stream)
+		return 0;
+	stream->node = stream_open_node(stream);
+	stream->folded_cnt = 0;
+	repeat(bounded(stream->depth, TRACE_MAX_DEPTH), leave_step, &stream);
+	stream->node = stream->root_node;
+	stream->depth = 0;
+	stream->awaits_reset = false;
+	stream->top_frame_addr = 0;
+	return 0;
+}
+
 /* The stream no longer knows where its thread is. Its time goes to a marker until it does. */
 __noinline int lose_stack(struct trace_stream *stream, __u64 marker)
 {

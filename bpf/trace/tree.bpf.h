@@ -8,6 +8,7 @@ __u32 add_call_node(struct trace_stream *stream, __u32 parent, __u64 function_id
 int fold_call(struct trace_stream *stream, int kind);
 int add_to_timeline(const struct trace_stream *stream, __u64 node_and_kind, __u64 real_end_ns,
 		    __u64 duration_ns);
+int leave_all_calls(struct trace_stream *stream);
 int lose_stack(struct trace_stream *stream, __u64 marker);
 
 static __always_inline struct call_node *call_node_at(__u32 index)
@@ -56,6 +57,7 @@ static __always_inline struct call_node *enter_call(struct trace_stream *stream,
 	struct call_node *node = NULL;
 	__u32 index = NO_CALL_NODE;
 
+	stream->step_cnt += kind != EVENT_CARRY;
 	if (!stream->folded_cnt && stream->depth < TRACE_MAX_DEPTH)
 		node = child_node(stream, cache, stream->node, function_id, &index);
 	if (!node) {
@@ -63,6 +65,7 @@ static __always_inline struct call_node *enter_call(struct trace_stream *stream,
 		return NULL;
 	}
 	count_entry(node, kind);
+	node->entry = stream_position(stream);
 	stream->node = index;
 	stream->last_entered_node = index;
 	stream->depth++;
@@ -70,24 +73,19 @@ static __always_inline struct call_node *enter_call(struct trace_stream *stream,
 }
 
 /* `node` is the stream's current one. */
-static __always_inline void leave_call(struct trace_stream *stream, const struct call_node *node)
+static __always_inline void leave_call(struct trace_stream *stream, struct call_node *node)
 {
 	if (stream->folded_cnt) {
 		if (!--stream->folded_cnt)
 			stream->node = stream->unfolded_node;
 	} else if (stream->depth) {
+		struct call_span span = span_since_entry(node, stream_position(stream));
+
+		if (span.time_ns > node->longest.time_ns)
+			node->longest = span;
 		stream->depth--;
 		stream->node = node->key.parent;
 	}
-}
-
-static __always_inline void leave_all_calls(struct trace_stream *stream)
-{
-	stream->node = stream->root_node;
-	stream->depth = 0;
-	stream->folded_cnt = 0;
-	stream->awaits_reset = false;
-	stream->top_frame_addr = 0;
 }
 
 /* Takes the time since the stream's last event. An event may be stamped before a wait it follows.

@@ -19,12 +19,20 @@ struct call_key {
 	__u32 zero;
 };
 
+/* The steps let the recorder take off what tracing them added to the time. */
+struct call_span {
+	__u64 time_ns;
+	__u64 step_cnt;
+};
+
 struct call_node {
 	struct call_key key;
 	__u64 time_ns;
 	__u64 call_cnt;
 	__u64 resume_cnt;
-	__u32 older; /* the node that its stream made before it */
+	struct call_span entry;	  /* of its latest call */
+	struct call_span longest; /* of the calls that have ended */
+	__u32 older;		  /* the node that its stream made before it */
 	/* For the function probes. */
 	__u32 is_named;	  /* the recorder has been sent its function */
 	__u64 frame_addr; /* of its open call */
@@ -82,6 +90,7 @@ struct trace_stream {
 	__u32 is_busy;	 /* a probe, which can be interrupted, is changing it */
 	__u64 image_id;
 	__u64 last_ns; /* everything before this is in a node or in last_wait */
+	__u64 step_cnt;
 	__u32 node;
 	__u32 depth;
 	/* Calls that found no node are folded into one, until the outermost of them returns. */
@@ -130,6 +139,23 @@ struct trace_stream {
 	struct pause_clock pauses_at_end;
 	struct hook_status hook_at_end; /* an exec clears the slot's */
 };
+
+SHARED_INLINE struct call_span stream_position(const struct trace_stream *stream)
+{
+	return (struct call_span){ stream->last_ns - stream->overhead_ns, stream->step_cnt };
+}
+
+SHARED_INLINE struct call_span span_since_entry(const struct call_node *node, struct call_span now)
+{
+	return (struct call_span){ excess_u64(now.time_ns, node->entry.time_ns),
+				   excess_u64(now.step_cnt, node->entry.step_cnt) };
+}
+
+/* The innermost open call that has a node of its own. */
+SHARED_INLINE __u32 stream_open_node(const struct trace_stream *stream)
+{
+	return stream->folded_cnt ? stream->unfolded_node : stream->node;
+}
 
 struct timeline_entry {
 	__u64 real_end_ns;

@@ -9,6 +9,7 @@
 #include "cpython/task_walker.h"
 #include "cpython/thread_names.h"
 #include "cpython/thread_states.h"
+#include "cpython/trace_id.h"
 #include "stacks/task_stacks.h"
 
 /* More would only repeat the same code, slowly. */
@@ -218,12 +219,13 @@ bool fuzz_tasks(const uint8_t *data, size_t size)
 	return linked_cnt && reading.suspended_cnt;
 }
 
-/* As dump --locals does. */
+/* As dump --locals and a trigger do. */
 static void read_variables(struct reading *reading, const struct py_thread_state *thread)
 {
 	const struct walk *walk = reading->walk;
 
 	walk_thread(reading, thread->key, thread->place);
+	py_read_trace_id(reading->interpreter, walk->thread.state_addr);
 	for (uint32_t i = 0; i < walk->stack.frame_cnt && i < FRAMES_WITH_VARIABLES_MAX; i++) {
 		py_locals locals = py_read_locals(reading->interpreter, walk->frame_addrs[i],
 						  walk->code_addrs[i]);

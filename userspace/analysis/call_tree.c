@@ -5,6 +5,8 @@
  */
 #include "analysis/call_tree.h"
 
+#include "portable.h"
+
 /* Depth first over the used nodes. Each is met twice: when entered and when left. */
 struct walk {
 	const struct profile *profile;
@@ -66,6 +68,7 @@ void call_tree_roll_up(const struct profile *profile, struct node_sums *nodes)
 		struct node_sums *parent = &nodes[stack_parent(profile, nodes, node)];
 
 		parent->sample_cnt += sums->sample_cnt;
+		parent->wall_ns += sums->wall_ns;
 		clock_times_add(&parent->total, sums->total);
 		sums->total.view_ns += sums->spawned_ns;
 		sums->is_used |= sums->total.view_ns || sums->call_cnt || sums->resume_cnt;
@@ -78,6 +81,9 @@ static void add_node(struct function_row *row, const struct node_sums *node, boo
 	clock_times_add(&row->self, node->self);
 	row->calls.all += node->call_cnt;
 	row->resumes.all += node->resume_cnt;
+	/* The tracer's cost is estimated apart for the two, so a lone call could exceed its total.
+	 */
+	row->longest_ns = max_u64(row->longest_ns, min_u64(node->longest_call_ns, node->wall_ns));
 	if (!is_primitive)
 		return;
 	clock_times_add(&row->total, node->total);

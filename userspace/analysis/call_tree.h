@@ -10,6 +10,8 @@ struct node_sums {
 	uint64_t sample_cnt; /* like the total, with all that is under the node */
 	uint64_t call_cnt;
 	uint64_t resume_cnt;
+	uint64_t longest_call_ns;
+	uint64_t wall_ns;    /* its total in every state, whatever the view */
 	uint64_t spawned_ns; /* goes into this node's total, and no further */
 	bool begins_stack;   /* for totals and recursion it is a root, though it has a caller */
 	bool is_used;	     /* it has time or counts, or something under it has */

@@ -24,6 +24,7 @@ struct function_row {
 	struct clock_times total;
 	struct call_counts calls;
 	struct call_counts resumes;
+	uint64_t longest_ns; /* of its calls, on the wall clock; 0 if that is not known */
 };
 
 typedef VEC(struct function_row) function_rows;

@@ -6,6 +6,7 @@ const char *const order_key_names[ORDER_KEY_CNT] = {
 	[ORDER_NAME] = "name",	       [ORDER_TOTAL] = "total",		[ORDER_CALLS] = "calls",
 	[ORDER_SELF] = "self",	       [ORDER_AVERAGE] = "average",	[ORDER_ID] = "id",
 	[ORDER_FUNCTION] = "function", [ORDER_SCHEDULED] = "scheduled", [ORDER_CPU] = "cpu",
+	[ORDER_LONGEST] = "longest",
 };
 
 struct sorting {
@@ -20,12 +21,14 @@ bool order_suits_functions(enum order_key key)
 
 bool order_suits_threads(enum order_key key)
 {
-	return key != ORDER_CALLS && key != ORDER_SELF && key != ORDER_AVERAGE;
+	return key != ORDER_CALLS && key != ORDER_SELF && key != ORDER_AVERAGE &&
+	       key != ORDER_LONGEST;
 }
 
 bool order_needs_trace(enum order_key key)
 {
-	return key == ORDER_CALLS || key == ORDER_AVERAGE || key == ORDER_FUNCTION;
+	return key == ORDER_CALLS || key == ORDER_AVERAGE || key == ORDER_LONGEST ||
+	       key == ORDER_FUNCTION;
 }
 
 static int most_first(uint64_t a, uint64_t b)
@@ -70,6 +73,8 @@ static int by_function_key(const struct function_row *a, const struct function_r
 		return most_first(a->self.view_ns, b->self.view_ns);
 	case ORDER_AVERAGE:
 		return most_first(function_row_average(a).view_ns, function_row_average(b).view_ns);
+	case ORDER_LONGEST:
+		return most_first(a->longest_ns, b->longest_ns);
 	case ORDER_CPU:
 		return most_cpu_first(a->total, b->total);
 	default:

@@ -13,6 +13,7 @@ enum order_key {
 	ORDER_CALLS,
 	ORDER_SELF,
 	ORDER_AVERAGE,
+	ORDER_LONGEST,
 	/* Of threads only. */
 	ORDER_ID,
 	ORDER_FUNCTION,

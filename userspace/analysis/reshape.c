@@ -51,7 +51,8 @@ static void move_samples(struct profile *profile, const struct reshaping *how,
 	*samples = TABLE_OF(struct sample);
 	table_for_each(struct sample, sample, &old_samples) {
 		if (fate_of(how, sample->key.node) != NODE_KEPT)
-			sample->call_cnt = sample->resume_cnt = sample->spawned_ns = 0;
+			sample->call_cnt = sample->resume_cnt = sample->spawned_ns =
+				sample->longest_call_ns = 0;
 		if (move_time(profile, how, nodes, sample->key.state, sample->key.labels,
 			      &sample->key.node))
 			add(profile, sample);

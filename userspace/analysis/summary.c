@@ -1,6 +1,7 @@
 #include "analysis/summary.h"
 
 #include "analysis/order.h"
+#include "portable.h"
 
 struct trigger_sum {
 	struct {
@@ -40,8 +41,12 @@ static uint32_t *find_trigger_nodes(const struct profile *profile)
 
 static void add_counts(struct summary *summary, const struct sample *sample)
 {
-	summary->nodes[sample->key.node].call_cnt += sample->call_cnt;
-	summary->nodes[sample->key.node].resume_cnt += sample->resume_cnt;
+	struct node_sums *node = &summary->nodes[sample->key.node];
+
+	node->call_cnt += sample->call_cnt;
+	node->resume_cnt += sample->resume_cnt;
+	node->longest_call_ns = max_u64(node->longest_call_ns, sample->longest_call_ns);
+	node->wall_ns += sample->time_ns;
 	if (call_tree_is_transparent(summary->profile, sample->key.node, REGIONS_TRANSPARENT))
 		return;
 	summary->call_cnt += sample->call_cnt;

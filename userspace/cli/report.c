@@ -9,7 +9,7 @@
 #include "formats/report.h"
 #include "formats/rules.h"
 
-#define FUNCTION_KEYS "name, calls, total, self, average or cpu"
+#define FUNCTION_KEYS "name, calls, total, self, average, longest or cpu"
 #define THREAD_KEYS "name, id, function, total, cpu or scheduled"
 
 struct request {

@@ -3,6 +3,10 @@
 #include "util/text.h"
 #include "walk/text.h"
 
+#define INT_DIGIT_BITS 30
+#define INT_DIGITS_MAX 5
+#define INT_TAG_BITS 3
+#define INT_TAG_NEGATIVE 2
 #define DICT_MAX_ENTRIES 65536
 
 static bool read_bytes(const struct interpreter *interpreter, void *out, size_t size, uint64_t addr)
@@ -56,6 +60,27 @@ bool py_str_has_surrogates(const struct interpreter *interpreter, uint64_t addr)
 
 	return read_characters(interpreter, addr, data, &place) &&
 	       text_has_surrogates(data, place.size, place.char_sz);
+}
+
+bool py_read_int(const struct interpreter *interpreter, uint64_t addr, struct py_int *out)
+{
+	const struct py_heap *heap = &interpreter->heap;
+	uint64_t head = py_nth_field(heap, addr, 0);
+	bool is_negative = heap->minor >= 12 ? (head & 3) == INT_TAG_NEGATIVE : (int64_t)head < 0;
+	uint64_t digit_cnt = heap->minor >= 12 ? head >> INT_TAG_BITS : is_negative ? -head : head;
+	uint32_t digits[INT_DIGITS_MAX];
+
+	*out = (struct py_int){ 0, is_negative };
+	if (!py_is_named_type(interpreter, addr, "int") || digit_cnt > INT_DIGITS_MAX ||
+	    (digit_cnt && !memory_read(heap->memory, digits, digit_cnt * sizeof(*digits),
+				       addr + heap->tasks.object_sz + WORD_BYTES)))
+		return false;
+	while (digit_cnt) {
+		if (out->magnitude >> (128 - INT_DIGIT_BITS))
+			return false;
+		out->magnitude = out->magnitude << INT_DIGIT_BITS | digits[--digit_cnt];
+	}
+	return true;
 }
 
 uint64_t py_bytes_size(const struct interpreter *interpreter, uint64_t addr)

@@ -18,6 +18,11 @@ struct py_items {
 	VEC(struct py_item) items;
 };
 
+struct py_int {
+	unsigned __int128 magnitude;
+	bool is_negative;
+};
+
 typedef VEC(uint64_t) py_addrs;
 
 uint64_t py_read_word(const struct interpreter *interpreter, uint64_t object_addr, int64_t offset);
@@ -27,6 +32,8 @@ char *py_read_str(const struct interpreter *interpreter, uint64_t addr);
 bool py_str_has_surrogates(const struct interpreter *interpreter, uint64_t addr);
 /* By the name of its type, which has under 32 characters. */
 bool py_is_named_type(const struct interpreter *interpreter, uint64_t addr, const char *type_name);
+/* Returns false if it isn't an int, or has over 128 bits. */
+bool py_read_int(const struct interpreter *interpreter, uint64_t addr, struct py_int *out);
 /* 0 if it isn't a bytes. */
 uint64_t py_bytes_size(const struct interpreter *interpreter, uint64_t addr);
 

@@ -16,10 +16,6 @@
 /* Of a dict, among which its first items are looked for. Deleted ones leave gaps. */
 #define SEARCHED_ENTRIES_MAX 64
 #define TYPE_NAME_MAX_BYTES 100
-#define INT_DIGIT_BITS 30
-#define INT_DIGITS_MAX 4
-#define INT_TAG_BITS 3
-#define INT_TAG_NEGATIVE 2
 #define UNREADABLE "<unreadable>"
 
 struct speller {
@@ -46,26 +42,17 @@ static char *read_type_name(const struct py_heap *heap, uint64_t addr)
 
 static void write_int(const struct speller *speller, uint64_t addr)
 {
-	const struct py_heap *heap = speller->heap;
-	uint64_t head = py_nth_field(heap, addr, 0);
-	bool is_negative = heap->minor >= 12 ? (head & 3) == INT_TAG_NEGATIVE : (int64_t)head < 0;
-	uint64_t digit_cnt = heap->minor >= 12 ? head >> INT_TAG_BITS : is_negative ? -head : head;
-	uint32_t digits[INT_DIGITS_MAX];
-	unsigned __int128 number = 0;
 	char text[48] = "", *start = text + sizeof(text) - 1;
+	struct py_int number;
 
-	if (digit_cnt > INT_DIGITS_MAX ||
-	    (digit_cnt && !memory_read(heap->memory, digits, digit_cnt * sizeof(*digits),
-				       addr + heap->tasks.object_sz + WORD_BYTES))) {
+	if (!py_read_int(speller->interpreter, addr, &number)) {
 		fputs("<int>", speller->out);
 		return;
 	}
-	while (digit_cnt)
-		number = number << INT_DIGIT_BITS | digits[--digit_cnt];
 	do
-		*--start = (char)('0' + number % 10);
-	while (number /= 10);
-	fprintf(speller->out, "%s%s", is_negative ? "-" : "", start);
+		*--start = (char)('0' + number.magnitude % 10);
+	while (number.magnitude /= 10);
+	fprintf(speller->out, "%s%s", number.is_negative ? "-" : "", start);
 }
 
 /* With the fewest digits that read back as the same number. */

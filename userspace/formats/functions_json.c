@@ -15,6 +15,10 @@ static void put_figures(json_object *object, const struct profile *profile,
 	json_put_amount(object, "primitive_calls", row->calls.primitive);
 	json_put_amount(object, "resumes", row->resumes.all);
 	json_put_amount(object, "primitive_resumes", row->resumes.primitive);
+	if (row->longest_ns)
+		json_put_amount(object, "longest", row->longest_ns);
+	else
+		json_put_null(object, "longest");
 	if (row->calls.primitive) {
 		json_put_amount(object, "average", function_row_average(row).view_ns);
 		json_put_amount(object, "cpu_average", function_row_average(row).cpu_ns);

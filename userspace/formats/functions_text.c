@@ -25,6 +25,7 @@ struct function_table {
 	size_t row_cnt;
 	int call_cells; /* 0 for no such column */
 	int resume_cells;
+	bool has_longest;
 	struct clock_columns columns;
 };
 
@@ -63,6 +64,7 @@ static void measure_counts(struct function_table *table)
 		const struct function_row *row = &table->rows[i];
 
 		table->call_cells = widen(table->call_cells, format_counts(row->calls).text);
+		table->has_longest |= row->longest_ns && table->layout != LAYOUT_SELF;
 		if (row->resumes.all)
 			table->resume_cells = widen(widen(table->resume_cells, "resumes"),
 						    format_counts(row->resumes).text);
@@ -110,6 +112,8 @@ static void write_titles(FILE *out, const struct function_table *table)
 	write_counts(out, table, "calls", "resumes");
 	for (size_t i = 0; i < table->columns.count; i++)
 		write_clock_titles(out, table, table->columns.titles[i]);
+	if (table->has_longest)
+		fprintf(out, "%*s", NARROW_TIME_CELLS, "longest");
 	if (table->layout == LAYOUT_BOTH)
 		fprintf(out, " %6s%s", "of all", table->centre ? "   of it" : "");
 	fprintf(out, "  %s\n", table->name_title);
@@ -148,6 +152,8 @@ static void write_row(FILE *out, const struct function_table *table, const struc
 	write_counts(out, table, format_counts(row->calls).text, format_counts(row->resumes).text);
 	for (size_t i = 0; i < table->columns.count; i++)
 		write_clock_cells(out, table, row, table->columns.clocks[i]);
+	if (table->has_longest)
+		cell_write_time(out, NARROW_TIME_CELLS, row->longest_ns);
 	if (table->layout == LAYOUT_BOTH)
 		fprintf(out, " %5.1f%%", cell_percent(row->total.view_ns, summary->total_ns));
 	if (table->centre)
@@ -215,9 +221,13 @@ static void write_functions(FILE *out, const struct report *report, enum layout 
 void functions_write_tables(FILE *out, const struct report *report)
 {
 	static const char *const titles[ORDER_KEY_CNT] = {
-		[ORDER_NAME] = "name",	    [ORDER_TOTAL] = "total time",
-		[ORDER_CALLS] = "calls",    [ORDER_AVERAGE] = "average time",
-		[ORDER_SELF] = "self time", [ORDER_CPU] = "total CPU time",
+		[ORDER_NAME] = "name",
+		[ORDER_TOTAL] = "total time",
+		[ORDER_CALLS] = "calls",
+		[ORDER_AVERAGE] = "average time",
+		[ORDER_SELF] = "self time",
+		[ORDER_CPU] = "total CPU time",
+		[ORDER_LONGEST] = "longest call",
 	};
 	const char *direction = report->order.is_reversed ? ", reversed" : "";
 	const char *rows = report->by_line ? "Lines" : "Functions";

@@ -101,6 +101,7 @@ static void put_incident(json_object *row, const struct profile *profile,
 	put_conduct(row, profile, &incident->culprit);
 	json_put_optional_text(row, "task", profile_string(profile, incident->task));
 	json_put_optional_text(row, "endpoint", profile_string(profile, incident->labels.endpoint));
+	json_put_optional_text(row, "trace_id", profile_string(profile, incident->trace_id));
 	json_put_optional_text(row, "on", profile_string(profile, incident->labels.peer));
 	place_put_stack(row, "waker_stack", profile, incident->labels.holder);
 	if (incident->has_holder)

@@ -225,6 +225,9 @@ struct verdict verdict_spell(const struct profile *profile, const struct inciden
 	if (incident->labels.endpoint)
 		add_fact(&verdict, "Endpoint",
 			 alloc_string(profile_string(profile, incident->labels.endpoint)));
+	if (incident->trace_id)
+		add_fact(&verdict, "Trace id",
+			 alloc_string(profile_string(profile, incident->trace_id)));
 	if (!is_crash && covered_ns(culprit))
 		add_fact(&verdict, "Cause",
 			 alloc_format("%sit was %s",

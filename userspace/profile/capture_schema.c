@@ -59,6 +59,7 @@ const struct label_spec label_specs[ROW_LABEL_CNT] = {
 	[ROW_ENDPOINT] = { "endpoint", STRING },
 	[ROW_PEER] = { "peer", STRING },
 	[ROW_WAKER_STACK] = { "waker_stack", STACK },
+	[ROW_TRACE_ID] = { "trace_id", STRING },
 };
 
 static const struct value_spec sample_values[] = {
@@ -69,6 +70,8 @@ static const struct value_spec sample_values[] = {
 	{ "resumes", offsetof(struct sample, resume_cnt), COUNT },
 	{ "spawned_time", offsetof(struct sample, spawned_ns), TIME },
 	{ "longest_step", offsetof(struct sample, longest_step_ns), TIME,
+	  PVP__COMBINING__COMBINE_GREATEST },
+	{ "longest_call", offsetof(struct sample, longest_call_ns), TIME,
 	  PVP__COMBINING__COMBINE_GREATEST },
 	{ "waits", offsetof(struct sample, wait_cnt), COUNT },
 	{ "longest_wait", offsetof(struct sample, longest_wait_ns), TIME,
@@ -173,6 +176,7 @@ struct row row_of_incident(const struct incident *incident, uint64_t profile_sta
 	labels[ROW_TRIGGER] = incident->kind;
 	labels[ROW_RULE] = incident->rule;
 	labels[ROW_TASK] = incident->task;
+	labels[ROW_TRACE_ID] = incident->trace_id;
 	labels[ROW_BEGAN_EARLIER] = incident->began_earlier;
 	labels[ROW_ONGOING] = incident->is_ongoing;
 	labels[ROW_ESTIMATED] = incident->is_estimate;
@@ -203,6 +207,7 @@ void row_to_incident(const struct row *row, uint64_t profile_start_unix_ns,
 	incident->kind = labels[ROW_TRIGGER];
 	incident->rule = labels[ROW_RULE];
 	incident->task = labels[ROW_TASK];
+	incident->trace_id = labels[ROW_TRACE_ID];
 	incident->began_earlier = labels[ROW_BEGAN_EARLIER];
 	incident->is_ongoing = labels[ROW_ONGOING];
 	incident->is_estimate = labels[ROW_ESTIMATED];

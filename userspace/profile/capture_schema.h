@@ -31,6 +31,7 @@ enum row_label {
 	ROW_ENDPOINT,
 	ROW_PEER,
 	ROW_WAKER_STACK,
+	ROW_TRACE_ID,
 	ROW_LABEL_CNT,
 };
 

@@ -205,6 +205,7 @@ static void merge_incidents(struct profile *into, const struct profile *from, co
 			continue;
 		incident.rule = copy_string(into, from, incident.rule);
 		incident.task = copy_string(into, from, incident.task);
+		incident.trace_id = copy_string(into, from, incident.trace_id);
 		incident.labels = copy_sample_labels(into, from, nodes, incident.labels);
 		copy_conduct(into, from, nodes, &incident.culprit);
 		copy_conduct(into, from, nodes, &incident.holder);

@@ -200,6 +200,8 @@ static void add_sample(struct table *samples, const struct sample *sample)
 	sum->wait_cnt += sample->wait_cnt;
 	if (sample->longest_wait_ns > sum->longest_wait_ns)
 		sum->longest_wait_ns = sample->longest_wait_ns;
+	if (sample->longest_call_ns > sum->longest_call_ns)
+		sum->longest_call_ns = sample->longest_call_ns;
 	if (sample->longest_step_ns > sum->longest_step_ns)
 		sum->longest_step_ns = sample->longest_step_ns;
 }

@@ -245,6 +245,7 @@ struct sample {
 	uint64_t call_cnt;
 	uint64_t resume_cnt; /* of a generator or coroutine, after its first step */
 	/* These two are only in task_samples. */
+	uint64_t longest_call_ns; /* from an entry or a resume to the next return or yield */
 	uint64_t longest_step_ns; /* of the innermost task, as far as it was seen at this node */
 	/*
 	 * For a call of asyncio's own that started tasks: the elapsed time of the longest of them,
@@ -336,7 +337,8 @@ struct incident {
 	bool is_estimate;     /* its start and length are known only to a sampling period */
 	uint32_t thread;      /* the culprit's */
 	struct conduct culprit;
-	uint32_t task; /* a string: the name of its asyncio task; empty if none was seen */
+	uint32_t task;	   /* a string: the name of its asyncio task; empty if none was seen */
+	uint32_t trace_id; /* a string: OpenTelemetry's; empty if none was seen */
 	struct sample_labels labels; /* of most of the culprit's cause. The holder is a lock's */
 	uint32_t holder_cnt;	     /* threads that were seen to have the GIL while it waited */
 	bool has_holder;	     /* one of them had it for most of that */

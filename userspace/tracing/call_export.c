@@ -108,6 +108,19 @@ static void add_time(struct call_export *export, const struct thread_calls *thre
 			   0);
 }
 
+/* What tracing added to a time, in which so many steps were taken and so many were made. */
+static uint64_t added_ns(const struct call_export *export, const struct thread_calls *thread,
+			 uint64_t time_ns, uint64_t taken_step_cnt, uint64_t made_step_cnt)
+{
+	struct call_cost cost =
+		export->tracer->options.uses_hook ? thread->cost : export->probe_cost;
+	double cost_ns =
+		cost.inner_ns * (double)taken_step_cnt + cost.outer_ns * (double)made_step_cnt;
+	double most_ns = cost.most_share * (double)time_ns;
+
+	return min_u64((uint64_t)(cost_ns < most_ns ? cost_ns : most_ns), time_ns);
+}
+
 /* Only a thread's total of stolen time is known, so each call gives up the same share. */
 static uint64_t own_cpu_ns(struct call_export *export, const struct thread_calls *thread,
 			   const struct call_entry *entry)
@@ -116,12 +129,8 @@ static uint64_t own_cpu_ns(struct call_export *export, const struct thread_calls
 	uint64_t time_ns =
 		split_take(&sums->cpu, excess_u64(sums->cpu.weight_sum, thread->stolen_ns),
 			   entry->amount.time_ns);
-	struct call_cost cost =
-		export->tracer->options.uses_hook ? thread->cost : export->probe_cost;
-	double cost_ns = cost.inner_ns * (double)steps_of(entry) +
-			 cost.outer_ns * (double)entry->callee_step_cnt;
-	double most_ns = cost.most_share * (double)time_ns;
-	uint64_t moved_ns = min_u64((uint64_t)(cost_ns < most_ns ? cost_ns : most_ns), time_ns);
+	uint64_t moved_ns =
+		added_ns(export, thread, time_ns, steps_of(entry), entry->callee_step_cnt);
 
 	add_time(export, thread, export->overhead_node, STATE_CPU, moved_ns);
 	export->moved_ns += moved_ns;
@@ -151,6 +160,12 @@ static void add_entry(struct call_export *export, const struct call_entry *entry
 	if (entry->key.kind != TIME_CPU) {
 		sample.sample_cnt = entry->amount.call_cnt;
 	} else {
+		struct call_span longest = entry->amount.longest;
+
+		if (!stack.is_overhead)
+			sample.longest_call_ns =
+				longest.time_ns - added_ns(export, thread, longest.time_ns,
+							   longest.step_cnt + 1, longest.step_cnt);
 		sample.time_ns = own_cpu_ns(export, thread, entry);
 		sample.key.gc_generation = stack.gc_generation;
 		sample.call_cnt = stack.is_overhead ? 0 : entry->amount.call_cnt;
@@ -158,7 +173,7 @@ static void add_entry(struct call_export *export, const struct call_entry *entry
 	}
 	if (stack.lacks_own_name)
 		profile_add_loss(export->profile, LOST_NAMES, steps_of(entry));
-	if (sample.time_ns || sample.call_cnt || sample.resume_cnt)
+	if (sample.time_ns || sample.call_cnt || sample.resume_cnt || sample.longest_call_ns)
 		add_sample(export, sample, stack.is_overhead ? 0 : entry->key.graft);
 }
 

@@ -17,14 +17,12 @@ void call_ledger_add(struct call_ledger *ledger, struct catalog *catalog,
 {
 	uint64_t step_cnt = amount.call_cnt + amount.resume_cnt;
 
-	if (!amount.time_ns && !step_cnt)
+	if (call_amount_is_empty(amount))
 		return;
 
 	struct call_entry *entry = table_upsert(&ledger->entries, &key);
 
-	entry->amount.time_ns += amount.time_ns;
-	entry->amount.call_cnt += amount.call_cnt;
-	entry->amount.resume_cnt += amount.resume_cnt;
+	call_amount_add(&entry->amount, amount);
 	if (key.kind != TIME_CPU || !step_cnt)
 		return;
 	key.call = catalog_caller(catalog, key.call);

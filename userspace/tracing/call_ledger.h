@@ -16,7 +16,22 @@ struct call_amount {
 	uint64_t time_ns;
 	uint64_t call_cnt; /* for a wait, how many there were */
 	uint64_t resume_cnt;
+	struct call_span longest;
 };
+
+static inline void call_amount_add(struct call_amount *sum, struct call_amount more)
+{
+	sum->time_ns += more.time_ns;
+	sum->call_cnt += more.call_cnt;
+	sum->resume_cnt += more.resume_cnt;
+	if (more.longest.time_ns > sum->longest.time_ns)
+		sum->longest = more.longest;
+}
+
+static inline bool call_amount_is_empty(struct call_amount amount)
+{
+	return !amount.time_ns && !amount.call_cnt && !amount.resume_cnt && !amount.longest.time_ns;
+}
 
 struct call_entry {
 	struct call_key_in_window key;

@@ -99,15 +99,13 @@ struct reading {
 
 static void add(struct reading *reading, uint32_t node, uint32_t kind, struct call_amount amount)
 {
-	if (!amount.time_ns && !amount.call_cnt && !amount.resume_cnt)
+	if (call_amount_is_empty(amount))
 		return;
 
 	struct call_key_in_window key = key_of(reading->tracer, reading->thread->id, node, kind);
 	struct call_entry *sum = table_upsert(&reading->sums, &key);
 
-	sum->amount.time_ns += amount.time_ns;
-	sum->amount.call_cnt += amount.call_cnt;
-	sum->amount.resume_cnt += amount.resume_cnt;
+	call_amount_add(&sum->amount, amount);
 }
 
 static void read_nodes(struct reading *reading, const struct trace_stream *stream)
@@ -121,7 +119,7 @@ static void read_nodes(struct reading *reading, const struct trace_stream *strea
 		add(reading, at, is_wait(&nodes[at]) ? nodes[at].key.function_id : TIME_CPU,
 		    (struct call_amount){ read_once(nodes[at].time_ns),
 					  read_once(nodes[at].call_cnt),
-					  read_once(nodes[at].resume_cnt) });
+					  read_once(nodes[at].resume_cnt), nodes[at].longest });
 	}
 	__atomic_thread_fence(__ATOMIC_ACQUIRE);
 	reading->stream = *stream;
@@ -133,6 +131,21 @@ static void add_segment(struct tracer *tracer, uint64_t thread_id, uint32_t node
 	vec_push(&tracer->ledger.timeline,
 		 (struct call_segment){ key_of(tracer, thread_id, node, kind), end_ns - duration_ns,
 					duration_ns });
+}
+
+/* A call that never returned may well be its function's longest. */
+static void read_open_calls(struct reading *reading, uint64_t open_ns)
+{
+	const struct call_node *nodes = reading->tracer->env->shared.call_nodes;
+	struct call_span end = stream_position(&reading->stream);
+	uint32_t at = stream_open_node(&reading->stream);
+
+	end.time_ns += open_ns;
+	for (uint32_t depth = reading->stream.depth; depth && nodes[at].key.parent; depth--) {
+		add(reading, at, TIME_CPU,
+		    (struct call_amount){ .longest = span_since_entry(&nodes[at], end) });
+		at = nodes[at].key.parent;
+	}
 }
 
 /* The time that BPF has not put in a node yet. */
@@ -152,6 +165,8 @@ static void read_open_time(struct reading *reading, uint64_t until_ns, bool is_l
 		add(reading, wait->node, wait->kind, (struct call_amount){ wait->time_ns, 1 });
 	for (uint32_t kind = 0; kind < TIME_KIND_SLOTS; kind++)
 		add(reading, NO_CALL_NODE, kind, (struct call_amount){ stream->unplaced_ns[kind] });
+	if (is_last)
+		read_open_calls(reading, open_ns);
 
 	const struct trace_control *control = &reading->tracer->env->shared.control->trace;
 
@@ -167,7 +182,7 @@ static void read_open_time(struct reading *reading, uint64_t until_ns, bool is_l
 static void read_unreturned_calls(struct reading *reading)
 {
 	const struct trace_stream *stream = &reading->stream;
-	uint32_t node = stream->folded_cnt ? stream->unfolded_node : stream->node;
+	uint32_t node = stream_open_node(stream);
 
 	for (uint32_t depth = stream->depth; depth > reading->thread->slot->predating_frame_cnt;
 	     depth--) {
@@ -241,6 +256,8 @@ static void enter_growth(struct reading *reading, struct followed_stream *follow
 			take_growth(sum->amount.resume_cnt, &counted->resume_cnt),
 		};
 
+		if (take_growth(sum->amount.longest.time_ns, (uint64_t *)&counted->longest.time_ns))
+			growth.longest = sum->amount.longest;
 		reading->calls->has_any |= growth.time_ns || growth.call_cnt;
 		call_ledger_add(&reading->tracer->ledger, reading->tracer->catalog, sum->key,
 				growth);

@@ -1,6 +1,7 @@
 /* Shared by the files of this folder only. */
 #pragma once
 
+#include "cpython/trace_id.h"
 #include "processes/processes.h"
 #include "timeline/timeline.h"
 #include "triggers/triggers.h"
@@ -60,6 +61,7 @@ struct firing {
 	/* What the recorder saw of the thread as it fired. */
 	struct stretch look;
 	uint64_t task_stack_id;
+	struct trace_id trace_id;
 	struct seen_step step;
 	uint32_t signal;
 	bool is_oom_victim;
@@ -118,7 +120,7 @@ bool inspection_finds_loop(struct triggers *triggers, struct followed_thread *th
 /* For a thread that is blocked in epoll. Returns false if its stack doesn't tell. */
 bool inspection_judge_epoll(struct triggers *triggers, struct followed_thread *thread,
 			    bool *out_is_idle);
-/* Sets the firing's look and task, which count only if its episode is still open afterwards. */
+/* Sets the firing's look, task and trace, which count only if its episode is still open then. */
 void inspection_read_stack(struct triggers *triggers, struct firing *firing);
 
 /* cpu_watch.c: returns when to call it again for that trigger. */

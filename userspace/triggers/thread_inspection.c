@@ -104,7 +104,11 @@ void inspection_read_stack(struct triggers *triggers, struct firing *firing)
 	struct followed_process *process = thread->process;
 	struct walk *walk = stacks_walk(triggers->store);
 
-	if (!process_interpreter(process) || !read_steady_stack(triggers, thread))
+	if (!process_interpreter(process))
+		return;
+	firing->trace_id =
+		py_read_trace_id(process->interpreter, read_once(thread->slot->python.state_addr));
+	if (!read_steady_stack(triggers, thread))
 		return;
 
 	uint64_t stack_id = stacks_keep_walked(triggers->store);

@@ -96,6 +96,15 @@ static uint32_t name_task(struct profile *profile, uint32_t task_node, uint32_t 
 	return interned;
 }
 
+/* A stall may be made of many steps, and the one that was seen just one of them. */
+static bool is_seen_step_guilty(const struct trial *trial, const struct incident *incident)
+{
+	const struct seen_step *step = &trial->firing->step;
+
+	return incident->kind != INCIDENT_STALL ||
+	       step->until_ns - step->since_ns >= incident->duration_ns / 2;
+}
+
 static uint32_t find_task(const struct trial *trial, const struct incident *incident)
 {
 	const struct conduct *culprit = &incident->culprit;
@@ -104,12 +113,8 @@ static uint32_t find_task(const struct trial *trial, const struct incident *inci
 	struct exported_stack stack;
 	uint32_t task_node = conduct_task_node(profile, incident->thread, culprit, trial->range);
 
-	/* A stall may be made of many steps, and the one that was seen just one of them. */
-	bool is_seen_step_guilty = incident->kind != INCIDENT_STALL ||
-				   trial->firing->step.until_ns - trial->firing->step.since_ns >=
-					   incident->duration_ns / 2;
-
-	if (task_node == ROOT_NODE && trial->firing->task_stack_id && is_seen_step_guilty &&
+	if (task_node == ROOT_NODE && trial->firing->task_stack_id &&
+	    is_seen_step_guilty(trial, incident) &&
 	    export_stack(trial->triggers->store, trial->recalled.export, profile,
 			 trial->firing->process,
 			 &(struct counter_key){ trial->firing->task_stack_id }, &stack, &tasks) &&
@@ -236,6 +241,8 @@ static void add_incident(const struct trial *trial, uint64_t start_ns, uint64_t 
 		find_place_of_death(trial, thread, &incident.culprit);
 	} else {
 		incident.task = find_task(trial, &incident);
+		if (*firing->trace_id.text && is_seen_step_guilty(trial, &incident))
+			incident.trace_id = profile_intern(profile, firing->trace_id.text);
 		incident.labels =
 			conduct_labels(profile, incident.thread, &incident.culprit, trial->range);
 		find_holder(trial, &incident);
