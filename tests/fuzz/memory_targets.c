@@ -4,6 +4,7 @@
 
 #include "cpython/await_chain.h"
 #include "cpython/awaiters.h"
+#include "cpython/greenlets.h"
 #include "cpython/locals.h"
 #include "cpython/task_lists.h"
 #include "cpython/task_walker.h"
@@ -14,6 +15,7 @@
 
 /* More would only repeat the same code, slowly. */
 #define THREADS_MAX 8
+#define GREENLETS_MAX 8
 #define FRAMES_WITH_VARIABLES_MAX 2
 #define TASKS_MAX 32
 
@@ -236,6 +238,23 @@ static void read_variables(struct reading *reading, const struct py_thread_state
 	}
 }
 
+static void take_as_greenlet(void *addrs, uint64_t addr, uint64_t type_addr)
+{
+	table_intern(addrs, &addr);
+}
+
+/* The seeds have no greenlets, so other objects stand in. */
+static void read_greenlets(struct reading *reading)
+{
+	struct table addrs = SET_OF(uint64_t);
+
+	py_find_greenlets(reading->interpreter, &addrs);
+	py_visit_tracked_objects(reading->interpreter, GREENLETS_MAX, take_as_greenlet, &addrs);
+	table_for_each(const uint64_t, addr, &addrs)
+		py_read_suspended_greenlet(reading->interpreter, reading->walk, *addr);
+	table_clear(&addrs);
+}
+
 /* Modules, dicts and other values: for threads' names and locals, sys.path, and asyncio. */
 bool fuzz_objects(const uint8_t *data, size_t size)
 {
@@ -256,6 +275,7 @@ bool fuzz_objects(const uint8_t *data, size_t size)
 		free(name);
 	}
 	py_thread_directory_free(&directory);
+	read_greenlets(&reading);
 	import_roots_learn(&reading.roots, reading.interpreter);
 	reading.asyncio.tasks_addr = 0;
 

@@ -38,7 +38,7 @@ int command_dump(int argc, char **argv)
 	struct pid_list pids = { 0 };
 	struct scope_request scope = { 0 };
 	struct recorder_options native = RECORDER_DEFAULT_OPTIONS;
-	struct snapshot_parts parts = { 0 };
+	struct snapshot_parts parts = { .has_greenlets = true };
 	bool as_json = false;
 	const struct option_spec options[] = {
 		{ 'p', "pid", "PID[,PID]", "running processes, with their children", read_pids,

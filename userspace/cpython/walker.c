@@ -4,6 +4,9 @@
 #include "walk/frames.h"
 #include "walk/names.h"
 
+/* With the interpreter's own, which a stack doesn't keep. */
+#define CHAIN_FRAMES_MAX 4096
+
 struct walk *walker_new(void)
 {
 	return alloc_zeroed(1, sizeof(struct walk));
@@ -44,20 +47,39 @@ void walker_make_empty_stack(struct walk *walk, enum stack_end end)
 	walk_frames(walk, end);
 }
 
-void walker_read_frames(struct walk *walk, const struct memory_reader *memory,
-			const struct py_runtime *runtime, const uint64_t *frame_addrs, size_t count)
+static void begin_loose_frames(struct walk *walk, const struct memory_reader *memory,
+			       const struct py_runtime *runtime)
 {
-	struct stack_record *stack = &walk->stack;
-
 	walk->memory = memory;
 	walk->runtime = *runtime;
 	walk->chunk_addr = walk->chunk_top_addr = 0;
 	walker_make_empty_stack(walk, STACK_COMPLETE);
-	while (count && stack->end == STACK_COMPLETE) {
-		walk->next_frame_addr = frame_addrs[--count];
-		stack->end = walk_take_frame(walk);
-	}
+}
+
+static void end_loose_frames(struct stack_record *stack)
+{
 	stack->stack_id = hash_step(stack->stack_id, stack->end) | 1;
+}
+
+void walker_read_frames(struct walk *walk, const struct memory_reader *memory,
+			const struct py_runtime *runtime, const uint64_t *frame_addrs, size_t count)
+{
+	begin_loose_frames(walk, memory, runtime);
+	while (count && walk->stack.end == STACK_COMPLETE) {
+		walk->next_frame_addr = frame_addrs[--count];
+		walk->stack.end = walk_take_frame(walk);
+	}
+	end_loose_frames(&walk->stack);
+}
+
+void walker_read_chain(struct walk *walk, const struct memory_reader *memory,
+		       const struct py_runtime *runtime, uint64_t frame_addr)
+{
+	begin_loose_frames(walk, memory, runtime);
+	walk->next_frame_addr = frame_addr;
+	for (int i = 0; walk->next_frame_addr && walk->stack.end == STACK_COMPLETE; i++)
+		walk->stack.end = i < CHAIN_FRAMES_MAX ? walk_take_frame(walk) : STACK_TRUNCATED;
+	end_loose_frames(&walk->stack);
 }
 
 bool walker_is_same_stack(const struct stack_record *a, const struct stack_record *b)

@@ -29,6 +29,9 @@ void walker_read_stack(struct walk *walk, const struct walker_request *request);
 void walker_read_frames(struct walk *walk, const struct memory_reader *memory,
 			const struct py_runtime *runtime, const uint64_t *frame_addrs,
 			size_t count);
+/* The same for a frame and its callers, which no thread is running. */
+void walker_read_chain(struct walk *walk, const struct memory_reader *memory,
+		       const struct py_runtime *runtime, uint64_t frame_addr);
 /* Whether two reads agree. The leaf's instruction may move on: any of its values was once true. */
 bool walker_is_same_stack(const struct stack_record *a, const struct stack_record *b);
 /* For a thread that there is no walking: it runs no Python, or its state was not found. */

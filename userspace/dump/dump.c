@@ -8,6 +8,7 @@
 #include "cpython/locals.h"
 #include "cpython/thread_names.h"
 #include "cpython/thread_states.h"
+#include "dump/dump_greenlets.h"
 #include "dump/dump_locals.h"
 #include "dump/dump_tasks.h"
 #include "processes/process_tree.h"
@@ -294,6 +295,8 @@ static void read_process(void *context, struct interpreter *interpreter)
 		dump_tasks(&(struct task_request){ interpreter, &dump.python_threads, &dump.roots,
 						   dumper->walk, dumper->previous },
 			   profile, &process);
+	if (dumper->snapshot->parts.has_greenlets)
+		dump_greenlets(interpreter, dumper->walk, &dump.roots, profile, &process);
 	if (interpreter_jit_is_on(interpreter))
 		note(dumper, JIT_LINES_NOTE);
 	vec_push(&dumper->snapshot->processes, process);

@@ -82,6 +82,19 @@ static void put_locals(json_object *stack, const struct profile *profile,
 	}
 }
 
+static void put_greenlets(json_object *object, const struct profile *profile,
+			  const struct snapshot_process *process)
+{
+	json_object *list = json_put_array(object, "greenlets");
+
+	vec_for_each(alike, &process->greenlets) {
+		json_object *row = json_append_object(list);
+
+		json_put_number(row, "count", alike->count);
+		place_put_stack(row, "stack", profile, alike->key);
+	}
+}
+
 static void append_process(json_object *list, const struct snapshot *snapshot,
 			   const struct snapshot_process *process)
 {
@@ -116,6 +129,8 @@ static void append_process(json_object *list, const struct snapshot *snapshot,
 		if (snapshot->parts.has_locals)
 			put_locals(stack, profile, thread);
 	}
+	if (snapshot->parts.has_greenlets)
+		put_greenlets(object, profile, process);
 	if (snapshot->parts.has_tasks)
 		put_tasks(object, profile, process);
 }

@@ -85,12 +85,27 @@ static void write_locals(FILE *out, const struct profile *profile,
 	}
 }
 
+/* `thread` has the locals, and may be NULL. */
+static void write_stack(FILE *out, const struct profile *profile, uint32_t node,
+			const struct snapshot_thread *thread)
+{
+	for (uint32_t depth = 0; node != ROOT_NODE;
+	     node = profile_node(profile, node)->key.parent) {
+		fputs("    ", out);
+		place_write_line(
+			out, profile,
+			profile_frame(profile, profile_node(profile, node)->key.frame)->key);
+		if (thread &&
+		    profile_function(profile, profile_node_function(profile, node))->key.kind ==
+			    FRAME_PYTHON)
+			write_locals(out, profile, thread, depth++);
+	}
+}
+
 static void write_thread(FILE *out, const struct profile *profile,
 			 const struct snapshot_process *process,
 			 const struct snapshot_thread *thread)
 {
-	uint32_t depth = 0;
-
 	fputc('\n', out);
 	write_thread_name(out, profile, thread);
 	fprintf(out, ": %s",
@@ -102,16 +117,7 @@ static void write_thread(FILE *out, const struct profile *profile,
 	fprintf(out, "%s%s\n", thread->holds_gil ? ", holds the GIL" : "",
 		thread->stack_is_steady ? ""
 					: "; its stack kept changing, and may mix two moments");
-	for (uint32_t node = thread->node; node != ROOT_NODE;
-	     node = profile_node(profile, node)->key.parent) {
-		fputs("    ", out);
-		place_write_line(
-			out, profile,
-			profile_frame(profile, profile_node(profile, node)->key.frame)->key);
-		if (profile_function(profile, profile_node_function(profile, node))->key.kind ==
-		    FRAME_PYTHON)
-			write_locals(out, profile, thread, depth++);
-	}
+	write_stack(out, profile, thread->node, thread);
 }
 
 void snapshot_write_text(FILE *out, const struct snapshot *snapshot)
@@ -129,6 +135,11 @@ void snapshot_write_text(FILE *out, const struct snapshot *snapshot)
 			write_deadlock(out, profile, process, thread);
 		vec_for_each(thread, &process->threads)
 			write_thread(out, profile, process, thread);
+		vec_for_each(alike, &process->greenlets) {
+			fprintf(out, "\n%u suspended %s\n", alike->count,
+				text_plural(alike->count, "greenlet", "greenlets"));
+			write_stack(out, profile, alike->key, NULL);
+		}
 		if (snapshot->parts.has_tasks)
 			snapshot_write_tasks(out, profile, process);
 	}

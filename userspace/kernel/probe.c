@@ -17,7 +17,7 @@
 #define NATIVE_RING_BYTES (16U << 20)
 #define DRAIN_BATCH 1024
 #define ADOPT_MAX_PASSES 8
-/* Measured: 37 maps, up to 17 programs with their links, and what a first target takes. */
+/* For the maps, the programs and their links, and what a first target takes. */
 #define DESCRIPTORS_BESIDE_CPUS 104
 #define DESCRIPTORS_PER_CPU 2
 

@@ -11,6 +11,7 @@ void snapshot_free(struct snapshot *snapshot)
 			free(thread->locals.items);
 		free(process->tasks.items);
 		free(process->threads.items);
+		free(process->greenlets.items);
 	}
 	free(snapshot->processes.items);
 	profile_free(snapshot->profile);

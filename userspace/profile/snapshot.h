@@ -42,6 +42,12 @@ struct snapshot_task {
 	VEC(uint32_t) worker_tids; /* of the executors' threads whose work it awaits */
 };
 
+/* Those that are suspended with one stack. */
+struct snapshot_greenlets {
+	uint32_t key; /* the stack's node */
+	uint32_t count;
+};
+
 struct snapshot_process {
 	uint32_t pid;
 	uint32_t command;
@@ -49,12 +55,14 @@ struct snapshot_process {
 	bool gil_is_enabled;
 	VEC(struct snapshot_thread) threads;
 	VEC(struct snapshot_task) tasks;
+	VEC(struct snapshot_greenlets) greenlets; /* most first */
 };
 
 /* What is looked for beside the threads' stacks. */
 struct snapshot_parts {
 	bool has_tasks;
 	bool has_locals;
+	bool has_greenlets;
 };
 
 struct snapshot {
