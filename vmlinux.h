@@ -9,6 +9,7 @@
 struct pt_regs {
 	unsigned long di;
 	unsigned long si;
+	unsigned long dx;
 	unsigned long orig_ax;
 	unsigned long ip;
 	unsigned long sp;

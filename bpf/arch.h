@@ -22,7 +22,7 @@
 /* The system call that a thread is blocked in. */
 struct blocking_call {
 	__s64 number; /* negative outside a system call */
-	__u64 args[2];
+	__u64 args[3];
 };
 
 /* What unwinding needs: the registers that a call preserves, and two that stack probes use. */
@@ -114,6 +114,7 @@ SHARED_INLINE void arch_blocking_call(struct task_struct *task, struct blocking_
 	out->number = regs->orig_ax;
 	out->args[0] = regs->di;
 	out->args[1] = regs->si;
+	out->args[2] = regs->dx;
 }
 #else
 /* The kernel's name for the counter below. Where it keeps time by it, all CPUs agree on it. */
@@ -235,6 +236,14 @@ SHARED_INLINE bool arch_call_polls_one(const struct blocking_call *call)
 {
 	return (call->number == __NR_poll || call->number == __NR_ppoll) &&
 	       (__u32)call->args[1] == 1;
+}
+
+/* 0 unless it is the system call behind libc's poll(), with a timeout. */
+SHARED_INLINE __u64 arch_poll_timeout_ns(const struct blocking_call *call)
+{
+	__s32 timeout_ms = (__s32)call->args[2];
+
+	return call->number == __NR_poll && timeout_ms > 0 ? timeout_ms * NS_PER_MS : 0;
 }
 
 SHARED_INLINE bool arch_call_wakes_futex(const struct blocking_call *call)

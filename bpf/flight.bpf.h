@@ -19,7 +19,12 @@ static __always_inline bool has_triggers(void)
 /* history.bpf.c */
 int history_add_pause(const struct thread_slot *thread, __u64 start_ns, __u64 end_ns);
 
+/* poll_runs.bpf.c */
+int poll_run_note_switch(struct thread_slot *thread);
+int poll_run_note_return(struct thread_slot *thread, __u64 now_ns, __u64 was_walked);
+
 /* watch.bpf.c */
+int watch_end_polls(const struct thread_slot *thread, __u64 end_ns);
 int watch_end_episode(const struct thread_slot *thread, __u32 kind, __u64 start_ns, __u64 end_ns);
 int watch_walk(struct thread_slot *thread, const struct walk *walk);
 int watch_gil(struct thread_slot *thread, const struct process_slot *process, __u64 resumed_ns,

@@ -2,6 +2,9 @@
  * Finds who had the lock or the GIL that a thread waited for.
  *
  * A lock's holder is the thread that ends the wait, and its stack is walked as it wakes the waiter.
+ * In a queue of waiters, though, that thread may have had the lock only for the last moment. It
+ * then passes on the holder that it waited for itself, if that one had more of the wait.
+ *
  * The GIL is mostly let go at some call that did none of the work. So a wait for the GIL takes the
  * latest CPU sample of a thread that had it, which needs no walk.
  */
@@ -59,8 +62,9 @@ __noinline __u64 find_holder(struct thread_slot *thread, const struct process_sl
 		return 0;
 	if (thread->clock.wait_kind == TIME_GIL)
 		return find_gil_holder(thread, process, cpu);
-	return thread->holders.lock_left_ns == thread->clock.left_ns ? thread->holders.lock_stack_id
-								     : 0;
+	return thread->holders.lock_left_ns == thread->clock.left_ns
+		       ? thread->holders.longest_turn.stack_id
+		       : 0;
 }
 
 /* The draw comes when the wait ends, but its random number is known, and nearly its length. */
@@ -73,6 +77,19 @@ static __always_inline bool may_be_drawn(const struct thread_slot *waiter, __u64
 				   wait_threshold_ns(waiter->walks_paid_until_ns,
 						     waiter->clock.left_ns, settings.period_ns),
 				   wait_next_random(&random_state));
+}
+
+/*
+ * From 3.13 a waiter's futex is on its own stack, just after the lock's address. Before, it is the
+ * lock, and comes after the size of its block of memory.
+ */
+static __always_inline __u64 identify_lock(__u64 futex_addr)
+{
+	__u64 addr;
+
+	return read_pointer(NULL, &addr, futex_addr - sizeof(addr)) && addr >= ARCH_PAGE_SZ
+		       ? addr
+		       : futex_addr;
 }
 
 /* For a thread that waits for a lock, and is being woken by the current one. */
@@ -93,10 +110,27 @@ __noinline int note_lock_holder(struct thread_slot *waiter, __u64 futex_addr)
 
 	if (!cpu || !thread->clock.resumed_ns)
 		return 0;
+
+	const struct thread_holders *own = &thread->holders;
+	struct thread_holders *waiters = &waiter->holders;
+	__u64 left_ns = waiter->clock.left_ns;
+
+	waiters->lock_left_ns = left_ns;
+	waiters->lock_id = identify_lock(futex_addr);
+	waiters->lock_woken_ns = now_ns;
+
+	__u64 from_ns = own->lock_id == waiters->lock_id ? own->lock_woken_ns : 0;
+
+	if (from_ns && excess_u64(own->longest_turn.until_ns,
+				  max_u64(own->longest_turn.from_ns, left_ns)) > now_ns - from_ns) {
+		waiters->longest_turn = own->longest_turn;
+		return 0;
+	}
 	cpu->now_ns = now_ns;
 	thread->thread_pointer = arch_thread_pointer(task);
 	walk_current_stack(thread, process, cpu, false);
-	waiter->holders.lock_stack_id = cpu->walk.stack.frame_cnt ? cpu->walk.stack.stack_id : 0;
-	waiter->holders.lock_left_ns = waiter->clock.left_ns;
+	waiters->longest_turn =
+		(struct lock_turn){ cpu->walk.stack.frame_cnt ? cpu->walk.stack.stack_id : 0,
+				    from_ns, now_ns };
 	return 0;
 }

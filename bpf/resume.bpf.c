@@ -84,8 +84,11 @@ static __always_inline int resume_current_task(void *context, enum recording_mod
 		look_before_taking_gil(thread);
 	if (mode == MODE_TRACES)
 		stream_end_wait(thread, now_ns);
-	if (mode != MODE_TRACES && settings.limit_ns[EPISODE_WAIT] && weight_ns &&
-	    wait_is_watched(thread->clock.wait_kind))
+	if (mode != MODE_TRACES && thread->poll_run.start_ns &&
+	    thread->clock.wait_kind == TIME_POLL)
+		poll_run_note_return(thread, now_ns, weight_ns);
+	else if (mode != MODE_TRACES && settings.limit_ns[EPISODE_WAIT] && weight_ns &&
+		 wait_is_watched(thread->clock.wait_kind))
 		watch_end_episode(thread, EPISODE_WAIT, thread->clock.left_ns, now_ns);
 	timekeeping_end_wait(thread, now_ns, weight_ns);
 	return 0;

@@ -96,6 +96,8 @@ static __always_inline void switch_out(struct task_struct *task, struct thread_s
 		clock->wait_kind = preempted || task_state == TASK_RUNNING
 					   ? TIME_RUNQUEUE
 					   : blocked_kind(task, task_state, thread, process);
+		if (!traces && (clock->wait_kind == TIME_POLL || thread->poll_run.start_ns))
+			poll_run_note_switch(thread);
 		if (stream)
 			stream_begin_wait(stream, thread, process);
 		if (watches)

@@ -10,6 +10,7 @@
 #include "executables.h"
 #include "history.h"
 #include "label_record.h"
+#include "poll_run.h"
 #include "native.h"
 #include "trace/tree.h"
 #include "walk/endpoint_state.h"
@@ -106,6 +107,7 @@ struct thread_slot {
 	__u64 step_start_ns;
 	struct blocked_stack blocked;
 	struct thread_holders holders;
+	struct poll_run poll_run;
 	struct thread_clock clock_before_cut;
 	struct gc_clock gc;
 	struct history_entry history; /* the open one */
@@ -153,9 +155,11 @@ SHARED_INLINE void counter_of_wait(struct counter *out, const struct wait_credit
 	*out = (struct counter){
 		.event_cnt = 1,
 		.longest_ns = credit->step_ns,
-		.wait_cnt = step->begins_wait ? wait_count(credit) : 0,
-		.longest_wait_ns = excess_u64(
-			credit->length_ns, step->wait_ns[PART_QUEUED] + step->wait_ns[PART_WAKING]),
+		.wait_cnt = step->begins_wait && !credit->earlier_ns ? wait_count(credit) : 0,
+		.longest_wait_ns =
+			credit->earlier_ns +
+			excess_u64(credit->length_ns,
+				   step->wait_ns[PART_QUEUED] + step->wait_ns[PART_WAKING]),
 	};
 	for (int part = 0; part < WAIT_PART_CNT; part++) {
 		if (wait_is_drawn(credit))

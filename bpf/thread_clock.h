@@ -46,6 +46,7 @@ struct thread_clock {
 	/* Where that wait was, and how long a task's step had lasted by its end. With a weight. */
 	__u64 stack_id;
 	__u64 step_ns;
+	__u64 earlier_ns; /* of the same wait, in earlier system calls: see poll_run.h */
 };
 
 /* In the order in which they happen. */

@@ -65,6 +65,7 @@ SHARED_INLINE void timekeeping_begin_wait(struct thread_slot *thread)
 {
 	thread->clock.left_ns = thread->clock.since_ns;
 	thread->clock.resumed_ns = 0;
+	thread->clock.earlier_ns = 0;
 	thread->clock.switch_cnt++;
 	if (keeps_history())
 		thread->history.switch_cnt++;

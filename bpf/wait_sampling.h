@@ -63,6 +63,7 @@ struct wait_credit {
 	__u64 step_ns;	/* if it is in a task's step, that has lasted this long at least */
 	__u64 length_ns;
 	__u64 weight_ns;
+	__u64 earlier_ns;
 };
 
 /* Only a cut counts a wait that is still open, and then always as measured. */
@@ -73,10 +74,11 @@ SHARED_INLINE struct wait_credit wait_credit_of(const struct thread_clock *clock
 
 	if (clock->resumed_ns)
 		return (struct wait_credit){ clock->stack_id, clock->step_ns, length_ns,
-					     clock->weight_ns };
+					     clock->weight_ns, clock->earlier_ns };
 	return (struct wait_credit){ blocked->left_ns == clock->left_ns ? blocked->stack_id : 0,
 				     length_ns, length_ns,
-				     clock->wait_kind > TIME_CPU ? length_ns : 0 };
+				     clock->wait_kind > TIME_CPU ? length_ns : 0,
+				     clock->earlier_ns };
 }
 
 SHARED_INLINE bool wait_is_drawn(const struct wait_credit *credit)

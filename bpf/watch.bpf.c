@@ -16,16 +16,27 @@
 #define SIG_DFL 0
 #define EXIT_SIGNAL_MASK 0x7f
 
+static __always_inline int report_if_long(const struct thread_slot *thread,
+					  struct episode_record record)
+{
+	__u64 limit_ns = settings.limit_ns[bounded(record.kind, EPISODE_KIND_CNT - 1)];
+
+	if (!record.start_ns || !limit_ns || excess_u64(record.end_ns, record.start_ns) < limit_ns)
+		return 0;
+	record.type = RECORD_EPISODE;
+	record.thread_id = thread->id;
+	if (!send_record(&record, sizeof(record)))
+		__sync_fetch_and_add(&control.lost[LOSS_EPISODES], 1);
+	wake_recorder();
+	return 0;
+}
+
 __noinline int watch_end_episode(const struct thread_slot *thread, __u32 kind, __u64 start_ns,
 				 __u64 end_ns)
 {
-	__u64 limit_ns = settings.limit_ns[bounded(kind, EPISODE_KIND_CNT - 1)];
-
-	if (!thread || !start_ns || !limit_ns || excess_u64(end_ns, start_ns) < limit_ns)
+	if (!thread)
 		return 0;
 	struct episode_record record = {
-		.type = RECORD_EPISODE,
-		.thread_id = thread->id,
 		.kind = kind,
 		.is_estimate = kind == EPISODE_GC && start_ns == thread->watch.gc_start_ns,
 		.wait_kind = thread->clock.wait_kind,
@@ -34,10 +45,22 @@ __noinline int watch_end_episode(const struct thread_slot *thread, __u32 kind, _
 		.end_ns = end_ns,
 	};
 
-	if (!send_record(&record, sizeof(record)))
-		__sync_fetch_and_add(&control.lost[LOSS_EPISODES], 1);
-	wake_recorder();
-	return 0;
+	return report_if_long(thread, record);
+}
+
+__noinline int watch_end_polls(const struct thread_slot *thread, __u64 end_ns)
+{
+	if (!thread)
+		return 0;
+	struct episode_record record = {
+		.kind = EPISODE_WAIT,
+		.wait_kind = TIME_POLL,
+		.stack_id = thread->poll_run.stack_id,
+		.start_ns = thread->poll_run.start_ns,
+		.end_ns = end_ns,
+	};
+
+	return report_if_long(thread, record);
 }
 
 /*

@@ -31,7 +31,8 @@ enum rule_step {
 	STEP_LOCAL, /* ends the rule while it is unbound */
 	STEP_ATTRIBUTE,
 	STEP_ITEM,
-	STEP_FIRST, /* a tuple's first item, or a coroutine's or a partial's first argument */
+	STEP_FIRST,	 /* a tuple's first item, or a coroutine's or a partial's first argument */
+	STEP_LAST_OWNER, /* the object whose method is a list's last item */
 	STEP_QUALIFIED_NAME,
 	/* These end one. */
 	STEP_KEEP, /* later paths start from this value */
@@ -67,6 +68,12 @@ enum rule_step {
 #define DJANGO_ARGUMENT                                                                            \
 	STEP(FIRST), STEP(KEEP), ATTRIBUTE("request"), STEP(KEEP),                                 \
 	ATTRIBUTE("resolver_match"), STEP(NEEDED_BY_REST), DJANGO_REQUEST
+/* A body may be made as it is sent, after Django has returned. It is to close its request last. */
+#define DJANGO_RESPONSE                                                                            \
+	ATTRIBUTE("_resource_closers"), STEP(LAST_OWNER), STEP(KEEP), DJANGO_REQUEST
+#define FLASK_CONTEXT                                                                              \
+	ATTRIBUTE("request"), STEP(KEEP), ATTRIBUTE("method"), STEP(METHOD),                       \
+	ATTRIBUTE("url_rule"), ATTRIBUTE("rule"), STEP(ROUTE)
 /* For middleware. After a mount, the scope has only the last part of the route. */
 #define ROUTE_IN_SCOPE                                                                             \
 	STEP(IF_INNERMOST), ITEM("app_root_path"), STEP(STOPS_REST),                               \
@@ -90,10 +97,20 @@ static const struct phrase endpoint_rules[][RULE_MAX_PHRASES] = {
 	     LOCAL("args"), DJANGO_ARGUMENT),
 	RULE("asgiref/sync.py", "thread_handler", RULE_IS_ASYNC,
 	     LOCAL("args"), STEP(FIRST), DJANGO_ARGUMENT),
+	RULE("django/core/handlers/asgi.py", "send_response", RULE_IS_ASYNC,
+	     LOCAL("response"), DJANGO_RESPONSE),
+	RULE("gunicorn/workers/sync.py", "handle_request", 0, LOCAL("respiter"), DJANGO_RESPONSE),
+	RULE("gunicorn/workers/gthread.py", "handle_request", 0,
+	     LOCAL("respiter"), DJANGO_RESPONSE),
+	RULE("gunicorn/workers/base_async.py", "handle_request", 0,
+	     LOCAL("respiter"), DJANGO_RESPONSE),
+	RULE("wsgiref/handlers.py", "finish_response", 0,
+	     LOCAL("self"), ATTRIBUTE("result"), DJANGO_RESPONSE),
 
-	RULE("flask/app.py", "wsgi_app", 0,
-	     LOCAL("ctx"), ATTRIBUTE("request"), STEP(KEEP), ATTRIBUTE("method"), STEP(METHOD),
-	     ATTRIBUTE("url_rule"), ATTRIBUTE("rule"), STEP(ROUTE)),
+	RULE("flask/app.py", "wsgi_app", 0, LOCAL("ctx"), FLASK_CONTEXT),
+	/* That of stream_with_context(). */
+	RULE("flask/helpers.py", "generator", 0, LOCAL("req_ctx"), FLASK_CONTEXT),
+	RULE("flask/helpers.py", "generator", 0, LOCAL("ctx"), FLASK_CONTEXT),
 
 	RULE("starlette/applications.py", "__call__", RULE_IS_ASYNC,
 	     LOCAL("scope"), ITEM("method"), STEP(METHOD), ROUTE_IN_SCOPE),

@@ -85,8 +85,14 @@ SHARED_ROUTINE __u64 walk_move_along(struct walk *walk, __u64 step)
 		return walk_look_up_entry(walk);
 	}
 
+	if (step == STEP_LAST_OWNER)
+		addr = py_list_item(heap, addr,
+				    py_word(heap, addr, heap->frames.object_item_cnt) - 1);
+
 	enum py_kind kind = py_kind_of(kinds, addr);
 
+	if (step == STEP_LAST_OWNER)
+		return kind == KIND_METHOD ? py_word(heap, addr, heap->tasks.method_self) : 0;
 	if (step == STEP_FIRST && kind == KIND_COROUTINE)
 		return py_first_local(heap, coroutine_frame(heap, addr));
 	if (step == STEP_FIRST)

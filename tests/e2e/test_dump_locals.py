@@ -36,6 +36,13 @@ SHOWN = {
     "settings": "{'host': 'db', 'password': ***, 'deep': [[… 1 in all]]}",
     "pairs": "[(b'authorization', ***)]",
     "address": "'postgresql://***@db/shop'",
+    "path": "'/login?***'",
+    "form": "b'user=a&password=***'",
+    "body": """'{"n": 1, "secret" :***'""",
+    "request": "b'GET /\nAuthorization:***'",
+    "sessionid": "***",
+    "command": "['x', '--password', ***]",
+    "sums": "'a=1: why?'",
     "loop": "[[[… 1 in all]]]",
     "inner": "<function>",
 }

@@ -37,6 +37,7 @@ DJANGO = {
     "GET /years/(?P<year>[0-9]{4})/": "GET /years/2024/",
     "GET /größe/€": "GET /größe/€",
 }
+DJANGO_STREAM = {"GET /stream": "GET /stream"}
 DJANGO_MIDDLEWARE = {"GET /late": "GET /late?after", "<unrouted>": "GET /missing?after"}
 DJANGO_ASYNC = {"GET /async": "GET /async", "GET /async-books": "GET /async-books"}
 STARLETTE = {
@@ -52,6 +53,7 @@ STARLETTE = {
 
 
 def record_django(folder, python, *server, routes=DJANGO | DJANGO_MIDDLEWARE, **env):
+    routes = routes | DJANGO_STREAM
     capture = record_site(folder, [python.path, *server], site_env(python, **env), routes)
     check_labels(capture, routes)
     return capture
@@ -100,6 +102,7 @@ def test_flask(python, tmp_path):
         "POST /books/<int:pk>": "POST /books/8",
         "GET /api/orders/<order>": "GET /api/orders/a",
         "GET /early": "GET /early?before",
+        "GET /stream": "GET /stream",
         "<unrouted>": "GET /missing?before",
     }
     command = [python.path, *GUNICORN, "--threads", 3, "flask_site:app"]

@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from harness.incidents import armed_agent, incidents
 from harness.postgresql import postgresql
 from harness.processes import Recording
 from harness.timing import about
@@ -62,3 +63,19 @@ def test_one_recording_names_the_endpoint_the_upstream_and_the_holder(tmp_path):
     assert (querying["on"], querying["name"]) == (f"127.0.0.1:{database_port}", "query")
     assert querying["time"] / 1e9 == about(ROUND_COUNT * 0.1, rel=0.1)
     assert longest_wait("GET /books/<int:pk>", "lock_wait")["holder"]["name"] == "reprice"
+
+
+@pytest.mark.untimed
+def test_a_slow_query_is_one_wait_though_the_driver_keeps_polling(tmp_path):
+    with postgresql(tmp_path / "database", "store") as port:
+        command = [RECENT.path, *GUNICORN, "store:wsgi"]
+        with serving(command, site_env(RECENT, PORTS=json.dumps({"database": port}))) as server:
+            call(server.port, ["POST /reprice"])
+            with armed_agent(tmp_path, server, "wait>300ms") as agent:
+                call(server.port, ["GET /report"])
+                agent.await_incident()
+                agent.stop()
+
+    (incident,) = incidents(tmp_path)
+    assert (incident["endpoint"], incident["on"]) == ("GET /report", f"127.0.0.1:{port}")
+    assert incident["duration"] >= 0.6e9 and not incident["ongoing"]

@@ -140,3 +140,43 @@ def test_waits_that_are_only_drawn_are_counted_without_bias(python, tmp_path):
 
     # 4.5 standard errors of the 800 that are drawn.
     assert row_at(capture, "sleep", "very_brief")["count"] == about(truth["switches"], rel=0.16)
+
+
+@on(EVERY)
+@pytest.mark.untimed
+@pytest.mark.parametrize("kind", ["Lock", "RLock"])
+def test_a_queue_of_waiters_blames_the_thread_that_kept_the_lock(python, kind, tmp_path):
+    capture, _ = record_case(tmp_path, python, "queue", kind)
+    rows = [row for row in waits(capture, "lock_wait") if row["name"] == "want_in_turn"]
+    at_lock = max(rows, key=lambda row: row["line"])
+
+    assert at_lock["holder"]["name"] == "hold_long"
+    assert at_lock["holders"][0]["time"] >= 0.9 * at_lock["time"]
+
+
+@pytest.mark.untimed
+@on(STATISTICAL)
+def test_polls_that_time_out_on_one_socket_are_one_wait(python, tmp_path):
+    with upstream(loopback(), 0.31) as address:
+        capture, _ = record_case(tmp_path, python, "polls", address)
+    (row, *_) = capture.view("--waits", "--sort", "longest", "--state", "io_wait")["waits"]
+
+    assert (row["name"], row["count"]) == ("keep_polling", 2)
+    assert 0.2e9 < row["longest"] < row["time"]
+
+
+@pytest.mark.untimed
+def test_a_server_that_waits_for_a_connections_next_request_is_parked(tmp_path):
+    with loopback() as listener:
+        fd = listener.fileno()
+        with (
+            workload(DEBIAN, "wait_causes", "keep_alive", f"[{fd}]", pass_fds=[fd]) as target,
+            Recording(tmp_path / "a.pvp", "-p", target.pid) as recording,
+        ):
+            target.send()
+            with socket.create_connection(listener.getsockname()):
+                until(Path(f"/proc/{target.pid}/syscall").read_text, is_receiving)
+                capture = recording.stop()
+
+    ends = {stack.frames[-1] for stack in capture.stacks() if stack.has("readinto")}
+    assert "<parked>" in ends and "<I/O wait>" not in ends

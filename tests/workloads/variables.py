@@ -21,6 +21,9 @@ def show(number, captured, *rest, api_token="hidden-1", **options):
     del settings["gone"]
     pairs = [(b"authorization", b"hidden-3")]
     address = "postgresql://shop:hidden-4@db/shop"
+    path, form = "/login?code=hidden-5", b"user=a&password=hidden-6"
+    body, request = '{"n": 1, "secret" : "hidden-7"}', b"GET /\nAuthorization: Bearer hidden-8"
+    sessionid, command, sums = "hidden-9", ["x", "--password", "hidden-10"], "a=1: why?"
     loop = []
     loop.append(loop)
     unbound = 1

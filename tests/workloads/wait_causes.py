@@ -1,6 +1,8 @@
 """Waits on peers, locks and the GIL. The arguments are a case and, as JSON, what it takes."""
 
+import contextlib
 import fcntl
+import http.server
 import json
 import os
 import resource
@@ -10,7 +12,7 @@ import sys
 import threading
 import time
 
-from protocol import await_parked, run_round
+from protocol import await_parked, run_round, spin
 
 
 def ask(connection):
@@ -85,6 +87,44 @@ def locks(kind):
             want(lock)
             holder.join()
         time_out(never_free)
+
+
+def want_in_turn(lock, is_held):
+    is_held.wait()
+    with lock:
+        pass
+
+
+def queue(kind):
+    """Each waiter but the first is woken by another waiter."""
+    lock = getattr(threading, kind)()
+    for _ in range(5):
+        is_held = threading.Event()
+        jobs = [*[want_in_turn] * 4, hold_long]
+        threads = [threading.Thread(target=job, args=[lock, is_held]) for job in jobs]
+        for thread in threads:
+            thread.start()
+        for thread in threads:
+            thread.join()
+
+
+def keep_polling(connection):
+    connection.sendall(b"?")
+    while True:
+        with contextlib.suppress(socket.timeout):
+            return connection.recv(1)
+
+
+def polls(address):
+    connection = connect(address, 0.02)
+    for _ in range(2):
+        keep_polling(connection)
+        spin(0.005)
+
+
+def keep_alive(fd):
+    connection, address = socket.socket(fileno=fd).accept()
+    http.server.BaseHTTPRequestHandler(connection, address, None)
 
 
 def hog(is_done):

@@ -189,7 +189,7 @@ static void sum_endpoints(struct groups *groups, const struct summary *summary)
 				      .thread_cnt = meet(&threads, row, sample->key.thread),
 				      .times = sample_times(sample) };
 
-		if (row == groups->rows.count)
+		if (row >= groups->rows.count)
 			vec_push(&groups->rows,
 				 (struct group){ alloc_string(profile_string(profile, endpoint)),
 						 process });

@@ -26,6 +26,13 @@ static int rows_by_time(const void *left, const void *right)
 			  ?: compare_numbers(a->key.state, b->key.state);
 }
 
+static int rows_by_longest(const void *left, const void *right)
+{
+	const struct wait_row *a = left, *b = right;
+
+	return compare_numbers(b->longest_ns, a->longest_ns) ?: rows_by_time(a, b);
+}
+
 static int holders_by_time(const void *left, const void *right)
 {
 	const struct wait_holder *a = left, *b = right;
@@ -53,7 +60,8 @@ static void add_sample(struct table *rows, struct table *holders, const uint32_t
 	sum->time_ns += sample_held_ns(sample);
 }
 
-wait_rows waits_sum(const struct profile *profile, const struct view *view, const uint8_t *owners)
+wait_rows waits_sum(const struct profile *profile, const struct view *view, const uint8_t *owners,
+		    bool is_by_longest)
 {
 	struct table rows = TABLE_OF(struct wait_row), holders = TABLE_OF(struct holder_sum);
 	uint32_t *frames = application_find_frames(profile, owners);
@@ -77,7 +85,7 @@ wait_rows waits_sum(const struct profile *profile, const struct view *view, cons
 		vec_sort(&row->holders, holders_by_time);
 		vec_push(&sorted, *row);
 	}
-	vec_sort(&sorted, rows_by_time);
+	vec_sort(&sorted, is_by_longest ? rows_by_longest : rows_by_time);
 	table_clear(&holders);
 	table_clear(&rows);
 	free(frames);

@@ -23,7 +23,8 @@ struct wait_row {
 typedef VEC(struct wait_row) wait_rows;
 
 /* Most time first. `owners` is from application_find_owners(). */
-wait_rows waits_sum(const struct profile *profile, const struct view *view, const uint8_t *owners);
+wait_rows waits_sum(const struct profile *profile, const struct view *view, const uint8_t *owners,
+		    bool is_by_longest);
 void waits_free(wait_rows *rows);
 
 /* Only the end of a wait tells its holder, and windows may have had the rest. */

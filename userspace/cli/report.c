@@ -86,6 +86,11 @@ static bool check_request(const struct request *request, struct failure *failure
 	return true;
 }
 
+static bool sorts_waits(const struct request *request)
+{
+	return request->wants_waits && request->order.key == ORDER_LONGEST;
+}
+
 static bool check_order(enum order_key key, const struct profile *profile, struct failure *failure)
 {
 	if (profile->coverage.is_cut && (order_needs_trace(key) || key == ORDER_SCHEDULED))
@@ -158,7 +163,7 @@ static bool write_report(struct request *request, struct profile *profile, struc
 	wait_rows waits = { 0 };
 
 	if (request->wants_waits)
-		waits = waits_sum(profile, &request->input.view, owners);
+		waits = waits_sum(profile, &request->input.view, owners, sorts_waits(request));
 	if (profile->is_by_task)
 		tasks = task_table_sum(profile, &request->input.view);
 	/* Only now, since entries, rules and tasks go by a function's first line. */
@@ -231,9 +236,9 @@ static int load_and_report(const char *command, struct request *request,
 	if (status != OPTIONS_READ)
 		return status;
 
-	bool written = check_order(request->order.key, profile, &failure) &&
-		       check_lines(request, profile, &failure) &&
-		       write_report(request, profile, &failure);
+	bool written =
+		(sorts_waits(request) || check_order(request->order.key, profile, &failure)) &&
+		check_lines(request, profile, &failure) && write_report(request, profile, &failure);
 
 	profile_free(profile);
 	return written ? finish_stdout(STATUS_DONE) : say_failure(&failure);

@@ -27,11 +27,12 @@ static bool is_listed(const struct py_code *code, const struct known_frame *list
 	return false;
 }
 
-/* The first is in any file, for the sake of subclasses. */
+/* The first is in any file, for the sake of subclasses. The last says as little as they do. */
 static const struct known_frame selectors[] = {
 	{ "", "select" },
 	{ "/kombu/utils/eventio.py", "poll" },
 	{ "/kombu/utils/eventio.py", "_poll" },
+	{ "/socket.py", "readinto" },
 };
 
 static const struct known_frame receivers[] = {
@@ -106,6 +107,8 @@ static const struct known_frame workers[] = {
 	{ "/multiprocessing/resource_tracker.py", "main" },
 	{ "/multiprocessing/managers.py", "serve_forever" },
 	{ "/multiprocessing/managers.py", "serve_client" },
+	{ "/http/server.py", "handle_one_request" },
+	{ "/django/core/servers/basehttp.py", "handle_one_request" },
 	{ "/gunicorn/arbiter.py", "sleep" },
 	{ "/gunicorn/arbiter.py", "wait_for_signals" },
 	{ "/billiard/pool.py", "_recv" },

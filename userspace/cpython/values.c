@@ -6,6 +6,7 @@
 #include "util/text.h"
 #include "walk/records.h"
 
+#include <ctype.h>
 #include <inttypes.h>
 #include <math.h>
 #include <string.h>
@@ -105,6 +106,32 @@ static char *mask_url(char *text)
 	return masked;
 }
 
+static bool is_name_char(char c)
+{
+	return isalnum((unsigned char)c) || c == '_' || c == '-';
+}
+
+/* Takes the text. It may be a request's path with its query, a form, JSON or headers. */
+static char *mask_fields(char *text)
+{
+	const char *name = text, *name_end = text;
+
+	for (const char *at = text; *at; at++) {
+		if ((*at == '?' && *text == '/') ||
+		    (strchr("=:", *at) && secret_is_named(name, name_end - name))) {
+			char *masked = alloc_format("%.*s" SECRET_MASK, (int)(at + 1 - text), text);
+
+			free(text);
+			return masked;
+		}
+		if (is_name_char(*at) && at != name_end)
+			name = at;
+		if (is_name_char(*at))
+			name_end = at + 1;
+	}
+	return text;
+}
+
 static void write_text(const struct speller *speller, uint64_t addr, const char *prefix)
 {
 	char *text = read_text(speller, addr);
@@ -113,7 +140,7 @@ static void write_text(const struct speller *speller, uint64_t addr, const char 
 		fputs(UNREADABLE, speller->out);
 		return;
 	}
-	text = mask_url(text);
+	text = mask_fields(mask_url(text));
 
 	size_t size = strnlen(text, SHOWN_TEXT_MAX_BYTES);
 
@@ -163,8 +190,13 @@ static void write_sequence(const struct speller *speller, uint64_t addr, bool is
 		write_pair(speller, item_at(heap, addr, 0), ", ", item_at(heap, addr, 1),
 			   depth + 1);
 	for (uint64_t i = 0; shown_cnt != 2 && i < shown_cnt; i++) {
+		char *before = i ? read_text(speller, item_at(heap, addr, i - 1)) : NULL;
+
 		fputs(i ? ", " : "", speller->out);
-		write_value(speller, item_at(heap, addr, i), depth + 1);
+		/* In a command's words, an option names the next. */
+		write_named(speller, before && *before == '-' ? before : NULL,
+			    item_at(heap, addr, i), depth + 1);
+		free(before);
 	}
 	write_rest(speller, shown_cnt, count);
 	fputs(!is_tuple ? "]" : shown_cnt == 1 ? ",)" : ")", speller->out);

@@ -46,6 +46,16 @@ struct duration_text cell_spell_amount(const struct profile *profile, uint64_t a
 	return out;
 }
 
+void cell_write_awaiting_remark(FILE *out, const struct summary *summary)
+{
+	if (summary->state_ns[STATE_AWAITING] &&
+	    profile_is_estimated(summary->profile, state_names[STATE_AWAITING].key))
+		fputs("  Awaiting is estimated from a few tasks at a time, so it is rough in a "
+		      "short "
+		      "recording.\n",
+		      out);
+}
+
 const char *cell_state_title(const struct profile *profile, enum thread_state state)
 {
 	static const char *const titles[SAMPLE_STATE_CNT] = { "CPU",	"GC",	   "idle",

@@ -111,6 +111,7 @@ void groups_write_text(FILE *out, const struct report *report)
 		write_row(out, report, unlabelled);
 	write_figures(out, report, &all, groups->is_by_process ? 0 : all.process_cnt);
 	fputs("(total)\n", out);
+	cell_write_awaiting_remark(out, report->summary);
 }
 
 void groups_put_json(json_object *root, const struct report *report)

@@ -59,6 +59,7 @@ void waits_write_text(FILE *out, const struct report *report)
 	if (!row_cnt)
 		fputs("  None, outside idle and parked threads and the run queue.\n", out);
 	cell_write_omitted(out, report->waits.count - row_cnt, "; --top 0 shows all");
+	cell_write_awaiting_remark(out, report->summary);
 }
 
 static void put_holders(json_object *object, const struct profile *profile,

@@ -47,11 +47,11 @@ bool secret_is_named_by_word(const char *word)
 bool secret_is_named(const char *name, size_t size)
 {
 	static const char *const names[] = {
-		"pass",	   "passwords", "passcode",	 "pwd",	       "pw",
-		"secrets", "key",	"keys",		 "auth",       "credentials",
-		"creds",   "cookie",	"authorization", "credential", "cookies",
-		"header",  "headers",	"jwt",		 "otp",	       "signature",
-		"webhook", "salt",	"dsn",		 "pin",	       NULL
+		"pass",		 "passwords",  "passcode", "pwd",	  "pw",	     "secrets",
+		"key",		 "keys",       "auth",	   "credentials", "creds",   "cookie",
+		"authorization", "credential", "cookies",  "header",	  "headers", "jwt",
+		"otp",		 "signature",  "webhook",  "salt",	  "dsn",     "pin",
+		"sessionid",	 "session_id", NULL
 	};
 	static const char *const places[] = { "file", "path", "dir", "stdin", NULL };
 

@@ -132,8 +132,8 @@ enum thread_activity proc_read_blocking_call(pid_t tid, struct blocking_call *ou
 		char *at;
 
 		out->number = strtoll(line, &at, 10);
-		out->args[0] = strtoull(at, &at, 16);
-		out->args[1] = strtoull(at, &at, 16);
+		for (size_t i = 0; i < ARRAY_LEN(out->args); i++)
+			out->args[i] = strtoull(at, &at, 16);
 	}
 	free(line);
 	return blocked ? THREAD_IS_BLOCKED : THREAD_RUNS;

@@ -24,7 +24,7 @@ struct episode {
 	bool has_ended;
 	bool is_estimate;
 	enum time_kind wait_kind;
-	uint64_t stack_id; /* of a wait that has ended */
+	uint64_t stack_id; /* of a wait, once BPF has walked it */
 };
 
 static struct episode read_open_episode(const struct triggers *triggers,
@@ -43,6 +43,12 @@ static struct episode read_open_episode(const struct triggers *triggers,
 		/* One that runs may have got the GIL. */
 		if (episode.start_ns && read_once(clock->resumed_ns))
 			episode.known_to_ns = read_once(clock->resumed_ns);
+	} else if (kind == EPISODE_WAIT && !clock->ended &&
+		   poll_run_is_open(&slot->poll_run, clock)) {
+		episode.wait_kind = TIME_POLL;
+		episode.start_ns = read_once(slot->poll_run.start_ns);
+		episode.stack_id = read_once(slot->poll_run.stack_id);
+		episode.known_to_ns = read_once(slot->poll_run.timed_out_ns) ?: now_ns;
 	} else if (kind == EPISODE_WAIT) {
 		episode.wait_kind = read_once(clock->wait_kind);
 		if (!read_once(clock->resumed_ns) && !clock->ended &&
@@ -180,7 +186,7 @@ static uint64_t judge(struct triggers *triggers, struct followed_thread *thread,
 static uint64_t judge_open(struct triggers *triggers, struct followed_thread *thread,
 			   struct episode *episode)
 {
-	if (episode->kind == EPISODE_WAIT) {
+	if (episode->kind == EPISODE_WAIT && !episode->stack_id) {
 		episode->stack_id =
 			blocked_threads_read_one(triggers->store, thread, episode->start_ns);
 		if (!episode->stack_id)

@@ -6,7 +6,7 @@ import jobs
 from django.conf import settings
 from django.core.asgi import get_asgi_application
 from django.core.wsgi import get_wsgi_application
-from django.http import HttpResponse, JsonResponse
+from django.http import HttpResponse, JsonResponse, StreamingHttpResponse
 from django.urls import include, path, re_path
 from django.views import View
 
@@ -31,6 +31,10 @@ def shared(request, **_):
 
 async def async_view(request):
     return HttpResponse(await jobs.async_work(request.GET["job"]))
+
+
+def stream(request):
+    return StreamingHttpResponse(jobs.work(job) for job in [request.GET["job"]])
 
 
 def relay(request, port):
@@ -58,6 +62,7 @@ urlpatterns = [
     re_path(r"^years/(?P<year>[0-9]{4})/$", shared),
     path("größe/€", shared),
     path("late", shared),
+    path("stream", stream),
     path("async", async_view),
     path("async-books", AsyncBooks.as_view()),
     path("relay/<int:port>", relay),

@@ -1,5 +1,5 @@
 import jobs
-from flask import Blueprint, Flask, request
+from flask import Blueprint, Flask, request, stream_with_context
 
 app, api = Flask(__name__), Blueprint("api", __name__)
 
@@ -10,6 +10,11 @@ app, api = Flask(__name__), Blueprint("api", __name__)
 @api.route("/orders/<order>")
 def shared(**_):
     return "before" if "before" in request.args else jobs.work(request.args["job"])
+
+
+@app.route("/stream")
+def stream():
+    return stream_with_context(jobs.work(job) for job in [request.args["job"]])
 
 
 @app.before_request

@@ -35,6 +35,11 @@ def book(request, pk):
         return HttpResponse(pk)
 
 
+def report(request):
+    query(0.75)
+    return HttpResponse()
+
+
 def reprice(request):
     with prices_lock:
         query(0.1)
@@ -42,6 +47,7 @@ def reprice(request):
 
 
 urlpatterns = [path("checkout", checkout), path("books/<int:pk>", book), path("reprice", reprice)]
+urlpatterns += [path("report", report)]
 database = {"ENGINE": "django.db.backends.postgresql", "NAME": "postgres", "USER": "store"}
 database |= {"HOST": "127.0.0.1", "PORT": PORTS["database"], "CONN_MAX_AGE": None}
 settings.configure(ROOT_URLCONF=__name__, ALLOWED_HOSTS=["*"], DATABASES={"default": database})
