@@ -17,8 +17,7 @@ def test_one_long_call_shows_among_brief_ones(feed, tmp_path):
         assert capture.function(name)["longest"] / 1e9 == about(truth[name], rel=0.03), name
     # It has one call, of which tracing took most.
     much = capture.function("calls_much")
-    assert much["longest"] == about(much["total"], rel=0.25)
-    assert much["longest"] <= much["total"]
+    assert 0.99 * much["total"] <= much["longest"] <= much["total"]
 
 
 @pytest.mark.untimed

@@ -81,8 +81,7 @@ static void add_node(struct function_row *row, const struct node_sums *node, boo
 	clock_times_add(&row->self, node->self);
 	row->calls.all += node->call_cnt;
 	row->resumes.all += node->resume_cnt;
-	/* The tracer's cost is estimated apart for the two, so a lone call could exceed its total.
-	 */
+	/* A filter may have taken time away, and no call is longer than all of them. */
 	row->longest_ns = max_u64(row->longest_ns, min_u64(node->longest_call_ns, node->wall_ns));
 	if (!is_primitive)
 		return;

@@ -11,12 +11,19 @@ struct thread_sums {
 	struct split cpu;
 };
 
+/* The time that was taken from some steps, as the tracer's own or as stolen. */
+struct deduction {
+	uint64_t time_ns;
+	uint64_t step_cnt;
+};
+
 struct call_export {
 	struct tracer *tracer;
 	struct profile *profile;
 	struct catalog_export *catalog;
 	struct task_export *tasks; /* NULL without --tasks */
 	struct table threads;
+	VEC(struct deduction) deductions; /* by the profile's node */
 	uint32_t overhead_node;
 	struct call_cost probe_cost;
 	uint64_t step_cnt;
@@ -108,19 +115,6 @@ static void add_time(struct call_export *export, const struct thread_calls *thre
 			   0);
 }
 
-/* What tracing added to a time, in which so many steps were taken and so many were made. */
-static uint64_t added_ns(const struct call_export *export, const struct thread_calls *thread,
-			 uint64_t time_ns, uint64_t taken_step_cnt, uint64_t made_step_cnt)
-{
-	struct call_cost cost =
-		export->tracer->options.uses_hook ? thread->cost : export->probe_cost;
-	double cost_ns =
-		cost.inner_ns * (double)taken_step_cnt + cost.outer_ns * (double)made_step_cnt;
-	double most_ns = cost.most_share * (double)time_ns;
-
-	return min_u64((uint64_t)(cost_ns < most_ns ? cost_ns : most_ns), time_ns);
-}
-
 /* Only a thread's total of stolen time is known, so each call gives up the same share. */
 static uint64_t own_cpu_ns(struct call_export *export, const struct thread_calls *thread,
 			   const struct call_entry *entry)
@@ -129,8 +123,12 @@ static uint64_t own_cpu_ns(struct call_export *export, const struct thread_calls
 	uint64_t time_ns =
 		split_take(&sums->cpu, excess_u64(sums->cpu.weight_sum, thread->stolen_ns),
 			   entry->amount.time_ns);
-	uint64_t moved_ns =
-		added_ns(export, thread, time_ns, steps_of(entry), entry->callee_step_cnt);
+	struct call_cost cost =
+		export->tracer->options.uses_hook ? thread->cost : export->probe_cost;
+	double cost_ns = cost.inner_ns * (double)steps_of(entry) +
+			 cost.outer_ns * (double)entry->callee_step_cnt;
+	double most_ns = cost.most_share * (double)time_ns;
+	uint64_t moved_ns = min_u64((uint64_t)(cost_ns < most_ns ? cost_ns : most_ns), time_ns);
 
 	add_time(export, thread, export->overhead_node, STATE_CPU, moved_ns);
 	export->moved_ns += moved_ns;
@@ -140,6 +138,14 @@ static uint64_t own_cpu_ns(struct call_export *export, const struct thread_calls
 static enum thread_state state_at(const struct exported_stack *stack, enum time_kind kind)
 {
 	return kind == TIME_CPU && stack->is_in_gc ? STATE_GC : state_of(kind, stack->wait_purpose);
+}
+
+static void note_deduction(struct call_export *export, uint32_t node, struct deduction more)
+{
+	while (export->deductions.count <= node)
+		vec_push(&export->deductions, (struct deduction){ 0 });
+	export->deductions.items[node].time_ns += more.time_ns;
+	export->deductions.items[node].step_cnt += more.step_cnt;
 }
 
 static void add_entry(struct call_export *export, const struct call_entry *entry)
@@ -160,21 +166,56 @@ static void add_entry(struct call_export *export, const struct call_entry *entry
 	if (entry->key.kind != TIME_CPU) {
 		sample.sample_cnt = entry->amount.call_cnt;
 	} else {
-		struct call_span longest = entry->amount.longest;
-
-		if (!stack.is_overhead)
-			sample.longest_call_ns =
-				longest.time_ns - added_ns(export, thread, longest.time_ns,
-							   longest.step_cnt + 1, longest.step_cnt);
 		sample.time_ns = own_cpu_ns(export, thread, entry);
+		note_deduction(export, sample.key.node,
+			       (struct deduction){ entry->amount.time_ns - sample.time_ns,
+						   steps_of(entry) });
 		sample.key.gc_generation = stack.gc_generation;
 		sample.call_cnt = stack.is_overhead ? 0 : entry->amount.call_cnt;
 		sample.resume_cnt = stack.is_overhead ? 0 : entry->amount.resume_cnt;
 	}
 	if (stack.lacks_own_name)
 		profile_add_loss(export->profile, LOST_NAMES, steps_of(entry));
-	if (sample.time_ns || sample.call_cnt || sample.resume_cnt || sample.longest_call_ns)
+	if (sample.time_ns || sample.call_cnt || sample.resume_cnt)
 		add_sample(export, sample, stack.is_overhead ? 0 : entry->key.graft);
+}
+
+/* Each step in it gives up as much as did the mean step under its node. */
+static void add_longest_call(struct call_export *export, const struct call_entry *entry)
+{
+	const struct thread_calls *thread = thread_of(export, entry->key.thread_id);
+	struct call_span longest = entry->amount.longest;
+
+	if (!thread || !longest.time_ns)
+		return;
+
+	struct exported_stack stack = catalog_export_call(export->catalog, entry->key.call);
+
+	if (stack.is_overhead || stack.node >= export->deductions.count)
+		return;
+
+	struct deduction all = export->deductions.items[stack.node];
+	double share = (double)(longest.step_cnt + 1) /
+		       (double)max_u64(all.step_cnt, longest.step_cnt + 1);
+	struct sample sample = {
+		.key = { thread->profile_index, stack.node, state_at(&stack, TIME_CPU),
+			 stack.gc_generation },
+		.longest_call_ns =
+			excess_u64(longest.time_ns, (uint64_t)(share * (double)all.time_ns)),
+	};
+
+	if (sample.longest_call_ns)
+		add_sample(export, sample, entry->key.graft);
+}
+
+static void add_longest_calls(struct call_export *export)
+{
+	for (uint32_t node = export->deductions.count; node-- > ROOT_NODE + 1;)
+		note_deduction(export, profile_node(export->profile, node)->key.parent,
+			       export->deductions.items[node]);
+	table_for_each(const struct call_entry, entry, &export->tracer->ledger.entries)
+		add_longest_call(export, entry);
+	free(export->deductions.items);
 }
 
 static void add_thread_totals(struct call_export *export, const struct thread_calls *thread)
@@ -281,6 +322,7 @@ void call_export(struct tracer *tracer, struct profile *profile, struct catalog_
 	add_up(&export);
 	table_for_each(const struct call_entry, entry, &tracer->ledger.entries)
 		add_entry(&export, entry);
+	add_longest_calls(&export);
 	table_for_each(struct thread_by_id, entry, &tracer->table->threads) {
 		const struct thread_calls *calls = &traced_thread(tracer, entry->key)->calls;
 
