@@ -15,6 +15,11 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+/*
+ * Even a real-time thread waits for a CPU that is in a long system call, which can take 30 ms. So
+ * each thread keeps to its own share of the CPUs, and whichever runs first answers.
+ */
+#define ANSWERER_CNT 2
 #define SIGN_OF_LIFE_INTERVAL_MS 4
 /* In case the recorder's own thread hangs. */
 #define REQUEST_MAX_NS (60 * NS_PER_S)
@@ -33,10 +38,19 @@ struct open_request {
 	size_t capture_sz;
 };
 
+struct answerer {
+	struct hook_server *server;
+	pthread_t thread;
+	cpu_set_t cpus; /* empty for any */
+};
+
 struct hook_server {
 	struct probe *probe;
 	struct hook_safety *safety;
-	pthread_t thread;
+	struct answerer answerers[ANSWERER_CNT];
+	int answerer_cnt;
+	/* A plain lock, since one that inherits priority is handed to a waiter that can't run. */
+	pthread_mutex_t turn;
 	int stop_fd;
 	int news_fd;
 	bool is_closed;
@@ -239,33 +253,58 @@ static bool show_signs_of_life(struct hook_server *server)
 
 static void *serve(void *context)
 {
-	struct hook_server *server = context;
+	const struct answerer *answerer = context;
+	struct hook_server *server = answerer->server;
 	struct pollfd fds[] = { { server->stop_fd, POLLIN, 0 },
 				{ probe_question_fd(server->probe), POLLIN, 0 } };
 
 	/* On a busy machine, even nice -20 waits for a CPU. Without the right, it is late more
 	 * often. */
 	sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){ .sched_priority = 1 });
+	if (CPU_COUNT(&answerer->cpus))
+		sched_setaffinity(0, sizeof(answerer->cpus), &answerer->cpus);
 	while (!fds[0].revents) {
+		pthread_mutex_lock(&server->turn);
 		probe_read_questions(server->probe, take_question, server);
-		poll(fds, ARRAY_LEN(fds),
-		     show_signs_of_life(server) ? SIGN_OF_LIFE_INTERVAL_MS : -1);
+
+		bool is_awaited = show_signs_of_life(server);
+
+		pthread_mutex_unlock(&server->turn);
+		poll(fds, ARRAY_LEN(fds), is_awaited ? SIGN_OF_LIFE_INTERVAL_MS : -1);
 	}
 	return NULL;
 }
 
-/* Returns 0 or an errno. The recorder's thread takes every signal. */
-static int start_thread(struct hook_server *server)
+static void share_out_cpus(struct answerer answerers[ANSWERER_CNT])
+{
+	cpu_set_t allowed;
+
+	if (sched_getaffinity(0, sizeof(allowed), &allowed))
+		return;
+	for (int cpu = 0, count = 0; cpu < CPU_SETSIZE; cpu++) {
+		if (CPU_ISSET(cpu, &allowed))
+			CPU_SET(cpu, &answerers[count++ % ANSWERER_CNT].cpus);
+	}
+}
+
+/* Returns 0 if any has started, or else an errno. The recorder's thread takes every signal. */
+static int start_threads(struct hook_server *server)
 {
 	sigset_t all, original;
+	int error = 0;
 
+	share_out_cpus(server->answerers);
 	sigfillset(&all);
 	pthread_sigmask(SIG_SETMASK, &all, &original);
+	while (!error && server->answerer_cnt < ANSWERER_CNT) {
+		struct answerer *answerer = &server->answerers[server->answerer_cnt];
 
-	int error = pthread_create(&server->thread, NULL, serve, server);
-
+		answerer->server = server;
+		error = pthread_create(&answerer->thread, NULL, serve, answerer);
+		server->answerer_cnt += !error;
+	}
 	pthread_sigmask(SIG_SETMASK, &original, NULL);
-	return error;
+	return server->answerer_cnt ? 0 : error;
 }
 
 struct hook_server *hook_server_start(struct probe *probe, struct hook_safety *safety,
@@ -276,10 +315,11 @@ struct hook_server *hook_server_start(struct probe *probe, struct hook_safety *s
 	server->probe = probe;
 	server->safety = safety;
 	priority_lock_init(&server->lock);
+	pthread_mutex_init(&server->turn, NULL);
 	server->stop_fd = eventfd(0, EFD_CLOEXEC);
 	server->news_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
 
-	int error = server->stop_fd < 0 || server->news_fd < 0 ? errno : start_thread(server);
+	int error = server->stop_fd < 0 || server->news_fd < 0 ? errno : start_threads(server);
 
 	if (!error)
 		return server;
@@ -305,7 +345,8 @@ void hook_server_free(struct hook_server *server)
 	if (!server)
 		return;
 	eventfd_write(server->stop_fd, 1);
-	pthread_join(server->thread, NULL);
+	for (int i = 0; i < server->answerer_cnt; i++)
+		pthread_join(server->answerers[i].thread, NULL);
 	while (server->memories.count)
 		hook_server_forget(server, server->memories.items[0].memory);
 	vec_for_each(request, &server->requests)

@@ -1,8 +1,8 @@
 /*
- * Answers the hooks' questions, in a thread of its own.
+ * Answers the hooks' questions, in threads of its own.
  *
  * A target waits for each answer, and the recorder's main thread can be busy for much longer than a
- * target may wait. So this thread does only that, at a high priority where it may. It passes on
+ * target may wait. So these threads do only that, at a high priority where they may. They pass on
  * what the recorder must know. The functions here are for the recorder's thread.
  */
 #pragma once
