@@ -151,7 +151,7 @@ SHARED_INLINE bool arch_call_is_epoll(__s64 number)
 	       number == __NR_epoll_pwait2;
 }
 
-SHARED_INLINE bool arch_call_is_io(__s64 number)
+SHARED_INLINE bool arch_call_is_io_on_descriptor(__s64 number)
 {
 	switch (number) {
 	case __NR_read:
@@ -164,10 +164,6 @@ SHARED_INLINE bool arch_call_is_io(__s64 number)
 	case __NR_pwritev:
 	case __NR_preadv2:
 	case __NR_pwritev2:
-	case __NR_open:
-	case __NR_openat:
-	case __NR_openat2:
-	case __NR_close:
 	case __NR_ioctl:
 	case __NR_accept:
 	case __NR_accept4:
@@ -178,13 +174,26 @@ SHARED_INLINE bool arch_call_is_io(__s64 number)
 	case __NR_sendto:
 	case __NR_sendmsg:
 	case __NR_sendmmsg:
+	case __NR_fsync:
+	case __NR_fdatasync:
+		return true;
+	default:
+		return false;
+	}
+}
+
+SHARED_INLINE bool arch_call_is_io(__s64 number)
+{
+	switch (number) {
+	case __NR_open:
+	case __NR_openat:
+	case __NR_openat2:
+	case __NR_close:
 	case __NR_sendfile:
 	case __NR_splice:
 	case __NR_tee:
 	case __NR_vmsplice:
 	case __NR_copy_file_range:
-	case __NR_fsync:
-	case __NR_fdatasync:
 	case __NR_msgrcv:
 	case __NR_msgsnd:
 	case __NR_mq_timedreceive:
@@ -194,42 +203,15 @@ SHARED_INLINE bool arch_call_is_io(__s64 number)
 	case __NR_io_uring_enter:
 		return true;
 	default:
-		return false;
+		return arch_call_is_io_on_descriptor(number);
 	}
 }
 
 /* Whether its first argument is the one descriptor that it waits for. */
 SHARED_INLINE bool arch_call_has_descriptor(__s64 number)
 {
-	switch (number) {
-	case __NR_read:
-	case __NR_write:
-	case __NR_readv:
-	case __NR_writev:
-	case __NR_pread64:
-	case __NR_pwrite64:
-	case __NR_preadv:
-	case __NR_pwritev:
-	case __NR_preadv2:
-	case __NR_pwritev2:
-	case __NR_ioctl:
-	case __NR_accept:
-	case __NR_accept4:
-	case __NR_connect:
-	case __NR_recvfrom:
-	case __NR_recvmsg:
-	case __NR_recvmmsg:
-	case __NR_sendto:
-	case __NR_sendmsg:
-	case __NR_sendmmsg:
-	case __NR_fsync:
-	case __NR_fdatasync:
-	case __NR_flock:
-	case __NR_fcntl:
-		return true;
-	default:
-		return false;
-	}
+	return arch_call_is_io_on_descriptor(number) || number == __NR_flock ||
+	       number == __NR_fcntl;
 }
 
 SHARED_INLINE bool arch_call_polls_one(const struct blocking_call *call)

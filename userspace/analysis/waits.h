@@ -22,7 +22,7 @@ struct wait_row {
 
 typedef VEC(struct wait_row) wait_rows;
 
-/* Most time first. `owners` is from application_find_owners(). */
+/* By time or by the longest wait, most first. `owners` is from application_find_owners(). */
 wait_rows waits_sum(const struct profile *profile, const struct view *view, const uint8_t *owners,
 		    bool is_by_longest);
 void waits_free(wait_rows *rows);

@@ -30,11 +30,8 @@ struct search {
 
 static bool is_greenlet_type(const struct search *search, uint64_t addr)
 {
-	/* tp_members is followed by tp_getset and tp_base. */
-	uint64_t base_off = search->heap->objects.type_members + 2 * WORD_BYTES;
-
 	for (int i = 0; i < BASE_TYPES_MAX && addr && addr != search->greenlet_type_addr; i++)
-		addr = py_word(search->heap, addr, base_off);
+		addr = py_word(search->heap, addr, search->heap->tasks.type_base);
 	return addr == search->greenlet_type_addr;
 }
 

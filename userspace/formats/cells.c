@@ -51,8 +51,7 @@ void cell_write_awaiting_remark(FILE *out, const struct summary *summary)
 	if (summary->state_ns[STATE_AWAITING] &&
 	    profile_is_estimated(summary->profile, state_names[STATE_AWAITING].key))
 		fputs("  Awaiting is estimated from a few tasks at a time, so it is rough in a "
-		      "short "
-		      "recording.\n",
+		      "short recording.\n",
 		      out);
 }
 

@@ -12,9 +12,9 @@
 #define VALUE_MAX_CELLS 160
 
 /* The clocks' own columns have the CPU. */
-static bool has_column(const struct report *report, int state)
+static bool has_column(const struct summary *summary, int state)
 {
-	return state != STATE_CPU && report->summary->state_ns[state];
+	return state != STATE_CPU && summary->state_ns[state];
 }
 
 static void write_titles(FILE *out, const struct report *report)
@@ -28,7 +28,7 @@ static void write_titles(FILE *out, const struct report *report)
 	for (size_t column = 0; column < columns.count; column++)
 		fprintf(out, "%*s%s", TIME_CELLS, columns.titles[column], column ? "" : "      %");
 	for (int state = 0; state < SAMPLE_STATE_CNT; state++) {
-		if (has_column(report, state))
+		if (has_column(summary, state))
 			fprintf(out, "%*s", TIME_CELLS, cell_state_title(summary->profile, state));
 	}
 	if (!report->groups.is_by_endpoint)
@@ -56,7 +56,7 @@ static void write_figures(FILE *out, const struct report *report, const struct g
 					     clock_times_on(summary_times(summary), clock)));
 	}
 	for (int state = 0; state < SAMPLE_STATE_CNT; state++) {
-		if (has_column(report, state))
+		if (has_column(summary, state))
 			cell_write_amount(out, summary->profile, TIME_CELLS,
 					  group->state_ns[state]);
 	}

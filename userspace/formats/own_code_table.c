@@ -11,9 +11,9 @@
 #define NAME_MAX_PERCENT 38 /* of the width */
 #define ROW_MAX_RATIO 2000  /* between the first row and the last */
 #define SECOND_ACTIVITY_MIN_PERCENT 5
-/* Of an activity, for its peer or its holder to be named. */
-#define SOLE_CAUSE_MIN_PERCENT 98
+/* Of an activity, for its peer or its holder to be named, and to be named without its share. */
 #define CAUSE_MIN_PERCENT 50
+#define SOLE_CAUSE_MIN_PERCENT 98
 
 /* The entries or the endpoints. */
 struct listing {

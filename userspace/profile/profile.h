@@ -244,8 +244,9 @@ struct sample {
 	 */
 	uint64_t call_cnt;
 	uint64_t resume_cnt; /* of a generator or coroutine, after its first step */
+	/* From an entry or a resume to the next return or yield. */
+	uint64_t longest_call_ns;
 	/* These two are only in task_samples. */
-	uint64_t longest_call_ns; /* from an entry or a resume to the next return or yield */
 	uint64_t longest_step_ns; /* of the innermost task, as far as it was seen at this node */
 	/*
 	 * For a call of asyncio's own that started tasks: the elapsed time of the longest of them,
