@@ -189,7 +189,7 @@ def test_shares_agree_with_the_servers_own_timers(tmp_path):
     truth = {name: after[str(job)] - before[str(job)] for job, name in enumerate(DJANGO)}
     in_requests_s = sum(found[name] for name in DJANGO)
 
-    assert in_requests_s == about(sum(truth.values()), rel=0.1)
+    assert in_requests_s == about(sum(truth.values()), rel=0.05)
     for name, time_s in truth.items():
         assert found[name] / in_requests_s == about(time_s / sum(truth.values()), abs=0.02)
 

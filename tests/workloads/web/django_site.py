@@ -15,11 +15,18 @@ def timer(get_response):
     """It is only sync, so under ASGI it splits a request over threads and tasks."""
 
     def time_request(request):
-        start = time.perf_counter()
+        start, job = time.perf_counter(), request.GET.get("job")
         response = get_response(request)
         if "after" in request.GET:
-            jobs.work(request.GET["job"])
-        jobs.seconds_by_job[request.GET.get("job")] += time.perf_counter() - start
+            jobs.work(job)
+        jobs.durations_by_job[job].append(time.perf_counter() - start)
+
+        # An endpoint also has the sending of its response, with that part's waits for the GIL.
+        def close(close_response=response.close):
+            jobs.seconds_by_job[job] += time.perf_counter() - start
+            close_response()
+
+        response.close = close
         return response
 
     return time_request
@@ -67,6 +74,7 @@ urlpatterns = [
     path("async-books", AsyncBooks.as_view()),
     path("relay/<int:port>", relay),
     path("timers", lambda request: JsonResponse(jobs.seconds_by_job)),
+    path("durations", lambda request: JsonResponse(jobs.durations_by_job)),
 ]
 settings.configure(
     ROOT_URLCONF=__name__,
