@@ -29,6 +29,7 @@ __noinline int history_write(const struct thread_slot *thread, const struct hist
 
 	if (entry) {
 		*entry = *source;
+		entry->request_tag = thread->request_tag;
 		publish(entry, serial, thread->id);
 	}
 	return 0;

@@ -35,6 +35,7 @@ struct history_entry {
 	__u32 waking_ns;
 	__u32 switch_cnt;
 	__u32 gil_holder_tag; /* at its last wait for the GIL, or 0 */
+	__u32 request_tag;    /* of what was walked, or 0 */
 	__u32 slice_ns[SLICE_KIND_CNT];
 };
 

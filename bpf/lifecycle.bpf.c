@@ -150,6 +150,10 @@ int BPF_PROG(on_fork, struct task_struct *parent_task, struct task_struct *task)
 		process->python_verdict = parent->python_verdict;
 		process->seen_code_pages = parent->seen_code_pages;
 		process->serving = parent->serving;
+		if (parent->marks.image_id == parent->image_id) {
+			process->marks = parent->marks;
+			process->marks.image_id = process->image_id;
+		}
 		process->code = parent->code;
 		process->code.known_load_cnt = 0;
 		if (parent->live_thread_cnt > 1)

@@ -207,6 +207,7 @@ int observe_collector(struct thread_slot *thread, struct process_slot *process, 
 __u64 link_current_stack(struct thread_slot *thread, const struct process_slot *process,
 			 struct cpu_scratch *cpu);
 int find_current_endpoint(struct process_slot *process, struct cpu_scratch *cpu);
+int tag_current_request(struct thread_slot *thread, const struct process_slot *process);
 __u64 send_labels(struct cpu_scratch *cpu, __u64 stack_id);
 int find_current_peer(struct peer *out);
 int note_gil_sample(const struct thread_slot *thread, struct process_slot *process,
@@ -223,8 +224,11 @@ int walk_take_frame(struct walk *walk);
  * Follows walk_current_stack(). A process with no framework pays only when it shows a new function,
  * which may be a framework's.
  */
-static __always_inline void look_for_endpoint(struct process_slot *process, struct cpu_scratch *cpu)
+static __always_inline void look_for_request(struct thread_slot *thread,
+					     struct process_slot *process, struct cpu_scratch *cpu)
 {
+	if (settings.marks_requests)
+		tag_current_request(thread, process);
 	if ((process->serving || process->searches_left_cnt) && cpu->walk.stack.frame_cnt)
 		find_current_endpoint(process, cpu);
 }

@@ -37,7 +37,7 @@ static __always_inline void walk_wait(void *context, const struct task_struct *t
 	}
 	if (mode != MODE_TRACES) {
 		native_begin(context, thread, &cpu->walk, true);
-		look_for_endpoint(process, cpu);
+		look_for_request(thread, process, cpu);
 		if (clock->wait_kind == TIME_GIL || clock->wait_kind == TIME_LOCK)
 			cpu->walk.labels.holder_stack_id = find_holder(thread, process, cpu);
 		if (wait_may_have_peer(clock->wait_kind))

@@ -115,7 +115,7 @@ static __always_inline int sample_current_task(void *context, enum recording_mod
 		native_begin(context, thread, &cpu->walk, false);
 		if (process->live_thread_cnt > 1)
 			note_gil_sample(thread, process, cpu);
-		look_for_endpoint(process, cpu);
+		look_for_request(thread, process, cpu);
 	}
 	if (mode == MODE_TASKS)
 		key.stack_id = link_current_stack(thread, process, cpu);

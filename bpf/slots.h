@@ -12,6 +12,7 @@
 #include "label_record.h"
 #include "poll_run.h"
 #include "native.h"
+#include "request_mark.h"
 #include "trace/tree.h"
 #include "walk/endpoint_state.h"
 #include "walk/task_state.h"
@@ -57,6 +58,7 @@ struct process_slot {
 	__u16 searches_left_cnt; /* for an endpoint, while it serves nothing */
 	char comm[COMM_SZ];
 	struct task_runtime tasks;
+	struct process_marks marks;
 	struct gil_sample gil_sample;
 	struct process_code code;
 	struct process_trace trace;
@@ -105,6 +107,7 @@ struct thread_slot {
 	struct py_loop loop;
 	__u64 step_id; /* of the task that it was last seen in */
 	__u64 step_start_ns;
+	__u64 request_tag; /* at its last walk */
 	struct blocked_stack blocked;
 	struct thread_holders holders;
 	struct poll_run poll_run;
@@ -216,6 +219,7 @@ enum kernel_loss {
 	LOSS_STATE_UNKNOWN,
 	LOSS_TIMELINE_FULL,
 	LOSS_EPISODES,
+	LOSS_REQUEST_MARKS,
 	KERNEL_LOSS_CNT,
 };
 
@@ -227,6 +231,7 @@ struct settings {
 	__u64 limit_ns[EPISODE_KIND_CNT]; /* 0 where there is no rule */
 	__u32 has_triggers;
 	__u32 finds_holders;
+	__u32 marks_requests;
 	__u32 drains_history; /* the recorder wants every entry, for a timeline */
 	__u32 native_parts;   /* of enum native_part */
 	__u32 counter_capacity;
@@ -258,6 +263,7 @@ struct control {
 	__u32 hurry_pending;
 	__u32 lacks_run_delay;
 
+	__u64 reads_suspended_requests; /* the recorder does, so the next one needn't wake it */
 	__u64 sent_salt; /* a new one makes BPF send every stack and function again */
 
 	/* Finding the processes in pitviper's PID namespace. */

@@ -19,7 +19,15 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[1]
 SOURCES = ROOT / "userspace"
 UNDEFINED_KINDS = ("U", "v", "w")
-SCRIPTED_FOLDERS = {"recorder", "triggers", "timeline", "sampling", "stacks", "processes"}
+SCRIPTED_FOLDERS = {
+    "recorder",
+    "triggers",
+    "requests",
+    "timeline",
+    "sampling",
+    "stacks",
+    "processes",
+}
 # What those may call in a library: none tells anything of the host. Random numbers only pick tasks.
 PURE_NAMES = re.compile(
     r"(__)?(mem|str|v?snprintf|ctype|u?divti|stack_chk|errno|XXH)\w*"

@@ -17,7 +17,8 @@ OUTPUT = (*COMMON, "analysis/", "formats/")
 SYSTEM = (*COMMON, "bpf/", "symbols/", "target/")
 PROCESSES = (*SYSTEM, "kernel/", "cpython/", "processes/")
 STACKS = (*PROCESSES, "stacks/")
-RECORDING = (*STACKS, "dump/", "sampling/", "timeline/", "triggers/", "tracing/", "recorder/")
+REQUESTS = (*STACKS, "sampling/", "timeline/", "injection/", "requests/")
+RECORDING = (*REQUESTS, "dump/", "triggers/", "tracing/", "recorder/")
 ALLOWED = {
     "bpf": (),
     "util": PORTABLE,
@@ -34,8 +35,10 @@ ALLOWED = {
     "dump": STACKS,
     "sampling": STACKS,
     "timeline": (*STACKS, "sampling/"),
-    "triggers": (*STACKS, "sampling/", "timeline/"),
-    "tracing": (*STACKS, "hook/blocks.h", "hook/task_area.h"),
+    "injection": PROCESSES,
+    "requests": REQUESTS,
+    "triggers": REQUESTS,
+    "tracing": (*STACKS, "injection/", "hook/blocks.h", "hook/task_area.h"),
     "recorder": RECORDING,
     "agent": RECORDING + OUTPUT,
     "top": RECORDING + OUTPUT,

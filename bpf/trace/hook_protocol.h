@@ -40,6 +40,7 @@ enum hook_option {
 	HOOK_TRACES_BUILTINS = 2,
 	HOOK_STARTS_PAUSED = 4,
 	HOOK_FOLLOWS_TASKS = 8,
+	HOOK_MARKS_REQUESTS = 16, /* in place of a trace */
 };
 
 enum hook_phase {

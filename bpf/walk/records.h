@@ -25,6 +25,7 @@ enum record_type {
 	RECORD_EPISODE,
 	RECORD_NATIVE,
 	RECORD_LABELS,
+	RECORD_REQUEST,
 };
 
 /* Why a walk ended. */

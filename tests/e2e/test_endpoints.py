@@ -8,6 +8,16 @@ from harness.capture import run_pitviper, seconds
 from harness.environment import CONDA_314, DEBIAN, EVERY, on
 from harness.frameworks import program
 from harness.processes import Recording, record_command
+from harness.routes import (
+    AIOHTTP,
+    DJANGO,
+    DJANGO_ASYNC,
+    DJANGO_MIDDLEWARE,
+    DJANGO_STREAM,
+    FASTAPI,
+    FLASK,
+    STARLETTE,
+)
 from harness.timing import about
 from harness.web import (
     GUNICORN,
@@ -28,28 +38,6 @@ from harness.web import (
 
 pytestmark = pytest.mark.usefixtures("bpf")
 both_releases = on([OLDER, RECENT])
-
-DJANGO = {
-    "GET /": "GET /",
-    "GET /books/<int:pk>": "GET /books/7",
-    "POST /books/<int:pk>": "POST /books/8",
-    "GET /api/v<int:v>/orders/<slug:order>/": "GET /api/v2/orders/secret-77/",
-    "GET /years/(?P<year>[0-9]{4})/": "GET /years/2024/",
-    "GET /größe/€": "GET /größe/€",
-}
-DJANGO_STREAM = {"GET /stream": "GET /stream"}
-DJANGO_MIDDLEWARE = {"GET /late": "GET /late?after", "<unrouted>": "GET /missing?after"}
-DJANGO_ASYNC = {"GET /async": "GET /async", "GET /async-books": "GET /async-books"}
-STARLETTE = {
-    "GET /": "GET /",
-    "GET /books/{pk}": "GET /books/7",
-    "POST /books/{pk}": "POST /books/8",
-    "GET /thread": "GET /thread",
-    "GET /children": "GET /children",
-    "GET /shops/{shop}/books/{pk}": "GET /shops/north/books/7",
-    "GET /shops/{shop}/thread": "GET /shops/south/thread",
-    "GET /files/{path}": "GET /files/a/b.txt",
-}
 
 
 def record_django(folder, python, *server, routes=DJANGO | DJANGO_MIDDLEWARE, **env):
@@ -96,17 +84,8 @@ def test_django_under_uvicorn(python, has_middleware, tmp_path):
 @pytest.mark.untimed
 @both_releases
 def test_flask(python, tmp_path):
-    routes = {
-        "GET /": "GET /",
-        "GET /books/<int:pk>": "GET /books/7",
-        "POST /books/<int:pk>": "POST /books/8",
-        "GET /api/orders/<order>": "GET /api/orders/a",
-        "GET /early": "GET /early?before",
-        "GET /stream": "GET /stream",
-        "<unrouted>": "GET /missing?before",
-    }
     command = [python.path, *GUNICORN, "--threads", 3, "flask_site:app"]
-    check_labels(record_site(tmp_path, command, site_env(python), routes), routes)
+    check_labels(record_site(tmp_path, command, site_env(python), FLASK), FLASK)
 
 
 @pytest.mark.untimed
@@ -120,32 +99,15 @@ def test_starlette_with_middleware_mounts_threads_and_child_tasks(python, tmp_pa
 @pytest.mark.untimed
 @both_releases
 def test_fastapi(python, tmp_path):
-    routes = {
-        "GET /books/{pk}": "GET /books/7",
-        "POST /books/{pk}": "POST /books/7",
-        "GET /v1/orders/{order}": "GET /v1/orders/a",
-        "GET /v2/orders/{order}": "GET /v2/orders/a",
-        "GET /v1/orders/{order}/thread": "GET /v1/orders/a/thread",
-        "GET /v2/orders/{order}/late": "GET /v2/orders/a/late?after",
-        "GET /shop/books/{pk}": "GET /shop/books/7",
-    }
     command = [python.path, *UVICORN, "fastapi_site:app"]
-    check_labels(record_site(tmp_path, command, site_env(python), routes), routes)
+    check_labels(record_site(tmp_path, command, site_env(python), FASTAPI), FASTAPI)
 
 
 @pytest.mark.untimed
 @both_releases
 def test_aiohttp(python, tmp_path):
-    routes = {
-        "GET /": "GET /",
-        "GET /books/{pk}": "GET /books/7",
-        "OTHER /books/{pk}": "PURGE /books/7",
-        "GET /children": "GET /children",
-        "GET /api/orders/{order}": "GET /api/orders/a",
-        "<unrouted>": "GET /missing",
-    }
     command = [python.path, "aiohttp_site.py", "{fd}"]
-    check_labels(record_site(tmp_path, command, site_env(python), routes), routes)
+    check_labels(record_site(tmp_path, command, site_env(python), AIOHTTP), AIOHTTP)
 
 
 def record_program(folder, python, *arguments):

@@ -34,7 +34,10 @@ COMMANDS = [
         ("record --trigger crash, -- python", "--trigger takes a rule such as"),
         ("record --trigger crash --timeline -- python", "either --timeline or --trigger"),
         ("record --before 5s -- python", "--before needs --trigger"),
-        ("record --history-size 1M -- python", "--history-size needs --timeline or --trigger"),
+        (
+            "record --history-size 1M -- python",
+            "--history-size needs --timeline, --requests or --trig",
+        ),
         ("record --timeline --history-size 2G -- python", "a size from 64K to 1G"),
         ("capture 30s", "capture takes only options"),
         ("capture --last soon", "--last takes a time"),

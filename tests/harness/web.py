@@ -26,18 +26,20 @@ def site_env(python, **more):
 
 
 @contextmanager
-def serving(command, env):
+def serving(command, env, **options):
     """It gets a listening socket as {fd}, so a request simply waits until it has started."""
     with socket.create_server(("127.0.0.1", 0)) as listener:
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         fd = listener.fileno()
         words = [str(word).format(fd=fd) for word in command]
-        with Child(words, env=env, pass_fds=[fd], cwd=SITES, stdin=subprocess.DEVNULL) as child:
+        with Child(
+            words, env, pass_fds=[fd], cwd=SITES, stdin=subprocess.DEVNULL, **options
+        ) as child:
             child.port = listener.getsockname()[1]
             yield child
 
 
-def call(port, requests):
+def call(port, requests, statuses=(200, 404)):
     """On one connection, if the server keeps it open. Returns the bodies."""
     with closing(http.client.HTTPConnection("127.0.0.1", port, timeout=TIMEOUT_S)) as connection:
         bodies = []
@@ -46,7 +48,7 @@ def call(port, requests):
             connection.request(method, quote(target, safe="/?=&"))
             response = connection.getresponse()
             bodies.append(response.read())
-            assert response.status in (200, 404), bodies[-1]
+            assert response.status in statuses, bodies[-1]
         return bodies
 
 

@@ -7,10 +7,19 @@
 
 #define LABEL_VALUE_MAX_BYTES 300
 
+static void describe(FILE *out, const char *name, const char *help, const char *type)
+{
+	fprintf(out, "# HELP pitviper_%s %s\n# TYPE pitviper_%s %s\n", name, help, name, type);
+}
+
 void metric_describe(FILE *out, const char *name, const char *help)
 {
-	fprintf(out, "# HELP pitviper_%s %s\n# TYPE pitviper_%s %s\n", name, help, name,
-		text_ends_with(name, "_total") ? "counter" : "gauge");
+	describe(out, name, help, text_ends_with(name, "_total") ? "counter" : "gauge");
+}
+
+void metric_describe_histogram(FILE *out, const char *name, const char *help)
+{
+	describe(out, name, help, "histogram");
 }
 
 static void write_series(FILE *out, const char *name, const char *const *labels)

@@ -8,6 +8,7 @@
 
 /* Comes before a metric's values, which must follow each other. */
 void metric_describe(FILE *out, const char *name, const char *help);
+void metric_describe_histogram(FILE *out, const char *name, const char *help);
 /* The labels are names and values in turn, from METRIC_LABELS(); or NULL. */
 void metric_count(FILE *out, const char *name, const char *const *labels, uint64_t count);
 void metric_seconds(FILE *out, const char *name, const char *const *labels, uint64_t time_ns);

@@ -33,6 +33,8 @@ void stamp_apply(const struct stamp *stamp, struct profile *profile)
 	profile->start_unix_ns += stamp->clock_shift_ns;
 	vec_for_each(incident, &profile->incidents)
 		incident->start_unix_ns += stamp->clock_shift_ns;
+	vec_for_each(request, &profile->slow_requests)
+		request->start_unix_ns += stamp->clock_shift_ns;
 	profile->command_line = profile_intern(profile, stamp->command_line ?: "");
 	for (uint32_t process = 0; process < profile->processes.count; process++) {
 		vec_for_each(label, &stamp->options->labels)

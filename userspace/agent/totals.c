@@ -8,6 +8,15 @@
 /* Names come and go over months, and those that are gone must leave room. */
 #define FORGET_AFTER_NS (3600 * NS_PER_S)
 
+/* Prometheus's usual ones. */
+static const struct {
+	const char *label;
+	uint64_t duration_ms;
+} request_bounds[] = { { "0.005", 5 }, { "0.01", 10 },	{ "0.025", 25 },
+		       { "0.05", 50 }, { "0.1", 100 },	{ "0.25", 250 },
+		       { "0.5", 500 }, { "1", 1000 },	{ "2.5", 2500 },
+		       { "5", 5000 },  { "10", 10000 }, { "+Inf", UINT64_MAX / NS_PER_MS } };
+
 /* Seconds apart, since nanoseconds of 8,192 threads would overflow in 26 days. */
 struct long_time {
 	uint64_t whole_s;
@@ -21,7 +30,9 @@ struct total {
 	struct long_time states[STATE_CNT];
 	bool knows_pauses;
 	struct gc_pauses pauses; /* the longest is of the latest interval */
-	uint64_t count;
+	uint64_t count;		 /* of losses, or of requests */
+	uint64_t request_cnts[ARRAY_LEN(request_bounds)]; /* up to each bound */
+	struct long_time request_time;
 };
 
 typedef VEC(struct total *) total_list;
@@ -132,15 +143,25 @@ static void add_time(struct long_time *sum, uint64_t time_ns)
 	sum->rest_ns = (sum->rest_ns + time_ns) % NS_PER_S;
 }
 
-static void add_endpoint_time(struct totals *totals, const struct total *service,
-			      const struct profile *interval, const struct sample *sample)
+static struct total *total_of_endpoint(struct totals *totals, const struct total *service,
+				       const char *text)
 {
-	char *endpoint = metric_label_value(profile_string(interval, sample->key.labels.endpoint));
+	char *endpoint = metric_label_value(text);
 	struct total *total = find_or_add_named(&totals->endpoints, service->name, endpoint,
 						service->last_seen_ns);
 
-	add_time(&total->states[sample->key.state], sample->time_ns);
 	free(endpoint);
+	return total;
+}
+
+static void add_requests(struct total *total, const struct request_bucket *bucket)
+{
+	total->count += bucket->count;
+	add_time(&total->request_time, bucket->time_ns);
+	for (size_t i = 0; i < ARRAY_LEN(request_bounds); i++) {
+		if (bucket->time_ns / bucket->count <= request_bounds[i].duration_ms * NS_PER_MS)
+			total->request_cnts[i] += bucket->count;
+	}
 }
 
 void totals_add(struct totals *totals, const struct profile *interval, uint64_t now_ns)
@@ -158,9 +179,21 @@ void totals_add(struct totals *totals, const struct profile *interval, uint64_t 
 		if (!sample->key.account)
 			add_time(&total->states[sample->key.state], sample->time_ns);
 		if (sample->key.labels.endpoint)
-			add_endpoint_time(totals, total, interval, sample);
+			add_time(&total_of_endpoint(
+					  totals, total,
+					  profile_string(interval, sample->key.labels.endpoint))
+					  ->states[sample->key.state],
+				 sample->time_ns);
 		if (state_is_on_cpu(sample->key.state))
 			totals->cpu_sample_cnt += sample->sample_cnt;
+	}
+	table_for_each(const struct request_bucket, bucket, &interval->request_buckets) {
+		const struct total *service =
+			of_process[profile_thread(interval, bucket->key.thread)->key.process];
+
+		add_requests(total_of_endpoint(totals, service,
+					       profile_string(interval, bucket->key.endpoint)),
+			     bucket);
 	}
 	table_for_each(const struct pooled_time, pooled, &interval->pooled) {
 		struct total *total =
@@ -225,6 +258,28 @@ static void write_endpoints(FILE *out, const struct totals *totals)
 	}
 }
 
+static void write_requests(FILE *out, const struct totals *totals)
+{
+	metric_describe_histogram(out, "request_duration_seconds",
+				  "Of an endpoint's requests, with --requests.");
+	vec_for_each(at, &totals->endpoints) {
+		const struct total *total = *at;
+		const char *const *labels =
+			METRIC_LABELS("service", total->name, "endpoint", total->endpoint);
+
+		if (!total->count)
+			continue;
+		for (size_t i = 0; i < ARRAY_LEN(request_bounds); i++)
+			metric_count(out, "request_duration_seconds_bucket",
+				     METRIC_LABELS("service", total->name, "endpoint",
+						   total->endpoint, "le", request_bounds[i].label),
+				     total->request_cnts[i]);
+		metric_long_seconds(out, "request_duration_seconds_sum", labels,
+				    total->request_time.whole_s, total->request_time.rest_ns);
+		metric_count(out, "request_duration_seconds_count", labels, total->count);
+	}
+}
+
 /* A service without GC probes has no series, since zero would be a wrong answer. */
 static void write_pauses(FILE *out, const struct totals *totals)
 {
@@ -255,6 +310,7 @@ void totals_write_metrics(FILE *out, const struct totals *totals)
 {
 	write_states(out, totals);
 	write_endpoints(out, totals);
+	write_requests(out, totals);
 	write_pauses(out, totals);
 	metric_describe(out, "losses_total", "What could not be read or kept, by cause.");
 	vec_for_each(total, &totals->losses)

@@ -172,6 +172,23 @@ static bool meet(struct table *pairs, uint32_t row, uint32_t member)
 	return table_intern(pairs, &(uint64_t){ (uint64_t)row << 32 | member }) == known_cnt;
 }
 
+/* `endpoints` has one for each row. An endpoint whose requests are brief may have no sample. */
+static void add_requests(struct groups *groups, const struct summary *summary,
+			 struct table *endpoints)
+{
+	request_rows rows = request_rows_sum(summary->profile, summary->view);
+
+	vec_for_each(requests, &rows) {
+		uint32_t row = table_intern(endpoints, &requests->endpoint);
+
+		if (row >= groups->rows.count)
+			vec_push(&groups->rows, (struct group){ alloc_string(profile_string(
+							summary->profile, requests->endpoint)) });
+		groups->rows.items[row].requests = *requests;
+	}
+	free(rows.items);
+}
+
 static void sum_endpoints(struct groups *groups, const struct summary *summary)
 {
 	const struct profile *profile = summary->profile;
@@ -196,6 +213,7 @@ static void sum_endpoints(struct groups *groups, const struct summary *summary)
 		part.state_ns[sample->key.state] = sample->time_ns;
 		group_add(&groups->rows.items[row], &part);
 	}
+	add_requests(groups, summary, &endpoints);
 	table_clear(&endpoints);
 	table_clear(&threads);
 	table_clear(&processes);

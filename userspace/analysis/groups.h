@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analysis/order.h"
+#include "analysis/request_figures.h"
 
 #define GROUPS_BY_PROCESS "process"
 
@@ -12,6 +13,7 @@ struct group {
 	uint32_t thread_cnt;
 	uint64_t state_ns[SAMPLE_STATE_CNT];
 	struct clock_times times;
+	struct request_row requests; /* of an endpoint */
 };
 
 struct groups {

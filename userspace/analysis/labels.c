@@ -196,6 +196,8 @@ static bool check_endpoint(const struct profile *profile, const char *value,
 			string_pool_intern(&values,
 					   profile_string(profile, sample->key.labels.endpoint));
 	}
+	table_for_each(const struct request_bucket, bucket, &profile->request_buckets)
+		string_pool_intern(&values, profile_string(profile, bucket->key.endpoint));
 
 	bool is_known = !*value || string_pool_find(&values, value);
 

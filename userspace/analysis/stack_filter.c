@@ -2,6 +2,7 @@
 
 #include "analysis/pattern.h"
 #include "analysis/reshape.h"
+#include "profile/requests.h"
 
 #include <string.h>
 
@@ -154,5 +155,6 @@ bool stack_filter_root(struct profile *profile, const struct view *view, const c
 
 void stack_filter_endpoints(struct profile *profile, const bool *are_wanted)
 {
+	profile_keep_requests(profile, are_wanted);
 	apply(profile, &(struct reshaping){ .kept_endpoints = are_wanted, .is_filter = true });
 }

@@ -2,6 +2,7 @@
 
 #include "analysis/view.h"
 #include "portable.h"
+#include "profile/requests.h"
 
 #include <string.h>
 
@@ -72,6 +73,8 @@ static void keep_only_times(struct table *samples)
 
 void timeline_cut_drop_counts(struct profile *profile)
 {
+	profile_keep_requests(profile, NULL);
+	profile->has_requests = false;
 	keep_only_times(&profile->samples);
 	keep_only_times(&profile->task_samples);
 	table_for_each(struct thread, thread, &profile->threads) {

@@ -233,6 +233,7 @@ int command_agent(int argc, char **argv)
 		{ 'F', "frequency", "HZ", "CPU samples per second (default 19)", read_number,
 		  &plan.recorder.sample_hz, 1, MAX_SAMPLE_HZ },
 		TASKS_OPTION(&plan),
+		REQUESTS_OPTION(&plan),
 		NATIVE_OPTIONS(&plan.recorder),
 		{ 0, "dir", "DIR", "write a capture there at each interval", read_text,
 		  &agent.dir.path },
@@ -289,7 +290,7 @@ int command_agent(int argc, char **argv)
 	plan.only_watches = !agent.dir.path;
 	if (status == OPTIONS_READ)
 		status = recording_choose_target(&plan, &words, &failure) &&
-					 flight_settle_for_agent(flight, &failure) &&
+					 flight_settle_for_agent(&plan.recorder, &failure) &&
 					 check_outputs(&agent, &failure)
 				 ? run(&plan, &agent)
 				 : say_wrong_usage(argv[0], &failure);

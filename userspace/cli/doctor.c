@@ -9,7 +9,7 @@
 #include "kernel/features.h"
 #include "processes/process_tree.h"
 #include "recorder/recorder.h"
-#include "tracing/hook_safety.h"
+#include "injection/hook_safety.h"
 #include "util/duration.h"
 #include "util/text.h"
 

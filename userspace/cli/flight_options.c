@@ -61,16 +61,25 @@ static bool settle_shared(struct flight_options *flight, uint64_t default_before
 				   failure);
 }
 
-bool flight_settle_for_record(struct flight_options *flight, struct failure *failure)
+static void mark_requests_for_rules(struct recorder_options *recorder)
 {
-	bool has_history = flight->makes_timeline || flight->triggers.count;
+	if (trigger_list_limit_ns(&recorder->flight.triggers, INCIDENT_REQUEST))
+		recorder->marks_requests = true;
+}
+
+bool flight_settle_for_record(struct recorder_options *recorder, struct failure *failure)
+{
+	struct flight_options *flight = &recorder->flight;
+	bool has_history =
+		flight->makes_timeline || flight->triggers.count || recorder->marks_requests;
 	uint64_t longest_limit_ns = 0;
 
 	if (flight->makes_timeline && flight->triggers.count)
 		return fail(failure, "give either --timeline or --trigger, not both. An incident "
 				     "has a timeline anyway.");
 	if (!has_history && flight->history_bytes != FLIGHT_NOT_GIVEN)
-		return fail(failure, "--history-size needs --timeline or --trigger RULE.");
+		return fail(failure,
+			    "--history-size needs --timeline, --requests or --trigger RULE.");
 	if (!settle_shared(flight, defaults.before_ns, failure))
 		return false;
 	for (size_t i = 0; i < flight->triggers.count; i++)
@@ -79,20 +88,26 @@ bool flight_settle_for_record(struct flight_options *flight, struct failure *fai
 		flight->before_ns + longest_limit_ns + INCIDENT_ROOM_NS + flight->after_ns;
 	if (flight->makes_timeline)
 		flight->history_ns = UINT64_MAX;
+	mark_requests_for_rules(recorder);
 	if (!has_history)
 		*flight = (struct flight_options){ 0 };
 	return true;
 }
 
-bool flight_settle_for_agent(struct flight_options *flight, struct failure *failure)
+bool flight_settle_for_agent(struct recorder_options *recorder, struct failure *failure)
 {
+	struct flight_options *flight = &recorder->flight;
+
 	if (!settle_time(&flight->history_ns, defaults.history_ns, "--history", failure) ||
 	    !settle_shared(flight, min_u64(defaults.before_ns, flight->history_ns), failure))
 		return false;
 	if (!flight->history_ns)
 		flight->history_bytes = 0;
+	if (!flight->history_ns && recorder->marks_requests)
+		return fail(failure, "--requests needs a history. Leave out --history 0.");
 	if (!flight->triggers.count)
 		return true;
+	mark_requests_for_rules(recorder);
 	if (!flight->history_ns)
 		return fail(failure, "--trigger needs a history. Leave out --history 0.");
 	for (size_t i = 0; i < flight->triggers.count; i++) {

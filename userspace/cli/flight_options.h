@@ -30,5 +30,5 @@ option_reader read_history_size; /* uint64_t, in bytes */
 /* clang-format on */
 
 /* These fill in the defaults, or fail if the options don't go together. */
-bool flight_settle_for_record(struct flight_options *flight, struct failure *failure);
-bool flight_settle_for_agent(struct flight_options *flight, struct failure *failure);
+bool flight_settle_for_record(struct recorder_options *recorder, struct failure *failure);
+bool flight_settle_for_agent(struct recorder_options *recorder, struct failure *failure);

@@ -16,6 +16,7 @@ int command_record(int argc, char **argv)
 		DURATION_OPTION(&plan),
 		FREQUENCY_OPTION(&plan),
 		TASKS_OPTION(&plan),
+		REQUESTS_OPTION(&plan),
 		NATIVE_OPTIONS(&plan.recorder),
 		OUTPUT_OPTION(&given_path),
 		{ 0, "timeline", NULL, "keep when each thread did what", read_flag,
@@ -46,7 +47,7 @@ int command_record(int argc, char **argv)
 	int status = options_read(&command, argc, argv, &words);
 
 	plan.only_watches = flight->triggers.count;
-	if (status == OPTIONS_READ && !flight_settle_for_record(flight, &failure))
+	if (status == OPTIONS_READ && !flight_settle_for_record(&plan.recorder, &failure))
 		status = say_wrong_usage(argv[0], &failure);
 	if (status == OPTIONS_READ) {
 		session_offer_sudo(&plan, words.words, false);

@@ -17,7 +17,7 @@ static uint64_t estimate_memory_bytes(const struct profile *profile)
 					 &profile->frames,	    &profile->nodes,
 					 &profile->processes,	    &profile->labels,
 					 &profile->threads,	    &profile->samples,
-					 &profile->task_samples };
+					 &profile->task_samples,    &profile->request_buckets };
 	uint64_t bytes =
 		profile->strings.text_bytes + profile->timeline.count * sizeof(struct segment);
 

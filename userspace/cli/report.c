@@ -8,6 +8,7 @@
 #include "cli/output.h"
 #include "formats/report.h"
 #include "formats/rules.h"
+#include "profile/requests.h"
 
 #define FUNCTION_KEYS "name, calls, total, self, average, longest or cpu"
 #define THREAD_KEYS "name, id, function, total, cpu or scheduled"
@@ -22,6 +23,7 @@ struct request {
 	const char *packages;
 	bool by_line;
 	bool wants_waits;
+	uint32_t slowest_cnt;
 	bool wants_buckets;
 	const char *rules_path;
 	bucket_rules rules;
@@ -113,6 +115,18 @@ static bool check_lines(const struct request *request, const struct profile *pro
 			     "'pitviper record'.");
 }
 
+static bool check_slowest(const struct request *request, const struct profile *profile,
+			  struct failure *failure)
+{
+	if (!request->slowest_cnt || profile->has_requests)
+		return true;
+	if (profile->coverage.is_cut)
+		return fail(failure, "--slowest can't go with a range that is cut from a timeline, "
+				     "which has no requests. Leave out --from and --to.");
+	return fail(failure, "--slowest needs the start and the end of each request, and this "
+			     "capture has none. Make one with 'pitviper record --requests'.");
+}
+
 static bool sum_buckets(struct request *request, const struct profile *profile, bucket_list *out,
 			struct failure *failure)
 {
@@ -180,6 +194,9 @@ static bool write_report(struct request *request, struct profile *profile, struc
 				 .own_code = own_code,
 				 .has_waits = request->wants_waits,
 				 .waits = waits,
+				 .has_slowest = request->slowest_cnt,
+				 .slowest = request_list_slowest(profile, &request->input.view,
+								 request->slowest_cnt),
 				 .owners = request->by_line ? NULL : owners,
 				 .has_own_functions = has_own_functions,
 				 .has_row_limit = request->row_limit != ROWS_NOT_GIVEN,
@@ -199,7 +216,7 @@ static bool write_report(struct request *request, struct profile *profile, struc
 		say("warning: the filters leave no time. Without them, the report shows what there "
 		    "is.");
 	if (found && report.groups.is_by_endpoint && !profile->is_filtered_by_stack &&
-	    !profile_has_endpoints(profile))
+	    !profile_has_endpoints(profile) && !profile->request_buckets.count)
 		say("warning: no time is under an endpoint. %s",
 		    profile->kind == PROFILE_SAMPLED
 			    ? "No known framework served anything meanwhile: see endpoints.md."
@@ -210,6 +227,7 @@ static bool write_report(struct request *request, struct profile *profile, struc
 		neighbours_free(&report.neighbours[direction]);
 	own_code_free(&report.own_code);
 	waits_free(&report.waits);
+	free(report.slowest.items);
 	free(owners);
 	groups_free(&report.groups);
 	buckets_free(&report.buckets);
@@ -238,7 +256,9 @@ static int load_and_report(const char *command, struct request *request,
 
 	bool written =
 		(sorts_waits(request) || check_order(request->order.key, profile, &failure)) &&
-		check_lines(request, profile, &failure) && write_report(request, profile, &failure);
+		check_lines(request, profile, &failure) &&
+		check_slowest(request, profile, &failure) &&
+		write_report(request, profile, &failure);
 
 	profile_free(profile);
 	return written ? finish_stdout(STATUS_DONE) : say_failure(&failure);
@@ -258,6 +278,8 @@ int command_report(int argc, char **argv)
 		  &request },
 		{ 0, "waits", NULL, "each wait's line, count, longest, peer and holder", read_flag,
 		  &request.wants_waits },
+		{ 0, "slowest", "N", "the slowest requests and their causes; after --requests",
+		  read_number, &request.slowest_cnt, 1, SLOW_REQUESTS_PER_ENDPOINT },
 		{ 0, "callers", "TEXT", "who calls each function with TEXT in its path:name:line",
 		  read_text, &request.patterns[DIRECTION_CALLERS] },
 		{ 0, "children", "TEXT", "what each such function calls", read_text,
@@ -286,6 +308,7 @@ int command_report(int argc, char **argv)
 			"  pitviper report app.pvp\n"
 			"  pitviper report app.pvp --by endpoint\n"
 			"  pitviper report app.pvp --where 'endpoint=GET /cart' --waits\n"
+			"  pitviper report app.pvp --slowest 3     # after record --requests\n"
 			"  pitviper report app.pvp --state gc      # what triggers collections\n"
 			"  pitviper report app.pvp --root handle_request --tree\n"
 			"  pitviper report app.pvp --buckets\n"

@@ -40,18 +40,28 @@ static bool check_pids(const struct pid_list *list, struct failure *failure)
 	return true;
 }
 
-/* Fails if no process can be traced. */
+static uint32_t count_invited(const struct recorder_progress *progress)
+{
+	return progress->trace.invited_process_cnt + progress->marking.invited_process_cnt;
+}
+
+/* Fails if no process can be traced, or have its requests marked. */
 static bool await_feeds(struct session *session, struct failure *failure)
 {
-	uint64_t end_ns = monotonic_ns() + min_u64(HOOK_PATIENCE_NS, session->plan->duration_ns);
+	uint64_t end_ns = monotonic_ns() +
+			  min_u64(HOOK_PATIENCE_NS, session->plan->duration_ns ?: UINT64_MAX);
 	struct recorder_progress progress = recorder_progress(session->recorder);
 
-	while (progress.trace.invited_process_cnt && monotonic_ns() < end_ns &&
+	while (count_invited(&progress) && monotonic_ns() < end_ns &&
 	       recorder_run(session->recorder, monotonic_ns() + HOOK_POLL_NS, -1) ==
 		       RECORDER_DEADLINE)
 		progress = recorder_progress(session->recorder);
-	return progress.trace.traced_process_cnt || progress.trace.invited_process_cnt ||
-	       !progress.trace.refusal || fail(failure, "%s", progress.trace.refusal);
+	if (progress.trace.traced_process_cnt || progress.marking.marked_process_cnt ||
+	    count_invited(&progress))
+		return true;
+	if (progress.marking.refusal)
+		return fail(failure, "can't count requests: %s", progress.marking.refusal);
+	return !progress.trace.refusal || fail(failure, "%s", progress.trace.refusal);
 }
 
 static bool attach(struct session *session, struct failure *failure)
@@ -118,7 +128,7 @@ static bool launch(struct session *session, struct failure *failure)
 {
 	const struct trace_options *trace = session->plan->recorder.trace;
 
-	if (trace && trace->uses_hook &&
+	if (((trace && trace->uses_hook) || session->plan->recorder.marks_requests) &&
 	    !(session->hook_folder = hook_folder_new(getpid(), failure)))
 		return false;
 
@@ -197,11 +207,12 @@ void session_offer_sudo(const struct session_plan *plan, char *const *command, b
 
 	/* Wrong usage is told without a question first. */
 	if (launches + !!plan->pids.pids.count + scope_request_cnt(&plan->scope) == 1)
-		sudo_offer_if_needed((struct privilege_needs){ .samples = true,
-							       .traces = traces,
-							       .launches = launches,
-							       .pids = &plan->pids,
-							       .scope = &plan->scope });
+		sudo_offer_if_needed(
+			(struct privilege_needs){ .samples = true,
+						  .traces = traces || plan->recorder.marks_requests,
+						  .launches = launches,
+						  .pids = &plan->pids,
+						  .scope = &plan->scope });
 }
 
 bool session_start(struct session *session, const struct session_plan *plan,

@@ -79,7 +79,8 @@ void state_totals_add(struct state_totals *totals, const struct profile *window)
 	free(have_ended);
 	stackless.samples = stackless.task_samples = TABLE_OF(struct sample);
 	stackless.has_tasks = false;
-	stackless.timeline.count = 0;
+	stackless.request_buckets = TABLE_OF(struct request_bucket);
+	stackless.timeline.count = stackless.slow_requests.count = 0;
 	table_for_each(const struct sample, source, &window->samples) {
 		struct sample sample = *source;
 

@@ -65,6 +65,7 @@ int command_top(int argc, char **argv)
 		DURATION_OPTION(&plan),
 		FREQUENCY_OPTION(&plan),
 		TASKS_OPTION(&plan),
+		REQUESTS_OPTION(&plan),
 		NATIVE_OPTIONS(&plan.recorder),
 		{ 0, "interval", "TIME", "between updates (default 1s)", read_interval,
 		  &interval_ns },
@@ -88,6 +89,8 @@ int command_top(int argc, char **argv)
 	struct failure failure;
 	int status = options_read(&command, argc, argv, &words);
 
+	if (plan.recorder.marks_requests)
+		plan.recorder.flight = (struct flight_options)FLIGHT_DEFAULT_OPTIONS;
 	if (status == OPTIONS_READ)
 		status = recording_choose_target(&plan, &words, &failure)
 				 ? watch(plan, interval_ns)

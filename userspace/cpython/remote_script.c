@@ -118,24 +118,25 @@ static bool check_mailbox(const struct interpreter *interpreter, const char *why
 	if (!has_module)
 		return fail(failure,
 			    "process %d runs CPython %s, %s. Add the line 'import pitviper' to the "
-			    "application%s. 'pitviper record -p %d' samples it as it is.",
+			    "application%s. A plain 'pitviper record -p %d' samples it as it is.",
 			    pid, interpreter->binary.version, why_needed,
 			    py_program_is_frozen(interpreter)
 				    ? ", and build it again"
-				    : ", or launch it with 'pitviper trace -- COMMAND'",
+				    : ", or launch it with -- COMMAND in place of -p",
 			    pid);
 	if (!has_mailbox_and_handler(interpreter))
 		return fail(failure,
 			    "process %d imported pitviper, but the module can't hear a tracer: it "
 			    "needs "
-			    "to be imported in the main thread, and SIGURG left to it. 'pitviper "
+			    "to be imported in the main thread, and SIGURG left to it. A plain "
+			    "'pitviper "
 			    "record -p %d' samples it as it is.",
 			    pid, pid);
 	if (waits_for_a_signal(pid))
 		return fail(
 			failure,
 			"the main thread of process %d is in signal.pause(), which the tracer's "
-			"signal would end. 'pitviper record -p %d' samples it as it is.",
+			"signal would end. A plain 'pitviper record -p %d' samples it as it is.",
 			pid, pid);
 	return true;
 }

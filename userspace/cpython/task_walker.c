@@ -112,6 +112,15 @@ enum serving task_walker_find_endpoint(struct walk *walk, enum serving serving)
 	return walk->endpoints.serving;
 }
 
+void task_walker_find_own_endpoint(struct walk *walk)
+{
+	begin_endpoint_search(walk);
+	walk_mark_thread_frames(walk);
+	walk_run_rules(walk);
+	walk->endpoints.is_broken |= walk->endpoints.continues;
+	walk_settle_endpoint(walk);
+}
+
 bool task_walker_read_text(struct walk *walk, uint64_t addr, uint64_t id, struct py_code *out)
 {
 	return walk_describe_text(walk, addr, id) && walk_identify_text(walk, addr) == id &&

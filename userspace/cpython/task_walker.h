@@ -19,6 +19,8 @@ enum task_finding task_walker_read_suspended(struct walk *walk, struct read_cach
 					     uint64_t *out_loop_addr);
 /* After walker_read_stack(). Leaves it in walk->labels, and returns what the process serves. */
 enum serving task_walker_find_endpoint(struct walk *walk, enum serving serving);
+/* Likewise for frames that are on no thread's stack, and so have no awaiters to search. */
+void task_walker_find_own_endpoint(struct walk *walk);
 /* After walker_read_stack(). Returns whether walk->stack has become a RECORD_TASKS. */
 bool task_walker_link_stack(struct walk *walk, struct py_loop loop);
 /* Fails unless the string at that address is still the one with that id. */

@@ -7,21 +7,13 @@
 
 #include "cpython/objects.h"
 #include "util/text.h"
+#include "walk/contexts.h"
 
 #include <inttypes.h>
 #include <string.h>
 
 #define TRIE_NODES_MAX 1024
-#define TRIE_FANOUT 32ULL
-
-/* The words after each object's header. */
-enum {
-	CONTEXT_TRIE = 1,
-	TRIE_ROOT = 0,
-	NODE_SLOT_CNT = 0,
-	NODE_FIRST_PAIR = 2,
-	VARIABLE_NAME = 0,
-};
+#define VARIABLE_NAME 0 /* among the words after its header */
 
 static bool text_of_starts_with(const struct interpreter *interpreter, uint64_t addr,
 				const char *start)

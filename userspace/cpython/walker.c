@@ -61,13 +61,19 @@ static void end_loose_frames(struct stack_record *stack)
 	stack->stack_id = hash_step(stack->stack_id, stack->end) | 1;
 }
 
+static enum stack_end take_loose_frame(struct walk *walk)
+{
+	walk->frame_addrs[walk->stack.frame_cnt] = walk->next_frame_addr;
+	return walk_take_frame(walk);
+}
+
 void walker_read_frames(struct walk *walk, const struct memory_reader *memory,
 			const struct py_runtime *runtime, const uint64_t *frame_addrs, size_t count)
 {
 	begin_loose_frames(walk, memory, runtime);
 	while (count && walk->stack.end == STACK_COMPLETE) {
 		walk->next_frame_addr = frame_addrs[--count];
-		walk->stack.end = walk_take_frame(walk);
+		walk->stack.end = take_loose_frame(walk);
 	}
 	end_loose_frames(&walk->stack);
 }
@@ -78,7 +84,7 @@ void walker_read_chain(struct walk *walk, const struct memory_reader *memory,
 	begin_loose_frames(walk, memory, runtime);
 	walk->next_frame_addr = frame_addr;
 	for (int i = 0; walk->next_frame_addr && walk->stack.end == STACK_COMPLETE; i++)
-		walk->stack.end = i < CHAIN_FRAMES_MAX ? walk_take_frame(walk) : STACK_TRUNCATED;
+		walk->stack.end = i < CHAIN_FRAMES_MAX ? take_loose_frame(walk) : STACK_TRUNCATED;
 	end_loose_frames(&walk->stack);
 }
 

@@ -211,7 +211,7 @@ static void write_incident(struct writer *writer, const struct incident *inciden
 	if (range.from_ns == range.to_ns)
 		return;
 
-	struct verdict verdict = verdict_spell(profile, incident);
+	struct verdict verdict = verdict_spell(profile, incident, NULL);
 	json_object *event = new_slice_event(verdict.headline, "incident");
 
 	write_name(writer, "thread_name", track.key, incident->rule);

@@ -2,6 +2,7 @@
 
 #include "analysis/labels.h"
 #include "formats/cells.h"
+#include "formats/requests_table.h"
 #include "formats/states_json.h"
 #include "portable.h"
 #include "util/text.h"
@@ -138,5 +139,7 @@ void groups_put_json(json_object *root, const struct report *report)
 		json_put_amount(row, "total", group->times.view_ns);
 		json_put_amount(row, "cpu_total", group->times.cpu_ns);
 		states_put_json(row, summary->view, group->state_ns);
+		if (groups->is_by_endpoint && summary->profile->has_requests)
+			requests_put_figures(row, &group->requests);
 	}
 }

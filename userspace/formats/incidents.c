@@ -20,13 +20,23 @@ static bool is_shown(const struct profile *profile, const struct view *view,
 	       (!profile->coverage.is_cut || range.from_ns < range.to_ns);
 }
 
-static void write_facts(FILE *out, const struct verdict *verdict)
+void incident_write_text(FILE *out, const struct profile *profile, const struct incident *incident,
+			 const uint8_t *owners)
 {
-	vec_for_each(fact, &verdict->facts) {
+	struct verdict verdict = verdict_spell(profile, incident, owners);
+	struct incident_range range = verdict_range(profile, incident);
+
+	fprintf(out, "%s\n", verdict.headline);
+	vec_for_each(fact, &verdict.facts) {
 		fprintf(out, "  %-*s  %s\n", LABEL_CELLS, fact->label, fact->text);
 		vec_for_each(frame, &fact->frames)
 			fprintf(out, "  %*s    %s\n", LABEL_CELLS, "", *frame);
 	}
+	if (range.from_ns < range.to_ns && profile->timeline.count &&
+	    !profile->coverage.capture_cnt)
+		fprintf(out, "  %-*s  --from %.6fs --to %.6fs\n", LABEL_CELLS, "Range",
+			(double)range.from_ns / NS_PER_S, (double)range.to_ns / NS_PER_S);
+	verdict_free(&verdict);
 }
 
 void incidents_write_view(FILE *out, const struct profile *profile, const struct view *view)
@@ -36,23 +46,16 @@ void incidents_write_view(FILE *out, const struct profile *profile, const struct
 	vec_for_each(incident, &profile->incidents) {
 		if (!is_shown(profile, view, incident))
 			continue;
-
-		struct verdict verdict = verdict_spell(profile, incident);
-		struct incident_range range = verdict_range(profile, incident);
-
-		if (++count > WHOLE_VERDICTS_MAX) {
-			fprintf(out, "%s, at %s\n", verdict.headline,
-				moment_format(incident->start_unix_ns).text);
-		} else {
-			fprintf(out, "%s\n", verdict.headline);
-			write_facts(out, &verdict);
-			if (range.from_ns < range.to_ns && profile->timeline.count &&
-			    !profile->coverage.capture_cnt)
-				fprintf(out, "  %-*s  --from %.6fs --to %.6fs\n", LABEL_CELLS,
-					"Range", (double)range.from_ns / NS_PER_S,
-					(double)range.to_ns / NS_PER_S);
+		if (++count <= WHOLE_VERDICTS_MAX) {
+			incident_write_text(out, profile, incident, NULL);
 			fputc('\n', out);
+			continue;
 		}
+
+		struct verdict verdict = verdict_spell(profile, incident, NULL);
+
+		fprintf(out, "%s, at %s\n", verdict.headline,
+			moment_format(incident->start_unix_ns).text);
 		verdict_free(&verdict);
 	}
 	if (count > WHOLE_VERDICTS_MAX)
@@ -60,11 +63,11 @@ void incidents_write_view(FILE *out, const struct profile *profile, const struct
 }
 
 static void put_conduct(json_object *row, const struct profile *profile,
-			const struct conduct *conduct)
+			const struct conduct *conduct, enum view_clock clock)
 {
 	json_put_amount(row, "tid", conduct->tid);
 	json_put_text(row, "thread", profile_string(profile, conduct->thread_name));
-	states_put_json(row, &(struct view){ 0 }, conduct->state_ns);
+	states_put_json(row, &(struct view){ clock }, conduct->state_ns);
 	json_put_text(row, "cause", state_names[conduct->cause].key);
 	place_put_stack(row, "stack", profile, conduct->node);
 	json_put_amount(row, "stack_time", conduct->node_ns);
@@ -85,10 +88,10 @@ static void put_process(json_object *row, const struct profile *profile, uint32_
 	}
 }
 
-static void put_incident(json_object *row, const struct profile *profile,
-			 const struct incident *incident)
+void incident_put_json(json_object *row, const struct profile *profile,
+		       const struct incident *incident)
 {
-	json_put_text(row, "rule", profile_string(profile, incident->rule));
+	json_put_optional_text(row, "rule", profile_string(profile, incident->rule));
 	json_put_text(row, "kind", incident_kind_names[incident->kind]);
 	json_put_amount(row, "start", incident->start_unix_ns);
 	json_put_number(row, "offset",
@@ -97,17 +100,22 @@ static void put_incident(json_object *row, const struct profile *profile,
 	json_put_bool(row, "began_earlier", incident->began_earlier);
 	json_put_bool(row, "ongoing", incident->is_ongoing);
 	json_put_bool(row, "estimated", incident->is_estimate);
+	json_put_bool(row, "shares_thread", incident->shares_thread);
 	put_process(row, profile, profile_thread(profile, incident->thread)->key.process);
-	put_conduct(row, profile, &incident->culprit);
+	put_conduct(row, profile, &incident->culprit,
+		    incident->kind == INCIDENT_REQUEST ? VIEW_CLOCK_TASK : VIEW_CLOCK_WALL);
 	json_put_optional_text(row, "task", profile_string(profile, incident->task));
 	json_put_optional_text(row, "endpoint", profile_string(profile, incident->labels.endpoint));
 	json_put_optional_text(row, "trace_id", profile_string(profile, incident->trace_id));
 	json_put_optional_text(row, "on", profile_string(profile, incident->labels.peer));
 	place_put_stack(row, "waker_stack", profile, incident->labels.holder);
 	if (incident->has_holder)
-		put_conduct(json_put_object(row, "holder"), profile, &incident->holder);
+		put_conduct(json_put_object(row, "holder"), profile, &incident->holder,
+			    VIEW_CLOCK_WALL);
 	else
 		json_put_null(row, "holder");
+	if (!incident->rule)
+		return;
 	json_put_amount(row, "holder_count", incident->holder_cnt);
 	json_put_amount(row, "cpu_time", incident->cpu_ns);
 	json_put_amount(row, "signal", incident->signal);
@@ -120,14 +128,14 @@ void incidents_put_json(json_object *root, const struct profile *profile, const 
 
 	vec_for_each(incident, &profile->incidents) {
 		if (is_shown(profile, view, incident))
-			put_incident(json_append_object(list), profile, incident);
+			incident_put_json(json_append_object(list), profile, incident);
 	}
 }
 
 static void put_verdict(json_object *row, const struct profile *profile,
 			const struct incident *incident)
 {
-	struct verdict verdict = verdict_spell(profile, incident);
+	struct verdict verdict = verdict_spell(profile, incident, NULL);
 	struct incident_range range = verdict_range(profile, incident);
 	json_object *facts = json_put_array(row, "facts");
 

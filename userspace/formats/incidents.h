@@ -15,3 +15,8 @@ static inline void incidents_write_text(FILE *out, const struct profile *profile
 {
 	incidents_write_view(out, profile, &(struct view){ 0 });
 }
+/* One verdict. For `owners`, see verdict_spell(). */
+void incident_write_text(FILE *out, const struct profile *profile, const struct incident *incident,
+			 const uint8_t *owners);
+void incident_put_json(json_object *row, const struct profile *profile,
+		       const struct incident *incident);

@@ -25,6 +25,8 @@ struct report {
 	struct own_code own_code;
 	bool has_waits;
 	wait_rows waits;
+	bool has_slowest;
+	incident_list slowest;
 	const uint8_t *owners; /* an enum code_owner for each function; NULL by line */
 	bool has_own_functions;
 	bool has_row_limit; /* from --top */

@@ -10,6 +10,7 @@
 #include "formats/own_code_table.h"
 #include "formats/place.h"
 #include "formats/remarks.h"
+#include "formats/requests_table.h"
 #include "formats/states_json.h"
 #include "formats/tasks.h"
 #include "formats/threads.h"
@@ -151,6 +152,8 @@ void report_write_json(FILE *out, const struct report *report)
 	put_threads(root, report);
 	if (report->groups.by)
 		groups_put_json(root, report);
+	if (report->has_slowest)
+		slowest_put_json(root, report);
 	if (report->has_waits)
 		waits_put_json(root, report);
 	if (profile->is_by_task)

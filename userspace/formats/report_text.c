@@ -11,6 +11,7 @@
 #include "formats/own_code_table.h"
 #include "formats/place.h"
 #include "formats/remarks.h"
+#include "formats/requests_table.h"
 #include "formats/states_text.h"
 #include "formats/tasks.h"
 #include "formats/threads.h"
@@ -25,6 +26,7 @@
 
 #define SCREEN_LINE_CNT 25
 #define SCREEN_WIDTH 100
+#define WIDE_TABLE_WIDTH 220
 #define ENTRY_ROWS_MIN 3
 /* A blank line, the titles, and the rest of the time. */
 #define TABLE_OTHER_LINE_CNT 3
@@ -285,6 +287,14 @@ static void write_first_screen(FILE *out, const struct report *report)
 		left_cnt = excess_u64(left_cnt, 1);
 	fputs(text, out);
 	free(text);
+	if (report->summary->profile->has_requests) {
+		size_t row_cnt = fit_rows(report, left_cnt / 3);
+
+		fputc('\n', out);
+		requests_write_text(out, report->summary->profile, report->summary->view, row_cnt,
+				    SCREEN_WIDTH);
+		left_cnt = excess_u64(left_cnt, row_cnt + TABLE_OTHER_LINE_CNT);
+	}
 	if (own->endpoints.count) {
 		size_t row_cnt = report_row_cnt(
 			own->endpoints.count,
@@ -312,7 +322,8 @@ void report_write_text(FILE *out, const struct report *report)
 	bool has_neighbours = report->neighbours[DIRECTION_CALLERS].count ||
 			      report->neighbours[DIRECTION_CHILDREN].count;
 	bool is_plain = !report->groups.by && !report->by_thread && !has_neighbours &&
-			!report->buckets.count && !report->tree && !report->has_waits;
+			!report->buckets.count && !report->tree && !report->has_waits &&
+			!report->has_slowest;
 
 	(is_plain ? write_first_screen : write_head)(out, report);
 	if (report->groups.by) {
@@ -329,10 +340,19 @@ void report_write_text(FILE *out, const struct report *report)
 		native_write_text(out, report);
 		functions_write_tables(out, report);
 	}
+	if (report->groups.is_by_endpoint && summary->profile->has_requests) {
+		fputc('\n', out);
+		requests_write_text(out, summary->profile, summary->view, report->row_limit,
+				    WIDE_TABLE_WIDTH);
+	}
+	if (report->has_slowest)
+		slowest_write_text(out, report);
 	if (report->has_waits)
 		waits_write_text(out, report);
 	breakdowns_write_text(out, report);
 	report_write_caveats(out, summary);
+	if (is_plain && summary->profile->slow_requests.count)
+		fputs("\nFor the slowest requests and their causes, add --slowest 3.\n", out);
 	if (summary->profile->has_tasks && !summary->profile->is_by_task &&
 	    task_view_finds_tasks(summary->profile))
 		fputs("\nThis capture has asyncio tasks: add --tasks, or --clock task.\n", out);

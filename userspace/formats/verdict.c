@@ -1,5 +1,6 @@
 #include "formats/verdict.h"
 
+#include "analysis/application.h"
 #include "analysis/pattern.h"
 #include "analysis/timeline_cut.h"
 #include "formats/cells.h"
@@ -13,7 +14,7 @@
 #define STATE_MIN_PERCENT 0.5
 #define COVERED_MIN_PERCENT 99
 
-static const char *const doings[STATE_CNT] = {
+static const char *const doings[SAMPLE_STATE_CNT] = {
 	[STATE_CPU] = "computing",
 	[STATE_GC] = "collecting garbage",
 	[STATE_IDLE] = "waiting in a selector",
@@ -24,6 +25,7 @@ static const char *const doings[STATE_CNT] = {
 	[STATE_SLEEP] = "sleeping",
 	[STATE_RUNQUEUE] = "ready to run, but kept from a CPU by other work or a CPU limit",
 	[STATE_OTHER] = "stopped, frozen, waiting for a child, or on a CPU that the hypervisor had",
+	[STATE_AWAITING] = "suspended, until something that it awaited was ready",
 };
 
 struct incident_range verdict_range(const struct profile *profile, const struct incident *incident)
@@ -78,6 +80,7 @@ static char *spell_event(const struct incident *incident)
 		[INCIDENT_GC] = "one collection took",
 		[INCIDENT_GIL_WAIT] = "a thread waited for the GIL for",
 		[INCIDENT_WAIT] = "one wait took",
+		[INCIDENT_REQUEST] = "a request took",
 	};
 	const char *hedge = incident->began_earlier || incident->is_ongoing ? "at least "
 			    : incident->is_estimate			    ? "about "
@@ -107,7 +110,10 @@ static void add_when(struct verdict *verdict, const struct profile *profile,
 		       alloc_format("%s into the capture",
 				    duration_format(at_unix_ns - profile->start_unix_ns).text));
 	if (incident->is_ongoing)
-		append(&text, "; ", alloc_string("it was still going on when the capture ended"));
+		append(&text, "; ",
+		       alloc_string(incident->kind == INCIDENT_REQUEST
+					    ? "it had not ended when its process or the capture did"
+					    : "it was still going on when the capture ended"));
 	add_fact(verdict, "When", text);
 }
 
@@ -133,7 +139,7 @@ static uint64_t covered_ns(const struct conduct *conduct)
 {
 	uint64_t sum_ns = 0;
 
-	for (int state = 0; state < STATE_CNT; state++)
+	for (int state = 0; state < SAMPLE_STATE_CNT; state++)
 		sum_ns += conduct->state_ns[state];
 	return sum_ns;
 }
@@ -146,14 +152,14 @@ static bool is_covered(const struct incident *incident, const struct conduct *co
 /* Longest first. */
 static char *spell_states(const struct incident *incident, const struct conduct *conduct)
 {
-	uint64_t left_ns[STATE_CNT], whole_ns = covered_ns(conduct);
+	uint64_t left_ns[SAMPLE_STATE_CNT], whole_ns = covered_ns(conduct);
 	char *text = NULL;
 
 	memcpy(left_ns, conduct->state_ns, sizeof(left_ns));
-	for (int round = 0; round < STATE_CNT; round++) {
+	for (int round = 0; round < SAMPLE_STATE_CNT; round++) {
 		int most = 0;
 
-		for (int state = 1; state < STATE_CNT; state++)
+		for (int state = 1; state < SAMPLE_STATE_CNT; state++)
 			most = left_ns[state] > left_ns[most] ? state : most;
 		if (cell_percent(left_ns[most], whole_ns) >= STATE_MIN_PERCENT)
 			append(&text, ", ",
@@ -170,7 +176,42 @@ static char *spell_states(const struct incident *incident, const struct conduct 
 		       alloc_format("of %s %s",
 				    incident->kind == INCIDENT_CRASH ? "its last" : "the known",
 				    duration_format(whole_ns).text));
+	if (conduct == &incident->culprit && incident->shares_thread)
+		append(&text, ", ", alloc_string("by samples"));
 	return text;
+}
+
+static char *spell_node(const struct profile *profile, uint32_t node)
+{
+	return pattern_spell_place(
+		profile, profile_frame(profile, profile_node(profile, node)->key.frame)->key);
+}
+
+static bool is_own_code(const struct profile *profile, const uint8_t *owners, uint32_t node)
+{
+	return owners[profile_node_function(profile, node)] == OWNER_APPLICATION;
+}
+
+static bool has_own_code(const struct profile *profile, const uint8_t *owners, uint32_t node)
+{
+	while (node != ROOT_NODE && !is_own_code(profile, owners, node))
+		node = profile_node(profile, node)->key.parent;
+	return node != ROOT_NODE;
+}
+
+/* The innermost frame, and then the application's. */
+static void list_own_frames(text_list *frames, const struct profile *profile, const uint8_t *owners,
+			    uint32_t leaf)
+{
+	for (uint32_t node = leaf, last = leaf; node != ROOT_NODE && frames->count < FRAMES_MAX;
+	     node = profile_node(profile, node)->key.parent) {
+		if (node != leaf && !is_own_code(profile, owners, node))
+			continue;
+		if (node != leaf && node != profile_node(profile, last)->key.parent)
+			vec_push(frames, alloc_string("..."));
+		vec_push(frames, spell_node(profile, node));
+		last = node;
+	}
 }
 
 static void add_stack(struct verdict *verdict, const struct profile *profile, const char *label,
@@ -189,13 +230,13 @@ static void add_stack(struct verdict *verdict, const struct profile *profile, co
 				 : alloc_string("innermost first:"));
 	uint32_t node = conduct->node;
 
+	if (verdict->owners && has_own_code(profile, verdict->owners, node)) {
+		list_own_frames(&fact->frames, profile, verdict->owners, node);
+		return;
+	}
 	for (; node != ROOT_NODE && fact->frames.count < FRAMES_MAX;
 	     node = profile_node(profile, node)->key.parent)
-		vec_push(&fact->frames,
-			 pattern_spell_place(
-				 profile,
-				 profile_frame(profile, profile_node(profile, node)->key.frame)
-					 ->key));
+		vec_push(&fact->frames, spell_node(profile, node));
 	if (node != ROOT_NODE)
 		vec_push(&fact->frames, alloc_string("... (--json has the rest)"));
 }
@@ -206,23 +247,51 @@ static char *spell_thread(const struct profile *profile, const struct conduct *c
 			    conduct->tid);
 }
 
-struct verdict verdict_spell(const struct profile *profile, const struct incident *incident)
+static char *spell_headline(const struct profile *profile, const struct incident *incident)
+{
+	if (!incident->rule)
+		return alloc_format("%s took %s%s",
+				    incident->labels.endpoint
+					    ? profile_string(profile, incident->labels.endpoint)
+					    : "A request",
+				    incident->is_ongoing ? "at least " : "",
+				    duration_format(incident->duration_ns).text);
+
+	char *text = alloc_format("Incident (%s)", profile_string(profile, incident->rule));
+
+	append(&text, ": ", spell_event(incident));
+	return text;
+}
+
+static void add_holder(struct verdict *verdict, const struct profile *profile,
+		       const struct incident *incident)
+{
+	char *text = incident->shares_thread ? alloc_string("its thread had other work, and")
+					     : spell_thread(profile, &incident->holder);
+
+	append(&text, incident->shares_thread ? " was " : ", which was ",
+	       alloc_string(doings[incident->holder.cause]));
+	add_fact(verdict, incident->shares_thread ? "Meanwhile" : "Held by", text);
+	add_fact(verdict, "Its time", spell_states(incident, &incident->holder));
+	add_stack(verdict, profile, "Its stack", &incident->holder);
+}
+
+struct verdict verdict_spell(const struct profile *profile, const struct incident *incident,
+			     const uint8_t *owners)
 {
 	const struct conduct *culprit = &incident->culprit;
 	bool is_crash = incident->kind == INCIDENT_CRASH;
 	char *thread = spell_thread(profile, culprit);
-	struct verdict verdict = { alloc_format("Incident (%s)",
-						profile_string(profile, incident->rule)) };
+	struct verdict verdict = { make_printable(spell_headline(profile, incident)),
+				   .owners = owners };
 
-	append(&verdict.headline, ": ", spell_event(incident));
-	verdict.headline = make_printable(verdict.headline);
 	add_when(&verdict, profile, incident);
 	add_process(&verdict, profile, profile_thread(profile, incident->thread)->key.process);
 	if (incident->task)
 		append(&thread, ", in the task ",
 		       alloc_string(profile_string(profile, incident->task)));
 	add_fact(&verdict, "Thread", thread);
-	if (incident->labels.endpoint)
+	if (incident->labels.endpoint && incident->rule)
 		add_fact(&verdict, "Endpoint",
 			 alloc_string(profile_string(profile, incident->labels.endpoint)));
 	if (incident->trace_id)
@@ -241,19 +310,15 @@ struct verdict verdict_spell(const struct profile *profile, const struct inciden
 	add_fact(&verdict, "Time", spell_states(incident, culprit));
 	add_stack(&verdict, profile, is_crash ? "Died at" : "Stack", culprit);
 	if (incident->labels.holder)
-		add_stack(&verdict, profile, "Woken by",
+		add_stack(&verdict, profile,
+			  culprit->cause == STATE_GIL_WAIT ? "Held by" : "Woken by",
 			  &(struct conduct){ .node = incident->labels.holder });
 	if (!incident->has_holder && incident->holder_cnt > 1)
 		add_fact(&verdict, "Held by",
 			 alloc_format("%u or more threads in turn, and none for most of it",
 				      incident->holder_cnt));
-	if (!incident->has_holder)
-		return verdict;
-	thread = spell_thread(profile, &incident->holder);
-	append(&thread, ", which was ", alloc_string(doings[incident->holder.cause]));
-	add_fact(&verdict, "Held by", thread);
-	add_fact(&verdict, "Its time", spell_states(incident, &incident->holder));
-	add_stack(&verdict, profile, "Its stack", &incident->holder);
+	if (incident->has_holder)
+		add_holder(&verdict, profile, incident);
 	return verdict;
 }
 

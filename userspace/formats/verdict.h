@@ -12,9 +12,12 @@ struct verdict_fact {
 struct verdict {
 	char *headline;
 	VEC(struct verdict_fact) facts;
+	const uint8_t *owners;
 };
 
-struct verdict verdict_spell(const struct profile *profile, const struct incident *incident);
+/* With `owners`, from application_find_owners(), stacks leave out most frames of libraries. */
+struct verdict verdict_spell(const struct profile *profile, const struct incident *incident,
+			     const uint8_t *owners);
 void verdict_free(struct verdict *verdict);
 
 /* The part of an incident that the profile has, from the profile's start. It may be empty. */

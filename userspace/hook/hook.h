@@ -10,7 +10,7 @@
  *
  * A seccomp filter can kill a process for any system call, and the program may install one at any
  * time. So the hook makes a call only when the tracer has checked it: in memory.c to map and unmap,
- * and in tracer.c to sleep. Keep tracing/hook_safety.c in step with those. Beyond that it only
+ * and in tracer.c to sleep. Keep injection/hook_safety.c in step with those. Beyond that it only
  * allocates, locks and reads the clock, through the functions that the interpreter itself uses.
  */
 #pragma once
@@ -174,10 +174,15 @@ void fork_follow(void);
 void fork_note_call(void);
 void fork_check_return(void);
 
-/* requests.c */
+/* saving.c */
 void request_clear(void);
 /* Returns bytes, None if the tracer doesn't answer, or NULL with an exception set. */
 PyObject *request_capture(void);
+
+/* request_probe.c: functions of the module. */
+PyObject *request_probe_make_variable(PyObject *self, PyObject *nothing);
+PyObject *request_probe_is_heard(PyObject *self, PyObject *nothing);
+PyObject *request_probe_fire(PyObject *self, PyObject *const *arguments, ssize_t argument_cnt);
 
 /* collections.c */
 void collections_watch(PyMethodDef *method);

@@ -28,6 +28,7 @@ enum {
 	METH_VARARGS = 1,
 	METH_NOARGS = 4,
 	METH_O = 8,
+	METH_FASTCALL = 0x80,
 };
 
 enum {
@@ -57,6 +58,7 @@ PyObject *PyBool_FromLong(long value);
 char *PyBytes_AsString(PyObject *bytes);
 PyObject *PyBytes_FromStringAndSize(const char *bytes, ssize_t size);
 PyObject *PyCFunction_NewEx(PyMethodDef *method, PyObject *self, PyObject *module);
+PyObject *PyContextVar_New(const char *name, PyObject *default_value);
 PyObject *PyDict_GetItem(PyObject *dict, PyObject *key);
 PyObject *PyDict_GetItemString(PyObject *dict, const char *key);
 int PySys_Audit(const char *event, const char *format, ...);
@@ -82,6 +84,7 @@ PyObject *PyModuleDef_Init(void *definition);
 PyObject *PyObject_CallFunction(PyObject *callable, const char *format, ...);
 PyObject *PyObject_GenericGetAttr(PyObject *object, PyObject *name);
 PyObject *PyObject_GetAttr(PyObject *object, PyObject *name);
+ssize_t PyObject_Hash(PyObject *object);
 PyObject *PyObject_Repr(PyObject *object);
 PyObject *PySequence_List(PyObject *iterable);
 PyObject *PySys_GetObject(const char *name);
@@ -93,6 +96,7 @@ PyThreadState *PyThreadState_Next(PyThreadState *state);
 PyThreadState *PyThreadState_Swap(PyThreadState *state);
 PyObject *PyTuple_GetItem(PyObject *tuple, ssize_t index);
 int PyType_IsSubtype(PyObject *type, PyObject *base);
+const char *PyUnicode_AsUTF8AndSize(PyObject *text, ssize_t *out_sz);
 int PyUnicode_CompareWithASCIIString(PyObject *text, const char *ascii);
 PyObject *PyUnicode_FromFormat(const char *format, ...);
 PyObject *PyUnicode_InternFromString(const char *text);

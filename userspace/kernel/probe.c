@@ -92,6 +92,7 @@ static void fix_settings(struct probe *probe)
 	settings->exec_staleness_ns =
 		probe_has_tickless_cpus() ? TICKLESS_EXEC_STALENESS_NS : EXEC_STALENESS_NS;
 	settings->finds_holders = options->purpose == PROBE_SAMPLES;
+	settings->marks_requests = options->marks_requests;
 	settings->native_parts = options->native_parts;
 	settings->counter_capacity = options->counter_capacity;
 	settings->slot_capacity = options->slot_capacity;

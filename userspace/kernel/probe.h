@@ -22,6 +22,7 @@ struct probe_options {
 	bool takes_all;	       /* likewise */
 	bool is_patient;       /* likewise */
 	bool watches_signals;  /* likewise */
+	bool marks_requests;   /* likewise */
 	uint32_t native_parts; /* likewise */
 	uint32_t node_capacity;
 	uint32_t timeline_capacity;

@@ -35,7 +35,9 @@ void probe_choose_programs(struct probe *probe)
 		{ bpf->progs.on_traced_switch, purpose != PROBE_SAMPLES },
 		{ bpf->progs.on_traced_sample, purpose != PROBE_SAMPLES },
 		{ bpf->progs.on_hook_signal, purpose == PROBE_TRACES_BY_HOOK },
-		{ bpf->progs.on_call_exit, purpose == PROBE_TRACES_BY_HOOK },
+		{ bpf->progs.on_request_mark, probe->options.marks_requests },
+		{ bpf->progs.on_call_exit,
+		  purpose == PROBE_TRACES_BY_HOOK || probe->options.marks_requests },
 		{ bpf->progs.on_traced_exit, purpose == PROBE_TRACES_BY_HOOK },
 		{ bpf->progs.before_traced_exec,
 		  purpose == PROBE_TRACES_BY_HOOK && probe_has_tracepoint("sched_prepare_exec") },
@@ -130,8 +132,11 @@ bool probe_attach_hook(struct probe *probe, int library_fd, struct failure *fail
 	if (probe_has_hook(probe, library_fd))
 		return true;
 
-	struct bpf_link *link = probe_attach_usdt(probe->bpf->progs.on_hook_signal, -1, library_fd,
-						  "pitviper", "signal");
+	struct bpf_link *link = probe->options.marks_requests
+					? probe_attach_usdt(probe->bpf->progs.on_request_mark, -1,
+							    library_fd, "pitviper", "request")
+					: probe_attach_usdt(probe->bpf->progs.on_hook_signal, -1,
+							    library_fd, "pitviper", "signal");
 
 	if (!link)
 		return probe_explain_uprobe_error(errno, failure);

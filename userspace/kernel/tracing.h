@@ -1,4 +1,4 @@
-/* What the probe does only for exact tracing. */
+/* What the probe does only for the hook, and for exact tracing. */
 #pragma once
 
 #include "kernel/probe.h"

@@ -2,6 +2,8 @@
 
 #include "profile/capture_schema.h"
 
+#define EVENT_KIND_CNT 4
+
 struct packer {
 	struct blocks *blocks;
 	const struct profile *profile;
@@ -114,14 +116,24 @@ static Pvp__Rows *pack_timeline(struct packer *packer)
 	return end_rows(&filling);
 }
 
-static Pvp__Rows *pack_incidents(struct packer *packer)
+static Pvp__Rows *pack_incidents(struct packer *packer, const struct row_spec *spec,
+				 const incident_list *incidents)
 {
-	const struct profile *profile = packer->profile;
-	struct filling filling = begin_rows(packer, &incident_spec, profile->incidents.count);
+	struct filling filling = begin_rows(packer, spec, incidents->count);
 
-	vec_for_each(incident, &profile->incidents)
-		add_row(packer, &filling, row_of_incident(incident, profile->start_unix_ns),
+	vec_for_each(incident, incidents)
+		add_row(packer, &filling, row_of_incident(incident, packer->profile->start_unix_ns),
 			incident);
+	return end_rows(&filling);
+}
+
+static Pvp__Rows *pack_request_buckets(struct packer *packer)
+{
+	const struct table *buckets = &packer->profile->request_buckets;
+	struct filling filling = begin_rows(packer, &bucket_spec, buckets->count);
+
+	table_for_each(const struct request_bucket, bucket, buckets)
+		add_row(packer, &filling, row_of_bucket(bucket), bucket);
 	return end_rows(&filling);
 }
 
@@ -183,11 +195,17 @@ void capture_pack_rows(struct blocks *blocks, const struct profile *profile,
 
 	table_intern(&packer.label_sets, &(struct row_labels){ 0 });
 	out->sample_rows = pack_samples(&packer);
-	out->events = take(blocks, 2, sizeof(void *));
+	out->events = take(blocks, EVENT_KIND_CNT, sizeof(void *));
 	if (profile->timeline.count)
 		out->events[out->n_events++] = pack_timeline(&packer);
 	if (profile->incidents.count)
-		out->events[out->n_events++] = pack_incidents(&packer);
+		out->events[out->n_events++] =
+			pack_incidents(&packer, &incident_spec, &profile->incidents);
+	if (profile->request_buckets.count)
+		out->events[out->n_events++] = pack_request_buckets(&packer);
+	if (profile->slow_requests.count)
+		out->events[out->n_events++] =
+			pack_incidents(&packer, &slow_request_spec, &profile->slow_requests);
 	out->label_sets = pack_label_sets(&packer);
 	table_clear(&packer.label_sets);
 }

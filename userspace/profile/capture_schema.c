@@ -60,6 +60,7 @@ const struct label_spec label_specs[ROW_LABEL_CNT] = {
 	[ROW_PEER] = { "peer", STRING },
 	[ROW_WAKER_STACK] = { "waker_stack", STACK },
 	[ROW_TRACE_ID] = { "trace_id", STRING },
+	[ROW_SHARES_THREAD] = { "shares_thread", NUMBER },
 };
 
 static const struct value_spec sample_values[] = {
@@ -102,12 +103,23 @@ static const struct value_spec segment_values[] = {
 static const struct value_spec incident_values[] = {
 	{ "process_cpu_time", offsetof(struct incident, cpu_ns), TIME },
 	CONDUCT_VALUES("", culprit),
+	CONDUCT_VALUE("time.awaiting", culprit, state_ns[STATE_AWAITING]),
 	CONDUCT_VALUES("holder.", holder),
+};
+
+static const struct value_spec bucket_values[] = {
+	{ "requests", offsetof(struct request_bucket, count), COUNT },
+	{ "time", offsetof(struct request_bucket, time_ns), TIME },
+	{ "longest_request", offsetof(struct request_bucket, longest_ns), TIME,
+	  PVP__COMBINING__COMBINE_GREATEST },
 };
 
 const struct row_spec sample_spec = { NULL, sample_values, ARRAY_LEN(sample_values) };
 const struct row_spec segment_spec = { "segment", segment_values, ARRAY_LEN(segment_values) };
 const struct row_spec incident_spec = { "incident", incident_values, ARRAY_LEN(incident_values) };
+const struct row_spec slow_request_spec = { "slow_request", incident_values,
+					    ARRAY_LEN(incident_values) };
+const struct row_spec bucket_spec = { "request_bucket", bucket_values, ARRAY_LEN(bucket_values) };
 
 static void put_sample_labels(struct row *row, struct sample_labels labels)
 {
@@ -166,6 +178,20 @@ void row_to_segment(const struct row *row, struct segment *segment)
 	segment->labels = sample_labels_of(row);
 }
 
+struct row row_of_bucket(const struct request_bucket *bucket)
+{
+	struct row row = { bucket->key.thread, .duration_ns = bucket->key.floor_ns };
+
+	row.labels.of[ROW_ENDPOINT] = bucket->key.endpoint;
+	return row;
+}
+
+void row_to_bucket(const struct row *row, struct request_bucket *bucket)
+{
+	bucket->key =
+		(struct request_key){ row->duration_ns, row->thread, row->labels.of[ROW_ENDPOINT] };
+}
+
 struct row row_of_incident(const struct incident *incident, uint64_t profile_start_unix_ns)
 {
 	struct row row = { incident->thread, incident->culprit.node, incident->culprit.cause,
@@ -180,6 +206,7 @@ struct row row_of_incident(const struct incident *incident, uint64_t profile_sta
 	labels[ROW_BEGAN_EARLIER] = incident->began_earlier;
 	labels[ROW_ONGOING] = incident->is_ongoing;
 	labels[ROW_ESTIMATED] = incident->is_estimate;
+	labels[ROW_SHARES_THREAD] = incident->shares_thread;
 	labels[ROW_SIGNAL] = incident->signal;
 	labels[ROW_OUT_OF_MEMORY] = incident->is_out_of_memory;
 	labels[ROW_TID] = incident->culprit.tid;
@@ -211,6 +238,7 @@ void row_to_incident(const struct row *row, uint64_t profile_start_unix_ns,
 	incident->began_earlier = labels[ROW_BEGAN_EARLIER];
 	incident->is_ongoing = labels[ROW_ONGOING];
 	incident->is_estimate = labels[ROW_ESTIMATED];
+	incident->shares_thread = labels[ROW_SHARES_THREAD];
 	incident->signal = labels[ROW_SIGNAL];
 	incident->is_out_of_memory = labels[ROW_OUT_OF_MEMORY];
 	incident->culprit.tid = labels[ROW_TID];

@@ -32,6 +32,7 @@ enum row_label {
 	ROW_PEER,
 	ROW_WAKER_STACK,
 	ROW_TRACE_ID,
+	ROW_SHARES_THREAD,
 	ROW_LABEL_CNT,
 };
 
@@ -73,7 +74,8 @@ struct row {
 };
 
 extern const struct label_spec label_specs[ROW_LABEL_CNT];
-extern const struct row_spec sample_spec, segment_spec, incident_spec;
+extern const struct row_spec sample_spec, segment_spec, incident_spec, slow_request_spec,
+	bucket_spec;
 
 /* Returns SAMPLE_STATE_CNT for a number that is not known. */
 enum thread_state state_from_file(uint32_t number);
@@ -81,9 +83,11 @@ Pvp__State state_to_file(enum thread_state state);
 
 struct row row_of_sample(const struct sample *sample, bool is_by_task);
 struct row row_of_segment(const struct segment *segment);
+struct row row_of_bucket(const struct request_bucket *bucket);
 struct row row_of_incident(const struct incident *incident, uint64_t profile_start_unix_ns);
 /* These leave the values as they are. */
 void row_to_sample(const struct row *row, struct sample *sample);
 void row_to_segment(const struct row *row, struct segment *segment);
+void row_to_bucket(const struct row *row, struct request_bucket *bucket);
 void row_to_incident(const struct row *row, uint64_t profile_start_unix_ns,
 		     struct incident *incident);

@@ -150,6 +150,7 @@ static void unpack_all(struct unpacker *unpacker)
 		unpack_process(unpacker, message->processes[i]);
 	for (size_t i = 0; i < message->n_threads; i++)
 		unpack_thread(unpacker, message->threads[i]);
+	profile->has_requests = message->has_requests;
 	profile->has_tasks = message->has_tasks || message->task_samples;
 	capture_unpack_v5(unpacker);
 	capture_unpack_rows(unpacker);

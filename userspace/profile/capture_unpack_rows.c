@@ -5,6 +5,7 @@
 #include "profile/capture_unpack_rows.h"
 
 #include "profile/capture_schema.h"
+#include "profile/requests.h"
 
 #include <string.h>
 
@@ -181,13 +182,21 @@ static void unpack_row(struct row_reader *reader, const struct row_spec *spec,
 			return;
 		row_to_segment(&row, &segment);
 		unpacker_add_segment(unpacker, &segment);
+	} else if (spec == &bucket_spec) {
+		struct request_bucket bucket = { 0 };
+
+		if (!read_row(reader, cursor, at, &row, &bucket))
+			return;
+		row_to_bucket(&row, &bucket);
+		profile_add_requests(unpacker->profile, &bucket);
 	} else {
 		struct incident incident = { 0 };
 
 		if (!read_row(reader, cursor, at, &row, &incident))
 			return;
 		row_to_incident(&row, unpacker->profile->start_unix_ns, &incident);
-		unpacker_add_incident(unpacker, &incident);
+		(spec == &incident_spec ? unpacker_add_incident
+					: unpacker_add_slow_request)(unpacker, &incident);
 	}
 }
 
@@ -208,6 +217,18 @@ static void unpack_rows(struct row_reader *reader, const struct row_spec *spec,
 	free(cursor.columns.items);
 }
 
+static const struct row_spec *find_event_spec(const Pvp__Rows *events)
+{
+	const struct row_spec *specs[] = { &segment_spec, &incident_spec, &bucket_spec,
+					   &slow_request_spec };
+
+	for (size_t i = 0; i < ARRAY_LEN(specs); i++) {
+		if (is_named(events->kind, specs[i]->event_kind))
+			return specs[i];
+	}
+	return NULL;
+}
+
 void capture_unpack_rows(struct unpacker *unpacker)
 {
 	const Pvp__Capture *message = unpacker->message;
@@ -219,15 +240,14 @@ void capture_unpack_rows(struct unpacker *unpacker)
 	if (message->sample_rows)
 		unpack_rows(&reader, &sample_spec, message->sample_rows);
 	for (size_t i = 0; i < message->n_events; i++) {
-		const Pvp__Rows *events = message->events[i];
+		const struct row_spec *spec = find_event_spec(message->events[i]);
 
-		if (is_named(events->kind, segment_spec.event_kind))
-			unpack_rows(&reader, &segment_spec, events);
-		else if (is_named(events->kind, incident_spec.event_kind))
-			unpack_rows(&reader, &incident_spec, events);
+		if (spec)
+			unpack_rows(&reader, spec, message->events[i]);
 		else
 			reader.has_unknown_data = true;
 	}
+	profile_settle_slow_requests(unpacker->profile);
 	if (reader.has_unknown_data)
 		profile_add_remark(
 			unpacker->profile, &unpacker->profile->notes,

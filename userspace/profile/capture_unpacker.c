@@ -1,5 +1,7 @@
 #include "profile/capture_unpacker.h"
 
+#include "profile/requests.h"
+
 #define SIGNAL_CNT 128
 /* Reports spell out the two stacks of each incident. This is twice the most Python frames. */
 #define INCIDENTS_MAX_FRAMES (PROFILE_MAX_INCIDENTS * 2UL * 2048)
@@ -34,24 +36,43 @@ void unpacker_add_segment(struct unpacker *unpacker, const struct segment *segme
 
 static void check_conduct(struct unpacker *unpacker, const struct conduct *conduct)
 {
-	enum thread_state cause = choice(unpacker, conduct->cause, STATE_CNT);
+	enum thread_state cause = choice(unpacker, conduct->cause, SAMPLE_STATE_CNT);
 
-	for (uint32_t node = conduct->node; node != ROOT_NODE && !unpacker->fault;
+	require(unpacker, conduct->node_ns <= conduct->state_ns[cause],
+		"an incident's stack has more time than its cause");
+}
+
+static bool check_verdict(struct unpacker *unpacker, const struct incident *incident)
+{
+	choice(unpacker, incident->signal, SIGNAL_CNT);
+	check_conduct(unpacker, &incident->culprit);
+	check_conduct(unpacker, &incident->holder);
+	return require(unpacker, incident->start_unix_ns <= INT64_MAX - incident->duration_ns,
+		       "an incident's time is impossible");
+}
+
+static void count_frames(struct unpacker *unpacker, uint32_t node)
+{
+	for (; node != ROOT_NODE && !unpacker->fault;
 	     node = profile_node(unpacker->profile, node)->key.parent)
 		require(unpacker, ++unpacker->sums->incident_frame_cnt <= INCIDENTS_MAX_FRAMES,
 			"its incidents' stacks are impossibly deep");
-	require(unpacker, conduct->node_ns <= conduct->state_ns[cause],
-		"an incident's stack has more time than its cause");
+}
+
+/* A report lists only a few of these, so their stacks need no bound. */
+void unpacker_add_slow_request(struct unpacker *unpacker, const struct incident *request)
+{
+	if (check_verdict(unpacker, request) &&
+	    require(unpacker, request->kind == INCIDENT_REQUEST, UNKNOWN_VALUE))
+		profile_add_slow_request(unpacker->profile, request);
 }
 
 void unpacker_add_incident(struct unpacker *unpacker, const struct incident *incident)
 {
 	require(unpacker, ++unpacker->sums->incident_cnt <= PROFILE_MAX_INCIDENTS,
 		"it has too many incidents");
-	choice(unpacker, incident->signal, SIGNAL_CNT);
-	check_conduct(unpacker, &incident->culprit);
-	check_conduct(unpacker, &incident->holder);
-	if (require(unpacker, incident->start_unix_ns <= INT64_MAX - incident->duration_ns,
-		    "an incident's time is impossible"))
+	count_frames(unpacker, incident->culprit.node);
+	count_frames(unpacker, incident->holder.node);
+	if (check_verdict(unpacker, incident))
 		profile_add_incident(unpacker->profile, incident);
 }

@@ -1,13 +1,16 @@
 #include "profile/profile.h"
 
 #include "portable.h"
+#include "profile/requests.h"
+#include "util/text.h"
 
 #define LEFT_OUT UINT32_MAX
 
 struct selection {
 	uint32_t pid; /* 0 for every process */
 	bool wanted;
-	const bool *threads; /* in place of those two, or NULL */
+	const bool *threads;	      /* in place of those two, or NULL */
+	const char *dropped_path_end; /* or NULL */
 };
 
 static uint32_t copy_string(struct profile *into, const struct profile *from, uint32_t string)
@@ -31,6 +34,7 @@ static bool *find_used_nodes(const struct profile *from, struct selection select
 	bool *used = alloc_zeroed(from->nodes.count, sizeof(*used));
 
 	const struct table *tables[] = { &from->samples, &from->task_samples };
+	const incident_list *lists[] = { &from->incidents, &from->slow_requests };
 
 	for (size_t i = 0; i < ARRAY_LEN(tables); i++) {
 		table_for_each(const struct sample, sample, tables[i]) {
@@ -43,10 +47,12 @@ static bool *find_used_nodes(const struct profile *from, struct selection select
 		used[segment->task_node] |= is_selected(from, segment->thread, selection);
 		used[segment->labels.holder] |= is_selected(from, segment->thread, selection);
 	}
-	vec_for_each(incident, &from->incidents) {
-		used[incident->culprit.node] |= is_selected(from, incident->thread, selection);
-		used[incident->labels.holder] |= is_selected(from, incident->thread, selection);
-		used[incident->holder.node] |= is_selected(from, incident->thread, selection);
+	for (size_t i = 0; i < ARRAY_LEN(lists); i++) {
+		vec_for_each(incident, lists[i]) {
+			if (is_selected(from, incident->thread, selection))
+				used[incident->culprit.node] = used[incident->labels.holder] =
+					used[incident->holder.node] = true;
+		}
 	}
 	for (uint32_t i = 0; i < from->threads.count; i++)
 		used[profile_thread(from, i)->last_node] |= is_selected(from, i, selection);
@@ -73,6 +79,14 @@ static uint32_t copy_frame(struct profile *into, const struct profile *from, uin
 	return profile_add_frame(into, &function, frame->line);
 }
 
+static bool is_in_file(const struct profile *profile, uint32_t function, const char *path_end)
+{
+	const struct function_key *key = &profile_function(profile, function)->key;
+
+	return path_end && key->kind == FRAME_PYTHON &&
+	       text_ends_with(profile_string(profile, key->file), path_end);
+}
+
 /* Returns the index in `into` of each node of `from` that is used. */
 static uint32_t *merge_nodes(struct profile *into, const struct profile *from,
 			     struct selection selection)
@@ -85,6 +99,11 @@ static uint32_t *merge_nodes(struct profile *into, const struct profile *from,
 		const struct node_key *node = &profile_node(from, i)->key;
 
 		if (!used[i])
+			continue;
+		nodes[i] = nodes[node->parent];
+		/* A sample can't be at the root. */
+		if (nodes[i] != ROOT_NODE &&
+		    is_in_file(from, profile_node_function(from, i), selection.dropped_path_end))
 			continue;
 		if (!frames_plus_one[node->frame])
 			frames_plus_one[node->frame] = copy_frame(into, from, node->frame) + 1;
@@ -195,9 +214,10 @@ static void copy_conduct(struct profile *into, const struct profile *from, const
 }
 
 static void merge_incidents(struct profile *into, const struct profile *from, const uint32_t *nodes,
-			    const uint32_t *threads)
+			    const uint32_t *threads, const incident_list *incidents,
+			    void (*add)(struct profile *, const struct incident *))
 {
-	vec_for_each(source, &from->incidents) {
+	vec_for_each(source, incidents) {
 		struct incident incident = *source;
 
 		incident.thread = threads[incident.thread];
@@ -209,8 +229,29 @@ static void merge_incidents(struct profile *into, const struct profile *from, co
 		incident.labels = copy_sample_labels(into, from, nodes, incident.labels);
 		copy_conduct(into, from, nodes, &incident.culprit);
 		copy_conduct(into, from, nodes, &incident.holder);
-		profile_add_incident(into, &incident);
+		add(into, &incident);
 	}
+}
+
+static void merge_requests(struct profile *into, const struct profile *from, const uint32_t *nodes,
+			   const uint32_t *threads)
+{
+	if (into->window_cnt && into->has_requests != from->has_requests)
+		profile_add_remark(into, &into->notes,
+				   "Only some of these captures were made with --requests, so the "
+				   "requests of the others are not counted.");
+	into->has_requests |= from->has_requests;
+	table_for_each(const struct request_bucket, source, &from->request_buckets) {
+		struct request_bucket bucket = *source;
+
+		bucket.key.thread = threads[bucket.key.thread];
+		if (bucket.key.thread == LEFT_OUT)
+			continue;
+		bucket.key.endpoint = copy_string(into, from, bucket.key.endpoint);
+		profile_add_requests(into, &bucket);
+	}
+	merge_incidents(into, from, nodes, threads, &from->slow_requests, profile_add_slow_request);
+	profile_settle_slow_requests(into);
 }
 
 /* Of the processes that `into` has taken. */
@@ -353,7 +394,8 @@ static void merge_selection(struct profile *into, const struct profile *from,
 			profile_add_remark(into, &into->notes, profile_string(from, remark->key));
 	}
 	merge_timelines(into, from, nodes, threads);
-	merge_incidents(into, from, nodes, threads);
+	merge_incidents(into, from, nodes, threads, &from->incidents, profile_add_incident);
+	merge_requests(into, from, nodes, threads);
 	merge_header(into, from);
 	free(nodes);
 	free(threads);
@@ -373,11 +415,11 @@ void profile_append(struct profile *into, const struct profile *next)
 	into->ends_command = next->ends_command;
 }
 
-void profile_keep_threads(struct profile *profile, const bool *are_wanted)
+static void keep_selection(struct profile *profile, struct selection selection)
 {
 	struct profile *other = profile_new();
 
-	merge_selection(other, profile, (struct selection){ .threads = are_wanted });
+	merge_selection(other, profile, selection);
 
 	struct profile kept = *other;
 
@@ -388,6 +430,21 @@ void profile_keep_threads(struct profile *profile, const bool *are_wanted)
 	other->coverage = (struct coverage){ 0 };
 	*profile = kept;
 	profile_free(other);
+}
+
+void profile_keep_threads(struct profile *profile, const bool *are_wanted)
+{
+	keep_selection(profile, (struct selection){ .threads = are_wanted });
+}
+
+void profile_drop_file(struct profile *profile, const char *path_end)
+{
+	bool has_file = false;
+
+	for (uint32_t i = 0; i < profile->functions.count; i++)
+		has_file |= is_in_file(profile, i, path_end);
+	if (has_file)
+		keep_selection(profile, (struct selection){ .dropped_path_end = path_end });
 }
 
 struct profile *profile_select(const struct profile *from, uint32_t pid, bool wanted)

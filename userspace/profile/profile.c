@@ -19,8 +19,8 @@ const struct state_names state_names[SAMPLE_STATE_CNT] = {
 	[STATE_AWAITING] = { "awaiting", "<awaiting>", "awaiting" },
 };
 
-const char *const incident_kind_names[INCIDENT_KIND_CNT] = { "stall", "gc",  "gil_wait",
-							     "wait",  "cpu", "crash" };
+const char *const incident_kind_names[INCIDENT_KIND_CNT] = { "stall", "gc",    "gil_wait", "wait",
+							     "cpu",   "crash", "request" };
 
 const char *const profile_kind_names[PROFILE_KIND_CNT] = { "sampled", "traced", "imported" };
 
@@ -39,6 +39,7 @@ struct profile *profile_new(void)
 	profile->samples = TABLE_OF(struct sample);
 	profile->task_samples = TABLE_OF(struct sample);
 	profile->pooled = TABLE_OF(struct pooled_time);
+	profile->request_buckets = TABLE_OF(struct request_bucket);
 	profile->losses = TABLE_OF(struct loss);
 	profile->estimated = TABLE_OF(struct remark);
 	profile->notes = TABLE_OF(struct remark);
@@ -58,17 +59,20 @@ void profile_free(struct profile *profile)
 	if (!profile)
 		return;
 
-	struct table *tables[] = { &profile->functions,	   &profile->frames,	&profile->nodes,
-				   &profile->processes,	   &profile->threads,	&profile->samples,
-				   &profile->losses,	   &profile->estimated, &profile->notes,
-				   &profile->task_samples, &profile->labels,	&profile->mappings,
-				   &profile->pooled };
+	struct table *tables[] = { &profile->functions, &profile->frames,
+				   &profile->nodes,	&profile->processes,
+				   &profile->threads,	&profile->samples,
+				   &profile->losses,	&profile->estimated,
+				   &profile->notes,	&profile->task_samples,
+				   &profile->labels,	&profile->mappings,
+				   &profile->pooled,	&profile->request_buckets };
 
 	for (size_t i = 0; i < ARRAY_LEN(tables); i++)
 		table_clear(tables[i]);
 	string_pool_free(&profile->strings);
 	free(profile->timeline.items);
 	free(profile->incidents.items);
+	free(profile->slow_requests.items);
 	free(profile->raw_rows.items);
 	free(profile->raw_segments.items);
 	free(profile->coverage.gaps.items);

@@ -288,6 +288,8 @@ struct segment {
 	struct sample_labels labels;
 };
 
+typedef VEC(struct segment) segment_list;
+
 /* The part of its weight that lies in a range. The parts of adjoining ranges add up exactly. */
 uint64_t segment_weight_ns(const struct segment *segment, uint64_t from_ns, uint64_t to_ns);
 
@@ -312,30 +314,32 @@ enum incident_kind {
 	INCIDENT_WAIT,
 	INCIDENT_CPU,
 	INCIDENT_CRASH,
+	INCIDENT_REQUEST,
 	INCIDENT_KIND_CNT,
 };
 
 extern const char *const incident_kind_names[INCIDENT_KIND_CNT];
 
-/* What one thread did during an incident. No filter changes it. */
+/* What one thread, or a request, did during an incident. No filter changes it. */
 struct conduct {
 	uint32_t tid;
 	uint32_t thread_name; /* a string */
-	uint64_t state_ns[STATE_CNT];
+	uint64_t state_ns[SAMPLE_STATE_CNT];
 	enum thread_state cause; /* the state with most of that time */
 	uint32_t node; /* where it spent most of that state; the root if that is unknown */
 	uint64_t node_ns;
 };
 
-/* One firing of a trigger, and the verdict on it. */
+/* One firing of a trigger, or one of the slowest requests, and the verdict on it. */
 struct incident {
 	enum incident_kind kind;
-	uint32_t rule; /* a string, such as stall>200ms */
+	uint32_t rule; /* a string, such as stall>200ms; empty for a slow request */
 	uint64_t start_unix_ns;
 	uint64_t duration_ns; /* of a crash: the stretch before it that `culprit` tells of */
 	bool began_earlier;   /* than the recording, so it has lasted longer than this */
 	bool is_ongoing;      /* it had not ended when the capture did */
 	bool is_estimate;     /* its start and length are known only to a sampling period */
+	bool shares_thread;   /* a request, with others, so its states come from samples */
 	uint32_t thread;      /* the culprit's */
 	struct conduct culprit;
 	uint32_t task;	   /* a string: the name of its asyncio task; empty if none was seen */
@@ -343,11 +347,25 @@ struct incident {
 	struct sample_labels labels; /* of most of the culprit's cause. The holder is a lock's */
 	uint32_t holder_cnt;	     /* threads that were seen to have the GIL while it waited */
 	bool has_holder;	     /* one of them had it for most of that */
-	struct conduct holder;	     /* of the GIL, which the culprit waited for */
+	struct conduct holder;	     /* of the GIL, or of the thread that a request shares */
 	uint64_t cpu_ns;	     /* of the whole process */
 	/* Of a crash. The culprit's node is then where it was at its death. */
 	uint32_t signal;
 	bool is_out_of_memory;
+};
+
+typedef VEC(struct incident) incident_list;
+
+/* The requests to one endpoint that began in one thread, and took nearly the same time. */
+struct request_bucket {
+	struct request_key {
+		uint64_t floor_ns; /* none took less */
+		uint32_t thread;
+		uint32_t endpoint; /* a string */
+	} key;
+	uint64_t count;
+	uint64_t time_ns;
+	uint64_t longest_ns;
 };
 
 enum profile_kind {
@@ -449,10 +467,13 @@ struct profile {
 	bool is_scaled;	 /* likewise */
 	struct table pooled; /* likewise, once it is scaled */
 	struct table losses;
-	struct table estimated;	      /* remarks: names of the figures that are estimates */
-	struct table notes;	      /* remarks: sentences for the reader */
-	VEC(struct segment) timeline; /* in order of start */
-	VEC(struct incident) incidents;
+	struct table estimated; /* remarks: names of the figures that are estimates */
+	struct table notes;	/* remarks: sentences for the reader */
+	segment_list timeline;	/* in order of start */
+	incident_list incidents;
+	bool has_requests; /* they were marked, so the next two are of use even if empty */
+	struct table request_buckets;
+	incident_list slow_requests; /* the slowest first, once they are settled: see requests.h */
 	/* In memory only, and empty unless raw_rows_keep() was called. No merge copies them. */
 	VEC(struct raw_row) raw_rows;
 	VEC(struct raw_segment) raw_segments; /* one for each of the timeline's */
@@ -508,6 +529,8 @@ void profile_merge(struct profile *into, const struct profile *from);
 void profile_append(struct profile *into, const struct profile *next);
 /* Returns a copy that has only the process with this pid, or only the others. */
 struct profile *profile_select(const struct profile *from, uint32_t pid, bool wanted);
+/* Takes the frames of the files whose paths end so out of every stack, if it has any. */
+void profile_drop_file(struct profile *profile, const char *path_end);
 /* Takes out the other threads, and all that only they refer to. The notes and losses stay. */
 void profile_keep_threads(struct profile *profile, const bool *are_wanted);
 

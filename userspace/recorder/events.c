@@ -31,6 +31,8 @@ void recorder_take_record(void *context, const void *record, size_t size)
 		stacks_take_native(recorder->store, record);
 	else if (type == RECORD_LABELS)
 		stacks_take_labels(recorder->store, record);
+	else if (type == RECORD_REQUEST)
+		requests_take_mark(recorder->requests, record);
 	else if (type == RECORD_EPISODE)
 		triggers_take_episode(recorder->triggers, record);
 	else
@@ -104,6 +106,7 @@ void recorder_look(struct recorder *recorder)
 	blocked_threads_poll(recorder->store);
 	history_drain(recorder->timeline);
 	tasks_sample(recorder->sampler, false);
+	requests_look(recorder->requests);
 	if (ticks) {
 		recorder_tick(recorder);
 		health_check(recorder->tracker, false);

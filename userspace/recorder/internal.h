@@ -3,6 +3,7 @@
 
 #include "processes/processes.h"
 #include "recorder/recorder.h"
+#include "requests/requests.h"
 #include "sampling/sampler.h"
 #include "timeline/timeline.h"
 
@@ -15,6 +16,7 @@ struct recorder {
 	struct stack_store *store;
 	struct sampler *sampler;
 	struct timeline *timeline;
+	struct requests *requests; /* NULL unless they are marked */
 	struct triggers *triggers; /* NULL with no triggers */
 	struct tracer *tracer;	   /* NULL when sampling */
 	uint64_t counted_losses[KERNEL_LOSS_CNT];
@@ -31,6 +33,7 @@ void recorder_adopt_discovered(struct recorder *recorder);
 
 /* windows.c: moves everything up to this instant into the ledger. */
 void recorder_cut(struct recorder *recorder);
+struct profile *window_close(struct recorder *recorder, bool is_last);
 
 /* window_profile.c: turns the ledger into a profile. */
 struct profile *window_build_profile(struct recorder *recorder);

@@ -1,6 +1,7 @@
 /* Puts the parts of a recording together, and runs the loop that waits for BPF and for time. */
 #include "recorder/internal.h"
 
+#include "stacks/profile_export.h"
 #include "target/proc.h"
 #include "tracing/tick_clock.h"
 
@@ -27,11 +28,14 @@ static struct probe *open_probe(struct recorder *recorder, struct failure *failu
 	const struct recorder_options *options = &recorder->options;
 	struct probe_options probe_options = {
 		.follows_tasks = options->follows_tasks && !options->trace,
+		.marks_requests = options->marks_requests,
 		.discovers = options->scope,
 		.takes_all = options->scope && options->scope->is_all,
-		/* Tasks, native frames and triggers need the recorder in each new process. */
+		/* Tasks, requests, native frames and triggers need the recorder in each new
+		   process. */
 		.is_patient = options->scope && options->runs_for_long && !options->follows_tasks &&
-			      !options->has_native_frames && !options->flight.triggers.count,
+			      !options->marks_requests && !options->has_native_frames &&
+			      !options->flight.triggers.count,
 		.native_parts = options->has_native_frames * NATIVE_USER |
 				options->has_kernel_frames * NATIVE_KERNEL,
 		.sample_hz = options->sample_hz,
@@ -101,8 +105,15 @@ struct recorder *recorder_new(const struct recorder_options *options, struct fai
 	recorder->sampler = sampler_new(recorder->table, recorder->store);
 	recorder->timeline = timeline_new(recorder->table, recorder->store, flight->history_ns,
 					  flight->makes_timeline);
-	recorder->triggers =
-		triggers_new(flight, recorder->tracker, recorder->store, recorder->timeline);
+	if (options->marks_requests &&
+	    !(recorder->requests = requests_new(
+		      recorder->table, recorder->store, recorder->timeline,
+		      trigger_list_limit_ns(&flight->triggers, INCIDENT_REQUEST), failure))) {
+		recorder_free(recorder);
+		return NULL;
+	}
+	recorder->triggers = triggers_new(flight, recorder->tracker, recorder->store,
+					  recorder->timeline, recorder->requests);
 	if (!trace)
 		return recorder;
 	recorder->trace_options = *trace;
@@ -122,6 +133,7 @@ void recorder_free(struct recorder *recorder)
 
 	probe_detach(env->probe);
 	tracer_free(recorder->tracer);
+	requests_free(recorder->requests);
 	processes_free(recorder->tracker);
 	python_probes_free(env->python_probes);
 	probe_close(env->probe);
@@ -195,12 +207,14 @@ enum recorder_event recorder_run(struct recorder *recorder, uint64_t deadline_ns
 					{ has_news ? -1 : news_fd, POLLIN, 0 },
 					{ probe_wake_fd(recorder->env->probe), POLLIN, 0 } };
 
-		/* The triggers need to read the slots more often than a look is due. */
+		/* The triggers and the requests need the recorder more often than a look is due. */
 		wait_until(fds, ARRAY_LEN(fds),
-			   min_u64(look_ns, triggers_due_ns(recorder->triggers)));
+			   min_u64(min_u64(look_ns, triggers_due_ns(recorder->triggers)),
+				   requests_due_ns(recorder->requests)));
 		if (fds[0].revents)
 			return RECORDER_FD_READABLE;
 		has_news |= fds[1].revents;
+		requests_read_suspended(recorder->requests);
 		if (monotonic_ns() < look_ns)
 			continue;
 		has_news = false;
@@ -224,6 +238,7 @@ struct recorder_progress recorder_progress(const struct recorder *recorder)
 		.live_process_cnt = recorder->table->live_process_cnt,
 		.live_thread_cnt = recorder->table->live_thread_cnt,
 		.saw_python = recorder->table->saw_python,
+		.marking = requests_progress(recorder->requests),
 	};
 
 	for (uint32_t i = 0; i < probe_thread_slot_cnt(recorder->env->probe); i++)
@@ -273,6 +288,7 @@ struct profile *recorder_recall(struct recorder *recorder, uint64_t from_ns, uin
 
 	catalog_export_free(recalled.export);
 	free(recalled.gil_waits.items);
+	export_hide_marks(recalled.profile);
 	return recalled.profile;
 }
 
@@ -310,7 +326,7 @@ static struct profile *finish_trace(struct recorder *recorder)
 struct profile *recorder_finish(struct recorder *recorder)
 {
 	struct profile *profile =
-		recorder->tracer ? finish_trace(recorder) : recorder_close_window(recorder);
+		recorder->tracer ? finish_trace(recorder) : window_close(recorder, true);
 
 	probe_detach(recorder->env->probe);
 	return profile;

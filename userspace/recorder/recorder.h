@@ -2,6 +2,7 @@
 #pragma once
 
 #include "processes/health.h"
+#include "requests/marking_progress.h"
 #include "target/scope.h"
 #include "tracing/tracer.h"
 #include "triggers/triggers.h"
@@ -21,7 +22,8 @@ struct recorder_options {
 	uint32_t sample_hz;
 	uint32_t max_stacks; /* counters that the kernel holds between two drains */
 	uint32_t max_threads;
-	bool follows_tasks; /* asyncio's */
+	bool follows_tasks;  /* asyncio's */
+	bool marks_requests; /* it needs a history */
 	bool has_native_frames;
 	bool has_kernel_frames;
 	const struct scope *scope; /* for recorder_watch_scope(), or NULL */
@@ -44,6 +46,7 @@ struct recorder_progress {
 	uint32_t live_thread_cnt;
 	bool saw_python;
 	struct trace_progress trace;
+	struct marking_progress marking;
 };
 
 struct recorder *recorder_new(const struct recorder_options *options, struct failure *failure);

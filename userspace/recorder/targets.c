@@ -99,11 +99,13 @@ bool recorder_watch_scope(struct recorder *recorder, struct failure *failure)
 bool recorder_attach_hook(struct recorder *recorder, const struct hook_folder *folder,
 			  struct failure *failure)
 {
-	return tracer_attach_hook(recorder->tracer, folder, failure);
+	return recorder->tracer ? tracer_attach_hook(recorder->tracer, folder, failure)
+				: requests_attach_hook(recorder->requests, folder, failure);
 }
 
 void recorder_begin(struct recorder *recorder)
 {
 	if (recorder->tracer)
 		tracer_begin(recorder->tracer);
+	requests_begin(recorder->requests);
 }

@@ -304,6 +304,7 @@ static void add_caveats(struct window *window)
 		[LOSS_STATE_UNKNOWN] = LOST_STATE_UNKNOWN,
 		[LOSS_TIMELINE_FULL] = LOST_TIMELINE_FULL,
 		[LOSS_EPISODES] = LOST_EPISODES,
+		[LOSS_REQUEST_MARKS] = LOST_REQUEST_MARKS,
 	};
 	struct recorder *recorder = window->recorder;
 	struct profile *profile = window->profile;
@@ -367,11 +368,13 @@ struct profile *window_build_profile(struct recorder *recorder)
 	ledger_visit_rows(sampler_ledger(recorder->sampler), take_row, &window);
 	if (recorder->tracer)
 		add_trace(&window);
+	requests_export(recorder->requests, profile);
 	programs_export(recorder->tracker, profile);
 	add_caveats(&window);
 	catalog_export_free(window.export);
 	table_clear(&window.threads);
 	if (recorder->options.flight.makes_timeline)
 		timeline_fill_window(recorder->timeline, profile);
+	export_hide_marks(profile);
 	return profile;
 }

@@ -23,6 +23,7 @@ static void evict_stacks(struct recorder *recorder)
 		ledger_visit_stacks(sampler_ledger(recorder->sampler), stacks_mark_used,
 				    recorder->store);
 		history_mark_stacks(recorder->timeline);
+		requests_mark_stacks(recorder->requests);
 		if (recorder->triggers)
 			triggers_mark_stacks(recorder->triggers);
 	}
@@ -40,6 +41,7 @@ static void begin_next_window(struct recorder *recorder)
 	processes_forget_ended(recorder->tracker, history_end_window(recorder->timeline));
 	stacks_prune(recorder->store);
 	sampler_end_window(recorder->sampler);
+	requests_end_window(recorder->requests);
 	if (recorder->triggers)
 		triggers_prune(recorder->triggers);
 	if (recorder->tracer)
@@ -48,10 +50,12 @@ static void begin_next_window(struct recorder *recorder)
 	env->window_start_ns = env->last_cut_ns;
 }
 
-struct profile *recorder_close_window(struct recorder *recorder)
+struct profile *window_close(struct recorder *recorder, bool is_last)
 {
 	tasks_sample(recorder->sampler, true);
+	requests_hold_marks(recorder->requests, is_last);
 	recorder_cut(recorder);
+	requests_cut(recorder->requests);
 	if (recorder->tracer) {
 		tracer_await_replay(recorder->tracer);
 		recorder_look(recorder);
@@ -67,4 +71,9 @@ struct profile *recorder_close_window(struct recorder *recorder)
 
 	begin_next_window(recorder);
 	return profile;
+}
+
+struct profile *recorder_close_window(struct recorder *recorder)
+{
+	return window_close(recorder, false);
 }

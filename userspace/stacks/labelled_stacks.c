@@ -70,37 +70,47 @@ static char *append_django_route(const char *start, const char *route)
 			    (int)strlen(route) - text_ends_with(route, "$"), route);
 }
 
-static char *append_part(const char *start, const struct endpoint *endpoint, int index,
-			 const char *part)
+static char *append_part(const char *start, enum endpoint_kind kind, int index, const char *part)
 {
 	if (!index)
 		return alloc_format("%s ", known_method(part));
-	if (endpoint->kind == ENDPOINT_DJANGO_ROUTE)
+	if (kind == ENDPOINT_DJANGO_ROUTE)
 		return append_django_route(start, part);
 	return alloc_format("%s%s", start, part);
+}
+
+char *endpoint_spell(enum endpoint_kind kind, const char *const parts[ENDPOINT_TEXT_CNT])
+{
+	if (kind == ENDPOINT_UNROUTED)
+		return alloc_string(ENDPOINT_NAME_UNROUTED);
+
+	char *start = alloc_string(""), *longer;
+
+	for (int i = 0; i < ENDPOINT_TEXT_CNT; i++) {
+		if (!parts[i])
+			continue;
+		longer = append_part(start, kind, i, parts[i]);
+		free(start);
+		start = longer;
+	}
+	if (kind != ENDPOINT_MOUNT)
+		return start;
+	longer = alloc_format("%s/{path}", start);
+	free(start);
+	return longer;
 }
 
 /* Returns NULL if one of its texts never arrived. */
 static char *spell_endpoint(const struct endpoint *endpoint, const struct catalog *catalog)
 {
-	const char *ending = endpoint->kind == ENDPOINT_MOUNT	   ? "/{path}"
-			     : endpoint->kind == ENDPOINT_UNROUTED ? ENDPOINT_NAME_UNROUTED
-								   : "";
-	char *start = alloc_string(""), *longer;
+	const char *parts[ENDPOINT_TEXT_CNT] = { 0 };
 
-	for (int i = 0; start && i < ENDPOINT_TEXT_CNT; i++) {
-		if (!endpoint->text_ids[i])
-			continue;
-
-		const char *part = catalog_name(catalog, endpoint->text_ids[i]);
-
-		longer = part ? append_part(start, endpoint, i, part) : NULL;
-		free(start);
-		start = longer;
+	for (int i = 0; i < ENDPOINT_TEXT_CNT; i++) {
+		if (endpoint->text_ids[i] &&
+		    !(parts[i] = catalog_name(catalog, endpoint->text_ids[i])))
+			return NULL;
 	}
-	longer = start ? alloc_format("%s%s", start, ending) : NULL;
-	free(start);
-	return longer;
+	return endpoint_spell(endpoint->kind, parts);
 }
 
 enum wait_purpose labelled_stack_wait_purpose(const struct labelled_stack *stack,

@@ -20,6 +20,8 @@ void labelled_stacks_forget(struct table *stacks, struct catalog *catalog,
 			    struct table *task_stacks);
 void labelled_stacks_free(struct table *stacks);
 
+/* The parts are a method, prefixes, and a route or a name. Any may be NULL. The caller frees it. */
+char *endpoint_spell(enum endpoint_kind kind, const char *const parts[ENDPOINT_TEXT_CNT]);
 /* A request that runs a loop of its own has to wait for it. The stack may be NULL. */
 enum wait_purpose labelled_stack_wait_purpose(const struct labelled_stack *stack,
 					      enum wait_purpose purpose);

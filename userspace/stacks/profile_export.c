@@ -3,6 +3,7 @@
 #include "processes/processes.h"
 #include "profile/losses.h"
 #include "stacks/internal.h"
+#include "target/hook_folder.h"
 
 struct profile *export_new_profile(const struct stack_store *store)
 {
@@ -142,6 +143,11 @@ uint32_t export_wake_up(const struct stack_store *store, struct profile *profile
 	return kind == TIME_WAKING && !store->env->is_trace
 		       ? profile_add_named_node(profile, node, FRAME_NAME_WAKE_UP)
 		       : node;
+}
+
+void export_hide_marks(struct profile *profile)
+{
+	profile_drop_file(profile, "/" HOOK_MARKS_NAME);
 }
 
 void export_notes(const struct stack_store *store, struct profile *profile)

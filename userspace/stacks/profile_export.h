@@ -20,5 +20,7 @@ bool export_stack(const struct stack_store *store, struct catalog_export *export
 /* Returns the node for time of this kind at a known stack, once that is under its tasks. */
 uint32_t export_wake_up(const struct stack_store *store, struct profile *profile,
 			enum time_kind kind, uint32_t node);
+/* The last step. It takes out the functions that --requests has put around a framework's own. */
+void export_hide_marks(struct profile *profile);
 void export_notes(const struct stack_store *store, struct profile *profile);
 void export_mark_estimated(struct profile *profile, enum thread_state a, enum thread_state b);

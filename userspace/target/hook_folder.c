@@ -32,16 +32,20 @@
 
 EMBED(hook_library, HOOK_LIBRARY_PATH);
 EMBED(enter_script, "userspace/hook/python/enter.py");
+EMBED(marks_script, "userspace/hook/python/request_marks.py");
 EMBED(site_script, "userspace/hook/python/sitecustomize.py");
 EMBED(pitviper_module, "userspace/hook/python/module/pitviper.py");
 
-/* The name tells whether a library that a target has loaded already is this one. */
+/* The name tells whether a library that a target has loaded already is this one, with its marks. */
 static char *library_name(void)
 {
+	uint64_t seed =
+		XXH3_64bits(marks_script, (uintptr_t)marks_script_end - (uintptr_t)marks_script);
+
 	return alloc_format(
-		HOOK_LIBRARY_PREFIX "%016llx.so",
-		(unsigned long long)XXH3_64bits(hook_library, (uintptr_t)hook_library_end -
-								      (uintptr_t)hook_library));
+		HOOK_LIBRARY_PREFIX "%016" PRIx64 ".so",
+		XXH3_64bits_withSeed(hook_library,
+				     (uintptr_t)hook_library_end - (uintptr_t)hook_library, seed));
 }
 
 static bool write_file(int folder_fd, const char *name, const char *start, const char *end)
@@ -81,9 +85,10 @@ bool hook_folder_write_script(const struct hook_folder *folder, uint64_t session
 	bool written = write_file(folder->fd, SCRIPT_NAME, script, script + strlen(script));
 
 	if (!written && !explain_own_limit(errno, failure))
-		failure_set(failure,
-			    "can't write %s: %s. Make room there, or use 'pitviper record'.",
-			    folder->script_path, strerror(errno));
+		failure_set(
+			failure,
+			"can't write %s: %s. Make room there, or use a plain 'pitviper record'.",
+			folder->script_path, strerror(errno));
 	free(script);
 	free(name);
 	return written;
@@ -96,6 +101,7 @@ static bool fill(struct hook_folder *folder)
 	int fd = folder->fd;
 	bool filled = write_file(fd, name, hook_library, hook_library_end) &&
 		      write_file(fd, "sitecustomize.py", site_script, site_script_end) &&
+		      write_file(fd, HOOK_MARKS_NAME, marks_script, marks_script_end) &&
 		      write_file(fd, "__pycache__", NULL, NULL) &&
 		      !mkdirat(fd, MODULE_FOLDER, 0755) && !fchmodat(fd, MODULE_FOLDER, 0755, 0) &&
 		      write_file(fd, MODULE_FOLDER "/pitviper.py", pitviper_module,
@@ -268,7 +274,7 @@ struct hook_folder *hook_folder_new(pid_t pid, struct failure *failure)
 	failure_set(failure,
 		    "there is nowhere to put the hook's library: none of the target's /run, /tmp, "
 		    "/var/tmp and /dev/shm can be both written and executed from. Mount a tmpfs "
-		    "there without noexec, or use 'pitviper record'.");
+		    "there without noexec, or use a plain 'pitviper record'.");
 	return NULL;
 }
 

@@ -11,6 +11,7 @@
 
 #define HOOK_FOLDER_PREFIX "pitviper-trace-"
 #define HOOK_LIBRARY_PREFIX "pitviper-hook-"
+#define HOOK_MARKS_NAME "pitviper-request-marks.py"
 
 struct hook_folder {
 	char *path;	   /* as the target sees it */

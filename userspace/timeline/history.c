@@ -147,7 +147,7 @@ static void visit_entries(const struct timeline *timeline, uint64_t from_ns,
 {
 	struct history_entry entry;
 
-	if (timeline->fills_windows) {
+	if (timeline->fills_windows && from_ns >= timeline->env->window_start_ns) {
 		vec_for_each(drained, &timeline->drained_history)
 			visit(context, drained);
 		return;
@@ -175,6 +175,7 @@ static void close_open_entry(struct thread_slot *slot, uint64_t now_ns, entry_li
 	struct wait_credit credit = wait_credit_of(&slot->clock, &slot->blocked);
 
 	open->thread_id = slot->id;
+	open->request_tag = slot->clock.resumed_ns ? slot->request_tag : 0;
 	if (slot->clock.wait_kind == TIME_GIL && clock_step_waited_ns(&step))
 		open->gil_holder_tag = slot->watch.gil_holder_tag;
 	if (entry_add_wait(open, slot->clock.wait_kind, &step, &credit)) {

@@ -3,8 +3,6 @@
 
 #include "timeline/timeline.h"
 
-typedef VEC(struct history_entry) entry_list;
-
 struct history_start {
 	uint64_t at_ns;
 	bool is_for_lack_of_room;
@@ -22,10 +20,3 @@ struct timeline {
 
 /* From when on it is whole. With no history that is never. */
 struct history_start history_start(const struct timeline *timeline, uint64_t now_ns);
-
-/*
- * The entries that end after from_ns, with those still open, by thread and then by start. `only`
- * is NULL for every process. The caller frees the list.
- */
-entry_list history_read(struct timeline *timeline, uint64_t from_ns,
-			const struct followed_process *only);

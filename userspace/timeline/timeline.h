@@ -6,6 +6,8 @@
 
 struct timeline;
 
+typedef VEC(struct history_entry) entry_list;
+
 /* Times are on monotonic_ns(). */
 struct recall_request {
 	uint64_t from_ns;
@@ -30,6 +32,12 @@ void timeline_free(struct timeline *timeline);
 
 /* If it fills windows: copies the new entries out of the ring. */
 void history_drain(struct timeline *timeline);
+/*
+ * The entries that end after from_ns, with those still open, by thread and then by start. An open
+ * one has no serial number. `only` is NULL for every process. The caller frees the list.
+ */
+entry_list history_read(struct timeline *timeline, uint64_t from_ns,
+			const struct followed_process *only);
 /* Marks the stacks that it still has, for an eviction. */
 void history_mark_stacks(const struct timeline *timeline);
 /* Returns the time up to which ended threads can be forgotten. */
@@ -40,3 +48,7 @@ struct recalled timeline_recall(struct timeline *timeline, const struct recall_r
 				uint64_t now_ns);
 /* Gives the profile of the window that has just been cut its timeline. */
 void timeline_fill_window(struct timeline *timeline, struct profile *profile);
+/* For the caller to free. Their stacks go in the profile, and their times count from from_ns. */
+segment_list timeline_draw(struct timeline *timeline, const struct followed_thread *thread,
+			   const stretch_list *stretches, const struct recall_request *request,
+			   struct profile *profile, struct catalog_export *export);

@@ -11,6 +11,7 @@ struct builder {
 	struct catalog_export *export;
 	bool adds_totals; /* a window has them already */
 	stretch_list gil_waits;
+	segment_list *segments; /* NULL for the profile's timeline */
 };
 
 static bool is_evenly_weighted(const struct profile *profile, const struct segment *first,
@@ -23,11 +24,11 @@ static bool is_evenly_weighted(const struct profile *profile, const struct segme
 				     profile_period_ns(profile);
 }
 
-static void add_segment(struct profile *profile, struct segment segment)
+static void add_segment(struct builder *builder, struct segment segment)
 {
-	struct segment *last = profile->timeline.count
-				       ? &profile->timeline.items[profile->timeline.count - 1]
-				       : NULL;
+	struct profile *profile = builder->profile;
+	segment_list *list = builder->segments ?: &profile->timeline;
+	struct segment *last = list->count ? &list->items[list->count - 1] : NULL;
 
 	if (last && last->thread == segment.thread && last->node == segment.node &&
 	    last->task_node == segment.task_node && last->state == segment.state &&
@@ -39,7 +40,7 @@ static void add_segment(struct profile *profile, struct segment segment)
 		last->duration_ns += segment.duration_ns;
 		last->weight_ns += segment.weight_ns;
 	} else
-		vec_push(&profile->timeline, segment);
+		vec_push(list, segment);
 }
 
 static void add_stretch(struct builder *builder, const struct followed_thread *thread,
@@ -83,7 +84,7 @@ static void add_stretch(struct builder *builder, const struct followed_thread *t
 	if (segment.task_node)
 		segment.task_node = export_wake_up(timeline->store, builder->profile, stretch->kind,
 						   segment.task_node);
-	add_segment(builder->profile, segment);
+	add_segment(builder, segment);
 	if (!builder->adds_totals)
 		return;
 	profile_count_segment(builder->profile, &segment, stretch->gc_generation,
@@ -223,4 +224,17 @@ void timeline_fill_window(struct timeline *timeline, struct profile *profile)
 	add_threads(&builder, &entries);
 	catalog_export_free(builder.export);
 	free(entries.items);
+}
+
+segment_list timeline_draw(struct timeline *timeline, const struct followed_thread *thread,
+			   const stretch_list *stretches, const struct recall_request *request,
+			   struct profile *profile, struct catalog_export *export)
+{
+	segment_list segments = { 0 };
+	struct builder builder = { timeline, *request, profile, export, .segments = &segments };
+	uint32_t index = export_thread(thread, profile);
+
+	vec_for_each(stretch, stretches)
+		add_stretch(&builder, thread, index, stretch);
+	return segments;
 }

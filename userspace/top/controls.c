@@ -122,7 +122,7 @@ static enum action press_at_tables(struct controls *controls, const struct table
 		controls->shows_totals = !controls->shows_totals;
 		return ACTION_REQUERY;
 	case 'e':
-		controls->hides_endpoints = !controls->hides_endpoints;
+		controls->leading_table_turn_cnt++;
 		return ACTION_REDRAW;
 	case 'p':
 	case ' ':

@@ -43,7 +43,7 @@ struct scroll {
 struct controls {
 	struct query query;
 	bool shows_totals;
-	bool hides_endpoints;
+	uint32_t leading_table_turn_cnt;
 	bool is_paused;
 	bool has_output; /* a launched command's */
 	enum pane focus;

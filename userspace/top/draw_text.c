@@ -160,7 +160,7 @@ void draw_help(struct page *page)
 		{ "/", "show only the functions that have a text in path:name:line" },
 		{ "Esc", "clear the filter and the choice of thread" },
 		{ "l", "executing lines in place of functions" },
-		{ "e", "your code in place of the endpoints, or back" },
+		{ "e", "the next of: requests, endpoints, your code" },
 		{ "H", "hide or show the threads under their processes" },
 		{ "p Space", "pause the display, while recording goes on" },
 		{ "s", "save all so far, unfiltered, as pitviper-DATE-TIME.pvp" },

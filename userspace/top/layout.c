@@ -1,6 +1,7 @@
 #include "top/layout.h"
 
 #include "formats/own_code_table.h"
+#include "formats/requests_table.h"
 #include "top/draw_functions.h"
 #include "top/draw_text.h"
 #include "top/draw_threads.h"
@@ -58,16 +59,25 @@ static enum style title_style(const struct controls *controls, enum pane pane)
 	return controls->focus == pane ? STYLE_FOCUS : STYLE_BAND;
 }
 
+enum leading_table {
+	TABLE_REQUESTS,
+	TABLE_ENDPOINTS,
+	TABLE_OWN_CODE,
+};
+
 /* The same tables as lead a report. */
-static void draw_own_code(struct page *page, const struct tables *tables, bool by_endpoint,
-			  size_t row_limit, enum style title)
+static void draw_leading_table(struct page *page, const struct tables *tables,
+			       enum leading_table which, size_t row_limit, enum style title)
 {
 	char *text, *rest;
 	size_t text_sz;
 	FILE *out = alloc_stream(&text, &text_sz);
 
-	(by_endpoint ? endpoints_write_text : own_code_write_text)(
-		out, tables->profile, &tables->own_code, row_limit, page->width);
+	if (which == TABLE_REQUESTS)
+		requests_write_text(out, tables->profile, &tables->view, row_limit, page->width);
+	else
+		(which == TABLE_ENDPOINTS ? endpoints_write_text : own_code_write_text)(
+			out, tables->profile, &tables->own_code, row_limit, page->width);
 	fclose(out);
 	for (char *line = strtok_r(text, "\n", &rest); line; line = strtok_r(NULL, "\n", &rest)) {
 		page_new_line(page);
@@ -84,10 +94,13 @@ static void place_own_code(struct page *page, size_t height, const struct tables
 {
 	size_t row_cnt = height * OWN_CODE_ROWS_PERCENT / 100;
 	struct page table = { .width = page->width };
+	enum leading_table lead = tables->profile->has_requests	     ? TABLE_REQUESTS
+				  : tables->own_code.endpoints.count ? TABLE_ENDPOINTS
+								     : TABLE_OWN_CODE;
 
-	draw_own_code(&table, tables,
-		      tables->own_code.endpoints.count && !controls->hides_endpoints, row_cnt,
-		      STYLE_BAND);
+	draw_leading_table(&table, tables,
+			   lead + controls->leading_table_turn_cnt % (TABLE_OWN_CODE + 1 - lead),
+			   row_cnt, STYLE_BAND);
 	page_append(page, &table, 0, row_cnt + 2);
 	page_clear(&table);
 }
@@ -241,10 +254,15 @@ static void draw_snapshot(struct page *page, const struct tables *tables, const 
 	page_put(page, STYLE_PLAIN, end);
 	draw_extent(page, tables, shows_totals);
 	draw_states(page, tables);
+	if (tables->profile->has_requests)
+		draw_leading_table(page, tables, TABLE_REQUESTS, SNAPSHOT_OWN_CODE_ROWS,
+				   STYLE_PLAIN);
 	if (tables->own_code.endpoints.count)
-		draw_own_code(page, tables, true, SNAPSHOT_OWN_CODE_ROWS, STYLE_PLAIN);
+		draw_leading_table(page, tables, TABLE_ENDPOINTS, SNAPSHOT_OWN_CODE_ROWS,
+				   STYLE_PLAIN);
 	if (tables->own_code.entries.count)
-		draw_own_code(page, tables, false, SNAPSHOT_OWN_CODE_ROWS, STYLE_PLAIN);
+		draw_leading_table(page, tables, TABLE_OWN_CODE, SNAPSHOT_OWN_CODE_ROWS,
+				   STYLE_PLAIN);
 	draw_thread_titles(page, tables, STYLE_PLAIN);
 	for (size_t row = 0; row < min_u64(tables->subjects.count, SNAPSHOT_THREAD_ROWS); row++)
 		draw_thread(page, tables, row, false);

@@ -82,7 +82,7 @@ void hook_links_follow_phase(struct tracer *tracer, struct followed_process *pro
 		tracer_refuse(tracer, process, &reason);
 	}
 	image->is_refused |= phase >= HOOK_LEFT;
-	injection_withdraw(tracer, process);
+	withdraw_injection(tracer, process);
 }
 
 void hook_links_read(struct tracer *tracer)

@@ -9,7 +9,7 @@
 
 #include "hook/blocks.h"
 #include "kernel/probe.h"
-#include "tracing/hook_safety.h"
+#include "injection/hook_safety.h"
 
 /* The blocks of one image's hook, mapped here too. The server may add to them at any time. */
 struct hook_memory {

@@ -1,7 +1,7 @@
 /* Shared by the files of this folder only. */
 #pragma once
 
-#include "cpython/remote_script.h"
+#include "injection/injector.h"
 #include "kernel/tracing.h"
 #include "processes/processes.h"
 #include "stacks/stack_store.h"
@@ -11,16 +11,6 @@
 #include "tracing/tick_clock.h"
 #include "tracing/tracer.h"
 
-/* A request to a running process to load the hook. */
-struct injection {
-	enum script_route route; /* ROUTE_NONE until it is sent */
-	const struct hook_folder *folder;
-	uint64_t due_ns;
-	bool is_open;
-	bool uses_signal;
-	bool has_judged_call; /* in which the main thread sleeps */
-};
-
 /* How far tracing has got with a process's present image. */
 struct traced_image {
 	uint64_t image_id;
@@ -28,7 +18,6 @@ struct traced_image {
 	bool is_python;
 	bool is_checked;
 	bool is_fed;
-	bool is_frozen;
 	bool is_refused;
 	enum hook_phase seen_phase;
 	struct injection injection;
@@ -86,10 +75,8 @@ struct tracer {
 	struct side_table *processes; /* of struct traced_process */
 	struct side_table *threads;   /* of struct traced_thread */
 	struct tick_clock clock;
-	uint64_t session_id;
-	VEC(struct hook_folder *) folders;
 	VEC(struct hook_link *) links;
-	struct hook_safety *safety; /* these two only with the hook */
+	struct injector *injector; /* these two only with the hook */
 	struct hook_server *server;
 	struct question_record request; /* that is being served */
 
@@ -131,6 +118,11 @@ static inline void detach_function_probes(struct tracer *tracer,
 	traced->function_attachment = NULL;
 }
 
+static inline void withdraw_injection(struct tracer *tracer, struct followed_process *process)
+{
+	injection_withdraw(tracer->injector, process, &traced_of(tracer, process)->image.injection);
+}
+
 /* missed_calls.c: says what a trace has missed. */
 void tracer_note_gap(struct tracer *tracer, enum trace_gap gap, struct followed_process *process);
 void tracer_refuse(struct tracer *tracer, struct followed_process *process,
@@ -162,10 +154,6 @@ void hook_links_check_threads(struct tracer *tracer);
 void hook_links_read(struct tracer *tracer);
 /* Frees those whose image and streams are gone; with `all`, every one, and tells its hook. */
 void hook_links_release(struct tracer *tracer, bool all);
-
-/* hook_injection.c. The first returns whether the process still waits for a signal. */
-bool injection_pursue(struct tracer *tracer, struct followed_process *process);
-void injection_withdraw(const struct tracer *tracer, struct followed_process *process);
 
 /* probe_feed.c: CPython's own probes. */
 void probe_feed_pursue(struct tracer *tracer, struct followed_process *process);

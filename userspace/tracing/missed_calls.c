@@ -56,7 +56,7 @@ void tracer_note_gap(struct tracer *tracer, enum trace_gap gap, struct followed_
 {
 	struct traced_process *traced = traced_of(tracer, process);
 
-	if (traced->image.is_frozen && (gap == GAP_NO_HOOK || gap == GAP_LATE_START))
+	if (traced->image.injection.is_frozen && (gap == GAP_NO_HOOK || gap == GAP_LATE_START))
 		gap = GAP_FROZEN;
 	if (traced->gaps >> gap & 1)
 		return;

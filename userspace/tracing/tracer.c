@@ -13,6 +13,20 @@
 
 #define SAVED_CAPTURE_MAX_BYTES (64UL << 20)
 
+static bool prepare_hook(struct tracer *tracer, uint64_t session_id, struct failure *failure)
+{
+	unsigned options = tracer->clock.uses_ticks * HOOK_USES_TICKS |
+			   tracer->options.traces_builtins * HOOK_TRACES_BUILTINS |
+			   tracer->options.starts_paused * HOOK_STARTS_PAUSED |
+			   (tracer->tasks != NULL) * HOOK_FOLLOWS_TASKS;
+
+	tracer->injector = injector_new(tracer->table, session_id, options, failure);
+	if (tracer->injector)
+		tracer->server = hook_server_start(tracer->env->probe,
+						   injector_safety(tracer->injector), failure);
+	return tracer->server;
+}
+
 struct tracer *tracer_new(const struct trace_options *options, bool follows_tasks,
 			  const struct tick_clock *clock, struct process_tracker *tracker,
 			  struct stack_store *store, struct failure *failure)
@@ -30,17 +44,15 @@ struct tracer *tracer_new(const struct trace_options *options, bool follows_task
 		.processes = side_table_new(sizeof(struct traced_process), NULL),
 		.threads = side_table_new(sizeof(struct traced_thread), NULL),
 		.clock = *clock,
-		.session_id = hash_pair(unix_ns(), getpid()),
 		.stream_in_slot = alloc_zeroed(env->max_threads, sizeof(void *)),
 		.call_of_node = alloc_zeroed(options->max_nodes, sizeof(*tracer->call_of_node)),
 		.tasks = follows_tasks ? call_tasks_new(options->max_nodes) : NULL,
 		.so_far = profile_new(),
 	};
 	call_ledger_init(&tracer->ledger);
-	env->shared.control->trace.session_id = tracer->session_id;
+	env->shared.control->trace.session_id = hash_pair(unix_ns(), getpid());
 	if (!options->uses_hook ||
-	    ((tracer->safety = hook_safety_new(failure)) &&
-	     (tracer->server = hook_server_start(env->probe, tracer->safety, failure))))
+	    prepare_hook(tracer, env->shared.control->trace.session_id, failure))
 		return tracer;
 	tracer_free(tracer);
 	return NULL;
@@ -51,26 +63,29 @@ void tracer_free(struct tracer *tracer)
 	if (!tracer)
 		return;
 	vec_for_each(process, &tracer->table->processes) {
-		injection_withdraw(tracer, *process);
+		withdraw_injection(tracer, *process);
 		detach_function_probes(tracer, *process);
 	}
 	hook_links_release(tracer, true);
 	hook_server_free(tracer->server);
-	hook_safety_free(tracer->safety);
-	vec_for_each(folder, &tracer->folders)
-		hook_folder_free(*folder, false);
+	injector_free(tracer->injector);
 	for (uint32_t i = 0; i < tracer->env->max_threads; i++)
 		followed_stream_free(tracer->stream_in_slot[i]);
 	call_ledger_clear(&tracer->ledger);
 	call_tasks_free(tracer->tasks);
 	profile_free(tracer->so_far);
-	free(tracer->folders.items);
 	free(tracer->links.items);
 	free(tracer->stream_in_slot);
 	free(tracer->call_of_node);
 	side_table_free(tracer->processes);
 	side_table_free(tracer->threads);
 	free(tracer);
+}
+
+bool tracer_attach_hook(struct tracer *tracer, const struct hook_folder *folder,
+			struct failure *failure)
+{
+	return injector_attach_folder(tracer->injector, folder, failure);
 }
 
 void tracer_begin(struct tracer *tracer)
@@ -106,7 +121,19 @@ static bool is_fork_of_python(const struct followed_process *process, uint64_t i
 	       (*process->python || read_once(process->slot->runtime.image_id) == image_id);
 }
 
-/* Returns whether the process waits for a signal from BPF. */
+/* Both return whether the process waits for a signal from BPF. */
+static bool pursue_hook(struct tracer *tracer, struct followed_process *process)
+{
+	struct traced_image *image = &traced_of(tracer, process)->image;
+	struct failure failure;
+	enum injection_state state = injection_pursue(tracer->injector, process, &image->injection,
+						      !image->predates_trace, &failure);
+
+	if (state == INJECTION_REFUSED)
+		tracer_refuse(tracer, process, &failure);
+	return state == INJECTION_AWAITS_SIGNAL;
+}
+
 static bool look_at_process(struct tracer *tracer, struct followed_process *process)
 {
 	struct traced_process *traced = traced_of(tracer, process);
@@ -134,7 +161,7 @@ static bool look_at_process(struct tracer *tracer, struct followed_process *proc
 	    traced->image.seen_phase != HOOK_ABSENT || tracer->env->shared.control->trace.stop_ns)
 		return false;
 	if (tracer->options.uses_hook)
-		return injection_pursue(tracer, process);
+		return pursue_hook(tracer, process);
 	probe_feed_pursue(tracer, process);
 	return false;
 }
@@ -195,7 +222,7 @@ void tracer_collect(struct tracer *tracer)
 		probe_detach(tracer->env->probe);
 		probe_await_old_writers(tracer->env->probe);
 		for_each_live_process(process, tracer->table) {
-			injection_withdraw(tracer, process);
+			withdraw_injection(tracer, process);
 			leave_image(tracer, process);
 		}
 	}

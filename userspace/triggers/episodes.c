@@ -261,6 +261,8 @@ static uint64_t follow_firings(struct triggers *triggers)
 	for (size_t i = 0; i < triggers->held_cnt; i++) {
 		struct firing *firing = &triggers->held[i];
 
+		if (firing->request)
+			continue;
 		if (!firing->end_ns && !follow_firing(triggers, firing))
 			return NEEDS_LOOK;
 		if (!firing->end_ns)

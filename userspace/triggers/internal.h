@@ -3,7 +3,7 @@
 
 #include "cpython/trace_id.h"
 #include "processes/processes.h"
-#include "timeline/timeline.h"
+#include "requests/requests.h"
 #include "triggers/triggers.h"
 
 /* Of each rule, so that a storm of stalls leaves room for a crash. */
@@ -63,6 +63,7 @@ struct firing {
 	uint64_t task_stack_id;
 	struct trace_id trace_id;
 	struct seen_step step;
+	struct request *request; /* retained, or NULL */
 	uint32_t signal;
 	bool is_oom_victim;
 };
@@ -86,6 +87,7 @@ struct triggers {
 	struct process_table *table;
 	struct stack_store *store;
 	struct timeline *timeline;
+	struct requests *requests; /* not NULL if there is a rule for them */
 	struct side_table *watched_threads;
 	struct side_table *cpu_watches; /* by process: one for each trigger */
 	VEC(struct ended_episode) ended;
@@ -95,6 +97,7 @@ struct triggers {
 	VEC(struct cooldown) cooldowns;
 	struct trigger_counts counts[TRIGGERS_MAX];
 	uint64_t next_episode_check_ns;
+	uint64_t next_request_check_ns;
 	uint64_t next_cpu_check_ns[TRIGGERS_MAX];
 	uint64_t next_loop_search_ns; /* NEVER_NS once a loop has been seen */
 	bool has_missed_loop;
@@ -122,6 +125,9 @@ bool inspection_judge_epoll(struct triggers *triggers, struct followed_thread *t
 			    bool *out_is_idle);
 /* Sets the firing's look, task and trace, which count only if its episode is still open then. */
 void inspection_read_stack(struct triggers *triggers, struct firing *firing);
+
+/* request_watch.c: returns when to call it again. */
+uint64_t request_watch_check(struct triggers *triggers);
 
 /* cpu_watch.c: returns when to call it again for that trigger. */
 uint64_t cpu_watch_check(struct triggers *triggers, const struct trigger *trigger);

@@ -14,6 +14,7 @@ static const char *const examples[INCIDENT_KIND_CNT] = {
 	[INCIDENT_STALL] = "stall>200ms",	[INCIDENT_GC] = "gc>100ms",
 	[INCIDENT_GIL_WAIT] = "gil_wait>100ms", [INCIDENT_WAIT] = "wait>500ms",
 	[INCIDENT_CPU] = "cpu>90%:10s",		[INCIDENT_CRASH] = "crash",
+	[INCIDENT_REQUEST] = "request>1s",
 };
 
 static bool fail_like(const struct trigger *trigger, const char *wanted, struct failure *failure)
@@ -56,9 +57,9 @@ static bool read_rule(struct trigger *trigger, struct failure *failure)
 		memcmp(incident_kind_names[trigger->kind], trigger->text, name_sz) != 0))
 		trigger->kind++;
 	if (trigger->kind == INCIDENT_KIND_CNT)
-		return fail(failure, "a rule such as '%s', '%s', '%s', '%s', '%s' or '%s'",
-			    examples[0], examples[1], examples[2], examples[3], examples[4],
-			    examples[5]);
+		return fail(failure, "a rule such as '%s', '%s', '%s', '%s', '%s', '%s' or '%s'",
+			    examples[0], examples[1], examples[2], examples[3],
+			    examples[INCIDENT_REQUEST], examples[4], examples[5]);
 	if (trigger->kind == INCIDENT_CRASH)
 		return !*rest || fail_like(trigger, "this rule with no limit", failure);
 	if (!*rest)

@@ -13,7 +13,8 @@
 	"system call on the host."
 
 struct triggers *triggers_new(const struct flight_options *options, struct process_tracker *tracker,
-			      struct stack_store *store, struct timeline *timeline)
+			      struct stack_store *store, struct timeline *timeline,
+			      struct requests *requests)
 {
 	if (!options->triggers.count)
 		return NULL;
@@ -26,6 +27,7 @@ struct triggers *triggers_new(const struct flight_options *options, struct proce
 	triggers->env = triggers->table->env;
 	triggers->store = store;
 	triggers->timeline = timeline;
+	triggers->requests = requests;
 	triggers->watched_threads = side_table_new(sizeof(struct watched_thread), NULL);
 	triggers->cpu_watches =
 		side_table_new(options->triggers.count * sizeof(struct cpu_watch), NULL);
@@ -46,6 +48,8 @@ void triggers_free(struct triggers *triggers)
 		return;
 	vec_for_each(cooldown, &triggers->cooldowns)
 		free(cooldown->service);
+	for (size_t i = 0; i < triggers->held_cnt; i++)
+		request_release(triggers->held[i].request);
 	free(triggers->cooldowns.items);
 	free(triggers->ended.items);
 	side_table_free(triggers->watched_threads);
@@ -74,7 +78,9 @@ uint64_t triggers_due_ns(const struct triggers *triggers)
 	if (!triggers)
 		return NEVER_NS;
 
-	uint64_t first_ns = triggers->ended.count ? 0 : triggers->next_episode_check_ns;
+	uint64_t first_ns = triggers->ended.count ? 0
+						  : min_u64(triggers->next_episode_check_ns,
+							    triggers->next_request_check_ns);
 
 	for (size_t i = 0; i < TRIGGERS_MAX; i++)
 		first_ns = min_u64(first_ns, triggers->next_cpu_check_ns[i]);
@@ -88,6 +94,7 @@ void triggers_mark_stacks(const struct triggers *triggers)
 	for (size_t i = 0; i < triggers->held_cnt; i++) {
 		stacks_mark_used(triggers->store, triggers->held[i].look.stack_id);
 		stacks_mark_used(triggers->store, triggers->held[i].task_stack_id);
+		request_mark_stacks(triggers->held[i].request, triggers->store);
 	}
 }
 
@@ -163,6 +170,8 @@ bool triggers_check(struct triggers *triggers, uint64_t now_ns)
 		triggers->next_episode_check_ns = episodes_check_open(triggers, now_ns);
 	if (triggers->next_episode_check_ns == NEEDS_LOOK || !episodes_judge_ended(triggers))
 		return false;
+	if (now_ns >= triggers->next_request_check_ns)
+		triggers->next_request_check_ns = request_watch_check(triggers);
 	for (size_t i = 0; i < TRIGGERS_MAX; i++) {
 		if (now_ns >= triggers->next_cpu_check_ns[i])
 			triggers->next_cpu_check_ns[i] =
@@ -174,6 +183,7 @@ bool triggers_check(struct triggers *triggers, uint64_t now_ns)
 bool triggers_settle(struct triggers *triggers, uint64_t now_ns)
 {
 	search_for_loop(triggers, now_ns, true);
+	request_watch_check(triggers);
 	return episodes_judge_ended(triggers) &&
 	       episodes_check_open(triggers, now_ns) != NEEDS_LOOK;
 }

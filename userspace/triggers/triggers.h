@@ -6,6 +6,7 @@
 struct episode_record;
 struct followed_process;
 struct process_tracker;
+struct requests;
 struct stack_store;
 struct timeline;
 struct triggers;
@@ -40,7 +41,8 @@ struct trigger_counts {
 
 /* NULL if the options, which must outlast it, have no trigger. The next four take that too. */
 struct triggers *triggers_new(const struct flight_options *options, struct process_tracker *tracker,
-			      struct stack_store *store, struct timeline *timeline);
+			      struct stack_store *store, struct timeline *timeline,
+			      struct requests *requests);
 void triggers_free(struct triggers *triggers);
 uint64_t triggers_due_ns(const struct triggers *triggers);
 void triggers_watch(struct triggers *triggers, void (*on_firing)(const char *text));

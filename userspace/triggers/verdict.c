@@ -2,7 +2,7 @@
 #include "triggers/internal.h"
 
 #include "stacks/profile_export.h"
-#include "triggers/thread_activity.h"
+#include "timeline/thread_activity.h"
 
 #include <signal.h>
 
@@ -210,9 +210,9 @@ static uint64_t sum_cpu_ns(const struct profile *profile, struct conduct_range r
 
 static void add_incident(const struct trial *trial, uint64_t start_ns, uint64_t end_ns)
 {
-	static const enum thread_state presumed[INCIDENT_KIND_CNT] = {
-		STATE_CNT, [INCIDENT_GC] = STATE_GC,   [INCIDENT_GIL_WAIT] = STATE_GIL_WAIT,
-		STATE_CNT, [INCIDENT_CPU] = STATE_CPU, STATE_CNT
+	static const enum thread_state presumed[] = {
+		NO_STATE, [INCIDENT_GC] = STATE_GC,   [INCIDENT_GIL_WAIT] = STATE_GIL_WAIT,
+		NO_STATE, [INCIDENT_CPU] = STATE_CPU, NO_STATE
 	};
 	const struct firing *firing = trial->firing;
 	struct profile *profile = trial->recalled.profile;
@@ -235,16 +235,25 @@ static void add_incident(const struct trial *trial, uint64_t start_ns, uint64_t 
 		.is_out_of_memory = firing->is_oom_victim,
 	};
 
-	incident.culprit =
-		conduct_judge(profile, incident.thread, trial->range, presumed[incident.kind]);
+	if (firing->request)
+		request_judge(trial->triggers->requests, firing->request, end_ns, profile,
+			      trial->recalled.export, &incident);
+	else
+		incident.culprit = conduct_judge(profile, incident.thread, trial->range,
+						 presumed[incident.kind]);
 	if (incident.kind == INCIDENT_CRASH) {
 		find_place_of_death(trial, thread, &incident.culprit);
-	} else {
+	} else if (!firing->request) {
 		incident.task = find_task(trial, &incident);
 		if (*firing->trace_id.text && is_seen_step_guilty(trial, &incident))
 			incident.trace_id = profile_intern(profile, firing->trace_id.text);
 		incident.labels =
 			conduct_labels(profile, incident.thread, &incident.culprit, trial->range);
+	}
+	if (incident.kind != INCIDENT_CRASH && !incident.shares_thread) {
+		/* That of the GIL is known better, with all of its time. */
+		if (incident.culprit.cause == STATE_GIL_WAIT)
+			incident.labels.holder = ROOT_NODE;
 		find_holder(trial, &incident);
 	}
 	profile_add_incident(profile, &incident);
@@ -255,6 +264,11 @@ struct profile *triggers_build_incident(struct triggers *triggers, uint64_t now_
 	const struct flight_options *options = triggers->options;
 	struct firing firing = triggers->chosen;
 
+	if (firing.request) {
+		request_prepare(triggers->requests, firing.request);
+		now_ns = max_u64(max_u64(now_ns, firing.request->seen_ns), firing.request->end_ns);
+		firing.end_ns = firing.request->end_ns ?: firing.end_ns;
+	}
 	if (firing.trigger->kind == INCIDENT_CRASH)
 		firing.start_ns = max_u64(firing.start_ns, firing.process->start_time_ns);
 
@@ -281,5 +295,7 @@ struct profile *triggers_build_incident(struct triggers *triggers, uint64_t now_
 				   "The incident began before the history does. Raise --history.");
 	catalog_export_free(trial.recalled.export);
 	free(trial.recalled.gil_waits.items);
+	request_release(firing.request);
+	export_hide_marks(trial.recalled.profile);
 	return trial.recalled.profile;
 }

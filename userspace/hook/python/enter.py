@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 
 SETTINGS = "@SETTINGS@"
 FOLDER, LIBRARY_NAME, SESSION_ID, OPTIONS = SETTINGS.split()
+HOOK_MARKS_REQUESTS = 16
 
 
 def empty() -> None:
@@ -49,6 +50,23 @@ def load() -> "Any":
     return loaded if is_loaded else open_library()  # noqa: F821
 
 
+def mark_requests(hook: "Any") -> None:
+    import posix
+
+    if not hasattr(hook, "request_marks"):
+        # Unlike open(), these make only system calls that pitviper has checked.
+        path = f"{FOLDER}/pitviper-request-marks.py"
+        fd = posix.open(path, posix.O_RDONLY)
+        try:
+            source = posix.read(fd, posix.fstat(fd).st_size)
+        finally:
+            posix.close(fd)
+        scope = {"__name__": "_pitviper_request_marks"}
+        exec(compile(source, path, "exec"), scope)
+        hook.request_marks = scope
+    hook.request_marks["install"]()
+
+
 def is_from_signal_handler(error: BaseException) -> bool:
     """Any other is pitviper's own failure, or an audit hook's refusal, and stays here."""
     signals: Any = __import__("_signal")
@@ -74,7 +92,10 @@ try:
     try:
         own_code = sys._getframe().f_code
         is_remote = own_code.co_filename == "<string>"
-        load().install(int(SESSION_ID), int(OPTIONS), calibration_loop, empty)
+        if int(OPTIONS) & HOOK_MARKS_REQUESTS:
+            mark_requests(load())
+        else:
+            load().install(int(SESSION_ID), int(OPTIONS), calibration_loop, empty)
     except BaseException as error:
         interruption = error if is_from_signal_handler(error) else None
         # PEP 768 would print it and go on.
@@ -83,4 +104,4 @@ try:
 except BaseException:  # An audit hook may refuse even that.
     pass
 # They refer to this namespace, and a program may never collect such a cycle.
-del empty, calibration_loop, open_library, load, is_from_signal_handler
+del empty, calibration_loop, open_library, load, mark_requests, is_from_signal_handler

@@ -3,7 +3,7 @@
  * event loops do too. Other C code may not: sleep(3) returns early, and a client library may report
  * an error. The call's number can't tell those apart, so this unwinds out of libc to its caller.
  */
-#include "tracing/blocked_call.h"
+#include "injection/blocked_call.h"
 
 #include "cpython/objects.h"
 #include "stacks/code_map.h"

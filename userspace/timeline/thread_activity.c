@@ -1,4 +1,4 @@
-#include "triggers/thread_activity.h"
+#include "timeline/thread_activity.h"
 
 #include "portable.h"
 
@@ -93,7 +93,7 @@ static struct conduct sum_states(const struct profile *profile, uint32_t thread,
 		if (segment->thread == thread)
 			conduct.state_ns[segment->state] += time_in_ranges_ns(segment, ranges);
 	}
-	for (enum thread_state state = 0; state < STATE_CNT; state++) {
+	for (enum thread_state state = 0; state < SAMPLE_STATE_CNT; state++) {
 		if (state != ruled_out && conduct.state_ns[state] > conduct.state_ns[conduct.cause])
 			conduct.cause = state;
 	}
@@ -122,7 +122,7 @@ struct conduct conduct_judge(const struct profile *profile, uint32_t thread,
 			     struct conduct_range range, enum thread_state presumed)
 {
 	const conduct_ranges ranges = { &range, 1 };
-	struct conduct conduct = sum_states(profile, thread, &ranges, STATE_CNT);
+	struct conduct conduct = sum_states(profile, thread, &ranges, NO_STATE);
 
 	/* A GIL waiter wakes every 5 ms to ask again, and on a busy host queues each time. */
 	if (conduct.cause == STATE_RUNQUEUE &&
@@ -133,7 +133,7 @@ struct conduct conduct_judge(const struct profile *profile, uint32_t thread,
 	/* High CPU use may well be collections. */
 	if (presumed == STATE_CPU && conduct.state_ns[STATE_GC] > conduct.state_ns[STATE_CPU])
 		presumed = STATE_GC;
-	if (presumed != STATE_CNT && conduct.state_ns[presumed])
+	if (presumed != NO_STATE && conduct.state_ns[presumed])
 		conduct.cause = presumed;
 	return with_stack(profile, thread, &ranges, conduct);
 }
@@ -186,8 +186,7 @@ struct sample_labels conduct_labels(const struct profile *profile, uint32_t thre
 			continue;
 		endpoints_ns[segment->labels.endpoint] += time_ns;
 		peers_ns[segment->labels.peer] += time_ns;
-		if (conduct->cause == STATE_LOCK_WAIT && segment->labels.holder &&
-		    time_ns > longest_ns) {
+		if (segment->labels.holder && time_ns > longest_ns) {
 			labels.holder = segment->labels.holder;
 			longest_ns = time_ns;
 		}

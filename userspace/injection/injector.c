@@ -7,11 +7,12 @@
  * moment: see trace/signal.bpf.h. A sleeping thread has no such moment, so the recorder sends the
  * signal itself, but only into a call that will resume.
  */
-#include "tracing/internal.h"
+#include "injection/injector.h"
 
+#include "kernel/tracing.h"
 #include "symbols/usdt_notes.h"
 #include "target/modules.h"
-#include "tracing/blocked_call.h"
+#include "injection/blocked_call.h"
 #include "util/text.h"
 
 #include <errno.h>
@@ -22,6 +23,46 @@
 /* A new process may yet load the hook by itself, and can't run a script until it has started. */
 #define NEWCOMER_AGE_NS (200 * NS_PER_MS)
 #define SLEEPER_CHECK_INTERVAL_NS (10 * NS_PER_MS)
+
+struct injector {
+	struct recording_env *env;
+	struct process_table *table;
+	struct hook_safety *safety;
+	uint64_t session_id;
+	unsigned hook_options;
+	VEC(struct hook_folder *) folders;
+};
+
+struct injector *injector_new(struct process_table *table, uint64_t session_id,
+			      unsigned hook_options, struct failure *failure)
+{
+	struct injector injector = { table->env, table, hook_safety_new(failure), session_id,
+				     hook_options };
+
+	return injector.safety ? alloc_copy(&injector, sizeof(injector)) : NULL;
+}
+
+void injector_free(struct injector *injector)
+{
+	if (!injector)
+		return;
+	hook_safety_free(injector->safety);
+	vec_for_each(folder, &injector->folders)
+		hook_folder_free(*folder, false);
+	free(injector->folders.items);
+	free(injector);
+}
+
+struct hook_safety *injector_safety(const struct injector *injector)
+{
+	return injector->safety;
+}
+
+/* The marks of requests are the same for everyone, so any number of recorders can hear them. */
+static bool is_exclusive(const struct injector *injector)
+{
+	return !(injector->hook_options & HOOK_MARKS_REQUESTS);
+}
 
 static bool is_in_use(const struct interpreter *interpreter, const struct module *module, int fd)
 {
@@ -39,8 +80,8 @@ static bool is_in_use(const struct interpreter *interpreter, const struct module
 static bool explain_rival(pid_t pid, struct failure *failure)
 {
 	return fail(failure,
-		    "another 'pitviper trace' is attached to process %d, or to one that it shares "
-		    "its hook with. Wait until that one ends.",
+		    "another 'pitviper trace' is attached to process %d or to one that it shares "
+		    "its hook with, or --requests is about to enter it. Wait until that one ends.",
 		    pid);
 }
 
@@ -55,7 +96,7 @@ static bool claim(const struct interpreter *interpreter, struct failure *failure
 }
 
 /* The script uses the library that an earlier tracer left in a process, if there is one. */
-static bool attach_loaded_hooks(struct tracer *tracer, const struct interpreter *interpreter,
+static bool attach_loaded_hooks(struct injector *injector, const struct interpreter *interpreter,
 				struct failure *failure)
 {
 	struct module_list list = { 0 };
@@ -69,32 +110,29 @@ static bool attach_loaded_hooks(struct tracer *tracer, const struct interpreter 
 
 		if (fd < 0)
 			continue;
-		if (!probe_has_hook(tracer->env->probe, fd) && is_in_use(interpreter, module, fd))
+		if (is_exclusive(injector) && !probe_has_hook(injector->env->probe, fd) &&
+		    is_in_use(interpreter, module, fd))
 			attached = explain_rival(interpreter->pid, failure);
 		else
-			attached = probe_attach_hook(tracer->env->probe, fd, failure);
+			attached = probe_attach_hook(injector->env->probe, fd, failure);
 		close(fd);
 	}
 	modules_free(&list);
 	return attached;
 }
 
-bool tracer_attach_hook(struct tracer *tracer, const struct hook_folder *folder,
-			struct failure *failure)
+bool injector_attach_folder(struct injector *injector, const struct hook_folder *folder,
+			    struct failure *failure)
 {
-	unsigned options = tracer->clock.uses_ticks * HOOK_USES_TICKS |
-			   tracer->options.traces_builtins * HOOK_TRACES_BUILTINS |
-			   tracer->options.starts_paused * HOOK_STARTS_PAUSED |
-			   (tracer->tasks != NULL) * HOOK_FOLLOWS_TASKS;
-
-	return hook_folder_write_script(folder, tracer->session_id, options, failure) &&
-	       probe_attach_hook(tracer->env->probe, folder->library_fd, failure);
+	return hook_folder_write_script(folder, injector->session_id, injector->hook_options,
+					failure) &&
+	       probe_attach_hook(injector->env->probe, folder->library_fd, failure);
 }
 
-static const struct hook_folder *find_folder(struct tracer *tracer, pid_t pid,
+static const struct hook_folder *find_folder(struct injector *injector, pid_t pid,
 					     struct failure *failure)
 {
-	vec_for_each(folder, &tracer->folders) {
+	vec_for_each(folder, &injector->folders) {
 		if (hook_folder_is_seen_by(*folder, pid))
 			return *folder;
 	}
@@ -103,49 +141,46 @@ static const struct hook_folder *find_folder(struct tracer *tracer, pid_t pid,
 
 	if (!folder)
 		return NULL;
-	if (tracer_attach_hook(tracer, folder, failure))
-		return vec_push(&tracer->folders, folder);
+	if (injector_attach_folder(injector, folder, failure))
+		return vec_push(&injector->folders, folder);
 	hook_folder_free(folder, false);
 	return NULL;
 }
 
-static struct thread_slot *main_thread_of(const struct tracer *tracer,
+static struct thread_slot *main_thread_of(const struct injector *injector,
 					  const struct followed_process *process)
 {
-	for_each_live_thread(thread, tracer->table) {
+	for_each_live_thread(thread, injector->table) {
 		if (thread->process == process && thread->slot->tid == (uint32_t)process->pid)
 			return thread->slot;
 	}
 	return NULL;
 }
 
-static bool explain_no_rights(const struct tracer *tracer, const struct followed_process *process,
-			      struct failure *failure)
+static bool explain_no_rights(const struct followed_process *process,
+			      const struct injection *injection, struct failure *failure)
 {
 	return fail(failure,
 		    "can't write to the memory of process %d, or signal it, to ask it to load the "
-		    "hook. Run pitviper with sudo, or give it CAP_DAC_OVERRIDE%s, or use "
+		    "hook. Run pitviper with sudo, or give it CAP_DAC_OVERRIDE%s, or use a plain "
 		    "'pitviper record'.",
-		    process->pid,
-		    traced_of(tracer, process)->image.injection.route == ROUTE_PEP_768
-			    ? ""
-			    : " and CAP_KILL");
+		    process->pid, injection->route == ROUTE_PEP_768 ? "" : " and CAP_KILL");
 }
 
-static bool send_request(struct tracer *tracer, struct followed_process *process,
-			 enum script_route route, struct failure *failure)
+static bool send_request(struct injector *injector, struct followed_process *process,
+			 struct injection *injection, enum script_route route,
+			 struct failure *failure)
 {
-	struct injection *injection = &traced_of(tracer, process)->image.injection;
 	const struct interpreter *interpreter = process->interpreter;
 	const struct hook_folder *folder =
-		claim(interpreter, failure) && attach_loaded_hooks(tracer, interpreter, failure)
-			? find_folder(tracer, interpreter->memory.pid, failure)
+		claim(interpreter, failure) && attach_loaded_hooks(injector, interpreter, failure)
+			? find_folder(injector, interpreter->memory.pid, failure)
 			: NULL;
-	struct thread_slot *main_thread = main_thread_of(tracer, process);
+	struct thread_slot *main_thread = main_thread_of(injector, process);
 
 	injection->uses_signal = remote_script_hears_signal(interpreter);
-	if (!folder ||
-	    (injection->uses_signal && !probe_watch_call_exits(tracer->env->probe, true, failure)))
+	if (!folder || (injection->uses_signal &&
+			!probe_watch_call_exits(injector->env->probe, true, failure)))
 		return false;
 	injection->route = route;
 	injection->folder = folder;
@@ -155,18 +190,19 @@ static bool send_request(struct tracer *tracer, struct followed_process *process
 		__atomic_store_n(&main_thread->wants_signal,
 				 route == ROUTE_PEP_768 ? SIGNAL_WANTED_IF_ASLEEP : SIGNAL_WANTED,
 				 __ATOMIC_SEQ_CST);
-	return injection->is_open || explain_no_rights(tracer, process, failure);
+	return injection->is_open || explain_no_rights(process, injection, failure);
 }
 
-static bool invite(struct tracer *tracer, struct followed_process *process, struct failure *failure)
+static bool invite(struct injector *injector, struct followed_process *process,
+		   struct injection *injection, bool is_newcomer, struct failure *failure)
 {
 	enum script_route route = remote_script_route(process->interpreter, failure);
 
-	traced_of(tracer, process)->image.is_frozen = py_program_is_frozen(process->interpreter);
-	/* A newcomer may still import pitviper. If it never does, it is noted as it ends. */
+	injection->is_frozen = py_program_is_frozen(process->interpreter);
+	/* A newcomer may still import pitviper. */
 	if (route == ROUTE_NONE)
-		return !traced_of(tracer, process)->image.predates_trace;
-	return send_request(tracer, process, route, failure);
+		return is_newcomer;
+	return send_request(injector, process, injection, route, failure);
 }
 
 static bool waits_for_input(const struct blocking_call *call)
@@ -176,11 +212,12 @@ static bool waits_for_input(const struct blocking_call *call)
 	return kind != TIME_LOCK && kind != TIME_SLEEP && kind != TIME_OTHER;
 }
 
-static bool wake_if_harmless(struct tracer *tracer, struct followed_process *process,
-			     struct thread_slot *main_thread, struct failure *failure)
+static bool wake_if_harmless(struct injector *injector, struct followed_process *process,
+			     struct injection *injection, struct thread_slot *main_thread,
+			     struct failure *failure)
 {
-	struct injection *injection = &traced_of(tracer, process)->image.injection;
-	struct thread_inspection thread = hook_safety_inspect_thread(tracer->safety, process->pid);
+	struct thread_inspection thread =
+		hook_safety_inspect_thread(injector->safety, process->pid);
 
 	if (!thread.is_asleep || thread.call.number < 0)
 		return true;
@@ -194,64 +231,59 @@ static bool wake_if_harmless(struct tracer *tracer, struct followed_process *pro
 	    !__atomic_exchange_n(&main_thread->wants_signal, SIGNAL_UNWANTED, __ATOMIC_SEQ_CST) ||
 	    !tgkill(process->pid, process->pid, MAILBOX_SIGNAL))
 		return true;
-	return injection->route == ROUTE_PEP_768 || explain_no_rights(tracer, process, failure);
+	return injection->route == ROUTE_PEP_768 || explain_no_rights(process, injection, failure);
 }
 
-/* The check is repeated while the request waits, since filters and limits can change. */
-static bool check_and_invite(struct tracer *tracer, struct followed_process *process,
-			     struct failure *failure)
+enum injection_state injection_pursue(struct injector *injector, struct followed_process *process,
+				      struct injection *injection, bool is_newcomer,
+				      struct failure *failure)
 {
-	return hook_safety_check_entry(tracer->safety, process->interpreter, failure) &&
-	       (traced_of(tracer, process)->image.injection.is_open ||
-		invite(tracer, process, failure));
-}
-
-bool injection_pursue(struct tracer *tracer, struct followed_process *process)
-{
-	struct traced_process *traced = traced_of(tracer, process);
-	struct injection *injection = &traced->image.injection;
 	uint64_t now_ns = monotonic_ns();
-	struct failure failure;
 	bool goes_on = true;
 
 	if (!injection->due_ns)
-		injection->due_ns = now_ns + (traced->image.predates_trace ? 0 : NEWCOMER_AGE_NS);
+		injection->due_ns = now_ns + (is_newcomer ? NEWCOMER_AGE_NS : 0);
+	/* The check is repeated while the request waits, since filters and limits can change. */
 	if (now_ns >= injection->due_ns) {
 		injection->due_ns = now_ns + TICK_NS / 2;
-		goes_on = check_and_invite(tracer, process, &failure);
+		goes_on =
+			hook_safety_check_entry(injector->safety, process->interpreter, failure) &&
+			(injection->is_open ||
+			 invite(injector, process, injection, is_newcomer, failure));
 	}
-	env_look_again_at(tracer->env, injection->due_ns);
+	env_look_again_at(injector->env, injection->due_ns);
 
 	struct thread_slot *main_thread =
-		goes_on && injection->uses_signal ? main_thread_of(tracer, process) : NULL;
+		goes_on && injection->uses_signal ? main_thread_of(injector, process) : NULL;
 	bool awaits_signal = main_thread && read_once(main_thread->wants_signal);
 
 	if (awaits_signal && !injection->has_judged_call) {
-		goes_on = wake_if_harmless(tracer, process, main_thread, &failure);
-		env_look_again_at(tracer->env, now_ns + SLEEPER_CHECK_INTERVAL_NS);
+		goes_on = wake_if_harmless(injector, process, injection, main_thread, failure);
+		env_look_again_at(injector->env, now_ns + SLEEPER_CHECK_INTERVAL_NS);
 	}
-	if (!goes_on) {
-		injection_withdraw(tracer, process);
-		flock(process->interpreter->memory.fd, LOCK_UN);
-		tracer_refuse(tracer, process, &failure);
-	}
-	return goes_on && awaits_signal;
+	if (goes_on)
+		return awaits_signal ? INJECTION_AWAITS_SIGNAL : INJECTION_GOES_ON;
+	injection_withdraw(injector, process, injection);
+	flock(process->interpreter->memory.fd, LOCK_UN);
+	return INJECTION_REFUSED;
 }
 
 /* A request that outlived its script would print an error in the target. */
-void injection_withdraw(const struct tracer *tracer, struct followed_process *process)
+void injection_withdraw(const struct injector *injector, struct followed_process *process,
+			struct injection *injection)
 {
-	struct injection *injection = &traced_of(tracer, process)->image.injection;
 	const struct interpreter *interpreter = process_interpreter(process);
 
 	if (!injection->is_open || !interpreter)
 		return;
 
-	struct thread_slot *main_thread = main_thread_of(tracer, process);
+	struct thread_slot *main_thread = main_thread_of(injector, process);
 
 	if (main_thread)
 		write_once(main_thread->wants_signal, SIGNAL_UNWANTED);
 	injection->is_open = false;
 	remote_script_request(interpreter, injection->route, NULL);
 	hook_folder_mark_awaited(injection->folder, process->pid, false);
+	if (!is_exclusive(injector))
+		flock(interpreter->memory.fd, LOCK_UN);
 }

@@ -4,7 +4,7 @@
  * tests/e2e/test_trace_seccomp.py runs the hook under a filter that kills for any other call, so a
  * call that is missing here fails that test.
  */
-#include "tracing/hook_safety.h"
+#include "injection/hook_safety.h"
 
 #include "cpython/remote_script.h"
 #include "kernel/inspector.h"
@@ -155,11 +155,11 @@ static bool explain_filter(pid_t pid, const char *call_name, struct seccomp_verd
 		snprintf(effect, sizeof(effect), "%s",
 			 verdict.outcome == SECCOMP_KILLS ? "may kill it for"
 							  : "leaves it to a supervisor to allow");
-	return fail(
-		failure,
-		"process %d has a seccomp filter that %s the system call %s, which the hook "
-		"needs. Allow that call, or use 'pitviper record', which makes none in a target.",
-		pid, effect, call_name);
+	return fail(failure,
+		    "process %d has a seccomp filter that %s the system call %s, which the hook "
+		    "needs. Allow that call, or use a plain 'pitviper record', which makes none in "
+		    "a target.",
+		    pid, effect, call_name);
 }
 
 static bool check_dump(const struct filter_dump *dump, pid_t pid, unsigned occasions,
@@ -169,13 +169,13 @@ static bool check_dump(const struct filter_dump *dump, pid_t pid, unsigned occas
 		return fail(
 			failure,
 			"process %d has seccomp filters that pitviper can't read whole, so they "
-			"might kill it for the hook's system calls. Use 'pitviper record'.",
+			"might kill it for the hook's system calls. Use a plain 'pitviper record'.",
 			pid);
 	if (dump->lacks_ticks && occasions & FOR_LOADING)
 		return fail(
 			failure,
 			"process %d has turned off its access to the CPU's clock, by PR_SET_TSC or "
-			"seccomp's strict mode, and the hook would crash it. Use 'pitviper "
+			"seccomp's strict mode, and the hook would crash it. Use a plain 'pitviper "
 			"record'.",
 			pid);
 	for (size_t i = 0; i < ARRAY_LEN(needed_calls); i++) {
@@ -211,7 +211,7 @@ static bool check_size(pid_t pid, const char *limit_name, struct headroom room, 
 	return headroom_has(room, wanted_sz) ||
 	       fail(failure,
 		    "process %d is too near %s: it has used %.1f of %.1f MiB, and the hook needs "
-		    "%.1f MiB to be free. Raise the limit, or use 'pitviper record'.",
+		    "%.1f MiB to be free. Raise the limit, or use a plain 'pitviper record'.",
 		    pid, limit_name, (double)room.used / MIB, (double)room.limit / MIB,
 		    (double)wanted_sz / MIB);
 }
@@ -235,7 +235,7 @@ static bool check_descriptors(pid_t pid, struct headroom room, struct failure *f
 		    "process %d is too near its limit on open descriptors (RLIMIT_NOFILE, ulimit "
 		    "-n): it uses %" PRIu64 " of %" PRIu64
 		    ", and loading the hook needs %llu to be "
-		    "free. Raise the limit, or use 'pitviper record'.",
+		    "free. Raise the limit, or use a plain 'pitviper record'.",
 		    pid, room.used, room.limit, ENTRY_DESCRIPTOR_CNT * ROOM_FACTOR);
 }
 
