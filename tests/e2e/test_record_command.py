@@ -194,6 +194,8 @@ def test_the_demo_prints_its_reports():
     demo = [ROOT / "scripts/demo"]
     report = subprocess.check_output(demo, env=clean_env(), text=True, timeout=TIMEOUT_S)
 
+    assert re.search(r"POST /checkout took .*\n(  .*\n)+ +store.py:ask:", report)
+    assert re.search(r"Woken by .*\n +store.py:reprice:", report)
     assert re.search(r"generation 0 .* pauses", report)
     assert "shop.py:Catalog.cheapest_above" in report
     assert "sql_0" in report

@@ -7,9 +7,8 @@ import pytest
 from harness.agent import Agent
 from harness.environment import EVERY, on
 from harness.incidents import incidents
-from harness.marked_servers import marked_server, request_counts
+from harness.marked_servers import enterable_env, marked_server, request_counts
 from harness.timing import about
-from harness.tracing import MODULE_FOLDER
 from harness.web import GUNICORN, OLDER, RECENT, UVICORN, call, serving, site_env
 
 pytestmark = pytest.mark.usefixtures("bpf")
@@ -91,11 +90,6 @@ def test_a_request_that_raises_counts(kind, tmp_path):
         call(server.port, ["GET /fail?ms=20"], statuses=[500])
 
     assert request_counts(server.capture) == {"GET /fail": 1}
-
-
-def enterable_env(python):
-    env = site_env(python, IMPORT_PITVIPER="1")
-    return {**env, "PYTHONPATH": f"{env['PYTHONPATH']}:{MODULE_FOLDER}"}
 
 
 @pytest.mark.untimed

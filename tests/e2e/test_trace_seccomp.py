@@ -18,16 +18,10 @@ from harness.obedient import (
     order,
 )
 from harness.processes import until
-from harness.tracing import assert_exact, attach, calls, refusal
+from harness.tracing import assert_exact, attach, calls, calls_of_hook, refusal
 
 pytestmark = [pytest.mark.usefixtures("bpf"), pytest.mark.untimed]
 
-# As docs/tracing.md lists them.
-LOADING = "openat fstat newfstatat lseek read close mmap mprotect brk futex"
-RUNNING = "mmap munmap madvise"
-BY_SIGNAL = "rt_sigreturn write ioctl"
-FREE_THREADED = "sched_yield"
-WORKLOADS_OWN = "read write exit_group"
 # The least with which the workload can fork a child that makes calls.
 FORKING = "read write exit_group clone wait4 set_robust_list gettid getpid getrandom futex brk"
 FORKING += " openat fstat newfstatat close"
@@ -54,10 +48,8 @@ def trace_leaves(folder, target, *arguments):
 @on(EVERY)
 @pytest.mark.every_python
 def test_the_listed_calls_are_all_that_a_trace_takes(tmp_path, python):
-    allowed = [LOADING, RUNNING, WORKLOADS_OWN]
-    allowed += [BY_SIGNAL] * (python.minor < 14) + [FREE_THREADED] * python.free_threaded
     with obedient(python) as target:
-        order(target, f"sandbox.allow_only('kill', {' '.join(allowed)!r})")
+        order(target, f"sandbox.allow_only('kill', {calls_of_hook(python)!r})")
         trace_leaves(tmp_path, target, "--tasks", "--builtins")
 
         until(lambda: order(target, "leaves(1)") or not block_count(target.pid))

@@ -1,4 +1,4 @@
-"""Servers that pitviper launches with --requests."""
+"""Servers whose requests pitviper marks."""
 
 import os
 import re
@@ -9,7 +9,8 @@ from contextlib import contextmanager
 from .capture import Capture
 from .environment import PITVIPER, TIMEOUT_S
 from .processes import read_line
-from .web import serving
+from .tracing import MODULE_FOLDER
+from .web import serving, site_env
 
 
 @contextmanager
@@ -33,3 +34,9 @@ def request_groups(capture, *options):
 
 def request_counts(capture, *options):
     return {name: group["count"] for name, group in request_groups(capture, *options).items()}
+
+
+def enterable_env(python):
+    """For tail_site.py, which then imports pitviper."""
+    env = site_env(python, IMPORT_PITVIPER="1")
+    return {**env, "PYTHONPATH": f"{env['PYTHONPATH']}:{MODULE_FOLDER}"}

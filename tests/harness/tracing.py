@@ -135,3 +135,11 @@ def assert_exact(report):
     assert report["kind"] == "traced"
     assert "calls" not in report["estimated"], report["notes"]
     assert not set(report["lost"]) - UNTRACED_LOSSES, report["lost"]
+
+
+def calls_of_hook(python):
+    """The system calls that docs/tracing.md lists, with those of tests/workloads/obedient.py."""
+    loading = "openat fstat newfstatat lseek read close mmap mprotect brk futex"
+    loading += " rt_sigreturn write ioctl" * (python.minor < 14)
+    loading += " sched_yield" * python.free_threaded
+    return f"{loading} mmap munmap madvise read write exit_group"

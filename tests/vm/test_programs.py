@@ -23,6 +23,12 @@ def test_native_and_kernel_frames(results):
     assert any(stack.has("nap") and stack.has("do_nanosleep") for stack in stacks)
 
 
+def test_a_request(results):
+    (request,) = Capture(results / "requests.pvp").view("--slowest", 2)["slowest"]
+
+    assert (request["endpoint"], request["states"]["sleep"] > 0.2e9) == ("nap", True)
+
+
 @pytest.mark.parametrize("feed", ["hook", "usdt"])
 def test_a_trace(results, feed):
     assert calls(Capture(results / f"{feed}.pvp").report, "nap") == 1

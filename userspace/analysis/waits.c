@@ -3,6 +3,8 @@
 #include "analysis/application.h"
 #include "portable.h"
 
+#include <string.h>
+
 struct holder_sum {
 	struct holder_key {
 		uint32_t row;
@@ -26,11 +28,40 @@ static int rows_by_time(const void *left, const void *right)
 			  ?: compare_numbers(a->key.state, b->key.state);
 }
 
-static int rows_by_longest(const void *left, const void *right)
-{
-	const struct wait_row *a = left, *b = right;
+struct sorting {
+	const struct profile *profile;
+	struct order order;
+};
 
-	return compare_numbers(b->longest_ns, a->longest_ns) ?: rows_by_time(a, b);
+static const char *name_of(const struct profile *profile, const struct wait_row *row)
+{
+	uint32_t function = profile_frame(profile, row->key.frame)->key.function;
+
+	return profile_string(profile, profile_function(profile, function)->key.name);
+}
+
+static int by_key(const struct wait_row *a, const struct wait_row *b, const struct sorting *sorting)
+{
+	switch (sorting->order.key) {
+	case ORDER_NAME:
+		return strcmp(name_of(sorting->profile, a), name_of(sorting->profile, b));
+	case ORDER_CALLS:
+		return compare_numbers(b->count, a->count);
+	case ORDER_AVERAGE:
+		return compare_numbers(b->time_ns / b->count, a->time_ns / a->count);
+	case ORDER_LONGEST:
+		return compare_numbers(b->longest_ns, a->longest_ns);
+	default:
+		return 0;
+	}
+}
+
+static int compare_rows(const void *left, const void *right, void *context)
+{
+	const struct sorting *sorting = context;
+	int comparison = by_key(left, right, sorting) ?: rows_by_time(left, right);
+
+	return sorting->order.is_reversed ? compare_numbers(0, comparison) : comparison;
 }
 
 static int holders_by_time(const void *left, const void *right)
@@ -61,7 +92,7 @@ static void add_sample(struct table *rows, struct table *holders, const uint32_t
 }
 
 wait_rows waits_sum(const struct profile *profile, const struct view *view, const uint8_t *owners,
-		    bool is_by_longest)
+		    struct order order)
 {
 	struct table rows = TABLE_OF(struct wait_row), holders = TABLE_OF(struct holder_sum);
 	uint32_t *frames = application_find_frames(profile, owners);
@@ -85,7 +116,9 @@ wait_rows waits_sum(const struct profile *profile, const struct view *view, cons
 		vec_sort(&row->holders, holders_by_time);
 		vec_push(&sorted, *row);
 	}
-	vec_sort(&sorted, is_by_longest ? rows_by_longest : rows_by_time);
+	if (sorted.count)
+		qsort_r(sorted.items, sorted.count, sizeof(*sorted.items), compare_rows,
+			&(struct sorting){ profile, order });
 	table_clear(&holders);
 	table_clear(&rows);
 	free(frames);

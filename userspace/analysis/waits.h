@@ -1,7 +1,7 @@
 /* A view's waits, by the application's line and by what they were on. */
 #pragma once
 
-#include "analysis/view.h"
+#include "analysis/order.h"
 
 struct wait_holder {
 	uint32_t frame;	  /* the application's innermost */
@@ -22,9 +22,10 @@ struct wait_row {
 
 typedef VEC(struct wait_row) wait_rows;
 
-/* By time or by the longest wait, most first. `owners` is from application_find_owners(). */
+/* A wait counts as a call, and an order that means nothing for waits is by time. `owners` is from
+ * application_find_owners(). */
 wait_rows waits_sum(const struct profile *profile, const struct view *view, const uint8_t *owners,
-		    bool is_by_longest);
+		    struct order order);
 void waits_free(wait_rows *rows);
 
 /* Only the end of a wait tells its holder, and windows may have had the rest. */

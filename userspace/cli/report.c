@@ -88,9 +88,10 @@ static bool check_request(const struct request *request, struct failure *failure
 	return true;
 }
 
+/* These orders need a trace only where they are for functions. */
 static bool sorts_waits(const struct request *request)
 {
-	return request->wants_waits && request->order.key == ORDER_LONGEST;
+	return request->wants_waits && !request->by_thread && order_needs_trace(request->order.key);
 }
 
 static bool check_order(enum order_key key, const struct profile *profile, struct failure *failure)
@@ -177,7 +178,7 @@ static bool write_report(struct request *request, struct profile *profile, struc
 	wait_rows waits = { 0 };
 
 	if (request->wants_waits)
-		waits = waits_sum(profile, &request->input.view, owners, sorts_waits(request));
+		waits = waits_sum(profile, &request->input.view, owners, request->order);
 	if (profile->is_by_task)
 		tasks = task_table_sum(profile, &request->input.view);
 	/* Only now, since entries, rules and tasks go by a function's first line. */

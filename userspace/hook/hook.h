@@ -180,7 +180,7 @@ void request_clear(void);
 PyObject *request_capture(void);
 
 /* request_probe.c: functions of the module. */
-PyObject *request_probe_make_variable(PyObject *self, PyObject *nothing);
+PyObject *request_probe_make_variable(PyObject *self, PyObject *default_value);
 PyObject *request_probe_is_heard(PyObject *self, PyObject *nothing);
 PyObject *request_probe_fire(PyObject *self, PyObject *const *arguments, ssize_t argument_cnt);
 

@@ -167,7 +167,7 @@ static PyMethodDef methods[] = {
 	{ "capture", capture, METH_NOARGS, NULL },
 	{ "open_region", open_region, METH_O, NULL },
 	{ "close_region", close_region, METH_O, NULL },
-	{ "make_request_variable", request_probe_make_variable, METH_NOARGS, NULL },
+	{ "make_request_variable", request_probe_make_variable, METH_O, NULL },
 	{ "are_requests_heard", request_probe_is_heard, METH_NOARGS, NULL },
 	{ "mark_request", (void *)request_probe_fire, METH_FASTCALL, NULL },
 	{ 0 },

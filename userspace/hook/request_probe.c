@@ -26,9 +26,9 @@ __attribute__((section(".probes"))) volatile unsigned short pitviper_request_sem
 static struct request_mark blank_mark;
 
 /* The module contextvars may be a library that has not been loaded. */
-PyObject *request_probe_make_variable(PyObject *self, PyObject *nothing)
+PyObject *request_probe_make_variable(PyObject *self, PyObject *default_value)
 {
-	PyObject *variable = PyContextVar_New("pitviper_request", Py_None);
+	PyObject *variable = PyContextVar_New("pitviper_request", default_value);
 
 	if (variable) {
 		blank_mark.variable_addr = (__u64)variable;

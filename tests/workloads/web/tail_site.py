@@ -5,7 +5,6 @@ OpenTelemetry trace id. `wsgi` and `asgi` are Django's, and `app` is Starlette's
 import asyncio
 import contextvars
 import os
-import sys
 import time
 
 import jobs
@@ -85,9 +84,7 @@ async def traced_async(request, call_next):
 
 
 def changes(request):
-    """Whether Django's function is still wrapped, and how many finders are the hook's."""
-    finders = [finder for finder in sys.meta_path if "pitviper" in repr(finder)]
-    return HttpResponse(f"{hasattr(BaseHandler.get_response, '__wrapped__')} {len(finders)}")
+    return HttpResponse("wrapped" if hasattr(BaseHandler.get_response, "__wrapped__") else "plain")
 
 
 WAYS = (nap, fail, pause, compute)

@@ -40,7 +40,6 @@ UNEXPECTED = (AttributeError, LookupError, TypeError)
 
 hook: Any = sys.modules["_pitviper_hook"]
 mark, is_heard = hook.mark_request, hook.are_requests_heard
-current = hook.make_request_variable()
 # By module and name: what holds it, what it was, and what it is now.
 replaced: "dict[tuple[str, str], tuple[Any, Any, Any]]" = {}
 # Those that were being imported as the hook came in.
@@ -60,26 +59,26 @@ class Request:
     routing: Any = None  # what its framework's notes have found
 
 
-def open_request() -> Any:
-    """A context keeps a request that has ended, since it may end in another context."""
-    request = current.get()
-    return request if request is not None and request.is_open else None
+NO_REQUEST = Request()
+NO_REQUEST.is_open = False
+# A context keeps a request that has ended, since it may end in another context.
+current = hook.make_request_variable(NO_REQUEST)
 
 
-def is_outermost(outer: Any, arguments: Arguments) -> bool:
-    return outer is None
-
-
-def admit(is_request: Admission, arguments: Arguments) -> "Request | None":
+def admit(is_request: "Admission | None", arguments: Arguments) -> "Request | None":
+    """Without `is_request`, a call is a request unless it is inside another."""
+    outer = current.get()
     if not is_heard():
         uninstall()
         return None
     try:
-        if not is_request(open_request(), arguments):
+        if not is_request(outer, arguments) if is_request else outer.is_open:
             return None
     except UNEXPECTED:
         return None
     request = Request()
+    if current_greenlet and current_greenlet().parent is not None:
+        request.parts = (current_greenlet(),)
     current.set(request)
     return request
 
@@ -100,22 +99,8 @@ def end(request: Request, name: Naming, arguments: Arguments) -> None:
     except UNEXPECTED:
         pass
     finally:
-        mark(ENDS, request, len(request.parts), kind, text, request.trace_id)
+        mark(ENDS, request, request.parts != (), kind, text, request.trace_id)
         request.parts, request.routing = (), None
-
-
-def begin(request: Request) -> None:
-    if current_greenlet and current_greenlet().parent is not None:
-        request.parts = (current_greenlet(),)
-    mark(BEGINS, request, len(request.parts))
-
-
-def take_note(note: Note, arguments: Arguments, result: Any) -> None:
-    if request := open_request():
-        try:  # noqa: SIM105
-            note(request, arguments, result)
-        except UNEXPECTED:
-            pass
 
 
 # The bodies of wrappers. Their own names can't be those of a framework's parameters.
@@ -124,7 +109,7 @@ MARKED = """
     if _request is None:
         return {call}
     try:
-        begin(_request)
+        mark(BEGINS, _request, _request.parts != ())
         return {call}
     finally:
         end(_request, _name, {positional})
@@ -142,11 +127,16 @@ MARKED_ASYNC = """
 """
 NOTED = """
     _result = {call}
-    take_note(_note, {positional}, _result)
+    _request = current.get()
+    try:
+        if _request.is_open:
+            _note(_request, {positional}, _result)
+    except UNEXPECTED:
+        pass
     return {awaits} _result
 """
 HANDED_OVER = """
-    _token = current.set(None)
+    _token = current.set(NO_REQUEST)
     try:
         return {call}
     finally:
@@ -174,8 +164,8 @@ def make_wrapper(original: Any, body: str, is_async: bool = False, **values: Any
         positional=f"({', '.join(positional)},)",
         awaits="await" if is_async else "",
     )
-    scope = {"admit": admit, "begin": begin, "end": end, "take_note": take_note, "mark": mark}
-    scope.update(values, BEGINS=BEGINS, current=current, _original=original)
+    scope = {"admit": admit, "end": end, "mark": mark, "current": current, "_original": original}
+    scope.update(values, BEGINS=BEGINS, UNEXPECTED=UNEXPECTED, NO_REQUEST=NO_REQUEST)
     exec(compile(source, WRAPPERS_FILE, "exec"), scope)
     wrapper: Any = scope["wrapper"]
     names = {"co_name": original.__name__}
@@ -188,12 +178,12 @@ def make_wrapper(original: Any, body: str, is_async: bool = False, **values: Any
     return wrapper
 
 
-def marked(name: Naming, is_request: Admission = is_outermost) -> Wrapping:
+def marked(name: Naming, is_request: "Admission | None" = None) -> Wrapping:
     """For a function of which each call is a request."""
     return lambda original: make_wrapper(original, MARKED, _name=name, _is_request=is_request)
 
 
-def marked_async(name: Naming, is_request: Admission = is_outermost) -> Wrapping:
+def marked_async(name: Naming, is_request: "Admission | None" = None) -> Wrapping:
     return lambda original: make_wrapper(
         original, MARKED_ASYNC, is_async=True, _name=name, _is_request=is_request
     )
@@ -234,10 +224,11 @@ def name_flask(context: Any, arguments: Arguments) -> Endpoint:
     return ROUTE, f"{context.request.method} {context.request.url_rule.rule}"
 
 
-def is_starlette_request(outer: Any, arguments: Arguments) -> bool:
+def is_starlette_request(outer: Request, arguments: Arguments) -> bool:
     """uvicorn leaks a request's context into the next, which its background tasks can outlast."""
     scope = arguments[1]
-    return scope["type"] == "http" and "router" not in scope and not (outer and not outer.parts)
+    is_in_thread_request = outer.is_open and not outer.parts
+    return scope["type"] == "http" and "router" not in scope and not is_in_thread_request
 
 
 def note_starlette_path(request: Request, kind: int, path: str, coroutine: Any) -> None:
@@ -267,8 +258,8 @@ def name_starlette(routing: Endpoint, arguments: Arguments) -> Endpoint:
     return routing[0], f"{arguments[1]['method']} {routing[1]}"
 
 
-def is_aiohttp_request(outer: Any, arguments: Arguments) -> bool:
-    return outer is None and not arguments[1]._message.upgrade
+def is_aiohttp_request(outer: Request, arguments: Arguments) -> bool:
+    return not outer.is_open and not arguments[1]._message.upgrade
 
 
 def name_aiohttp(routing: None, arguments: Arguments) -> Endpoint:
@@ -442,7 +433,7 @@ def uninstall() -> None:
 
 
 def forget_parents_request() -> None:
-    current.set(None)
+    current.set(NO_REQUEST)
 
 
 posix.register_at_fork(after_in_child=forget_parents_request)
