@@ -133,6 +133,17 @@ def test_many_brief_waits_are_told_from_a_few_long_ones(python, tmp_path):
     assert long["longest"] / 1e9 == about(0.25, rel=0.05)
     assert brief["longest"] / 1e9 == about(0.01, abs=0.01)
 
+    def first_name(*order):
+        return capture.view("--waits", "--state", "sleep", "--sort", *order)["waits"][0]["name"]
+
+    assert (
+        first_name("calls")
+        == first_name("name")
+        == first_name("longest", "--reverse")
+        == brief["name"]
+    )
+    assert first_name("average") == first_name("calls", "--reverse") == long["name"]
+
 
 @on(STATISTICAL)
 def test_waits_that_are_only_drawn_are_counted_without_bias(python, tmp_path):

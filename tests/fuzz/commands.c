@@ -33,6 +33,8 @@ static const char *const commands[] = {
 	"diff FILE FILE --fail-above 1",
 	"diff FILE FILE --json",
 	"diff FILE FILE -o -",
+	"report FILE --by endpoint --waits --slowest 20",
+	"report FILE --by endpoint --waits --slowest 20 --json",
 };
 
 static const char *const filters[] = {
