@@ -35,7 +35,7 @@ ALLOWED = {
     "dump": STACKS,
     "sampling": STACKS,
     "timeline": (*STACKS, "sampling/"),
-    "injection": PROCESSES,
+    "injection": STACKS,
     "requests": REQUESTS,
     "triggers": REQUESTS,
     "tracing": (*STACKS, "injection/", "hook/blocks.h", "hook/task_area.h"),

@@ -19,15 +19,32 @@ from harness.environment import EVERY, FIXTURES, ROOT, TIMEOUT_S, TOOLS, WORKLOA
 from harness.host_examples import SHOP_ID, host, save_sampled
 from harness.incident_examples import save_stall
 from harness.task_examples import reference_trace, service
-from harness.trace_builder import GC, Function, Line, Trace, named
+from harness.trace_builder import GC, Function, Line, Trace, encode, named
 from harness.trace_examples import hostile_trace, server_trace
 
 CHUNKED = FIXTURES / "chunks-v6.pvp"
-COMMAND_CNT = 25  # in commands.c, which also has these filters
+COMMAND_CNT = 27  # in commands.c, which also has these filters
 NO_FILTER, TASK_CLOCK, TASKS, FROM = 0, 2, 3, 9
 MEMORY_TARGETS = ["frames", "tasks", "objects"]
 POD_UID = "12345678_1234_1234_1234_123456789abc"
 
+REQUESTS = """
+duration_ns: 1000 sample_hz: 100 window_count: 1 has_requests: true
+strings: ["", "f", "/a.py", "Main", "GET /", "request"]
+functions { name: 1 file: 2 short_file: 2 first_line: 3 }
+frames { function: [0] line: [4] } nodes { parent: [0] frame: [0] }
+processes { pid: 7 } threads { tid: 8 name: 3 }
+label_sets { size: [1, 3] key: [0, 0, 1, 2] value: [4, 4, 5, 1]
+  keys { name: "endpoint" type: LABEL_STRING } keys { name: "trigger" type: LABEL_STRING }
+  keys { name: "shares_thread" } }
+sample_rows { thread: [0] node: [1] label_set: [1] values { name: "time" value: [90] } }
+events { kind: "request_bucket" thread: [0, 0] label_set: [1, 1] duration_ns: [10, 60]
+  values { name: "requests" unit: VALUE_COUNT value: [3, 1] }
+  values { name: "time" value: [30, 60] }
+  values { name: "longest_request" combining: COMBINE_GREATEST value: [10, 60] } }
+events { kind: "slow_request" thread: [0] node: [1] state: [AWAITING] label_set: [2]
+  duration_ns: [60] values { name: "time.awaiting" value: [60] } }
+"""
 OWN_EXPORT = """\
 tid:7;<task>:main:0;app.py:main:3;<task>:poller:0;asyncio/tasks.py:sleep:9;<awaiting> 900
 tid:7;<task>:main:0;app.py:main:4;libz.so.1:deflate:0;[kernel]:do_syscall_64:0 50
@@ -77,9 +94,10 @@ def capture_seeds(scratch):
     examples.append((bodies_of(CHUNKED.read_bytes())[0], FROM))
     for body, its_filter in examples:
         yield from (bytes([command, its_filter, 0]) + body for command in (0, 1, 15, 19))
-    # Each command that has no use for lines or for a label, and then those.
-    yield from (bytes([i, 0, 0]) + server for i in range(COMMAND_CNT) if i not in (3, 9))
+    # Each command that has no use for lines, a label or requests, and then those.
+    yield from (bytes([i, 0, 0]) + server for i in range(COMMAND_CNT - 2) if i not in (3, 9))
     yield from (bytes([i, 0, 0]) + examples[4][0] for i in (3, 9))
+    yield from (bytes([i, 0, 0]) + encode(REQUESTS) for i in (COMMAND_CNT - 2, COMMAND_CNT - 1, 21))
 
 
 def capture_file_seeds(_):

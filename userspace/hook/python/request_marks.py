@@ -387,14 +387,14 @@ class WrappingLoader:
 
 
 class ImportWatcher:
-    """It stays for good, since an import that is going through sys.meta_path would skip a finder."""
+    """It stays for good. To take it out would make an import that is under way skip a finder."""
 
     @classmethod
     def find_spec(cls, name: str, path: Any = None, target: Any = None) -> Any:
         if not is_heard():
             return None
         wrap_finished_modules()
-        finders = list(sys.meta_path) if name in WRAPPED else []
+        finders: list[Any] = list(sys.meta_path) if name in WRAPPED else []
         for finder in finders[finders.index(cls) + 1 :] if cls in finders else []:
             spec = finder.find_spec(name, path, target) if hasattr(finder, "find_spec") else None
             if spec is not None:
@@ -408,8 +408,9 @@ def install() -> None:
     global is_installed  # noqa: PLW0603
 
     is_installed = True
-    if ImportWatcher not in sys.meta_path:
-        sys.meta_path.insert(0, ImportWatcher)
+    finders: list[Any] = sys.meta_path
+    if ImportWatcher not in finders:
+        finders.insert(0, ImportWatcher)
     unfinished_modules.update(name for name in WRAPPED if name in sys.modules)
     wrap_finished_modules()
     mark(HOOK_IS_IN, None, 0)
