@@ -68,8 +68,9 @@ enum rule_step {
 #define DJANGO_ARGUMENT                                                                            \
 	STEP(FIRST), STEP(KEEP), ATTRIBUTE("request"), STEP(KEEP),                                 \
 	ATTRIBUTE("resolver_match"), STEP(NEEDED_BY_REST), DJANGO_REQUEST
-/* A body may be made as it is sent, after Django has returned. It is to close its request last. */
-#define DJANGO_RESPONSE                                                                            \
+/* A streamed body is made as it is sent, after Django has returned. It closes its request last. */
+#define DJANGO_STREAM                                                                              \
+	ATTRIBUTE("_iterator"), STEP(NEEDED_BY_REST),                                              \
 	ATTRIBUTE("_resource_closers"), STEP(LAST_OWNER), STEP(KEEP), DJANGO_REQUEST
 #define FLASK_CONTEXT                                                                              \
 	ATTRIBUTE("request"), STEP(KEEP), ATTRIBUTE("method"), STEP(METHOD),                       \
@@ -98,14 +99,14 @@ static const struct phrase endpoint_rules[][RULE_MAX_PHRASES] = {
 	RULE("asgiref/sync.py", "thread_handler", RULE_IS_ASYNC,
 	     LOCAL("args"), STEP(FIRST), DJANGO_ARGUMENT),
 	RULE("django/core/handlers/asgi.py", "send_response", RULE_IS_ASYNC,
-	     LOCAL("response"), DJANGO_RESPONSE),
-	RULE("gunicorn/workers/sync.py", "handle_request", 0, LOCAL("respiter"), DJANGO_RESPONSE),
+	     LOCAL("response"), DJANGO_STREAM),
+	RULE("gunicorn/workers/sync.py", "handle_request", 0, LOCAL("respiter"), DJANGO_STREAM),
 	RULE("gunicorn/workers/gthread.py", "handle_request", 0,
-	     LOCAL("respiter"), DJANGO_RESPONSE),
+	     LOCAL("respiter"), DJANGO_STREAM),
 	RULE("gunicorn/workers/base_async.py", "handle_request", 0,
-	     LOCAL("respiter"), DJANGO_RESPONSE),
+	     LOCAL("respiter"), DJANGO_STREAM),
 	RULE("wsgiref/handlers.py", "finish_response", 0,
-	     LOCAL("self"), ATTRIBUTE("result"), DJANGO_RESPONSE),
+	     LOCAL("self"), ATTRIBUTE("result"), STEP(KEEP), DJANGO_STREAM),
 
 	RULE("flask/app.py", "wsgi_app", 0, LOCAL("ctx"), FLASK_CONTEXT),
 	/* That of stream_with_context(). */

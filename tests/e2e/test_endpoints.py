@@ -32,6 +32,7 @@ from harness.web import (
     load,
     record_site,
     requests_for,
+    runserver,
     serving,
     site_env,
 )
@@ -61,6 +62,30 @@ def test_django_under_threads(python, tmp_path):
 @pytest.mark.parametrize("worker", ["sync", "gevent"])
 def test_django_under_other_workers(python, worker, tmp_path):
     record_django(tmp_path, python, *GUNICORN, "-k", worker, "django_site:wsgi")
+
+
+@pytest.mark.untimed
+@both_releases
+def test_django_under_runserver(python, tmp_path):
+    routes = DJANGO | DJANGO_STREAM
+    with runserver(python) as server:
+        with Recording(tmp_path / "site.pvp", "-F", 999, "-p", server.pid) as recording:
+            load(server.port, routes)
+            check_labels(recording.stop(), routes)
+
+
+@pytest.mark.untimed
+def test_the_sending_of_a_whole_body_is_outside_its_request(tmp_path):
+    """A middleware's timer ends before it too, and on a busy host it can take as long as a view."""
+    capture = record_django(tmp_path, RECENT, *GUNICORN, "--threads", 3, "django_site:wsgi")
+    senders = {
+        name
+        for name in [*DJANGO, ""]
+        for function in capture.view("--where", f"endpoint={name}")["functions"]
+        if function["name"] == "Response.write"
+    }
+
+    assert senders == {""}
 
 
 @pytest.mark.untimed
@@ -143,12 +168,12 @@ def test_pytest(python, tmp_path):
 def test_shares_agree_with_the_servers_own_timers(tmp_path):
     command = [RECENT.path, *GUNICORN, "--threads", 3, "django_site:wsgi"]
     with serving(command, site_env(RECENT)) as server:
-        before = json.loads(call(server.port, [*requests_for(DJANGO), "GET /timers"])[-1])
+        before = json.loads(call(server.port, [*requests_for(DJANGO), "GET /durations"])[-1])
         with Recording(tmp_path / "site.pvp", "-F", 499, "-p", server.pid) as recording:
             load(server.port, DJANGO, round_count=12)
             found = endpoint_times(recording.stop())
-        after = json.loads(call(server.port, ["GET /timers"])[0])
-    truth = {name: after[str(job)] - before[str(job)] for job, name in enumerate(DJANGO)}
+        after = json.loads(call(server.port, ["GET /durations"])[0])
+    truth = {name: sum(after[str(job)]) - sum(before[str(job)]) for job, name in enumerate(DJANGO)}
     in_requests_s = sum(found[name] for name in DJANGO)
 
     assert in_requests_s == about(sum(truth.values()), rel=0.05)

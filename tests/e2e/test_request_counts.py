@@ -92,8 +92,13 @@ TESTS = ["test_shared[0]", "test_shared[1]", "TestShop::test_fixture"]
         (["celery_site.py"], ["shop.plain", "shop.retried", "shop.other"], 5),
         (["grpc_site.py"], ["Shop.Buy", "Shop.Sell", "Shop.Watch"], 5),
         ([*PYTEST, "--noconftest", "pytest_site.py"], [f"pytest_site.py::{t}" for t in TESTS], 1),
+        (
+            [*PYTEST, "--noconftest", "pytest_clients.py"],
+            ["pytest_clients.py::test_flask", "pytest_clients.py::test_starlette"],
+            1,
+        ),
     ],
-    ids=["celery", "grpc", "pytest"],
+    ids=["celery", "grpc", "pytest", "clients"],
 )
 def test_tasks_calls_and_tests(python, arguments, names, count, tmp_path):
     command = [python.path, *arguments]
@@ -107,7 +112,7 @@ def test_percentiles_agree_with_the_servers_own_timers(tmp_path):
     command = [RECENT.path, *GUNICORN, "--threads", 3, "django_site:wsgi"]
     with marked_server(tmp_path, command, site_env(RECENT)) as server:
         # Django imports the routes in its first request, outside the middleware.
-        call(server.port, ["GET /timers"])
+        call(server.port, ["GET /durations"])
         load(server.port, DJANGO, round_count=12)
         truth = json.loads(call(server.port, ["GET /durations"])[0])
     groups = request_groups(server.capture)

@@ -69,6 +69,15 @@ def test_a_greenlet_has_the_line_at_which_it_is_suspended(python, tmp_path):
     check_causes(tmp_path, python, "gevent", {"nap": "awaiting"})
 
 
+def test_work_with_breaks_is_not_blamed_for_a_long_await(tmp_path):
+    with marked_server(tmp_path, [RECENT.path, *SERVERS["starlette"]], site_env(RECENT)) as server:
+        call(server.port, ["GET /missing"])
+        with_breaks = ["GET /compute?ms=100", "GET /nap?ms=30"] * 8
+        call_at_once(server.port, ["GET /pause?ms=1000"], with_breaks)
+
+    assert slowest(server.capture, "GET /pause")["holder"] is None
+
+
 def test_a_request_that_its_loop_keeps_waiting_names_the_other_work(tmp_path):
     with marked_server(tmp_path, [RECENT.path, *SERVERS["starlette"]], site_env(RECENT)) as server:
         call(server.port, ["GET /missing"])

@@ -10,7 +10,7 @@ from contextlib import closing, contextmanager
 from urllib.parse import quote
 
 from .environment import DEPS, TIMEOUT_S, WORKLOADS, Python, require
-from .processes import Child, Recording
+from .processes import Child, Recording, read_line
 
 SITES = WORKLOADS / "web"
 # What the packages were built for. Those in plain Python run on the others too.
@@ -37,6 +37,20 @@ def serving(command, env, **options):
         ) as child:
             child.port = listener.getsockname()[1]
             yield child
+
+
+@contextmanager
+def runserver(python):
+    """Django's own, with its reloader. It can't be handed a socket."""
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    command = [python.path, "django_site.py", "runserver", "--skip-checks", port]
+    options = {"stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL, "stdin": subprocess.DEVNULL}
+    with Child(command, site_env(python, PYTHONUNBUFFERED="1"), cwd=SITES, **options) as child:
+        while "Quit the server" not in read_line(child.process.stdout):
+            assert child.process.poll() is None
+        child.port = port
+        yield child
 
 
 def call(port, requests, statuses=(200, 404)):

@@ -89,6 +89,9 @@ static bool is_uninstalled(const struct profile *profile, const struct function 
 	/* Other profilers cut off the folder that would tell. */
 	if (profile->kind == PROFILE_IMPORTED && *file != '/')
 		return false;
+	/* The module may have been copied beside the application. */
+	if (!strcmp(profile_string(profile, function->key.name), "_admit_tracer"))
+		return false;
 	if (*file == '<')
 		return !strcmp(file, "<stdin>") || text_starts_with(file, "<ipython-input");
 	/* An installed package's launcher is in bin/, and only calls it. */

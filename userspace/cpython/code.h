@@ -14,6 +14,7 @@ enum wait_role {
 	WAIT_ROLE_EVENT_LOOP,
 	WAIT_ROLE_WORKER,
 	WAIT_ROLE_ACCEPT,
+	WAIT_ROLE_SUPERVISOR,	/* only watches over workers or files, as does all that it calls */
 	WAIT_ROLE_THREAD_START, /* calls the function that a thread or process was made for */
 	WAIT_ROLE_JOB_START,	/* calls a request's handler, a job or a test */
 };

@@ -55,12 +55,15 @@ static const struct known_frame receivers[] = {
 	{ "/billiard/queues.py", "get_payload" },
 	{ "/loky/backend/synchronize.py", "__enter__" },
 	{ "/loky/backend/synchronize.py", "acquire" },
+	{ "/gevent/_threading.py", "acquire_with_timeout" },
+	{ "/gevent/_threading.py", "wait" },
 };
 
 static const struct known_frame queue_readers[] = {
 	{ "/queue.py", "get" },
 	{ "/multiprocessing/queues.py", "get" },
 	{ "/billiard/queues.py", "get" },
+	{ "/gevent/_threading.py", "get" },
 };
 
 static const struct known_frame event_loops[] = {
@@ -117,6 +120,17 @@ static const struct known_frame workers[] = {
 	{ "/loky/process_executor.py", "wait_result_broken_or_wakeup" },
 	{ "/loky/backend/resource_tracker.py", "main" },
 	{ "/trio/_core/_thread_cache.py", "_work" },
+	{ "/gevent/threadpool.py", "run" },
+};
+
+static const struct known_frame supervisors[] = {
+	{ "/uvicorn/supervisors/multiprocess.py", "run" },
+	{ "/uvicorn/supervisors/multiprocess.py", "always_pong" },
+	{ "/uvicorn/supervisors/basereload.py", "run" },
+	{ "/django/utils/autoreload.py", "restart_with_reloader" },
+	{ "/django/utils/autoreload.py", "run" },
+	{ "/werkzeug/_reloader.py", "restart_with_reloader" },
+	{ "/werkzeug/_reloader.py", "run" },
 };
 
 static const struct known_frame accepters[] = {
@@ -128,6 +142,9 @@ static const struct known_frame thread_starts[] = {
 	{ "/threading.py", "_bootstrap_inner" },
 	{ "/multiprocessing/process.py", "run" },
 	{ "/multiprocessing/process.py", "_bootstrap" },
+	/* These wrap every thread's run(). */
+	{ "/sentry_sdk/integrations/threading.py", "_run_old_run_func" },
+	{ "/opentelemetry/instrumentation/threading/__init__.py", "__wrap_threading_run" },
 };
 
 static const struct known_frame job_starts[] = {
@@ -151,6 +168,7 @@ enum wait_role py_find_wait_role(const struct py_code *code)
 		[WAIT_ROLE_EVENT_LOOP] = { event_loops, ARRAY_LEN(event_loops) },
 		[WAIT_ROLE_WORKER] = { workers, ARRAY_LEN(workers) },
 		[WAIT_ROLE_ACCEPT] = { accepters, ARRAY_LEN(accepters) },
+		[WAIT_ROLE_SUPERVISOR] = { supervisors, ARRAY_LEN(supervisors) },
 		[WAIT_ROLE_THREAD_START] = { thread_starts, ARRAY_LEN(thread_starts) },
 		[WAIT_ROLE_JOB_START] = { job_starts, ARRAY_LEN(job_starts) },
 	};

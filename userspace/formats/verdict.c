@@ -10,6 +10,8 @@
 #include <string.h>
 
 #define FRAMES_MAX 40
+/* Of a stack that is shown by the application's frames, and has none. */
+#define LIBRARY_FRAMES_MAX 5
 /* Of an incident. */
 #define STATE_MIN_PERCENT 0.5
 #define COVERED_MIN_PERCENT 99
@@ -234,7 +236,8 @@ static void add_stack(struct verdict *verdict, const struct profile *profile, co
 		list_own_frames(&fact->frames, profile, verdict->owners, node);
 		return;
 	}
-	for (; node != ROOT_NODE && fact->frames.count < FRAMES_MAX;
+	for (; node != ROOT_NODE &&
+	       fact->frames.count < (verdict->owners ? LIBRARY_FRAMES_MAX : FRAMES_MAX);
 	     node = profile_node(profile, node)->key.parent)
 		vec_push(&fact->frames, spell_node(profile, node));
 	if (node != ROOT_NODE)

@@ -200,7 +200,28 @@ static uint64_t sum_states_ns(const struct conduct *conduct)
 	return sum_ns;
 }
 
-/* Takes the stretches. Only time with work in hand counts. `out_labels` may be NULL. */
+/* A loop that has waited in its selector had nothing ready then, so earlier work delayed nobody. */
+static void keep_longest_busy_run(segment_list *segments)
+{
+	size_t first = 0, best_first = 0, best_end = 0;
+	uint64_t run_ns = 0, best_ns = 0;
+
+	for (size_t i = 0; i < segments->count; i++) {
+		const struct segment *segment = &segments->items[i];
+
+		first = state_is_busy(segment->state) ? first : i + 1;
+		run_ns = state_is_busy(segment->state) ? run_ns + segment->duration_ns : 0;
+		if (run_ns > best_ns) {
+			best_ns = run_ns;
+			best_first = first;
+			best_end = i + 1;
+		}
+	}
+	for (size_t i = 0; i < segments->count; i++)
+		segments->items[i].duration_ns *= i >= best_first && i < best_end;
+}
+
+/* Takes the stretches. Only time with work in hand counts. Others' work has no `out_labels`. */
 static struct conduct judge_stretches(const struct trial *trial, stretch_list stretches,
 				      uint32_t thread, struct sample_labels *out_labels)
 {
@@ -209,6 +230,8 @@ static struct conduct judge_stretches(const struct trial *trial, stretch_list st
 	struct conduct_range range = { 0, trial->range.to_ns - trial->range.from_ns };
 	struct profile drawn = *trial->profile; /* it borrows all but the timeline */
 
+	if (!out_labels)
+		keep_longest_busy_run(&segments);
 	vec_for_each(segment, &segments)
 		segment->duration_ns *= state_is_busy(segment->state);
 	drawn.timeline = segments;

@@ -21,6 +21,10 @@ static enum thread_state state_of_selector(enum time_kind kind, enum wait_purpos
 
 enum thread_state state_of(enum time_kind kind, enum wait_purpose purpose)
 {
+	if (purpose == PURPOSE_SUPERVISION &&
+	    (kind == TIME_EPOLL || kind == TIME_POLL || kind == TIME_LOCK || kind == TIME_IO ||
+	     kind == TIME_SLEEP || kind == TIME_OTHER))
+		return STATE_PARKED;
 	switch (kind) {
 	case TIME_CPU:
 	case TIME_WAKING:

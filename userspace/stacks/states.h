@@ -12,6 +12,7 @@ enum wait_purpose {
 	PURPOSE_EPOLL_LOOP,
 	PURPOSE_POLL_LOOP,
 	PURPOSE_NEXT_JOB,
+	PURPOSE_SUPERVISION, /* until a worker ends, a file changes, or it is time to look again */
 	PURPOSE_NO_PYTHON,
 	PURPOSE_UNKNOWN,
 };

@@ -30,15 +30,20 @@ static const struct py_code *next_caller(const struct catalog *catalog, uint32_t
 }
 
 /* A forked worker still has its parent's frames, above those of its own start. */
-static bool is_inside_job(const struct catalog *catalog, uint32_t index)
+static bool is_inside(const struct catalog *catalog, uint32_t index, enum wait_role role)
 {
-	const struct py_code *code;
-
-	while ((code = next_caller(catalog, &index)) && code->wait_role != WAIT_ROLE_THREAD_START) {
-		if (code->wait_role == WAIT_ROLE_JOB_START)
+	for (const struct py_code *code = next_function(catalog, &index);
+	     code && code->wait_role != WAIT_ROLE_THREAD_START;
+	     code = next_caller(catalog, &index)) {
+		if (code->wait_role == role)
 			return true;
 	}
 	return false;
+}
+
+static bool is_inside_job(const struct catalog *catalog, uint32_t index)
+{
+	return is_inside(catalog, index, WAIT_ROLE_JOB_START);
 }
 
 static bool is_thread_function(const struct catalog *catalog, uint32_t index)
@@ -70,6 +75,8 @@ enum wait_purpose catalog_wait_purpose(const struct catalog *catalog, uint32_t i
 		passed = max_u64(passed, code->wait_role);
 	if (!code)
 		return purpose_at_mark(catalog, index, passed);
+	if (is_inside(catalog, index, WAIT_ROLE_SUPERVISOR))
+		return PURPOSE_SUPERVISION;
 	if (code->wait_role == WAIT_ROLE_EVENT_LOOP)
 		return is_inside_job(catalog, index) ? PURPOSE_LOOP_IN_JOB : PURPOSE_EVENT_LOOP;
 	if (code->wait_role == WAIT_ROLE_WORKER ||

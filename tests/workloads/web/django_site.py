@@ -5,6 +5,7 @@ import time
 import jobs
 from django.conf import settings
 from django.core.asgi import get_asgi_application
+from django.core.management import execute_from_command_line
 from django.core.wsgi import get_wsgi_application
 from django.http import HttpResponse, JsonResponse, StreamingHttpResponse
 from django.urls import include, path, re_path
@@ -15,18 +16,11 @@ def timer(get_response):
     """It is only sync, so under ASGI it splits a request over threads and tasks."""
 
     def time_request(request):
-        start, job = time.perf_counter(), request.GET.get("job")
+        start = time.perf_counter()
         response = get_response(request)
         if "after" in request.GET:
-            jobs.work(job)
-        jobs.durations_by_job[job].append(time.perf_counter() - start)
-
-        # An endpoint also has the sending of its response, with that part's waits for the GIL.
-        def close(close_response=response.close):
-            jobs.seconds_by_job[job] += time.perf_counter() - start
-            close_response()
-
-        response.close = close
+            jobs.work(request.GET["job"])
+        jobs.durations_by_job[request.GET.get("job")].append(time.perf_counter() - start)
         return response
 
     return time_request
@@ -42,6 +36,12 @@ async def async_view(request):
 
 def stream(request):
     return StreamingHttpResponse(jobs.work(job) for job in [request.GET["job"]])
+
+
+def in_pool(request):
+    import gevent
+
+    return HttpResponse(gevent.get_hub().threadpool.apply(int))
 
 
 def relay(request, port):
@@ -72,8 +72,8 @@ urlpatterns = [
     path("stream", stream),
     path("async", async_view),
     path("async-books", AsyncBooks.as_view()),
+    path("in-pool", in_pool),
     path("relay/<int:port>", relay),
-    path("timers", lambda request: JsonResponse(jobs.seconds_by_job)),
     path("durations", lambda request: JsonResponse(jobs.durations_by_job)),
 ]
 settings.configure(
@@ -83,3 +83,5 @@ settings.configure(
     MIDDLEWARE=[] if os.environ.get("NO_MIDDLEWARE") else [__name__ + ".timer"],
 )
 wsgi, asgi = get_wsgi_application(), get_asgi_application()
+if __name__ == "__main__":
+    execute_from_command_line()

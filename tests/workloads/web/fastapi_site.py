@@ -1,5 +1,12 @@
+import os
+
 import jobs
 from fastapi import APIRouter, Depends, FastAPI
+
+if os.environ.get("USE_SENTRY"):
+    import sentry_sdk
+
+    sentry_sdk.init(dsn="")  # so it sends nothing
 
 app, mounted = FastAPI(), FastAPI()
 orders, version = APIRouter(prefix="/orders"), APIRouter()

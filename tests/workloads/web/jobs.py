@@ -5,11 +5,10 @@ A client adds ?job=N to each path, and the work for it runs in the function job_
 
 import asyncio
 import time
-from collections import Counter, defaultdict
+from collections import defaultdict
 
 JOB_COUNT = 16
 STEP_S = 0.003
-seconds_by_job = Counter()
 durations_by_job = defaultdict(list)
 
 

@@ -56,6 +56,7 @@ class Request:
     # The coroutines or the greenlet that it can be suspended in, outermost first.
     parts: Arguments = ()
     trace_id = ""
+    name: "Naming | None" = None  # tells whose it is: a test or a task may call a framework
     routing: Any = None  # what its framework's notes have found
 
 
@@ -65,7 +66,7 @@ NO_REQUEST.is_open = False
 current = hook.make_request_variable(NO_REQUEST)
 
 
-def admit(is_request: "Admission | None", arguments: Arguments) -> "Request | None":
+def admit(name: Naming, is_request: "Admission | None", arguments: Arguments) -> "Request | None":
     """Without `is_request`, a call is a request unless it is inside another."""
     outer = current.get()
     if not is_heard():
@@ -77,6 +78,7 @@ def admit(is_request: "Admission | None", arguments: Arguments) -> "Request | No
     except UNEXPECTED:
         return None
     request = Request()
+    request.name = name
     if current_greenlet and current_greenlet().parent is not None:
         request.parts = (current_greenlet(),)
     current.set(request)
@@ -105,7 +107,7 @@ def end(request: Request, name: Naming, arguments: Arguments) -> None:
 
 # The bodies of wrappers. Their own names can't be those of a framework's parameters.
 MARKED = """
-    _request = admit(_is_request, {positional})
+    _request = admit(_name, _is_request, {positional})
     if _request is None:
         return {call}
     try:
@@ -115,7 +117,7 @@ MARKED = """
         end(_request, _name, {positional})
 """
 MARKED_ASYNC = """
-    _request = admit(_is_request, {positional})
+    _request = admit(_name, _is_request, {positional})
     if _request is None:
         return await {call}
     try:
@@ -217,7 +219,8 @@ def has_ended(part: Any) -> bool:
 
 
 def note_flask_context(request: Request, arguments: Arguments, context: Any) -> None:
-    request.routing = request.routing or context
+    if request.name is name_flask:
+        request.routing = request.routing or context
 
 
 def name_flask(context: Any, arguments: Arguments) -> Endpoint:
@@ -227,13 +230,13 @@ def name_flask(context: Any, arguments: Arguments) -> Endpoint:
 def is_starlette_request(outer: Request, arguments: Arguments) -> bool:
     """uvicorn leaks a request's context into the next, which its background tasks can outlast."""
     scope = arguments[1]
-    is_in_thread_request = outer.is_open and not outer.parts
-    return scope["type"] == "http" and "router" not in scope and not is_in_thread_request
+    is_inside_another = outer.is_open and outer.name is not name_starlette
+    return scope["type"] == "http" and "router" not in scope and not is_inside_another
 
 
 def note_starlette_path(request: Request, kind: int, path: str, coroutine: Any) -> None:
     earlier_kind, prefix = request.routing or (UNROUTED, "")
-    if earlier_kind != ROUTE:
+    if earlier_kind != ROUTE and request.name is name_starlette:
         request.routing = kind, prefix + path
         request.parts += (coroutine,)
 
