@@ -67,7 +67,7 @@ struct cpu_scratch {
 	__u64 now_ns; /* for the walk */
 	__u64 send_failed;
 	__u64 met_new_function;
-	__u64 heap_number; /* the layout_index of the walk's heap, plus one */
+	__u64 heap_bit; /* 1 << the layout_index of the walk's heap */
 	struct walk walk;
 };
 

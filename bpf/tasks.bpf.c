@@ -18,9 +18,10 @@ __noinline int enter_heap(const struct process_slot *process, struct cpu_scratch
 	__u64 index = process->runtime.layout_index % PY_LAYOUT_MAX_CNT;
 	bool has_asyncio = read_once(process->tasks.image_id) == process->image_id;
 
-	if (cpu->heap_number != index + 1)
+	/* Linux 6.12's verifier forgets the bounds of an index if it is compared as index + 1. */
+	if (cpu->heap_bit != 1ULL << index)
 		bpf_probe_read_kernel(&tasks->kinds.heap, sizeof(*heaps), &heaps[index]);
-	cpu->heap_number = index + 1;
+	cpu->heap_bit = 1ULL << index;
 	tasks->kinds.salt = hash_pair(process->image_id, cpu->now_ns >> SALT_LIFE_BITS);
 	tasks->running_tasks_addr = has_asyncio ? process->tasks.running_tasks_addr : 0;
 	tasks->own_pid = has_asyncio ? process->tasks.own_pid : 0;

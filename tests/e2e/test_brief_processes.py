@@ -48,13 +48,16 @@ def run_jobs(namespace, program, folder, before=""):
 
 def assert_jobs_are_whole(capture, python):
     jobs = capture.view("--where", "service=job")["processes"]
-    by_job = [capture.stacks("--pid", job["pid"], "--state", "sleep") for job in jobs]
+    sleeps = capture.stacks("--where", "service=job", "--state", "sleep")
 
     assert [job["command"].split()[-3:] for job in sorted(jobs, key=lambda job: job["pid"])] == [
         [str(number + 1), "--token", "***"] for number in range(JOB_COUNT)
     ]
     assert all(job["python"].startswith(python.version.rstrip("t")) for job in jobs)
-    assert all(stacks and all(stack.has("nap") for stack in stacks) for stacks in by_job)
+    # One that blocked only as its time was up has a wake-up there, and no time asleep.
+    for job in jobs:
+        assert any(stack.has("nap") for stack in capture.stacks("--pid", job["pid"]))
+    assert sleeps and all(stack.has("nap") for stack in sleeps)
 
 
 @pytest.mark.untimed

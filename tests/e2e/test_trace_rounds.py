@@ -92,11 +92,13 @@ def test_services_stay_alive_and_correct_and_get_their_address_space_back(tmp_pa
             stack.enter_context(traceable(python, "hardened_service", kind, stderr=subprocess.PIPE))
             for python, kind in OPEN + CLOSED
         ]
-        before = [until(target.go, lambda state: state["answers"] > 50) for target in targets]
+        for target in targets:
+            until(target.go, lambda state: state["answers"] > 50)
         untouched_kib = sizes_kib(targets)
         descriptor_counts = [descriptor_count(target) for target in targets]
         entry_s, _ = run_round(tmp_path, targets, chance, None)
         loaded_kib = sizes_kib(targets)
+        before = [target.go() for target in targets]
         for _ in range(ROUND_COUNT):
             for target in targets:
                 set_limits(target.pid, chance)
@@ -113,6 +115,8 @@ def test_services_stay_alive_and_correct_and_get_their_address_space_back(tmp_pa
         for target, first, count in zip(targets, before, descriptor_counts, strict=True):
             last = target.go()
             assert (last["wrong"], last["answers"] > first["answers"]) == (0, True)
+            # Up to 2,000 containers, with their buffers, may be waiting for a collection.
+            assert last["blocks"] - first["blocks"] < 4000
             # A request that a killed pitviper left may be opening its script just now.
             until(lambda target=target, count=count: descriptor_count(target) == count)
             target.process.stdin.close()

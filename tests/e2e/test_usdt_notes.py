@@ -29,7 +29,7 @@ def test_the_hooks_probe():
     ours, bccs = read_sites(ROOT / "build" / "hook" / "hook.so")
 
     assert ours == bccs
-    assert [name for name, *_ in ours] == ["pitviper:signal"]
+    assert [name for name, *_ in ours] == ["pitviper:request", "pitviper:signal"]
 
 
 def test_a_build_without_probes():

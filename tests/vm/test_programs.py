@@ -1,4 +1,4 @@
-"""The oldest kernel's verifier takes each set of BPF programs. test_core.py checks figures."""
+"""Each kernel's verifier takes each set of BPF programs. test_core.py checks figures."""
 
 import pytest
 
@@ -15,6 +15,13 @@ pytestmark = [pytest.mark.untimed, pytest.mark.xdist_group("programs")]
 def results(tmp_path_factory, request):
     folder = tmp_path_factory.mktemp("programs")
     return run_in_guests(folder, {request.param: ["programs"]})[request.param]
+
+
+@pytest.mark.skipif(IS_FULL, reason="the full run has all of this module on each kernel")
+def test_the_newer_kernel_takes_the_largest_set(tmp_path):
+    (results,) = run_in_guests(tmp_path, {SUPPORTED[-1]: ["largest_set"]}).values()
+
+    assert Capture(results / "largest.pvp").report["total"]
 
 
 def test_native_and_kernel_frames(results):

@@ -27,6 +27,9 @@ FILTERS = {
 
 facts = {"answers": 0, "wrong": 0}
 libc = ctypes.CDLL(None)
+# Python takes address space 1 MiB at a time, so with full arenas any one object could cost that.
+# These keep a nearly empty arena, and a leak of objects is seen in their count instead.
+arena_keepers = [bytes(400) for _ in range(5000)][::1250]
 
 
 def fib(n):
@@ -60,7 +63,8 @@ def run_main_thread():
             check_child()
         if asked.is_set():
             asked.clear()
-            tell(**facts, left=[repr(callback) for callback in gc.callbacks])
+            left = [repr(callback) for callback in gc.callbacks]
+            tell(**facts, left=left, blocks=sys.getallocatedblocks())
 
 
 def listen():
