@@ -154,6 +154,8 @@ int BPF_PROG(on_fork, struct task_struct *parent_task, struct task_struct *task)
 			process->marks = parent->marks;
 			process->marks.image_id = process->image_id;
 		}
+		if (parent->sampled_image_id == parent->image_id)
+			process->sampled_image_id = process->image_id;
 		process->code = parent->code;
 		process->code.known_load_cnt = 0;
 		if (parent->live_thread_cnt > 1)

@@ -224,13 +224,18 @@ int walk_take_frame(struct walk *walk);
  * Follows walk_current_stack(). A process with no framework pays only when it shows a new function,
  * which may be a framework's.
  */
+static __always_inline void look_for_endpoint(struct process_slot *process, struct cpu_scratch *cpu)
+{
+	if ((process->serving || process->searches_left_cnt) && cpu->walk.stack.frame_cnt)
+		find_current_endpoint(process, cpu);
+}
+
 static __always_inline void look_for_request(struct thread_slot *thread,
 					     struct process_slot *process, struct cpu_scratch *cpu)
 {
 	if (settings.marks_requests)
 		tag_current_request(thread, process);
-	if ((process->serving || process->searches_left_cnt) && cpu->walk.stack.frame_cnt)
-		find_current_endpoint(process, cpu);
+	look_for_endpoint(process, cpu);
 }
 
 /* Returns the id to count under. */

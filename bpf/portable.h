@@ -131,6 +131,9 @@ SHARED_INLINE __u64 hash_pair(__u64 first, __u64 second)
 	return hash_step(hash_step(0, first), second);
 }
 
+/* With --memory: the mean of the exponential gaps between sampled bytes. */
+#define MEMORY_GAP_BYTES (512 << 10)
+
 #define NS_PER_US 1000ULL
 #define NS_PER_MS 1000000ULL
 #define NS_PER_S 1000000000ULL

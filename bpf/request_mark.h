@@ -36,7 +36,6 @@ struct request_record {
 	__u64 at_ns;
 	__u64 lost_cnt; /* of all marks so far */
 	__u64 thread_id;
-	__u64 process_id;
 	__u64 image_id;
 	struct request_mark mark;
 	char text[NAME_MAX_BYTES];

@@ -37,7 +37,6 @@ static __always_inline bool send_mark(const struct thread_slot *thread, __u64 im
 	record->at_ns = bpf_ktime_get_ns();
 	record->lost_cnt = read_once(control.lost[LOSS_REQUEST_MARKS]);
 	record->thread_id = thread->id;
-	record->process_id = thread->process_id;
 	record->image_id = image_id;
 	record->mark = *mark;
 	record->text_sz =

@@ -59,6 +59,8 @@ struct process_slot {
 	char comm[COMM_SZ];
 	struct task_runtime tasks;
 	struct process_marks marks;
+	__u64 sampled_image_id;	 /* the hook samples its allocations while this is the process's */
+	__u64 declined_image_id; /* likewise, the hook has declined to sample them */
 	struct gil_sample gil_sample;
 	struct process_code code;
 	struct process_trace trace;
@@ -220,6 +222,7 @@ enum kernel_loss {
 	LOSS_TIMELINE_FULL,
 	LOSS_EPISODES,
 	LOSS_REQUEST_MARKS,
+	LOSS_ALLOCATIONS,
 	KERNEL_LOSS_CNT,
 };
 
@@ -232,6 +235,7 @@ struct settings {
 	__u32 has_triggers;
 	__u32 finds_holders;
 	__u32 marks_requests;
+	__u32 allocation_scratch_cnt;
 	__u32 drains_history; /* the recorder wants every entry, for a timeline */
 	__u32 native_parts;   /* of enum native_part */
 	__u32 counter_capacity;

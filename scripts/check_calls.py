@@ -23,6 +23,7 @@ SCRIPTED_FOLDERS = {
     "recorder",
     "triggers",
     "requests",
+    "memory",
     "timeline",
     "sampling",
     "stacks",
@@ -30,7 +31,7 @@ SCRIPTED_FOLDERS = {
 }
 # What those may call in a library: none tells anything of the host. Random numbers only pick tasks.
 PURE_NAMES = re.compile(
-    r"(__)?(mem|str|v?snprintf|ctype|u?divti|stack_chk|errno|XXH)\w*"
+    r"(__)?(mem|str|v?snprintf|ctype|u?divti|popcount|stack_chk|errno|XXH|expm1)\w*"
     r"|_GLOBAL_OFFSET_TABLE_|free|qsort|close|getpid|arc4random\w*"
 )
 OUTSIDE = "a library"

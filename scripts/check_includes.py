@@ -17,8 +17,9 @@ OUTPUT = (*COMMON, "analysis/", "formats/")
 SYSTEM = (*COMMON, "bpf/", "symbols/", "target/")
 PROCESSES = (*SYSTEM, "kernel/", "cpython/", "processes/")
 STACKS = (*PROCESSES, "stacks/")
-REQUESTS = (*STACKS, "sampling/", "timeline/", "injection/", "requests/")
-RECORDING = (*REQUESTS, "dump/", "triggers/", "tracing/", "recorder/")
+REQUESTS = (*STACKS, "sampling/", "timeline/", "requests/")
+TRIGGERS = (*REQUESTS, "heap/", "memory/", "triggers/")
+RECORDING = (*TRIGGERS, "injection/", "dump/", "tracing/", "recorder/")
 ALLOWED = {
     "bpf": (),
     "util": PORTABLE,
@@ -33,11 +34,13 @@ ALLOWED = {
     "processes": PROCESSES,
     "stacks": PROCESSES,
     "dump": STACKS,
+    "heap": PROCESSES,
     "sampling": STACKS,
     "timeline": (*STACKS, "sampling/"),
     "injection": STACKS,
     "requests": REQUESTS,
-    "triggers": REQUESTS,
+    "memory": STACKS,
+    "triggers": TRIGGERS,
     "tracing": (*STACKS, "injection/", "hook/blocks.h", "hook/task_area.h"),
     "recorder": RECORDING,
     "agent": RECORDING + OUTPUT,

@@ -40,7 +40,9 @@ enum hook_option {
 	HOOK_TRACES_BUILTINS = 2,
 	HOOK_STARTS_PAUSED = 4,
 	HOOK_FOLLOWS_TASKS = 8,
-	HOOK_MARKS_REQUESTS = 16, /* in place of a trace */
+	/* Either of these is in place of a trace. */
+	HOOK_MARKS_REQUESTS = 16,
+	HOOK_SAMPLES_MEMORY = 32,
 };
 
 enum hook_phase {

@@ -26,6 +26,7 @@ enum record_type {
 	RECORD_NATIVE,
 	RECORD_LABELS,
 	RECORD_REQUEST,
+	RECORD_ALLOCATION,
 };
 
 /* Why a walk ended. */

@@ -1,7 +1,7 @@
 # make bench runs them all, in about an hour. BENCHES="peer_cost walk_cost" chooses some, and ARGS
 # goes to each.
 
-BENCHES ?= peer_cost timer_cost walk_cost endpoint_cost request_cost switch_cost datasette_cost record_cost task_cost \
+BENCHES ?= peer_cost timer_cost walk_cost endpoint_cost request_cost memory_cost switch_cost datasette_cost record_cost task_cost \
 	native_cost agent_cost flight_cost trace_cost task_trace_cost wait_cost import_cost directory_cost \
 	viewer_speed
 BENCH_PROGRAMS := $(BUILD)/bench/reference_walk $(BUILD)/bench/reference_walk.bpf.o $(BUILD)/bench/empty_hooks

@@ -58,7 +58,7 @@ def test_py_spy():
     }
     assert threads(PY_SPY) == {(7, 7, "MainThread"), (7, 0, "unnamed")}
     assert found["processes"] == [
-        {"pid": 7, "command": "python app.py", "python": None, "labels": {}}
+        {"pid": 7, "command": "python app.py", "python": None, "labels": {}, "memory": None}
     ]
     assert found["buckets"] == {"gc": 0, "idle": 30, "app": 60, "Program (x86)": 10, "other": 0}
     assert any("No stack is marked as GC" in note for note in found["notes"])

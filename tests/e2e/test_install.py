@@ -405,7 +405,16 @@ def test_the_completion_offers_the_words_that_an_option_takes():
                 assert offered == set(re.findall(r"\w+", named)), option
                 checked.add(option)
 
-    assert checked == {"--via", "--clock", "--state", "--sort", "--by", "--format", "--per"}
+    assert checked == {
+        "--via",
+        "--clock",
+        "--state",
+        "--sort",
+        "--by",
+        "--format",
+        "--per",
+        "--memory",
+    }
 
 
 def test_the_completion_offers_process_ids(bpf):

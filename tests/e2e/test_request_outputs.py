@@ -62,7 +62,7 @@ def test_the_slowest_come_first_with_their_own_lines(site):
 def test_a_copy_has_the_same_requests_and_a_cut_range_has_none(site, tmp_path):
     run_sanitized("export", *site.paths, "-f", "capture", "-o", tmp_path / "copy.pvp")
     copy = Capture(tmp_path / "copy.pvp")
-    cut = run_pitviper("report", *site.paths, "--to", "0.1s", "--slowest", 1, status=1)
+    cut = run_pitviper("report", *site.paths, "--from", "0.1s", "--slowest", 1, status=1)
 
     assert request_groups(copy) == request_groups(site)
     assert copy.view("--slowest", 20)["slowest"] == site.view("--slowest", 20)["slowest"]

@@ -9,7 +9,7 @@ from harness.unprivileged import pitviper_as_nobody
 
 COMMANDS = [
     *("record", "trace", "top", "agent", "capture"),
-    *("report", "export", "diff", "dump", "doctor"),
+    *("report", "export", "diff", "dump", "heap", "doctor"),
 ]
 
 

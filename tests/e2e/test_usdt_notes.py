@@ -29,7 +29,9 @@ def test_the_hooks_probe():
     ours, bccs = read_sites(ROOT / "build" / "hook" / "hook.so")
 
     assert ours == bccs
-    assert [name for name, *_ in ours] == ["pitviper:request", "pitviper:signal"]
+    assert {name for name, *_ in ours} == {
+        f"pitviper:{name}" for name in ("allocation", "request", "signal")
+    }
 
 
 def test_a_build_without_probes():

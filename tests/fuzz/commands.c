@@ -53,6 +53,8 @@ static const char *const filters[] = {
 	"--exclude r[ey]",
 	"--rate 100",
 	"--rate 1000000",
+	"--memory live",
+	"--memory peak --pid 7",
 };
 
 struct written {

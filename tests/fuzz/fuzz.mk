@@ -23,6 +23,7 @@ fuzz: $(FUZZ)/fuzzer $(FUZZ)/seeds
 	$(Q)status=0; for target in $(FUZZ_TARGETS); do \
 		mkdir -p $(FUZZ)/corpus/$$target $(FUZZ)/faults; \
 		FUZZ_TARGET=$$target LLVM_PROFILE_FILE=$(FUZZ)/$$target.profraw $< $(FUZZ_OPTIONS) \
+			$$([ $$target != heap ] || echo -max_len=4194304) \
 			-max_total_time=$(FUZZ_SECONDS) -artifact_prefix=$(FUZZ)/faults/$$target- \
 			$(FUZZ)/corpus/$$target $(FUZZ)/seeds/$$target \
 			$$(find tests/fuzz -type d -name $$target) 2>$(FUZZ)/$$target.log || status=1; \

@@ -6,11 +6,14 @@
 #include "cpython/awaiters.h"
 #include "cpython/greenlets.h"
 #include "cpython/locals.h"
+#include "cpython/objects.h"
 #include "cpython/task_lists.h"
 #include "cpython/task_walker.h"
 #include "cpython/thread_names.h"
 #include "cpython/thread_states.h"
 #include "cpython/trace_id.h"
+#include "formats/census_report.h"
+#include "heap/heap.h"
 #include "stacks/task_stacks.h"
 
 /* More would only repeat the same code, slowly. */
@@ -18,6 +21,8 @@
 #define GREENLETS_MAX 8
 #define FRAMES_WITH_VARIABLES_MAX 2
 #define TASKS_MAX 32
+#define HEAP_RUN_BYTES (64ULL << 10)
+#define MIMALLOC_SEGMENT_BYTES (32ULL << 20)
 
 struct reading {
 	struct interpreter *interpreter;
@@ -283,4 +288,55 @@ bool fuzz_objects(const uint8_t *data, size_t size)
 
 	reading_end(&reading);
 	return name_cnt && has_asyncio;
+}
+
+static void add_run_around(address_range_list *runs, uint64_t addr, uint64_t alignment)
+{
+	uint64_t start_addr = (addr - addr % alignment) & INT64_MAX;
+
+	vec_push(runs, (struct address_range){ start_addr, start_addr + HEAP_RUN_BYTES });
+}
+
+/* Only the neighbourhoods of two objects are taken as resident, or each input would be huge. */
+bool fuzz_heap(const uint8_t *data, size_t size)
+{
+	struct image_header header;
+	struct interpreter *interpreter = memory_image_open(data, size, &header);
+	address_range_list runs = { 0 };
+	struct census census;
+	char *text;
+	size_t text_sz;
+
+	if (!interpreter)
+		return false;
+
+	uint64_t addrs[] = { py_modules_addr(interpreter), header.tasks_addr };
+	FILE *out = alloc_stream(&text, &text_sz);
+
+	for (size_t i = 0; i < ARRAY_LEN(addrs); i++) {
+		add_run_around(&runs, addrs[i], HEAP_RUN_BYTES);
+		add_run_around(&runs, addrs[i], MIMALLOC_SEGMENT_BYTES);
+	}
+	census_init(&census);
+	for (uint64_t most_bytes = HEAP_RUN_BYTES; census.processes.count < 2; most_bytes *= 1024) {
+		struct census_process process =
+			census_process_new(1, 1, 1 + census.processes.count);
+
+		heap_survey(interpreter, &interpreter->memory.reader, &runs,
+			    &(struct heap_options){ "dict", most_bytes }, &census.names, &process);
+		vec_push(&census.processes, process);
+	}
+	census_compare_looks(&census, 1);
+	census_write_text(out, &census, (struct census_layout){ 0, "dict" });
+	census_write_json(out, &census, (struct census_layout){ 0, "dict" });
+	fclose(out);
+	check_utf8(text);
+
+	bool has_holders = census.processes.items->holders.count;
+
+	free(text);
+	free(runs.items);
+	census_free(&census);
+	memory_image_close(interpreter);
+	return has_holders;
 }

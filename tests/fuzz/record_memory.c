@@ -44,7 +44,7 @@ static void save_image(const char *folder, const char *name, const struct image_
 
 int main(int argc, char **argv)
 {
-	static const char *const names[] = { "frames", "tasks", "objects" };
+	static const char *const names[] = { "frames", "tasks", "objects", "heap" };
 	struct interpreter *interpreter;
 	struct py_binary_cache cache;
 	struct failure failure;

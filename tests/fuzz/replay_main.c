@@ -6,7 +6,7 @@
 
 #include <stdio.h>
 
-#define INPUT_MAX_BYTES (1 << 20)
+#define INPUT_MAX_BYTES (4 << 20)
 
 int main(int argc, char **argv)
 {

@@ -25,7 +25,7 @@ from harness.trace_examples import hostile_trace, server_trace
 CHUNKED = FIXTURES / "chunks-v6.pvp"
 COMMAND_CNT = 27  # in commands.c, which also has these filters
 NO_FILTER, TASK_CLOCK, TASKS, FROM = 0, 2, 3, 9
-MEMORY_TARGETS = ["frames", "tasks", "objects"]
+MEMORY_TARGETS = ["frames", "tasks", "objects", "heap"]
 POD_UID = "12345678_1234_1234_1234_123456789abc"
 
 REQUESTS = """
@@ -44,6 +44,25 @@ events { kind: "request_bucket" thread: [0, 0] label_set: [1, 1] duration_ns: [1
   values { name: "longest_request" combining: COMBINE_GREATEST value: [10, 60] } }
 events { kind: "slow_request" thread: [0] node: [1] state: [AWAITING] label_set: [2]
   duration_ns: [60] values { name: "time.awaiting" value: [60] } }
+"""
+MEMORY_FILTER = 15
+MEMORY = """
+duration_ns: 4000000000 sample_hz: 100 window_count: 1 has_allocations: true
+strings: ["", "f", "/a.py", "Main", "rss>1G", "rss", "a.Order"]
+functions { name: 1 file: 2 short_file: 2 first_line: 3 }
+frames { function: [0] line: [4] } nodes { parent: [0] frame: [0] }
+processes { pid: 7 } threads { tid: 8 name: 3 }
+label_sets { size: [1, 2] key: [0, 1, 2] value: [6, 5, 4] keys { name: "type" type: LABEL_STRING }
+  keys { name: "trigger" type: LABEL_STRING } keys { name: "rule" type: LABEL_STRING } }
+sample_rows { thread: [0] node: [1] values { name: "time" value: [90] } }
+events { kind: "resident" thread: [0, 0] start_step_ns: [0, 3000000000]
+  values { name: "anonymous" unit: VALUE_BYTES value: [1000, 90000000] } }
+events { kind: "incident" thread: [0] label_set: [2] duration_ns: [3000000000] }
+events { kind: "heap_type" thread: [0] label_set: [1]
+  values { name: "objects" unit: VALUE_COUNT value: [3] } }
+events { kind: "allocations" thread: [0] node: [1]
+  values { name: "live" unit: VALUE_BYTES combining: COMBINE_LAST value: [500000] }
+  values { name: "at_peak" unit: VALUE_BYTES combining: COMBINE_GREATEST value: [700000] } }
 """
 OWN_EXPORT = """\
 tid:7;<task>:main:0;app.py:main:3;<task>:poller:0;asyncio/tasks.py:sleep:9;<awaiting> 900
@@ -98,6 +117,8 @@ def capture_seeds(scratch):
     yield from (bytes([i, 0, 0]) + server for i in range(COMMAND_CNT - 2) if i not in (3, 9))
     yield from (bytes([i, 0, 0]) + examples[4][0] for i in (3, 9))
     yield from (bytes([i, 0, 0]) + encode(REQUESTS) for i in (COMMAND_CNT - 2, COMMAND_CNT - 1, 21))
+    yield from (bytes([i, 0, 0]) + encode(MEMORY) for i in (0, 1, 21))
+    yield from (bytes([i, MEMORY_FILTER, 0]) + encode(MEMORY) for i in (0, 1, 11, 14, 22))
 
 
 def capture_file_seeds(_):

@@ -19,6 +19,7 @@ static const struct fuzz_target targets[] = {
 	{ "frames", fuzz_frames, mutate_memory },
 	{ "tasks", fuzz_tasks, mutate_memory },
 	{ "objects", fuzz_objects, mutate_memory },
+	{ "heap", fuzz_heap, mutate_memory },
 	{ "elf_image", fuzz_elf_image },
 	{ "native_file", fuzz_native_file },
 };

@@ -21,7 +21,7 @@ const struct fuzz_target *fuzz_target_find(const char *name);
 
 fuzz_function fuzz_capture, fuzz_capture_file, fuzz_collapsed, fuzz_rules;
 fuzz_function fuzz_option_values, fuzz_process_text, fuzz_agent_input, fuzz_code_record;
-fuzz_function fuzz_frames, fuzz_tasks, fuzz_objects;
+fuzz_function fuzz_frames, fuzz_tasks, fuzz_objects, fuzz_heap;
 fuzz_function fuzz_elf_image, fuzz_native_file;
 fuzz_mutator mutate_capture, mutate_memory;
 

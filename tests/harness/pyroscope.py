@@ -67,7 +67,7 @@ class Pushed:
     @property
     def identity(self):
         """The server keeps one of the profiles that share this."""
-        return tuple(sorted(self.labels.items())), self.time_ns // 10**6
+        return tuple(sorted(self.labels.items())), self.type, self.time_ns // 10**6
 
 
 def read_labels(messages):
@@ -93,7 +93,7 @@ def read_states(samples, strings, labels):
         # A sample's labels join those of its series.
         assert own.keys() <= {"state", "endpoint"} - labels.keys(), "sample label"
         assert len(labels) + len(own) <= MAX_LABELS, "label count"
-        states_ns[own["state"]] += time_ns
+        states_ns[own["state"] if labels["__name__"] != "memory" else None] += time_ns
     return states_ns
 
 

@@ -36,6 +36,12 @@ def test_a_request(results):
     assert (request["endpoint"], request["states"]["sleep"] > 0.2e9) == ("nap", True)
 
 
+def test_an_allocation(results):
+    report = Capture(results / "requests.pvp").view("--memory", "live", "--where", "endpoint=nap")
+
+    assert report["total"] >= 1 << 23
+
+
 @pytest.mark.parametrize("feed", ["hook", "usdt"])
 def test_a_trace(results, feed):
     assert calls(Capture(results / f"{feed}.pvp").report, "nap") == 1

@@ -56,9 +56,11 @@ static char *make_uuid(const Push__Series *series)
 static void emit(const struct encoder *encoder, const struct push_labels *key,
 		 const struct pprof_part *part, ProtobufCBinaryData pprof)
 {
+	static const char *const names[PPROF_PART_KIND_CNT] = { "process_cpu", "wall", "memory",
+								"memory" };
 	const struct string_pool *strings = &encoder->set->strings;
 	Push__Label labels[REQUEST_LABEL_CNT + PUSH_MAX_LABELS] = {
-		make_label("__name__", part->clock == VIEW_CLOCK_CPU ? "process_cpu" : "wall"),
+		make_label("__name__", names[part->kind]),
 		make_label("__delta__", "false"), /* it is not a running total */
 	};
 	Push__Label *list[ARRAY_LEN(labels)];
@@ -86,14 +88,13 @@ static void emit(const struct encoder *encoder, const struct push_labels *key,
 	free(sample.uuid);
 }
 
-static void encode_clock(const struct encoder *encoder, const struct push_series *series,
-			 enum view_clock clock)
+static void encode_kind(const struct encoder *encoder, const struct push_series *series,
+			enum pprof_part_kind kind)
 {
 	const struct profile *profile = encoder->profile;
-	const struct table *stacks =
-		clock == VIEW_CLOCK_CPU ? &series->cpu_stacks : &series->wall_stacks;
+	const struct table *stacks = &series->stacks[kind];
 	struct pprof_part part = {
-		.clock = clock,
+		.kind = kind,
 		.start_unix_ns = profile->start_unix_ns +
 				 excess_u64(profile->duration_ns, MAX_BACKDATING_NS),
 		.stacks = stacks->entries,
@@ -128,7 +129,7 @@ void push_request_encode(const struct profile *profile, const struct push_series
 	struct encoder encoder = { profile, set, sink, context };
 
 	table_for_each(const struct push_series, series, &set->series) {
-		encode_clock(&encoder, series, VIEW_CLOCK_CPU);
-		encode_clock(&encoder, series, VIEW_CLOCK_WALL);
+		for (enum pprof_part_kind kind = 0; kind < PPROF_PART_KIND_CNT; kind++)
+			encode_kind(&encoder, series, kind);
 	}
 }

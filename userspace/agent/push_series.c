@@ -216,13 +216,15 @@ static uint32_t add_series(struct sorter *sorter, uint32_t process)
 	uint32_t index = table_intern(&sorter->set.series, &key);
 	struct push_series *series = table_at(&sorter->set.series, index);
 
-	series->cpu_stacks = series->wall_stacks = TABLE_OF(struct pprof_stack);
+	for (int kind = 0; kind < PPROF_PART_KIND_CNT; kind++)
+		series->stacks[kind] = TABLE_OF(struct pprof_stack);
 	return index;
 }
 
 static void add_time(struct table *stacks, const struct pprof_stack_key *key, uint64_t time_ns)
 {
-	((struct pprof_stack *)table_upsert(stacks, key))->time_ns += time_ns;
+	if (time_ns)
+		((struct pprof_stack *)table_upsert(stacks, key))->time_ns += time_ns;
 }
 
 static int compare_endpoint_times(const void *a, const void *b)
@@ -258,12 +260,12 @@ static struct table find_busiest_endpoints(const struct profile *profile,
 	return busiest;
 }
 
-static void add_samples(struct sorter *sorter, const uint32_t *series_of_process)
+static void add_samples(struct sorter *sorter, const struct table *samples,
+			const struct table *busiest, const uint32_t *series_of_process)
 {
 	const struct profile *profile = sorter->profile;
-	struct table busiest = find_busiest_endpoints(profile, series_of_process);
 
-	table_for_each(const struct sample, sample, samples_of(profile)) {
+	table_for_each(const struct sample, sample, samples) {
 		uint32_t process = profile_thread(profile, sample->key.thread)->key.process;
 		struct push_series *series =
 			table_at(&sorter->set.series, series_of_process[process]);
@@ -274,18 +276,20 @@ static void add_samples(struct sorter *sorter, const uint32_t *series_of_process
 		if (key.endpoint && profile_label(profile, process, "endpoint"))
 			key.endpoint = 0;
 		if (key.endpoint &&
-		    !table_find(&busiest, &(struct series_endpoint_key){ series_of_process[process],
-									 key.endpoint }))
+		    !table_find(busiest, &(struct series_endpoint_key){ series_of_process[process],
+									key.endpoint }))
 			key.endpoint = PPROF_OTHER_ENDPOINTS;
 		/* Suspended tasks overlap, so their time is on neither clock. */
-		if (!sample->time_ns || sample->key.state == STATE_AWAITING)
+		if (sample->key.state == STATE_AWAITING)
 			continue;
 		if (state_is_on_cpu(sample->key.state))
-			add_time(&series->cpu_stacks, &key, sample->time_ns);
+			add_time(&series->stacks[PPROF_CPU], &key, sample->time_ns);
 		if (is_python(profile, process))
-			add_time(&series->wall_stacks, &key, sample->time_ns);
+			add_time(&series->stacks[PPROF_WALL], &key, sample->time_ns);
+		add_time(&series->stacks[PPROF_LIVE_BYTES], &key, sample->bytes[MEMORY_LIVE]);
+		add_time(&series->stacks[PPROF_ALLOCATED_BYTES], &key,
+			 sample->bytes[MEMORY_ALLOCATED]);
 	}
-	table_clear(&busiest);
 }
 
 struct push_series_set push_series_sort(const struct profile *profile, const char *host)
@@ -309,7 +313,12 @@ struct push_series_set push_series_sort(const struct profile *profile, const cha
 	merge_idlest(&sorter);
 	for (uint32_t process = 0; process < profile->processes.count; process++)
 		series_of_process[process] = add_series(&sorter, process);
-	add_samples(&sorter, series_of_process);
+
+	struct table busiest = find_busiest_endpoints(profile, series_of_process);
+
+	add_samples(&sorter, samples_of(profile), &busiest, series_of_process);
+	add_samples(&sorter, &profile->allocations, &busiest, series_of_process);
+	table_clear(&busiest);
 	table_clear(&sorter.candidates);
 	table_clear(&sorter.user_names);
 	free(sorter.candidate_of_process);
@@ -320,8 +329,8 @@ struct push_series_set push_series_sort(const struct profile *profile, const cha
 void push_series_free(struct push_series_set *set)
 {
 	table_for_each(struct push_series, series, &set->series) {
-		table_clear(&series->cpu_stacks);
-		table_clear(&series->wall_stacks);
+		for (int kind = 0; kind < PPROF_PART_KIND_CNT; kind++)
+			table_clear(&series->stacks[kind]);
 	}
 	table_clear(&set->series);
 	string_pool_free(&set->strings);

@@ -19,9 +19,7 @@ struct push_series {
 			uint32_t value;
 		} items[PUSH_MAX_LABELS];
 	} key;
-	/* Of struct pprof_stack. */
-	struct table cpu_stacks;
-	struct table wall_stacks;
+	struct table stacks[PPROF_PART_KIND_CNT]; /* of struct pprof_stack */
 };
 
 struct push_series_set {

@@ -35,6 +35,10 @@ void stamp_apply(const struct stamp *stamp, struct profile *profile)
 		incident->start_unix_ns += stamp->clock_shift_ns;
 	vec_for_each(request, &profile->slow_requests)
 		request->start_unix_ns += stamp->clock_shift_ns;
+	vec_for_each(reading, &profile->memory_readings)
+		reading->at_unix_ns += stamp->clock_shift_ns;
+	vec_for_each(type, &profile->heap_types)
+		type->at_unix_ns += stamp->clock_shift_ns;
 	profile->command_line = profile_intern(profile, stamp->command_line ?: "");
 	for (uint32_t process = 0; process < profile->processes.count; process++) {
 		vec_for_each(label, &stamp->options->labels)

@@ -33,6 +33,7 @@ struct total {
 	uint64_t count;		 /* of losses, or of requests */
 	uint64_t request_cnts[ARRAY_LEN(request_bounds)]; /* up to each bound */
 	struct long_time request_time;
+	struct memory_event memory; /* of its processes at the end of the latest interval */
 };
 
 typedef VEC(struct total *) total_list;
@@ -164,12 +165,24 @@ static void add_requests(struct total *total, const struct request_bucket *bucke
 	}
 }
 
+static void add_memory(struct total *total, const struct memory_event *reading)
+{
+	total->memory.anonymous_bytes += reading->anonymous_bytes;
+	total->memory.file_bytes += reading->file_bytes;
+	total->memory.shared_bytes += reading->shared_bytes;
+	if (reading->limit_bytes)
+		total->memory.limit_bytes =
+			min_u64(total->memory.limit_bytes ?: UINT64_MAX, reading->limit_bytes);
+}
+
 void totals_add(struct totals *totals, const struct profile *interval, uint64_t now_ns)
 {
 	struct total **of_process = alloc_zeroed(interval->processes.count, sizeof(void *));
 
-	vec_for_each(total, &totals->services)
+	vec_for_each(total, &totals->services) {
 		(*total)->pauses.longest_ns = 0;
+		(*total)->memory = (struct memory_event){ 0 };
+	}
 	for (uint32_t i = 0; i < interval->processes.count; i++)
 		of_process[i] = total_of_process(totals, interval, i, now_ns);
 	table_for_each(const struct sample, sample, &interval->samples) {
@@ -205,6 +218,10 @@ void totals_add(struct totals *totals, const struct profile *interval, uint64_t 
 		for (int generation = 0; generation < GC_GENERATION_SLOTS; generation++)
 			gc_pauses_add(&of_process[thread->key.process]->pauses,
 				      &thread->gc_pauses[generation]);
+	}
+	vec_for_each(reading, &interval->memory_readings) {
+		if (reading->at_unix_ns == interval->start_unix_ns + interval->duration_ns)
+			add_memory(of_process[reading->process], reading);
 	}
 	table_for_each(const struct loss, loss, &interval->losses)
 		find_or_add(&totals->losses, profile_string(interval, loss->key), now_ns)->count +=
@@ -306,12 +323,36 @@ static void write_pauses(FILE *out, const struct totals *totals)
 	}
 }
 
+static void write_memory(FILE *out, const struct totals *totals)
+{
+	metric_describe(out, "resident_bytes", "The sum over a service's processes, by kind.");
+	vec_for_each(total, &totals->services) {
+		const struct memory_event *memory = &(*total)->memory;
+		const char *const kinds[] = { "anonymous", "file", "shared" };
+		const uint64_t sizes[] = { memory->anonymous_bytes, memory->file_bytes,
+					   memory->shared_bytes };
+
+		for (size_t i = 0; reading_resident_bytes(memory) && i < ARRAY_LEN(kinds); i++)
+			metric_count(out, "resident_bytes",
+				     METRIC_LABELS("service", (*total)->name, "kind", kinds[i]),
+				     sizes[i]);
+	}
+	metric_describe(out, "memory_limit_bytes", "The lowest among a service's cgroups.");
+	vec_for_each(total, &totals->services) {
+		if ((*total)->memory.limit_bytes)
+			metric_count(out, "memory_limit_bytes",
+				     METRIC_LABELS("service", (*total)->name),
+				     (*total)->memory.limit_bytes);
+	}
+}
+
 void totals_write_metrics(FILE *out, const struct totals *totals)
 {
 	write_states(out, totals);
 	write_endpoints(out, totals);
 	write_requests(out, totals);
 	write_pauses(out, totals);
+	write_memory(out, totals);
 	metric_describe(out, "losses_total", "What could not be read or kept, by cause.");
 	vec_for_each(total, &totals->losses)
 		metric_count(out, "losses_total", METRIC_LABELS("cause", (*total)->name),

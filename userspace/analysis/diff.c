@@ -37,6 +37,8 @@ static uint64_t variance_us2(const struct profile *profile, const struct sample 
 {
 	uint64_t step_ns = sample->sample_cnt ? sample->time_ns / sample->sample_cnt : 0;
 
+	if (profile->counts_bytes)
+		return min_u64(sample->time_ns, VARIANCE_MAX_US2);
 	/* As if each sample were a microsecond: see error_unit_ns(). */
 	if (profile->counts_samples)
 		return min_u64(sample->time_ns, VARIANCE_MAX_US2 / 1000) *
@@ -56,7 +58,9 @@ static uint64_t variance_us2(const struct profile *profile, const struct sample 
 
 static double error_unit_ns(const struct profile *profile)
 {
-	return profile->counts_samples ? 1 : NS_PER_US;
+	return profile->counts_bytes	 ? sqrt(MEMORY_GAP_BYTES)
+	       : profile->counts_samples ? 1
+					 : NS_PER_US;
 }
 
 static struct profile *copy_with_variances(const struct profile *profile)
@@ -256,7 +260,8 @@ static void measure(const struct diff *diff, struct change *change)
 /* A job that does the same work in more time has the same figures for each second. */
 static enum divisor choose_divisor(const struct profile *before, const struct profile *after)
 {
-	if (before->ends_command && after->ends_command)
+	if ((before->ends_command && after->ends_command) ||
+	    (before->counts_bytes && before->memory_measure != MEMORY_ALLOCATED))
 		return DIVISOR_NONE;
 	return before->duration_ns && after->duration_ns ? DIVISOR_DURATION : DIVISOR_TOTAL;
 }

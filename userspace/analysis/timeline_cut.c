@@ -58,6 +58,13 @@ void timeline_cut(struct profile *profile, struct period part)
 		profile->timeline.items[kept_cnt++] = segment;
 	}
 	profile->timeline.count = kept_cnt;
+	kept_cnt = 0;
+	vec_for_each(reading, &profile->memory_readings) {
+		if (reading->at_unix_ns >= part.from_unix_ns &&
+		    reading->at_unix_ns <= part.to_unix_ns)
+			profile->memory_readings.items[kept_cnt++] = *reading;
+	}
+	profile->memory_readings.count = kept_cnt;
 	profile->start_unix_ns = part.from_unix_ns;
 	profile->duration_ns = to_ns - from_ns;
 }

@@ -233,7 +233,7 @@ int command_agent(int argc, char **argv)
 		{ 'F', "frequency", "HZ", "CPU samples per second (default 19)", read_number,
 		  &plan.recorder.sample_hz, 1, MAX_SAMPLE_HZ },
 		TASKS_OPTION(&plan),
-		REQUESTS_OPTION(&plan),
+		HOOK_OPTIONS(&plan),
 		NATIVE_OPTIONS(&plan.recorder),
 		{ 0, "dir", "DIR", "write a capture there at each interval", read_text,
 		  &agent.dir.path },

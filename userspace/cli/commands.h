@@ -16,6 +16,7 @@ int command_agent_network(int argc, char **argv);
 int command_agent_on_incident(int argc, char **argv);
 int command_capture(int argc, char **argv);
 int command_dump(int argc, char **argv);
+int command_heap(int argc, char **argv);
 int command_doctor(int argc, char **argv);
 int command_report(int argc, char **argv);
 int command_export(int argc, char **argv);

@@ -168,8 +168,8 @@ static bool try_dump(pid_t pid)
 	struct snapshot snapshot;
 	struct failure failure;
 	size_t thread_cnt = 0, whole_cnt = 0;
-	bool taken = dump_take(&(struct pid_list){ { &pid, 1, 1 } }, (struct snapshot_parts){ 0 },
-			       &snapshot, &failure);
+	bool taken = dump_take(&(struct pid_list){ { &pid, 1, 1 } }, NULL,
+			       (struct snapshot_parts){ 0 }, &snapshot, &failure);
 
 	vec_for_each(process, &snapshot.processes) {
 		thread_cnt += process->threads.count;

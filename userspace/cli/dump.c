@@ -18,9 +18,8 @@ static int dump(const struct pid_list *pids, const struct scope_request *request
 	sudo_offer_if_needed(
 		(struct privilege_needs){ .samples = samples, .pids = pids, .scope = request });
 
-	bool taken = pids->pids.count ? dump_take(pids, parts, &snapshot, &failure)
-				      : scope_open(request, &scope, &failure) &&
-						dump_take_scope(&scope, parts, &snapshot, &failure);
+	bool taken = (pids->pids.count || scope_open(request, &scope, &failure)) &&
+		     dump_take(pids, &scope, parts, &snapshot, &failure);
 
 	scope_close(&scope);
 	if (taken && samples)

@@ -111,6 +111,12 @@ static bool check_fold(const struct request *request, const struct profile *prof
 static bool check_unit(const struct request *request, const struct profile *profile,
 		       struct failure *failure)
 {
+	if (profile->counts_bytes &&
+	    (request->format == FORMAT_PSTATS || request->format == FORMAT_CHROME))
+		return fail(failure,
+			    "-f %s holds only times. With --memory, use collapsed, pprof, "
+			    "speedscope or callgrind.",
+			    format_names[request->format]);
 	return request->format != FORMAT_PSTATS || !profile->counts_samples ||
 	       fail(failure, "pstats holds seconds, and these stacks have counts of samples. Give "
 			     "their samples per second with --rate.");

@@ -1,5 +1,6 @@
 #include "cli/input.h"
 
+#include "analysis/memory_view.h"
 #include "analysis/near_misses.h"
 #include "analysis/raw_rows.h"
 #include "analysis/scaling.h"
@@ -22,6 +23,20 @@ bool read_clock(const struct option_spec *spec, const char *text, struct failure
 		}
 	}
 	return fail(failure, "wall, busy, cpu or task");
+}
+
+bool read_memory_measure(const struct option_spec *spec, const char *text, struct failure *failure)
+{
+	struct input_request *request = spec->out;
+
+	request->shows_memory = true;
+	for (int measure = 0; measure < MEMORY_MEASURE_CNT; measure++) {
+		if (!strcmp(text, memory_measure_names[measure])) {
+			request->memory_measure = measure;
+			return true;
+		}
+	}
+	return fail(failure, "live, peak or allocated");
 }
 
 bool read_state(const struct option_spec *spec, const char *text, struct failure *failure)
@@ -239,12 +254,33 @@ static void show_tasks(struct profile *profile, const struct input_request *requ
 	warn(request, &warning);
 }
 
+static bool show_memory(struct profile *profile, const struct input_request *request,
+			struct failure *failure)
+{
+	if (request->has_clock || request->view.states || request->shows_tasks)
+		return fail(failure, "bytes have no clock, state or task. Give --memory without "
+				     "--clock, --state and --tasks.");
+	if (request->keeps_raw || request->keeps_raw_rows)
+		return fail(failure, "-f html and -f capture can't take --memory. For a flame "
+				     "graph of bytes, use -f speedscope or pprof.");
+	if (profile->coverage.is_cut)
+		return fail(failure, "--memory can't be cut to a range: a timeline has no "
+				     "allocations. Leave out --from and --to.");
+	if (!profile->has_allocations)
+		return fail(failure, "--memory needs sampled allocations, and this capture has "
+				     "none. Make one with 'pitviper record --memory'.");
+	memory_view_apply(profile, request->memory_measure);
+	return true;
+}
+
 static bool apply_view(struct profile *profile, struct input_request *request,
 		       struct failure *failure)
 {
 	if (profile->coverage.is_cut && request->view.clock == VIEW_CLOCK_TASK)
 		return fail(failure, "--clock task can't be cut to a range: a timeline doesn't say "
 				     "when tasks awaited. Leave out --from and --to.");
+	if (request->shows_memory && !show_memory(profile, request, failure))
+		return false;
 	if (request->grouping && !labels_check_name(profile, request->grouping, failure))
 		return fail(failure, "%s --by also takes process and thread.", failure->text);
 	if (!labels_filter(profile, &request->conditions, failure) ||
@@ -261,7 +297,7 @@ static bool apply_view(struct profile *profile, struct input_request *request,
 	/* It drops no account's rows, and threads' rows must be rounded as the stacks are. */
 	if (request->shows_tasks && request->view.clock != VIEW_CLOCK_TASK)
 		task_view_apply(profile);
-	if (!request->keeps_raw)
+	if (!request->keeps_raw && !request->shows_memory)
 		scaling_apply(profile, &request->view);
 	show_tasks(profile, request);
 	return labels_filter_endpoints(profile, &request->conditions, failure) &&

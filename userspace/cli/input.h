@@ -12,6 +12,8 @@ struct input_request {
 	struct view view;
 	bool has_clock;
 	bool shows_tasks;
+	bool shows_memory;
+	enum memory_measure memory_measure;
 	bool keeps_raw;	     /* for a new capture */
 	bool keeps_raw_rows; /* beside the scaled samples, for the viewer */
 	struct input_choice choice;
@@ -24,6 +26,7 @@ struct input_request {
 
 option_reader read_exclude;
 option_reader read_clock;
+option_reader read_memory_measure;
 option_reader read_state;
 option_reader read_moment;
 option_reader read_condition;
@@ -34,6 +37,8 @@ option_reader read_condition;
 	  "and parked; only CPU and GC; or the time of asyncio's tasks", read_clock, input },          \
 	{ 0, "tasks", NULL, "asyncio's tasks under those that await or start them",                \
 	  read_flag, &(input)->shows_tasks },                                                      \
+	{ 0, "memory", "live|peak|allocated", "bytes in place of time; after record --memory",     \
+	  read_memory_measure, input },                                                            \
 	{ 0, "state", "NAME", "only this state; may be repeated: cpu, gc, idle, parked,\n"         \
 	  "gil_wait, lock_wait, io_wait, sleep, runqueue, other or awaiting",                      \
 	  read_state, &(input)->view },                                                            \

@@ -30,6 +30,7 @@ static const struct command {
 	{ "export", command_export, "write a capture in another tool's format" },
 	{ "diff", command_diff, "show what grew and shrank between two captures" },
 	{ "dump", command_dump, "show every thread's state and stack now" },
+	{ "heap", command_heap, "count live objects by type, and find what holds them" },
 	{ "doctor", command_doctor, "try what this kernel and an interpreter allow" },
 };
 
@@ -37,7 +38,8 @@ static void print_usage(FILE *out)
 {
 	fputs("Usage: pitviper COMMAND [OPTIONS]\n"
 	      "       pitviper --help | --version\n\n"
-	      "Shows where a Python program's time goes, without restarting or pausing it.\n\n"
+	      "Shows where a Python program's time and memory go, without restarting or pausing "
+	      "it.\n\n"
 	      "Commands:\n",
 	      out);
 	for (size_t i = 0; i < ARRAY_LEN(commands); i++)

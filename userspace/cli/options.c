@@ -4,6 +4,7 @@
 #include "cli/messages.h"
 #include "profile/command_line.h"
 #include "util/duration.h"
+#include "util/size.h"
 
 #include <ctype.h>
 #include <stdio.h>
@@ -55,20 +56,8 @@ bool read_duration_or_zero(const struct option_spec *spec, const char *text,
 /* K, KB, Ki and KiB all mean 1,024. */
 bool read_size(const struct option_spec *spec, const char *text, struct failure *failure)
 {
-	static const char prefixes[] = "KMGT";
-	char *unit;
-	double bytes = strtod(text, &unit);
-	bool is_number = unit == text + strspn(text, "0123456789.");
-	const char *prefix = *unit ? strchr(prefixes, toupper(*unit)) : NULL;
-
-	if (prefix) {
-		bytes *= (double)(1ULL << (10 * (prefix - prefixes + 1)));
-		unit += unit[1] == 'i' ? 2 : 1;
-	}
-	if (!is_number || (*unit && strcasecmp(unit, "B") != 0) || bytes < 1024 || bytes > 0x1p62)
-		return fail(failure, "a size of 1K or more, such as 500M or 2G");
-	*(uint64_t *)spec->out = (uint64_t)bytes;
-	return true;
+	return size_parse(text, spec->out) ||
+	       fail(failure, "a size of 1K or more, such as 500M or 2G");
 }
 
 bool read_pids(const struct option_spec *spec, const char *text, struct failure *failure)

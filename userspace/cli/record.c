@@ -16,7 +16,7 @@ int command_record(int argc, char **argv)
 		DURATION_OPTION(&plan),
 		FREQUENCY_OPTION(&plan),
 		TASKS_OPTION(&plan),
-		REQUESTS_OPTION(&plan),
+		HOOK_OPTIONS(&plan),
 		NATIVE_OPTIONS(&plan.recorder),
 		OUTPUT_OPTION(&given_path),
 		{ 0, "timeline", NULL, "keep when each thread did what", read_flag,

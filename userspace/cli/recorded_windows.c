@@ -17,9 +17,11 @@ static uint64_t estimate_memory_bytes(const struct profile *profile)
 					 &profile->frames,	    &profile->nodes,
 					 &profile->processes,	    &profile->labels,
 					 &profile->threads,	    &profile->samples,
-					 &profile->task_samples,    &profile->request_buckets };
-	uint64_t bytes =
-		profile->strings.text_bytes + profile->timeline.count * sizeof(struct segment);
+					 &profile->task_samples,    &profile->request_buckets,
+					 &profile->allocations };
+	uint64_t bytes = profile->strings.text_bytes +
+			 profile->timeline.count * sizeof(struct segment) +
+			 profile->memory_readings.count * sizeof(struct memory_event);
 
 	for (size_t i = 0; i < ARRAY_LEN(tables); i++)
 		bytes += (uint64_t)tables[i]->count *

@@ -21,9 +21,11 @@
 #define TASKS_OPTION(plan)                                                                         \
 	{ 0, "tasks", NULL, "follow asyncio's tasks too", read_flag,                               \
 	  &(plan)->recorder.follows_tasks }
-#define REQUESTS_OPTION(plan)                                                                      \
+#define HOOK_OPTIONS(plan)                                                                          \
 	{ 0, "requests", NULL, "count and time each request; the hook goes in for that", read_flag,\
-	  &(plan)->recorder.marks_requests }
+	  &(plan)->recorder.marks_requests },                                                      \
+	{ 0, "memory", NULL, "sample allocations too; the hook goes in for that", read_flag,       \
+	  &(plan)->recorder.samples_memory }
 #define NATIVE_OPTIONS(options)                                                                    \
 	{ 0, "native", NULL, "add C, C++, Rust and Cython frames", read_flag,                      \
 	  &(options)->has_native_frames },                                                         \

@@ -74,6 +74,8 @@ static bool check_request(const struct request *request, struct failure *failure
 			    "--by %s can't sort by %s. It sorts by name, total or cpu, and "
 			    "processes also by id.",
 			    request->by, order_key_names[key]);
+	if (request->input.shows_memory && (request->wants_waits || request->slowest_cnt))
+		return fail(failure, "--waits and --slowest are about time. Leave out --memory.");
 	if (request->shows_all && !request->wants_tree)
 		return fail(
 			failure,
@@ -174,9 +176,12 @@ static bool write_report(struct request *request, struct profile *profile, struc
 			   request->packages)) &&
 		     sum_buckets(request, profile, &buckets, failure);
 	struct own_code own_code = own_code_sum(profile, &request->input.view, owners);
+	line_bytes_list own_lines = { 0 };
 	task_rows tasks = { 0 };
 	wait_rows waits = { 0 };
 
+	if (profile->counts_bytes)
+		own_lines = memory_view_sum_lines(profile, &request->input.view, owners);
 	if (request->wants_waits)
 		waits = waits_sum(profile, &request->input.view, owners, request->order);
 	if (profile->is_by_task)
@@ -193,6 +198,7 @@ static bool write_report(struct request *request, struct profile *profile, struc
 				 .buckets = buckets,
 				 .tasks = tasks,
 				 .own_code = own_code,
+				 .own_lines = own_lines,
 				 .has_waits = request->wants_waits,
 				 .waits = waits,
 				 .has_slowest = request->slowest_cnt,
@@ -229,6 +235,7 @@ static bool write_report(struct request *request, struct profile *profile, struc
 	own_code_free(&report.own_code);
 	waits_free(&report.waits);
 	free(report.slowest.items);
+	free(own_lines.items);
 	free(owners);
 	groups_free(&report.groups);
 	buckets_free(&report.buckets);
@@ -310,6 +317,7 @@ int command_report(int argc, char **argv)
 			"  pitviper report app.pvp --by endpoint\n"
 			"  pitviper report app.pvp --where 'endpoint=GET /cart' --waits\n"
 			"  pitviper report app.pvp --slowest 3     # after record --requests\n"
+			"  pitviper report app.pvp --memory peak   # after record --memory\n"
 			"  pitviper report app.pvp --state gc      # what triggers collections\n"
 			"  pitviper report app.pvp --root handle_request --tree\n"
 			"  pitviper report app.pvp --buckets\n"

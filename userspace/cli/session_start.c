@@ -45,7 +45,7 @@ static uint32_t count_invited(const struct recorder_progress *progress)
 	return progress->trace.invited_process_cnt + progress->marking.invited_process_cnt;
 }
 
-/* Fails if no process can be traced, or have its requests marked. */
+/* Fails if no process can be traced, or marked. */
 static bool await_feeds(struct session *session, struct failure *failure)
 {
 	uint64_t end_ns = monotonic_ns() +
@@ -60,7 +60,10 @@ static bool await_feeds(struct session *session, struct failure *failure)
 	    count_invited(&progress))
 		return true;
 	if (progress.marking.refusal)
-		return fail(failure, "can't count requests: %s", progress.marking.refusal);
+		return fail(failure, "%s: %s",
+			    session->plan->recorder.marks_requests ? "can't count requests"
+								   : "can't sample allocations",
+			    progress.marking.refusal);
 	return !progress.trace.refusal || fail(failure, "%s", progress.trace.refusal);
 }
 
@@ -128,7 +131,7 @@ static bool launch(struct session *session, struct failure *failure)
 {
 	const struct trace_options *trace = session->plan->recorder.trace;
 
-	if (((trace && trace->uses_hook) || session->plan->recorder.marks_requests) &&
+	if (((trace && trace->uses_hook) || recorder_options_mark(&session->plan->recorder)) &&
 	    !(session->hook_folder = hook_folder_new(getpid(), failure)))
 		return false;
 
@@ -207,12 +210,12 @@ void session_offer_sudo(const struct session_plan *plan, char *const *command, b
 
 	/* Wrong usage is told without a question first. */
 	if (launches + !!plan->pids.pids.count + scope_request_cnt(&plan->scope) == 1)
-		sudo_offer_if_needed(
-			(struct privilege_needs){ .samples = true,
-						  .traces = traces || plan->recorder.marks_requests,
-						  .launches = launches,
-						  .pids = &plan->pids,
-						  .scope = &plan->scope });
+		sudo_offer_if_needed((struct privilege_needs){
+			.samples = true,
+			.traces = traces || recorder_options_mark(&plan->recorder),
+			.launches = launches,
+			.pids = &plan->pids,
+			.scope = &plan->scope });
 }
 
 bool session_start(struct session *session, const struct session_plan *plan,

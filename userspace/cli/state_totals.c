@@ -78,9 +78,11 @@ void state_totals_add(struct state_totals *totals, const struct profile *window)
 	retire_threads(totals, have_ended);
 	free(have_ended);
 	stackless.samples = stackless.task_samples = TABLE_OF(struct sample);
+	stackless.allocations = TABLE_OF(struct sample);
 	stackless.has_tasks = false;
 	stackless.request_buckets = TABLE_OF(struct request_bucket);
 	stackless.timeline.count = stackless.slow_requests.count = 0;
+	stackless.memory_readings.count = 0;
 	table_for_each(const struct sample, source, &window->samples) {
 		struct sample sample = *source;
 

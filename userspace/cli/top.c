@@ -65,7 +65,7 @@ int command_top(int argc, char **argv)
 		DURATION_OPTION(&plan),
 		FREQUENCY_OPTION(&plan),
 		TASKS_OPTION(&plan),
-		REQUESTS_OPTION(&plan),
+		HOOK_OPTIONS(&plan),
 		NATIVE_OPTIONS(&plan.recorder),
 		{ 0, "interval", "TIME", "between updates (default 1s)", read_interval,
 		  &interval_ns },

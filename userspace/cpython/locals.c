@@ -18,31 +18,75 @@ enum {
 struct frame_reader {
 	const struct interpreter *interpreter;
 	uint64_t frame_addr;
-	uint64_t slot_cnt; /* so far */
 	py_locals locals;
 };
 
-static uint64_t read_slot(const struct py_heap *heap, uint64_t frame_addr, uint64_t slot)
+struct name_visit {
+	const struct py_heap *heap;
+	py_local_visitor *visit;
+	void *context;
+	uint64_t slot_cnt; /* so far */
+};
+
+uint64_t py_read_slot(const struct py_heap *heap, uint64_t frame_addr, uint64_t slot)
 {
 	return read_reference(heap, frame_addr, heap->tasks.frame_locals + slot * WORD_BYTES);
 }
 
+/* `kinds_addr` is 0 before 3.11, where a list of names is all of cells or has none. */
+static void visit_names(struct name_visit *names, uint64_t names_addr, uint64_t kinds_addr,
+			bool are_cells)
+{
+	const struct py_heap *heap = names->heap;
+	uint64_t name_addr;
+
+	for (uint64_t i = 0; names->slot_cnt < SEARCHED_SLOTS_MAX &&
+			     (name_addr = py_tuple_item(heap, names_addr, i));
+	     i++, names->slot_cnt++)
+		names->visit(names->context, name_addr, names->slot_cnt,
+			     are_cells || py_word(heap, kinds_addr, heap->frames.bytes_data + i) &
+						  LOCAL_KINDS_WITH_CELL);
+}
+
+void py_visit_locals(const struct py_heap *heap, uint64_t code_addr, py_local_visitor *visit,
+		     void *context)
+{
+	const struct py_object_layout *layout = &heap->objects;
+	struct name_visit names = { heap, visit, context };
+	uint64_t names_addr = py_word(heap, code_addr, heap->frames.code_local_names);
+
+	if (layout->code_local_kinds != PY_ABSENT) {
+		visit_names(&names, names_addr, py_word(heap, code_addr, layout->code_local_kinds),
+			    false);
+	} else {
+		visit_names(&names, names_addr, 0, false);
+		visit_names(&names, py_word(heap, code_addr, layout->code_cell_names), 0, true);
+		visit_names(&names, py_word(heap, code_addr, layout->code_free_names), 0, true);
+	}
+}
+
 /* Returns NULL if it is unbound. */
-static char *spell_slot(const struct frame_reader *reader, const char *name, bool has_cell)
+static char *spell_slot(const struct frame_reader *reader, const char *name, uint64_t slot,
+			bool has_cell)
 {
 	const struct py_heap *heap = &reader->interpreter->heap;
-	uint64_t addr = read_slot(heap, reader->frame_addr, reader->slot_cnt);
+	uint64_t addr = py_read_slot(heap, reader->frame_addr, slot);
 
 	if (has_cell)
 		addr = py_word(heap, addr, heap->tasks.cell_value);
 	return addr ? py_spell_value(reader->interpreter, name, addr) : NULL;
 }
 
-static void add_local(struct frame_reader *reader, uint64_t name_addr, bool has_cell)
+static void add_local(void *context, uint64_t name_addr, uint64_t slot, bool has_cell)
 {
+	struct frame_reader *reader = context;
+
+	if (reader->locals.count == FRAME_LOCALS_MAX)
+		return;
+
 	char *name = py_read_str(reader->interpreter, name_addr);
-	char *value = name ? spell_slot(reader, name, has_cell) : NULL;
-	char *again = value ? spell_slot(reader, name, has_cell) : NULL;
+	char *value = name ? spell_slot(reader, name, slot, has_cell) : NULL;
+	char *again = value ? spell_slot(reader, name, slot, has_cell) : NULL;
 
 	if (value && (!again || strcmp(value, again) != 0)) {
 		free(value);
@@ -55,38 +99,12 @@ static void add_local(struct frame_reader *reader, uint64_t name_addr, bool has_
 	free(again);
 }
 
-/* `kinds_addr` is 0 before 3.11, where a list of names is all of cells or has none. */
-static void add_locals(struct frame_reader *reader, uint64_t names_addr, uint64_t kinds_addr,
-		       bool are_cells)
-{
-	const struct py_heap *heap = &reader->interpreter->heap;
-	uint64_t name_addr;
-
-	for (uint64_t i = 0;
-	     reader->slot_cnt < SEARCHED_SLOTS_MAX && reader->locals.count < FRAME_LOCALS_MAX &&
-	     (name_addr = py_tuple_item(heap, names_addr, i));
-	     i++, reader->slot_cnt++)
-		add_local(reader, name_addr,
-			  are_cells || py_word(heap, kinds_addr, heap->frames.bytes_data + i) &
-					       LOCAL_KINDS_WITH_CELL);
-}
-
 py_locals py_read_locals(const struct interpreter *interpreter, uint64_t frame_addr,
 			 uint64_t code_addr)
 {
-	const struct py_heap *heap = &interpreter->heap;
-	const struct py_object_layout *layout = &heap->objects;
 	struct frame_reader reader = { interpreter, frame_addr };
-	uint64_t names_addr = py_word(heap, code_addr, heap->frames.code_local_names);
 
-	if (layout->code_local_kinds != PY_ABSENT) {
-		add_locals(&reader, names_addr, py_word(heap, code_addr, layout->code_local_kinds),
-			   false);
-	} else {
-		add_locals(&reader, names_addr, 0, false);
-		add_locals(&reader, py_word(heap, code_addr, layout->code_cell_names), 0, true);
-		add_locals(&reader, py_word(heap, code_addr, layout->code_free_names), 0, true);
-	}
+	py_visit_locals(&interpreter->heap, code_addr, add_local, &reader);
 	return reader.locals;
 }
 
@@ -117,7 +135,7 @@ uint64_t py_awaited_lock_owner(const struct interpreter *interpreter, uint64_t f
 	const struct py_heap *heap = &interpreter->heap;
 
 	for (uint64_t slot = 0; slot < SEARCHED_SLOTS_MAX; slot++) {
-		uint64_t addr = read_slot(heap, frame_addr, slot);
+		uint64_t addr = py_read_slot(heap, frame_addr, slot);
 
 		if (py_is_named_type(interpreter, addr, "builtin_function_or_method"))
 			addr = py_word(heap, addr, heap->objects.builtin_self);

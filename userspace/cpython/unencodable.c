@@ -10,11 +10,7 @@
 
 #define SYS_PATH_MAX_ENTRIES 4096
 #define OBJECT_ALIGNMENT 8
-
-struct code_search {
-	const struct interpreter *interpreter;
-	char *found;
-};
+#define SEARCH_STEP_BYTES (1 << 20)
 
 static char *read_if_unencodable(const struct interpreter *interpreter, uint64_t str_addr)
 {
@@ -43,25 +39,43 @@ static char *check_code(const struct interpreter *interpreter, uint64_t addr)
 }
 
 /* No list in the interpreter has every code object, so they are found by their type pointer. */
-static bool search_pages(void *context, uint64_t addr, const uint8_t *bytes, size_t size)
+static char *search_run(const struct interpreter *interpreter,
+			const struct resident_memory *resident, struct address_range run)
 {
-	struct code_search *search = context;
-	const struct py_runtime *runtime = &search->interpreter->runtime;
+	const struct py_runtime *runtime = &interpreter->runtime;
+	uint8_t *bytes = alloc_zeroed(1, SEARCH_STEP_BYTES);
+	char *found = NULL;
 
-	for (size_t off = 0; off < size && !search->found; off += OBJECT_ALIGNMENT) {
-		if (load_u64(bytes + off) == runtime->code_type_addr)
-			search->found = check_code(search->interpreter,
+	for (uint64_t addr = run.start_addr; addr < run.end_addr && !found;
+	     addr += SEARCH_STEP_BYTES) {
+		size_t size = min_u64(run.end_addr - addr, SEARCH_STEP_BYTES);
+
+		if (!memory_read(&resident->reader, bytes, size, addr))
+			continue;
+		for (size_t off = 0; off < size && !found; off += OBJECT_ALIGNMENT) {
+			if (load_u64(bytes + off) == runtime->code_type_addr)
+				found = check_code(interpreter,
 						   addr + off - runtime->layout.object_type);
+		}
 	}
-	return !search->found;
+	free(bytes);
+	return found;
 }
 
 char *unencodable_find_code(const struct interpreter *interpreter)
 {
-	struct code_search search = { interpreter };
+	struct resident_memory resident;
+	struct failure ignored;
+	address_range_list runs = { 0 };
+	char *found = NULL;
 
-	resident_visit_heap(&interpreter->memory, search_pages, &search);
-	return search.found;
+	if (resident_open(&resident, &interpreter->memory, &ignored))
+		runs = resident_list_heap(&resident, &(address_list){ 0 });
+	vec_for_each(run, &runs)
+		found = found ?: search_run(interpreter, &resident, *run);
+	free(runs.items);
+	resident_close(&resident);
+	return found;
 }
 
 static char *spell_if_unencodable(const char *path)

@@ -21,8 +21,6 @@
 
 struct dumper {
 	struct snapshot *snapshot;
-	struct pid_list done;
-	struct py_binary_cache binaries;
 	struct walk *walk;
 	struct stack_record *previous;
 };
@@ -264,11 +262,6 @@ static void export_stacks(struct process_dump *dump, struct snapshot_process *pr
 static void read_process(void *context, struct interpreter *interpreter)
 {
 	struct dumper *dumper = context;
-
-	if (pid_list_has(&dumper->done, interpreter->pid))
-		return;
-	vec_push(&dumper->done.pids, interpreter->pid);
-
 	struct process_dump dump = { dumper, interpreter };
 	struct profile *profile = dumper->snapshot->profile;
 	char *command = proc_command_line(interpreter->pid);
@@ -320,67 +313,18 @@ static void note_refusal(void *context, const struct failure *reason)
 	free(text);
 }
 
-static struct dumper begin(struct snapshot_parts parts, struct snapshot *snapshot)
+bool dump_take(const struct pid_list *pids, const struct scope *scope, struct snapshot_parts parts,
+	       struct snapshot *out, struct failure *failure)
 {
-	struct dumper dumper = {
-		.snapshot = snapshot,
-		.walk = walker_new(),
-		.previous = alloc_zeroed(1, sizeof(struct stack_record)),
-	};
+	struct dumper dumper = { out, walker_new(), alloc_zeroed(1, sizeof(struct stack_record)) };
 
-	*snapshot = (struct snapshot){ .profile = profile_new(), .parts = parts };
-	py_binary_cache_init(&dumper.binaries);
-	return dumper;
-}
+	*out = (struct snapshot){ .profile = profile_new(), .parts = parts };
 
-static void end(struct dumper *dumper)
-{
-	py_binary_cache_free(&dumper->binaries);
-	walker_free(dumper->walk);
-	free(dumper->previous);
-	free(dumper->done.pids.items);
-}
+	bool taken = targets_visit_python(
+		pids, scope, &(struct family_visitor){ read_process, note_refusal, &dumper },
+		failure);
 
-bool dump_take(const struct pid_list *targets, struct snapshot_parts parts, struct snapshot *out,
-	       struct failure *failure)
-{
-	struct dumper dumper = begin(parts, out);
-	struct family_visitor visitor = { read_process, note_refusal, &dumper };
-	bool taken = true;
-
-	vec_for_each(pid, &targets->pids)
-		taken = taken && proc_check_process(*pid, failure) &&
-			family_visit_python(*pid, &dumper.binaries, &visitor, failure);
-	end(&dumper);
+	walker_free(dumper.walk);
+	free(dumper.previous);
 	return taken;
-}
-
-bool dump_take_scope(const struct scope *scope, struct snapshot_parts parts, struct snapshot *out,
-		     struct failure *failure)
-{
-	struct dumper dumper = begin(parts, out);
-	struct pid_list members = { 0 };
-
-	scope_list(scope, &members);
-	failure_set(failure,
-		    "none of the %zu processes there is Python. 'pgrep -a python' lists those that "
-		    "are.",
-		    members.pids.count);
-	vec_for_each(pid, &members.pids) {
-		struct interpreter *interpreter;
-		struct failure reason;
-		enum interpreter_search result =
-			interpreter_find(*pid, &dumper.binaries, &interpreter, &reason);
-
-		if (interpreter)
-			read_process(&dumper, interpreter);
-		if (result == INTERPRETER_REFUSED || result == INTERPRETER_FORBIDDEN) {
-			note_refusal(&dumper, &reason);
-			*failure = reason;
-		}
-		interpreter_free(interpreter);
-	}
-	free(members.pids.items);
-	end(&dumper);
-	return out->processes.count;
 }

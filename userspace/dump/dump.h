@@ -4,9 +4,6 @@
 #include "profile/snapshot.h"
 #include "target/scope.h"
 
-/* Takes in the Python among the processes' descendants too. Free the snapshot either way. */
-bool dump_take(const struct pid_list *targets, struct snapshot_parts parts, struct snapshot *out,
-	       struct failure *failure);
-/* Fails if it has no Python that can be read. */
-bool dump_take_scope(const struct scope *scope, struct snapshot_parts parts, struct snapshot *out,
-		     struct failure *failure);
+/* Of these processes and their descendants, or else of the scope. Free the snapshot either way. */
+bool dump_take(const struct pid_list *pids, const struct scope *scope, struct snapshot_parts parts,
+	       struct snapshot *out, struct failure *failure);

@@ -37,7 +37,8 @@ static void write_times(FILE *out, const struct report *report, struct clock_tim
 
 static void write_buckets(FILE *out, const struct report *report)
 {
-	fputs("\nTime by component\n", out);
+	fprintf(out, "\n%s by component\n",
+		report->summary->profile->counts_bytes ? "Bytes" : "Time");
 	write_time_titles(out, report);
 	fputs("  bucket\n", out);
 	vec_for_each(bucket, &report->buckets) {

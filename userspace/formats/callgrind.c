@@ -116,7 +116,8 @@ static void write_header(FILE *out, const struct profile *profile, const struct 
 	if (profile->kind != PROFILE_TRACED || profile_is_estimated(profile, "functions"))
 		fputs("desc: Times: estimated from samples\n", out);
 	if (profile->counts_samples)
-		fputs("positions: line\nevents: samples\n", out);
+		fprintf(out, "positions: line\nevents: %s\n",
+			profile->counts_bytes ? "bytes" : "samples");
 	else
 		fprintf(out, "positions: line\nevent: ns : %s time in nanoseconds\nevents: ns\n",
 			profile->clocks == CLOCKS_UNSTATED ? "Sampled"

@@ -1,5 +1,6 @@
 #include "formats/cells.h"
 
+#include "util/size.h"
 #include "util/text.h"
 
 #include <inttypes.h>
@@ -30,7 +31,9 @@ void cell_write_time(FILE *out, int cell_cnt, uint64_t time_ns)
 
 void cell_write_amount(FILE *out, const struct profile *profile, int cell_cnt, uint64_t amount)
 {
-	if (profile->counts_samples && amount)
+	if (profile->counts_bytes && amount)
+		fprintf(out, " %*s", cell_cnt - 1, size_format(amount).text);
+	else if (profile->counts_samples && amount)
 		fprintf(out, " %*" PRIu64, cell_cnt - 1, amount);
 	else
 		cell_write_time(out, cell_cnt, amount);
@@ -40,7 +43,9 @@ struct duration_text cell_spell_amount(const struct profile *profile, uint64_t a
 {
 	struct duration_text out = cell_format_time(amount);
 
-	if (profile->counts_samples)
+	if (profile->counts_bytes)
+		snprintf(out.text, sizeof(out.text), "%s", size_format(amount).text);
+	else if (profile->counts_samples)
 		snprintf(out.text, sizeof(out.text), "%" PRIu64 " %s", amount,
 			 text_plural(amount, "sample", "samples"));
 	return out;
@@ -67,13 +72,20 @@ const char *cell_state_title(const struct profile *profile, enum thread_state st
 
 const char *cell_unit(const struct profile *profile)
 {
-	return profile->counts_samples ? "samples" : "nanoseconds";
+	return profile->counts_bytes	 ? "bytes"
+	       : profile->counts_samples ? "samples"
+					 : "nanoseconds";
+}
+
+const char *cell_quantity_title(const struct profile *profile)
+{
+	return profile->counts_bytes ? "Bytes" : profile->counts_samples ? "Samples" : "Time";
 }
 
 struct clock_columns cell_clock_columns(const struct profile *profile, const struct view *view)
 {
 	if (profile->counts_samples)
-		return (struct clock_columns){ 1, { view->clock }, { "samples" } };
+		return (struct clock_columns){ 1, { view->clock }, { cell_unit(profile) } };
 	if (!profile_knows_cpu_time(profile))
 		return (struct clock_columns){ 1,
 					       { view->clock },

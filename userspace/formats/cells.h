@@ -22,6 +22,8 @@ const char *cell_state_title(const struct profile *profile, enum thread_state st
 /* Without folders, which in a narrow column would be all that shows. The caller frees it. */
 char *cell_spell_command(const char *command);
 const char *cell_unit(const struct profile *profile);
+/* Time, Samples or Bytes. */
+const char *cell_quantity_title(const struct profile *profile);
 
 /* The clocks that a table has columns for. */
 struct clock_columns {

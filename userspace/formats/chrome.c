@@ -221,6 +221,37 @@ static void write_incident(struct writer *writer, const struct incident *inciden
 	verdict_free(&verdict);
 }
 
+static void write_reading(struct writer *writer, const struct memory_event *reading)
+{
+	const struct profile *profile = writer->profile;
+	json_object *event = new_event(
+		"resident bytes", "C",
+		(struct track_key){ profile_process(profile, reading->process)->key.pid });
+	json_object *sizes = json_put_object(event, "args");
+
+	json_put_amount(event, "ts",
+			excess_u64(reading->at_unix_ns, profile->start_unix_ns) / NS_PER_US);
+	json_put_amount(sizes, "anonymous", reading->anonymous_bytes);
+	json_put_amount(sizes, "file", reading->file_bytes);
+	json_put_amount(sizes, "shared", reading->shared_bytes);
+	write_event(writer, event);
+	json_object_put(event);
+}
+
+static void write_readings(struct writer *writer)
+{
+	const struct profile *profile = writer->profile;
+	bool *are_shown = alloc_zeroed(profile->processes.count, sizeof(*are_shown));
+
+	table_for_each(const struct track, track, &writer->tracks)
+		are_shown[profile_thread(profile, track->thread)->key.process] = true;
+	vec_for_each(reading, &profile->memory_readings) {
+		if (are_shown[reading->process])
+			write_reading(writer, reading);
+	}
+	free(are_shown);
+}
+
 void chrome_write(FILE *out, const struct profile *profile, const struct view *view,
 		  bool whole_paths)
 {
@@ -249,6 +280,7 @@ void chrome_write(FILE *out, const struct profile *profile, const struct view *v
 		if (view_has_thread(view, profile, incident->thread))
 			write_incident(&writer, incident);
 	}
+	write_readings(&writer);
 	fputs("\n]}\n", out);
 	for (int state = 0; state < STATE_CNT; state++)
 		json_object_put(writer.wait_events[state]);

@@ -1,6 +1,7 @@
 #include "formats/diff_report.h"
 
 #include "formats/cells.h"
+#include "formats/memory_report.h"
 #include "formats/coverage.h"
 #include "formats/remarks.h"
 #include "formats/report.h"
@@ -59,6 +60,10 @@ struct duration_text diff_spell_side(const struct diff *diff, const struct chang
 
 	if (diff->divisor == DIVISOR_TOTAL && change->time_ns[side])
 		snprintf(out.text, sizeof(out.text), "%.1f%%", 100 * amount);
+	else if (diff->profiles[side]->counts_bytes && change->time_ns[side])
+		out = cell_spell_amount(
+			diff->profiles[side],
+			(uint64_t)fmin(round(amount * NS_PER_S), (double)INT64_MAX));
 	else if (diff->profiles[side]->counts_samples && change->time_ns[side])
 		snprintf(out.text, sizeof(out.text), "%" PRIu64, change->time_ns[side]);
 	return out;
@@ -70,7 +75,11 @@ struct figures_text diff_describe_figures(const struct diff *diff)
 		"Figures are shares of each side's total, since there is no duration."
 	};
 
-	if (diff->divisor != DIVISOR_TOTAL)
+	if (diff->profiles[SIDE_BEFORE]->counts_bytes)
+		snprintf(out.text, sizeof(out.text), "Figures are bytes %s%s.",
+			 memory_measure_title(diff->profiles[SIDE_BEFORE]->memory_measure),
+			 diff->divisor == DIVISOR_NONE ? "" : ", for each second of the capture");
+	else if (diff->divisor != DIVISOR_TOTAL)
 		snprintf(out.text, sizeof(out.text), "%s on the %s clock, for %s.",
 			 diff->profiles[SIDE_BEFORE]->counts_samples ? "Figures are samples"
 								     : "Times are",
@@ -100,9 +109,12 @@ static void write_functions(FILE *out, const struct diff_report *report, bool by
 	row_list rows = list_rows(report->diff, by_total, CHANGE_SHOWN_MIN_POINTS);
 	size_t row_cnt = report_row_cnt(rows.count, report->row_limit);
 
-	write_titles(out,
-		     by_total ? "Functions by change in total time"
-			      : "Functions by change in self time",
+	static const char *const titles[2][2] = {
+		{ "Functions by change in self time", "Functions by change in total time" },
+		{ "Functions by change in their own bytes", "Functions by change in total bytes" },
+	};
+
+	write_titles(out, titles[report->diff->profiles[SIDE_BEFORE]->counts_bytes][by_total],
 		     "function");
 	for (size_t i = 0; i < row_cnt; i++)
 		write_row(out, report->diff, rows.items[i].change,
@@ -163,8 +175,11 @@ void diff_write_text(FILE *out, const struct diff_report *report)
 		"\n%s\nA point is 1%% of the total %s. A change within its margin may be sampling "
 		"noise.\n",
 		diff_describe_figures(diff).text, diff->base_ns[SIDE_BEFORE] ? "before" : "after");
-	write_titles(out, "Change by state", "state");
-	for (int state = 0; state < view_state_cnt(diff->view); state++) {
+
+	bool has_states = !diff->profiles[SIDE_BEFORE]->counts_bytes;
+
+	write_titles(out, has_states ? "Change by state" : "Change", has_states ? "state" : "");
+	for (int state = 0; has_states && state < view_state_cnt(diff->view); state++) {
 		const struct change *change = &diff->states[state];
 
 		if (change->time_ns[SIDE_BEFORE] || change->time_ns[SIDE_AFTER])

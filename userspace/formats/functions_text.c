@@ -232,6 +232,12 @@ void functions_write_tables(FILE *out, const struct report *report)
 	const char *direction = report->order.is_reversed ? ", reversed" : "";
 	const char *rows = report->by_line ? "Lines" : "Functions";
 
+	if (report->summary->profile->counts_bytes) {
+		fprintf(out, "\n%s by %s%s\n", rows,
+			report->order.key == ORDER_NAME ? "name" : "bytes", direction);
+		write_functions(out, report, LAYOUT_BOTH, report->order.key ?: ORDER_SELF);
+		return;
+	}
 	if (report->order.key != ORDER_DEFAULT) {
 		fprintf(out, "\n%s by %s%s\n", rows, titles[report->order.key], direction);
 		write_functions(out, report, LAYOUT_BOTH, report->order.key);

@@ -23,7 +23,7 @@ static void write_titles(FILE *out, const struct report *report)
 	const struct summary *summary = report->summary;
 	struct clock_columns columns = cell_clock_columns(summary->profile, summary->view);
 
-	fprintf(out, "\n%s by ", summary->profile->counts_samples ? "Samples" : "Time");
+	fprintf(out, "\n%s by ", cell_quantity_title(summary->profile));
 	text_print(out, report->groups.by);
 	fputc('\n', out);
 	for (size_t column = 0; column < columns.count; column++)

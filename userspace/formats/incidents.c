@@ -2,6 +2,7 @@
 
 #include "formats/place.h"
 #include "formats/report.h"
+#include "formats/resident.h"
 #include "formats/states_json.h"
 #include "formats/verdict.h"
 #include "portable.h"
@@ -88,6 +89,30 @@ static void put_process(json_object *row, const struct profile *profile, uint32_
 	}
 }
 
+static void put_memory(json_object *row, const struct profile *profile,
+		       const struct incident *incident)
+{
+	memory_trends trends = verdict_memory_trends(profile, incident);
+
+	resident_put_json(
+		row,
+		memory_trend_of(&trends, profile_thread(profile, incident->thread)->key.process));
+	memory_trends_free(&trends);
+
+	json_object *heap = json_put_array(row, "heap");
+
+	vec_for_each(type, &profile->heap_types) {
+		if (!verdict_has_heap_type(profile, incident, type))
+			continue;
+
+		json_object *entry = json_append_object(heap);
+
+		json_put_text(entry, "name", profile_string(profile, type->type));
+		json_put_amount(entry, "count", type->object_cnt);
+		json_put_amount(entry, "bytes", type->object_bytes);
+	}
+}
+
 void incident_put_json(json_object *row, const struct profile *profile,
 		       const struct incident *incident)
 {
@@ -120,6 +145,8 @@ void incident_put_json(json_object *row, const struct profile *profile,
 	json_put_amount(row, "cpu_time", incident->cpu_ns);
 	json_put_amount(row, "signal", incident->signal);
 	json_put_bool(row, "out_of_memory", incident->is_out_of_memory);
+	if (incident->kind == INCIDENT_RSS || incident->is_out_of_memory)
+		put_memory(row, profile, incident);
 }
 
 void incidents_put_json(json_object *root, const struct profile *profile, const struct view *view)

@@ -25,6 +25,8 @@ enum value {
 	VALUE_CALLS,
 	VALUE_RESUMES,
 	VALUE_CNT,
+	/* With --memory, in their place. They are in the order of enum memory_measure. */
+	VALUE_FIRST_BYTES,
 };
 
 struct used_function {
@@ -180,7 +182,7 @@ static void add_label(struct writer *writer, const char *key, const char *text, 
 	vec_push(&writer->labels, label);
 }
 
-static void write_stack(struct writer *writer, uint64_t *values)
+static void write_stack(struct writer *writer, const uint64_t *values)
 {
 	Pprof__Label **labels = alloc_zeroed(writer->labels.count, sizeof(Pprof__Label *));
 	Pprof__Sample message = PPROF__SAMPLE__INIT;
@@ -191,7 +193,7 @@ static void write_stack(struct writer *writer, uint64_t *values)
 	message.n_location_ids = writer->stack.count;
 	message.location_ids = writer->stack.items;
 	message.n_values = writer->value_cnt;
-	message.values = values;
+	message.values = (uint64_t *)values;
 	write_item(writer, samples, &message);
 	writer->labels.count = 0;
 	free(labels);
@@ -227,7 +229,8 @@ static void write_sample(struct writer *writer, const struct sample *sample, uin
 	};
 
 	add_label(writer, "thread", profile_string(profile, thread->name), 0);
-	add_label(writer, "state", state_names[sample->key.state].key, 0);
+	if (!profile->counts_bytes)
+		add_label(writer, "state", state_names[sample->key.state].key, 0);
 	/* Numbers, since -tagfocus compares digits with no other kind of label. */
 	add_label(writer, "tid", "", thread->key.tid);
 	add_label(writer, "pid", "", profile_process(profile, thread->key.process)->key.pid);
@@ -239,7 +242,7 @@ static void write_sample(struct writer *writer, const struct sample *sample, uin
 	if (sample->key.labels.peer)
 		add_label(writer, "peer", profile_string(profile, sample->key.labels.peer), 0);
 	find_stack(writer, sample->key.node, sample->key.state);
-	write_stack(writer, values + writer->first_value);
+	write_stack(writer, profile->counts_bytes ? sample->bytes : values + writer->first_value);
 }
 
 static void write_samples(struct writer *writer, struct view view)
@@ -256,7 +259,7 @@ static void write_samples(struct writer *writer, struct view view)
 		uint64_t time_ns = view_has_state(&view, sample->key.state) ? sample->time_ns : 0;
 
 		if (view_has_thread(&view, profile, sample->key.thread) &&
-		    (time_ns || sample->call_cnt || sample->resume_cnt))
+		    (time_ns || sample->call_cnt || sample->resume_cnt || profile->counts_bytes))
 			write_sample(writer, sample, time_ns, labels_of_process);
 	}
 	for (uint32_t process = 0; process < profile->processes.count; process++)
@@ -267,9 +270,16 @@ static void write_samples(struct writer *writer, struct view view)
 static Pprof__ValueType make_type(struct writer *writer, enum value value)
 {
 	static const char *const names[VALUE_CNT] = { "cpu", "wall", "calls", "resumes" };
+	static const char *const byte_names[MEMORY_MEASURE_CNT] = { "inuse_space", "peak_space",
+								    "alloc_space" };
 	const struct profile *profile = writer->profile;
 	Pprof__ValueType type = PPROF__VALUE_TYPE__INIT;
 
+	if (value >= VALUE_FIRST_BYTES) {
+		type.type = intern(writer, byte_names[value - VALUE_FIRST_BYTES]);
+		type.unit = intern(writer, "bytes");
+		return type;
+	}
 	type.type = intern(writer, profile->counts_samples				? "samples"
 				   : writer->is_on_task_clock && value == VALUE_WALL_NS ? "task"
 				   : profile->clocks == CLOCKS_UNSTATED			? "time"
@@ -279,7 +289,7 @@ static Pprof__ValueType make_type(struct writer *writer, enum value value)
 	return type;
 }
 
-static void write_header(struct writer *writer, enum view_clock clock)
+static void write_header(struct writer *writer, enum value default_value)
 {
 	const struct profile *profile = writer->profile;
 	Pprof__ValueType period_type = make_type(writer, writer->first_value);
@@ -294,9 +304,11 @@ static void write_header(struct writer *writer, enum view_clock clock)
 	header.duration_ns = profile->duration_ns;
 	header.period_type = &period_type;
 	header.period = profile->sample_hz ? NS_PER_S / profile->sample_hz : 0;
-	header.default_sample_type =
-		make_type(writer, clock == VIEW_CLOCK_CPU ? writer->first_value : VALUE_WALL_NS)
-			.type;
+	header.default_sample_type = make_type(writer, default_value).type;
+	if (default_value >= VALUE_FIRST_BYTES) {
+		period_type.type = intern(writer, "space");
+		header.period = MEMORY_GAP_BYTES;
+	}
 	write_message(writer, &header);
 }
 
@@ -400,7 +412,13 @@ void pprof_write(FILE *out, const struct profile *profile, const struct view *vi
 			profile->clocks == CLOCKS_CPU_ONLY ? VALUE_CPU_NS : VALUE_WALL_NS;
 		writer.value_cnt = 1;
 	}
-	write_header(&writer, view->clock);
+	if (profile->counts_bytes) {
+		writer.first_value = VALUE_FIRST_BYTES;
+		writer.value_cnt = MEMORY_MEASURE_CNT;
+	}
+	write_header(&writer, profile->counts_bytes ? VALUE_FIRST_BYTES + profile->memory_measure
+			      : view->clock == VIEW_CLOCK_CPU ? writer.first_value
+							      : VALUE_WALL_NS);
 	table_for_each(const struct remark, note, &profile->notes)
 		write_item(&writer, comments, intern(&writer, profile_string(profile, note->key)));
 	write_samples(&writer, *view);
@@ -426,7 +444,8 @@ static bool has_room_for_stack(const struct writer *writer)
 
 static void write_state_sample(struct writer *writer, struct pprof_stack stack)
 {
-	add_label(writer, "state", state_names[stack.key.state].key, 0);
+	if (writer->first_value < VALUE_FIRST_BYTES)
+		add_label(writer, "state", state_names[stack.key.state].key, 0);
 	if (stack.key.endpoint)
 		add_label(writer, "endpoint",
 			  stack.key.endpoint == PPROF_OTHER_ENDPOINTS
@@ -440,14 +459,18 @@ static void write_state_sample(struct writer *writer, struct pprof_stack stack)
 size_t pprof_write_part(FILE *out, const struct profile *profile, const struct pprof_part *part,
 			const struct pprof_limits *limits)
 {
+	static const enum value values[PPROF_PART_KIND_CNT] = { VALUE_CPU_NS, VALUE_WALL_NS,
+								VALUE_FIRST_BYTES + MEMORY_LIVE,
+								VALUE_FIRST_BYTES +
+									MEMORY_ALLOCATED };
 	struct writer writer = start_writing(out, profile);
 	size_t max_cnt = min_u64(part->stack_cnt, limits->max_sample_cnt), written_cnt = 0;
 
 	writer.limits = *limits;
 	writer.start_unix_ns = part->start_unix_ns;
-	writer.first_value = part->clock == VIEW_CLOCK_CPU ? VALUE_CPU_NS : VALUE_WALL_NS;
+	writer.first_value = values[part->kind];
 	writer.value_cnt = 1;
-	write_header(&writer, part->clock);
+	write_header(&writer, writer.first_value);
 	while (written_cnt < max_cnt && (!written_cnt || has_room_for_stack(&writer)))
 		write_state_sample(&writer, part->stacks[written_cnt++]);
 	finish_writing(&writer);

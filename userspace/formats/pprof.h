@@ -15,12 +15,20 @@ struct pprof_stack {
 		uint32_t state;
 		uint32_t endpoint; /* a string */
 	} key;
-	uint64_t time_ns;
+	uint64_t time_ns; /* or bytes */
 };
 
-/* For a server: one clock, and no labels but the state and the endpoint. */
+enum pprof_part_kind {
+	PPROF_CPU,
+	PPROF_WALL,
+	PPROF_LIVE_BYTES,
+	PPROF_ALLOCATED_BYTES,
+	PPROF_PART_KIND_CNT,
+};
+
+/* For a server: one value, and no labels but the state and the endpoint. */
 struct pprof_part {
-	enum view_clock clock;
+	enum pprof_part_kind kind;
 	uint64_t start_unix_ns;
 	const struct pprof_stack *stacks;
 	size_t stack_cnt;

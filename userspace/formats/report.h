@@ -4,6 +4,7 @@
 #include "analysis/buckets.h"
 #include "analysis/function_tree.h"
 #include "analysis/groups.h"
+#include "analysis/memory_view.h"
 #include "analysis/neighbours.h"
 #include "analysis/own_code.h"
 #include "analysis/task_table.h"
@@ -23,6 +24,7 @@ struct report {
 	task_rows tasks;			  /* empty unless the profile is by task */
 	struct groups groups;
 	struct own_code own_code;
+	line_bytes_list own_lines; /* in its place, with --memory */
 	bool has_waits;
 	wait_rows waits;
 	bool has_slowest;

@@ -6,11 +6,13 @@
 #include "formats/functions.h"
 #include "formats/groups_table.h"
 #include "formats/incidents.h"
+#include "formats/memory_report.h"
 #include "formats/native.h"
 #include "formats/own_code_table.h"
 #include "formats/place.h"
 #include "formats/remarks.h"
 #include "formats/requests_table.h"
+#include "formats/resident.h"
 #include "formats/states_json.h"
 #include "formats/tasks.h"
 #include "formats/threads.h"
@@ -49,6 +51,7 @@ static void put_processes(json_object *root, const struct summary *summary)
 	const struct profile *profile = summary->profile;
 	json_object *list = json_put_array(root, "processes");
 	json_object **labels = alloc_zeroed(profile->processes.count, sizeof(json_object *));
+	memory_trends trends = memory_trends_find(profile, UINT64_MAX);
 
 	vec_for_each(index, &summary->processes) {
 		const struct process *process = profile_process(summary->profile, *index);
@@ -62,6 +65,7 @@ static void put_processes(json_object *root, const struct summary *summary)
 		else
 			json_put_null(row, "python");
 		labels[*index] = json_put_object(row, "labels");
+		resident_put_json(row, memory_trend_of(&trends, *index));
 	}
 	table_for_each(const struct label, label, &profile->labels) {
 		if (labels[label->key.process])
@@ -70,6 +74,7 @@ static void put_processes(json_object *root, const struct summary *summary)
 				      profile_string(profile, label->value));
 	}
 	free(labels);
+	memory_trends_free(&trends);
 }
 
 static void append_generation(json_object *list, const struct summary *summary, int number,
@@ -144,6 +149,8 @@ void report_write_json(FILE *out, const struct report *report)
 	json_put_amount(root, "wait_samples", summary->wait_sample_cnt);
 	if (profile->kind == PROFILE_TRACED)
 		put_tracing(root, summary);
+	if (profile->counts_bytes)
+		memory_put_json(root, report);
 	incidents_put_json(root, profile, summary->view);
 	remarks_put_json(root, profile);
 	states_put_json(root, summary->view, summary->state_ns);

@@ -7,11 +7,13 @@
 #include "formats/functions.h"
 #include "formats/groups_table.h"
 #include "formats/incidents.h"
+#include "formats/memory_report.h"
 #include "formats/native.h"
 #include "formats/own_code_table.h"
 #include "formats/place.h"
 #include "formats/remarks.h"
 #include "formats/requests_table.h"
+#include "formats/resident.h"
 #include "formats/states_text.h"
 #include "formats/tasks.h"
 #include "formats/threads.h"
@@ -61,6 +63,9 @@ static void write_origin(FILE *out, const struct summary *summary)
 			duration_format(profile->duration_ns).text, start);
 		text_print(out, profile_string(profile, profile->tracing.feed));
 		fputs(" feed\n", out);
+	} else if (profile->counts_bytes) {
+		fprintf(out, "Recorded %s from %s\n", duration_format(profile->duration_ns).text,
+			start);
 	} else if (profile->coverage.is_cut) {
 		fprintf(out, "Recorded %s from %s, at %u Hz\n",
 			duration_format(profile->duration_ns).text, start, profile->sample_hz);
@@ -229,7 +234,7 @@ static void write_loss_heading(FILE *out, const struct profile *profile)
 			call_cnt += sample->call_cnt + sample->resume_cnt;
 	}
 	if (profile->is_filtered_by_stack || profile->is_filtered_by_thread ||
-	    profile->coverage.is_cut)
+	    profile->coverage.is_cut || profile->counts_bytes)
 		fputs("\nLost, in the whole capture\n", out);
 	else if (profile->kind == PROFILE_TRACED)
 		fprintf(out, "\nLost, while tracing %" PRIu64 " %s\n", call_cnt,
@@ -282,6 +287,7 @@ static void write_first_screen(FILE *out, const struct report *report)
 	fputc('\n', head);
 	states_write_text(head, report->summary);
 	states_write_findings(head, report->summary, own->pools.unshared_cpu_ns);
+	resident_write_finding(head, report->summary);
 	fclose(head);
 	for (const char *at = text; (at = strchr(at, '\n')); at++)
 		left_cnt = excess_u64(left_cnt, 1);
@@ -324,17 +330,23 @@ void report_write_text(FILE *out, const struct report *report)
 	bool is_plain = !report->groups.by && !report->by_thread && !has_neighbours &&
 			!report->buckets.count && !report->tree && !report->has_waits &&
 			!report->has_slowest;
+	bool counts_bytes = summary->profile->counts_bytes;
 
-	(is_plain ? write_first_screen : write_head)(out, report);
+	(is_plain && !counts_bytes ? write_first_screen : write_head)(out, report);
 	if (report->groups.by) {
 		groups_write_text(out, report);
 	} else if (report->by_thread) {
 		threads_write_overview(out, report);
 	} else if (has_neighbours) {
 		functions_write_neighbours(out, report);
+	} else if (is_plain && counts_bytes) {
+		memory_write_text(out, report);
+		resident_write_table(out, summary, report->row_limit);
+		functions_write_tables(out, report);
 	} else if (is_plain) {
 		write_gc(out, summary);
 		threads_write_states(out, report);
+		resident_write_table(out, summary, report->row_limit);
 		if (summary->profile->is_by_task)
 			tasks_write_text(out, report);
 		native_write_text(out, report);
@@ -353,6 +365,8 @@ void report_write_text(FILE *out, const struct report *report)
 	report_write_caveats(out, summary);
 	if (is_plain && summary->profile->slow_requests.count)
 		fputs("\nFor the slowest requests and their causes, add --slowest 3.\n", out);
+	if (is_plain && summary->profile->has_allocations && !counts_bytes)
+		fputs("\nFor its allocations, add --memory live, peak or allocated.\n", out);
 	if (summary->profile->has_tasks && !summary->profile->is_by_task &&
 	    task_view_finds_tasks(summary->profile))
 		fputs("\nThis capture has asyncio tasks: add --tasks, or --clock task.\n", out);

@@ -223,7 +223,10 @@ static void write_thread(struct writer *writer, uint32_t index, const struct str
 	start_item(writer);
 	fprintf(writer->out, "{\"type\":\"%s\",\"name\":", is_evented ? "evented" : "sampled");
 	write_and_free(writer, json_object_new_string(name));
-	fprintf(writer->out, ",\"unit\":\"%s\",", profile->counts_samples ? "none" : "nanoseconds");
+	fprintf(writer->out, ",\"unit\":\"%s\",",
+		profile->counts_bytes	  ? "bytes"
+		: profile->counts_samples ? "none"
+					  : "nanoseconds");
 
 	uint64_t end_ns =
 		is_evented ? write_events(writer, stretches) : write_samples(writer, stretches);

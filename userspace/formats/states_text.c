@@ -92,7 +92,7 @@ void states_write_text(FILE *out, const struct summary *summary)
 		write_busy_states(out, summary);
 		return;
 	}
-	fprintf(out, "%s by state (", profile->counts_samples ? "Samples" : "Time");
+	fprintf(out, "%s by state (", cell_quantity_title(profile));
 	if (profile->clocks != CLOCKS_UNSTATED)
 		fprintf(out, "%s clock, ", view_clock_label(summary->view));
 	fprintf(out, "%zu %s)\n", summary->thread_cnt,

@@ -4,6 +4,8 @@
 #include "analysis/pattern.h"
 #include "analysis/timeline_cut.h"
 #include "formats/cells.h"
+#include "formats/resident.h"
+#include "util/size.h"
 #include "util/text.h"
 
 #include <inttypes.h>
@@ -12,6 +14,7 @@
 #define FRAMES_MAX 40
 /* Of a stack that is shown by the application's frames, and has none. */
 #define LIBRARY_FRAMES_MAX 5
+#define HEAP_TYPES_MAX 8
 /* Of an incident. */
 #define STATE_MIN_PERCENT 0.5
 #define COVERED_MIN_PERCENT 99
@@ -65,6 +68,12 @@ static void append(char **text, const char *separator, char *more)
 	*text = longer;
 }
 
+/* It is one moment, and its time is the stretch that led up to that. */
+static bool is_moment(const struct incident *incident)
+{
+	return incident->kind == INCIDENT_CRASH || incident->kind == INCIDENT_RSS;
+}
+
 static char *spell_death(const struct incident *incident)
 {
 	const char *name = sigabbrev_np((int)incident->signal);
@@ -91,6 +100,8 @@ static char *spell_event(const struct incident *incident)
 
 	if (incident->kind == INCIDENT_CRASH)
 		return spell_death(incident);
+	if (incident->kind == INCIDENT_RSS)
+		return alloc_string("the process's resident memory passed the rule's limit");
 	if (incident->kind == INCIDENT_CPU)
 		return alloc_format("the process used %.0f%% of a core for %s%s",
 				    cell_percent(incident->cpu_ns, incident->duration_ns), hedge,
@@ -101,8 +112,8 @@ static char *spell_event(const struct incident *incident)
 static void add_when(struct verdict *verdict, const struct profile *profile,
 		     const struct incident *incident)
 {
-	uint64_t at_unix_ns = incident->start_unix_ns +
-			      (incident->kind == INCIDENT_CRASH ? incident->duration_ns : 0);
+	uint64_t at_unix_ns =
+		incident->start_unix_ns + (is_moment(incident) ? incident->duration_ns : 0);
 	char *text = alloc_string(moment_format(at_unix_ns).text);
 
 	if (incident->began_earlier)
@@ -172,11 +183,13 @@ static char *spell_states(const struct incident *incident, const struct conduct 
 	}
 	if (!text)
 		return alloc_string("not in the history");
-	if (incident->kind == INCIDENT_CRASH ||
+	if (is_moment(incident) ||
 	    (conduct == &incident->culprit && !is_covered(incident, conduct)))
 		append(&text, ", ",
 		       alloc_format("of %s %s",
-				    incident->kind == INCIDENT_CRASH ? "its last" : "the known",
+				    incident->kind == INCIDENT_RSS ? "the last"
+				    : is_moment(incident)	   ? "its last"
+								   : "the known",
 				    duration_format(whole_ns).text));
 	if (conduct == &incident->culprit && incident->shares_thread)
 		append(&text, ", ", alloc_string("by samples"));
@@ -279,6 +292,44 @@ static void add_holder(struct verdict *verdict, const struct profile *profile,
 	add_stack(verdict, profile, "Its stack", &incident->holder);
 }
 
+static void add_memory(struct verdict *verdict, const struct profile *profile,
+		       const struct incident *incident)
+{
+	memory_trends trends = verdict_memory_trends(profile, incident);
+	const struct memory_trend *trend =
+		memory_trend_of(&trends, profile_thread(profile, incident->thread)->key.process);
+	struct verdict_fact *heap = NULL;
+
+	if (trend)
+		add_fact(verdict, "Memory", resident_spell_climb(trend));
+	memory_trends_free(&trends);
+	vec_for_each(type, &profile->heap_types) {
+		if (!verdict_has_heap_type(profile, incident, type))
+			continue;
+		heap = heap
+			       ?: add_fact(verdict, "Heap",
+					   alloc_string("the types that took most of it:"));
+		if (heap->frames.count < HEAP_TYPES_MAX)
+			vec_push(&heap->frames,
+				 make_printable(alloc_format("%8s in %" PRIu64 " of type %s",
+							     size_format(type->object_bytes).text,
+							     type->object_cnt,
+							     profile_string(profile, type->type))));
+	}
+}
+
+memory_trends verdict_memory_trends(const struct profile *profile, const struct incident *incident)
+{
+	return memory_trends_find(profile, incident->start_unix_ns + incident->duration_ns);
+}
+
+bool verdict_has_heap_type(const struct profile *profile, const struct incident *incident,
+			   const struct memory_event *type)
+{
+	return type->at_unix_ns == incident->start_unix_ns &&
+	       type->process == profile_thread(profile, incident->thread)->key.process;
+}
+
 struct verdict verdict_spell(const struct profile *profile, const struct incident *incident,
 			     const uint8_t *owners)
 {
@@ -290,6 +341,8 @@ struct verdict verdict_spell(const struct profile *profile, const struct inciden
 
 	add_when(&verdict, profile, incident);
 	add_process(&verdict, profile, profile_thread(profile, incident->thread)->key.process);
+	if (incident->kind == INCIDENT_RSS || incident->is_out_of_memory)
+		add_memory(&verdict, profile, incident);
 	if (incident->task)
 		append(&thread, ", in the task ",
 		       alloc_string(profile_string(profile, incident->task)));
@@ -300,7 +353,7 @@ struct verdict verdict_spell(const struct profile *profile, const struct inciden
 	if (incident->trace_id)
 		add_fact(&verdict, "Trace id",
 			 alloc_string(profile_string(profile, incident->trace_id)));
-	if (!is_crash && covered_ns(culprit))
+	if (!is_moment(incident) && covered_ns(culprit))
 		add_fact(&verdict, "Cause",
 			 alloc_format("%sit was %s",
 				      is_covered(incident, culprit)

@@ -1,7 +1,7 @@
 /* An incident in words, for the text report and the viewer alike. All its text is printable. */
 #pragma once
 
-#include "profile/profile.h"
+#include "analysis/memory_trend.h"
 
 struct verdict_fact {
 	const char *label;
@@ -27,3 +27,8 @@ struct incident_range {
 };
 
 struct incident_range verdict_range(const struct profile *profile, const struct incident *incident);
+/* Up to the incident's end. */
+memory_trends verdict_memory_trends(const struct profile *profile, const struct incident *incident);
+/* Whether this one of the profile's heap_types is of that incident's census. */
+bool verdict_has_heap_type(const struct profile *profile, const struct incident *incident,
+			   const struct memory_event *type);

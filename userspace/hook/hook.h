@@ -184,6 +184,13 @@ PyObject *request_probe_make_variable(PyObject *self, PyObject *default_value);
 PyObject *request_probe_is_heard(PyObject *self, PyObject *nothing);
 PyObject *request_probe_fire(PyObject *self, PyObject *const *arguments, ssize_t argument_cnt);
 
+/* allocations.c: likewise. */
+PyObject *allocations_start(PyObject *self, PyObject *nothing);
+PyObject *allocations_add_numpy(PyObject *self, PyObject *capsule);
+PyObject *allocations_are_heard(PyObject *self, PyObject *nothing);
+/* The interpreter is about to free everything, and what was alive until now counts as alive. */
+void allocations_stop_at_exit(void);
+
 /* collections.c */
 void collections_watch(PyMethodDef *method);
 void collections_check(void);

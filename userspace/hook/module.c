@@ -85,6 +85,7 @@ static PyObject *before_exit(PyObject *self, PyObject *nothing)
 	if (session_is_alive())
 		collections_check();
 	threads_stop_watching();
+	allocations_stop_at_exit();
 	return none();
 }
 
@@ -170,6 +171,9 @@ static PyMethodDef methods[] = {
 	{ "make_request_variable", request_probe_make_variable, METH_O, NULL },
 	{ "are_requests_heard", request_probe_is_heard, METH_NOARGS, NULL },
 	{ "mark_request", (void *)request_probe_fire, METH_FASTCALL, NULL },
+	{ "sample_allocations", allocations_start, METH_NOARGS, NULL },
+	{ "sample_numpy", allocations_add_numpy, METH_O, NULL },
+	{ "are_allocations_heard", allocations_are_heard, METH_NOARGS, NULL },
 	{ 0 },
 };
 

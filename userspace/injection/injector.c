@@ -58,10 +58,11 @@ struct hook_safety *injector_safety(const struct injector *injector)
 	return injector->safety;
 }
 
-/* The marks of requests are the same for everyone, so any number of recorders can hear them. */
+/* The marks of requests and allocations are the same for everyone, so any number of recorders can
+ * hear them. */
 static bool is_exclusive(const struct injector *injector)
 {
-	return !(injector->hook_options & HOOK_MARKS_REQUESTS);
+	return !(injector->hook_options & (HOOK_MARKS_REQUESTS | HOOK_SAMPLES_MEMORY));
 }
 
 static bool is_in_use(const struct interpreter *interpreter, const struct module *module, int fd)
@@ -81,7 +82,8 @@ static bool explain_rival(pid_t pid, struct failure *failure)
 {
 	return fail(failure,
 		    "another 'pitviper trace' is attached to process %d or to one that it shares "
-		    "its hook with, or --requests is about to enter it. Wait until that one ends.",
+		    "its hook with, or --requests or --memory is about to enter it. Wait until "
+		    "that one ends.",
 		    pid);
 }
 

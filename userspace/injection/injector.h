@@ -1,4 +1,4 @@
-/* Gets the hook into processes, for a trace or to mark their requests. */
+/* Gets the hook into processes, for a trace or to mark their requests and allocations. */
 #pragma once
 
 #include "cpython/remote_script.h"

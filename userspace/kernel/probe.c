@@ -10,6 +10,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#define SPARE_ALLOCATION_SCRATCH_CNT 4
 #define SENT_IDS_CAPACITY 32768
 #define OFFERS_CAPACITY 16384
 #define LEFT_OUT_CAPACITY 8192
@@ -61,6 +62,9 @@ static void size_maps(struct probe *probe)
 	bpf_map__set_max_entries(bpf->maps.left_out, LEFT_OUT_CAPACITY);
 	bpf_map__set_max_entries(bpf->maps.sent_ids, SENT_IDS_CAPACITY);
 	bpf_map__set_max_entries(bpf->maps.cpu_scratches, libbpf_num_possible_cpus());
+	if (options->samples_memory)
+		bpf_map__set_max_entries(bpf->maps.allocation_scratches,
+					 libbpf_num_possible_cpus() + SPARE_ALLOCATION_SCRATCH_CNT);
 	if (options->native_parts) {
 		bpf_map__set_max_entries(bpf->maps.native_scratches, libbpf_num_possible_cpus());
 		bpf_map__set_max_entries(bpf->maps.records, NATIVE_RING_BYTES);
@@ -93,6 +97,8 @@ static void fix_settings(struct probe *probe)
 		probe_has_tickless_cpus() ? TICKLESS_EXEC_STALENESS_NS : EXEC_STALENESS_NS;
 	settings->finds_holders = options->purpose == PROBE_SAMPLES;
 	settings->marks_requests = options->marks_requests;
+	settings->allocation_scratch_cnt =
+		bpf_map__max_entries(probe->bpf->maps.allocation_scratches);
 	settings->native_parts = options->native_parts;
 	settings->counter_capacity = options->counter_capacity;
 	settings->slot_capacity = options->slot_capacity;

@@ -23,6 +23,7 @@ struct probe_options {
 	bool is_patient;       /* likewise */
 	bool watches_signals;  /* likewise */
 	bool marks_requests;   /* likewise */
+	bool samples_memory;   /* likewise */
 	uint32_t native_parts; /* likewise */
 	uint32_t node_capacity;
 	uint32_t timeline_capacity;

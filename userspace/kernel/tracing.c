@@ -36,8 +36,10 @@ void probe_choose_programs(struct probe *probe)
 		{ bpf->progs.on_traced_sample, purpose != PROBE_SAMPLES },
 		{ bpf->progs.on_hook_signal, purpose == PROBE_TRACES_BY_HOOK },
 		{ bpf->progs.on_request_mark, probe->options.marks_requests },
-		{ bpf->progs.on_call_exit,
-		  purpose == PROBE_TRACES_BY_HOOK || probe->options.marks_requests },
+		{ bpf->progs.on_allocation, probe->options.samples_memory },
+		{ bpf->progs.on_call_exit, purpose == PROBE_TRACES_BY_HOOK ||
+						   probe->options.marks_requests ||
+						   probe->options.samples_memory },
 		{ bpf->progs.on_traced_exit, purpose == PROBE_TRACES_BY_HOOK },
 		{ bpf->progs.before_traced_exec,
 		  purpose == PROBE_TRACES_BY_HOOK && probe_has_tracepoint("sched_prepare_exec") },
@@ -132,15 +134,27 @@ bool probe_attach_hook(struct probe *probe, int library_fd, struct failure *fail
 	if (probe_has_hook(probe, library_fd))
 		return true;
 
-	struct bpf_link *link = probe->options.marks_requests
-					? probe_attach_usdt(probe->bpf->progs.on_request_mark, -1,
-							    library_fd, "pitviper", "request")
-					: probe_attach_usdt(probe->bpf->progs.on_hook_signal, -1,
-							    library_fd, "pitviper", "signal");
+	const struct {
+		struct bpf_program *program;
+		const char *name;
+	} listeners[] = {
+		{ probe->bpf->progs.on_hook_signal, "signal" },
+		{ probe->bpf->progs.on_request_mark, "request" },
+		{ probe->bpf->progs.on_allocation, "allocation" },
+	};
 
-	if (!link)
-		return probe_explain_uprobe_error(errno, failure);
-	vec_push(&probe->hooks, (struct hook_attachment){ file_identity_of(library_fd), link });
+	for (size_t i = 0; i < ARRAY_LEN(listeners); i++) {
+		if (!bpf_program__autoload(listeners[i].program))
+			continue;
+
+		struct bpf_link *link = probe_attach_usdt(listeners[i].program, -1, library_fd,
+							  "pitviper", listeners[i].name);
+
+		if (!link)
+			return probe_explain_uprobe_error(errno, failure);
+		vec_push(&probe->hooks,
+			 (struct hook_attachment){ file_identity_of(library_fd), link });
+	}
 	return true;
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cpython/interpreter.h"
+#include "target/scope.h"
 
 /* Either function may be NULL. */
 struct family_visitor {
@@ -13,6 +14,10 @@ struct family_visitor {
 /* Fails if there is no Python that can be read. */
 bool family_visit_python(pid_t pid, struct py_binary_cache *binaries,
 			 const struct family_visitor *visitor, struct failure *failure);
+
+/* Each once: those of these families or, if there are no pids, those in the scope. */
+bool targets_visit_python(const struct pid_list *pids, const struct scope *scope,
+			  const struct family_visitor *visitor, struct failure *failure);
 
 /* A process that has just ended seems to lack whatever was looked for in it. */
 bool family_member_is_gone(const struct interpreter *interpreter);

@@ -177,6 +177,7 @@ uint8_t *capture_message_pack(const struct profile *profile, size_t *out_sz)
 	message.frames = &frames;
 	message.nodes = &nodes;
 	message.has_requests = profile->has_requests;
+	message.has_allocations = profile->has_allocations;
 	message.has_tasks = profile->has_tasks;
 	string_pool_init(&more_strings);
 	message.writer = add_file_string(profile, &more_strings, "pitviper " PITVIPER_VERSION);

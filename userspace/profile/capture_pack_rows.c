@@ -2,7 +2,7 @@
 
 #include "profile/capture_schema.h"
 
-#define EVENT_KIND_CNT 4
+#define EVENT_KIND_CNT 7
 
 struct packer {
 	struct blocks *blocks;
@@ -106,6 +106,16 @@ static Pvp__Rows *pack_samples(struct packer *packer)
 	return end_rows(&filling);
 }
 
+static Pvp__Rows *pack_allocations(struct packer *packer)
+{
+	const struct table *allocations = &packer->profile->allocations;
+	struct filling filling = begin_rows(packer, &allocation_spec, allocations->count);
+
+	table_for_each(const struct sample, sample, allocations)
+		add_row(packer, &filling, row_of_sample(sample, false), sample);
+	return end_rows(&filling);
+}
+
 static Pvp__Rows *pack_timeline(struct packer *packer)
 {
 	const struct profile *profile = packer->profile;
@@ -134,6 +144,23 @@ static Pvp__Rows *pack_request_buckets(struct packer *packer)
 
 	table_for_each(const struct request_bucket, bucket, buckets)
 		add_row(packer, &filling, row_of_bucket(bucket), bucket);
+	return end_rows(&filling);
+}
+
+static Pvp__Rows *pack_memory(struct packer *packer, const struct row_spec *spec,
+			      const memory_event_list *events)
+{
+	const struct profile *profile = packer->profile;
+	struct filling filling = begin_rows(packer, spec, events->count);
+	uint32_t *threads = alloc_zeroed(profile->processes.count, sizeof(*threads));
+
+	for (uint32_t i = profile->threads.count; i--;)
+		threads[profile_thread(profile, i)->key.process] = i;
+	vec_for_each(event, events)
+		add_row(packer, &filling,
+			row_of_memory(event, threads[event->process], profile->start_unix_ns),
+			event);
+	free(threads);
 	return end_rows(&filling);
 }
 
@@ -206,6 +233,14 @@ void capture_pack_rows(struct blocks *blocks, const struct profile *profile,
 	if (profile->slow_requests.count)
 		out->events[out->n_events++] =
 			pack_incidents(&packer, &slow_request_spec, &profile->slow_requests);
+	if (profile->memory_readings.count)
+		out->events[out->n_events++] =
+			pack_memory(&packer, &reading_spec, &profile->memory_readings);
+	if (profile->heap_types.count)
+		out->events[out->n_events++] =
+			pack_memory(&packer, &heap_type_spec, &profile->heap_types);
+	if (profile->allocations.count)
+		out->events[out->n_events++] = pack_allocations(&packer);
 	out->label_sets = pack_label_sets(&packer);
 	table_clear(&packer.label_sets);
 }

@@ -5,6 +5,7 @@
 #define STACK PVP__LABEL_TYPE__LABEL_STACK
 #define TIME PVP__VALUE_UNIT__VALUE_NANOSECONDS
 #define COUNT PVP__VALUE_UNIT__VALUE_COUNT
+#define BYTES PVP__VALUE_UNIT__VALUE_BYTES
 
 /* In the order of enum account. */
 static const char *const account_words[] = {
@@ -61,6 +62,7 @@ const struct label_spec label_specs[ROW_LABEL_CNT] = {
 	[ROW_WAKER_STACK] = { "waker_stack", STACK },
 	[ROW_TRACE_ID] = { "trace_id", STRING },
 	[ROW_SHARES_THREAD] = { "shares_thread", NUMBER },
+	[ROW_TYPE] = { "type", STRING },
 };
 
 static const struct value_spec sample_values[] = {
@@ -114,6 +116,32 @@ static const struct value_spec bucket_values[] = {
 	  PVP__COMBINING__COMBINE_GREATEST },
 };
 
+static const struct value_spec reading_values[] = {
+	{ "anonymous", offsetof(struct memory_event, anonymous_bytes), BYTES },
+	{ "file", offsetof(struct memory_event, file_bytes), BYTES },
+	{ "shared", offsetof(struct memory_event, shared_bytes), BYTES },
+	{ "peak", offsetof(struct memory_event, peak_bytes), BYTES },
+	{ "limit", offsetof(struct memory_event, limit_bytes), BYTES },
+};
+
+static const struct value_spec heap_type_values[] = {
+	{ "objects", offsetof(struct memory_event, object_cnt), COUNT },
+	{ "object_bytes", offsetof(struct memory_event, object_bytes), BYTES },
+};
+
+static const struct value_spec allocation_values[] = {
+	{ "live", offsetof(struct sample, bytes[MEMORY_LIVE]), BYTES,
+	  PVP__COMBINING__COMBINE_LAST },
+	{ "at_peak", offsetof(struct sample, bytes[MEMORY_PEAK]), BYTES,
+	  PVP__COMBINING__COMBINE_GREATEST },
+	{ "allocated", offsetof(struct sample, bytes[MEMORY_ALLOCATED]), BYTES },
+};
+
+const struct row_spec allocation_spec = { "allocations", allocation_values,
+					  ARRAY_LEN(allocation_values) };
+const struct row_spec reading_spec = { "resident", reading_values, ARRAY_LEN(reading_values) };
+const struct row_spec heap_type_spec = { "heap_type", heap_type_values,
+					 ARRAY_LEN(heap_type_values) };
 const struct row_spec sample_spec = { NULL, sample_values, ARRAY_LEN(sample_values) };
 const struct row_spec segment_spec = { "segment", segment_values, ARRAY_LEN(segment_values) };
 const struct row_spec incident_spec = { "incident", incident_values, ARRAY_LEN(incident_values) };
@@ -190,6 +218,22 @@ void row_to_bucket(const struct row *row, struct request_bucket *bucket)
 {
 	bucket->key =
 		(struct request_key){ row->duration_ns, row->thread, row->labels.of[ROW_ENDPOINT] };
+}
+
+struct row row_of_memory(const struct memory_event *event, uint32_t thread,
+			 uint64_t profile_start_unix_ns)
+{
+	struct row row = { thread, .start_ns = event->at_unix_ns - profile_start_unix_ns };
+
+	row.labels.of[ROW_TYPE] = event->type;
+	return row;
+}
+
+void row_to_memory(const struct row *row, const struct profile *profile, struct memory_event *event)
+{
+	event->process = profile_thread(profile, row->thread)->key.process;
+	event->at_unix_ns = profile->start_unix_ns + row->start_ns;
+	event->type = row->labels.of[ROW_TYPE];
 }
 
 struct row row_of_incident(const struct incident *incident, uint64_t profile_start_unix_ns)

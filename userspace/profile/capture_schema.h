@@ -33,6 +33,7 @@ enum row_label {
 	ROW_WAKER_STACK,
 	ROW_TRACE_ID,
 	ROW_SHARES_THREAD,
+	ROW_TYPE,
 	ROW_LABEL_CNT,
 };
 
@@ -75,7 +76,7 @@ struct row {
 
 extern const struct label_spec label_specs[ROW_LABEL_CNT];
 extern const struct row_spec sample_spec, segment_spec, incident_spec, slow_request_spec,
-	bucket_spec;
+	bucket_spec, reading_spec, heap_type_spec, allocation_spec;
 
 /* Returns SAMPLE_STATE_CNT for a number that is not known. */
 enum thread_state state_from_file(uint32_t number);
@@ -85,9 +86,14 @@ struct row row_of_sample(const struct sample *sample, bool is_by_task);
 struct row row_of_segment(const struct segment *segment);
 struct row row_of_bucket(const struct request_bucket *bucket);
 struct row row_of_incident(const struct incident *incident, uint64_t profile_start_unix_ns);
+/* Any thread of its process stands for that. */
+struct row row_of_memory(const struct memory_event *event, uint32_t thread,
+			 uint64_t profile_start_unix_ns);
 /* These leave the values as they are. */
 void row_to_sample(const struct row *row, struct sample *sample);
 void row_to_segment(const struct row *row, struct segment *segment);
 void row_to_bucket(const struct row *row, struct request_bucket *bucket);
 void row_to_incident(const struct row *row, uint64_t profile_start_unix_ns,
 		     struct incident *incident);
+void row_to_memory(const struct row *row, const struct profile *profile,
+		   struct memory_event *event);

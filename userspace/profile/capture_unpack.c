@@ -151,6 +151,7 @@ static void unpack_all(struct unpacker *unpacker)
 	for (size_t i = 0; i < message->n_threads; i++)
 		unpack_thread(unpacker, message->threads[i]);
 	profile->has_requests = message->has_requests;
+	profile->has_allocations = message->has_allocations;
 	profile->has_tasks = message->has_tasks || message->task_samples;
 	capture_unpack_v5(unpacker);
 	capture_unpack_rows(unpacker);

@@ -175,6 +175,15 @@ static void unpack_row(struct row_reader *reader, const struct row_spec *spec,
 			return;
 		row_to_sample(&row, &sample);
 		unpacker_add_sample(unpacker, &sample, row.labels.of[ROW_BY_TASK]);
+	} else if (spec == &allocation_spec) {
+		struct sample sample = { 0 };
+
+		if (!read_row(reader, cursor, at, &row, &sample) ||
+		    !require(unpacker, row.node != ROOT_NODE, "an allocation has no stack"))
+			return;
+		sample.key = (struct sample_key){ row.thread, row.node,
+						  .labels.endpoint = row.labels.of[ROW_ENDPOINT] };
+		profile_add_allocations(unpacker->profile, &sample);
 	} else if (spec == &segment_spec) {
 		struct segment segment = { 0 };
 
@@ -189,6 +198,15 @@ static void unpack_row(struct row_reader *reader, const struct row_spec *spec,
 			return;
 		row_to_bucket(&row, &bucket);
 		profile_add_requests(unpacker->profile, &bucket);
+	} else if (spec == &reading_spec || spec == &heap_type_spec) {
+		struct profile *profile = unpacker->profile;
+		struct memory_event event = { 0 };
+
+		if (!read_row(reader, cursor, at, &row, &event))
+			return;
+		row_to_memory(&row, profile, &event);
+		vec_push(spec == &reading_spec ? &profile->memory_readings : &profile->heap_types,
+			 event);
 	} else {
 		struct incident incident = { 0 };
 
@@ -219,8 +237,9 @@ static void unpack_rows(struct row_reader *reader, const struct row_spec *spec,
 
 static const struct row_spec *find_event_spec(const Pvp__Rows *events)
 {
-	const struct row_spec *specs[] = { &segment_spec, &incident_spec, &bucket_spec,
-					   &slow_request_spec };
+	const struct row_spec *specs[] = { &segment_spec,      &incident_spec, &bucket_spec,
+					   &slow_request_spec, &reading_spec,  &heap_type_spec,
+					   &allocation_spec };
 
 	for (size_t i = 0; i < ARRAY_LEN(specs); i++) {
 		if (is_named(events->kind, specs[i]->event_kind))

@@ -34,6 +34,8 @@ const char *loss_explanation(const char *cause)
 		{ LOST_EPISODES, "pitviper fell behind, so a trigger may not have fired" },
 		{ LOST_REQUEST_MARKS,
 		  "pitviper fell behind, so the counts of requests are too low" },
+		{ LOST_ALLOCATIONS, "pitviper fell behind, or too many sampled blocks were alive, "
+				    "so live bytes may be off" },
 		{ LOST_NATIVE,
 		  "native frames are missing at <unknown native>; the Python ones are whole" },
 		{ LOST_AWAITERS, "who awaits a task is <unknown>, or over 64 tasks away" },

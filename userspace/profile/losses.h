@@ -21,6 +21,7 @@
 #define LOST_PROCESSES_PUT_OFF "process_too_brief"
 #define LOST_EPISODES "firings_missed"
 #define LOST_REQUEST_MARKS "request_marks_lost"
+#define LOST_ALLOCATIONS "allocations_lost"
 #define LOST_NATIVE "native_unwound_in_part"
 #define LOST_AWAITERS "awaiters_unread"
 

@@ -1,6 +1,7 @@
 #include "profile/profile.h"
 
 #include "portable.h"
+#include "profile/allocations.h"
 #include "profile/requests.h"
 #include "util/text.h"
 
@@ -33,7 +34,7 @@ static bool *find_used_nodes(const struct profile *from, struct selection select
 {
 	bool *used = alloc_zeroed(from->nodes.count, sizeof(*used));
 
-	const struct table *tables[] = { &from->samples, &from->task_samples };
+	const struct table *tables[] = { &from->samples, &from->task_samples, &from->allocations };
 	const incident_list *lists[] = { &from->incidents, &from->slow_requests };
 
 	for (size_t i = 0; i < ARRAY_LEN(tables); i++) {
@@ -269,6 +270,23 @@ static void merge_labels(struct profile *into, const struct profile *from)
 	}
 }
 
+/* Likewise. */
+static void merge_memory(struct profile *into, const struct profile *from,
+			 const memory_event_list *events, memory_event_list *out)
+{
+	vec_for_each(source, events) {
+		const struct process *process =
+			table_find(&into->processes, &profile_process(from, source->process)->key);
+		struct memory_event event = *source;
+
+		if (!process)
+			continue;
+		event.process = process - profile_process(into, 0);
+		event.type = event.type ? copy_string(into, from, event.type) : 0;
+		vec_push(out, event);
+	}
+}
+
 static void merge_samples(struct profile *into, const struct profile *from,
 			  const struct table *samples, const uint32_t *nodes,
 			  const uint32_t *threads,
@@ -284,6 +302,29 @@ static void merge_samples(struct profile *into, const struct profile *from,
 		sample.key.labels = copy_sample_labels(into, from, nodes, sample.key.labels);
 		add(into, &sample);
 	}
+}
+
+static void merge_allocations(struct profile *into, const struct profile *from,
+			      const uint32_t *nodes, const uint32_t *threads)
+{
+	if (into->window_cnt && into->has_allocations != from->has_allocations)
+		profile_add_remark(into, &into->notes,
+				   "Only some of these captures were made with --memory, so the "
+				   "allocations of the others are not counted.");
+	if (!from->has_allocations)
+		return;
+
+	struct table earlier = into->allocations;
+
+	into->has_allocations = true;
+	into->allocations = TABLE_OF(struct sample);
+	merge_samples(into, from, &from->allocations, nodes, threads, profile_add_allocations);
+
+	struct table rows = into->allocations;
+
+	into->allocations = earlier;
+	allocations_join(into, from, &rows);
+	table_clear(&rows);
 }
 
 static void merge_pooled(struct profile *into, const struct profile *from, const uint32_t *threads)
@@ -325,6 +366,8 @@ static void merge_sources(struct profile *into, const struct profile *from)
 
 	if (!into->window_cnt) {
 		into->counts_samples = from->counts_samples;
+		into->counts_bytes = from->counts_bytes;
+		into->memory_measure = from->memory_measure;
 		into->has_scaled_counts = from->has_scaled_counts;
 		into->clocks = from->clocks;
 		into->source = source;
@@ -381,9 +424,12 @@ static void merge_selection(struct profile *into, const struct profile *from,
 	uint32_t *threads = merge_threads(into, from, nodes, selection);
 
 	merge_labels(into, from);
+	merge_memory(into, from, &from->memory_readings, &into->memory_readings);
+	merge_memory(into, from, &from->heap_types, &into->heap_types);
 	merge_task_samples(into, from, nodes, threads);
 	merge_samples(into, from, &from->samples, nodes, threads, profile_add_sample);
 	merge_pooled(into, from, threads);
+	merge_allocations(into, from, nodes, threads);
 	table_for_each(const struct loss, loss, &from->losses)
 		profile_add_loss(into, profile_string(from, loss->key), loss->count);
 	table_for_each(const struct remark, remark, &from->estimated)

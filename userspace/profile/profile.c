@@ -20,7 +20,9 @@ const struct state_names state_names[SAMPLE_STATE_CNT] = {
 };
 
 const char *const incident_kind_names[INCIDENT_KIND_CNT] = { "stall", "gc",    "gil_wait", "wait",
-							     "cpu",   "crash", "request" };
+							     "cpu",   "crash", "request",  "rss" };
+
+const char *const memory_measure_names[MEMORY_MEASURE_CNT] = { "live", "peak", "allocated" };
 
 const char *const profile_kind_names[PROFILE_KIND_CNT] = { "sampled", "traced", "imported" };
 
@@ -38,6 +40,7 @@ struct profile *profile_new(void)
 	profile->threads = TABLE_OF(struct thread);
 	profile->samples = TABLE_OF(struct sample);
 	profile->task_samples = TABLE_OF(struct sample);
+	profile->allocations = TABLE_OF(struct sample);
 	profile->pooled = TABLE_OF(struct pooled_time);
 	profile->request_buckets = TABLE_OF(struct request_bucket);
 	profile->losses = TABLE_OF(struct loss);
@@ -59,13 +62,13 @@ void profile_free(struct profile *profile)
 	if (!profile)
 		return;
 
-	struct table *tables[] = { &profile->functions, &profile->frames,
-				   &profile->nodes,	&profile->processes,
-				   &profile->threads,	&profile->samples,
-				   &profile->losses,	&profile->estimated,
-				   &profile->notes,	&profile->task_samples,
-				   &profile->labels,	&profile->mappings,
-				   &profile->pooled,	&profile->request_buckets };
+	struct table *tables[] = {
+		&profile->functions,	&profile->frames,	   &profile->nodes,
+		&profile->processes,	&profile->threads,	   &profile->samples,
+		&profile->losses,	&profile->estimated,	   &profile->notes,
+		&profile->task_samples, &profile->labels,	   &profile->mappings,
+		&profile->pooled,	&profile->request_buckets, &profile->allocations
+	};
 
 	for (size_t i = 0; i < ARRAY_LEN(tables); i++)
 		table_clear(tables[i]);
@@ -73,6 +76,8 @@ void profile_free(struct profile *profile)
 	free(profile->timeline.items);
 	free(profile->incidents.items);
 	free(profile->slow_requests.items);
+	free(profile->memory_readings.items);
+	free(profile->heap_types.items);
 	free(profile->raw_rows.items);
 	free(profile->raw_segments.items);
 	free(profile->coverage.gaps.items);
@@ -208,6 +213,8 @@ static void add_sample(struct table *samples, const struct sample *sample)
 		sum->longest_call_ns = sample->longest_call_ns;
 	if (sample->longest_step_ns > sum->longest_step_ns)
 		sum->longest_step_ns = sample->longest_step_ns;
+	for (int measure = 0; measure < MEMORY_MEASURE_CNT; measure++)
+		sum->bytes[measure] += sample->bytes[measure];
 }
 
 void profile_add_sample(struct profile *profile, const struct sample *sample)
@@ -218,6 +225,11 @@ void profile_add_sample(struct profile *profile, const struct sample *sample)
 void profile_add_task_sample(struct profile *profile, const struct sample *sample)
 {
 	add_sample(&profile->task_samples, sample);
+}
+
+void profile_add_allocations(struct profile *profile, const struct sample *sample)
+{
+	add_sample(&profile->allocations, sample);
 }
 
 void profile_add_pooled(struct profile *profile, const struct sample *sample, uint64_t measured_ns)

@@ -166,6 +166,7 @@ struct process {
 	uint32_t command;
 	uint32_t python;
 	enum gc_source gc_source;
+	uint64_t live_at_unix_ns; /* in memory only: when its live bytes were so; 0 for the end */
 };
 
 /* The labels that pitviper gives a process itself. Any other is from --label. */
@@ -222,6 +223,15 @@ static inline struct sample_labels sample_labels_in_state(struct sample_labels l
 	};
 }
 
+enum memory_measure {
+	MEMORY_LIVE, /* at the end of the recording, or of its process */
+	MEMORY_PEAK, /* alive when its process had most */
+	MEMORY_ALLOCATED,
+	MEMORY_MEASURE_CNT,
+};
+
+extern const char *const memory_measure_names[MEMORY_MEASURE_CNT];
+
 /*
  * As recorded, an account has one row with its measured time, at a stand-in such as <unknown>, and
  * a row with a weight for each stack that was sampled. So windows add up exactly. For a view,
@@ -258,6 +268,7 @@ struct sample {
 	/* A wait is counted where it began, and its length is known where it ended. */
 	uint64_t wait_cnt;
 	uint64_t longest_wait_ns;
+	uint64_t bytes[MEMORY_MEASURE_CNT]; /* only among the allocations */
 };
 
 /* A thread's part in a pool of small accounts. See analysis/scaling.c. */
@@ -315,6 +326,7 @@ enum incident_kind {
 	INCIDENT_CPU,
 	INCIDENT_CRASH,
 	INCIDENT_REQUEST,
+	INCIDENT_RSS,
 	INCIDENT_KIND_CNT,
 };
 
@@ -367,6 +379,29 @@ struct request_bucket {
 	uint64_t time_ns;
 	uint64_t longest_ns;
 };
+
+/* What is known of a process's memory at one moment. */
+struct memory_event {
+	uint32_t process;
+	uint64_t at_unix_ns;
+	/* Of a reading. The first three make the resident size. */
+	uint64_t anonymous_bytes;
+	uint64_t file_bytes;
+	uint64_t shared_bytes;
+	uint64_t peak_bytes;  /* since the reading before, if that was the most that it ever had */
+	uint64_t limit_bytes; /* its cgroup's; 0 for none */
+	/* Of one type in the census of an incident, which has this start. */
+	uint32_t type; /* a string */
+	uint64_t object_cnt;
+	uint64_t object_bytes;
+};
+
+typedef VEC(struct memory_event) memory_event_list;
+
+static inline uint64_t reading_resident_bytes(const struct memory_event *reading)
+{
+	return reading->anonymous_bytes + reading->file_bytes + reading->shared_bytes;
+}
 
 enum profile_kind {
 	PROFILE_SAMPLED,
@@ -432,8 +467,10 @@ struct profile {
 	enum profile_kind kind;
 	bool counts_samples; /* an import with no rate: what is named in ns is a count of samples */
 	bool has_scaled_counts; /* likewise, and they had fractions, so they are in thousandths */
+	bool counts_bytes;	/* in memory only: the counts are bytes, by memory_measure */
 	bool ends_command;	/* it runs to the natural end of a command that pitviper launched */
 	enum profile_clocks clocks;
+	enum memory_measure memory_measure;
 	uint32_t source; /* of an import: the profiler that wrote it, a string */
 	struct tracing tracing;
 	bool is_filtered_by_stack;  /* in memory only: it has lost stacks, and its GC pauses */
@@ -471,9 +508,13 @@ struct profile {
 	struct table notes;	/* remarks: sentences for the reader */
 	segment_list timeline;	/* in order of start */
 	incident_list incidents;
-	bool has_requests; /* they were marked, so the next two are of use even if empty */
+	bool has_requests;    /* they were marked, so their two lists are of use even if empty */
+	bool has_allocations; /* they were sampled */
 	struct table request_buckets;
 	incident_list slow_requests; /* the slowest first, once they are settled: see requests.h */
+	memory_event_list memory_readings; /* in no order */
+	memory_event_list heap_types;
+	struct table allocations; /* of struct sample, with only bytes: see allocations.h */
 	/* In memory only, and empty unless raw_rows_keep() was called. No merge copies them. */
 	VEC(struct raw_row) raw_rows;
 	VEC(struct raw_segment) raw_segments; /* one for each of the timeline's */
@@ -497,6 +538,7 @@ typedef VEC(uint32_t) frame_list;
 frame_list profile_list_frames(const struct profile *profile, uint32_t leaf);
 void profile_add_sample(struct profile *profile, const struct sample *sample);
 void profile_add_task_sample(struct profile *profile, const struct sample *sample);
+void profile_add_allocations(struct profile *profile, const struct sample *sample);
 /* For a sample that has just been scaled. */
 void profile_add_pooled(struct profile *profile, const struct sample *sample, uint64_t measured_ns);
 /* Adds what a segment stands for to the samples. */

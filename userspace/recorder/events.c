@@ -33,6 +33,8 @@ void recorder_take_record(void *context, const void *record, size_t size)
 		stacks_take_labels(recorder->store, record);
 	else if (type == RECORD_REQUEST)
 		requests_take_mark(recorder->requests, record);
+	else if (type == RECORD_ALLOCATION)
+		allocations_take(recorder->allocations, record);
 	else if (type == RECORD_EPISODE)
 		triggers_take_episode(recorder->triggers, record);
 	else
@@ -106,6 +108,7 @@ void recorder_look(struct recorder *recorder)
 	blocked_threads_poll(recorder->store);
 	history_drain(recorder->timeline);
 	tasks_sample(recorder->sampler, false);
+	marked_processes_look(recorder->marked, false);
 	requests_look(recorder->requests);
 	if (ticks) {
 		recorder_tick(recorder);

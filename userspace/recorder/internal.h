@@ -1,6 +1,9 @@
 /* Shared by the files of this folder only. */
 #pragma once
 
+#include "injection/marked_processes.h"
+#include "memory/allocations.h"
+#include "memory/resident_watch.h"
 #include "processes/processes.h"
 #include "recorder/recorder.h"
 #include "requests/requests.h"
@@ -16,9 +19,12 @@ struct recorder {
 	struct stack_store *store;
 	struct sampler *sampler;
 	struct timeline *timeline;
-	struct requests *requests; /* NULL unless they are marked */
-	struct triggers *triggers; /* NULL with no triggers */
-	struct tracer *tracer;	   /* NULL when sampling */
+	struct resident_watch *resident;
+	struct marked_processes *marked; /* NULL unless one of the next two is there */
+	struct allocations *allocations; /* NULL unless they are sampled */
+	struct requests *requests;	 /* NULL unless they are marked */
+	struct triggers *triggers;	 /* NULL with no triggers */
+	struct tracer *tracer;		 /* NULL when sampling */
 	uint64_t counted_losses[KERNEL_LOSS_CNT];
 };
 

@@ -3,6 +3,7 @@
 
 #include "stacks/profile_export.h"
 #include "target/proc.h"
+#include "trace/hook_protocol.h"
 #include "tracing/tick_clock.h"
 
 /* However often BPF asks, which a storm of new threads does. */
@@ -19,8 +20,7 @@ static void choose_flight_options(const struct flight_options *flight, struct pr
 	for (int kind = 0; kind < EPISODE_KIND_CNT; kind++)
 		out->flight.limit_ns[kind] =
 			trigger_list_limit_ns(triggers, (enum incident_kind)kind);
-	for (size_t i = 0; i < triggers->count; i++)
-		out->watches_signals |= triggers->items[i].kind == INCIDENT_CRASH;
+	out->watches_signals = trigger_list_has(triggers, INCIDENT_CRASH);
 }
 
 static struct probe *open_probe(struct recorder *recorder, struct failure *failure)
@@ -29,12 +29,13 @@ static struct probe *open_probe(struct recorder *recorder, struct failure *failu
 	struct probe_options probe_options = {
 		.follows_tasks = options->follows_tasks && !options->trace,
 		.marks_requests = options->marks_requests,
+		.samples_memory = options->samples_memory,
 		.discovers = options->scope,
 		.takes_all = options->scope && options->scope->is_all,
-		/* Tasks, requests, native frames and triggers need the recorder in each new
+		/* Tasks, the hook, native frames and triggers need the recorder in each new
 		   process. */
 		.is_patient = options->scope && options->runs_for_long && !options->follows_tasks &&
-			      !options->marks_requests && !options->has_native_frames &&
+			      !recorder_options_mark(options) && !options->has_native_frames &&
 			      !options->flight.triggers.count,
 		.native_parts = options->has_native_frames * NATIVE_USER |
 				options->has_kernel_frames * NATIVE_KERNEL,
@@ -105,13 +106,25 @@ struct recorder *recorder_new(const struct recorder_options *options, struct fai
 	recorder->sampler = sampler_new(recorder->table, recorder->store);
 	recorder->timeline = timeline_new(recorder->table, recorder->store, flight->history_ns,
 					  flight->makes_timeline);
-	if (options->marks_requests &&
-	    !(recorder->requests = requests_new(
-		      recorder->table, recorder->store, recorder->timeline,
-		      trigger_list_limit_ns(&flight->triggers, INCIDENT_REQUEST), failure))) {
+	recorder->resident = resident_watch_new(
+		recorder->table,
+		(struct resident_options){ flight->history_bytes ? flight->history_ns : 0,
+					   trigger_list_has(&flight->triggers, INCIDENT_RSS) });
+	if (recorder_options_mark(options) &&
+	    !(recorder->marked =
+		      marked_processes_new(recorder->table,
+					   options->marks_requests * HOOK_MARKS_REQUESTS |
+						   options->samples_memory * HOOK_SAMPLES_MEMORY,
+					   failure))) {
 		recorder_free(recorder);
 		return NULL;
 	}
+	if (options->marks_requests)
+		recorder->requests =
+			requests_new(recorder->table, recorder->store, recorder->timeline,
+				     trigger_list_limit_ns(&flight->triggers, INCIDENT_REQUEST));
+	if (options->samples_memory)
+		recorder->allocations = allocations_new(recorder->table, recorder->store);
 	recorder->triggers = triggers_new(flight, recorder->tracker, recorder->store,
 					  recorder->timeline, recorder->requests);
 	if (!trace)
@@ -133,11 +146,14 @@ void recorder_free(struct recorder *recorder)
 
 	probe_detach(env->probe);
 	tracer_free(recorder->tracer);
+	marked_processes_free(recorder->marked);
 	requests_free(recorder->requests);
+	allocations_free(recorder->allocations);
 	processes_free(recorder->tracker);
 	python_probes_free(env->python_probes);
 	probe_close(env->probe);
 	triggers_free(recorder->triggers);
+	resident_watch_free(recorder->resident);
 	timeline_free(recorder->timeline);
 	sampler_free(recorder->sampler);
 	stacks_free(recorder->store);
@@ -192,6 +208,8 @@ enum recorder_event recorder_run(struct recorder *recorder, uint64_t deadline_ns
 		/* A last child may have taken a slot behind the look that saw its parent end. */
 		if (has_nothing_to_follow(recorder))
 			recorder_look(recorder);
+		if (resident_watch_read_if_due(recorder->resident) && recorder->triggers)
+			triggers_check_memory(recorder->triggers, recorder->resident);
 		if (recorder->triggers && has_incident(recorder))
 			return RECORDER_INCIDENT;
 		if (has_nothing_to_follow(recorder))
@@ -207,10 +225,11 @@ enum recorder_event recorder_run(struct recorder *recorder, uint64_t deadline_ns
 					{ has_news ? -1 : news_fd, POLLIN, 0 },
 					{ probe_wake_fd(recorder->env->probe), POLLIN, 0 } };
 
-		/* The triggers and the requests need the recorder more often than a look is due. */
+		/* These need the recorder more often than a look is due. */
 		wait_until(fds, ARRAY_LEN(fds),
 			   min_u64(min_u64(look_ns, triggers_due_ns(recorder->triggers)),
-				   requests_due_ns(recorder->requests)));
+				   min_u64(requests_due_ns(recorder->requests),
+					   resident_watch_due_ns(recorder->resident))));
 		if (fds[0].revents)
 			return RECORDER_FD_READABLE;
 		has_news |= fds[1].revents;
@@ -238,7 +257,7 @@ struct recorder_progress recorder_progress(const struct recorder *recorder)
 		.live_process_cnt = recorder->table->live_process_cnt,
 		.live_thread_cnt = recorder->table->live_thread_cnt,
 		.saw_python = recorder->table->saw_python,
-		.marking = requests_progress(recorder->requests),
+		.marking = marked_processes_progress(recorder->marked),
 	};
 
 	for (uint32_t i = 0; i < probe_thread_slot_cnt(recorder->env->probe); i++)
@@ -289,6 +308,7 @@ struct profile *recorder_recall(struct recorder *recorder, uint64_t from_ns, uin
 	catalog_export_free(recalled.export);
 	free(recalled.gil_waits.items);
 	export_hide_marks(recalled.profile);
+	resident_watch_export(recorder->resident, recalled.profile);
 	return recalled.profile;
 }
 
@@ -304,7 +324,11 @@ struct profile *recorder_take_incident(struct recorder *recorder, bool is_last)
 		recorder_look(recorder);
 	if (!triggers_choose_incident(triggers, is_last))
 		return NULL;
-	return triggers_build_incident(triggers, catch_up(recorder));
+
+	struct profile *profile = triggers_build_incident(triggers, catch_up(recorder));
+
+	resident_watch_export(recorder->resident, profile);
+	return profile;
 }
 
 struct profile *recorder_copy_trace_so_far(struct recorder *recorder)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "processes/health.h"
-#include "requests/marking_progress.h"
+#include "injection/marking_progress.h"
 #include "target/scope.h"
 #include "tracing/tracer.h"
 #include "triggers/triggers.h"
@@ -24,12 +24,19 @@ struct recorder_options {
 	uint32_t max_threads;
 	bool follows_tasks;  /* asyncio's */
 	bool marks_requests; /* it needs a history */
+	bool samples_memory;
 	bool has_native_frames;
 	bool has_kernel_frames;
 	const struct scope *scope; /* for recorder_watch_scope(), or NULL */
 	/* It looks around less often, spends little on brief processes, and forgets old stacks. */
 	bool runs_for_long;
 };
+
+/* Whether the hook goes into the processes, other than for a trace. */
+static inline bool recorder_options_mark(const struct recorder_options *options)
+{
+	return options->marks_requests || options->samples_memory;
+}
 
 enum recorder_event {
 	RECORDER_DEADLINE,

@@ -100,12 +100,13 @@ bool recorder_attach_hook(struct recorder *recorder, const struct hook_folder *f
 			  struct failure *failure)
 {
 	return recorder->tracer ? tracer_attach_hook(recorder->tracer, folder, failure)
-				: requests_attach_hook(recorder->requests, folder, failure);
+				: marked_processes_attach_hook(recorder->marked, folder, failure);
 }
 
 void recorder_begin(struct recorder *recorder)
 {
 	if (recorder->tracer)
 		tracer_begin(recorder->tracer);
-	requests_begin(recorder->requests);
+	marked_processes_begin(recorder->marked);
+	resident_watch_read_if_due(recorder->resident);
 }

@@ -305,6 +305,7 @@ static void add_caveats(struct window *window)
 		[LOSS_TIMELINE_FULL] = LOST_TIMELINE_FULL,
 		[LOSS_EPISODES] = LOST_EPISODES,
 		[LOSS_REQUEST_MARKS] = LOST_REQUEST_MARKS,
+		[LOSS_ALLOCATIONS] = LOST_ALLOCATIONS,
 	};
 	struct recorder *recorder = window->recorder;
 	struct profile *profile = window->profile;
@@ -369,6 +370,9 @@ struct profile *window_build_profile(struct recorder *recorder)
 	if (recorder->tracer)
 		add_trace(&window);
 	requests_export(recorder->requests, profile);
+	marked_processes_export(recorder->marked, profile);
+	allocations_export(recorder->allocations, profile, window.export);
+	resident_watch_export(recorder->resident, profile);
 	programs_export(recorder->tracker, profile);
 	add_caveats(&window);
 	catalog_export_free(window.export);

@@ -24,6 +24,7 @@ static void evict_stacks(struct recorder *recorder)
 				    recorder->store);
 		history_mark_stacks(recorder->timeline);
 		requests_mark_stacks(recorder->requests);
+		allocations_mark_stacks(recorder->allocations);
 		if (recorder->triggers)
 			triggers_mark_stacks(recorder->triggers);
 	}
@@ -42,6 +43,9 @@ static void begin_next_window(struct recorder *recorder)
 	stacks_prune(recorder->store);
 	sampler_end_window(recorder->sampler);
 	requests_end_window(recorder->requests);
+	marked_processes_end_window(recorder->marked);
+	allocations_end_window(recorder->allocations);
+	resident_watch_end_window(recorder->resident);
 	if (recorder->triggers)
 		triggers_prune(recorder->triggers);
 	if (recorder->tracer)
@@ -55,6 +59,8 @@ struct profile *window_close(struct recorder *recorder, bool is_last)
 	tasks_sample(recorder->sampler, true);
 	requests_hold_marks(recorder->requests, is_last);
 	recorder_cut(recorder);
+	marked_processes_look(recorder->marked, is_last);
+	resident_watch_read_at_cut(recorder->resident);
 	requests_cut(recorder->requests);
 	if (recorder->tracer) {
 		tracer_await_replay(recorder->tracer);

@@ -1,7 +1,6 @@
 /* Shared by the files of this folder only. */
 #pragma once
 
-#include "injection/injector.h"
 #include "profile/requests.h"
 #include "requests/requests.h"
 
@@ -35,26 +34,11 @@ struct ranking {
 	} places[SLOW_REQUESTS_PER_ENDPOINT]; /* the slowest first */
 };
 
-/* How far the hook has got with a process's present image. */
-struct marked_process {
-	uint64_t image_id;
-	uint32_t service; /* in `names` */
-	bool is_newcomer;
-	bool is_marked;
-	bool is_noted;
-	uint64_t serving_since_ns; /* without the hook */
-	struct injection injection;
-	char *refusal;
-};
-
 struct requests {
 	struct recording_env *env;
 	struct process_table *table;
 	struct stack_store *store;
 	struct timeline *timeline;
-	struct injector *injector;
-	struct side_table *processes; /* of struct marked_process */
-	bool has_begun;
 	bool has_gaps; /* in its counts */
 
 	struct string_pool names;
@@ -82,11 +66,6 @@ static inline uint64_t request_end_ns(const struct request *request, uint64_t no
 /* request.c: releases each of them. */
 void request_list_free(request_list *list);
 
-/* marked_processes.c */
-void marked_processes_look(struct requests *requests);
-void marked_processes_withdraw(struct requests *requests);
-void marked_process_release(void *process);
-
 /* suspensions.c: reads an open request's trace id, and where it is suspended. */
 void request_inspect(struct requests *requests, struct request *request);
 /* The tag of the request that a thread works for now, or 0. */
@@ -96,7 +75,7 @@ uint32_t request_read_current_tag(const struct followed_thread *thread);
 void requests_read_history(struct requests *requests, const request_list *list);
 
 /* ranking.c */
-void ranking_offer(struct requests *requests, uint64_t process_id, struct request *request);
+void ranking_offer(struct requests *requests, struct request *request);
 /* Those that no window has had yet. The caller frees the list. */
 request_list ranking_list_new(const struct requests *requests);
 /* With `keeps_durations`, a later request must beat these to be ranked. */

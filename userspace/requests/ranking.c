@@ -1,10 +1,11 @@
 /* Chooses the requests that are slow enough to be worth a verdict. */
 #include "requests/internal.h"
 
-void ranking_offer(struct requests *requests, uint64_t process_id, struct request *request)
+void ranking_offer(struct requests *requests, struct request *request)
 {
-	const struct marked_process *process = side_table_find(requests->processes, process_id);
-	struct ranking_key key = { process ? process->service : 0,
+	const struct followed_thread *thread = thread_by_id(requests->table, request->thread_id);
+	const char *service = thread ? thread->process->labels.values[FOUND_SERVICE] : NULL;
+	struct ranking_key key = { string_pool_intern(&requests->names, service ?: ""),
 				   string_pool_intern(&requests->names, request->endpoint ?: "") };
 	struct ranked_request *places =
 		((struct ranking *)table_upsert(&requests->rankings, &key))->places;

@@ -8,28 +8,19 @@
 
 #include "stacks/labelled_stacks.h"
 #include "stacks/profile_export.h"
-#include "trace/hook_protocol.h"
 #include "util/text.h"
 
 /* The slow requests' entries are copied whenever this part of the history has been written. */
 #define HISTORY_RATIO 4
 
 struct requests *requests_new(struct process_table *table, struct stack_store *store,
-			      struct timeline *timeline, uint64_t overdue_ns,
-			      struct failure *failure)
+			      struct timeline *timeline, uint64_t overdue_ns)
 {
-	struct injector *injector = injector_new(table, 0, HOOK_MARKS_REQUESTS, failure);
-
-	if (!injector)
-		return NULL;
-
 	struct requests requests = {
 		table->env,
 		table,
 		store,
 		timeline,
-		injector,
-		side_table_new(sizeof(struct marked_process), marked_process_release),
 		.open = TABLE_OF(struct open_request),
 		.buckets = TABLE_OF(struct counted_bucket),
 		.rankings = TABLE_OF(struct ranking),
@@ -44,8 +35,6 @@ void requests_free(struct requests *requests)
 {
 	if (!requests)
 		return;
-	marked_processes_withdraw(requests);
-	injector_free(requests->injector);
 	ranking_drop_requests(requests, false);
 	table_for_each(struct open_request, open, &requests->open)
 		request_release(open->request);
@@ -56,20 +45,7 @@ void requests_free(struct requests *requests)
 	table_clear(&requests->open);
 	table_clear(&requests->buckets);
 	string_pool_free(&requests->names);
-	side_table_free(requests->processes);
 	free(requests);
-}
-
-bool requests_attach_hook(struct requests *requests, const struct hook_folder *folder,
-			  struct failure *failure)
-{
-	return injector_attach_folder(requests->injector, folder, failure);
-}
-
-void requests_begin(struct requests *requests)
-{
-	if (requests)
-		requests->has_begun = true;
 }
 
 static void check_overdue(struct requests *requests, struct request *request, uint64_t now_ns)
@@ -81,15 +57,14 @@ static void check_overdue(struct requests *requests, struct request *request, ui
 	vec_push(&requests->overdue, request_retain(request));
 }
 
-static void close_request(struct requests *requests, struct open_request *open, uint64_t process_id,
-			  uint64_t end_ns)
+static void close_request(struct requests *requests, struct open_request *open, uint64_t end_ns)
 {
 	struct request *request = open->request;
 
 	open->request = NULL;
 	request->end_ns = max_u64(end_ns, request->start_ns + 1);
 	check_overdue(requests, request, end_ns);
-	ranking_offer(requests, process_id, request);
+	ranking_offer(requests, request);
 	request_release(request);
 }
 
@@ -125,7 +100,7 @@ static void take_end(struct requests *requests, struct open_request *open,
 
 	request_bucket_add(&((struct counted_bucket *)table_upsert(&requests->buckets, &key))->sums,
 			   &(struct request_bucket){ { 0 }, 1, duration_ns, duration_ns });
-	close_request(requests, open, record->process_id, record->at_ns);
+	close_request(requests, open, record->at_ns);
 }
 
 /* Nobody knows how it went on, so it must not fire a trigger or pass for a slow one. */
@@ -231,7 +206,7 @@ static void cut_short(struct requests *requests, uint64_t heard_ns)
 			continue;
 		request_inspect(requests, open->request);
 		open->request->is_cut_short = true;
-		close_request(requests, open, thread->process->id, min_u64(end_ns, heard_ns));
+		close_request(requests, open, min_u64(end_ns, heard_ns));
 	}
 }
 
@@ -255,7 +230,6 @@ void requests_look(struct requests *requests)
 {
 	if (!requests)
 		return;
-	marked_processes_look(requests);
 	if (requests->holds_marks)
 		return;
 	cut_short(requests, requests->env->last_look_ns);
@@ -385,12 +359,10 @@ void requests_end_window(struct requests *requests)
 	ranking_drop_requests(requests, !is_read_alone);
 	table_clear(&requests->buckets);
 	drop_unused_addresses(requests);
-	side_table_prune(requests->processes, &requests->table->process_ids);
 	if (is_read_alone) {
 		string_pool_free(&requests->names);
 		string_pool_init(&requests->names);
 		requests->has_gaps = false;
-		marked_processes_look(requests);
 	}
 	requests->holds_marks = false;
 	take_held_marks(requests, NEVER_NS);

@@ -1,11 +1,9 @@
 /*
- * --requests: gets the hook into each process, hears the start and the end of each request, counts
+ * --requests: hears the start and the end of each request, counts
  * them, and says where the time of the slowest went.
  */
 #pragma once
 
-#include "requests/marking_progress.h"
-#include "target/hook_folder.h"
 #include "timeline/timeline.h"
 
 struct requests;
@@ -42,11 +40,8 @@ typedef VEC(struct request *) request_list;
 
 /* `overdue_ns` is the lowest limit of a trigger, or 0. Those after it take NULL too. */
 struct requests *requests_new(struct process_table *table, struct stack_store *store,
-			      struct timeline *timeline, uint64_t overdue_ns,
-			      struct failure *failure);
+			      struct timeline *timeline, uint64_t overdue_ns);
 void requests_free(struct requests *requests);
-/* A process that turns up after this is a newcomer. */
-void requests_begin(struct requests *requests);
 /* Follows the reading of BPF's records. */
 void requests_look(struct requests *requests);
 /* Reads where requests are suspended, which is due more often than a look. */
@@ -59,12 +54,7 @@ void requests_export(struct requests *requests, struct profile *profile);
 void requests_mark_stacks(const struct requests *requests);
 void requests_end_window(struct requests *requests);
 
-struct marking_progress requests_progress(const struct requests *requests);
-
 /* The rest need one that isn't NULL. */
-/* Completes a new folder of the hook's, and listens to the library in it. */
-bool requests_attach_hook(struct requests *requests, const struct hook_folder *folder,
-			  struct failure *failure);
 void requests_take_mark(struct requests *requests, const struct request_record *record);
 
 /* Those that have reached overdue_ns. One that has ended is listed for the last time. */

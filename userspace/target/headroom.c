@@ -134,24 +134,63 @@ static struct headroom read_cgroup(const struct cgroup_folder *folder, uint64_t 
 	return room;
 }
 
-struct headroom headroom_of_cgroup_memory(const struct cgroup_mount *mount, pid_t pid,
-					  uint64_t wanted_sz)
+/* From its own upwards, for as long as the visitor returns true. */
+static void visit_cgroups(const struct cgroup_mount *mount, pid_t pid,
+			  bool (*visit)(const struct cgroup_folder *folder, void *context),
+			  void *context)
 {
 	struct cgroups cgroups = cgroups_read(pid);
 	char *path = mount ? cgroup_mount_folder_of(mount, &cgroups) : NULL;
-	struct headroom room = unlimited;
+	bool goes_on = true;
 
 	/* A sidecar sees only its own cgroup, but the target's is mounted in the target's root. */
-	for (size_t i = 0; !path && i < ARRAY_LEN(versions) && headroom_has(room, wanted_sz); i++)
-		room = read_cgroup(
-			&(struct cgroup_folder){ &versions[i], pid, versions[i].own_folder },
-			wanted_sz);
-	while (path && headroom_has(room, wanted_sz) && strlen(path) >= strlen(mount->point)) {
-		room = read_cgroup(&(struct cgroup_folder){ &versions[!*mount->options], 0, path },
-				   wanted_sz);
+	for (size_t i = 0; !path && i < ARRAY_LEN(versions) && goes_on; i++)
+		goes_on =
+			visit(&(struct cgroup_folder){ &versions[i], pid, versions[i].own_folder },
+			      context);
+	while (path && goes_on && strlen(path) >= strlen(mount->point)) {
+		goes_on = visit(&(struct cgroup_folder){ &versions[!*mount->options], 0, path },
+				context);
 		*strrchr(path, '/') = '\0';
 	}
 	free(path);
 	cgroups_free(&cgroups);
-	return room;
+}
+
+struct room_search {
+	uint64_t wanted_sz;
+	struct headroom room;
+};
+
+static bool has_room(const struct cgroup_folder *folder, void *context)
+{
+	struct room_search *search = context;
+
+	search->room = read_cgroup(folder, search->wanted_sz);
+	return headroom_has(search->room, search->wanted_sz);
+}
+
+struct headroom headroom_of_cgroup_memory(const struct cgroup_mount *mount, pid_t pid,
+					  uint64_t wanted_sz)
+{
+	struct room_search search = { wanted_sz, unlimited };
+
+	visit_cgroups(mount, pid, has_room, &search);
+	return search.room;
+}
+
+static bool take_lower_limit(const struct cgroup_folder *folder, void *context)
+{
+	uint64_t *lowest = context;
+
+	*lowest = min_u64(*lowest, read_cgroup_number(folder, folder->files->limits[0], NO_LIMIT));
+	return true;
+}
+
+uint64_t headroom_hard_memory_limit(const struct cgroup_mount *mount, pid_t pid)
+{
+	uint64_t lowest = NO_LIMIT;
+
+	visit_cgroups(mount, pid, take_lower_limit, &lowest);
+	return lowest > CGROUP_LIMIT_MAX ? NO_LIMIT : lowest;
 }

@@ -23,6 +23,8 @@ struct headroom headroom_of_descriptors(pid_t pid);
  */
 struct headroom headroom_of_cgroup_memory(const struct cgroup_mount *mount, pid_t pid,
 					  uint64_t wanted_sz);
+/* The lowest of those limits at which the kernel kills, or NO_LIMIT. */
+uint64_t headroom_hard_memory_limit(const struct cgroup_mount *mount, pid_t pid);
 
 static inline bool headroom_has(struct headroom room, uint64_t wanted)
 {

@@ -24,7 +24,8 @@ static struct code_mapping parse_mapping(char *line, const char *main_path)
 	found.module.first_end_addr = strtoull(at + (*at == '-'), &at, 16);
 	at = skip_field(at);
 	found.module.executable = strlen(at) > 2 && at[2] == 'x';
-	found.is_private_data = !strncmp(at, "rw-p", strlen("rw-p"));
+	found.is_private = strlen(at) > 3 && at[0] == 'r' && at[3] == 'p';
+	found.is_writable = strlen(at) > 1 && at[1] == 'w';
 	found.file_off = strtoull(skip_field(at), &at, 16);
 	found.module.inode = strtoull(skip_field(skip_field(at)), &at, 10);
 	at = skip_field(at);
@@ -87,19 +88,19 @@ code_mapping_list modules_read_code(pid_t pid)
 	return list;
 }
 
-static void add_heap(void *context, struct code_mapping mapping)
+static void add_private(void *context, struct code_mapping mapping)
 {
-	if (mapping.is_private_data && !mapping.module.inode)
-		vec_push((address_range_list *)context,
-			 (struct address_range){ mapping.module.start_addr,
-						 mapping.module.first_end_addr });
+	if (!mapping.is_private)
+		return;
+	mapping.module.path = alloc_string(mapping.module.path);
+	vec_push((code_mapping_list *)context, mapping);
 }
 
-address_range_list modules_read_heap(pid_t pid)
+code_mapping_list modules_read_private(pid_t pid)
 {
-	address_range_list list = { 0 };
+	code_mapping_list list = { 0 };
 
-	visit_mappings(pid, add_heap, &list);
+	visit_mappings(pid, add_private, &list);
 	return list;
 }
 

@@ -26,28 +26,25 @@ void modules_free(struct module_list *list);
 /* Opens the very file that is mapped, even if deleted or replaced. Returns -1 if it can't. */
 int module_open(pid_t pid, const struct module *module);
 
-/* An executable mapping of a file, or the vDSO. As a module, it starts where this does. */
+/* As a module, it starts where this mapping does. */
 struct code_mapping {
 	struct module module;
 	uint64_t file_off;
-	bool is_private_data; /* only while mappings are being read */
+	bool is_private; /* and readable */
+	bool is_writable;
 };
 
 typedef VEC(struct code_mapping) code_mapping_list;
 
-/* In order of address. Empty if the process has gone. */
-code_mapping_list modules_read_code(pid_t pid);
+/* These are in order of address, and empty if the process has gone. */
+code_mapping_list modules_read_code(pid_t pid); /* the vDSO, and executable mappings of files */
+code_mapping_list modules_read_private(pid_t pid);
 void modules_free_code(code_mapping_list *list);
 
 struct address_range {
 	uint64_t start_addr;
 	uint64_t end_addr;
 };
-
-typedef VEC(struct address_range) address_range_list;
-
-/* Its private, writable, anonymous mappings. The caller frees the items. */
-address_range_list modules_read_heap(pid_t pid);
 
 /* Opens any regular file by its path in the process's root. Returns -1 if it can't. */
 int module_open_path(pid_t pid, const char *path);

@@ -1,65 +1,167 @@
+/*
+ * A read of /proc/PID/mem faults a page in, so pagemap is asked just before each read. smaps is
+ * never used: it holds the process's mmap lock while it walks a whole mapping.
+ */
 #include "target/resident.h"
 
-#include "target/modules.h"
 #include "target/proc.h"
+#include "util/file.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <unistd.h>
 
-#define RUN_MAX_PAGES 256
+#define BATCH_PAGE_CNT 512
 #define PAGE_IS_PRESENT (1ULL << 63)
+#define PAGE_IS_SWAPPED (1ULL << 62)
+#define STATUS_MAX_BYTES 65536
 
-struct heap_visit {
-	const struct process_memory *memory;
-	bool (*visit)(void *context, uint64_t addr, const uint8_t *bytes, size_t size);
-	void *context;
-	int pagemap_fd;
-	uint8_t *bytes;
-};
-
-/* Returns whether to go on. A page that has gone meanwhile is passed over. */
-static bool visit_pages(const struct heap_visit *heap, uint64_t addr, size_t page_cnt)
+/* Returns how many it could read. */
+static size_t read_entries(const struct resident_memory *resident, uint64_t addr, size_t page_cnt,
+			   uint64_t entries[BATCH_PAGE_CNT])
 {
-	uint64_t entries[RUN_MAX_PAGES];
-	ssize_t read_sz = pread(heap->pagemap_fd, entries, page_cnt * sizeof(*entries),
+	ssize_t read_sz = pread(resident->pagemap_fd, entries,
+				min_u64(page_cnt, BATCH_PAGE_CNT) * sizeof(*entries),
 				(off_t)(addr / ARCH_PAGE_SZ * sizeof(*entries)));
 
-	page_cnt = read_sz > 0 ? read_sz / sizeof(*entries) : 0;
-	for (size_t first = 0, end = 0; first < page_cnt; first = ++end) {
-		while (end < page_cnt && entries[end] & PAGE_IS_PRESENT)
-			end++;
+	return read_sz > 0 ? read_sz / sizeof(*entries) : 0;
+}
 
-		uint64_t run_addr = addr + first * ARCH_PAGE_SZ;
-		size_t size = (end - first) * ARCH_PAGE_SZ;
+static int compare_to_mapping(const void *key, const void *item)
+{
+	const struct module *mapping = &((const struct code_mapping *)item)->module;
+	uint64_t addr = *(const uint64_t *)key;
 
-		if (size && memory_read(&heap->memory->reader, heap->bytes, size, run_addr) &&
-		    !heap->visit(heap->context, run_addr, heap->bytes, size))
-			return false;
+	return addr < mapping->start_addr ? -1 : addr >= mapping->first_end_addr;
+}
+
+/* A page of a library that the process has never changed, such as one with a type's name. */
+static bool read_from_file(const struct resident_memory *resident, void *out, uint64_t size,
+			   uint64_t addr)
+{
+	const code_mapping_list *list = &resident->mappings;
+	const struct code_mapping *mapping =
+		list->count ? bsearch(&addr, list->items, list->count, sizeof(*list->items),
+				      compare_to_mapping)
+			    : NULL;
+	int fd = mapping && mapping->module.inode
+			 ? module_open(resident->memory->pid, &mapping->module)
+			 : -1;
+
+	if (fd < 0)
+		return false;
+	memset(out, 0, size);
+
+	bool is_read = pread(fd, out, size,
+			     (off_t)(mapping->file_off + addr - mapping->module.start_addr)) > 0;
+
+	close(fd);
+	return is_read;
+}
+
+static bool read_resident(const struct memory_reader *self, void *out, __u64 size, __u64 addr)
+{
+	const struct resident_memory *resident = (const struct resident_memory *)self;
+	uint64_t entries[BATCH_PAGE_CNT];
+	size_t page_cnt = (addr % ARCH_PAGE_SZ + size + ARCH_PAGE_SZ - 1) / ARCH_PAGE_SZ;
+
+	if (read_entries(resident, addr, page_cnt, entries) != page_cnt)
+		return false;
+	for (size_t i = 0; i < page_cnt; i++) {
+		if (!(entries[i] & PAGE_IS_PRESENT))
+			return page_cnt == 1 && !(entries[i] & PAGE_IS_SWAPPED) &&
+			       read_from_file(resident, out, size, addr);
 	}
+	return memory_read(&resident->memory->reader, out, size, addr);
+}
+
+bool resident_open(struct resident_memory *resident, const struct process_memory *memory,
+		   struct failure *failure)
+{
+	*resident = (struct resident_memory){
+		.reader.read = read_resident,
+		.memory = memory,
+		.pagemap_fd = open(proc_path(memory->pid, "pagemap").text, O_RDONLY | O_CLOEXEC),
+	};
+	if (resident->pagemap_fd < 0 && errno == EACCES)
+		return fail(failure,
+			    "can't tell which pages of process %d are in memory: only its own user "
+			    "may read /proc/%d/pagemap. Run as that user or with sudo, or add "
+			    "CAP_DAC_READ_SEARCH.",
+			    memory->pid, memory->pid);
+	if (resident->pagemap_fd < 0)
+		return proc_explain_errno(memory->pid, failure);
+	resident->mappings = modules_read_private(memory->pid);
 	return true;
 }
 
-void resident_visit_heap(const struct process_memory *memory,
-			 bool (*visit)(void *context, uint64_t addr, const uint8_t *bytes,
-				       size_t size),
-			 void *context)
+void resident_close(struct resident_memory *resident)
 {
-	struct heap_visit heap = { memory, visit, context,
-				   open(proc_path(memory->pid, "pagemap").text,
-					O_RDONLY | O_CLOEXEC),
-				   alloc_zeroed(RUN_MAX_PAGES, ARCH_PAGE_SZ) };
-	address_range_list ranges = modules_read_heap(memory->pid);
-	bool goes_on = heap.pagemap_fd >= 0;
+	if (resident->pagemap_fd >= 0)
+		close(resident->pagemap_fd);
+	modules_free_code(&resident->mappings);
+}
 
-	vec_for_each(range, &ranges) {
-		for (uint64_t addr = range->start_addr; goes_on && addr < range->end_addr;
-		     addr += RUN_MAX_PAGES * ARCH_PAGE_SZ)
-			goes_on = visit_pages(
-				&heap, addr,
-				min_u64((range->end_addr - addr) / ARCH_PAGE_SZ, RUN_MAX_PAGES));
+static void add_runs(const struct resident_memory *resident, uint64_t addr, uint64_t end_addr,
+		     address_range_list *runs)
+{
+	uint64_t entries[BATCH_PAGE_CNT];
+	size_t page_cnt;
+
+	while (addr < end_addr &&
+	       (page_cnt =
+			read_entries(resident, addr, (end_addr - addr) / ARCH_PAGE_SZ, entries))) {
+		for (size_t i = 0; i < page_cnt; i++, addr += ARCH_PAGE_SZ) {
+			if (!(entries[i] & PAGE_IS_PRESENT))
+				continue;
+			if (!runs->count || runs->items[runs->count - 1].end_addr != addr)
+				vec_push(runs, (struct address_range){ addr });
+			runs->items[runs->count - 1].end_addr = addr + ARCH_PAGE_SZ;
+		}
 	}
-	if (heap.pagemap_fd >= 0)
-		close(heap.pagemap_fd);
-	free(ranges.items);
-	free(heap.bytes);
+}
+
+address_range_list resident_list_heap(const struct resident_memory *resident,
+				      const address_list *stack_tops)
+{
+	address_range_list runs = { 0 };
+
+	vec_for_each(mapping, &resident->mappings) {
+		uint64_t start_addr = mapping->module.start_addr;
+		uint64_t end_addr = mapping->module.first_end_addr;
+
+		if (!mapping->is_writable || mapping->module.inode ||
+		    !strcmp(mapping->module.path, "[stack]"))
+			continue;
+		vec_for_each(top_addr, stack_tops) {
+			if (*top_addr >= start_addr && *top_addr < end_addr)
+				start_addr = (*top_addr | (ARCH_PAGE_SZ - 1)) + 1;
+		}
+		add_runs(resident, start_addr, end_addr, &runs);
+	}
+	return runs;
+}
+
+static uint64_t kibibytes_after(const char *status, const char *label)
+{
+	const char *line = strstr(status, label);
+
+	return line ? strtoull(line + strlen(label), NULL, 10) * 1024 : 0;
+}
+
+bool resident_read_sizes(pid_t pid, struct resident_sizes *out)
+{
+	char *status = file_read_start(proc_path(pid, "status").text, STATUS_MAX_BYTES, NULL);
+	bool has_memory = status && strstr(status, "\nRssAnon:");
+
+	if (has_memory)
+		*out = (struct resident_sizes){
+			.anonymous_bytes = kibibytes_after(status, "\nRssAnon:"),
+			.file_bytes = kibibytes_after(status, "\nRssFile:"),
+			.shared_bytes = kibibytes_after(status, "\nRssShmem:"),
+			.peak_bytes = kibibytes_after(status, "\nVmHWM:"),
+			.swapped_bytes = kibibytes_after(status, "\nVmSwap:"),
+		};
+	free(status);
+	return has_memory;
 }

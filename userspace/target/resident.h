@@ -1,12 +1,38 @@
-/* Reads a process's heap, as far as it is in memory. No page is swapped in or made. */
+/* Reads a process's memory as far as it is resident. No page is swapped in, mapped or made. */
 #pragma once
 
 #include "target/memory.h"
+#include "target/modules.h"
 
 #include <stdint.h>
 
-/* Visits its private, writable, anonymous pages, in runs of whole pages, until told to stop. */
-void resident_visit_heap(const struct process_memory *memory,
-			 bool (*visit)(void *context, uint64_t addr, const uint8_t *bytes,
-				       size_t size),
-			 void *context);
+struct resident_memory {
+	struct memory_reader reader;
+	const struct process_memory *memory;
+	int pagemap_fd;
+	code_mapping_list mappings; /* the private ones, when it was opened */
+};
+
+typedef VEC(struct address_range) address_range_list;
+typedef VEC(uint64_t) address_list;
+
+struct resident_sizes {
+	uint64_t anonymous_bytes;
+	uint64_t file_bytes;
+	uint64_t shared_bytes;
+	uint64_t peak_bytes;	/* of their sum, since its program began */
+	uint64_t swapped_bytes; /* not resident */
+};
+
+/* Close it either way. */
+bool resident_open(struct resident_memory *resident, const struct process_memory *memory,
+		   struct failure *failure);
+void resident_close(struct resident_memory *resident);
+/*
+ * The runs of resident pages in its private, writable, anonymous mappings, in order of address.
+ * The main thread's stack is left out, and so is what a mapping has below one of `stack_tops`.
+ */
+address_range_list resident_list_heap(const struct resident_memory *resident,
+				      const address_list *stack_tops);
+/* The kernel's own counts, which cost the process nothing. Fails for one that has ended. */
+bool resident_read_sizes(pid_t pid, struct resident_sizes *out);

@@ -1,6 +1,7 @@
 #include "top/draw_threads.h"
 
 #include "formats/cells.h"
+#include "util/size.h"
 
 #include <string.h>
 
@@ -9,15 +10,18 @@
 #define SHARE_CELLS 7
 #define NAME_MIN_CELLS 10
 #define NAME_MAX_CELLS 48
+#define MEMORY_CELLS 10
 #define MOSTLY_CELLS 20
 /* The widths of page from which there is room for these columns. */
 #define ID_MIN_WIDTH 50
 #define GC_MIN_WIDTH 70
+#define MEMORY_MIN_WIDTH 80
 #define MOSTLY_MIN_WIDTH 110
 
 struct thread_columns {
 	bool has_id;
 	bool has_gc;
+	bool has_memory;
 	bool has_mostly;
 	int name_cells;
 	int bar_cells;
@@ -28,10 +32,12 @@ static struct thread_columns choose_columns(int width)
 	struct thread_columns columns = {
 		.has_id = width >= ID_MIN_WIDTH,
 		.has_gc = width >= GC_MIN_WIDTH,
+		.has_memory = width >= MEMORY_MIN_WIDTH,
 		.has_mostly = width >= MOSTLY_MIN_WIDTH,
 	};
 	int fixed_cells = (int)strlen(">  []") + (columns.has_id ? ID_CELLS : 0) +
 			  (1 + columns.has_gc) * PERCENT_CELLS +
+			  (columns.has_memory ? MEMORY_CELLS : 0) +
 			  (columns.has_mostly ? MOSTLY_CELLS : 0);
 	uint64_t free_cells = excess_u64(width, fixed_cells);
 
@@ -94,6 +100,8 @@ void draw_thread_titles(struct page *page, const struct tables *tables, enum sty
 			    *estimate_mark(tables, STATE_GC) ? "~GC%" : "GC%");
 	page_put(page, style, "  ");
 	page_put_column(page, style, "time by state", columns.bar_cells + 2);
+	if (columns.has_memory)
+		page_format(page, style, "%*s", MEMORY_CELLS, "resident");
 	if (columns.has_mostly)
 		page_put(page, style, " mostly");
 	page_fill_line(page, style);
@@ -155,6 +163,9 @@ void draw_thread(struct page *page, const struct tables *tables, size_t row, boo
 		draw_use_of_a_cpu(page, style, tables, shown->state_ns[STATE_GC]);
 	page_put(page, style, " ");
 	draw_bar(page, shown->state_ns, total_ns, columns.bar_cells);
+	if (columns.has_memory)
+		page_format(page, STYLE_PLAIN, "%*s", MEMORY_CELLS,
+			    shown->resident_bytes ? size_format(shown->resident_bytes).text : "");
 	if (columns.has_mostly)
 		page_format(page, STYLE_PLAIN, " %s %s%.0f%%", state_names[mostly].label,
 			    estimate_mark(tables, mostly),

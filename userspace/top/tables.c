@@ -1,6 +1,7 @@
 #include "top/tables.h"
 
 #include "analysis/application.h"
+#include "analysis/memory_trend.h"
 #include "analysis/order.h"
 #include "analysis/pattern.h"
 #include "analysis/reshape.h"
@@ -84,6 +85,13 @@ static void list_subjects(struct tables *tables, struct summary *whole, const st
 	vec_for_each(row, &whole->threads)
 		add_thread(&groups[profile_thread(profile, row->thread)->key.process], profile, row,
 			   query);
+
+	memory_trends trends = memory_trends_find(profile, UINT64_MAX);
+
+	vec_for_each(trend, &trends)
+		groups[trend->process].row.resident_bytes =
+			reading_resident_bytes(trend_last(trend));
+	memory_trends_free(&trends);
 	qsort_r(groups, profile->processes.count, sizeof(*groups), compare_groups,
 		&(bool){ query->by_name });
 	if (tables->process_cnt > 1) {

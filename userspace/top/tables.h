@@ -35,6 +35,7 @@ struct subject_row {
 	struct subject subject;
 	char *name;
 	uint64_t state_ns[STATE_CNT];
+	uint64_t resident_bytes; /* of a process, at its latest reading */
 };
 
 #define NO_ROW SIZE_MAX

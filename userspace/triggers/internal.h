@@ -3,6 +3,7 @@
 
 #include "cpython/trace_id.h"
 #include "processes/processes.h"
+#include "profile/census.h"
 #include "requests/requests.h"
 #include "triggers/triggers.h"
 
@@ -10,6 +11,9 @@
 #define HELD_MAX 16
 
 #define CPU_STEP_CNT 10
+
+/* Of a crash or a rise in memory, the verdict tells of this much before it. */
+#define LAST_MOMENTS_NS NS_PER_S
 
 /* In place of the time of the next check: the recorder must look around first. */
 #define NEEDS_LOOK 0
@@ -64,6 +68,7 @@ struct firing {
 	struct trace_id trace_id;
 	struct seen_step step;
 	struct request *request; /* retained, or NULL */
+	struct census *census;	 /* its own, or NULL */
 	uint32_t signal;
 	bool is_oom_victim;
 };
@@ -90,6 +95,8 @@ struct triggers {
 	struct requests *requests; /* not NULL if there is a rule for them */
 	struct side_table *watched_threads;
 	struct side_table *cpu_watches; /* by process: one for each trigger */
+	struct side_table *rss_watches; /* by process: a bit for each trigger that it is above */
+	bool has_missed_limit;
 	VEC(struct ended_episode) ended;
 	struct firing held[TRIGGERS_MAX * HELD_MAX]; /* they move when one is chosen */
 	size_t held_cnt;
@@ -131,3 +138,7 @@ uint64_t request_watch_check(struct triggers *triggers);
 
 /* cpu_watch.c: returns when to call it again for that trigger. */
 uint64_t cpu_watch_check(struct triggers *triggers, const struct trigger *trigger);
+
+/* rss_watch.c: both take a firing with no census too. */
+void rss_watch_export_census(const struct firing *firing, struct profile *profile);
+void rss_watch_free_census(struct firing *firing);

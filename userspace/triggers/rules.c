@@ -1,6 +1,7 @@
 #include "triggers/rules.h"
 
 #include "util/duration.h"
+#include "util/size.h"
 
 #include <ctype.h>
 #include <stdio.h>
@@ -14,7 +15,7 @@ static const char *const examples[INCIDENT_KIND_CNT] = {
 	[INCIDENT_STALL] = "stall>200ms",	[INCIDENT_GC] = "gc>100ms",
 	[INCIDENT_GIL_WAIT] = "gil_wait>100ms", [INCIDENT_WAIT] = "wait>500ms",
 	[INCIDENT_CPU] = "cpu>90%:10s",		[INCIDENT_CRASH] = "crash",
-	[INCIDENT_REQUEST] = "request>1s",
+	[INCIDENT_REQUEST] = "request>1s",	[INCIDENT_RSS] = "rss>2G",
 };
 
 static bool fail_like(const struct trigger *trigger, const char *wanted, struct failure *failure)
@@ -47,6 +48,22 @@ static bool read_cpu_rule(struct trigger *trigger, const char *text, struct fail
 	return read_limit(trigger, end + 2, CPU_WINDOW_MIN_NS, failure);
 }
 
+static bool read_rss_rule(struct trigger *trigger, const char *text, struct failure *failure)
+{
+	char *end;
+	unsigned long percent = strtoul(text, &end, 10);
+
+	if (isdigit((unsigned char)*text) && !strcmp(end, "%") && percent && percent < 100)
+		trigger->limit_percent = percent;
+	else if (!size_parse(text, &trigger->limit_bytes) ||
+		 !isalpha((unsigned char)text[strlen(text) - 1]))
+		return fail(failure,
+			    "a size with its unit, or 1 to 99 percent of the cgroup's limit, as in "
+			    "'%s' or 'rss>90%%'",
+			    examples[INCIDENT_RSS]);
+	return true;
+}
+
 static bool read_rule(struct trigger *trigger, struct failure *failure)
 {
 	size_t name_sz = strspn(trigger->text, "abcdefghijklmnopqrstuvwxyz_");
@@ -57,9 +74,11 @@ static bool read_rule(struct trigger *trigger, struct failure *failure)
 		memcmp(incident_kind_names[trigger->kind], trigger->text, name_sz) != 0))
 		trigger->kind++;
 	if (trigger->kind == INCIDENT_KIND_CNT)
-		return fail(failure, "a rule such as '%s', '%s', '%s', '%s', '%s', '%s' or '%s'",
+		return fail(failure,
+			    "a rule such as '%s', '%s', '%s', '%s', '%s', '%s', '%s' or '%s'",
 			    examples[0], examples[1], examples[2], examples[3],
-			    examples[INCIDENT_REQUEST], examples[4], examples[5]);
+			    examples[INCIDENT_REQUEST], examples[4], examples[INCIDENT_RSS],
+			    examples[5]);
 	if (trigger->kind == INCIDENT_CRASH)
 		return !*rest || fail_like(trigger, "this rule with no limit", failure);
 	if (!*rest)
@@ -67,6 +86,8 @@ static bool read_rule(struct trigger *trigger, struct failure *failure)
 				 failure);
 	if (*rest != '>')
 		return fail_like(trigger, "a > before the limit", failure);
+	if (trigger->kind == INCIDENT_RSS)
+		return read_rss_rule(trigger, rest + 1, failure);
 	return trigger->kind == INCIDENT_CPU ? read_cpu_rule(trigger, rest + 1, failure)
 					     : read_limit(trigger, rest + 1, LIMIT_MIN_NS, failure);
 }
@@ -89,7 +110,9 @@ bool trigger_list_add(struct trigger_list *list, const char *text, struct failur
 		const struct trigger *known = &list->items[i];
 
 		if (known->kind == trigger.kind && known->limit_ns == trigger.limit_ns &&
-		    known->cpu_percent == trigger.cpu_percent)
+		    known->cpu_percent == trigger.cpu_percent &&
+		    known->limit_bytes == trigger.limit_bytes &&
+		    known->limit_percent == trigger.limit_percent)
 			return true;
 	}
 	if (list->count == TRIGGERS_MAX)
@@ -107,4 +130,13 @@ uint64_t trigger_list_limit_ns(const struct trigger_list *list, enum incident_ki
 			limit_ns = min_u64(list->items[i].limit_ns, limit_ns ?: UINT64_MAX);
 	}
 	return limit_ns;
+}
+
+bool trigger_list_has(const struct trigger_list *list, enum incident_kind kind)
+{
+	for (size_t i = 0; i < list->count; i++) {
+		if (list->items[i].kind == kind)
+			return true;
+	}
+	return false;
 }

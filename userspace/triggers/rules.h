@@ -9,8 +9,10 @@
 
 struct trigger {
 	enum incident_kind kind;
-	uint64_t limit_ns;    /* for INCIDENT_CPU, the time that the mean is taken over */
-	uint32_t cpu_percent; /* of one core */
+	uint64_t limit_ns;	/* for INCIDENT_CPU, the time that the mean is taken over */
+	uint32_t cpu_percent;	/* of one core */
+	uint64_t limit_bytes;	/* for INCIDENT_RSS, unless it has the next */
+	uint32_t limit_percent; /* of its cgroup's limit */
 	char text[TRIGGER_TEXT_MAX_BYTES];
 };
 
@@ -24,3 +26,4 @@ struct trigger_list {
 bool trigger_list_add(struct trigger_list *list, const char *text, struct failure *failure);
 /* The lowest among the rules of a kind, or 0 if there is none. */
 uint64_t trigger_list_limit_ns(const struct trigger_list *list, enum incident_kind kind);
+bool trigger_list_has(const struct trigger_list *list, enum incident_kind kind);

@@ -3,8 +3,6 @@
 #include <signal.h>
 #include <string.h>
 
-/* Of a crash, the verdict tells of this much before it. */
-#define LAST_MOMENTS_NS NS_PER_S
 #define LOOP_SEARCH_INTERVAL_NS (250 * NS_PER_MS)
 /* A launched program needs time to start its loop. */
 #define LOOP_PATIENCE_NS (5 * NS_PER_S)
@@ -31,6 +29,7 @@ struct triggers *triggers_new(const struct flight_options *options, struct proce
 	triggers->watched_threads = side_table_new(sizeof(struct watched_thread), NULL);
 	triggers->cpu_watches =
 		side_table_new(options->triggers.count * sizeof(struct cpu_watch), NULL);
+	triggers->rss_watches = side_table_new(sizeof(uint32_t), NULL);
 	for (size_t i = 0; i < TRIGGERS_MAX; i++) {
 		if (i >= options->triggers.count || options->triggers.items[i].kind != INCIDENT_CPU)
 			triggers->next_cpu_check_ns[i] = NEVER_NS;
@@ -48,12 +47,15 @@ void triggers_free(struct triggers *triggers)
 		return;
 	vec_for_each(cooldown, &triggers->cooldowns)
 		free(cooldown->service);
-	for (size_t i = 0; i < triggers->held_cnt; i++)
+	for (size_t i = 0; i < triggers->held_cnt; i++) {
 		request_release(triggers->held[i].request);
+		rss_watch_free_census(&triggers->held[i]);
+	}
 	free(triggers->cooldowns.items);
 	free(triggers->ended.items);
 	side_table_free(triggers->watched_threads);
 	side_table_free(triggers->cpu_watches);
+	side_table_free(triggers->rss_watches);
 	free(triggers);
 }
 
@@ -61,6 +63,7 @@ void triggers_prune(struct triggers *triggers)
 {
 	side_table_prune(triggers->watched_threads, &triggers->table->threads);
 	side_table_prune(triggers->cpu_watches, &triggers->table->process_ids);
+	side_table_prune(triggers->rss_watches, &triggers->table->process_ids);
 }
 
 static uint64_t due_ns(const struct triggers *triggers, const struct firing *firing)

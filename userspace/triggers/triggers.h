@@ -7,6 +7,7 @@ struct episode_record;
 struct followed_process;
 struct process_tracker;
 struct requests;
+struct resident_watch;
 struct stack_store;
 struct timeline;
 struct triggers;
@@ -53,6 +54,8 @@ void triggers_mark_stacks(const struct triggers *triggers);
 void triggers_prune(struct triggers *triggers);
 
 void triggers_take_episode(struct triggers *triggers, const struct episode_record *record);
+/* After each round of readings. A firing takes a census, which may last seconds. */
+void triggers_check_memory(struct triggers *triggers, const struct resident_watch *resident);
 /* While the process still has its slot. */
 void triggers_note_exit(struct triggers *triggers, struct followed_process *process);
 

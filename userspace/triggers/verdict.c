@@ -210,10 +210,14 @@ static uint64_t sum_cpu_ns(const struct profile *profile, struct conduct_range r
 
 static void add_incident(const struct trial *trial, uint64_t start_ns, uint64_t end_ns)
 {
-	static const enum thread_state presumed[] = {
-		NO_STATE, [INCIDENT_GC] = STATE_GC,   [INCIDENT_GIL_WAIT] = STATE_GIL_WAIT,
-		NO_STATE, [INCIDENT_CPU] = STATE_CPU, NO_STATE
-	};
+	static const enum thread_state presumed[] = { NO_STATE,
+						      [INCIDENT_GC] = STATE_GC,
+						      [INCIDENT_GIL_WAIT] = STATE_GIL_WAIT,
+						      NO_STATE,
+						      [INCIDENT_CPU] = STATE_CPU,
+						      NO_STATE,
+						      NO_STATE,
+						      NO_STATE };
 	const struct firing *firing = trial->firing;
 	struct profile *profile = trial->recalled.profile;
 	const struct followed_thread *thread = firing->thread ?: choose_thread(trial);
@@ -290,6 +294,8 @@ struct profile *triggers_build_incident(struct triggers *triggers, uint64_t now_
 	trial.range = (struct conduct_range){ excess_u64(start_ns, trial.recalled.start_ns),
 					      excess_u64(end_ns, trial.recalled.start_ns) };
 	add_incident(&trial, start_ns, end_ns);
+	rss_watch_export_census(&firing, trial.recalled.profile);
+	rss_watch_free_census(&firing);
 	if (start_ns + options->history_ns < now_ns)
 		profile_add_remark(trial.recalled.profile, &trial.recalled.profile->notes,
 				   "The incident began before the history does. Raise --history.");

@@ -3,14 +3,14 @@
 printf 'import time\ndef nap(): time.sleep(0.3)\nnap()\n' > /nap.py
 # The guest has no framework, so this has the name of one of pytest's modules.
 mkdir -p /site/_pytest
-printf 'import time\ndef runtestprotocol(item): time.sleep(0.3)\n' > /site/_pytest/runner.py
+printf 'import time\nkept = []\ndef runtestprotocol(item): kept.append(bytes(1 << 23)); time.sleep(0.3)\n' > /site/_pytest/runner.py
 printf 'from _pytest import runner\nnodeid = "nap"\nrunner.runtestprotocol(__import__(__name__))\n' > /site/serve.py
 nap="python3.11 -S /nap.py"
 
 # shellcheck disable=SC2086 # its words are meant to be split
 {
     pitviper record --native --kernel --tasks -o native.pvp -- $nap
-    pitviper record --requests -o requests.pvp -- python3.11 /site/serve.py
+    pitviper record --requests --memory -o requests.pvp -- python3.11 /site/serve.py
     pitviper trace --via usdt -o usdt.pvp -- $nap
     pitviper trace -o hook.pvp -- python3.11 /nap.py
 

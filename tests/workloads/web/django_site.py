@@ -11,6 +11,8 @@ from django.http import HttpResponse, JsonResponse, StreamingHttpResponse
 from django.urls import include, path, re_path
 from django.views import View
 
+HOARD = []
+
 
 def timer(get_response):
     """It is only sync, so under ASGI it splits a request over threads and tasks."""
@@ -36,6 +38,16 @@ async def async_view(request):
 
 def stream(request):
     return StreamingHttpResponse(jobs.work(job) for job in [request.GET["job"]])
+
+
+class Visit:
+    def __init__(self, size):
+        self.page = b"x" * size
+
+
+def hoard(request):
+    HOARD.append(Visit(int(request.GET["size"])))
+    return HttpResponse()
 
 
 def in_pool(request):
@@ -72,6 +84,7 @@ urlpatterns = [
     path("stream", stream),
     path("async", async_view),
     path("async-books", AsyncBooks.as_view()),
+    path("hoard", hoard),
     path("in-pool", in_pool),
     path("relay/<int:port>", relay),
     path("durations", lambda request: JsonResponse(jobs.durations_by_job)),

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 SETTINGS = "@SETTINGS@"
 FOLDER, LIBRARY_NAME, SESSION_ID, OPTIONS = SETTINGS.split()
-HOOK_MARKS_REQUESTS = 16
+HOOK_MARKS_REQUESTS, HOOK_SAMPLES_MEMORY = 16, 32
 
 
 def empty() -> None:
@@ -67,6 +67,30 @@ def mark_requests(hook: "Any") -> None:
     hook.request_marks["install"]()
 
 
+def sample_memory(hook: "Any") -> None:
+    class NumpyWatcher:
+        """It stays for good: to take it out would make an import under way skip a finder."""
+
+        has_found = False
+
+        @classmethod
+        def find_spec(cls, *_: object, **__: object) -> None:
+            """numpy imports many more modules after the one that this waits for."""
+            if cls.has_found or not hook.are_allocations_heard():
+                return
+            for package in ("numpy._core", "numpy.core"):
+                names = getattr(sys.modules.get(package + "._multiarray_umath"), "__dict__", {})
+                if not cls.has_found and "get_handler_name" in names and "_ARRAY_API" in names:
+                    cls.has_found = hook.sample_numpy(names["_ARRAY_API"])
+
+    if not hook.sample_allocations():
+        return
+    if not hasattr(hook, "numpy_watcher"):
+        hook.numpy_watcher = NumpyWatcher
+        sys.meta_path.insert(0, hook.numpy_watcher)
+    hook.numpy_watcher.find_spec()
+
+
 def is_from_signal_handler(error: BaseException) -> bool:
     """Any other is pitviper's own failure, or an audit hook's refusal, and stays here."""
     signals: Any = __import__("_signal")
@@ -94,7 +118,9 @@ try:
         is_remote = own_code.co_filename == "<string>"
         if int(OPTIONS) & HOOK_MARKS_REQUESTS:
             mark_requests(load())
-        else:
+        if int(OPTIONS) & HOOK_SAMPLES_MEMORY:
+            sample_memory(load())
+        if not int(OPTIONS) & (HOOK_MARKS_REQUESTS | HOOK_SAMPLES_MEMORY):
             load().install(int(SESSION_ID), int(OPTIONS), calibration_loop, empty)
     except BaseException as error:
         interruption = error if is_from_signal_handler(error) else None
@@ -104,4 +130,12 @@ try:
 except BaseException:  # An audit hook may refuse even that.
     pass
 # They refer to this namespace, and a program may never collect such a cycle.
-del empty, calibration_loop, open_library, load, mark_requests, is_from_signal_handler
+del (
+    empty,
+    calibration_loop,
+    open_library,
+    load,
+    mark_requests,
+    sample_memory,
+    is_from_signal_handler,
+)
