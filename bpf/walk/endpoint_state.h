@@ -31,6 +31,8 @@ struct marked_frame {
 };
 
 struct mark_search {
+	__u32 rule;
+	__u32 place; /* 0 until the rule's name and file have matched */
 	__u64 code_addr;
 	__u64 name_sz;
 	__u64 name_words[PHRASE_MAX_BYTES / sizeof(__u64)];

@@ -4,6 +4,9 @@
 
 #include "walk/task_links.h"
 
+/* A function has a few rules at most, one for each shape that its releases have given it. */
+#define MARK_SEARCH_MAX_STEPS (RULE_CNT + 8UL * RULE_MAX_PHRASES)
+
 /*
  * By function id. Each has the upper half of that id and a mark in one word, so all CPUs can share
  * them with no lock.
@@ -84,32 +87,46 @@ SHARED_INLINE bool has_function_name(const struct mark_search *search, __u64 rul
 	return !difference;
 }
 
-static inline long match_rule_step(__u32 rule, void *context)
+/*
+ * Tries a rule's name and file, or once those have matched, one of its steps. Returns whether the
+ * search goes on. As a loop's whole body, it is verified once and not for each round.
+ */
+SHARED_ROUTINE int walk_advance_mark_search(struct walk *walk)
 {
-	struct walk *walk = ((struct walk_ref *)context)->walk;
+	if (!walk)
+		return false;
 	const struct py_heap *heap = &walk->tasks.kinds.heap;
 	struct mark_search *search = &walk->endpoints.search;
 	__u64 *local_cnt = &walk->endpoints.run.local_cnt;
+	__u64 rule = search->rule, place = search->place;
 
-	if (!has_function_name(search, rule) ||
-	    !py_str_ends_with(heap, py_word(heap, search->code_addr, heap->frames.code_filename),
-			      phrase_of_rule(rule, RULE_FILE)))
-		return REPEAT_CONTINUE;
-	search->mark = rule + 1;
-	*local_cnt = 0;
-	for (__u64 place = RULE_FIRST_STEP; place < RULE_MAX_PHRASES; place++) {
-		if (endpoint_rules[bounded(rule, RULE_CNT - 1)][place].meaning != STEP_LOCAL)
-			continue;
+	if (rule >= RULE_CNT || place >= RULE_MAX_PHRASES)
+		return false;
+	if (!place) {
+		if (has_function_name(search, rule) &&
+		    py_str_ends_with(heap,
+				     py_word(heap, search->code_addr, heap->frames.code_filename),
+				     phrase_of_rule(rule, RULE_FILE)))
+			search->place = RULE_FIRST_STEP;
+		else
+			search->rule++;
+		search->mark = rule + 1;
+		*local_cnt = 0;
+		return true;
+	}
+	search->place++;
+	if (phrase_at(phrase_of_rule(rule, place))->meaning != STEP_LOCAL)
+		return true;
 
-		__u64 slot = py_find_local(heap, search->code_addr, phrase_of_rule(rule, place));
+	__u64 slot = py_find_local(heap, search->code_addr, phrase_of_rule(rule, place));
 
-		if (slot == SLOT_CNT || ++*local_cnt > RULE_MAX_LOCALS) {
-			search->mark = 0;
-			return REPEAT_CONTINUE;
-		}
+	if (slot == SLOT_CNT || ++*local_cnt > RULE_MAX_LOCALS) {
+		search->rule++;
+		search->place = 0;
+	} else {
 		search->mark |= slot << (8 * *local_cnt & 31);
 	}
-	return REPEAT_STOP;
+	return true;
 }
 
 /* Returns false if its name can't be read. That is so of the interpreter's own at times. */
@@ -118,7 +135,6 @@ SHARED_INLINE bool search_mark(struct walk *walk, __u64 code_addr)
 	const struct py_heap *heap = &walk->tasks.kinds.heap;
 	const struct py_layout *layout = &heap->frames;
 	struct mark_search *search = &walk->endpoints.search;
-	struct walk_ref ref = { walk };
 	__u64 name_addr = py_word(heap, code_addr,
 				  layout->code_short_name == PY_ABSENT ? layout->code_name
 								       : layout->code_short_name);
@@ -130,7 +146,10 @@ SHARED_INLINE bool search_mark(struct walk *walk, __u64 code_addr)
 					     bounded(search->name_sz, PHRASE_MAX_BYTES),
 					     name_addr + layout->str_ascii_data))
 		return false;
-	repeat(RULE_CNT, match_rule_step, &ref);
+	for (__u64 step = 0; step < MARK_SEARCH_MAX_STEPS && walk_advance_mark_search(walk); step++)
+		continue;
+	if (search->place < RULE_MAX_PHRASES)
+		search->mark = 0;
 	return true;
 }
 

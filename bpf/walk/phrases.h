@@ -163,10 +163,23 @@ SHARED_ROUTINE int py_phrase_is_at(const struct py_heap *heap, __u64 addr, __u64
 	return !difference;
 }
 
+SHARED_INLINE bool is_phrase_str(const struct py_heap *heap, __u64 addr, __u64 phrase)
+{
+	return py_word(heap, addr, heap->frames.str_length) == phrase_size(phrase) &&
+	       py_phrase_is_at(heap, addr + heap->frames.str_ascii_data, phrase);
+}
+
 SHARED_ROUTINE int py_str_is(const struct py_heap *heap, __u64 addr, __u64 phrase)
 {
-	return heap && py_word(heap, addr, heap->frames.str_length) == phrase_size(phrase) &&
-	       py_phrase_is_at(heap, addr + heap->frames.str_ascii_data, phrase);
+	return heap && is_phrase_str(heap, addr, phrase);
+}
+
+/* For a loop to call: the verifier goes through inlined code once for each round. */
+SHARED_ROUTINE int py_is_letter_of(const struct py_heap *heap, __u64 addr, __u64 phrase,
+				   __u64 index)
+{
+	return heap &&
+	       py_byte(heap, addr) == phrase_at(phrase)->text[bounded(index, PHRASE_MAX_BYTES - 1)];
 }
 
 SHARED_ROUTINE int py_str_ends_with(const struct py_heap *heap, __u64 addr, __u64 phrase)
@@ -185,10 +198,8 @@ SHARED_ROUTINE int py_str_ends_with(const struct py_heap *heap, __u64 addr, __u6
 	if (char_sz == 1)
 		return py_phrase_is_at(heap, addr, phrase);
 
-	const __u8 *text = phrase_at(phrase)->text;
-
 	for (__u64 i = 0; i < PHRASE_MAX_BYTES && i < size; i++) {
-		if (py_byte(heap, addr + i * char_sz) != text[i])
+		if (!py_is_letter_of(heap, addr + i * char_sz, phrase, i))
 			return false;
 	}
 	return true;
@@ -212,30 +223,44 @@ SHARED_ROUTINE __u64 py_attribute(const struct py_heap *heap, __u64 addr, __u64 
 	return heap ? value_among(heap, &entries, phrase) : 0;
 }
 
+struct slot_search {
+	__u64 type_addr;
+	__u64 member_addr;
+};
+
+/* Returns whether it is at the member of that name. If not, it moves to the next, or to a base. */
+SHARED_ROUTINE int py_finds_member(const struct py_heap *heap, struct slot_search *search,
+				   __u64 phrase)
+{
+	if (!heap || !search)
+		return false;
+	__u64 name_addr = py_word(heap, search->member_addr, 0);
+
+	if (!name_addr) {
+		search->type_addr = py_word(heap, search->type_addr, heap->tasks.type_base);
+		search->member_addr = py_word(heap, search->type_addr, heap->objects.type_members);
+		return false;
+	}
+	if (py_phrase_is_at(heap, name_addr, phrase) &&
+	    !py_byte(heap, name_addr + phrase_size(phrase)))
+		return true;
+	search->member_addr += MEMBER_BYTES;
+	return false;
+}
+
 /* An attribute that is in __slots__. */
 SHARED_ROUTINE __u64 py_slot(const struct py_heap *heap, __u64 addr, __u64 phrase)
 {
 	if (!heap)
 		return 0;
-	__u64 type_addr = py_type_of(heap, addr);
-	__u64 member_addr = py_word(heap, type_addr, heap->objects.type_members);
+	struct slot_search search = { py_type_of(heap, addr) };
 
-	for (__u64 step = 0; type_addr && step < SLOT_SEARCH_MAX_STEPS; step++) {
-		__u64 name_addr = py_word(heap, member_addr, 0);
-
-		if (!name_addr) {
-			type_addr = py_word(heap, type_addr, heap->tasks.type_base);
-			member_addr = py_word(heap, type_addr, heap->objects.type_members);
-		} else if (py_phrase_is_at(heap, name_addr, phrase) &&
-			   !py_byte(heap, name_addr + phrase_size(phrase))) {
-			return (__u32)py_word(heap, member_addr, MEMBER_TYPE_OFF) ==
-					       MEMBER_IS_OBJECT
-				       ? py_word(heap, addr,
-						 py_word(heap, member_addr, MEMBER_OFFSET_OFF))
-				       : 0;
-		} else {
-			member_addr += MEMBER_BYTES;
-		}
+	search.member_addr = py_word(heap, search.type_addr, heap->objects.type_members);
+	for (__u64 step = 0; !py_finds_member(heap, &search, phrase); step++) {
+		if (!search.type_addr || step == SLOT_SEARCH_MAX_STEPS - 1)
+			return 0;
 	}
-	return 0;
+	return (__u32)py_word(heap, search.member_addr, MEMBER_TYPE_OFF) == MEMBER_IS_OBJECT
+		       ? py_word(heap, addr, py_word(heap, search.member_addr, MEMBER_OFFSET_OFF))
+		       : 0;
 }

@@ -23,14 +23,15 @@ SHARED_INLINE __u64 present_phrase(const struct endpoint_walk *endpoints)
 	return phrase_of_rule(rule_of_mark(present_frame(endpoints)->mark), endpoints->run.place);
 }
 
-SHARED_INLINE bool entry_is_wanted(struct walk *walk, __u64 index)
+/* It doesn't call py_str_is(), which would be one call too deep for Linux 6.1. */
+SHARED_ROUTINE int walk_wants_entry(struct walk *walk, __u64 index)
 {
-	if (index >= read_once(walk->endpoints.run.entries.count))
+	if (!walk || index >= walk->endpoints.run.entries.count)
 		return false;
 	const struct py_heap *heap = &walk->tasks.kinds.heap;
 
-	return py_str_is(heap, py_entry_key(heap, &walk->endpoints.run.entries, index),
-			 present_phrase(&walk->endpoints));
+	return is_phrase_str(heap, py_entry_key(heap, &walk->endpoints.run.entries, index),
+			     present_phrase(&walk->endpoints));
 }
 
 /* The value in run.entries for the present step's name. */
@@ -44,8 +45,8 @@ SHARED_ROUTINE __u64 walk_look_up_entry(struct walk *walk)
 				 [bounded(run->place, RULE_MAX_PHRASES - 1)];
 	__u64 index = read_once(*hint);
 
-	if (!entry_is_wanted(walk, index)) {
-		for (index = 0; !entry_is_wanted(walk, index); index++) {
+	if (!walk_wants_entry(walk, index)) {
+		for (index = 0; !walk_wants_entry(walk, index); index++) {
 			if (index == SEARCHED_ENTRIES_MAX || index >= read_once(run->entries.count))
 				return 0;
 		}

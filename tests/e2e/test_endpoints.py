@@ -68,10 +68,12 @@ def test_django_under_other_workers(python, worker, tmp_path):
 @both_releases
 def test_django_under_runserver(python, tmp_path):
     routes = DJANGO | DJANGO_STREAM
-    with runserver(python) as server:
-        with Recording(tmp_path / "site.pvp", "-F", 999, "-p", server.pid) as recording:
-            load(server.port, routes)
-            check_labels(recording.stop(), routes)
+    with (
+        runserver(python) as server,
+        Recording(tmp_path / "site.pvp", "-F", 999, "-p", server.pid) as recording,
+    ):
+        load(server.port, routes)
+        check_labels(recording.stop(), routes)
 
 
 @pytest.mark.untimed

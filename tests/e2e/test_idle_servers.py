@@ -1,4 +1,4 @@
-"""A server with no request in hand has no busy waits, and gives the wait rule nothing to fire at."""
+"""A server with no request in hand has no busy waits, and never fires the wait rule."""
 
 import pytest
 

@@ -37,9 +37,10 @@ def test_a_request(results):
 
 
 def test_an_allocation(results):
-    report = Capture(results / "requests.pvp").view("--memory", "live", "--where", "endpoint=nap")
+    report = Capture(results / "requests.pvp").view("--memory", "live")
+    kept = {row["name"]: row["self"] for row in report["functions"]}
 
-    assert report["total"] >= 1 << 23
+    assert kept["runtestprotocol"] >= 1 << 23
 
 
 @pytest.mark.parametrize("feed", ["hook", "usdt"])

@@ -31,7 +31,8 @@ class Registry:
     class Entry:
         pass
 
-    entries = [Entry() for Entry in [Entry] * COUNT]
+
+Registry.entries = [Registry.Entry() for _ in range(COUNT)]
 
 
 class Link:
@@ -107,7 +108,16 @@ def hold(ready):
 
 InTraceback, InGenerator, InClosure, InCache, InFrame, InThreadLocal, Freed, Decoy = (
     type(name, (), {"__slots__": ()})
-    for name in "InTraceback InGenerator InClosure InCache InFrame InThreadLocal Freed Decoy".split()
+    for name in [
+        "InTraceback",
+        "InGenerator",
+        "InClosure",
+        "InCache",
+        "InFrame",
+        "InThreadLocal",
+        "Freed",
+        "Decoy",
+    ]
 )
 SESSIONS = {f"secret-{number}": Session(number) for number in range(COUNT)}
 WEAK_ITEMS = weakref.WeakSet(session.cart[0] for session in SESSIONS.values())

@@ -474,8 +474,8 @@ struct profile {
 	uint32_t source; /* of an import: the profiler that wrote it, a string */
 	struct tracing tracing;
 	bool is_filtered_by_stack;  /* in memory only: it has lost stacks, and its GC pauses */
-	uint32_t filtered_states;   /* likewise: a bit for each state that has lost time */
 	bool is_filtered_by_thread; /* likewise: it has lost threads, but not their losses */
+	uint32_t filtered_states;   /* likewise: a bit for each state that has lost time */
 	uint64_t figure_sum; /* likewise: of all the times and counts in the file that it came from
 			      */
 	uint64_t start_unix_ns;
