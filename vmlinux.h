@@ -6,6 +6,26 @@
 
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
 
+#ifdef __TARGET_ARCH_arm64
+struct pt_regs {
+	__u64 regs[31];
+	__u64 sp;
+	__u64 pc;
+	__u64 orig_x0;
+	__s32 syscallno;
+};
+
+/* libbpf's macros for a probe's context use it. */
+struct user_pt_regs {
+	__u64 pc;
+};
+
+struct thread_struct {
+	struct {
+		unsigned long tp_value;
+	} uw;
+};
+#else
 struct pt_regs {
 	unsigned long di;
 	unsigned long si;
@@ -26,6 +46,7 @@ struct pt_regs {
 struct thread_struct {
 	unsigned long fsbase;
 };
+#endif
 
 struct sched_entity {
 	__u64 sum_exec_runtime;
@@ -219,6 +240,7 @@ struct task_struct {
 	int tgid;
 	struct task_struct *group_leader;
 	struct pid *thread_pid;
+	int *clear_child_tid;
 	struct fs_struct *fs;
 	struct files_struct *files;
 	struct signal_struct *signal;
@@ -245,6 +267,7 @@ struct bpf_iter__task {
 #define TASK_FROZEN 0x8000
 #define ERESTARTSYS 512
 #define ERESTART_RESTARTBLOCK 516
+#define MAP_PRIVATE 0x2
 #define MAP_DENYWRITE 0x800
 #define PF_EXITING 0x4
 #define PF_KTHREAD 0x200000

@@ -66,7 +66,7 @@ int BPF_USDT(on_allocation, __u32 kind, __u64 addr, __u64 size)
 		walk_current_stack(thread, process, cpu, false);
 		look_for_endpoint(process, cpu);
 		record.stack_id = label_stack(cpu, cpu->walk.stack.stack_id);
-		arch_order_accesses();
+		order_on_this_cpu();
 		write_once(claimed->is_claimed, 0);
 	}
 	if (!send_record(&record, sizeof(record)) || kind == BLOCK_ALLOCATED_UNWATCHED)

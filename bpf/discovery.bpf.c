@@ -156,7 +156,7 @@ int scan(struct bpf_iter__task *context)
 
 		const struct upid *number = visible_number(own_task);
 
-		arch_order_accesses();
+		order_accesses();
 		control.pid_namespace_addr = (__u64)BPF_CORE_READ(number, ns);
 	}
 	/* Another thread stands in for a first one that has exited. */

@@ -93,6 +93,7 @@ SHARED_INLINE bool place_interpreter(const struct memory_reader *memory,
 	out->code_generation_off = model->code_generation_off;
 	out->context_version_off = model->context_version_off;
 	out->layout_index = model->layout_index;
+	out->uses_musl = model->uses_musl;
 	out->layout = model->layout;
 	return true;
 }

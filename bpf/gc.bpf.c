@@ -15,7 +15,7 @@ static __always_inline __u64 read_cpu_ns(const struct thread_slot *thread, __u64
 
 		*out_now_ns = bpf_ktime_get_ns();
 		cpu_ns = thread_clock_run_ns(&thread->clock, *out_now_ns);
-		arch_order_accesses();
+		order_accesses();
 		if (sequence == read_once(thread->sequence))
 			break;
 	}
@@ -38,7 +38,7 @@ static __always_inline int start_collection(int generation)
 	thread->gc.trigger_frame_addr = trigger_addr;
 	thread->gc.generation = min_u64((__u32)generation, GC_GENERATION_UNKNOWN);
 	thread->gc.start_cpu_ns = read_cpu_ns(thread, &now_ns);
-	arch_order_accesses();
+	order_on_this_cpu();
 	write_once(thread->gc.start_ns, now_ns);
 	return 0;
 }

@@ -18,7 +18,7 @@ static __always_inline void publish(struct history_entry *entry, __u32 serial, _
 {
 	entry->thread_id = thread_id;
 	entry->written_ns = bpf_ktime_get_ns();
-	arch_order_accesses();
+	order_on_this_cpu();
 	write_once(entry->serial, serial);
 }
 

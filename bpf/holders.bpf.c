@@ -87,7 +87,7 @@ static __always_inline __u64 identify_lock(__u64 futex_addr)
 {
 	__u64 addr;
 
-	return read_pointer(NULL, &addr, futex_addr - sizeof(addr)) && addr >= ARCH_PAGE_SZ
+	return read_pointer(NULL, &addr, futex_addr - sizeof(addr)) && addr >= MIN_PAGE_SZ
 		       ? addr
 		       : futex_addr;
 }

@@ -9,7 +9,7 @@
 /* A process has at most two questions open. Only a stopped tracer lets this fill. */
 struct {
 	__uint(type, BPF_MAP_TYPE_RINGBUF);
-	__uint(max_entries, ARCH_PAGE_SZ);
+	__uint(max_entries, MIN_PAGE_SZ);
 } questions SEC(".maps");
 
 static __always_inline void use_buffer(struct thread_slot *thread, struct process_slot *process,
@@ -31,9 +31,9 @@ static __always_inline void use_buffer(struct thread_slot *thread, struct proces
 	note_python_thread(thread, process);
 	/* A sample in between must not read one buffer by the other's count. */
 	write_once(stream->buffer_addr, 0);
-	arch_order_accesses();
+	order_on_this_cpu();
 	stream->replayed_cnt = head.written_cnt;
-	arch_order_accesses();
+	order_on_this_cpu();
 	write_once(stream->buffer_addr, buffer_addr);
 }
 

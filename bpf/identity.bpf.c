@@ -38,7 +38,7 @@ __noinline int recognise_interpreter(struct process_slot *process)
 		return false;
 	process->header_digest = known->place.header_digest;
 	process->python_verdict = VERDICT_OPEN;
-	arch_order_accesses();
+	order_on_this_cpu();
 	write_once(process->runtime.image_id, process->image_id);
 	return true;
 }

@@ -77,7 +77,7 @@ static __always_inline struct process_slot *new_process(const struct task_struct
 /* The recorder takes a process with no threads to have ended, so this comes after its first. */
 static __always_inline void publish_process(struct process_slot *process, __u64 id)
 {
-	arch_order_accesses();
+	order_on_this_cpu();
 	write_once(process->id, id);
 }
 
@@ -107,7 +107,7 @@ static __always_inline struct thread_slot *new_thread(const struct task_struct *
 	bpf_probe_read_kernel_str(thread->comm, COMM_SZ, task->comm);
 	if (!process->awaits_exec)
 		start_clock(thread, task);
-	arch_order_accesses();
+	order_on_this_cpu();
 	write_once(thread->id, new_id());
 
 	__sync_fetch_and_add(&process->live_thread_cnt, 1);
@@ -195,7 +195,7 @@ static __always_inline void note_program(const struct task_struct *task,
 	process->runs_known_python = is_known_python(known_executable(process->executable_id));
 	if (process->runs_known_python)
 		describe_exec(image_id);
-	arch_order_accesses();
+	order_accesses();
 }
 
 static __always_inline void announce_program(const struct process_slot *process)

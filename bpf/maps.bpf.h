@@ -94,7 +94,7 @@ struct {
 /* Apart from the records, whose ring is readable whenever it holds any. */
 struct {
 	__uint(type, BPF_MAP_TYPE_RINGBUF);
-	__uint(max_entries, ARCH_PAGE_SZ);
+	__uint(max_entries, MIN_PAGE_SZ);
 } wakes __weak SEC(".maps");
 
 static __always_inline struct thread_slot *thread_of(const struct task_struct *task)
@@ -190,7 +190,7 @@ static __always_inline void note_python_thread(struct thread_slot *thread,
 {
 	if (thread->ran_python)
 		return;
-	arch_order_accesses();
+	order_accesses();
 	thread->ran_python = true;
 	if (!settings.is_patient || thread->tid != process->pid)
 		wake_recorder();

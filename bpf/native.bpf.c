@@ -39,12 +39,12 @@ static long copy_page_step(__u32 index, void *context)
 {
 	struct native_record *record = ((struct record_ref *)context)->record;
 	__u64 start_addr = record->registers.values[ARCH_SP];
-	__u64 offset = excess_u64(index * ARCH_PAGE_SZ, start_addr % ARCH_PAGE_SZ);
+	__u64 offset = excess_u64(index * MIN_PAGE_SZ, start_addr % MIN_PAGE_SZ);
 
 	if (offset >= record->stack_sz)
 		return REPEAT_STOP;
 	memory_read(NULL, record->stack + bounded(offset, NATIVE_STACK_MAX_BYTES),
-		    bounded(ARCH_PAGE_SZ - (start_addr + offset) % ARCH_PAGE_SZ, ARCH_PAGE_SZ),
+		    bounded(MIN_PAGE_SZ - (start_addr + offset) % MIN_PAGE_SZ, MIN_PAGE_SZ),
 		    start_addr + offset);
 	return REPEAT_CONTINUE;
 }
@@ -65,7 +65,7 @@ static __always_inline void copy_stack(struct native_record *record,
 	struct record_ref ref = { record };
 
 	record->stack_sz = native_copy_size(record, thread->thread_pointer, code->main_stack_addr);
-	repeat(NATIVE_STACK_MAX_BYTES / ARCH_PAGE_SZ + 1, copy_page_step, &ref);
+	repeat(NATIVE_STACK_MAX_BYTES / MIN_PAGE_SZ + 1, copy_page_step, &ref);
 }
 
 /*
@@ -129,10 +129,21 @@ SEC("tp_btf/vm_unmapped_area")
 int BPF_PROG(on_new_mapping)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
-	struct thread_slot *thread = arch_is_mapping_library(task) ? thread_of(task) : NULL;
+	__u64 flags = arch_fourth_call_argument(task);
+	struct blocking_call call;
+
+	arch_blocking_call(task, &call);
+	/*
+	 * glibc's dynamic linker, and nobody else, still passes MAP_DENYWRITE. musl's begins with a
+	 * plain private mapping of the file, which few others make.
+	 */
+	if (call.number != __NR_mmap || !(flags & MAP_DENYWRITE || flags == MAP_PRIVATE))
+		return 0;
+
+	struct thread_slot *thread = thread_of(task);
 	struct process_slot *process = thread ? process_of(thread) : NULL;
 
-	if (process)
+	if (process && (flags & MAP_DENYWRITE || process->runtime.uses_musl))
 		__sync_fetch_and_add(&process->code.load_cnt, 1);
 	return 0;
 }

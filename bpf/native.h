@@ -40,7 +40,7 @@ struct native_record {
 	__u8 unused;
 	__u64 kernel_addrs[KERNEL_MAX_FRAMES]; /* leaf first */
 	struct eval_run runs[EVAL_RUNS_MAX];
-	__u8 stack[NATIVE_STACK_MAX_BYTES + ARCH_PAGE_SZ]; /* from the stack pointer on */
+	__u8 stack[NATIVE_STACK_MAX_BYTES + MIN_PAGE_SZ]; /* from the stack pointer on */
 };
 
 struct process_code {

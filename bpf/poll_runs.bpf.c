@@ -15,7 +15,7 @@ __noinline int poll_run_note_switch(struct thread_slot *thread)
 		return 0;
 	arch_blocking_call(bpf_get_current_task_btf(), &call);
 
-	__u64 timeout_ns = clock->wait_kind == TIME_POLL ? arch_poll_timeout_ns(&call) : 0;
+	__u64 timeout_ns = clock->wait_kind == TIME_POLL ? arch_poll_timeout_ns(NULL, &call) : 0;
 	__s64 fd = timeout_ns ? waited_descriptor(NULL, &call) : -1;
 
 	if (may_go_on && fd == run->fd) {

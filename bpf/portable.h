@@ -4,6 +4,8 @@
  */
 #pragma once
 
+#include "ordering.h"
+
 #include <linux/types.h>
 #include <stdbool.h>
 
@@ -87,9 +89,6 @@ enum {
 	REPEAT_CONTINUE,
 	REPEAT_STOP
 };
-
-#define read_once(place) (*(const volatile __typeof__(place) *)&(place))
-#define write_once(place, value) (*(volatile __typeof__(place) *)&(place) = (value))
 
 SHARED_INLINE __u64 min_u64(__u64 a, __u64 b)
 {

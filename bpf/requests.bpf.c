@@ -57,7 +57,7 @@ int BPF_USDT(on_request_mark, __u64 addr)
 	if (process->marks.image_id != process->image_id) {
 		process->marks.variable_addr = mark.variable_addr;
 		process->marks.variable_hash = mark.variable_hash;
-		arch_order_accesses();
+		order_on_this_cpu();
 		write_once(process->marks.image_id, process->image_id);
 		wake_recorder();
 	}

@@ -38,7 +38,7 @@ __noinline int start_stream(struct thread_slot *thread, const struct process_slo
 		write_once(thread->clock.traced_from_ns, now_ns);
 		write_once(thread->clock.traced_until_ns, 0);
 	}
-	arch_order_accesses();
+	order_on_this_cpu();
 	write_once(stream->thread_id, thread->id);
 	write_once(thread->stream_number, index + 1);
 	return true;

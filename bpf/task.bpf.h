@@ -108,7 +108,7 @@ static __always_inline void close_unprobed_collection(struct thread_slot *thread
 	    interpreter_is_collecting(thread, process))
 		return;
 	write_once(thread->gc.start_ns, 0);
-	arch_order_accesses();
+	order_accesses();
 	thread->gc.cpu_ns[thread->gc.generation % GC_GENERATION_SLOTS] +=
 		excess_u64(thread->clock.total_ns[TIME_CPU], thread->gc.start_cpu_ns);
 }
@@ -147,7 +147,9 @@ static __always_inline bool retire_thread(const struct task_struct *task,
 	/* The GC probes hang on the first thread, and fall silent with it. */
 	if (thread->tid == process->pid)
 		process->gc_probed = false;
-	thread->clock.ended = true;
+	write_once(thread->clock.ended, true);
+	/* The recorder goes by these counts to find the thread ended. */
+	order_accesses();
 	__sync_fetch_and_add(&control.ended_thread_cnt, 1);
 	__sync_fetch_and_add(&process->live_thread_cnt, -1);
 	return true;

@@ -38,12 +38,12 @@ SHARED_INLINE bool keeps_history(void)
 SHARED_INLINE void begin_clock_update(struct thread_slot *thread)
 {
 	write_once(thread->sequence, thread->sequence + 1);
-	arch_order_accesses();
+	order_accesses();
 }
 
 SHARED_INLINE void end_clock_update(struct thread_slot *thread)
 {
-	arch_order_accesses();
+	order_on_this_cpu();
 	write_once(thread->sequence, thread->sequence + 1);
 }
 

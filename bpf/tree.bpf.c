@@ -59,7 +59,7 @@ __noinline __u32 add_call_node(struct trace_stream *stream, __u32 parent, __u64 
 		bpf_map_update_elem(&call_index, &key, &index, BPF_NOEXIST);
 	node->key = key;
 	node->older = stream->newest_node;
-	arch_order_accesses();
+	order_on_this_cpu();
 	write_once(stream->newest_node, index);
 	return index;
 }
@@ -148,7 +148,7 @@ __noinline int add_to_timeline(const struct trace_stream *stream, __u64 node_and
 	entry->duration_ns = duration_ns;
 	entry->node = node_and_kind >> 32;
 	entry->kind = (__u32)node_and_kind;
-	arch_order_accesses();
+	order_on_this_cpu();
 	write_once(entry->thread_id, stream->thread_id);
 	return 0;
 }

@@ -73,10 +73,9 @@ def thread_fields(build: Build) -> dict[str, str]:
         "thread_chunk_top": build.at(THREAD, v11="datastack_top"),
         "thread_status": build.if_free_threaded(build.at(THREAD, v13="state")),
     }
-    suspended = build.since(
-        v13="1 << _Py_THREAD_SUSPENDED",
-        v15="1 << _Py_THREAD_SUSPENDED | 1 << _Py_THREAD_SUSPENDED_WAITING",
-    )
+    suspended = "1 << _Py_THREAD_SUSPENDED"
+    if (build.minor, build.micro) >= (15, 1):
+        suspended += " | 1 << _Py_THREAD_SUSPENDED_WAITING"
     return {
         **with_read_size("thread", fields),
         "cframe_frame": build.at("_PyCFrame", v11="current_frame", v13=ABSENT),

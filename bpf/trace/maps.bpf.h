@@ -120,7 +120,7 @@ __u32 claim_trace_scratch(void);
 
 static __always_inline void release_trace_scratch(struct trace_scratch *scratch)
 {
-	arch_order_accesses();
+	order_on_this_cpu();
 	write_once(scratch->is_claimed, false);
 }
 

@@ -45,14 +45,14 @@ static __always_inline void begin_probe_work(struct trace_stream *stream,
 					     const struct thread_slot *thread)
 {
 	write_once(stream->is_busy, true);
-	arch_order_accesses();
+	order_on_this_cpu();
 	if (read_once(stream->last_wait.is_open))
 		end_unseen_wait(thread);
 }
 
 static __always_inline void end_probe_work(struct trace_stream *stream)
 {
-	arch_order_accesses();
+	order_on_this_cpu();
 	write_once(stream->is_busy, false);
 }
 
@@ -84,7 +84,7 @@ static __always_inline void end_stream(struct thread_slot *thread,
 		write_once(thread->clock.traced_until_ns, now_ns);
 	stream->pauses_at_end = process->trace.pauses;
 	stream->hook_at_end = process->trace.hook;
-	arch_order_accesses();
+	order_on_this_cpu();
 	write_once(stream->real_end_ns, now_ns);
 	wake_recorder();
 }
@@ -136,7 +136,7 @@ static __always_inline void stream_begin_wait(struct trace_stream *stream,
 	charge_until(stream, process, thread->clock.left_ns);
 	stream->last_wait.node = stream->node;
 	stream->last_wait.kind = thread->clock.wait_kind;
-	arch_order_accesses();
+	order_on_this_cpu();
 	write_once(stream->last_wait.is_open, true);
 }
 

@@ -164,7 +164,7 @@ SHARED_INLINE int walk_recall_code(struct walk *walk, __u64 code_addr)
 	struct known_code *known = &known_codes[index];
 
 	walk->code_summary = known->summary;
-	__asm__ volatile("" ::: "memory");
+	order_on_this_cpu();
 	if (walk->code_summary.addr == code_addr &&
 	    known->check == known_code_check(&walk->code_summary, walk->code_stamp))
 		return STACK_COMPLETE;

@@ -128,6 +128,7 @@ struct py_runtime {
 	__u64 code_generation_off;
 	__u64 context_version_off; /* in a thread state, right after the pointer to its context */
 	__u64 layout_index; /* of its release, by which BPF finds the layouts of other objects */
+	__u64 uses_musl;
 	struct py_layout layout;
 };
 

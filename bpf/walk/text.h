@@ -15,7 +15,7 @@ struct text_place {
 /* Copies an object's start to walk->text. Returns how many bytes that is, or 0. */
 SHARED_INLINE __u64 peek_text(struct walk *walk, __u64 addr)
 {
-	__u64 to_page_end = ARCH_PAGE_SZ - addr % ARCH_PAGE_SZ;
+	__u64 to_page_end = MIN_PAGE_SZ - addr % MIN_PAGE_SZ;
 
 	if (copy_object(walk, &walk->text, TEXT_PEEK_BYTES, addr))
 		return TEXT_PEEK_BYTES;

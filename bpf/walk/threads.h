@@ -19,6 +19,7 @@
  */
 #pragma once
 
+#include "arch.h"
 #include "walk/lent_states.h"
 
 #define THREAD_SEARCH_MAX_STEPS 8192
@@ -28,7 +29,8 @@ SHARED_INLINE bool is_own_state(const struct walk *walk, __u64 interp_addr)
 {
 	const struct py_layout *layout = &walk->runtime.layout;
 
-	return field_u64(walk->object.bytes, layout->thread_ident) == walk->thread_pointer &&
+	return is_ident_of(field_u64(walk->object.bytes, layout->thread_ident),
+			   walk->thread_pointer) &&
 	       field_u64(walk->object.bytes, layout->thread_interp) == interp_addr;
 }
 

@@ -190,7 +190,8 @@ def test_a_request_awaits_once_under_its_endpoint_and_at_its_own_line(python, si
     if "starlette" in site:
         routes = {"GET /shops/{shop}/books/{pk}": "GET /shops/north/books/7"}
     command = [python.path, *UVICORN, site]
-    amounts = {"round_count": 40, "client_count": 1}
+    # A draw stands for about a whole request, so it takes many for a fifth to be a safe margin.
+    amounts = {"round_count": 200, "client_count": 1}
     capture = record_site(tmp_path, command, site_env(python), routes, "--tasks", **amounts)
     (endpoint,) = routes
     view = ("--clock", "task", "--state", "awaiting", "--where", f"endpoint={endpoint}")
@@ -198,7 +199,7 @@ def test_a_request_awaits_once_under_its_endpoint_and_at_its_own_line(python, si
 
     # One client has one request at a time, and each sleeps for 30 ms.
     assert report["total"] / 1e9 <= 1.15 * report["duration"] / 1e9
-    assert report["total"] / 1e9 == about(40 * 0.034, rel=0.2)
+    assert report["total"] / 1e9 == about(200 * 0.034, rel=0.2)
     if "starlette" in site:
         assert report["waits"][0]["name"] == "async_job_0"
 

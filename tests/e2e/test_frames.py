@@ -86,6 +86,6 @@ def test_line_tables_agree_over_the_whole_standard_library(python):
 @on(EVERY)
 @pytest.mark.every_python
 def test_the_layouts_are_what_the_headers_give(python):
-    generator = [DEBIAN.path, "-B", ROOT / "scripts/generate_layout.py"]
+    generator = [DEBIAN.path, "-B", ROOT / "scripts/generate_layout.py", "--arch", "x86_64"]
 
     assert subprocess.run([*generator, "--check", python.include_dir], check=False).returncode == 0

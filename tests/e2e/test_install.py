@@ -15,10 +15,14 @@ import pytest
 from harness.agent import Agent
 from harness.capture import Capture, run_pitviper
 from harness.environment import DEBIAN, PITVIPER, ROOT, require
+from harness.installed import HIDE_CHECKOUT, do_the_main_job, in_namespace, run
 from harness.native import build, own_names
 from harness.processes import record_command, record_one_round, workload
+from harness.pushing import DIRECT
+from harness.pyroscope import Pyroscope
 from harness.root_folder import copy_with_libraries
 from harness.tmux import Terminal
+from harness.upstreams import make_certificate
 
 pytestmark = pytest.mark.untimed
 
@@ -26,59 +30,7 @@ STATIC = ROOT / "build" / "pitviper-static"
 MAN_PAGE = ROOT / "build" / "package" / "pitviper.1"
 COMPLETION = ROOT / "build" / "package" / "pitviper.bash"
 BASH_COMPLETION = Path("/usr/share/bash-completion/bash_completion")
-JOB = """
-import time
-
-def step():
-    return sum(range(20000))
-
-def compute():
-    for _ in range(700):
-        step()
-
-def rest():
-    time.sleep(0.1)
-
-compute()
-rest()
-"""
 WHO_AM_I = "import json, os; print(json.dumps([os.getuid(), os.getgroups(), os.environ['HOME']]))"
-
-
-def run(*command, **options):
-    return run_pitviper(program=command, **options)
-
-
-def in_namespace(*setup, then=()):
-    """What to put before a command, for it to run after these lines of shell."""
-    script = " && ".join([*setup, 'exec "$@"'])
-    return ["unshare", "--mount", "sh", "-c", script, "sh", *then]
-
-
-HIDE_CHECKOUT = f"mount -n -t tmpfs none {shlex.quote(str(ROOT))}"
-
-
-def do_the_main_job(program, folder):
-    """It is read by the same program, with paths that are relative to the folder."""
-
-    def pitviper(*arguments):
-        return run(*program, *arguments, cwd=folder).stdout
-
-    (folder / "job.py").write_text(JOB)
-    # The C library would need a module of its own for this encoding.
-    (folder / "rules").write_text("caf\u00e9 = step\n", encoding="utf-16")
-    pitviper("record", "-o", "sampled.pvp", "--", DEBIAN.path, "job.py")
-    pitviper("trace", "-o", "traced.pvp", "--", DEBIAN.path, "job.py")
-    stacks = pitviper("export", "sampled.pvp", "-f", "collapsed")
-    functions = json.loads(pitviper("report", "traced.pvp", "--json"))["functions"]
-
-    assert re.search(r"job.py:compute:\d+;job.py:step:\d+ ", stacks)
-    assert re.search(r"job.py:rest:\d+;<sleep> ", stacks)
-    assert "job.py:step" in pitviper("report", "sampled.pvp")
-    assert [f["calls"] for f in functions if f["name"] == "step"] == [700]
-    assert "caf\u00e9" in pitviper("report", "sampled.pvp", "--rules", "rules")
-    to_page = ["export", "sampled.pvp", "-f", "html"]
-    assert pitviper(*to_page) == run_pitviper(*to_page, cwd=folder).stdout
 
 
 def files_under(folder):
@@ -95,7 +47,9 @@ def installed_files(prefix, module_dir, man_suffix=""):
         "share/doc/pitviper/CHANGELOG.md",
         *(f"share/doc/pitviper/docs/{name}" for name in files_under(ROOT / "docs")),
     ]
-    module = {f"{module_dir}/pitviper/{name}" for name in ("__init__.py", "py.typed")}
+    module = {
+        f"{module_dir}/pitviper/{name}" for name in ("__init__.py", "__main__.py", "py.typed")
+    }
     return {f"{prefix}/{path}" for path in under_prefix} | module
 
 
@@ -126,7 +80,7 @@ def deb():
 
 
 class Machine:
-    """This one, but what changes in it goes to a folder. Its systemctl only writes a log."""
+    """This one, but what changes in it goes to a folder. Calls to systemd only write a log."""
 
     def __init__(self, folder):
         self.folder = folder
@@ -138,8 +92,10 @@ class Machine:
             options = f"lowerdir={path},upperdir={upper},workdir={work}"
             mounts.append(f"mount -n -t overlay -o {options} none {path}")
         self.inside = in_namespace(*mounts, "mount -n -t tmpfs none /usr/local")
-        (folder / "systemctl").write_text(f'#!/bin/sh\necho "$*" >> {folder}/systemctl.log\n')
-        (folder / "systemctl").chmod(0o755)
+        for name in ("systemctl", "deb-systemd-invoke"):
+            log = f'#!/bin/sh\necho "{name} $*" >> {folder}/systemctl.log\n'
+            (folder / name).write_text(log)
+            (folder / name).chmod(0o755)
 
     def run(self, *command, **options):
         return run(*self.inside, *command, cwd=self.folder, **options)
@@ -162,21 +118,22 @@ def test_the_deb_from_install_to_purge(deb, tmp_path, bpf):
     systemctl = ["/bin/systemctl", "--root=/"]
     load_completion = f". {BASH_COMPLETION}; _completion_loader pitviper; complete -p pitviper"
 
-    assert machine.dpkg("--install", package) == ["daemon-reload"]
+    assert machine.dpkg("--install", package) == ["systemctl daemon-reload"]
     assert machine.run(*systemctl, "is-enabled", "pitviper", status=1).stdout == "disabled\n"
     assert machine.run("dpkg", "--verify", "pitviper").stdout == ""
     assert machine.run(*find_module).stdout.startswith("/usr/lib/python3/dist-packages/pitviper/")
+    assert machine.run(DEBIAN.path, "-Im", "pitviper", "--version").stdout.startswith("pitviper ")
     assert "pitviper record" in machine.run("man", "pitviper").stdout
     assert "-F _pitviper " in machine.run("bash", "-c", load_completion).stdout
     do_the_main_job([*machine.inside, "/usr/bin/pitviper"], tmp_path)
 
     machine.run(*systemctl, "enable", "pitviper")
     assert machine.dpkg("--install", package) == [
-        *["daemon-reload"] * 2,
-        "try-restart pitviper.service",
+        *["systemctl daemon-reload"] * 2,
+        "deb-systemd-invoke try-restart pitviper.service",
     ]
     machine.run(*find_module)
-    assert machine.dpkg("--purge", "pitviper")[0] == "stop pitviper.service"
+    assert machine.dpkg("--purge", "pitviper")[0] == "deb-systemd-invoke stop pitviper.service"
     assert "No module named 'pitviper'" in machine.run(*find_module, status=1).stderr
     assert [
         p for top in ("usr", "etc") for p in (tmp_path / "changes" / top).rglob("pitviper*")
@@ -193,10 +150,13 @@ def test_the_deb_has_its_files_and_depends_on_its_libraries(deb, tmp_path):
     depends = run("dpkg-deb", "--field", deb, "Depends").stdout
     unit = (tmp_path / "usr/lib/systemd/system/pitviper.service").read_text()
 
-    assert files_under(tmp_path) == installed_files("usr", "usr/lib/python3/dist-packages", ".gz")
+    assert files_under(tmp_path) == installed_files(
+        "usr", "usr/lib/python3/dist-packages", ".gz"
+    ) | {f"usr/share/doc/pitviper/{name}" for name in ("copyright", "changelog.gz")}
+    assert "libiberty" in (tmp_path / "usr/share/doc/pitviper/copyright").read_text()
     assert {owner for _, owner, *_ in listing} == {"root/root"}
     assert {mode for mode, *_ in listing} == {"drwxr-xr-x", "-rwxr-xr-x", "-rw-r--r--"}
-    assert {entry.split()[0] for entry in depends.split(",")} == {*owners}
+    assert {entry.split()[0] for entry in depends.split(",")} == {*owners, "python3:any"}
     assert "\nExecStart=/usr/bin/pitviper agent" in unit
 
 
@@ -258,21 +218,32 @@ def test_the_static_agent_keeps_captures_and_a_history(static, tmp_path, bpf):
 
 
 @pytest.mark.parametrize(
-    ("option", "value"), [("push", "http://127.0.0.1:0"), ("listen", "127.0.0.1:0")]
+    "host_certificates", ["/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt"]
 )
-def test_the_static_file_says_what_it_leaves_out(static, option, value):
-    by_flag = run(static, "agent", f"--{option}", value, "--", "true", status=2)
-    by_variable = run(
-        static, "agent", "--", "true", env={f"PITVIPER_{option.upper()}": value}, status=2
+def test_the_static_agent_pushes_by_name_over_tls_and_listens(
+    static, tmp_path, bpf, host_certificates
+):
+    """Its host names a source of names that would need a module, and has one file of CAs."""
+    pem = make_certificate(tmp_path / "server.pem", "DNS:pyroscope.test")
+    inside = in_namespace(
+        "mount -n -t tmpfs -o mode=755 none /etc",
+        "echo 'hosts: systemd files' > /etc/nsswitch.conf",
+        "echo '127.0.0.1 pyroscope.test' > /etc/hosts",
+        f"install -D -m 644 {pem} {host_certificates}",
     )
-    version = run(static, "--version").stdout
+    with Pyroscope(pem) as server, workload(DEBIAN, "simple") as target:
+        url = server.start().url.replace("127.0.0.1", "pyroscope.test")
+        options = ["-p", target.pid, "--push", url, "--listen", "127.0.0.1:0"]
+        with Agent(*options, program=[*inside, static], env=DIRECT) as agent:
+            target.go()
+            assert "pitviper_" in agent.get("/metrics").text
+            (network_pid,) = (
+                Path(f"/proc/{agent.pid}/task/{agent.pid}/children").read_text().split()
+            )
+            assert ".so" not in Path(f"/proc/{network_pid}/maps").read_text()
+            agent.stop()
 
-    assert f"the static build has no --{option} " in by_flag.stderr
-    assert by_variable.stderr == by_flag.stderr
-    assert version.startswith(run_pitviper("--version").stdout.strip() + " (static, without")
-    assert f"--{option}" in version
-    assert re.search(rf"--{option} \w+ +left out", run(static, "agent", "--help").stdout)
-    assert "left out" not in run_pitviper("agent", "--help").stdout
+    assert server.accepted
 
 
 @pytest.mark.parametrize(

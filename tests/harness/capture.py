@@ -29,12 +29,12 @@ def run_pitviper(*arguments, status=0, program=(PITVIPER,), env=None, text=True,
     if "input" not in options:
         options.setdefault("stdin", subprocess.DEVNULL)
     options.setdefault("stdout", subprocess.PIPE)
+    options.setdefault("timeout", TIMEOUT_S)
     result = subprocess.run(
         [str(word) for word in (*program, *arguments)],
         env=clean_env(**(env or {})),
         stderr=subprocess.PIPE,
         text=text,
-        timeout=TIMEOUT_S,
         check=False,
         **options,
     )

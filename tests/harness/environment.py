@@ -76,7 +76,7 @@ class Python:
 
     @property
     def version(self):
-        return self.name.removeprefix("debian-")
+        return self.name.split("-")[-1]
 
     @property
     def minor(self):
@@ -92,7 +92,7 @@ class Python:
             return Path("/usr")
         if self.is_debian:
             return DEPS / f"debian-python{self.version}" / "usr"
-        return DEPS / f"python{self.name}"
+        return DEPS / f"{self.name.removesuffix(self.version)}python{self.version}"
 
     @property
     def path(self):
@@ -115,5 +115,12 @@ EVERY = [DEBIAN, *(Python(f"3.{minor}") for minor in range(8, 16)), *FREE_THREAD
 STATISTICAL = [Python("3.9"), DEBIAN, CONDA_314]
 
 
+# It takes too long to build for CI: see scripts/test-ports.
+MUSL = Python("musl-3.13")
+TESTS_ONLY_MUSL = bool(os.environ.get("PITVIPER_MUSL_TESTS"))
+
+
 def on(pythons):
+    if TESTS_ONLY_MUSL and {Python("3.13"), CONDA_314} & set(pythons):
+        pythons = [MUSL]
     return pytest.mark.parametrize("python", pythons, ids=str)

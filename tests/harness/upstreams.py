@@ -33,9 +33,9 @@ def loopback():
     return socket.create_server(("127.0.0.1", 0))
 
 
-def make_certificate(path):
-    """With its key, for 127.0.0.1."""
+def make_certificate(path, name="IP:127.0.0.1"):
+    """With its key."""
     command = ["openssl", "req", "-x509", "-newkey", "ed25519", "-nodes", "-subj", "/CN=test"]
-    command += ["-keyout", "-", "-out", "-", "-addext", "subjectAltName=IP:127.0.0.1"]
+    command += ["-keyout", "-", "-out", "-", "-addext", f"subjectAltName={name}"]
     path.write_bytes(subprocess.run(command, capture_output=True, check=True).stdout)
     return path

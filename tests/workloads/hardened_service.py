@@ -63,6 +63,9 @@ def run_main_thread():
             check_child()
         if asked.is_set():
             asked.clear()
+            # Without a GIL only a collection frees a code object, and it may be long in coming.
+            if sys.abiflags == "t":
+                gc.collect()
             left = [repr(callback) for callback in gc.callbacks]
             tell(**facts, left=left, blocks=sys.getallocatedblocks())
 

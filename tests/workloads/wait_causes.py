@@ -7,7 +7,6 @@ import json
 import os
 import resource
 import socket
-import ssl
 import sys
 import threading
 import time
@@ -30,6 +29,8 @@ def connect(address, timeout_s=None):
 
 def peers(addresses, secure_address):
     connections = [connect(address, 100 if i % 2 else None) for i, address in enumerate(addresses)]
+    import ssl  # The tests' musl build has none.
+
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
     connections.append(context.wrap_socket(connect(secure_address, 100)))

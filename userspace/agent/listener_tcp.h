@@ -1,4 +1,4 @@
-/* The listener's TCP side. It is apart since it resolves names, which the static build can't. */
+/* The listener's TCP side. */
 #pragma once
 
 #include "agent/listener.h"

@@ -6,6 +6,7 @@
 #include <curl/curl.h>
 #include <json-c/json.h>
 #include <string.h>
+#include <unistd.h>
 
 #define CONNECT_TIMEOUT_S 10L
 #define REQUEST_TIMEOUT_S 30L
@@ -46,6 +47,22 @@ static void add_header(struct push_client *client, const char *name, const char 
 	free(line);
 }
 
+/* The static build can't know where the host that it runs on keeps its CAs. */
+static const char *find_host_certificates(void)
+{
+	static const char *const paths[] = {
+		"/etc/ssl/certs/ca-certificates.crt", /* Debian, Alpine, Arch */
+		"/etc/pki/tls/certs/ca-bundle.crt",   /* Fedora, Red Hat, Amazon */
+		"/etc/ssl/ca-bundle.pem",	      /* SUSE */
+	};
+
+	for (size_t i = 0; i < ARRAY_LEN(paths); i++) {
+		if (!access(paths[i], R_OK))
+			return paths[i];
+	}
+	return NULL;
+}
+
 static void set_destination(struct push_client *client)
 {
 	const struct push_endpoint *endpoint = client->endpoint;
@@ -62,6 +79,8 @@ static void set_destination(struct push_client *client)
 	curl_easy_setopt(client->easy, CURLOPT_PASSWORD, endpoint->password);
 	if (endpoint->certificates)
 		curl_easy_setopt(client->easy, CURLOPT_CAINFO_BLOB, &certificates);
+	else
+		curl_easy_setopt(client->easy, CURLOPT_CAINFO, find_host_certificates());
 }
 
 struct push_client *push_client_new(const struct push_endpoint *endpoint)

@@ -6,7 +6,6 @@
 #include "agent/network.h"
 #include "agent/notifier.h"
 #include "analysis/labels.h"
-#include "cli/build_kind.h"
 #include "cli/flight_options.h"
 #include "cli/messages.h"
 #include "cli/option_variables.h"
@@ -88,13 +87,6 @@ static bool read_address(const struct option_spec *spec, const char *text, struc
 
 static bool check_outputs(const struct agent_options *options, struct failure *failure)
 {
-	if (build_is_static && options->push_url)
-		return fail(failure, "the static build has no --push (or PITVIPER_PUSH), since it "
-				     "lacks libcurl. Give --dir DIR, or install the full build.");
-	if (build_is_static && options->listen_address)
-		return fail(failure, "the static build has no --listen (or PITVIPER_LISTEN), since "
-				     "it lacks libmicrohttpd. Use 'pitviper capture' or --dir DIR, "
-				     "or install the full build.");
 	if (options->socket_path && options->needs_no_socket)
 		return fail(failure, "give either --socket or --no-socket, not both.");
 	if (!agent_has_output(options) &&
@@ -198,11 +190,6 @@ static void free_labels(struct agent_options *options)
 	free(options->labels.items);
 }
 
-static const char *unless_static(const char *help)
-{
-	return build_is_static ? "left out of the static build" : help;
-}
-
 static const char usage[] =
 	"Usage: pitviper agent [OPTIONS] -- COMMAND...\n"
 	"       pitviper agent [OPTIONS] -p PID[,PID] | --cgroup PATH | "
@@ -245,14 +232,13 @@ int command_agent(int argc, char **argv)
 		  read_size, &agent.dir.max_bytes },
 		{ 0, "label", "K=V", "put it on every process; may be repeated", read_labels,
 		  &agent },
-		{ 0, "push", "URL", unless_static("send each profile to this Pyroscope server"),
-		  read_text, &agent.push_url },
+		{ 0, "push", "URL", "send each profile to this Pyroscope server", read_text,
+		  &agent.push_url },
 		{ 0, "push-auth-file", "FILE", "has USER:PASSWORD or a token for that server",
 		  read_text, &agent.push_auth_path },
 		{ 0, "tenant", "ID", "the tenant on that server", read_text, &agent.tenant },
-		{ 0, "listen", "ADDR",
-		  unless_static("serve HTTP at HOST:PORT, or at a socket's path"), read_address,
-		  &agent.listen_address },
+		{ 0, "listen", "ADDR", "serve HTTP at HOST:PORT, or at a socket's path",
+		  read_address, &agent.listen_address },
 		{ 0, "token-file", "FILE", "has the token for profiles and captures over HTTP",
 		  read_text, &agent.token_path },
 		{ 0, "no-auth", NULL, "serve profiles to whoever can connect", read_flag,

@@ -2,7 +2,6 @@
 
 #include "agent/channel.h"
 #include "agent/notifier.h"
-#include "cli/build_kind.h"
 #include "cli/messages.h"
 #include "cli/sudo_offer.h"
 #include "profile/profile.h"
@@ -93,8 +92,7 @@ int main(int argc, char **argv)
 	if (!strcmp(argv[1], NOTIFIER_COMMAND))
 		return command_agent_on_incident(argc - 1, argv + 1);
 	if (!strcmp(argv[1], "--version")) {
-		printf("pitviper " PITVIPER_VERSION "%s\n",
-		       build_is_static ? " (static, without the agent's --push and --listen)" : "");
+		puts("pitviper " PITVIPER_VERSION);
 		return finish_stdout(STATUS_DONE);
 	}
 	for (size_t i = 0; i < ARRAY_LEN(commands); i++) {

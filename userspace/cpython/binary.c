@@ -2,6 +2,7 @@
 
 #include "arch.h"
 #include "cpython/plumbing.h"
+#include "symbols/libc_kind.h"
 #include "symbols/usdt_notes.h"
 #include "util/alloc.h"
 
@@ -127,7 +128,7 @@ static const char *machine_name(const struct elf_image *image)
 	case EM_386:
 		return "32-bit x86";
 	case EM_X86_64:
-		return "x32";
+		return image->is_64_bit ? "x86-64" : "x32";
 	case EM_AARCH64:
 		return "arm64";
 	case EM_ARM:
@@ -200,7 +201,13 @@ static void choose_layout(struct elf_image *image, struct py_binary *out)
 					     version.free_threaded);
 	py_layout_describe_range(false, with_gil, sizeof(with_gil));
 	py_layout_describe_range(true, without_gil, sizeof(without_gil));
-	if (!out->layout)
+	out->uses_musl = elf_uses_musl(image);
+	if (out->uses_musl && !ARCH_READS_MUSL)
+		refuse(out,
+		       "CPython %s on musl, and on " ARCH_NAME
+		       " pitviper reads only those on glibc.",
+		       out->version);
+	else if (!out->layout)
 		refuse(out,
 		       "CPython %s, which pitviper can't read. It reads the releases %s and %s.",
 		       out->version, with_gil, without_gil);

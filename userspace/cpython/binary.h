@@ -19,6 +19,7 @@ struct py_binary {
 	char refusal[320]; /* follows "it runs" */
 	const struct py_release_layout *layout;
 	bool far_fields_known; /* interp_jit is where the layout says */
+	bool uses_musl;
 	bool has_gc_probes;
 	bool has_function_probes;
 	bool is_from_memory; /* where the probes' notes are not loaded */

@@ -76,6 +76,7 @@ static void place_runtime(struct interpreter *interpreter, const struct module *
 	runtime->static_start_addr = module->start_addr;
 	runtime->static_end_addr = module->start_addr + binary->size;
 	runtime->eval_off = binary->eval_off;
+	runtime->uses_musl = binary->uses_musl;
 	runtime->runtime_addr = copies->runtime_addr ? copies->runtime_addr
 						     : module->start_addr + binary->runtime_off;
 	runtime->code_type_addr = copies->code_type_addr

@@ -79,7 +79,7 @@ static bool waits_for_a_signal(pid_t pid)
 	struct blocking_call call;
 
 	return proc_read_blocking_call(pid, &call) == THREAD_IS_BLOCKED &&
-	       (call.number == __NR_pause || call.number == __NR_rt_sigsuspend);
+	       arch_call_waits_for_signal(&call);
 }
 
 static bool has_mailbox_and_handler(const struct interpreter *interpreter)

@@ -24,7 +24,7 @@ struct set_part {
 	uint64_t first;
 	uint64_t count;
 	uint64_t slot_cnt; /* of the whole set */
-	struct set_slot slots[ARCH_PAGE_SZ / sizeof(struct set_slot)];
+	struct set_slot slots[MIN_PAGE_SZ / sizeof(struct set_slot)];
 };
 
 struct stratum {
@@ -52,7 +52,7 @@ struct link {
 /* Tasks that were made in a row lie side by side. */
 struct page_copy {
 	uint64_t addr;
-	uint8_t bytes[ARCH_PAGE_SZ];
+	uint8_t bytes[MIN_PAGE_SZ];
 };
 
 static uint64_t stride_for(uint64_t task_cnt, uint64_t wanted_cnt)
@@ -178,13 +178,13 @@ static bool draw_from_set(struct py_asyncio *asyncio, bool is_weak, const struct
 static bool read_link(const struct py_heap *heap, struct page_copy *page, uint64_t addr,
 		      struct link *out)
 {
-	uint64_t offset = addr % ARCH_PAGE_SZ;
+	uint64_t offset = addr % MIN_PAGE_SZ;
 
-	if (offset > ARCH_PAGE_SZ - sizeof(*out))
+	if (offset > MIN_PAGE_SZ - sizeof(*out))
 		return memory_read(heap->memory, out, sizeof(*out), addr);
 	if (page->addr != addr - offset || !page->addr) {
 		page->addr = 0;
-		if (!memory_read(heap->memory, page->bytes, ARCH_PAGE_SZ, addr - offset))
+		if (!memory_read(heap->memory, page->bytes, MIN_PAGE_SZ, addr - offset))
 			return false;
 		page->addr = addr - offset;
 	}

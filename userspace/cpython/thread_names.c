@@ -1,6 +1,7 @@
 #include "cpython/thread_names.h"
 
 #include "cpython/objects.h"
+#include "cpython/thread_states.h"
 #include "util/text.h"
 
 struct listed_thread {
@@ -49,9 +50,9 @@ void py_thread_directory_free(struct py_thread_directory *directory)
 	table_clear(&directory->threads);
 }
 
-char *py_thread_directory_name(const struct py_thread_directory *directory, uint64_t ident)
+char *py_thread_directory_name(const struct py_thread_directory *directory, uint64_t thread_pointer)
 {
-	const struct listed_thread *thread = table_find(&directory->threads, &ident);
+	const struct listed_thread *thread = py_find_by_thread(&directory->threads, thread_pointer);
 
 	if (!thread)
 		return NULL;

@@ -5,6 +5,8 @@
 
 #define THREAD_STATES_MAX 65536
 #define TID_MAX (1 << 22)
+#define IDENT_ALIGNMENT 16
+#define MUSL_TID_OFF 0x30
 
 static void add_state(const struct interpreter *interpreter, uint64_t state_addr,
 		      uint64_t interp_addr, bool may_be_lent, struct table *out)
@@ -44,9 +46,19 @@ bool py_thread_states_read(const struct interpreter *interpreter, struct table *
 	return false;
 }
 
-struct py_thread py_thread_states_hint(const struct table *states, uint64_t ident)
+const void *py_find_by_thread(const struct table *by_ident, uint64_t thread_pointer)
 {
-	const struct py_thread_state *state = table_find(states, &ident);
+	const void *found = NULL;
+
+	for (uint64_t ident = thread_pointer; !found && is_ident_of(ident, thread_pointer);
+	     ident -= IDENT_ALIGNMENT)
+		found = table_find(by_ident, &ident);
+	return found;
+}
+
+struct py_thread py_thread_states_hint(const struct table *states, uint64_t thread_pointer)
+{
+	const struct py_thread_state *state = py_find_by_thread(states, thread_pointer);
 
 	return state ? state->place : (struct py_thread){ 0 };
 }
@@ -65,14 +77,12 @@ uint64_t py_thread_states_stack_floor(const struct table *states, uint64_t ident
 /* An ident is a pthread_t. Only 3.11 and later keep the kernel's id too, and a fork outdates it. */
 int32_t py_thread_id_of(const struct interpreter *interpreter, uint64_t ident)
 {
-	static const int tid_offsets[] = { ARCH_PTHREAD_TID_OFFSETS };
+	uint64_t addr =
+		ident + (interpreter->runtime.uses_musl ? MUSL_TID_OFF : ARCH_GLIBC_TID_OFF);
 	int32_t tid;
 
-	for (size_t i = 0; i < ARRAY_LEN(tid_offsets); i++) {
-		if (memory_read(&interpreter->memory.reader, &tid, sizeof(tid),
-				ident + tid_offsets[i]) &&
-		    tid > 0 && tid <= TID_MAX)
-			return tid;
-	}
-	return 0;
+	return memory_read(&interpreter->memory.reader, &tid, sizeof(tid), addr) && tid > 0 &&
+			       tid <= TID_MAX
+		       ? tid
+		       : 0;
 }

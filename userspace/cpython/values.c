@@ -32,7 +32,7 @@ static char *read_type_name(const struct py_heap *heap, uint64_t addr)
 {
 	uint64_t name_addr = py_word(heap, py_type_of(heap, addr), heap->tasks.type_name);
 	char name[TYPE_NAME_MAX_BYTES] = "";
-	size_t size = min_u64(sizeof(name), ARCH_PAGE_SZ - name_addr % ARCH_PAGE_SZ);
+	size_t size = min_u64(sizeof(name), MIN_PAGE_SZ - name_addr % MIN_PAGE_SZ);
 
 	/* Its mapping may end with its page. */
 	if (!name_addr || (!memory_read(heap->memory, name, sizeof(name), name_addr) &&

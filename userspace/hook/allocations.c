@@ -97,7 +97,7 @@ static struct allocator get_allocator(enum domain domain)
 static void set_functions(enum domain domain, struct allocator functions)
 {
 	functions.context = originals[domain].context;
-	arch_order_accesses();
+	order_accesses();
 	if (domain == DOMAIN_NUMPY)
 		*numpy_allocator = functions;
 	else

@@ -12,6 +12,8 @@
 #include "hook/task_area.h"
 #include "trace/events.h"
 
+#include <unistd.h>
+
 #define HOOK_MAX_THREADS 2048
 #define SEGMENTS_MAX 11
 
@@ -82,9 +84,10 @@ static inline __u32 segment_start(enum block_kind kind, __u32 segment)
 static inline size_t block_size(enum block_kind kind, __u32 segment)
 {
 	size_t item_cnt = segment ? segment_start(kind, segment) : array_shapes[kind].first_cnt;
+	size_t page_sz = getpagesize();
 
-	return (sizeof(struct block) + item_cnt * array_shapes[kind].item_sz + ARCH_PAGE_SZ - 1) &
-	       -ARCH_PAGE_SZ;
+	return (sizeof(struct block) + item_cnt * array_shapes[kind].item_sz + page_sz - 1) &
+	       -page_sz;
 }
 
 /* Returns NULL if the index is past the array's limit, or its segment isn't mapped. */

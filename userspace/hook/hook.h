@@ -46,7 +46,7 @@ struct process_state {
 	struct {
 		int count;
 	} __attribute__((aligned(64))) visits[VISIT_SHARD_CNT];
-} __attribute__((aligned(ARCH_PAGE_SZ)));
+} __attribute__((aligned(ARCH_MAX_PAGE_SZ)));
 
 struct hook_settings {
 	bool uses_ticks;

@@ -76,8 +76,8 @@ PyObject *request_probe_fire(PyObject *self, PyObject *const *arguments, ssize_t
 	}
 	if (argument_cnt == ARGUMENT_CNT)
 		describe_end(&mark, arguments);
-	arch_order_accesses();
+	order_on_this_cpu();
 	STAP_PROBE1(pitviper, request, &mark);
-	arch_order_accesses();
+	order_on_this_cpu();
 	return PyErr_Occurred() ? NULL : none();
 }

@@ -159,7 +159,7 @@ static void count_elapsed(const struct task_record *record, __u64 elapsed_ticks)
 		__u64 more_ticks = excess_u64(elapsed_ticks, spawn->longest_ticks);
 
 		write_once(spawn->longest_ticks, spawn->longest_ticks + more_ticks);
-		arch_order_accesses();
+		order_accesses();
 		tally_at(spawn->tally)->spawned_ticks += more_ticks;
 	}
 }
@@ -172,7 +172,7 @@ void record_set_state(struct task_record *record, enum task_state state, __u32 t
 	__u64 spent_ticks = excess_u64(ticks, record->since_ticks);
 
 	write_once(record->state, TASK_NEW);
-	arch_order_accesses();
+	order_accesses();
 	if (old_state == TASK_WAITING)
 		old_tally->awaiting_ticks += spent_ticks;
 	else if (old_state == TASK_STEPPING && spent_ticks > old_tally->longest_step_ticks)
@@ -183,6 +183,6 @@ void record_set_state(struct task_record *record, enum task_state state, __u32 t
 		count_elapsed(record, excess_u64(ticks, record->start_ticks));
 	record->since_ticks = ticks;
 	record->tally = tally;
-	arch_order_accesses();
+	order_on_this_cpu();
 	write_once(record->state, state);
 }

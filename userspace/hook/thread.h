@@ -110,7 +110,7 @@ HOT_PATH bool append_event(struct event_buffer *buffer, enum trace_event_kind ki
 	buffer->events[written_cnt % EVENT_BATCH_CNT] =
 		(struct trace_event){ read_ticks() << EVENT_KIND_BITS | kind, function_id };
 	/* BPF may read the buffer at any instruction. */
-	arch_order_accesses();
+	order_on_this_cpu();
 	write_once(buffer->head.written_cnt, ++written_cnt);
 	return written_cnt % EVENT_BATCH_CNT;
 }

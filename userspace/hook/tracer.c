@@ -31,7 +31,7 @@ __attribute__((section(".probes"))) volatile unsigned short pitviper_signal_sema
 
 __attribute__((noinline)) void tracer_signal(enum hook_signal signal, const void *addr)
 {
-	arch_order_accesses();
+	order_on_this_cpu();
 	STAP_PROBE2(pitviper, signal, (int)signal, addr);
 }
 

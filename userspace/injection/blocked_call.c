@@ -19,7 +19,7 @@
 #include <termios.h>
 #include <unistd.h>
 
-#define STACK_BYTES (16 * ARCH_PAGE_SZ)
+#define STACK_BYTES (16 * MIN_PAGE_SZ)
 #define LIBC_FRAMES_MAX 16
 
 /* Any other terminal can be told to wait for several bytes, and to open a serial port may reset it.
@@ -129,11 +129,11 @@ static bool is_retrying_caller(const struct interpreter *interpreter, const stru
 /* Up to the end of the stack's mapping. */
 static size_t read_stack(const struct interpreter *interpreter, uint64_t addr, uint8_t *out)
 {
-	size_t size = 0, more_sz = ARCH_PAGE_SZ - addr % ARCH_PAGE_SZ;
+	size_t size = 0, more_sz = MIN_PAGE_SZ - addr % MIN_PAGE_SZ;
 
 	for (; size + more_sz <= STACK_BYTES &&
 	       memory_read(&interpreter->memory.reader, out + size, more_sz, addr + size);
-	     more_sz = ARCH_PAGE_SZ)
+	     more_sz = MIN_PAGE_SZ)
 		size += more_sz;
 	return size;
 }

@@ -33,6 +33,7 @@ enum occasion {
 	FOR_MAPPING = 8,
 	FOR_UNMAPPING = 16,
 	FOR_SLEEPING = 32,
+	FOR_MUSL = 64, /* its loader's, beside those of FOR_LOADING */
 };
 
 struct needed_call {
@@ -86,6 +87,17 @@ static const struct needed_call needed_calls[] = {
 	/* The interpreter's locks. */
 	{ FOR_LOADING, CALL(futex) },
 	{ FOR_FREE_THREADING, CALL(sched_yield), .may_fail = true },
+
+	{ FOR_MUSL, CALL(open) },
+	{ FOR_MUSL, CALL_WITH(fcntl, 1, F_SETFD), .may_fail = true },
+	{ FOR_MUSL, MMAP(PROT_READ, MAP_PRIVATE) },
+	{ FOR_MUSL, MMAP(PROT_READ, MAP_PRIVATE | MAP_FIXED) },
+	{ FOR_MUSL, MMAP(PROT_READ | PROT_EXEC, MAP_PRIVATE | MAP_FIXED) },
+	{ FOR_MUSL, MMAP(READ_WRITE, MAP_PRIVATE | MAP_FIXED) },
+	{ FOR_MUSL, CALL(rt_sigprocmask) },
+	{ FOR_MUSL, CALL(rt_sigaction) },
+	/* Where this fails, musl signals every thread, which would cut their waits short. */
+	{ FOR_MUSL, CALL(membarrier) },
 
 	{ FOR_SIGNAL, CALL(rt_sigreturn) },
 	/* To the descriptor of signal.set_wakeup_fd(). */
@@ -244,6 +256,7 @@ bool hook_safety_check_entry(struct hook_safety *safety, const struct interprete
 {
 	unsigned occasions = FOR_LOADING | FOR_MAPPING |
 			     interpreter->binary.layout->free_threaded * FOR_FREE_THREADING |
+			     interpreter->binary.uses_musl * FOR_MUSL |
 			     remote_script_hears_signal(interpreter) * FOR_SIGNAL;
 	pid_t pid = interpreter->pid, tid = interpreter->memory.pid;
 

@@ -1,57 +1,11 @@
 #include "kernel/usdt_sites.h"
 
 #include "arch.h"
+#include "kernel/usdt_arguments.h"
 #include "symbols/usdt_notes.h"
 #include "util/alloc.h"
 
 #include <errno.h>
-#include <stdlib.h>
-
-/* Returns its offset in struct pt_regs, or -1. */
-static int find_register(const char *name, size_t size)
-{
-	static const char *const names[][2] = { ARCH_SAVED_REGISTER_NAMES };
-
-	for (size_t i = 0; i < 2 * ARRAY_LEN(names); i++) {
-		const char *known = names[i / 2][i % 2];
-
-		if (known && strlen(known) == size && !memcmp(known, name, size))
-			return (int)(i / 2 * sizeof(__u64));
-	}
-	return -1;
-}
-
-union probe_argument usdt_parse_argument(const char *arguments)
-{
-	const union probe_argument unknown = { .place = ARGUMENT_UNKNOWN };
-	const char *end = arguments + strcspn(arguments, " ");
-	const char *operand = memchr(arguments, '@', end - arguments);
-
-	if (!operand++ || operand == end)
-		return unknown;
-
-	bool is_constant = *operand == '$';
-	char *rest;
-	long number = strtol(operand + is_constant, &rest, 0);
-
-	if (number != (__s32)number || rest > end)
-		return unknown;
-	if (is_constant && rest == end && rest > operand + 1)
-		return (union probe_argument){ .place = ARGUMENT_CONSTANT,
-					       .number = (__s32)number };
-
-	bool is_in_memory = *rest == '(' && end[-1] == ')';
-	int register_off = is_in_memory ? find_register(rest + 1, end - rest - 2)
-					: find_register(operand, end - operand);
-
-	if (is_constant || register_off < 0)
-		return unknown;
-	return (union probe_argument){
-		.place = is_in_memory ? ARGUMENT_IN_MEMORY : ARGUMENT_IN_REGISTER,
-		.number = (__s32)number,
-		.register_off = register_off,
-	};
-}
 
 static bool add_site(struct elf_image *image, const struct usdt_note *note,
 		     struct usdt_sites *sites)
@@ -69,7 +23,9 @@ static bool add_site(struct elf_image *image, const struct usdt_note *note,
 		return false;
 	sites->file_offs[sites->count] = file_off;
 	sites->semaphore_file_offs[sites->count] = semaphore_file_off;
-	sites->cookies[sites->count++] = usdt_parse_argument(note->arguments).cookie;
+	sites->cookies[sites->count++] =
+		(IS_ARM64 ? usdt_parse_arm64_argument : usdt_parse_x86_argument)(note->arguments)
+			.cookie;
 	return true;
 }
 

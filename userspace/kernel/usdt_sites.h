@@ -1,7 +1,7 @@
 /* Where one USDT probe's sites are in a file, in the form that the kernel's uprobes take. */
 #pragma once
 
-#include "probe_argument.h"
+#include "portable.h"
 
 #include <stddef.h>
 
@@ -17,5 +17,3 @@ struct usdt_sites {
 
 /* Returns false, with errno set, if the file lacks the probe or its notes can't be right. */
 bool usdt_sites_find(int binary_fd, const char *provider, const char *name, struct usdt_sites *out);
-/* Reads the first of a note's arguments, such as "-4@112(%rsp) 8@%rdi". */
-union probe_argument usdt_parse_argument(const char *arguments);

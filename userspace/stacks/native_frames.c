@@ -414,7 +414,7 @@ static void copy_blocked_stack(struct native_record *record, const struct follow
 					 thread->process->slot->code.main_stack_addr);
 
 	for (uint64_t offset = 0, part_sz; offset < size; offset += part_sz) {
-		part_sz = ARCH_PAGE_SZ - (addr + offset) % ARCH_PAGE_SZ;
+		part_sz = MIN_PAGE_SZ - (addr + offset) % MIN_PAGE_SZ;
 		if (!memory_read(memory, record->stack + offset, part_sz, addr + offset))
 			memset(record->stack + offset, 0, part_sz);
 	}

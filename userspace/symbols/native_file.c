@@ -153,7 +153,7 @@ uint64_t native_file_addr(const struct native_file *file, uint64_t file_off)
 {
 	/* A mapping starts at a whole page, which may be before its segment does. */
 	vec_for_each(segment, &file->segments) {
-		if (file_off + ARCH_PAGE_SZ > segment->file_off &&
+		if (file_off + getpagesize() > segment->file_off &&
 		    file_off < segment->file_off + segment->size)
 			return file_off - segment->file_off + segment->addr;
 	}

@@ -5,6 +5,8 @@
 #include <dwarf.h>
 
 #define OPERANDS_MAX 16
+/* That of -X perf has a word that may be the frame pointer, and then the return address. */
+#define TRAMPOLINE_FRAME_SZ 16
 
 struct machine {
 	const struct stack_copy *stack;
@@ -23,7 +25,7 @@ struct unwind_registers unwind_begin(const struct user_registers *registers)
 
 	for (size_t i = 0; i < ARRAY_LEN(numbers); i++) {
 		out.values[numbers[i]] = registers->values[i];
-		out.known_mask |= 1U << numbers[i];
+		out.known_mask |= 1ULL << numbers[i];
 	}
 	return out;
 }
@@ -145,10 +147,20 @@ static void recover_register(struct machine *machine, Dwarf_Frame *rules, int nu
 		return;
 	if (!machine->has_failed) {
 		caller->values[number] = value;
-		caller->known_mask |= 1U << number;
+		caller->known_mask |= 1ULL << number;
 	} else if (machine->is_past_copy) {
-		caller->known_mask &= ~(1U << number);
+		caller->known_mask &= ~(1ULL << number);
 	}
+}
+
+/* On arm64 it stays in the link register until a function saves that, and a leaf never does. */
+static bool is_return_addr_in_register(Dwarf_Frame *rules)
+{
+	Dwarf_Op room[3], *ops;
+	size_t count;
+
+	return IS_ARM64 &&
+	       !dwarf_frame_register(rules, ARCH_DWARF_RETURN_ADDR, room, &ops, &count) && !ops;
 }
 
 enum unwind_result unwind_step(Dwarf_Frame *rules, const struct stack_copy *stack,
@@ -156,22 +168,26 @@ enum unwind_result unwind_step(Dwarf_Frame *rules, const struct stack_copy *stac
 {
 	struct machine machine = { stack, registers };
 	struct unwind_registers caller = *registers;
-	bool is_signal_frame;
+	bool is_signal_frame, is_in_register = is_return_addr_in_register(rules);
+	uint64_t return_addr = 0;
 	Dwarf_Op *ops;
 	size_t count;
 
-	if (dwarf_frame_info(rules, NULL, NULL, &is_signal_frame) != ARCH_DWARF_PC ||
+	if (dwarf_frame_info(rules, NULL, NULL, &is_signal_frame) != ARCH_DWARF_RETURN_ADDR ||
 	    dwarf_frame_cfa(rules, &ops, &count))
 		return UNWIND_FAILED;
 	machine.cfa = run(&machine, ops, count);
-	if (!machine.has_failed &&
-	    !recover(&machine, rules, ARCH_DWARF_PC, &caller.values[ARCH_DWARF_PC]))
+	if (is_in_register)
+		return_addr = read_register(&machine, ARCH_DWARF_RETURN_ADDR);
+	else if (!machine.has_failed &&
+		 !recover(&machine, rules, ARCH_DWARF_RETURN_ADDR, &return_addr))
 		return UNWIND_OUTERMOST;
 	if (machine.has_failed)
 		return machine.is_past_copy ? UNWIND_PAST_COPY : UNWIND_FAILED;
-	/* Or it could go round for ever. */
-	if (machine.cfa <= registers->values[ARCH_DWARF_SP])
+	/* Or it could go round for ever. The link register serves once: no call preserves it. */
+	if (machine.cfa + is_in_register <= registers->values[ARCH_DWARF_SP])
 		return UNWIND_FAILED;
+	caller.values[ARCH_DWARF_PC] = arch_plain_return_addr(return_addr);
 	caller.known_mask &= ARCH_DWARF_PRESERVED_MASK;
 	for (int number = 0; number < ARCH_DWARF_PC; number++) {
 		if (is_signal_frame || ARCH_DWARF_PRESERVED_MASK >> number & 1)
@@ -190,8 +206,8 @@ enum unwind_result unwind_step_trampoline(const struct stack_copy *stack,
 
 	if (values[ARCH_DWARF_FP] == addr)
 		values[ARCH_DWARF_FP] = read_stack(&machine, addr);
-	values[ARCH_DWARF_PC] = read_stack(&machine, addr + sizeof(addr));
-	values[ARCH_DWARF_SP] += ARCH_TRAMPOLINE_FRAME_SZ;
+	values[ARCH_DWARF_PC] = arch_plain_return_addr(read_stack(&machine, addr + sizeof(addr)));
+	values[ARCH_DWARF_SP] += TRAMPOLINE_FRAME_SZ;
 	if (machine.has_failed)
 		return machine.is_past_copy ? UNWIND_PAST_COPY : UNWIND_FAILED;
 	return UNWIND_CALLER;

@@ -8,7 +8,7 @@
 /* By DWARF's numbers. */
 struct unwind_registers {
 	uint64_t values[ARCH_DWARF_REGISTER_CNT];
-	uint32_t known_mask;
+	uint64_t known_mask;
 };
 
 struct stack_copy {

@@ -16,13 +16,18 @@
 #define PAGE_IS_SWAPPED (1ULL << 62)
 #define STATUS_MAX_BYTES 65536
 
+static uint64_t page_sz(void)
+{
+	return getpagesize();
+}
+
 /* Returns how many it could read. */
 static size_t read_entries(const struct resident_memory *resident, uint64_t addr, size_t page_cnt,
 			   uint64_t entries[BATCH_PAGE_CNT])
 {
 	ssize_t read_sz = pread(resident->pagemap_fd, entries,
 				min_u64(page_cnt, BATCH_PAGE_CNT) * sizeof(*entries),
-				(off_t)(addr / ARCH_PAGE_SZ * sizeof(*entries)));
+				(off_t)(addr / page_sz() * sizeof(*entries)));
 
 	return read_sz > 0 ? read_sz / sizeof(*entries) : 0;
 }
@@ -63,7 +68,7 @@ static bool read_resident(const struct memory_reader *self, void *out, __u64 siz
 {
 	const struct resident_memory *resident = (const struct resident_memory *)self;
 	uint64_t entries[BATCH_PAGE_CNT];
-	size_t page_cnt = (addr % ARCH_PAGE_SZ + size + ARCH_PAGE_SZ - 1) / ARCH_PAGE_SZ;
+	size_t page_cnt = (addr % page_sz() + size + page_sz() - 1) / page_sz();
 
 	if (read_entries(resident, addr, page_cnt, entries) != page_cnt)
 		return false;
@@ -109,14 +114,13 @@ static void add_runs(const struct resident_memory *resident, uint64_t addr, uint
 	size_t page_cnt;
 
 	while (addr < end_addr &&
-	       (page_cnt =
-			read_entries(resident, addr, (end_addr - addr) / ARCH_PAGE_SZ, entries))) {
-		for (size_t i = 0; i < page_cnt; i++, addr += ARCH_PAGE_SZ) {
+	       (page_cnt = read_entries(resident, addr, (end_addr - addr) / page_sz(), entries))) {
+		for (size_t i = 0; i < page_cnt; i++, addr += page_sz()) {
 			if (!(entries[i] & PAGE_IS_PRESENT))
 				continue;
 			if (!runs->count || runs->items[runs->count - 1].end_addr != addr)
 				vec_push(runs, (struct address_range){ addr });
-			runs->items[runs->count - 1].end_addr = addr + ARCH_PAGE_SZ;
+			runs->items[runs->count - 1].end_addr = addr + page_sz();
 		}
 	}
 }
@@ -135,7 +139,7 @@ address_range_list resident_list_heap(const struct resident_memory *resident,
 			continue;
 		vec_for_each(top_addr, stack_tops) {
 			if (*top_addr >= start_addr && *top_addr < end_addr)
-				start_addr = (*top_addr | (ARCH_PAGE_SZ - 1)) + 1;
+				start_addr = (*top_addr | (page_sz() - 1)) + 1;
 		}
 		add_runs(resident, start_addr, end_addr, &runs);
 	}

@@ -83,7 +83,7 @@ static uint32_t place_of(struct tracer *tracer, struct hook_link *link, uint64_t
 
 		struct place_key key = source->key;
 
-		arch_order_accesses();
+		order_on_this_cpu();
 		key.parent = key.parent < link->places.count ? link->places.items[key.parent] : 0;
 
 		uint32_t place = add_place(tracer, key);
