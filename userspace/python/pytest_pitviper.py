@@ -112,7 +112,7 @@ def record_and_report(arguments: Sequence[str], path: Path) -> int:
     return status
 
 
-@pytest.hookimpl(hookwrapper=True, tryfirst=True)
+@pytest.hookimpl(hookwrapper=True, tryfirst=True)  # type: ignore[misc]
 def pytest_load_initial_conftests(early_config: pytest.Config) -> Generator[None, None, None]:
     """As the outermost wrapper, it comes before pytest captures the standard streams."""
     options = early_config.known_args_namespace
