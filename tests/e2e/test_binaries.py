@@ -145,7 +145,7 @@ def test_pypy_is_refused_by_name(tmp_path):
 @pytest.mark.untimed
 def test_an_older_cpython_is_refused_by_name(tmp_path):
     old = Python("3.7").path
-    assert_refused(tmp_path, [old], r"CPython 3\.7\.\d+, .* 3\.8 to 3\.15 and 3\.13t to 3\.14t")
+    assert_refused(tmp_path, [old], r"CPython 3\.7\.\d+, .* 3\.8 to 3\.15 and 3\.13t to 3\.15t")
 
     launched = run_pitviper("record", "--", old, "-c", "print(1)", status=1, cwd=tmp_path)
     assert "CPython 3.7" in launched.stderr and launched.stdout == ""
