@@ -18,6 +18,7 @@ SHARED_INLINE void begin_endpoint_search(struct walk *walk)
 
 	endpoints->marked_cnt = endpoints->flags = endpoints->is_broken = 0;
 	endpoints->work_future_addr = 0;
+	walk->tasks.kinds.heap.has_faulted = false;
 }
 
 SHARED_INLINE bool has_start_of_request(const struct walk *walk)
@@ -120,7 +121,9 @@ SHARED_ROUTINE int walk_settle_endpoint(struct walk *walk)
 		endpoint->text_ids[i] = addr ? walk_identify_text(walk, addr) : 0;
 		walk->endpoints.is_broken |= addr && !endpoint->text_ids[i];
 	}
-	if (walk->endpoints.is_broken)
+	/* A route that could not be read, as while its page is being moved, may still be there. */
+	if (walk->endpoints.is_broken ||
+	    (endpoint->kind == ENDPOINT_UNROUTED && walk->tasks.kinds.heap.has_faulted))
 		endpoint->kind = ENDPOINT_NONE;
 	return 0;
 }

@@ -91,6 +91,8 @@ struct py_heap {
 	struct py_layout frames;
 	struct py_object_layout objects;
 	struct py_task_layout tasks;
+	/* py_word() gives 0 for a failed read too. Whoever must tell the two apart clears this. */
+	__u64 has_faulted;
 };
 
 /* Of a dict, or of an instance's attributes. */

@@ -20,7 +20,12 @@ SHARED_ROUTINE __u64 py_word(const struct py_heap *heap, __u64 addr, __u64 offse
 {
 	__u64 value;
 
-	return heap && addr && read_pointer(heap->memory, &value, addr + offset) ? value : 0;
+	if (!heap || !addr)
+		return 0;
+	if (read_pointer(heap->memory, &value, addr + offset))
+		return value;
+	((struct py_heap *)heap)->has_faulted = true;
+	return 0;
 }
 
 SHARED_INLINE __u8 py_byte(const struct py_heap *heap, __u64 addr)

@@ -5,9 +5,9 @@ import json
 import pytest
 
 from harness.capture import run_pitviper, seconds
-from harness.environment import CONDA_314, DEBIAN, EVERY, on
+from harness.environment import CONDA_314, DEBIAN, EVERY, Python, on
 from harness.frameworks import program
-from harness.processes import Recording, record_command
+from harness.processes import Recording, record_command, record_workload
 from harness.routes import (
     AIOHTTP,
     DJANGO,
@@ -219,3 +219,13 @@ def test_anyio_and_as_completed_put_work_under_the_task_that_awaits_it(python, t
         linked = [stack for stack in own if "run_asgi" in stack.frames[0]]
         assert seconds(linked) >= 0.9 * seconds(own) > 0
         assert all(above in ";".join(stack.frames[1:]) for stack in linked)
+
+
+@pytest.mark.untimed
+def test_a_route_that_cannot_be_read_is_not_taken_for_no_route(tmp_path):
+    capture, _ = record_workload(tmp_path, Python("3.13"), "unreadable_route")
+    unrouted = capture.stacks("--where", "endpoint=<unrouted>")
+
+    assert any(stack.has("without_route") for stack in unrouted)
+    assert any(stack.has("with_unreadable_route") for stack in capture.stacks())
+    assert not any(stack.has("with_unreadable_route") for stack in unrouted)
