@@ -76,8 +76,9 @@ def test_what_many_threads_and_tasks_needed_is_given_back(tmp_path, python, endi
 @on([DEBIAN, CONDA_314])
 def test_a_trace_adds_under_a_mebibyte_of_address_space(tmp_path, python):
     with obedient(python) as target:
-        # So that the interpreter's own allocator has room for the script's objects.
-        order(target, "spare = [[] for _ in range(40_000)]; del spare[1::2]")
+        # The interpreter's allocator grows by 1 MiB when it has no free pool, which depends on what
+        # the program did before. The few lists that stay keep its arenas, and leave pools free.
+        order(target, "spare = [[] for _ in range(60_000)][::3000]")
         before_kib = status_kib(target.pid, "VmSize")
         with attach(tmp_path, target) as tracing:
             order(target, "leaves(1)")
