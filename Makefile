@@ -53,7 +53,7 @@ PROJECT_CFLAGS := -std=gnu11 -D_GNU_SOURCE -pthread $(WARNINGS) -Wmissing-protot
 	-DVIEWER_PAGE_PATH=\"$(BUILD)/generated/viewer.html\" \
 	$(LIBRARY_INCLUDES)
 LDLIBS := -pthread -lm -liberty -lunistring $(shell pkg-config --libs $(LIBRARIES))
-SANITIZE := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
+SANITIZE := -O1 -g1 -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 # v3 has the atomics that return a value.
 BPF_CFLAGS := -target bpf -mcpu=v3 -std=gnu11 -O2 -g -D__TARGET_ARCH_$(ARCH:_64=) -D__VMLINUX_H__ \
 	$(WARNINGS) -I. -Ibpf -idirafter $(KERNEL_INCLUDE_DIR)

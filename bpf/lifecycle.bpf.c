@@ -17,7 +17,7 @@ struct {
 
 static __always_inline __u64 left_out_process_key(const struct task_struct *task)
 {
-	return hash_pair(task->group_leader->start_time, -(__u64)task->tgid);
+	return hash_pair(BPF_CORE_READ(task, group_leader, start_time), -(__u64)task->tgid);
 }
 
 /* A thread is counted once, however often it is met. */
@@ -65,12 +65,12 @@ static __always_inline struct process_slot *new_process(const struct task_struct
 
 	if (!process)
 		return NULL;
-	process->pid = visible_id(task->group_leader);
+	process->pid = visible_id(BPF_CORE_READ(task, group_leader));
 	process->image_id = new_id();
-	process->start_time_ns = task->group_leader->start_time;
+	process->start_time_ns = BPF_CORE_READ(task, group_leader, start_time);
 	if (settings.discovers)
 		note_cgroups(task, process);
-	bpf_probe_read_kernel_str(process->comm, COMM_SZ, task->group_leader->comm);
+	bpf_probe_read_kernel_str(process->comm, COMM_SZ, BPF_CORE_READ(task, group_leader)->comm);
 	return process;
 }
 
@@ -232,7 +232,7 @@ static __always_inline bool adopt_known_python(const struct task_struct *task)
 	if (!process)
 		return false;
 	note_program(task, process, process->image_id);
-	process->code.main_stack_addr = task->mm->start_stack;
+	process->code.main_stack_addr = BPF_CORE_READ(task, mm, start_stack);
 
 	struct thread_slot *thread = new_thread(task, process, index, process->image_id);
 
@@ -266,7 +266,7 @@ int BPF_PROG(on_exec, struct task_struct *task)
 	process->serving = SERVES_NOTHING;
 	process->gil_sample.at_ns = 0;
 	__builtin_memset(&process->code, 0, sizeof(process->code));
-	process->code.main_stack_addr = task->mm->start_stack;
+	process->code.main_stack_addr = BPF_CORE_READ(task, mm, start_stack);
 	process->collector.state_addr = 0;
 	process->searched_list.settled_serial = 0;
 	bpf_probe_read_kernel_str(process->comm, COMM_SZ, task->comm);
@@ -298,7 +298,7 @@ static __always_inline struct process_slot *process_to_adopt(const struct task_s
 	control.adopt_process_index = index;
 	process->awaits_exec = control.adopt_awaits_exec;
 	process->executable_id = executable_id_of(task);
-	process->code.main_stack_addr = task->mm->start_stack;
+	process->code.main_stack_addr = BPF_CORE_READ(task, mm, start_stack);
 	if (control.adopt_runtime.runtime_addr) {
 		process->runtime = control.adopt_runtime;
 		process->runtime.image_id = process->image_id;

@@ -68,7 +68,9 @@ static __always_inline void note_current_task(struct task_struct *task, struct t
 	    process->python_verdict == VERDICT_NOT_PYTHON_UNTIL_TICK)
 		return;
 
-	__u64 code_pages = task->mm->exec_vm;
+	/* For each direct load of a pointer, the verifier searches all the kernel's types by name.
+	 */
+	__u64 code_pages = BPF_CORE_READ(task, mm, exec_vm);
 
 	if (code_pages && code_pages != process->seen_code_pages) {
 		process->seen_code_pages = code_pages;

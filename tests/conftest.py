@@ -19,6 +19,8 @@ UNTIMED_CASES_MAX, TIMED_CASES_MAX = 3, 1
 
 def pytest_configure():
     """nohup and a shell's & leave signals ignored. Children inherit that, but not a handler."""
+    # perf record leaves one blocked.
+    signal.pthread_sigmask(signal.SIG_SETMASK, [])
     for number in (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT):
         if signal.getsignal(number) == signal.SIG_IGN:
             signal.signal(number, lambda *_: None)

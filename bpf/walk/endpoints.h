@@ -81,6 +81,13 @@ SHARED_ROUTINE int walk_is_outermost_task(struct walk *walk, __u64 addr)
 					 thread_frame_addr(walk, walk->coroutine_frame_cnt - 1);
 }
 
+/* A routine of its own, so that the verifier reads it once and not for each entry. */
+SHARED_ROUTINE __u64 walk_read_running_task(struct walk *walk, __u64 index)
+{
+	return walk ? py_entry_value(&walk->tasks.kinds.heap, &walk->endpoints.run.entries, index)
+		    : 0;
+}
+
 /* The task whose coroutine is the outermost on the thread's stack, or 0. */
 SHARED_ROUTINE __u64 walk_find_outermost_task(struct walk *walk)
 {
@@ -98,7 +105,7 @@ SHARED_ROUTINE __u64 walk_find_outermost_task(struct walk *walk)
 	py_dict_entries(heap, walk->tasks.running_tasks_addr, entries);
 	entries->values_addr = 0;
 	for (__u64 i = 1; i <= RUNNING_TASK_ENTRIES_MAX && i <= read_once(entries->count); i++) {
-		addr = py_entry_value(heap, entries, entries->count - i);
+		addr = walk_read_running_task(walk, entries->count - i);
 		if (addr && walk_is_outermost_task(walk, addr))
 			return addr;
 	}

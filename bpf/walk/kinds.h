@@ -6,24 +6,25 @@
 
 #define BASES_MAX 16
 
+/* A routine of its own, so that the verifier reads it once and not for each base. */
+SHARED_ROUTINE int py_kind_named(const struct py_heap *heap, __u64 name_addr)
+{
+	for (__u64 phrase = PHRASE_FIRST_TYPE; phrase < PHRASE_CNT; phrase++) {
+		if (phrase_is_at(heap, name_addr, phrase))
+			return py_phrases[phrase].meaning;
+	}
+	return KIND_OTHER;
+}
+
 SHARED_INLINE int kind_by_own_name(struct py_kinds *kinds, __u64 type_addr)
 {
 	const struct py_heap *heap = &kinds->heap;
 	__u64 name_addr = py_word(heap, type_addr, heap->tasks.type_name);
 
-	if (!py_byte(heap, name_addr)) {
-		kinds->faulted = true;
-		return KIND_OTHER;
-	}
-	/* Through memory, so that the verifier doesn't go on once for each kind. */
-	write_once(kinds->named_kind, KIND_OTHER);
-	for (__u64 phrase = PHRASE_FIRST_TYPE; phrase < PHRASE_CNT; phrase++) {
-		if (py_phrase_is_at(heap, name_addr, phrase)) {
-			write_once(kinds->named_kind, py_phrases[phrase].meaning);
-			break;
-		}
-	}
-	return (int)read_once(kinds->named_kind);
+	if (py_byte(heap, name_addr))
+		return py_kind_named(heap, name_addr);
+	kinds->faulted = true;
+	return KIND_OTHER;
 }
 
 SHARED_INLINE void learn_type(struct py_kinds *kinds, __u64 type_addr, struct known_type *out)

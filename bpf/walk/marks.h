@@ -27,19 +27,26 @@ SHARED_INLINE __u64 flags_of_mark(__u64 mark)
 	return endpoint_rules[bounded(rule_of_mark(mark), RULE_CNT - 1)][RULE_FUNCTION].meaning;
 }
 
+/* A routine of its own, so that the verifier reads it once and not for each slot. */
+SHARED_ROUTINE int py_is_name_at(const struct py_heap *heap, __u64 item_addr, __u64 phrase)
+{
+	if (!heap)
+		return false;
+	__u64 addr = read_word_of(heap, item_addr, heap->frames.tuple_items);
+
+	return read_word_of(heap, addr, heap->frames.str_length) == phrase_size(phrase) &&
+	       phrase_is_at(heap, addr + heap->frames.str_ascii_data, phrase);
+}
+
 /* Returns the name's index in the tuple, or SLOT_CNT. */
 SHARED_ROUTINE __u64 py_find_name(const struct py_heap *heap, __u64 names_addr, __u64 phrase)
 {
 	if (!heap)
 		return SLOT_CNT;
 	__u64 name_cnt = py_word(heap, names_addr, heap->frames.object_item_cnt);
-	__u64 size = phrase_size(phrase);
 
 	for (__u64 i = 0; i < SLOT_CNT && i < name_cnt; i++) {
-		__u64 addr = py_word(heap, names_addr, heap->frames.tuple_items + i * WORD_BYTES);
-
-		if (py_word(heap, addr, heap->frames.str_length) == size &&
-		    py_phrase_is_at(heap, addr + heap->frames.str_ascii_data, phrase))
+		if (py_is_name_at(heap, names_addr + i * WORD_BYTES, phrase))
 			return i;
 	}
 	return SLOT_CNT;

@@ -16,7 +16,7 @@
 #define TYPE_IS_DICT (1UL << 29)
 
 /* The offset wraps, since it may be negative, or made of any number that the target holds. */
-SHARED_ROUTINE __u64 py_word(const struct py_heap *heap, __u64 addr, __u64 offset)
+SHARED_INLINE __u64 read_word_of(const struct py_heap *heap, __u64 addr, __u64 offset)
 {
 	__u64 value;
 
@@ -26,6 +26,12 @@ SHARED_ROUTINE __u64 py_word(const struct py_heap *heap, __u64 addr, __u64 offse
 		return value;
 	((struct py_heap *)heap)->has_faulted = true;
 	return 0;
+}
+
+/* A routine at the verifier's limit of 8 nested calls uses the one above. */
+SHARED_ROUTINE __u64 py_word(const struct py_heap *heap, __u64 addr, __u64 offset)
+{
+	return read_word_of(heap, addr, offset);
 }
 
 SHARED_INLINE __u8 py_byte(const struct py_heap *heap, __u64 addr)

@@ -149,7 +149,7 @@ SHARED_INLINE __u64 phrase_size(__u64 phrase)
 }
 
 /* It reads no further than the phrase, since a short text may end with its mapping. */
-SHARED_ROUTINE int py_phrase_is_at(const struct py_heap *heap, __u64 addr, __u64 phrase)
+SHARED_INLINE int phrase_is_at(const struct py_heap *heap, __u64 addr, __u64 phrase)
 {
 	const struct phrase *wanted = phrase_at(phrase);
 	__u64 words[PHRASE_MAX_BYTES / WORD_BYTES] = { 0 };
@@ -161,6 +161,12 @@ SHARED_ROUTINE int py_phrase_is_at(const struct py_heap *heap, __u64 addr, __u64
 	for (__u64 i = 0; i < PHRASE_MAX_BYTES / WORD_BYTES; i++)
 		difference |= words[i] ^ load_u64(wanted->text + i * WORD_BYTES);
 	return !difference;
+}
+
+/* A routine at the verifier's limit of 8 nested calls uses the one above. */
+SHARED_ROUTINE int py_phrase_is_at(const struct py_heap *heap, __u64 addr, __u64 phrase)
+{
+	return phrase_is_at(heap, addr, phrase);
 }
 
 SHARED_INLINE bool is_phrase_str(const struct py_heap *heap, __u64 addr, __u64 phrase)

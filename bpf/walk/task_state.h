@@ -21,7 +21,6 @@ struct py_kinds {
 	__u64 salt;
 	__u64 c_future_sz; /* known once py_kind_of() has met a C future or task */
 	__u64 faulted;	   /* the name of a type was not in memory */
-	__u64 named_kind;
 	struct known_type types[KNOWN_TYPE_CNT];
 };
 

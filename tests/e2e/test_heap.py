@@ -75,6 +75,7 @@ def test_a_still_heap_is_counted_exactly_and_its_holders_are_found(python):
     with workload(python, "heap_shapes") as target:
         count = target.ready["count"]
         check_counts(target)
+        target.go()
         assert {name: holders(target, name) for name in PATHS} == {
             name: {path: count} for name, path in PATHS.items()
         }

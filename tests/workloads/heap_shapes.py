@@ -139,3 +139,7 @@ threading.Thread(target=hold, args=[in_thread], daemon=True).start()
 in_thread.wait()
 tell(count=COUNT, sizes={type(one).__name__: sys.getsizeof(one) for one in LARGE})
 await_go()
+# Each search for holders would walk them again.
+del LARGE
+tell()
+await_go()
