@@ -71,6 +71,15 @@ static void wake_ups_do_not_swell_steady_work(void **state)
 			30);
 }
 
+/* As was measured for 1,000 threads that contend for the GIL. */
+static void nor_do_wake_ups_that_the_scheduler_hardly_sees(void **state)
+{
+	assert_unbiased(&(struct script){ steady_work_and_naps, 1, 0, 2 * NS_PER_S, NS_PER_S, 999,
+					  .queued_ns = 3 * US, .charged_ns = 2 * US,
+					  .unseen_ns = 9 * US },
+			30);
+}
+
 static struct act rare_slow_query(uint32_t thread, uint64_t index)
 {
 	index %= 2002;
@@ -248,6 +257,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(wake_ups_do_not_swell_steady_work),
+		cmocka_unit_test(nor_do_wake_ups_that_the_scheduler_hardly_sees),
 		cmocka_unit_test(a_rare_wait_amid_brief_ones_is_measured_in_every_run),
 		cmocka_unit_test(a_process_for_each_request_is_unbiased),
 		cmocka_unit_test(each_process_has_its_measured_time_and_only_its_own_stacks),

@@ -66,6 +66,8 @@ def run_main_thread():
             # Without a GIL only a collection frees a code object, and it may be long in coming.
             if sys.abiflags == "t":
                 gc.collect()
+            # It keeps up to 4,096 names alive, and each run of a script brings new ones.
+            sys._clear_type_cache()
             left = [repr(callback) for callback in gc.callbacks]
             tell(**facts, left=left, blocks=sys.getallocatedblocks())
 

@@ -6,10 +6,10 @@
 /* With this much time, a thread lacks samples once in nine million. */
 #define OWN_FACTOR_MIN_PERIODS 16
 /*
- * The part of a wake-up that samples miss is about as long as the part that is measured, so this
- * leaves as much room above the two as there is below.
+ * A whole wake-up, against the part of it that the scheduler's clock shows. On a virtual machine
+ * that is about 2 for a thread that naps, and up to 6 for threads that wake each other.
  */
-#define WAKE_UP_MAX_FACTOR 4
+#define WAKE_UP_MAX_FACTOR 8
 
 /* Whether any sample has an account. */
 bool scaling_is_needed(const struct profile *profile);
