@@ -66,7 +66,7 @@ HOOK_CFLAGS := -O2 -fPIC -fvisibility=hidden -fno-plt -fno-strict-aliasing $(HOO
 HOOK_SOURCES := $(wildcard userspace/hook/*.c)
 HOOK_LIBRARY := $(BUILD)/hook/hook.so
 SOURCES := $(filter-out $(HOOK_SOURCES),$(wildcard userspace/*/*.c))
-MESSAGES := capture pprof push
+MESSAGES := capture otlp pprof push
 LIBRARY_SOURCES := $(filter-out userspace/cli/main.c,$(SOURCES)) $(MESSAGES:%=$(BUILD)/generated/%.pb-c.c)
 LAYOUT_DIR := userspace/cpython/layouts/$(ARCH)
 LAYOUTS := $(sort $(wildcard $(LAYOUT_DIR)/*.inc))

@@ -46,7 +46,7 @@ spec:
             - {name: PITVIPER_MAX_SIZE, value: 1G}
             - {name: PITVIPER_PUSH, value: "https://pyroscope.example"}
             - {name: PITVIPER_PUSH_AUTH_FILE, value: /etc/pitviper/push-auth}
-            - {name: PITVIPER_LISTEN, value: "0.0.0.0:7464"}
+            - {name: PITVIPER_LISTEN, value: ":7464"}
             - {name: PITVIPER_TOKEN_FILE, value: /etc/pitviper/token}
           ports:
             - {name: pitviper, containerPort: 7464}
@@ -69,8 +69,9 @@ spec:
             readOnlyRootFilesystem: true
             capabilities:
               drop: [ALL]
-              # The last three let the network half become nobody, and own the push spool.
-              add: [BPF, PERFMON, SYS_PTRACE, DAC_READ_SEARCH, SETUID, SETGID, CHOWN]
+              # SETUID, SETGID and CHOWN let the network half become nobody, and own the push spool.
+              # Debian's and Ubuntu's kernels, and CRI-O's older seccomp profile, ask for SYS_ADMIN.
+              add: [BPF, PERFMON, SYS_PTRACE, DAC_READ_SEARCH, SETUID, SETGID, CHOWN, SYS_ADMIN]
             seccompProfile: {type: RuntimeDefault}
             # The default profile lets it read only processes that have the same profile.
             appArmorProfile: {type: Unconfined}

@@ -32,19 +32,28 @@ spec:
         capabilities:
           drop: [ALL]
         seccompProfile: {type: RuntimeDefault}
+  # A native sidecar starts before the application and stops after it, and lets a Job complete.
+  initContainers:
     - name: pitviper
       image: pitviper
+      restartPolicy: Always
       args: [agent, --all]
       env:
         - {name: PITVIPER_DIR, value: /var/lib/pitviper}
         - {name: PITVIPER_MAX_SIZE, value: 200M}
         - {name: PITVIPER_PUSH, value: "https://pyroscope.example"}
         - {name: PITVIPER_PUSH_AUTH_FILE, value: /etc/pitviper/push-auth}
-        - {name: PITVIPER_LISTEN, value: "0.0.0.0:7464"}
+        - {name: PITVIPER_LISTEN, value: ":7464"}
         - {name: PITVIPER_TOKEN_FILE, value: /etc/pitviper/token}
       ports:
         - {name: pitviper, containerPort: 7464}
-      # It has no probes: while any container is unready or restarting, the pod gets no traffic.
+      # The application starts once this passes, so its first moments are recorded. There is no
+      # other probe: while any container is unready or restarting, the pod gets no traffic.
+      startupProbe:
+        httpGet: {path: /livez, port: pitviper}
+        periodSeconds: 1
+        timeoutSeconds: 5
+        failureThreshold: 60
       resources:
         requests: {cpu: 10m, memory: 64Mi}
         limits: {cpu: 500m, memory: 256Mi}
@@ -56,8 +65,9 @@ spec:
         readOnlyRootFilesystem: true
         capabilities:
           drop: [ALL]
-          # The last three let the network half become nobody, and own the push spool.
-          add: [BPF, PERFMON, SYS_PTRACE, DAC_READ_SEARCH, SETUID, SETGID, CHOWN]
+          # SETUID, SETGID and CHOWN let the network half become nobody, and own the push spool.
+          # Debian's and Ubuntu's kernels, and CRI-O's older seccomp profile, ask for SYS_ADMIN.
+          add: [BPF, PERFMON, SYS_PTRACE, DAC_READ_SEARCH, SETUID, SETGID, CHOWN, SYS_ADMIN]
         seccompProfile: {type: RuntimeDefault}
       volumeMounts:
         - {name: captures, mountPath: /var/lib/pitviper}
@@ -70,6 +80,5 @@ spec:
     # With no sizeLimit, since passing one evicts the application too.
     - name: captures
       emptyDir: {}
-    # Optional, or a missing secret would keep the application from starting too.
     - name: secrets
-      secret: {secretName: pitviper, defaultMode: 256, optional: true}
+      secret: {secretName: pitviper, defaultMode: 256}

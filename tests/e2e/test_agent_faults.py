@@ -14,6 +14,8 @@ from harness.agent import ANY_PORT, Agent, capture_paths, captures, status_of
 from harness.capture import body_of, run_pitviper
 from harness.environment import DEBIAN, PITVIPER, TIMEOUT_S
 from harness.processes import preload, until, workload
+from harness.pushing import DIRECT
+from harness.pyroscope import Pyroscope
 from harness.unprivileged import NOBODY, pitviper_after, pitviper_as_nobody
 
 pytestmark = pytest.mark.untimed
@@ -139,17 +141,19 @@ def test_a_write_that_hangs_shows_before_anything_is_lost(target, tmp_path, awkw
     assert "has been waiting for over 2" in health.text
 
 
-def test_a_spool_that_hangs_is_named_and_holds_up_no_capture(target, tmp_path, dead_server):
-    folder = tmp_path / "captures"
-    options = ["--dir", folder, *FAST, "--listen", ANY_PORT, "--push", f"http://{dead_server}"]
-    with Agent("-p", target.pid, *options, env=preload("hanging_spool", tmp_path)) as agent:
-        agent.await_log("the spool hangs")
-        count = len(capture_paths(folder))
-        page = agent.get("/livez")
-        until(lambda: capture_paths(folder), lambda paths: len(paths) > count + 1)
-        kill_and_await_network_half(agent)
+def test_a_spool_that_hangs_holds_up_neither_the_push_nor_the_routes_nor_the_end(target, tmp_path):
+    env = preload("hanging_spool", tmp_path) | DIRECT
+    with Pyroscope() as server:
+        options = ["--dir", tmp_path / "captures", *FAST, "--listen", ANY_PORT]
+        with Agent("-p", target.pid, *options, "--push", server.url, env=env) as agent:
+            agent.await_log("the spool hangs")
+            server.start()
+            metrics = agent.await_growth("push_sent_total", 5)
+            assert agent.get("/livez").status == 200
+            agent.stop()
 
-    assert page.status == 503 and "the disk of --dir hangs" in page.text
+    assert metrics.sum("network_restarts_total") == 0
+    assert "did not finish in time" not in agent.log and "lost" not in agent.log
 
 
 def test_a_capture_too_large_to_encode_counts_as_lost(target, tmp_path):

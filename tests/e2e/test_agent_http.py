@@ -3,6 +3,7 @@
 import base64
 import codecs
 import os
+import re
 import select
 import signal
 import stat
@@ -71,9 +72,14 @@ def test_go_tool_pprof_gets_the_seconds_that_it_asks_for(bpf, tmp_path):
         fetched = go_pprof.fetch(url, tmp_path)
     wall = go_pprof.top(fetched, "-sample_index=wall")
 
+    tags = re.findall(
+        r"^ (\w+): Total", go_pprof.pprof("-sample_index=wall", "-tags", fetched), re.M
+    )
+    assert {"host", "python_version", "service", "state"} <= set(tags)
+    assert not {"pid", "tid", "thread", "cgroup"} & set(tags)
     assert "Type: cpu" in go_pprof.pprof("-top", fetched)
-    assert 0.99 <= wall["await_go"][1] / 1e9 == about(1, abs=0.2)
-    assert wall["await_go"][1] == sum(own for own, _ in wall.values())
+    assert 0.99 <= wall["protocol.py:await_go"][1] / 1e9 == about(1, abs=0.2)
+    assert wall["protocol.py:await_go"][1] == sum(own for own, _ in wall.values())
 
 
 @pytest.mark.untimed

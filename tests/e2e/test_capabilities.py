@@ -41,6 +41,7 @@ NO_PROBES = "not allowed to attach to USDT probes"
 LOADING = {"bpf": NO_BPF, "perfmon": NO_BPF}
 SAMPLING = {**LOADING, "sys_ptrace": NO_PTRACE}
 LABELLING = {**SAMPLING, "dac_read_search": "no service"}
+FOR_THE_START = ["sys_admin", "syslog"]
 TRACING = {"sys_admin": NO_BPF, "sys_ptrace": NO_PTRACE}
 PIPES = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
 
@@ -255,9 +256,31 @@ def test_agent_with_the_capabilities_of_the_systemd_unit(parked, has_network):
             run_agent(parked, server if has_network else None, **options)
 
     (granted,) = re.findall("AmbientCapabilities=(.*)", (DEPLOY / "pitviper.service").read_text())
-    assert granted.lower().split() == [f"cap_{name}" for name in LABELLING]
+    assert granted.lower().split() == [f"cap_{name}" for name in [*LABELLING, *FOR_THE_START]]
     with Pyroscope().start() as server:
         assert_least(attempt, LABELLING)
+
+
+@pytest.mark.parametrize(
+    ("options", "kept"),
+    [([], [] if HAS_UPROBE_LINKS else ["sys_admin"]), (["--kernel"], FOR_THE_START)],
+    ids=["plain", "kernel"],
+)
+def test_the_agent_gives_up_what_only_its_start_needs(parked, options, kept):
+    numbers = {"sys_admin": 21, "syslog": 34}
+    with (
+        pitviper_as_nobody(*LABELLING, *FOR_THE_START) as rights,
+        Agent("-p", parked.pid, "--dir", "captures", *options, **rights) as agent,
+    ):
+        threads = [status_of(task.name) for task in Path(f"/proc/{agent.pid}/task").iterdir()]
+        agent.stop()
+
+    assert len(threads) > 1
+    for status in threads:
+        for field in ("CapPrm", "CapEff", "CapAmb"):
+            held = int(status[field][0], 16)
+            assert [name for name, bit in numbers.items() if held >> bit & 1] == kept
+    assert any(stack.has("on_pipe") for stack in Capture("captures").stacks())
 
 
 def test_agent_as_root_with_the_capabilities_of_the_manifests():
@@ -267,8 +290,9 @@ def test_agent_as_root_with_the_capabilities_of_the_manifests():
         expect(user == NOBODY, "stays root")
 
     needs = {**LABELLING, "setuid": "stays root", "setgid": "stays root", "chown": "CAP_CHOWN"}
-    _, sidecar = yaml.safe_load((DEPLOY / "sidecar.yaml").read_text())["spec"]["containers"]
-    assert sidecar["securityContext"]["capabilities"]["add"] == [name.upper() for name in needs]
+    (sidecar,) = yaml.safe_load((DEPLOY / "sidecar.yaml").read_text())["spec"]["initContainers"]
+    granted = sidecar["securityContext"]["capabilities"]["add"]
+    assert granted == [*map(str.upper, needs), "SYS_ADMIN"]
 
     as_user = ["setpriv", "--reuid=1000", "--regid=1000", "--clear-groups"]
     for name in ("parked.py", "protocol.py"):

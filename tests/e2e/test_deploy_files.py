@@ -51,7 +51,7 @@ def test_the_images_build_is_given_every_source():
 def test_the_daemonset_runs_the_agent_with_the_rights_of_the_tested_sidecar():
     _, daemonset = yaml.safe_load_all((DEPLOY / "daemonset.yaml").read_text())
     (on_node,) = daemonset["spec"]["template"]["spec"]["containers"]
-    _, in_pod = yaml.safe_load((DEPLOY / "sidecar.yaml").read_text())["spec"]["containers"]
+    (in_pod,) = yaml.safe_load((DEPLOY / "sidecar.yaml").read_text())["spec"]["initContainers"]
 
     def settings(container):
         return {v["name"] for v in container["env"] if v["name"].startswith("PITVIPER_")}

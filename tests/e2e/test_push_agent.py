@@ -52,7 +52,11 @@ def test_what_arrives_adds_up_to_the_captures(tmp_path):
     )
     rows = top(*server.save(tmp_path, "wall"))
     for name in ("compute", "rest"):
-        assert rows[name][1] == sum(f["total"] for f in functions if f["name"] == name) > 0
+        assert (
+            rows[f"simple.py:{name}"][1]
+            == sum(f["total"] for f in functions if f["name"] == name)
+            > 0
+        )
     assert {headers["Authorization"] for headers in server.headers} == {f"Bearer {SECRET}"}
     assert SECRET not in first.log + second.log
     assert list((folder / "pitviper-spool").iterdir()) == []

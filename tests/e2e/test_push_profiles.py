@@ -21,13 +21,15 @@ def server():
 
 def pushed_top(server, folder, name, *options):
     first, *rest = server.save(folder, name)
-    return top(first, *options, *rest)
+    return {
+        name.removeprefix("shop/app.py:"): row for name, row in top(first, *options, *rest).items()
+    }
 
 
 def label_sets(server, name):
     return [
         {key: value for key, value in pushed.labels.items() if not key.startswith("__")}
-        for pushed in server.select(name)
+        for pushed in sorted(server.select(name), key=lambda pushed: pushed.states_ns.total())
     ]
 
 
@@ -48,7 +50,7 @@ def test_both_clocks_have_their_states(server, tmp_path):
     counts, log = push(server.url, save(trace, tmp_path / "a.pvp"))
 
     assert (counts, log) == ({"sent": 2}, "")
-    assert [pushed.type for pushed in server.accepted] == [
+    assert sorted(pushed.type for pushed in server.accepted) == [
         "process_cpu:cpu:nanoseconds:cpu:nanoseconds",
         "wall:wall:nanoseconds:wall:nanoseconds",
     ]
@@ -77,7 +79,20 @@ def test_processes_share_a_series_unless_a_lasting_label_differs(server, tmp_pat
         {**common, "service_name": "shop", "container": "cc"},
         {**common, "service_name": "python"},
     ]
-    assert [pushed.states_ns for pushed in server.select("wall")] == [{"cpu": n} for n in (3, 4, 8)]
+    assert sorted(pushed.states_ns["cpu"] for pushed in server.select("wall")) == [3, 4, 8]
+
+
+def test_functions_of_one_name_stay_apart_by_their_files(server, tmp_path):
+    trace = Trace()
+    thread = trace.thread()
+    for time_ns, file in enumerate(["/src/shop/cart.py", "/src/mail/send.py"], 1):
+        thread.add([Function("<module>", file)], time_ns)
+    push(server.url, save(trace, tmp_path / "a.pvp"))
+
+    assert pushed_top(server, tmp_path, "wall") == {
+        "shop/cart.py:<module>": (1, 1),
+        "mail/send.py:<module>": (2, 2),
+    }
 
 
 def test_other_programs_have_only_cpu_time(server, tmp_path):
@@ -127,14 +142,14 @@ def test_labels_are_made_valid(server, tmp_path):
 
 
 def test_the_idlest_of_too_many_services_share_a_series(server, tmp_path):
-    pids = range(1, 261)
+    pids = range(1, 411)
     labels = {pid: {"service": f"s{pid}"} for pid in pids}
     _, log = push(server.url, save(busy_processes(*pids), tmp_path / "a.pvp", labels))
 
-    assert len(server.select("wall")) == 251
+    assert len(server.select("wall")) == 401
     assert server.states_ns("wall", service_name="other-services") == {"cpu": sum(range(11))}
     assert server.states_ns("wall") == {"cpu": sum(pids)}
-    assert "over 250 sets of labels" in log
+    assert "over 400 sets of labels" in log
 
 
 def test_many_stacks_are_split(server, tmp_path):

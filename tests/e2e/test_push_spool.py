@@ -101,7 +101,7 @@ def test_what_is_outside_the_servers_window_is_not_sent(server, tmp_path):
     captures = [save_naps(tmp_path, name, age_s=age_s) for name, age_s in ages_s.items()]
     counts, log = push(server.start().url, *captures)
 
-    assert (counts, services_of(server)) == ({"expired": 2, "sent": 1}, ["in_time"])
+    assert (counts, services_of(server)) == ({"expired": 2, "sent": 1, "behind": 1}, ["in_time"])
     assert "over an hour old" in log
 
 

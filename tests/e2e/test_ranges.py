@@ -60,7 +60,7 @@ def test_a_directory_is_its_intervals_and_says_what_it_lacks(folder):
     }
     assert "Range: 2026-03-01T12:00:00Z to 2026-03-01T12:08:00Z, in 7 whole captures" in text
     assert "1 gap from 2026-03-01T12:03:00Z to 2026-03-01T12:04:00Z" in text
-    assert "Left out 1 capture of incidents" in text
+    assert "1 incident file overlaps these captures" in text
     assert "Left out 1 capture not named by the agent" in text
 
 
@@ -73,7 +73,7 @@ def test_only_the_incidents_of_the_range_are_counted(folder, view, count):
         (folder / f"incident-20260301T{time}.000Z-stall-7.pvp").touch()
     notes = json.loads(run_sanitized("report", folder, "--json", *view.split()).stdout)["notes"]
 
-    counts = [int(note.split()[2]) for note in notes if "of incidents" in note]
+    counts = [int(note.split()[0]) for note in notes if "incident file" in note]
     assert counts == ([count] if count else [])
 
 

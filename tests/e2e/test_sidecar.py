@@ -1,9 +1,10 @@
-"""scripts/deploy/sidecar.yaml, run for real as two containers."""
+"""scripts/deploy/sidecar.yaml, run for real as containers, in a kubelet's order."""
 
 import http.client
 import re
 import shutil
 import subprocess
+import time
 from contextlib import closing, suppress
 from pathlib import Path
 from types import SimpleNamespace
@@ -29,10 +30,14 @@ STANDARD_LIBRARY = "/usr/lib/python3.11"
 PIPES = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
 
 
-def start_application(pod, root):
-    """Its libpython is at a path that neither the sidecar nor this machine has."""
+def start_pause(pod, root):
     (root / "bin").mkdir(parents=True)
     shutil.copy("/bin/busybox", root / "bin")
+    return pod.start("pause", root, ["/bin/busybox", "cat"], stdin=subprocess.PIPE)
+
+
+def start_application(pod, root):
+    """Its libpython is at a path that neither the sidecar nor this machine has."""
     system_library = Path("/lib/x86_64-linux-gnu") / LIBRARY.name
     program = root.parent / "host"
     link = ["-fPIC", system_library, f"-Wl,-rpath,{LIBRARY.parent}"]
@@ -40,8 +45,7 @@ def start_application(pod, root):
     copy_with_libraries(program, root, "/bin/shop")
     (root / LIBRARY.parent.relative_to("/")).mkdir(parents=True)
     (root / system_library.relative_to("/")).rename(root / LIBRARY.relative_to("/"))
-    # The shell stands for a pod's first process, which is never the application.
-    command = ["/bin/busybox", "sh", "-c", "/bin/shop /app/simple.py; exit"]
+    command = ["/bin/shop", "/app/simple.py"]
     mounts = [bind(STANDARD_LIBRARY, STANDARD_LIBRARY), bind(WORKLOADS, "/app")]
     return pod.start("app", root, command, {"PYTHONHOME": "/usr"}, mounts, **PIPES)
 
@@ -54,8 +58,8 @@ def start_sidecar(pod, root, server):
     return pod.start("pitviper", root, ["/usr/local/bin/pitviper"], env, **streams)
 
 
-def status_of_page(port, path):
-    connection = http.client.HTTPConnection("127.0.0.1", port, timeout=TIMEOUT_S)
+def status_of_page(port, path, host="127.0.0.1"):
+    connection = http.client.HTTPConnection(host, port, timeout=TIMEOUT_S)
     with closing(connection):
         connection.request("GET", path)
         return connection.getresponse().status
@@ -74,18 +78,23 @@ def run(bpf, tmp_path_factory):
     folder = tmp_path_factory.mktemp("pod")
     pod = Pod(MANIFEST, folder, "market", {"token": "for-profiles", "push-auth": "for-pushes"})
     (port,) = (entry["containerPort"] for entry in pod.container("pitviper")["ports"])
-    with start_application(pod, folder / "app") as app, workload(DEBIAN, "simple") as outsider:
-        conversation = Conversation(app.process)
-        pid = conversation.receive()["pid"]
-        with (
-            pod.network() as inside,
-            inside(Pyroscope).start() as server,
-            start_sidecar(pod, folder / "sidecar", server) as sidecar,
-        ):
-            log = ""
-            while "the agent is ready" not in log:
-                log += (line := read_line(sidecar.process.stderr))
-                assert line, log
+    probe = pod.container("pitviper")["startupProbe"]["httpGet"]["path"]
+    with (
+        start_pause(pod, folder / "pause"),
+        workload(DEBIAN, "simple") as outsider,
+        pod.network() as inside,
+        inside(Pyroscope).start() as server,
+        start_sidecar(pod, folder / "sidecar", server) as sidecar,
+    ):
+        log = ""
+        while "listening on" not in log:
+            log += (line := read_line(sidecar.process.stderr))
+            assert line, log
+        assert inside(status_of_page, port, probe, "::1") == 200
+        started_ns = time.time_ns()
+        with start_application(pod, folder / "app") as app:
+            conversation = Conversation(app.process)
+            pid = conversation.receive()["pid"]
             outsider.send()
             truth = conversation.go()
             outsider.receive()
@@ -96,13 +105,15 @@ def run(bpf, tmp_path_factory):
             (folder / "history.pvp").write_bytes(history)
             network_half = status_of(only_child(sidecar.host_pid))
             files = open_files(sidecar.host_pid)
-            sidecar.process.terminate()
-            log += sidecar.process.communicate(timeout=TIMEOUT_S)[1].decode()
-            assert sidecar.process.returncode == 0, log
+            app.process.communicate(timeout=TIMEOUT_S)
+        sidecar.process.terminate()
+        log += sidecar.process.communicate(timeout=TIMEOUT_S)[1].decode()
+        assert sidecar.process.returncode == 0, log
     return SimpleNamespace(
         capture=Capture(pod.volume("captures")),
         history=Capture(folder / "history.pvp"),
         pid=pid,
+        started_ns=started_ns,
         container_id=app.id,
         truth=truth,
         server=server,
@@ -123,6 +134,11 @@ def test_the_application_shows_under_the_pods_pid_and_the_python_outside_does_no
 
     assert application(run)["pid"] == run.capture.thread("worker")["pid"] == run.pid
     assert {("compute", "spin"), ("rest", "<sleep>")} <= {stack.names[-2:] for stack in stacks}
+
+
+def test_it_is_a_native_sidecar_that_sees_the_application_start(run):
+    assert [each["restartPolicy"] for each in MANIFEST["spec"]["initContainers"]] == ["Always"]
+    assert run.capture.report["start"] < run.started_ns
 
 
 def test_no_other_program_from_outside_shows(run):

@@ -10,6 +10,7 @@
 #include "profile/command_line.h"
 #include "symbols/kernel_symbols.h"
 #include "target/labels.h"
+#include "target/pod_name.h"
 #include "triggers/rules.h"
 #include "util/duration.h"
 #include "util/text.h"
@@ -127,7 +128,7 @@ static void try_masking(const uint8_t *data, size_t size)
 bool fuzz_process_text(const uint8_t *data, size_t size)
 {
 	char *text = fuzz_text_of(data, size);
-	char *of_command = labels_service_of_command(text), *of_pod = labels_service_of_pod(text);
+	char *of_command = labels_service_of_command(text), *of_pod = pod_name_of_owner(text);
 	bool is_accepted = of_command;
 
 	check(text_starts_with(text, of_pod) && (*of_pod || !*text));

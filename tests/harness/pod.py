@@ -25,6 +25,19 @@ KERNEL_MOUNTS = [
     {"destination": "/sys", "type": "sysfs", "source": "sysfs", "options": ["ro"]},
 ]
 
+# It holds the pod's namespaces, and is its first process.
+PAUSE = {
+    "name": "pause",
+    "env": [],
+    "securityContext": {
+        "runAsUser": 65535,
+        "runAsGroup": 65535,
+        "allowPrivilegeEscalation": False,
+        "readOnlyRootFilesystem": True,
+        "capabilities": {"drop": ["ALL"]},
+    },
+}
+
 
 def bind(source, destination, read_only=True):
     options = ["bind", "ro" if read_only else "rw"]
@@ -80,7 +93,8 @@ class Pod:
         return self.folder / "volumes" / name
 
     def container(self, name):
-        (container,) = (c for c in self.spec["containers"] if c["name"] == name)
+        containers = [*self.spec["initContainers"], *self.spec["containers"], PAUSE]
+        (container,) = (c for c in containers if c["name"] == name)
         return container
 
     def environment(self, name):

@@ -42,7 +42,8 @@ def save_naps(folder, *services, age_s=0):
 
 
 def services_of(server):
-    return [pushed.labels["service_name"] for pushed in server.accepted]
+    """Sorted, since requests that are open together arrive in any order."""
+    return sorted(pushed.labels["service_name"] for pushed in server.accepted)
 
 
 class Pusher(Child):

@@ -26,6 +26,7 @@ MAX_NAME_BYTES = 1024
 MAX_VALUE_BYTES = 2048
 MAX_AGE_S = 3600
 MAX_LEAD_S = 600
+FLUSH_DELAY_S = 0.5
 
 
 def read_varint(data, at):
@@ -121,17 +122,27 @@ def error(status, message="no", **headers):
     return status, body, {"Content-Type": "application/json", **headers}
 
 
+class Server(ThreadingHTTPServer):
+    request_queue_size = 256
+
+
 class Handler(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
+
+    def handle(self):
+        # The client may have given up.
+        with suppress(ConnectionError):
+            super().handle()
+
     def do_POST(self):
         body = self.rfile.read(int(self.headers["Content-Length"]))
         status, body, headers = self.server.stand_in.answer(self, body)
         self.send_response(status)
         for name, value in {**headers, "Content-Length": len(body)}.items():
             self.send_header(name.replace("_", "-"), value)
-        # The client may have given up.
-        with suppress(ConnectionError):
-            self.end_headers()
-            self.wfile.write(body)
+        self.end_headers()
+        self.wfile.write(body)
 
     def log_message(self, *_):
         pass
@@ -141,15 +152,17 @@ class Pyroscope:
     """Until start(), it holds its port and refuses connections.
 
     `interfere` gets each valid profile, and may return an answer in place of the acceptance.
+    The real one answers at its next flush, up to FLUSH_DELAY_S later.
     """
 
-    def __init__(self, certificate=None, prefix=""):
-        self.server = ThreadingHTTPServer(("127.0.0.1", 0), Handler, bind_and_activate=False)
+    def __init__(self, certificate=None, prefix="", delay_s=0):
+        self.server = Server(("127.0.0.1", 0), Handler, bind_and_activate=False)
         self.server.server_bind()
         self.server.stand_in = self
         scheme = "https" if certificate else "http"
         self.url = f"{scheme}://127.0.0.1:{self.server.server_port}{prefix}"
-        self.certificate, self.prefix = certificate, prefix
+        self.certificate, self.prefix, self.delay_s = certificate, prefix, delay_s
+        self.identities = set()
         self.interfere = lambda pushed: None
         self.headers, self.accepted, self.violations = [], [], []
         self.changed = threading.Condition()
@@ -181,13 +194,15 @@ class Pyroscope:
             assert request.path == self.prefix + API_PATH, "path"
             assert request.headers["Content-Type"] == "application/proto", "content type"
             pushed = read_request(body)
-            assert pushed.identity not in {old.identity for old in self.accepted}, "a copy"
+            assert pushed.identity not in self.identities, "a copy"
         except (AssertionError, LookupError, OSError, ValueError) as violation:
             self.violations.append(repr(violation))
             return error(400, repr(violation))
         if answer := self.interfere(pushed):
             return answer
+        time.sleep(self.delay_s)
         with self.changed:
+            self.identities.add(pushed.identity)
             self.accepted.append(pushed)
             self.changed.notify_all()
         return 200, b"", {"Content-Type": "application/proto"}

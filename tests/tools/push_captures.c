@@ -1,6 +1,6 @@
 /*
  * Pushes captures as the agent does: push_captures URL [NAME=VALUE]...
- * Each line of standard input is a command, which is answered by the counts in JSON:
+ * Each line of standard input is a command. Once the disk is done, it gets the counts in JSON:
  *     add PATH, settle (waits for an empty queue), fail N (waits for N failed attempts), stop MS
  */
 #include "agent/push.h"
@@ -48,9 +48,9 @@ static void print_counts(struct push_counts counts)
 		printf("%s\"%s\": %" PRIu64, cause ? ", " : "{", push_drop_names[cause],
 		       counts.dropped_cnt[cause]);
 	printf(", \"sent\": %" PRIu64 ", \"failed\": %" PRIu64 ", \"spool_errors\": %" PRIu64
-	       ", \"spooled\": %" PRIu64 ", \"spooled_bytes\": %" PRIu64 "}\n",
+	       ", \"spooled\": %" PRIu64 ", \"spooled_bytes\": %" PRIu64 ", \"behind\": %d}\n",
 	       counts.sent_cnt, counts.failed_attempt_cnt, counts.spool_error_cnt,
-	       counts.spooled_cnt, counts.spooled_bytes);
+	       counts.spooled_cnt, counts.spooled_bytes, counts.is_behind);
 	fflush(stdout);
 }
 
@@ -59,9 +59,12 @@ int main(int argc, char **argv)
 	if (argc < 2)
 		return 2;
 
-	struct push_options options = { argv[1], option(argv, "auth="), option(argv, "tenant="),
+	struct push_options options = { argv[1],
+					option(argv, "auth="),
+					option(argv, "tenant="),
 					option(argv, "spool="),
-					number(option(argv, "max_bytes=")) };
+					number(option(argv, "max_bytes=")),
+					option(argv, "format=otlp") ? PUSH_OTLP : PUSH_PYROSCOPE };
 	struct failure failure;
 	struct pusher *pusher = push_prepare(&options, getuid(), getgid(), &failure);
 	uint64_t flush_ns = 0;
@@ -85,6 +88,8 @@ int main(int argc, char **argv)
 			usleep(POLL_US);
 		while (text_starts_with(line, "fail ") &&
 		       push_count(pusher).failed_attempt_cnt < number(argument))
+			usleep(POLL_US);
+		while (push_count(pusher).awaits_disk)
 			usleep(POLL_US);
 		print_counts(push_count(pusher));
 	}

@@ -2,6 +2,7 @@
 #include "unit.h"
 
 #include "target/labels.h"
+#include "target/pod_name.h"
 
 #define ID "0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef"
 #define OTHER_ID "ffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffff"
@@ -100,12 +101,47 @@ static void a_pods_name_loses_what_was_generated(void **state)
 		{ "logs-x2lqz", "logs" },
 		{ "db-12", "db" },
 		{ "backup-29461300-x2lqz", "backup" },
+		{ "backup-29876544-x2lqz", "backup" },
+		{ "backup-29461300-3-x2lqz", "backup" },
+		{ "render-10-x2lqz", "render" },
+		{ "migrate-b7kqp-x2lqz", "migrate" },
+		{ "api-2-7d4b9c8-x2lqz", "api-2" },
+		{ "shop-pgsql-0", "shop-pgsql" },
 		{ "my-store", "my-store" },
 		{ "-1", "-1" },
 	};
 
 	for (size_t i = 0; i < ARRAY_LEN(cases); i++)
-		assert_found(labels_service_of_pod(cases[i][0]), cases[i][1]);
+		assert_found(pod_name_of_owner(cases[i][0]), cases[i][1]);
+}
+
+/* As Kubernetes does it: the prefix is cut at 58 characters. */
+static void a_long_name_gives_one_service_whatever_is_cut(void **state)
+{
+	static const char *const middles[][2] = { { "7d4b9c8f6d", "5fc96bb5d7" },
+						  { "29461300", "31000007" } };
+	static const char owner[] =
+		"a-service-with-a-name-that-goes-on-and-on-and-then-onwards-again";
+
+	for (int size = 44; size < (int)sizeof(owner); size++) {
+		for (size_t i = 0; owner[size - 1] != '-' && i < ARRAY_LEN(middles); i++) {
+			char *services[2];
+
+			for (int pod = 0; pod < 2; pod++) {
+				char *prefix =
+					alloc_format("%.*s-%s-", size, owner, middles[i][pod]);
+				char *name =
+					alloc_format("%.58s%s", prefix, pod ? "x2lqz" : "b7kqp");
+
+				services[pod] = pod_name_of_owner(name);
+				free(name);
+				free(prefix);
+			}
+			assert_int_equal(strlen(services[0]), size < 58 ? size : 58);
+			assert_found(services[1], services[0]);
+			free(services[0]);
+		}
+	}
 }
 
 static void a_command_gives_its_script_or_module(void **state)
@@ -122,6 +158,7 @@ static void a_command_gives_its_script_or_module(void **state)
 		{ "python3 -X", "python3" },
 		{ "python3 -m", "python3" },
 		{ "gunicorn: worker [shop]", "gunicorn" },
+		{ "[celeryd: celery@host:MainProcess] -active-", "celeryd" },
 		{ "", NULL },
 	};
 
@@ -136,6 +173,7 @@ int main(void)
 		cmocka_unit_test(the_main_cgroup_gives_a_systemd_service),
 		cmocka_unit_test(a_tree_has_no_cgroup_above_or_beside_it),
 		cmocka_unit_test(a_pods_name_loses_what_was_generated),
+		cmocka_unit_test(a_long_name_gives_one_service_whatever_is_cut),
 		cmocka_unit_test(a_command_gives_its_script_or_module),
 	};
 

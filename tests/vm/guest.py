@@ -28,6 +28,8 @@ mount -t proc proc /proc; mount -t sysfs sys /sys; mount -t devtmpfs dev /dev
 export PATH=/bin:/usr/bin PYTHONDONTWRITEBYTECODE=1
 cd /results
 uname -r > kernel
+# Only the first process can do that.
+[ $scripts = enter_debian ] && . /scripts/enter_debian.sh
 for name in $(echo $scripts | tr , " "); do sh -x /scripts/$name.sh; done
 stty -F /dev/$results_port raw
 tar c . > /dev/$results_port
@@ -118,9 +120,9 @@ def build_initramfs(folder, add_files):
     return path
 
 
-def boot(folder, initramfs, version, scripts):
+def boot(folder, initramfs, version, scripts, memory):
     folder.mkdir()
-    command = f"{MACHINE.emulator} -smp 2 -m 1G -nic none -display none -no-reboot"
+    command = f"{MACHINE.emulator} -smp 2 -m {memory} -nic none -display none -no-reboot"
     files = ["-kernel", MACHINE.kernels[version], "-initrd", initramfs]
     command_line = f"{MACHINE.ports} quiet panic=-1 {FOR_SPEED} scripts={','.join(scripts)}"
     try:
@@ -140,14 +142,14 @@ def boot(folder, initramfs, version, scripts):
     return folder / "results"
 
 
-def run_in_guests(folder, scripts_by_version, add_files=lambda root: None):
+def run_in_guests(folder, scripts_by_version, add_files=lambda root: None, memory="1G"):
     """Runs scripts as root, in all guests at once. Returns the folder that each wrote to."""
     has_kernels = all(MACHINE.kernels[version].exists() for version in scripts_by_version)
     require(has_kernels and shutil.which(MACHINE.emulator.split()[0]), "QEMU and Debian's kernels")
     initramfs = build_initramfs(folder, add_files)
     with ThreadPoolExecutor() as pool:
         boots = {
-            version: pool.submit(boot, folder / version, initramfs, version, scripts)
+            version: pool.submit(boot, folder / version, initramfs, version, scripts, memory)
             for version, scripts in scripts_by_version.items()
         }
     return {version: finished.result() for version, finished in boots.items()}

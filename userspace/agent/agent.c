@@ -52,7 +52,8 @@ static bool copy_setting(char setting[PATH_MAX], const char *option, const char 
 static bool start_network(struct agent *agent, struct failure *failure)
 {
 	const struct agent_options *options = agent->options;
-	struct network_settings settings = { .serves_http = options->listen_address };
+	struct network_settings settings = { .push_format = options->push_format,
+					     .serves_http = options->listen_address };
 	char *spool_path =
 		options->dir.path ? alloc_format("%s/pitviper-spool", options->dir.path) : NULL;
 	bool is_set = copy_setting(settings.push_url, "--push", options->push_url, failure) &&

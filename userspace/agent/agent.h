@@ -2,6 +2,7 @@
 #pragma once
 
 #include "agent/capture_dir.h"
+#include "agent/push_format.h"
 #include "recorder/recorder.h"
 
 struct agent;
@@ -17,6 +18,7 @@ struct agent_options {
 	struct capture_dir_options dir;
 	VEC(struct agent_label) labels;
 	const char *push_url;
+	enum push_format push_format;
 	const char *push_auth_path;
 	const char *tenant;
 	const char *listen_address;

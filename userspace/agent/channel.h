@@ -6,6 +6,7 @@
 #pragma once
 
 #include "agent/own_cost.h"
+#include "agent/push_format.h"
 #include "agent/request.h"
 #include "agent/token.h"
 #include "portable.h"
@@ -68,6 +69,7 @@ struct network_settings {
 	char push_auth_path[PATH_MAX];
 	char tenant[PATH_MAX];
 	char spool_path[PATH_MAX];
+	enum push_format push_format;
 	struct token token;
 	bool needs_token;
 	bool serves_http;

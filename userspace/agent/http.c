@@ -1,8 +1,7 @@
 #include "agent/http.h"
 
-#include "analysis/scaling.h"
 #include "agent/pages.h"
-#include "formats/pprof.h"
+#include "agent/scrape.h"
 #include "util/duration.h"
 
 #include <microhttpd.h>
@@ -138,8 +137,7 @@ static unsigned int serve_profile(struct exchange *exchange)
 	if (!profile)
 		return refuse(exchange, MHD_HTTP_SERVICE_UNAVAILABLE, failure.text);
 	exchange->content_type = "application/octet-stream";
-	scaling_apply_to_all(profile);
-	pprof_write(exchange->body, profile, &(struct view){ .clock = VIEW_CLOCK_CPU });
+	scrape_write(exchange->body, profile);
 	profile_free(profile);
 	return MHD_HTTP_OK;
 }

@@ -129,12 +129,9 @@ static bool await_news(struct inbox *inbox, uint64_t until_ns)
 
 static bool explain_silence(const struct inbox *inbox, struct failure *failure)
 {
-	return fail(
-		failure,
-		inbox->is_closed
-			? "the agent is stopping."
-			: "the recorder doesn't answer, or with --push the disk of --dir hangs. "
-			  "Check that disk, and whether the agent is stopped or short of CPU.");
+	return fail(failure, inbox->is_closed ? "the agent is stopping."
+					      : "the recorder doesn't answer. Check whether the "
+						"agent is stopped or short of CPU.");
 }
 
 struct status *inbox_await_status(struct inbox *inbox, struct failure *failure)

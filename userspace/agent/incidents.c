@@ -28,7 +28,7 @@ static void save_ready(const struct incidents *incidents, bool is_last)
 		stamp_apply(incidents->stamp, profile);
 
 		struct capture_id id = {
-			incident->start_unix_ns / NS_PER_MS,
+			incident_time_unix_ns(incident) / NS_PER_MS,
 			incident_kind_names[incident->kind],
 			profile->processes.count ? profile_process(profile, 0)->key.pid : 0,
 		};
@@ -46,7 +46,7 @@ static void log_suppressed(struct incidents *incidents, size_t rule)
 		return;
 	if (say_with_pause(&incidents->suppressions[rule], SUPPRESSED_LOG_PAUSE_NS,
 			   "%" PRIu64 " more %s of %s suppressed, by --cooldown or as too many "
-			   "were open.",
+			   "were open. 'pitviper report DIR --incidents' lists them.",
 			   new_cnt, text_plural(new_cnt, "firing", "firings"),
 			   incidents->triggers->items[rule].text))
 		incidents->logged_suppressed_cnt[rule] += new_cnt;

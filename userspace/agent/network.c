@@ -41,6 +41,7 @@ static bool prepare(const struct network_settings *settings, struct pusher **out
 		.auth_path = or_null(settings->push_auth_path),
 		.tenant = or_null(settings->tenant),
 		.spool_path = or_null(settings->spool_path),
+		.format = settings->push_format,
 	};
 
 	if (*push.url && !(*out_pusher = push_prepare(&push, identity.uid, identity.gid, failure)))

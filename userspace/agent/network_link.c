@@ -290,7 +290,7 @@ void network_link_send(struct network_link *link, struct message_header header, 
 		link->counts.dropped_cnt++;
 		say_trouble(&link->slowness,
 			    "profiles are being dropped: the network half isn't taking them. "
-			    "Check the disk of --dir, and whether it is stopped or short of CPU.");
+			    "Check whether it is stopped or short of CPU.");
 	}
 	/* Only an interval is of use to the next network half. */
 	if (!has_room || (link->fd < 0 && header.type != MESSAGE_INTERVAL))

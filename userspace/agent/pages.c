@@ -2,19 +2,26 @@
 
 #include "agent/metrics.h"
 
-static bool push_is_failing(struct pusher *pusher)
+/* NULL if there is none. */
+static const char *find_push_problem(struct pusher *pusher)
 {
-	return pusher && push_count(pusher).is_failing;
+	struct push_counts counts = pusher ? push_count(pusher) : (struct push_counts){ 0 };
+
+	if (counts.is_failing)
+		return "the latest push failed. The agent's log says why.";
+	return counts.is_behind
+		       ? "the push is falling behind. Check the server, or raise --interval."
+		       : NULL;
 }
 
 bool pages_write_health(FILE *out, const struct status *status, struct pusher *pusher)
 {
-	bool push_fails = push_is_failing(pusher);
-	bool is_healthy = status->is_healthy && !push_fails;
+	const char *push_problem = find_push_problem(pusher);
+	bool is_healthy = status->is_healthy && !push_problem;
 
 	fputs(is_healthy ? "ok\n" : "failing\n", out);
-	if (push_fails)
-		fputs("problem: the latest push failed. The agent's log says why.\n", out);
+	if (push_problem)
+		fprintf(out, "problem: %s\n", push_problem);
 	fwrite(status->text, 1, status->metrics_offset, out);
 	return is_healthy;
 }
@@ -52,7 +59,7 @@ static void write_costs(FILE *out, struct own_cost recorder, struct own_cost net
 
 void pages_write_metrics(FILE *out, const struct status *status, struct pusher *pusher)
 {
-	metric_single(out, "healthy", status->is_healthy && !push_is_failing(pusher),
+	metric_single(out, "healthy", status->is_healthy && !find_push_problem(pusher),
 		      "1 if /healthz says ok.");
 	fputs(status->text + status->metrics_offset, out);
 	if (pusher)

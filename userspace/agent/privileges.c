@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <grp.h>
 #include <linux/capability.h>
+#include <stdint.h>
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
@@ -57,4 +58,30 @@ bool privileges_drop(struct identity identity, struct failure *failure)
 			"prctl, or run without --push and --listen.",
 			strerror(errno));
 	return true;
+}
+
+void privileges_drop_unneeded(bool needs_admin, bool needs_syslog)
+{
+	struct __user_cap_header_struct header = { _LINUX_CAPABILITY_VERSION_3 };
+	struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = { 0 };
+
+	syscall(SYS_capget, &header, sets);
+
+	uint64_t held = sets[0].permitted | (uint64_t)sets[1].permitted << 32;
+	uint64_t replacements = 1ULL << CAP_BPF | 1ULL << CAP_PERFMON;
+	bool can_spare_admin = !needs_admin && (held & replacements) == replacements;
+	uint64_t spare = held & ((uint64_t)can_spare_admin << CAP_SYS_ADMIN |
+				 (uint64_t)!needs_syslog << CAP_SYSLOG);
+
+	/* Whoever may write all of root's files can take anything back. */
+	if (!spare || held & 1ULL << CAP_DAC_OVERRIDE)
+		return;
+	for (int word = 0; word < _LINUX_CAPABILITY_U32S_3; word++) {
+		uint32_t kept = ~(uint32_t)(spare >> 32 * word);
+
+		sets[word].effective &= kept;
+		sets[word].permitted &= kept;
+		sets[word].inheritable &= kept;
+	}
+	syscall(SYS_capset, &header, sets);
 }

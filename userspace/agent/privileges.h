@@ -1,4 +1,4 @@
-/* Gives up, for good, whatever the agent was started with. */
+/* Gives up privileges for good. Call these while there is one thread: each has its own. */
 #pragma once
 
 #include "util/failure.h"
@@ -12,5 +12,7 @@ struct identity {
 
 /* Nobody's, for a root that is able to change to it. Otherwise the present one. */
 struct identity privileges_choose_identity(void);
-/* Call it while there is one thread. */
+/* All of them. */
 bool privileges_drop(struct identity identity, struct failure *failure);
+/* CAP_SYS_ADMIN and CAP_SYSLOG, unless they are needed. */
+void privileges_drop_unneeded(bool needs_admin, bool needs_syslog);

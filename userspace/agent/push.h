@@ -1,6 +1,7 @@
-/* Pushes profiles to Grafana Pyroscope, from a thread of its own. It logs on standard error. */
+/* Pushes profiles to Pyroscope or an OpenTelemetry collector. It logs on standard error. */
 #pragma once
 
+#include "agent/push_format.h"
 #include "profile/profile.h"
 #include "util/failure.h"
 
@@ -12,6 +13,7 @@ struct push_options {
 	const char *tenant;	  /* or NULL */
 	const char *spool_path;	  /* or NULL, to queue in memory */
 	uint64_t max_spool_bytes; /* 0 for the default */
+	enum push_format format;
 };
 
 enum push_drop {
@@ -36,6 +38,8 @@ struct push_counts {
 	uint64_t spooled_bytes;
 	uint64_t last_success_unix_ns; /* 0 if there was none */
 	bool is_failing;	       /* the latest attempt did */
+	bool is_behind;		       /* more and more requests wait */
+	bool awaits_disk;	       /* the spool's files are not yet as they should be */
 };
 
 struct pusher;
@@ -47,7 +51,7 @@ struct pusher;
 struct pusher *push_prepare(const struct push_options *options, uid_t uid, gid_t gid,
 			    struct failure *failure);
 void push_start(struct pusher *pusher);
-/* Encodes and spools it. It never waits for the network. */
+/* Encodes and spools it. It never waits for the network or the disk. */
 void push_add(struct pusher *pusher, struct profile *profile);
 struct push_counts push_count(struct pusher *pusher);
 /* Sends what it can until this time of monotonic_ns(). Frees it, started or not. Takes NULL. */

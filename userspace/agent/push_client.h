@@ -1,7 +1,11 @@
-/* Sends one request at a time, and judges the answer. The only user of libcurl's transfers. */
+/* Sends requests, several at a time, and judges the answers. The only user of libcurl's transfers.
+ */
 #pragma once
 
 #include "agent/push_endpoint.h"
+
+/* Pyroscope answers after up to 500 ms, so this many carry 1,900 requests in 15 s. */
+#define PUSH_MAX_OPEN_REQUESTS 64
 
 enum push_outcome {
 	PUSH_ACCEPTED,
@@ -11,6 +15,8 @@ enum push_outcome {
 };
 
 struct push_answer {
+	uint64_t id;
+	uint64_t started_ns;
 	enum push_outcome outcome;
 	uint64_t retry_after_ns;
 	struct failure failure; /* why, and what to do */
@@ -21,10 +27,13 @@ struct push_client;
 /* The endpoint must outlive it. */
 struct push_client *push_client_new(const struct push_endpoint *endpoint);
 void push_client_free(struct push_client *client);
-/* It gives up at the deadline, which another thread may bring forward before a wake. */
-struct push_answer push_client_send(struct push_client *client, const uint8_t *bytes, size_t size,
-				    const _Atomic uint64_t *deadline_ns);
-/* Returns early for a wake, even one that came before it. */
+/* Copies the bytes. The answer has this id. */
+void push_client_start(struct push_client *client, uint64_t id, const uint8_t *bytes, size_t size);
+/* Does what the open requests need. Returns false if none has ended. */
+bool push_client_take_answer(struct push_client *client, struct push_answer *out);
+/* Ends an open request as failed. Returns false if there is none. */
+bool push_client_give_up(struct push_client *client, struct push_answer *out);
+/* Returns early when a request needs work, or for a wake, even one that came before it. */
 void push_client_sleep(struct push_client *client, uint64_t until_ns);
 /* For any thread. */
 void push_client_wake(struct push_client *client);

@@ -9,7 +9,6 @@
 #include <errno.h>
 #include <string.h>
 
-#define API_PATH "/push.v1.PusherService/Push"
 #define AUTH_VARIABLE "PITVIPER_PUSH_AUTH"
 #define SECRET_FORMS "Give one line: Bearer TOKEN, Basic BASE64, USER:PASSWORD or a token."
 #define MAX_SECRET_BYTES 16384
@@ -29,14 +28,14 @@ static char *part_of(CURLU *url, CURLUPart which, unsigned int flags)
 	return copy;
 }
 
-static void add_api_path(CURLU *url)
+static void add_api_path(CURLU *url, const char *api_path)
 {
 	char *base = part_of(url, CURLUPART_PATH, 0);
 
 	for (size_t size = strlen(base); size && base[size - 1] == '/';)
 		base[--size] = '\0';
 
-	char *path = alloc_format("%s%s", base, text_ends_with(base, API_PATH) ? "" : API_PATH);
+	char *path = alloc_format("%s%s", base, text_ends_with(base, api_path) ? "" : api_path);
 
 	curl_url_set(url, CURLUPART_PATH, path, 0);
 	free(path);
@@ -49,7 +48,7 @@ static bool split_url(struct push_endpoint *endpoint, CURLU *url, struct failure
 	endpoint->password = part_of(url, CURLUPART_PASSWORD, CURLU_URLDECODE);
 	curl_url_set(url, CURLUPART_USER, NULL, 0);
 	curl_url_set(url, CURLUPART_PASSWORD, NULL, 0);
-	add_api_path(url);
+	add_api_path(url, push_formats[endpoint->format].api_path);
 	endpoint->url = part_of(url, CURLUPART_URL, 0);
 	/* What was taken for the host and port is then a user and the start of a password. */
 	if (!endpoint->url || strchr(endpoint->url, '@'))
@@ -211,6 +210,8 @@ static bool is_plain_and_remote(const char *url)
 bool push_endpoint_read(struct push_endpoint *endpoint, const struct push_options *options,
 			struct failure *failure)
 {
+	endpoint->format = options->format;
+
 	bool is_read = read_url(endpoint, options->url, failure) &&
 		       read_secret(endpoint, options->auth_path, failure) &&
 		       read_tenant(endpoint, options->tenant, failure) &&

@@ -4,6 +4,7 @@
 #include "agent/push.h"
 
 struct push_endpoint {
+	enum push_format format;
 	char *url;  /* without the user and password */
 	char *name; /* for the log: the scheme, host and port */
 	char *tenant;

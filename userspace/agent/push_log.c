@@ -16,15 +16,35 @@ static const char *requests(uint64_t count)
 	return text_plural(count, "request", "requests");
 }
 
-void push_log_start(struct push_log *log, bool exposes_secret, size_t spooled_cnt)
+void push_log_start(struct push_log *log, bool exposes_secret)
 {
 	if (exposes_secret)
 		say("warning: the secret goes to %s unencrypted. Use https:// unless the network "
 		    "is trusted.",
 		    log->server);
+}
+
+void push_log_load(struct push_log *log, size_t spooled_cnt, size_t foreign_cnt)
+{
 	if (spooled_cnt)
 		say("the spool has %zu %s from an earlier run.", spooled_cnt,
 		    requests(spooled_cnt));
+	if (foreign_cnt)
+		say("warning: the spool has %zu %s in another --push-format. Only a run with that "
+		    "format sends them, within the hour.",
+		    foreign_cnt, requests(foreign_cnt));
+}
+
+void push_log_backlog(struct push_log *log, bool is_behind, size_t waiting_cnt)
+{
+	if (is_behind)
+		say_trouble(&log->backlog,
+			    "the push to %s is falling behind: %zu %s from earlier intervals "
+			    "still %s. Check the server, or raise --interval.",
+			    log->server, waiting_cnt, requests(waiting_cnt),
+			    text_plural(waiting_cnt, "waits", "wait"));
+	else if (!waiting_cnt && say_end_trouble(&log->backlog))
+		say("the push to %s has caught up.", log->server);
 }
 
 void push_log_success(struct push_log *log)

@@ -10,12 +10,15 @@ struct push_log {
 	struct say_topic failures;
 	struct say_topic refusals; /* apart, so that an outage before them hides no advice */
 	struct say_topic drops[PUSH_DROP_CNT];
+	struct say_topic backlog;
 	struct say_topic spool_errors;
 	struct say_topic cut_labels;
 	struct say_topic merged_series;
 };
 
-void push_log_start(struct push_log *log, bool exposes_secret, size_t spooled_cnt);
+void push_log_start(struct push_log *log, bool exposes_secret);
+void push_log_load(struct push_log *log, size_t spooled_cnt, size_t foreign_cnt);
+void push_log_backlog(struct push_log *log, bool is_behind, size_t waiting_cnt);
 void push_log_success(struct push_log *log);
 void push_log_failure(struct push_log *log, bool is_turned_away, const char *reason);
 void push_log_drop(struct push_log *log, enum push_drop cause, uint64_t total_cnt,

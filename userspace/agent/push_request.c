@@ -1,7 +1,10 @@
 #include "agent/push_request.h"
 
+#include "formats/otlp.h"
+#include "formats/pprof.h"
 #include "push.pb-c.h"
 #include "util/duration.h"
+#include "util/gzip.h"
 
 #include <string.h>
 #include <xxhash.h>
@@ -9,14 +12,6 @@
 /* The time of a long interval is brought this near to its end, or it would be too old to send. */
 #define MAX_BACKDATING_NS (600 * NS_PER_S)
 #define REQUEST_LABEL_CNT 2
-
-/* The server's burst is 2 MiB before compression, and labels count towards it. */
-static const struct pprof_limits limits = {
-	.max_bytes = 1900000,
-	.max_sample_cnt = 16000,
-	.max_depth = 1000,
-	.max_name_bytes = 450,
-};
 
 struct encoder {
 	const struct profile *profile;
@@ -53,14 +48,13 @@ static char *make_uuid(const Push__Series *series)
 			    (high >> 16) & 0xffff, high & 0xfff, low >> 52, low & 0xffffffffffff);
 }
 
-static void emit(const struct encoder *encoder, const struct push_labels *key,
-		 const struct pprof_part *part, ProtobufCBinaryData pprof)
+static void emit_for_pyroscope(const struct encoder *encoder, const struct server_part *part,
+			       ProtobufCBinaryData pprof)
 {
-	static const char *const names[PPROF_PART_KIND_CNT] = { "process_cpu", "wall", "memory",
-								"memory" };
-	const struct string_pool *strings = &encoder->set->strings;
+	static const char *const names[SERVER_MEASURE_CNT] = { "process_cpu", "wall", "memory",
+							       "memory" };
 	Push__Label labels[REQUEST_LABEL_CNT + PUSH_MAX_LABELS] = {
-		make_label("__name__", names[part->kind]),
+		make_label("__name__", names[part->measure]),
 		make_label("__delta__", "false"), /* it is not a running total */
 	};
 	Push__Label *list[ARRAY_LEN(labels)];
@@ -69,10 +63,8 @@ static void emit(const struct encoder *encoder, const struct push_labels *key,
 	Push__Request request = PUSH__REQUEST__INIT;
 
 	series.n_labels = REQUEST_LABEL_CNT;
-	for (size_t i = 0; i < PUSH_MAX_LABELS && key->items[i].name; i++)
-		labels[series.n_labels++] =
-			make_label(string_pool_at(strings, key->items[i].name),
-				   string_pool_at(strings, key->items[i].value));
+	for (size_t i = 0; i < part->label_cnt; i++)
+		labels[series.n_labels++] = make_label(part->labels[i].name, part->labels[i].value);
 	for (size_t i = 0; i < series.n_labels; i++)
 		list[i] = &labels[i];
 	series.labels = list;
@@ -88,33 +80,40 @@ static void emit(const struct encoder *encoder, const struct push_labels *key,
 	free(sample.uuid);
 }
 
-static void encode_kind(const struct encoder *encoder, const struct push_series *series,
-			enum pprof_part_kind kind)
+static void emit_compressed(const struct encoder *encoder, uint64_t time_unix_ns,
+			    ProtobufCBinaryData request)
 {
-	const struct profile *profile = encoder->profile;
-	const struct table *stacks = &series->stacks[kind];
-	struct pprof_part part = {
-		.kind = kind,
-		.start_unix_ns = profile->start_unix_ns +
-				 excess_u64(profile->duration_ns, MAX_BACKDATING_NS),
-		.stacks = stacks->entries,
-		.stack_cnt = stacks->count,
-	};
+	char *bytes;
+	size_t size;
+	FILE *out = alloc_stream(&bytes, &size);
+	struct gzip *gzip = gzip_start(out);
+
+	gzip_write(gzip, request.data, request.len);
+	gzip_finish(gzip);
+	fclose(out);
+	encoder->sink(encoder->context, time_unix_ns, alloc_copy(bytes, size), size);
+	free(bytes);
+}
+
+static void encode_measure(const struct encoder *encoder, struct server_part part)
+{
+	bool is_otlp = encoder->set->format == PUSH_OTLP;
 
 	while (part.stack_cnt) {
-		char *bytes = NULL;
-		size_t size = 0;
-		FILE *out = open_memstream(&bytes, &size);
+		char *bytes;
+		size_t size;
+		FILE *out = alloc_stream(&bytes, &size);
+		size_t written_cnt = (is_otlp ? otlp_write_part
+					      : pprof_write_part)(out, encoder->profile, &part);
 
-		/* Only a lack of memory fails it. */
-		if (!out)
-			abort();
+		fclose(out);
 
-		size_t written_cnt = pprof_write_part(out, profile, &part, &limits);
+		ProtobufCBinaryData written = { size, (uint8_t *)bytes };
 
-		if (fclose(out))
-			abort();
-		emit(encoder, &series->key, &part, (ProtobufCBinaryData){ size, (uint8_t *)bytes });
+		if (is_otlp)
+			emit_compressed(encoder, part.start_unix_ns, written);
+		else
+			emit_for_pyroscope(encoder, &part, written);
 		free(bytes);
 		part.stacks += written_cnt;
 		part.stack_cnt -= written_cnt;
@@ -123,13 +122,54 @@ static void encode_kind(const struct encoder *encoder, const struct push_series 
 	}
 }
 
+static void encode_traced_requests(const struct encoder *encoder, const struct server_part *part,
+				   uint32_t series)
+{
+	const struct profile *profile = encoder->profile;
+	incident_list requests = { 0 };
+
+	vec_for_each(request, &profile->slow_requests) {
+		uint32_t process = profile_thread(profile, request->thread)->key.process;
+
+		if (request->trace_id && encoder->set->series_of_process[process] == series)
+			vec_push(&requests, *request);
+	}
+	if (!requests.count)
+		return;
+
+	char *bytes;
+	size_t size;
+	FILE *out = alloc_stream(&bytes, &size);
+
+	otlp_write_requests(out, profile, part, &requests);
+	fclose(out);
+	emit_compressed(encoder, part->start_unix_ns,
+			(ProtobufCBinaryData){ size, (uint8_t *)bytes });
+	free(bytes);
+	free(requests.items);
+}
+
 void push_request_encode(const struct profile *profile, const struct push_series_set *set,
 			 push_request_sink *sink, void *context)
 {
 	struct encoder encoder = { profile, set, sink, context };
 
-	table_for_each(const struct push_series, series, &set->series) {
-		for (enum pprof_part_kind kind = 0; kind < PPROF_PART_KIND_CNT; kind++)
-			encode_kind(&encoder, series, kind);
+	for (uint32_t index = 0; index < set->series.count; index++) {
+		const struct push_series *series = table_at(&set->series, index);
+		struct server_label labels[PUSH_MAX_LABELS];
+		struct server_part part = {
+			.start_unix_ns = profile->start_unix_ns +
+					 excess_u64(profile->duration_ns, MAX_BACKDATING_NS),
+			.labels = labels,
+			.label_cnt = push_series_list_labels(set, series, labels),
+		};
+
+		for (; part.measure < SERVER_MEASURE_CNT; part.measure++) {
+			part.stacks = series->stacks[part.measure].entries;
+			part.stack_cnt = series->stacks[part.measure].count;
+			encode_measure(&encoder, part);
+		}
+		if (set->format == PUSH_OTLP)
+			encode_traced_requests(&encoder, &part, index);
 	}
 }

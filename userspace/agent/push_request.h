@@ -1,4 +1,4 @@
-/* Encodes series as requests, each of them inside Pyroscope's default limits. */
+/* Encodes series as requests. Each has one profile, so that it is safe to send again. */
 #pragma once
 
 #include "agent/push_series.h"

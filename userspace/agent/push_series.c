@@ -137,6 +137,13 @@ static struct push_labels labels_of(struct sorter *sorter, uint32_t process, boo
 		add_label(sorter, &labels, pod ? LABEL_POD : LABEL_CONTAINER,
 			  pod ?: profile_label(profile, process, LABEL_CONTAINER));
 	}
+	/* A collector finds the pod's other attributes by these. */
+	if (!is_merged && sorter->set.format == PUSH_OTLP) {
+		add_label(sorter, &labels, LABEL_CONTAINER,
+			  profile_label(profile, process, LABEL_CONTAINER));
+		add_label(sorter, &labels, LABEL_POD_UID,
+			  profile_label(profile, process, LABEL_POD_UID));
+	}
 	table_for_each(const uint32_t, index, &sorter->user_names) {
 		const char *name = profile_string(profile, *index);
 
@@ -216,15 +223,15 @@ static uint32_t add_series(struct sorter *sorter, uint32_t process)
 	uint32_t index = table_intern(&sorter->set.series, &key);
 	struct push_series *series = table_at(&sorter->set.series, index);
 
-	for (int kind = 0; kind < PPROF_PART_KIND_CNT; kind++)
-		series->stacks[kind] = TABLE_OF(struct pprof_stack);
+	for (int measure = 0; measure < SERVER_MEASURE_CNT; measure++)
+		series->stacks[measure] = TABLE_OF(struct server_stack);
 	return index;
 }
 
-static void add_time(struct table *stacks, const struct pprof_stack_key *key, uint64_t time_ns)
+static void add_amount(struct table *stacks, const struct server_stack_key *key, uint64_t amount)
 {
-	if (time_ns)
-		((struct pprof_stack *)table_upsert(stacks, key))->time_ns += time_ns;
+	if (amount)
+		((struct server_stack *)table_upsert(stacks, key))->amount += amount;
 }
 
 static int compare_endpoint_times(const void *a, const void *b)
@@ -269,8 +276,8 @@ static void add_samples(struct sorter *sorter, const struct table *samples,
 		uint32_t process = profile_thread(profile, sample->key.thread)->key.process;
 		struct push_series *series =
 			table_at(&sorter->set.series, series_of_process[process]);
-		struct pprof_stack_key key = { sample->key.node, sample->key.state,
-					       sample->key.labels.endpoint };
+		struct server_stack_key key = { sample->key.node, sample->key.state,
+						sample->key.labels.endpoint };
 
 		/* One from --label is the series' own. */
 		if (key.endpoint && profile_label(profile, process, "endpoint"))
@@ -278,27 +285,30 @@ static void add_samples(struct sorter *sorter, const struct table *samples,
 		if (key.endpoint &&
 		    !table_find(busiest, &(struct series_endpoint_key){ series_of_process[process],
 									key.endpoint }))
-			key.endpoint = PPROF_OTHER_ENDPOINTS;
+			key.endpoint = SERVER_OTHER_ENDPOINTS;
 		/* Suspended tasks overlap, so their time is on neither clock. */
 		if (sample->key.state == STATE_AWAITING)
 			continue;
 		if (state_is_on_cpu(sample->key.state))
-			add_time(&series->stacks[PPROF_CPU], &key, sample->time_ns);
+			add_amount(&series->stacks[SERVER_CPU], &key, sample->time_ns);
 		if (is_python(profile, process))
-			add_time(&series->stacks[PPROF_WALL], &key, sample->time_ns);
-		add_time(&series->stacks[PPROF_LIVE_BYTES], &key, sample->bytes[MEMORY_LIVE]);
-		add_time(&series->stacks[PPROF_ALLOCATED_BYTES], &key,
-			 sample->bytes[MEMORY_ALLOCATED]);
+			add_amount(&series->stacks[SERVER_WALL], &key, sample->time_ns);
+		add_amount(&series->stacks[SERVER_LIVE_BYTES], &key, sample->bytes[MEMORY_LIVE]);
+		add_amount(&series->stacks[SERVER_ALLOCATED_BYTES], &key,
+			   sample->bytes[MEMORY_ALLOCATED]);
 	}
 }
 
-struct push_series_set push_series_sort(const struct profile *profile, const char *host)
+struct push_series_set push_series_sort(const struct profile *profile, const char *host,
+					enum push_format format)
 {
 	uint32_t *series_of_process = alloc_zeroed(profile->processes.count, sizeof(uint32_t));
 	struct sorter sorter = {
 		.profile = profile,
 		.host = host,
+		.set.format = format,
 		.set.series = TABLE_OF(struct push_series),
+		.set.series_of_process = series_of_process,
 		.user_names = SET_OF(uint32_t),
 		.candidates = TABLE_OF(struct candidate),
 		.candidate_of_process = alloc_zeroed(profile->processes.count, sizeof(uint32_t)),
@@ -322,16 +332,28 @@ struct push_series_set push_series_sort(const struct profile *profile, const cha
 	table_clear(&sorter.candidates);
 	table_clear(&sorter.user_names);
 	free(sorter.candidate_of_process);
-	free(series_of_process);
 	return sorter.set;
 }
 
 void push_series_free(struct push_series_set *set)
 {
 	table_for_each(struct push_series, series, &set->series) {
-		for (int kind = 0; kind < PPROF_PART_KIND_CNT; kind++)
-			table_clear(&series->stacks[kind]);
+		for (int measure = 0; measure < SERVER_MEASURE_CNT; measure++)
+			table_clear(&series->stacks[measure]);
 	}
 	table_clear(&set->series);
 	string_pool_free(&set->strings);
+	free(set->series_of_process);
+}
+
+size_t push_series_list_labels(const struct push_series_set *set, const struct push_series *series,
+			       struct server_label out[PUSH_MAX_LABELS])
+{
+	size_t count = 0;
+
+	for (const struct push_label *label = series->key.items;
+	     count < PUSH_MAX_LABELS && label->name; label++)
+		out[count++] = (struct server_label){ string_pool_at(&set->strings, label->name),
+						      string_pool_at(&set->strings, label->value) };
+	return count;
 }

@@ -1,191 +1,44 @@
-/*
- * A file is a checksum and then the request. It is renamed into place, which is enough for a kill.
- * It isn't synced, since a busy host writes hundreds. The checksum finds a power cut's harm.
- */
 #include "agent/spool.h"
 
-#include "util/duration.h"
-#include "util/file.h"
-
-#include <dirent.h>
-#include <errno.h>
-#include <fcntl.h>
-#include <inttypes.h>
-#include <stdio.h>
 #include <string.h>
-#include <sys/file.h>
-#include <sys/stat.h>
-#include <unistd.h>
-#include <xxhash.h>
 
-#define UNFINISHED_NAME "unfinished"
-#define BLOCK_BYTES 4096
-#define MAX_REQUEST_BYTES (4 << 20)
-#define MAX_ID (1ULL << 62)
-/* The agent before this one may still be ending. */
-#define LOCK_WAIT_NS (10 * NS_PER_S)
-#define LOCK_POLL_US 20000
-
-struct file_name {
-	char text[64];
-};
-
-static struct file_name name_of(const struct spool_entry *entry)
-{
-	struct file_name name;
-
-	snprintf(name.text, sizeof(name.text), "%012" PRIu64 "-%" PRIu64 ".push", entry->id,
-		 entry->time_unix_ns);
-	return name;
-}
-
-static bool parse_name(const char *name, struct spool_entry *entry)
-{
-	char *end;
-
-	entry->id = strtoull(name, &end, 10);
-	entry->time_unix_ns = *end == '-' ? strtoull(end + 1, NULL, 10) : 0;
-	return entry->id && entry->id < MAX_ID && !strcmp(name, name_of(entry).text);
-}
-
-static uint64_t checksum_of(const struct spool_entry *entry, const uint8_t *bytes)
-{
-	return XXH3_64bits_withSeed(bytes, entry->size, entry->time_unix_ns);
-}
-
-/* In whole blocks, since most requests are far smaller than one. */
-static uint64_t disk_bytes_of(const struct spool_entry *entry)
-{
-	return (sizeof(uint64_t) + entry->size + BLOCK_BYTES - 1) / BLOCK_BYTES * BLOCK_BYTES;
-}
+/* Several intervals of a busy host, so that a request is read back only after an outage. */
+#define MAX_CACHED_BYTES (2 << 20)
 
 static uint64_t memory_bytes_of(const struct spool_entry *entry)
 {
-	return sizeof(*entry) + entry->size;
+	return sizeof(*entry) + entry->file.size;
 }
 
-static bool lock_folder(int fd)
+/* With a sign of 1 it adds the entry, as it is now, to the sums. With -1 it takes it out. */
+static void account(struct spool *spool, const struct spool_entry *entry, int sign)
 {
-	uint64_t deadline_ns = monotonic_ns() + LOCK_WAIT_NS;
-
-	/* Any other error is that of a file system without locks. */
-	while (flock(fd, LOCK_EX | LOCK_NB) && errno == EWOULDBLOCK) {
-		if (monotonic_ns() > deadline_ns)
-			return false;
-		usleep(LOCK_POLL_US);
-	}
-	return true;
+	if (entry->is_on_disk)
+		spool->disk_bytes += sign * spool_file_disk_bytes(&entry->file);
+	if (entry->bytes)
+		*(entry->is_on_disk ? &spool->cached_bytes : &spool->memory_bytes) +=
+			sign * memory_bytes_of(entry);
 }
 
-static bool claim_folder(int fd, const char *path, uid_t uid, gid_t gid, struct failure *failure)
+static void add_entry(struct spool *spool, struct spool_entry entry)
 {
-	struct stat status;
-
-	if (!lock_folder(fd))
-		return fail(failure, "another agent is using %s. Give each its own --dir.", path);
-	/* Only what differs, so that a restart needs no CAP_FOWNER. */
-	if (fstat(fd, &status) || ((status.st_mode & ACCESSPERMS) != 0700 && fchmod(fd, 0700)) ||
-	    (status.st_uid != uid && fchown(fd, uid, gid)))
-		return fail(failure,
-			    "can't give the spool %s to user %u, who pushes: %s. "
-			    "Grant CAP_CHOWN, or make that folder with this owner and mode 0700.",
-			    path, uid, strerror(errno));
-	return true;
-}
-
-int spool_make_folder(const char *path, uid_t uid, gid_t gid, struct failure *failure)
-{
-	int fd = !mkdir(path, 0700) || errno == EEXIST
-			 ? open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)
-			 : -1;
-
-	if (fd < 0) {
-		failure_set(failure,
-			    "can't open the spool %s: %s. It must be a folder and not a link, "
-			    "in a --dir that can be written.",
-			    path, strerror(errno));
-	} else if (!claim_folder(fd, path, uid, gid, failure)) {
-		close(fd);
-		return -1;
-	}
-	return fd;
-}
-
-static int compare_ids(const void *a, const void *b)
-{
-	return compare_numbers(((const struct spool_entry *)a)->id,
-			       ((const struct spool_entry *)b)->id);
-}
-
-static void load_file(struct spool *spool, const char *name)
-{
-	struct spool_entry entry = {};
-	struct stat status;
-
-	if (!parse_name(name, &entry) ||
-	    fstatat(spool->folder_fd, name, &status, AT_SYMLINK_NOFOLLOW))
-		return;
-	/* A longer file then fails its checksum, and doesn't push the sound ones out. */
-	entry.size = min_u64(excess_u64(status.st_size, sizeof(uint64_t)), MAX_REQUEST_BYTES);
-	spool->disk_bytes += disk_bytes_of(&entry);
-	spool->last_id = max_u64(spool->last_id, entry.id);
+	spool->last_id = entry.file.id;
+	account(spool, &entry, 1);
 	vec_push(&spool->entries, entry);
 }
 
-bool spool_load(struct spool *spool)
+void spool_add_file(struct spool *spool, const struct spool_file *file)
 {
-	if (spool->folder_fd < 0)
-		return true;
-
-	int fd = openat(spool->folder_fd, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	DIR *folder = fd < 0 ? NULL : fdopendir(fd);
-
-	if (!folder)
-		return false;
-	unlinkat(spool->folder_fd, UNFINISHED_NAME, 0);
-	for (const struct dirent *file; (file = readdir(folder));)
-		load_file(spool, file->d_name);
-	closedir(folder);
-	vec_sort(&spool->entries, compare_ids);
-	return true;
+	add_entry(spool, (struct spool_entry){ *file, .is_on_disk = true });
 }
 
-/* Returns 0 or the error. */
-static int move_to_disk(struct spool *spool, struct spool_entry *entry)
+void spool_add(struct spool *spool, struct spool_file file, uint8_t *bytes)
 {
-	int folder_fd = spool->folder_fd;
-	int fd = openat(folder_fd, UNFINISHED_NAME, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-	uint64_t checksum = checksum_of(entry, entry->bytes);
-	bool is_written = fd >= 0 && file_write_fully(fd, &checksum, sizeof(checksum)) &&
-			  file_write_fully(fd, entry->bytes, entry->size);
-	int error = is_written ? 0 : errno;
+	struct spool_entry entry = { file, .needs_writing = spool->has_folder };
 
-	if (fd >= 0 && close(fd) && !error)
-		error = errno;
-	if (!error && renameat(folder_fd, UNFINISHED_NAME, folder_fd, name_of(entry).text))
-		error = errno;
-	if (error) {
-		unlinkat(folder_fd, UNFINISHED_NAME, 0);
-		return error;
-	}
-	free(entry->bytes);
-	entry->bytes = NULL;
-	spool->memory_bytes -= memory_bytes_of(entry);
-	spool->disk_bytes += disk_bytes_of(entry);
-	return 0;
-}
-
-int spool_add(struct spool *spool, uint64_t time_unix_ns, uint8_t *bytes, size_t size)
-{
-	struct spool_entry entry = { ++spool->last_id, time_unix_ns, size };
-
+	entry.file.id = spool->last_id + 1;
 	entry.bytes = bytes;
-	spool->memory_bytes += memory_bytes_of(&entry);
-
-	int error = spool->folder_fd < 0 ? 0 : move_to_disk(spool, &entry);
-
-	vec_push(&spool->entries, entry);
-	return error;
+	add_entry(spool, entry);
 }
 
 size_t spool_trim(struct spool *spool)
@@ -199,7 +52,7 @@ size_t spool_trim(struct spool *spool)
 
 		if (!is_disk_full && !is_memory_full)
 			break;
-		if (entry->id != spool->busy_id && (entry->bytes ? is_memory_full : is_disk_full))
+		if (!entry->is_being_sent && (entry->is_on_disk ? is_disk_full : is_memory_full))
 			spool_remove(spool, entry);
 		else
 			i++;
@@ -207,64 +60,146 @@ size_t spool_trim(struct spool *spool)
 	return old_cnt - spool->entries.count;
 }
 
-uint8_t *spool_read(const struct spool *spool, const struct spool_entry *entry)
+static int compare_id_with_entry(const void *id, const void *entry)
 {
-	if (entry->bytes)
-		return alloc_copy(entry->bytes, entry->size);
-
-	/* O_NONBLOCK, in case a pipe has taken its place. */
-	int fd = openat(spool->folder_fd, name_of(entry).text,
-			O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
-
-	if (fd < 0)
-		return NULL;
-
-	uint8_t *bytes = alloc_resize(NULL, entry->size + 1, 1);
-	uint64_t checksum;
-	bool is_sound = file_read_fully(fd, &checksum, sizeof(checksum)) == sizeof(checksum) &&
-			file_read_fully(fd, bytes, entry->size) == (ssize_t)entry->size &&
-			checksum == checksum_of(entry, bytes);
-
-	close(fd);
-	if (is_sound)
-		return bytes;
-	free(bytes);
-	return NULL;
+	return compare_numbers(*(const uint64_t *)id, ((const struct spool_entry *)entry)->file.id);
 }
 
 struct spool_entry *spool_find(const struct spool *spool, uint64_t id)
 {
+	return spool->entries.count ? bsearch(&id, spool->entries.items, spool->entries.count,
+					      sizeof(struct spool_entry), compare_id_with_entry)
+				    : NULL;
+}
+
+/* The oldest of those that failed least, so that one which the server can't take holds up none. */
+static struct spool_entry *find_most_urgent(const struct spool *spool, bool is_in_memory)
+{
+	struct spool_entry *best = NULL;
+
 	vec_for_each(entry, &spool->entries) {
-		if (entry->id == id)
-			return entry;
+		if (entry->is_being_sent || (bool)entry->bytes != is_in_memory)
+			continue;
+		if (!best || entry->attempts.failed_cnt < best->attempts.failed_cnt)
+			best = entry;
+		if (!best->attempts.failed_cnt)
+			break;
 	}
-	return NULL;
+	return best;
+}
+
+struct spool_entry *spool_choose(const struct spool *spool)
+{
+	return find_most_urgent(spool, true);
+}
+
+void spool_put_back(struct spool *spool, struct spool_entry *entry)
+{
+	if (!entry->is_on_disk || spool->cached_bytes < MAX_CACHED_BYTES)
+		return;
+	account(spool, entry, -1);
+	free(entry->bytes);
+	entry->bytes = NULL;
+	account(spool, entry, 1);
 }
 
 void spool_remove(struct spool *spool, struct spool_entry *entry)
 {
 	const struct spool_entry *last = &spool->entries.items[--spool->entries.count];
 
-	if (entry->bytes) {
-		spool->memory_bytes -= memory_bytes_of(entry);
-		free(entry->bytes);
-	} else {
-		spool->disk_bytes -= disk_bytes_of(entry);
-		unlinkat(spool->folder_fd, name_of(entry).text, 0);
-	}
+	account(spool, entry, -1);
+	if (entry->is_on_disk)
+		vec_push(&spool->stale_files, entry->file);
+	free(entry->bytes);
 	memmove(entry, entry + 1, (last - entry) * sizeof(*entry));
 }
 
-size_t spool_close(struct spool *spool)
+struct spool_chore spool_next_chore(struct spool *spool)
 {
-	size_t lost_cnt = 0;
+	if (spool->stale_files.count)
+		return (struct spool_chore){ CHORE_DELETE,
+					     spool->stale_files.items[--spool->stale_files.count] };
+	for (size_t i = 0; spool->memory_bytes && i < spool->entries.count; i++) {
+		struct spool_entry *entry = &spool->entries.items[i];
 
-	vec_for_each(entry, &spool->entries) {
-		lost_cnt += entry->bytes && (spool->folder_fd < 0 || move_to_disk(spool, entry));
-		free(entry->bytes);
+		if (!entry->needs_writing)
+			continue;
+		entry->needs_writing = false;
+		return (struct spool_chore){ CHORE_WRITE, entry->file,
+					     alloc_copy(entry->bytes, entry->file.size) };
 	}
+
+	const struct spool_entry *unread =
+		spool->cached_bytes < MAX_CACHED_BYTES ? find_most_urgent(spool, false) : NULL;
+
+	return unread ? (struct spool_chore){ CHORE_READ, unread->file }
+		      : (struct spool_chore){ CHORE_NONE };
+}
+
+void spool_do_chore(int folder_fd, struct spool_chore *chore)
+{
+	if (chore->kind == CHORE_DELETE)
+		spool_delete_file(folder_fd, &chore->file);
+	else if (chore->kind == CHORE_WRITE)
+		chore->error = spool_write_file(folder_fd, &chore->file, chore->bytes);
+	else
+		chore->bytes = spool_read_file(folder_fd, &chore->file);
+}
+
+static void finish_write(struct spool *spool, struct spool_entry *entry,
+			 const struct spool_file *file)
+{
+	/* It was sent or dropped meanwhile. */
+	if (!entry) {
+		vec_push(&spool->stale_files, *file);
+		return;
+	}
+	account(spool, entry, -1);
+	entry->is_on_disk = true;
+	entry->needs_writing = false;
+	account(spool, entry, 1);
+	spool_put_back(spool, entry);
+}
+
+bool spool_finish_chore(struct spool *spool, struct spool_chore *chore)
+{
+	struct spool_entry *entry = spool_find(spool, chore->file.id);
+
+	if (chore->kind == CHORE_WRITE && !chore->error)
+		finish_write(spool, entry, &chore->file);
+	if (chore->kind != CHORE_READ || !entry) {
+		free(chore->bytes);
+		return true;
+	}
+	if (!chore->bytes) {
+		spool_remove(spool, entry);
+		return false;
+	}
+	account(spool, entry, -1);
+	entry->bytes = chore->bytes;
+	account(spool, entry, 1);
+	return true;
+}
+
+void spool_retry_writes(struct spool *spool)
+{
+	vec_for_each(entry, &spool->entries)
+		entry->needs_writing = spool->has_folder && !entry->is_on_disk;
+}
+
+size_t spool_count_on_disk(const struct spool *spool)
+{
+	size_t count = 0;
+
+	vec_for_each(entry, &spool->entries)
+		count += entry->is_on_disk;
+	return count;
+}
+
+void spool_free(struct spool *spool)
+{
+	vec_for_each(entry, &spool->entries)
+		free(entry->bytes);
 	free(spool->entries.items);
-	if (spool->folder_fd >= 0)
-		close(spool->folder_fd);
-	return lost_cnt;
+	free(spool->stale_files.items);
 }

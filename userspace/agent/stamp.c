@@ -33,6 +33,8 @@ void stamp_apply(const struct stamp *stamp, struct profile *profile)
 	profile->start_unix_ns += stamp->clock_shift_ns;
 	vec_for_each(incident, &profile->incidents)
 		incident->start_unix_ns += stamp->clock_shift_ns;
+	vec_for_each(firing, &profile->suppressed_firings)
+		firing->start_unix_ns += stamp->clock_shift_ns;
 	vec_for_each(request, &profile->slow_requests)
 		request->start_unix_ns += stamp->clock_shift_ns;
 	vec_for_each(reading, &profile->memory_readings)

@@ -22,6 +22,8 @@ static bool write_health(FILE *out, const struct recorder_health *health, const 
 				? "no Python here can be read."
 				: "no Python is running here. If some should be, check the target, "
 				  "and that the agent shares its PID namespace.");
+	if (health->refused_cpu_cnt)
+		write_line(out, "problem", REFUSED_CPU_NOTE);
 	if (*disk_trouble)
 		write_line(out, "problem", disk_trouble);
 	for (size_t i = 0; i < min_u64(health->unread.count, UNREAD_MAX_LISTED); i++)
@@ -29,7 +31,7 @@ static bool write_health(FILE *out, const struct recorder_health *health, const 
 	if (health->unread.count > UNREAD_MAX_LISTED)
 		fprintf(out, "unread: %zu more, which the log lists.\n",
 			health->unread.count - UNREAD_MAX_LISTED);
-	return health->python_process_cnt && !*disk_trouble;
+	return health->python_process_cnt && !health->refused_cpu_cnt && !*disk_trouble;
 }
 
 static void write_unread_metric(FILE *out, const struct unread_process *process)

@@ -23,9 +23,15 @@ struct long_time {
 	uint64_t rest_ns;
 };
 
+/* Comes last among the labels, since it ends them where there is no namespace. */
+#define NAMESPACE_OF(total) *(total)->namespace ? "namespace" : NULL, (total)->namespace
+#define SERVICE_LABELS(total, ...)                                                                 \
+	METRIC_LABELS("service", (total)->name, ##__VA_ARGS__, NAMESPACE_OF(total))
+
 struct total {
 	char *name;
-	char *endpoint; /* of that service; empty in the other lists */
+	char *namespace; /* of a service; empty outside Kubernetes */
+	char *endpoint;	 /* of that service; empty in the other lists */
 	uint64_t last_seen_ns;
 	struct long_time states[STATE_CNT];
 	bool knows_pauses;
@@ -64,6 +70,7 @@ static void forget_before(total_list *list, uint64_t oldest_ns)
 			list->items[kept_cnt++] = total;
 		} else {
 			free(total->name);
+			free(total->namespace);
 			free(total->endpoint);
 			free(total);
 		}
@@ -83,41 +90,55 @@ void totals_free(struct totals *totals)
 	free(totals);
 }
 
-static struct total *find(const total_list *list, const char *name, const char *endpoint)
+/* They are fit for labels. */
+struct names {
+	const char *name;
+	const char *namespace;
+	const char *endpoint;
+};
+
+static struct total *find(const total_list *list, struct names names)
 {
 	vec_for_each(total, list) {
-		if (!strcmp((*total)->name, name) && !strcmp((*total)->endpoint, endpoint))
+		if (!strcmp((*total)->name, names.name) &&
+		    !strcmp((*total)->namespace, names.namespace) &&
+		    !strcmp((*total)->endpoint, names.endpoint))
 			return *total;
 	}
 	return NULL;
 }
 
-/* The names are fit for labels. */
-static struct total *find_or_add_named(total_list *list, const char *name, const char *endpoint,
-				       uint64_t now_ns)
+static struct total *find_or_add_named(total_list *list, struct names names, uint64_t now_ns)
 {
-	struct total *total = find(list, name, endpoint);
+	struct total *total = find(list, names);
 
 	if (!total && list->count >= LIST_MAX_NAMES) {
 		/* The services have a bound of their own. */
-		*(*endpoint ? &endpoint : &name) = NAME_OF_THE_REST;
-		total = find(list, name, endpoint);
+		names = *names.endpoint
+				? (struct names){ names.name, names.namespace, NAME_OF_THE_REST }
+				: (struct names){ NAME_OF_THE_REST, "", "" };
+		total = find(list, names);
 	}
 	if (!total) {
 		total = alloc_zeroed(1, sizeof(*total));
-		total->name = alloc_string(name);
-		total->endpoint = alloc_string(endpoint);
+		total->name = alloc_string(names.name);
+		total->namespace = alloc_string(names.namespace);
+		total->endpoint = alloc_string(names.endpoint);
 		vec_push(list, total);
 	}
 	total->last_seen_ns = now_ns;
 	return total;
 }
 
-static struct total *find_or_add(total_list *list, const char *text, uint64_t now_ns)
+static struct total *find_or_add(total_list *list, const char *text, const char *namespace_text,
+				 uint64_t now_ns)
 {
-	char *name = metric_label_value(text);
-	struct total *total = find_or_add_named(list, name, "", now_ns);
+	char *name = metric_label_value(text ?: "");
+	char *namespace = metric_label_value(namespace_text ?: "");
+	struct total *total =
+		find_or_add_named(list, (struct names){ name, namespace, "" }, now_ns);
 
+	free(namespace);
 	free(name);
 	return total;
 }
@@ -130,9 +151,10 @@ static struct total *total_of_process(struct totals *totals, const struct profil
 
 	if (!process->key.pid)
 		return find_or_add(&totals->programs, profile_string(profile, process->command),
-				   now_ns);
+				   NULL, now_ns);
 
-	struct total *total = find_or_add(&totals->services, service ? service : "", now_ns);
+	struct total *total = find_or_add(&totals->services, service,
+					  profile_label(profile, index, LABEL_NAMESPACE), now_ns);
 
 	total->knows_pauses |= process->gc_source >= GC_SOURCE_PROBES_LATE;
 	return total;
@@ -148,8 +170,9 @@ static struct total *total_of_endpoint(struct totals *totals, const struct total
 				       const char *text)
 {
 	char *endpoint = metric_label_value(text);
-	struct total *total = find_or_add_named(&totals->endpoints, service->name, endpoint,
-						service->last_seen_ns);
+	struct total *total = find_or_add_named(
+		&totals->endpoints, (struct names){ service->name, service->namespace, endpoint },
+		service->last_seen_ns);
 
 	free(endpoint);
 	return total;
@@ -224,8 +247,8 @@ void totals_add(struct totals *totals, const struct profile *interval, uint64_t 
 			add_memory(of_process[reading->process], reading);
 	}
 	table_for_each(const struct loss, loss, &interval->losses)
-		find_or_add(&totals->losses, profile_string(interval, loss->key), now_ns)->count +=
-			loss->count;
+		find_or_add(&totals->losses, profile_string(interval, loss->key), NULL, now_ns)
+			->count += loss->count;
 	totals->interval_cnt++;
 	totals->recorded_ns += interval->duration_ns;
 	forget_before(&totals->services, excess_u64(now_ns, FORGET_AFTER_NS));
@@ -242,8 +265,7 @@ static void write_states(FILE *out, const struct totals *totals)
 			const struct long_time *time = &(*total)->states[state];
 
 			metric_long_seconds(out, "thread_seconds_total",
-					    METRIC_LABELS("service", (*total)->name, "state",
-							  state_names[state].key),
+					    SERVICE_LABELS(*total, "state", state_names[state].key),
 					    time->whole_s, time->rest_ns);
 		}
 	}
@@ -267,9 +289,9 @@ static void write_endpoints(FILE *out, const struct totals *totals)
 
 			if (state_is_busy(state))
 				metric_long_seconds(out, "endpoint_seconds_total",
-						    METRIC_LABELS("service", (*total)->name,
-								  "endpoint", (*total)->endpoint,
-								  "state", state_names[state].key),
+						    SERVICE_LABELS(*total, "endpoint",
+								   (*total)->endpoint, "state",
+								   state_names[state].key),
 						    time->whole_s, time->rest_ns);
 		}
 	}
@@ -281,15 +303,14 @@ static void write_requests(FILE *out, const struct totals *totals)
 				  "Of an endpoint's requests, with --requests.");
 	vec_for_each(at, &totals->endpoints) {
 		const struct total *total = *at;
-		const char *const *labels =
-			METRIC_LABELS("service", total->name, "endpoint", total->endpoint);
+		const char *const *labels = SERVICE_LABELS(total, "endpoint", total->endpoint);
 
 		if (!total->count)
 			continue;
 		for (size_t i = 0; i < ARRAY_LEN(request_bounds); i++)
 			metric_count(out, "request_duration_seconds_bucket",
-				     METRIC_LABELS("service", total->name, "endpoint",
-						   total->endpoint, "le", request_bounds[i].label),
+				     SERVICE_LABELS(total, "endpoint", total->endpoint, "le",
+						    request_bounds[i].label),
 				     total->request_cnts[i]);
 		metric_long_seconds(out, "request_duration_seconds_sum", labels,
 				    total->request_time.whole_s, total->request_time.rest_ns);
@@ -303,22 +324,19 @@ static void write_pauses(FILE *out, const struct totals *totals)
 	metric_describe(out, "gc_pauses_total", "Garbage collections.");
 	vec_for_each(total, &totals->services) {
 		if ((*total)->knows_pauses)
-			metric_count(out, "gc_pauses_total",
-				     METRIC_LABELS("service", (*total)->name),
+			metric_count(out, "gc_pauses_total", SERVICE_LABELS(*total),
 				     (*total)->pauses.count);
 	}
 	metric_describe(out, "gc_pause_seconds_total", "Time from collections' starts to ends.");
 	vec_for_each(total, &totals->services) {
 		if ((*total)->knows_pauses)
-			metric_seconds(out, "gc_pause_seconds_total",
-				       METRIC_LABELS("service", (*total)->name),
+			metric_seconds(out, "gc_pause_seconds_total", SERVICE_LABELS(*total),
 				       (*total)->pauses.total_ns);
 	}
 	metric_describe(out, "gc_longest_pause_seconds", "The longest of the latest interval.");
 	vec_for_each(total, &totals->services) {
 		if ((*total)->knows_pauses)
-			metric_seconds(out, "gc_longest_pause_seconds",
-				       METRIC_LABELS("service", (*total)->name),
+			metric_seconds(out, "gc_longest_pause_seconds", SERVICE_LABELS(*total),
 				       (*total)->pauses.longest_ns);
 	}
 }
@@ -334,14 +352,12 @@ static void write_memory(FILE *out, const struct totals *totals)
 
 		for (size_t i = 0; reading_resident_bytes(memory) && i < ARRAY_LEN(kinds); i++)
 			metric_count(out, "resident_bytes",
-				     METRIC_LABELS("service", (*total)->name, "kind", kinds[i]),
-				     sizes[i]);
+				     SERVICE_LABELS(*total, "kind", kinds[i]), sizes[i]);
 	}
 	metric_describe(out, "memory_limit_bytes", "The lowest among a service's cgroups.");
 	vec_for_each(total, &totals->services) {
 		if ((*total)->memory.limit_bytes)
-			metric_count(out, "memory_limit_bytes",
-				     METRIC_LABELS("service", (*total)->name),
+			metric_count(out, "memory_limit_bytes", SERVICE_LABELS(*total),
 				     (*total)->memory.limit_bytes);
 	}
 }

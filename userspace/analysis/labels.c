@@ -138,8 +138,8 @@ static bool check_condition(const struct profile *profile, const struct label_co
 	return false;
 }
 
-static bool meets_all(const struct profile *profile, uint32_t process,
-		      const label_conditions *conditions)
+bool labels_are_met(const struct profile *profile, uint32_t process,
+		    const label_conditions *conditions)
 {
 	vec_for_each(condition, conditions) {
 		bool is_met = labels_is_endpoint(profile, condition->name);
@@ -166,8 +166,8 @@ bool labels_filter(struct profile *profile, const label_conditions *conditions,
 	bool *are_wanted = alloc_zeroed(profile->threads.count, sizeof(*are_wanted));
 
 	for (uint32_t i = 0; i < profile->threads.count; i++)
-		are_wanted[i] =
-			meets_all(profile, profile_thread(profile, i)->key.process, conditions);
+		are_wanted[i] = labels_are_met(profile, profile_thread(profile, i)->key.process,
+					       conditions);
 	profile_keep_threads(profile, are_wanted);
 	free(are_wanted);
 	return profile->threads.count ||
@@ -182,6 +182,17 @@ bool labels_choose_endpoints(const struct profile *profile, const label_conditio
 			return true;
 	}
 	return false;
+}
+
+bool labels_allow_endpoint(const struct profile *profile, uint32_t endpoint,
+			   const label_conditions *conditions)
+{
+	vec_for_each(condition, conditions) {
+		if (!strcmp(condition->name, LABEL_ENDPOINT) &&
+		    !strcmp(condition->value, profile_string(profile, endpoint)))
+			return true;
+	}
+	return !labels_choose_endpoints(profile, conditions);
 }
 
 static bool check_endpoint(const struct profile *profile, const char *value,

@@ -28,6 +28,12 @@ void labels_shorten(const char *name, char *value);
 bool labels_is_endpoint(const struct profile *profile, const char *name);
 /* Fails, and says what there is, if no process has this label. */
 bool labels_check_name(const struct profile *profile, const char *name, struct failure *failure);
+/* Whether it meets one condition for each name. Those on the samples' endpoints don't count. */
+bool labels_are_met(const struct profile *profile, uint32_t process,
+		    const label_conditions *conditions);
+/* Whether a sample's endpoint is one that the conditions name, if they name any. */
+bool labels_allow_endpoint(const struct profile *profile, uint32_t endpoint,
+			   const label_conditions *conditions);
 /* Keeps the processes that meet one condition for each name. Fails if a condition meets none. */
 bool labels_filter(struct profile *profile, const label_conditions *conditions,
 		   struct failure *failure);

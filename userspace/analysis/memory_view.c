@@ -11,7 +11,7 @@ void memory_view_apply(struct profile *profile, enum memory_measure measure)
 	table_clear(&profile->task_samples);
 	table_clear(&profile->estimated);
 	profile_keep_requests(profile, NULL);
-	profile->timeline.count = profile->incidents.count = 0;
+	profile->timeline.count = profile->incidents.count = profile->suppressed_firings.count = 0;
 	profile->has_tasks = profile->has_requests = false;
 	profile->is_scaled = profile->counts_samples = profile->counts_bytes = true;
 	profile->memory_measure = measure;

@@ -18,6 +18,8 @@
 #include "util/split.h"
 
 /* Of all CPU time. Less than this with no stack is not worth a note. */
+#define UNSAMPLED_NOTE                                                                             \
+	"CPU time that no sample fell into is under <unknown>, and missing from its functions. "
 #define UNSAMPLED_NOTE_PERCENT 5
 
 struct stratum {
@@ -185,8 +187,10 @@ void scaling_apply(struct profile *profile, const struct view *view)
 	    unsampled_ns > view_sum_ns(&on_cpu, profile) / 100 * UNSAMPLED_NOTE_PERCENT)
 		profile_add_remark(
 			profile, &profile->notes,
-			"CPU time that no sample fell into is under <unknown>, and missing from "
-			"its functions. Record for longer, or with a higher -F.");
+			profile_is_from_agent(profile) ? UNSAMPLED_NOTE
+				"Read a longer range, or start the agent with a higher -F."
+						       : UNSAMPLED_NOTE
+				"Record for longer, or with a higher -F.");
 }
 
 void scaling_apply_to_all(struct profile *profile)

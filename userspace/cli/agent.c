@@ -5,6 +5,7 @@
 #include "agent/listener.h"
 #include "agent/network.h"
 #include "agent/notifier.h"
+#include "agent/privileges.h"
 #include "analysis/labels.h"
 #include "cli/flight_options.h"
 #include "cli/messages.h"
@@ -76,6 +77,18 @@ static bool read_labels(const struct option_spec *spec, const char *text, struct
 	return true;
 }
 
+static bool read_push_format(const struct option_spec *spec, const char *text,
+			     struct failure *failure)
+{
+	for (int format = 0; format < PUSH_FORMAT_CNT; format++) {
+		if (!strcmp(text, push_formats[format].name)) {
+			*(enum push_format *)spec->out = format;
+			return true;
+		}
+	}
+	return fail(failure, "pyroscope or otlp");
+}
+
 static bool read_address(const struct option_spec *spec, const char *text, struct failure *failure)
 {
 	*(const char **)spec->out = text;
@@ -97,8 +110,10 @@ static bool check_outputs(const struct agent_options *options, struct failure *f
 		return fail(failure, "--trigger needs --dir DIR, for the incidents.");
 	if (!options->dir.path && options->on_incident)
 		return fail(failure, "--on-incident needs --dir DIR, for the incidents.");
-	if (!options->push_url && (options->push_auth_path || options->tenant))
-		return fail(failure, "--push-auth-file and --tenant need --push URL.");
+	if (!options->push_url &&
+	    (options->push_auth_path || options->tenant || options->push_format))
+		return fail(failure,
+			    "--push-format, --push-auth-file and --tenant need --push URL.");
 	if (options->token_path && options->needs_no_auth)
 		return fail(failure, "give either --token-file or --no-auth, not both.");
 	if (!options->listen_address && (options->token_path || options->needs_no_auth))
@@ -164,6 +179,8 @@ static int run(struct session_plan *plan, const struct agent_options *options)
 		return say_failure(&failure);
 	}
 	list_unread(&session);
+	privileges_drop_unneeded(recorder_needs_admin(session.recorder),
+				 plan->recorder.has_kernel_frames);
 
 	bool has_begun = agent_begin(agent, session.recorder, session.signal_fd, &failure);
 
@@ -194,7 +211,7 @@ static const char usage[] =
 	"Usage: pitviper agent [OPTIONS] -- COMMAND...\n"
 	"       pitviper agent [OPTIONS] -p PID[,PID] | --cgroup PATH | "
 	"--container ID | --all\n\n"
-	"Records until it is stopped, to a folder, to Pyroscope or over HTTP.\n"
+	"Records until it is stopped, to a folder, to a server or over HTTP.\n"
 	"It keeps the last minute for 'pitviper capture', SIGUSR1 and triggers.\n"
 	"Each option is also a variable: --max-size is PITVIPER_MAX_SIZE.\n";
 static const char examples[] = "  sudo pitviper agent --all --dir /var/lib/pitviper --keep 7d\n"
@@ -232,8 +249,10 @@ int command_agent(int argc, char **argv)
 		  read_size, &agent.dir.max_bytes },
 		{ 0, "label", "K=V", "put it on every process; may be repeated", read_labels,
 		  &agent },
-		{ 0, "push", "URL", "send each profile to this Pyroscope server", read_text,
+		{ 0, "push", "URL", "send each profile to this server", read_text,
 		  &agent.push_url },
+		{ 0, "push-format", "pyroscope|otlp", "the server's protocol (default pyroscope)",
+		  read_push_format, &agent.push_format },
 		{ 0, "push-auth-file", "FILE", "has USER:PASSWORD or a token for that server",
 		  read_text, &agent.push_auth_path },
 		{ 0, "tenant", "ID", "the tenant on that server", read_text, &agent.tenant },

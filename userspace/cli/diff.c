@@ -121,8 +121,11 @@ static int judge(const struct diff *diff, double limit_points)
 	}
 	if (noise.change && noise.change->points > limit_points)
 		say("warning: %s (%s) grew by %.1f points, but sampling noise can reach %.1f. To "
-		    "tell, record for longer or at a higher -F.",
-		    noise.owner, noise.figure, noise.change->points, noise.change->noise_points);
+		    "tell, %s.",
+		    noise.owner, noise.figure, noise.change->points, noise.change->noise_points,
+		    profile_is_from_agent(diff->profiles[SIDE_AFTER])
+			    ? "compare longer ranges"
+			    : "record for longer or at a higher -F");
 	return STATUS_DONE;
 }
 

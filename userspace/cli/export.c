@@ -12,13 +12,14 @@
 #include "formats/chrome.h"
 #include "formats/collapsed.h"
 #include "formats/html.h"
+#include "formats/otlp.h"
 #include "formats/pprof.h"
 #include "formats/pstats.h"
 #include "formats/speedscope.h"
 
 #include <unistd.h>
 
-#define FORMAT_LIST "collapsed, pprof, speedscope, pstats, callgrind, chrome, html or capture"
+#define FORMAT_LIST "collapsed, pprof, otlp, speedscope, pstats, callgrind, chrome, html or capture"
 /* Past so many frames, stacks may average twice the most Python frames that a recording keeps. */
 #define FREE_FRAMES_MILLIONS 50
 #define AVERAGE_MAX_FRAMES 2048
@@ -26,6 +27,7 @@
 enum format {
 	FORMAT_COLLAPSED,
 	FORMAT_PPROF,
+	FORMAT_OTLP,
 	FORMAT_SPEEDSCOPE,
 	FORMAT_PSTATS,
 	FORMAT_CALLGRIND,
@@ -36,13 +38,10 @@ enum format {
 };
 
 static const char *const format_names[] = {
-	[FORMAT_COLLAPSED] = "collapsed",
-	[FORMAT_PPROF] = "pprof",
-	[FORMAT_SPEEDSCOPE] = "speedscope",
-	[FORMAT_PSTATS] = "pstats",
-	[FORMAT_CALLGRIND] = "callgrind",
-	[FORMAT_CHROME] = "chrome",
-	[FORMAT_HTML] = "html",
+	[FORMAT_COLLAPSED] = "collapsed", [FORMAT_PPROF] = "pprof",
+	[FORMAT_OTLP] = "otlp",		  [FORMAT_SPEEDSCOPE] = "speedscope",
+	[FORMAT_PSTATS] = "pstats",	  [FORMAT_CALLGRIND] = "callgrind",
+	[FORMAT_CHROME] = "chrome",	  [FORMAT_HTML] = "html",
 	[FORMAT_CAPTURE] = "capture",
 };
 
@@ -66,6 +65,12 @@ static bool read_format(const struct option_spec *spec, const char *text, struct
 	return fail(failure, FORMAT_LIST);
 }
 
+/* These have a list of stacks, each with its values. */
+static bool is_like_pprof(enum format format)
+{
+	return format == FORMAT_PPROF || format == FORMAT_OTLP;
+}
+
 static bool has_content(enum format format, const struct view *view, const struct profile *profile)
 {
 	if (format != FORMAT_CHROME && format != FORMAT_SPEEDSCOPE)
@@ -83,6 +88,10 @@ static bool check_has_content(const struct request *request, const struct profil
 	if (request->format == FORMAT_CHROME && request->input.view.clock == VIEW_CLOCK_TASK)
 		return fail(failure, "-f chrome shows threads' timelines, and a suspended task is "
 				     "on none. Give --tasks without --clock task.");
+	if (request->format == FORMAT_CHROME && !profile->timeline.count &&
+	    profile_is_from_agent(profile))
+		return fail(failure, "-f chrome needs a timeline, and the agent's intervals have "
+				     "none. Export an incident, or what 'pitviper capture' saves.");
 	if (request->format == FORMAT_CHROME && !profile->timeline.count)
 		return fail(failure,
 			    "-f chrome needs a timeline, and this capture has none. Make "
@@ -90,17 +99,19 @@ static bool check_has_content(const struct request *request, const struct profil
 			    "--timeline' by any feed but CPython 3.11's probes.");
 	if (has_content(request->format, &request->input.view, profile))
 		return true;
-	return fail(failure, "there is nothing to export: %s",
-		    view_is_whole(&request->input.view) && !profile->is_filtered_by_stack
-			    ? "the capture has no time and no calls. Record for longer."
-			    : "the filters leave no time. 'pitviper report' shows what there is.");
+	if (!view_is_whole(&request->input.view) || profile->is_filtered_by_stack)
+		return fail(failure, "there is nothing to export: the filters leave no time. "
+				     "'pitviper report' shows what there is.");
+	return fail(failure, "there is nothing to export: the capture has no time and no calls. %s",
+		    profile_is_from_agent(profile) ? "Choose a range in which Python ran."
+						   : "Record for longer.");
 }
 
 static bool check_fold(const struct request *request, const struct profile *profile,
 		       struct failure *failure)
 {
 	bool has_counts = request->format == FORMAT_PSTATS || request->format == FORMAT_CALLGRIND ||
-			  request->format == FORMAT_PPROF;
+			  is_like_pprof(request->format);
 
 	return !request->folds || !has_counts || profile->kind != PROFILE_TRACED ||
 	       fail(failure,
@@ -142,7 +153,7 @@ static bool check_size(const struct request *request, const struct profile *prof
 {
 	bool shows_order = request->format == FORMAT_SPEEDSCOPE || request->format == FORMAT_CHROME;
 
-	if (!shows_order && request->format != FORMAT_COLLAPSED && request->format != FORMAT_PPROF)
+	if (!shows_order && request->format != FORMAT_COLLAPSED && !is_like_pprof(request->format))
 		return true;
 
 	struct stack_sizes sizes = stack_sizes_of(profile, shows_order && profile->timeline.count);
@@ -171,6 +182,8 @@ static void write_format(FILE *out, const struct request *request, const struct 
 		collapsed_write(out, profile, &request->input.view, request->whole_paths);
 	else if (request->format == FORMAT_PPROF)
 		pprof_write(out, profile, &request->input.view);
+	else if (request->format == FORMAT_OTLP)
+		otlp_write(out, profile, &request->input.view);
 	else if (request->format == FORMAT_SPEEDSCOPE)
 		speedscope_write(out, profile, &request->input.view);
 	else if (request->format == FORMAT_PSTATS)
@@ -186,7 +199,7 @@ static void write_format(FILE *out, const struct request *request, const struct 
 static int export(const char *command, const struct request *request, struct profile *profile)
 {
 	bool is_capture = request->format == FORMAT_CAPTURE;
-	bool is_binary = request->format == FORMAT_PSTATS || request->format == FORMAT_PPROF;
+	bool is_binary = request->format == FORMAT_PSTATS || is_like_pprof(request->format);
 	struct output_rules rules = { is_capture ? REPLACE_CAPTURE : REPLACE_EXPORT,
 				      &request->origin };
 	struct failure failure;
@@ -244,7 +257,7 @@ static int load_and_export(const char *command, struct request *request,
 	if (status != OPTIONS_READ)
 		return status;
 	input_coverage_say(profile, NULL);
-	if (request->format == FORMAT_COLLAPSED || request->format == FORMAT_PPROF ||
+	if (request->format == FORMAT_COLLAPSED || is_like_pprof(request->format) ||
 	    request->format == FORMAT_SPEEDSCOPE || request->format == FORMAT_HTML)
 		input_prepare_for_adding(&request->input, profile);
 	if (request->folds)
@@ -278,6 +291,7 @@ int command_export(int argc, char **argv)
 			"cpu.svg\n"
 			"  pitviper export app.pvp -f pprof -o app.pb.gz && go tool pprof -top "
 			"app.pb.gz\n"
+			"  pitviper export app.pvp -f otlp -o app.otlp.pb\n"
 			"  pitviper export app.pvp -f speedscope -o app.speedscope.json\n"
 			"  pitviper export app.pvp -f pstats -o app.prof && snakeviz app.prof\n"
 			"  pitviper export app.pvp -f callgrind -o callgrind.out.app\n"

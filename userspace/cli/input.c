@@ -239,7 +239,7 @@ static bool check_has_tasks(const struct profile *profile, const struct input_re
 	return fail(failure,
 		    "%s needs asyncio's tasks, and this capture was made without them. Make one "
 		    "with 'pitviper %s --tasks'.",
-		    option, profile->kind == PROFILE_TRACED ? "trace" : "record");
+		    option, profile_command_name(profile));
 }
 
 static void show_tasks(struct profile *profile, const struct input_request *request)
@@ -267,8 +267,10 @@ static bool show_memory(struct profile *profile, const struct input_request *req
 		return fail(failure, "--memory can't be cut to a range: a timeline has no "
 				     "allocations. Leave out --from and --to.");
 	if (!profile->has_allocations)
-		return fail(failure, "--memory needs sampled allocations, and this capture has "
-				     "none. Make one with 'pitviper record --memory'.");
+		return fail(failure,
+			    "--memory needs sampled allocations, and this capture has "
+			    "none. Make one with 'pitviper %s --memory'.",
+			    profile_is_from_agent(profile) ? "agent" : "record");
 	memory_view_apply(profile, request->memory_measure);
 	return true;
 }

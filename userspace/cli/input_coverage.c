@@ -112,6 +112,17 @@ static size_t count_incidents(const struct sources *sources, struct period asked
 	return count;
 }
 
+static void note_incidents(struct profile *sum, size_t count)
+{
+	if (count)
+		add_note(sum,
+			 alloc_format("%zu incident %s these captures, and %s not added. "
+				      "'report --incidents' lists %s.",
+				      count, text_plural(count, "file overlaps", "files overlap"),
+				      text_plural(count, "was", "were"),
+				      text_plural(count, "it", "them")));
+}
+
 void input_coverage_describe(struct profile *sum, period_list *periods,
 			     const struct sources *sources, struct period asked)
 {
@@ -126,9 +137,7 @@ void input_coverage_describe(struct profile *sum, period_list *periods,
 					   duration_format(overlap_ns).text));
 	note_unreadable(sum, sources);
 	note_left_out(sum, sources->deleted_cnt, "deleted during the reading");
-	note_left_out(sum, count_incidents(sources, asked, coverage->period),
-		      "of incidents in this range, whose time the others have too. For a verdict, "
-		      "give 'pitviper report' one incident-*.pvp");
+	note_incidents(sum, count_incidents(sources, asked, coverage->period));
 	note_left_out(sum, sources->stranger_cnt,
 		      "not named by the agent, whose time the others may have too");
 	if (coverage->has_short_timeline)

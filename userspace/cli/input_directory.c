@@ -34,6 +34,11 @@ static bool read_start(const char *name, uint64_t *out_unix_ns)
 	       read_stamp(name + strlen(AGENT_PREFIX), out_unix_ns);
 }
 
+static char *join(const char *directory, const char *name)
+{
+	return alloc_format("%s%s%s", directory, text_ends_with(directory, "/") ? "" : "/", name);
+}
+
 static void add_name(struct listing *listing, const char *directory, const char *name)
 {
 	struct listed_capture capture = { 0 };
@@ -42,7 +47,8 @@ static void add_name(struct listing *listing, const char *directory, const char 
 		return;
 	if (text_starts_with(name, INCIDENT_PREFIX)) {
 		read_stamp(name + strlen(INCIDENT_PREFIX), &capture.start_unix_ns);
-		vec_push(&listing->incident_starts_unix_ns, capture.start_unix_ns);
+		capture.path = join(directory, name);
+		vec_push(&listing->incidents, capture);
 		return;
 	}
 
@@ -59,8 +65,7 @@ static void add_name(struct listing *listing, const char *directory, const char 
 		listing->stranger_cnt++;
 		return;
 	}
-	capture.path =
-		alloc_format("%s%s%s", directory, text_ends_with(directory, "/") ? "" : "/", name);
+	capture.path = join(directory, name);
 	vec_push(&listing->captures, capture);
 }
 
@@ -71,7 +76,8 @@ static int by_path(const void *left, const void *right)
 	return strcmp(a->path, b->path);
 }
 
-bool input_directory_list(const char *path, struct listing *out, struct failure *failure)
+bool input_directory_list(const char *path, bool wants_incidents, struct listing *out,
+			  struct failure *failure)
 {
 	DIR *directory = opendir(path);
 	int error = errno;
@@ -88,10 +94,12 @@ bool input_directory_list(const char *path, struct listing *out, struct failure 
 			    error == EACCES ? "Captures are private to the user who recorded them."
 					    : "Check the path.");
 	vec_sort(&out->captures, by_path);
-	if (out->captures.count)
+	if (out->captures.count || (wants_incidents && out->incidents.count))
 		return true;
-	if (out->incident_starts_unix_ns.count)
-		return fail(failure, "%s has only incidents, which may overlap. Name one of them.",
+	if (out->incidents.count)
+		return fail(failure,
+			    "%s has only incidents, which may overlap. Name one of them, or list "
+			    "them with 'report --incidents'.",
 			    path);
 	return fail(failure,
 		    "%s is a directory with no captures (*.pvp). Check the path; an agent writes "

@@ -15,9 +15,10 @@ struct listing {
 	VEC(struct listed_capture) captures; /* by name, which for the agent's is by start */
 	bool is_the_agents;		     /* if not, no start is known */
 	/* These may repeat the time of the agent's captures, so they are left out. */
-	VEC(uint64_t) incident_starts_unix_ns; /* by their names; 0 for one that was renamed */
+	VEC(struct listed_capture) incidents; /* one that was renamed has a start of 0 */
 	size_t stranger_cnt;
 };
 
-/* Fails if it has no captures. The caller frees the lists and the paths. */
-bool input_directory_list(const char *path, struct listing *out, struct failure *failure);
+/* Fails if it has nothing that is wanted. The caller frees the lists and the paths. */
+bool input_directory_list(const char *path, bool wants_incidents, struct listing *out,
+			  struct failure *failure);

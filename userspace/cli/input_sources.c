@@ -19,7 +19,7 @@ static const struct period ALL_TIME = { 0, UINT64_MAX };
 static bool add_directory(struct sources *sources, const char *path, struct failure *failure)
 {
 	struct listing listing;
-	bool is_listed = input_directory_list(path, &listing, failure);
+	bool is_listed = input_directory_list(path, sources->wants_incidents, &listing, failure);
 
 	for (size_t i = 0; i < listing.captures.count; i++) {
 		const struct listed_capture *capture = &listing.captures.items[i];
@@ -33,9 +33,16 @@ static bool add_directory(struct sources *sources, const char *path, struct fail
 		vec_push(&sources->all, source);
 	}
 	sources->has_directory = true;
-	vec_for_each(start_unix_ns, &listing.incident_starts_unix_ns)
-		vec_push(&sources->incident_starts_unix_ns, *start_unix_ns);
-	free(listing.incident_starts_unix_ns.items);
+	vec_for_each(incident, &listing.incidents) {
+		vec_push(&sources->incident_starts_unix_ns, incident->start_unix_ns);
+		if (sources->wants_incidents)
+			vec_push(&sources->all,
+				 (struct source){ incident->path, true, .is_incident = true,
+						  .bounds = ALL_TIME });
+		else
+			free(incident->path);
+	}
+	free(listing.incidents.items);
 	sources->stranger_cnt += listing.stranger_cnt;
 	free(listing.captures.items);
 	return is_listed;

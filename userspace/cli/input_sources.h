@@ -8,6 +8,7 @@ struct source {
 	char *path;
 	bool is_listed;		/* in a directory, where one bad file must not hide the rest */
 	bool is_dated;		/* by the agent's name for it */
+	bool is_incident;	/* by its name in a directory */
 	bool has_failed;	/* and that was said */
 	struct period bounds;	/* it has no time outside them */
 	struct profile *unread; /* decoded to learn its period, and kept: a pipe is read once */
@@ -16,6 +17,7 @@ struct source {
 struct sources {
 	VEC(struct source) all;
 	uint32_t rate_hz;
+	bool wants_incidents; /* a directory's, which repeat the time of its other captures */
 	bool has_directory;
 	VEC(uint64_t) incident_starts_unix_ns; /* 0 if unknown */
 	size_t stranger_cnt;

@@ -12,10 +12,11 @@
 #define START_BYTES (256 << 10)
 /*
  * Source code can begin in any way, so this lists how exports do: collapsed stacks, pprof inside
- * its gzip, speedscope, Chrome's events, pstats, callgrind and the pages.
+ * its gzip, OTLP, speedscope, Chrome's events, pstats, callgrind and the pages.
  */
 #define EXPORT_PATTERN                                                                             \
 	"\\A((process \\d|(?![^;\\n]*[\"'#=]|.*= )(?=.*[;:<\\[])).* \\d+\\n|\\n\\x04\\x08|"        \
+	"\\n(?s:.{1,64})\\n\\x0cservice\\.name\\x12|"                                              \
 	"\\{\"\\$schema\":|\\{\"traceEvents\":|\\{\\(\\x03|\\{0\\z|# callgrind format|<!DOCTYPE "  \
 	"html>)"
 

@@ -40,13 +40,15 @@ static void add_captures(struct output_origin *origin, const char *directory)
 	struct listing listing;
 	struct failure unused;
 
-	input_directory_list(directory, &listing, &unused);
+	input_directory_list(directory, false, &listing, &unused);
 	vec_for_each(capture, &listing.captures) {
 		add_file(origin, capture->path);
 		free(capture->path);
 	}
 	free(listing.captures.items);
-	free(listing.incident_starts_unix_ns.items);
+	vec_for_each(incident, &listing.incidents)
+		free(incident->path);
+	free(listing.incidents.items);
 }
 
 struct output_origin output_origin_of(const struct operands *inputs)

@@ -6,6 +6,7 @@
 #include "cli/input.h"
 #include "cli/messages.h"
 #include "cli/output.h"
+#include "cli/report_over_time.h"
 #include "formats/report.h"
 #include "formats/rules.h"
 #include "profile/requests.h"
@@ -18,6 +19,8 @@ struct request {
 	uint32_t row_limit;
 	struct order order;
 	bool by_thread;
+	bool by_time;
+	bool wants_incidents;
 	const char *by; /* for any other --by, or NULL */
 	const char *patterns[DIRECTION_CNT];
 	const char *packages;
@@ -37,9 +40,10 @@ static bool read_grouping(const struct option_spec *spec, const char *text, stru
 	struct request *request = spec->out;
 
 	request->by_thread = !strcmp(text, "thread");
-	request->by = request->by_thread ? NULL : text;
+	request->by_time = !strcmp(text, "time");
+	request->by = request->by_thread || request->by_time ? NULL : text;
 	request->input.grouping = strcmp(text, GROUPS_BY_PROCESS) ? request->by : NULL;
-	return *text || fail(failure, "thread, process, endpoint or a label");
+	return *text || fail(failure, "thread, process, endpoint, time or a label");
 }
 
 static bool read_order_key(const struct option_spec *spec, const char *text,
@@ -54,10 +58,28 @@ static bool read_order_key(const struct option_spec *spec, const char *text,
 	return fail(failure, FUNCTION_KEYS " (with --by thread: " THREAD_KEYS ")");
 }
 
+static bool is_over_time(const struct request *request)
+{
+	return request->by_time || request->wants_incidents;
+}
+
+static bool asks_for_other_tables(const struct request *request)
+{
+	return request->by || request->by_thread || request->order.key ||
+	       request->order.is_reversed || request->patterns[DIRECTION_CALLERS] ||
+	       request->patterns[DIRECTION_CHILDREN] || request->packages || request->by_line ||
+	       request->wants_waits || request->slowest_cnt || request->wants_buckets ||
+	       request->rules_path || request->wants_tree;
+}
+
 static bool check_request(const struct request *request, struct failure *failure)
 {
 	enum order_key key = request->order.key;
 
+	if (is_over_time(request) && asks_for_other_tables(request))
+		return fail(failure,
+			    "--by time and --incidents go with no other table or order. Find the "
+			    "time with them, and then report it with --from and --to.");
 	if (request->by_thread &&
 	    (request->patterns[DIRECTION_CALLERS] || request->patterns[DIRECTION_CHILDREN]))
 		return fail(failure,
@@ -126,8 +148,10 @@ static bool check_slowest(const struct request *request, const struct profile *p
 	if (profile->coverage.is_cut)
 		return fail(failure, "--slowest can't go with a range that is cut from a timeline, "
 				     "which has no requests. Leave out --from and --to.");
-	return fail(failure, "--slowest needs the start and the end of each request, and this "
-			     "capture has none. Make one with 'pitviper record --requests'.");
+	return fail(failure,
+		    "--slowest needs the start and the end of each request, and this "
+		    "capture has none. Make one with 'pitviper %s --requests'.",
+		    profile_is_from_agent(profile) ? "agent" : "record");
 }
 
 static bool sum_buckets(struct request *request, const struct profile *profile, bucket_list *out,
@@ -254,6 +278,12 @@ static int load_and_report(const char *command, struct request *request,
 
 	if (!check_request(request, &failure) || !output_prepare_stdout(paths, &failure))
 		return say_wrong_usage(command, &failure);
+	if (is_over_time(request))
+		return report_over_time(
+			command, paths, &request->input,
+			(struct chronicle_report){ NULL, request->by_time, request->wants_incidents,
+						   choose_row_limit(request->row_limit, true) },
+			request->as_json);
 	if (request->rules_path && !rules_read(request->rules_path, &request->rules, &failure))
 		return say_failure(&failure);
 
@@ -281,9 +311,11 @@ int command_report(int argc, char **argv)
 		{ 0, "sort", "KEY", FUNCTION_KEYS ";\nwith --by thread: " THREAD_KEYS,
 		  read_order_key, &request.order.key },
 		{ 0, "reverse", NULL, "the opposite order", read_flag, &request.order.is_reversed },
-		{ 0, "by", "thread|process|endpoint|LABEL",
-		  "a table of each thread, process, endpoint, or value of a label", read_grouping,
-		  &request },
+		{ 0, "by", "thread|process|endpoint|time|LABEL",
+		  "a table of each thread, process, endpoint, interval, or value\nof a label",
+		  read_grouping, &request },
+		{ 0, "incidents", NULL, "list a folder's incidents and suppressed firings",
+		  read_flag, &request.wants_incidents },
 		{ 0, "waits", NULL, "each wait's line, count, longest, peer and holder", read_flag,
 		  &request.wants_waits },
 		{ 0, "slowest", "N", "the slowest requests and their causes; after --requests",
@@ -325,6 +357,7 @@ int command_report(int argc, char **argv)
 			"  pitviper report app.pvp --sort calls    # of a trace\n"
 			"  pitviper report app.pvp --children Shop.checkout\n"
 			"  pitviper report app.pvp --by thread --sort scheduled\n"
+			"  pitviper report captures/ --by time --incidents\n"
 			"  pitviper report captures/ --from -10m --by service\n"
 			"  pitviper report captures/ --where service=shop\n"
 			"  pitviper report app.pvp --thread MainThread --json\n",

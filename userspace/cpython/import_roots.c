@@ -14,13 +14,11 @@
 void import_roots_init(struct import_roots *roots)
 {
 	string_pool_init(&roots->folders);
-	string_pool_init(&roots->script_folders);
 }
 
 void import_roots_free(struct import_roots *roots)
 {
 	string_pool_free(&roots->folders);
-	string_pool_free(&roots->script_folders);
 }
 
 static void add_root(struct import_roots *roots, pid_t pid, char *folder)
@@ -58,12 +56,12 @@ void import_roots_learn(struct import_roots *roots, const struct interpreter *in
 
 void import_roots_note_script(struct import_roots *roots, const char *path)
 {
-	if (*path != '/' || roots->script_folders.entries.count >= ROOTS_MAX)
+	if (*path != '/' || roots->folders.entries.count >= ROOTS_MAX)
 		return;
 
 	char *folder = alloc_format("%.*s", (int)(text_base_name(path) - path - 1), path);
 
-	string_pool_intern(&roots->script_folders, folder);
+	string_pool_intern(&roots->folders, folder);
 	free(folder);
 }
 
@@ -81,11 +79,12 @@ static const char *cut_folder(const struct string_pool *folders, const char *pat
 	return rest;
 }
 
-const char *import_roots_shorten(const struct import_roots *roots, const char *path)
+const char *import_roots_shorten(const struct import_roots *roots,
+				 const struct import_roots *scripts, const char *path)
 {
-	const char *rest = cut_folder(&roots->folders, path, short_file_after_usual_root(path));
+	const char *rest = short_file_after_usual_root(path);
 
-	if (!rest)
-		rest = cut_folder(&roots->script_folders, path, NULL);
-	return rest ?: short_file_guess(path);
+	if (roots)
+		rest = cut_folder(&roots->folders, path, rest);
+	return rest ?: cut_folder(&scripts->folders, path, NULL) ?: short_file_guess(path);
 }

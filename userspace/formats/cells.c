@@ -60,14 +60,21 @@ void cell_write_awaiting_remark(FILE *out, const struct summary *summary)
 		      out);
 }
 
-const char *cell_state_title(const struct profile *profile, enum thread_state state)
+const char *cell_short_state_title(enum thread_state state)
 {
 	static const char *const titles[SAMPLE_STATE_CNT] = { "CPU",	"GC",	   "idle",
 							      "parked", "GIL",	   "lock",
 							      "I/O",	"sleep",   "run queue",
 							      "other",	"awaiting" };
 
-	return state == STATE_CPU && !profile_knows_cpu_time(profile) ? "CPU/wait" : titles[state];
+	return titles[state];
+}
+
+const char *cell_state_title(const struct profile *profile, enum thread_state state)
+{
+	return state == STATE_CPU && !profile_knows_cpu_time(profile)
+		       ? "CPU/wait"
+		       : cell_short_state_title(state);
 }
 
 const char *cell_unit(const struct profile *profile)

@@ -18,6 +18,7 @@ void cell_write_amount(FILE *out, const struct profile *profile, int cell_cnt, u
 struct duration_text cell_spell_amount(const struct profile *profile, uint64_t amount);
 /* A line for a table that has awaiting time and no column to say that it is an estimate. */
 void cell_write_awaiting_remark(FILE *out, const struct summary *summary);
+const char *cell_short_state_title(enum thread_state state);
 const char *cell_state_title(const struct profile *profile, enum thread_state state);
 /* Without folders, which in a narrow column would be all that shows. The caller frees it. */
 char *cell_spell_command(const char *command);

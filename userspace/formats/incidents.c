@@ -56,7 +56,7 @@ void incidents_write_view(FILE *out, const struct profile *profile, const struct
 		struct verdict verdict = verdict_spell(profile, incident, NULL);
 
 		fprintf(out, "%s, at %s\n", verdict.headline,
-			moment_format(incident->start_unix_ns).text);
+			moment_format(incident_time_unix_ns(incident)).text);
 		verdict_free(&verdict);
 	}
 	if (count > WHOLE_VERDICTS_MAX)

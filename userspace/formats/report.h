@@ -13,6 +13,8 @@
 
 #include <stdio.h>
 
+#define REPORT_JSON_VERSION 1
+
 struct report {
 	const struct summary *summary;
 	size_t row_limit;   /* 0 for every row */

@@ -18,8 +18,6 @@
 #include "formats/threads.h"
 #include "formats/waits_table.h"
 
-#define REPORT_JSON_VERSION 1
-
 static void put_threads(json_object *root, const struct report *report)
 {
 	const struct summary *summary = report->summary;

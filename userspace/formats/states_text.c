@@ -144,9 +144,9 @@ void states_write_findings(FILE *out, const struct summary *summary, uint64_t na
 	if (stands_out(summary, native_cpu_ns, NATIVE_THREADS_PERCENT))
 		fprintf(out, "Threads that run no Python took %.0f%% of the CPU time. %s\n",
 			percent_of_cpu(summary, native_cpu_ns),
-			profile->frame_sources & FRAMES_NATIVE
-				? "--buckets shows whose they are."
-				: "record --native shows what they do.");
+			profile->frame_sources & FRAMES_NATIVE ? "--buckets shows whose they are."
+			: profile_is_from_agent(profile) ? "agent --native shows what they do."
+							 : "record --native shows what they do.");
 }
 
 bool states_gc_is_small(const struct summary *summary)

@@ -68,13 +68,7 @@ static void append(char **text, const char *separator, char *more)
 	*text = longer;
 }
 
-/* It is one moment, and its time is the stretch that led up to that. */
-static bool is_moment(const struct incident *incident)
-{
-	return incident->kind == INCIDENT_CRASH || incident->kind == INCIDENT_RSS;
-}
-
-static char *spell_death(const struct incident *incident)
+char *verdict_spell_death(const struct incident *incident)
 {
 	const char *name = sigabbrev_np((int)incident->signal);
 
@@ -99,7 +93,7 @@ static char *spell_event(const struct incident *incident)
 	struct duration_text length = duration_format(incident->duration_ns);
 
 	if (incident->kind == INCIDENT_CRASH)
-		return spell_death(incident);
+		return verdict_spell_death(incident);
 	if (incident->kind == INCIDENT_RSS)
 		return alloc_string("the process's resident memory passed the rule's limit");
 	if (incident->kind == INCIDENT_CPU)
@@ -112,8 +106,7 @@ static char *spell_event(const struct incident *incident)
 static void add_when(struct verdict *verdict, const struct profile *profile,
 		     const struct incident *incident)
 {
-	uint64_t at_unix_ns =
-		incident->start_unix_ns + (is_moment(incident) ? incident->duration_ns : 0);
+	uint64_t at_unix_ns = incident_time_unix_ns(incident);
 	char *text = alloc_string(moment_format(at_unix_ns).text);
 
 	if (incident->began_earlier)
@@ -183,12 +176,12 @@ static char *spell_states(const struct incident *incident, const struct conduct 
 	}
 	if (!text)
 		return alloc_string("not in the history");
-	if (is_moment(incident) ||
+	if (incident_is_moment(incident) ||
 	    (conduct == &incident->culprit && !is_covered(incident, conduct)))
 		append(&text, ", ",
 		       alloc_format("of %s %s",
 				    incident->kind == INCIDENT_RSS ? "the last"
-				    : is_moment(incident)	   ? "its last"
+				    : incident_is_moment(incident) ? "its last"
 								   : "the known",
 				    duration_format(whole_ns).text));
 	if (conduct == &incident->culprit && incident->shares_thread)
@@ -353,7 +346,7 @@ struct verdict verdict_spell(const struct profile *profile, const struct inciden
 	if (incident->trace_id)
 		add_fact(&verdict, "Trace id",
 			 alloc_string(profile_string(profile, incident->trace_id)));
-	if (!is_moment(incident) && covered_ns(culprit))
+	if (!incident_is_moment(incident) && covered_ns(culprit))
 		add_fact(&verdict, "Cause",
 			 alloc_format("%sit was %s",
 				      is_covered(incident, culprit)

@@ -19,6 +19,8 @@ struct verdict {
 struct verdict verdict_spell(const struct profile *profile, const struct incident *incident,
 			     const uint8_t *owners);
 void verdict_free(struct verdict *verdict);
+/* Of a crash, for the caller to free. */
+char *verdict_spell_death(const struct incident *incident);
 
 /* The part of an incident that the profile has, from the profile's start. It may be empty. */
 struct incident_range {

@@ -32,6 +32,7 @@ struct cpu_sampler {
 	struct bpf_link *link; /* NULL while the CPU is offline */
 	int fd;		       /* the link's */
 	bool was_lost;
+	bool was_refused; /* it is online, and pitviper lacks the rights */
 };
 
 struct probe {

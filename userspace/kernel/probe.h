@@ -98,6 +98,10 @@ void probe_follow_cpus(struct probe *probe, bool thorough,
 /* Whether stalls are watched at every system call on the host, for want of a cheaper way. */
 bool probe_watches_all_calls(const struct probe *probe);
 
+/* By uprobe_multi links. A perf event in their place takes CAP_SYS_ADMIN. */
+bool probe_links_gc_probes(const struct probe *probe);
+/* CPUs that have come online, and that it no longer has the rights to sample. */
+uint32_t probe_refused_cpu_cnt(const struct probe *probe);
 /* Those that went offline during the recording, and still are. */
 uint32_t probe_lost_cpu_cnt(const struct probe *probe);
 

@@ -102,6 +102,11 @@ void probe_prepare_gc_programs(struct probe *probe)
 	uprobes_use_link(programs->on_traced_gc_done);
 }
 
+bool probe_links_gc_probes(const struct probe *probe)
+{
+	return uprobes_is_linked(probe->bpf->progs.on_gc_start);
+}
+
 static bool attach_gc(const struct probe *probe, pid_t pid, int binary_fd,
 		      struct python_attachment *attachment)
 {

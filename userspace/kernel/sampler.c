@@ -40,6 +40,7 @@ static bool sample_cpu(struct probe *probe, int cpu, struct failure *failure)
 	struct cpu_sampler *sampler = &probe->samplers.items[cpu];
 
 	sampler->fd = probe_open_cpu_clock(-1, cpu, probe->options.sample_hz);
+	sampler->was_refused = sampler->fd < 0 && (errno == EACCES || errno == EPERM);
 	if (sampler->fd < 0)
 		return errno == ENODEV || probe_explain_perf_error(errno, failure);
 	sampler->link = bpf_program__attach_perf_event(sampling_program(probe), sampler->fd);
@@ -139,5 +140,14 @@ uint32_t probe_lost_cpu_cnt(const struct probe *probe)
 
 	vec_for_each(sampler, &probe->samplers)
 		count += sampler->was_lost;
+	return count;
+}
+
+uint32_t probe_refused_cpu_cnt(const struct probe *probe)
+{
+	uint32_t count = 0;
+
+	vec_for_each(sampler, &probe->samplers)
+		count += sampler->was_refused;
 	return count;
 }

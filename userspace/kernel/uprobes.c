@@ -93,6 +93,11 @@ void uprobes_use_link(struct bpf_program *program)
 	bpf_program__set_expected_attach_type(program, ATTACH_TYPE_LINK);
 }
 
+bool uprobes_is_linked(const struct bpf_program *program)
+{
+	return bpf_program__expected_attach_type(program) == ATTACH_TYPE_LINK;
+}
+
 /* The kernel sets its traps in that thread's memory. Without it, a link would silently set none. */
 static bool check_first_thread(pid_t pid)
 {
@@ -138,9 +143,8 @@ struct uprobes *uprobes_attach(const struct bpf_program *program, pid_t pid, int
 
 	snprintf(path, sizeof(path), "/proc/self/fd/%d", binary_fd);
 	uprobes->link_fd = -1;
-	if (bpf_program__expected_attach_type(program) == ATTACH_TYPE_LINK
-		    ? attach_link(uprobes, program, pid, path, sites)
-		    : attach_events(uprobes, program, pid, path, sites))
+	if (uprobes_is_linked(program) ? attach_link(uprobes, program, pid, path, sites)
+				       : attach_events(uprobes, program, pid, path, sites))
 		return uprobes;
 
 	int error = errno;

@@ -10,6 +10,7 @@ struct uprobes;
 
 /* Whether the kernel has uprobe_multi links that follow all of a process's threads. */
 bool uprobes_can_use_links(void);
+bool uprobes_is_linked(const struct bpf_program *program);
 /* Call before the program is loaded. It can then be attached in no other way. */
 void uprobes_use_link(struct bpf_program *program);
 

@@ -103,12 +103,15 @@ void health_check(struct process_tracker *tracker, bool closes_window)
 		tracker->health.kernel_memory_bytes = probe_kernel_bytes(tracker->env->probe);
 	review_unread(tracker);
 	probe_follow_cpus(tracker->env->probe, closes_window, note_cpu, tracker);
+	if (probe_refused_cpu_cnt(tracker->env->probe))
+		notes_add(tracker->env->notes, REFUSED_CPU_NOTE);
 }
 
 struct recorder_health health_report(const struct process_tracker *tracker)
 {
 	struct recorder_health health = {
 		.offline_cpu_cnt = probe_lost_cpu_cnt(tracker->env->probe),
+		.refused_cpu_cnt = probe_refused_cpu_cnt(tracker->env->probe),
 		.cpu_change_cnt = tracker->health.cpu_change_cnt,
 		.kernel_memory_bytes = tracker->health.kernel_memory_bytes,
 		.unread = tracker->health.unread,

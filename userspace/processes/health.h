@@ -7,6 +7,10 @@
 #include <stdint.h>
 #include <sys/types.h>
 
+#define REFUSED_CPU_NOTE                                                                           \
+	"A CPU has come online, and sampling it takes CAP_SYS_ADMIN, which the agent gave up "     \
+	"after its start. Restart the agent."
+
 struct process_tracker;
 
 /* A Python that can't be read, or a process that can't be looked into. */
@@ -20,6 +24,7 @@ struct unread_process {
 struct recorder_health {
 	uint32_t python_process_cnt;
 	uint32_t offline_cpu_cnt;
+	uint32_t refused_cpu_cnt; /* they have come online, and can't be sampled */
 	uint64_t cpu_change_cnt;
 	uint64_t kernel_memory_bytes;
 	VEC(struct unread_process) unread; /* those that live */

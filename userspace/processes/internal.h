@@ -95,8 +95,7 @@ struct process_tracker {
 	struct interpreter *found; /* for the process that is being adopted */
 	uint32_t function_cnt_at_roots;
 	bool uses_gc_probes;
-	bool needs_all;			     /* while processes_open() runs */
-	struct table commands_with_settings; /* hashes of those whose sys.path has been read */
+	bool needs_all; /* while processes_open() runs */
 };
 
 /* examination_budget.c. Whether a process that was first seen then may be examined now. */
@@ -187,3 +186,9 @@ void process_detach_gc_probes(struct process_tracker *tracker, struct followed_p
 /* threads.c */
 void threads_update(struct process_tracker *tracker);
 void thread_free(struct followed_thread *thread);
+
+/* families.c */
+struct process_family *families_claim(struct process_table *table,
+				      const struct followed_process *process);
+void families_forget_gone(struct process_table *table);
+void families_free(struct process_table *table);

@@ -1,6 +1,8 @@
 /* Gives a process its labels, and notices when it leaves the scope or comes back. */
 #include "processes/internal.h"
 
+#include "cpython/launch_settings.h"
+
 #include <string.h>
 
 static void set_scope(struct process_tracker *tracker, struct followed_process *process,
@@ -32,6 +34,20 @@ void process_label_from_exec(struct process_tracker *tracker, struct followed_pr
 		process->labelled_image_id = process->named_image_id;
 }
 
+static void find_labels(struct labels *labels, const struct followed_process *process,
+			const struct cgroups *cgroups)
+{
+	const struct interpreter *interpreter = process->interpreter;
+	struct proc_words environment = py_read_environment(process->pid, interpreter);
+	char *original = interpreter && !labels_command_runs_python(process->command)
+				 ? py_read_original_command(interpreter)
+				 : NULL;
+
+	labels_find(labels, process->pid, cgroups, original ?: process->command, environment);
+	free(original);
+	free(environment.bytes);
+}
+
 void process_read_labels(struct process_tracker *tracker, struct followed_process *process)
 {
 	uint64_t cgroups_id = read_once(process->slot->cgroups_id);
@@ -41,11 +57,10 @@ void process_read_labels(struct process_tracker *tracker, struct followed_proces
 	struct labels labels = { 0 };
 
 	process->cgroups_id = cgroups_id;
-	/* A forked worker may have written its title over its environment, so it keeps its
-	 * parent's. */
+	/* A forked worker keeps its parent's. */
 	if (cgroup && (process->labelled_image_id != process->named_image_id ||
 		       strcmp(cgroup, process->labels.values[FOUND_CGROUP] ?: "") != 0))
-		labels_read(&labels, process->pid, &cgroups, process->command);
+		find_labels(&labels, process, &cgroups);
 	/* If it has ended, the number may have meant another process. */
 	if (cgroup && read_once(process->slot->live_thread_cnt)) {
 		set_scope(tracker, process, !scope || scope_has_cgroups(scope, &cgroups));

@@ -17,7 +17,7 @@ void process_note_jit(struct process_tracker *tracker, const struct interpreter 
 static bool is_first_of_its_kind(struct process_tracker *tracker,
 				 const struct followed_process *process)
 {
-	struct table *known = &tracker->commands_with_settings;
+	struct table *known = &families_claim(tracker->table, process)->commands_with_settings;
 	const char *command = process->command ?: "";
 	uint64_t hash = XXH3_64bits_withSeed(command, strlen(command),
 					     process->cgroups_id ^ process->slot->header_digest);
@@ -79,7 +79,7 @@ void processes_learn_settings(struct process_tracker *tracker, bool closes_windo
 		process->wants_settings = false;
 		process->sample_cnt_at_settings = process->sample_cnt + 1;
 		process_memory_use_cache(&interpreter->memory, tracker->env->read_cache);
-		import_roots_learn(&tracker->table->roots, interpreter);
+		import_roots_learn(&families_claim(tracker->table, process)->roots, interpreter);
 		process_memory_use_cache(&interpreter->memory, NULL);
 		process_note_jit(tracker, interpreter);
 	}

@@ -13,6 +13,7 @@ struct followed_process {
 	uint64_t id;
 	struct process_slot *slot; /* NULL once it has ended */
 	pid_t pid;
+	uint64_t ancestor_id; /* of the first that is followed, which may be itself */
 	uint64_t start_time_ns;
 	uint64_t first_seen_ns;
 	char *command;
@@ -66,6 +67,13 @@ struct followed_thread {
 	bool is_retired; /* fully counted in the closed windows, and kept only for the history */
 };
 
+/* Processes that run the same code: a service's, or a target and what it has started. */
+struct process_family {
+	uint64_t key;
+	struct import_roots roots;
+	struct table commands_with_settings; /* hashes of those whose sys.path has been read */
+};
+
 struct thread_by_id {
 	uint64_t key;
 	struct followed_thread *thread;
@@ -78,7 +86,7 @@ struct process_table {
 	VEC(struct followed_process *) processes; /* live or ended */
 	struct table process_ids;		  /* a set of theirs */
 	struct table threads;			  /* live or ended, as struct thread_by_id */
-	struct import_roots roots;		  /* every process's sys.path */
+	struct table families;			  /* of struct process_family */
 	uint32_t live_process_cnt;
 	uint32_t live_thread_cnt;
 	uint64_t ended_sample_cnt;
@@ -103,6 +111,10 @@ struct followed_process *process_by_id(const struct process_table *table, uint64
 struct followed_thread *thread_by_id(const struct process_table *table, uint64_t id);
 /* NULL unless there is a process, and it still runs the interpreter that was found in it. */
 struct interpreter *process_interpreter(const struct followed_process *process);
+
+/* Its family's, or NULL. A trace is all one family, so there the process may be NULL. */
+const struct import_roots *process_import_roots(const struct process_table *table,
+						const struct followed_process *process);
 
 /* A consistent copy of a thread's clock, or of what it was at the cut that began `epoch`. */
 void thread_read_clock(const struct followed_thread *thread, const uint32_t *epoch,

@@ -68,6 +68,7 @@ static struct followed_process *follow(struct process_tracker *tracker, struct p
 		slot->parent_id ? process_by_id(tracker->table, slot->parent_id) : NULL;
 
 	process->id = slot->id;
+	process->ancestor_id = parent ? parent->ancestor_id : slot->id;
 	process->slot = slot;
 	process->pid = (pid_t)slot->pid;
 	process->start_time_ns = slot->start_time_ns;

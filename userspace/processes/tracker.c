@@ -10,15 +10,14 @@ struct process_tracker *processes_new(struct recording_env *env, bool uses_gc_pr
 		.thread_in_slot = alloc_zeroed(env->max_threads, sizeof(void *)),
 		.process_ids = SET_OF(uint64_t),
 		.threads = TABLE_OF(struct thread_by_id),
+		.families = TABLE_OF(struct process_family),
 	};
 
-	import_roots_init(&table.roots);
 	tracker->env = env;
 	tracker->table = alloc_copy(&table, sizeof(table));
 	tracker->uses_gc_probes = uses_gc_probes;
 	tracker->discovery.candidates = TABLE_OF(struct candidate);
 	tracker->others.programs = TABLE_OF(struct program);
-	tracker->commands_with_settings = SET_OF(uint64_t);
 	tracker->cgroups = TABLE_OF(struct known_cgroups);
 	tracker->executables = TABLE_OF(struct executable);
 	tracker->binaries = TABLE_OF(struct known_binary);
@@ -69,6 +68,7 @@ void processes_forget_ended(struct process_tracker *tracker, uint64_t history_st
 			process_free(tracker, *process);
 	}
 	table->processes.count = kept_cnt;
+	families_forget_gone(table);
 }
 
 void processes_free(struct process_tracker *tracker)
@@ -81,13 +81,12 @@ void processes_free(struct process_tracker *tracker)
 		process_free(tracker, *process);
 	table_clear(&table->threads);
 	table_clear(&table->process_ids);
-	import_roots_free(&table->roots);
+	families_free(table);
 	free(table->processes.items);
 	free(table->process_in_slot);
 	free(table->thread_in_slot);
 	free(table);
 	table_clear(&tracker->discovery.candidates);
-	table_clear(&tracker->commands_with_settings);
 	known_cgroups_forget(tracker);
 	executables_forget(tracker);
 	descriptions_prune(tracker, NEVER_NS);

@@ -2,7 +2,7 @@
 
 #include "profile/capture_schema.h"
 
-#define EVENT_KIND_CNT 7
+#define EVENT_KIND_CNT 8
 
 struct packer {
 	struct blocks *blocks;
@@ -228,6 +228,9 @@ void capture_pack_rows(struct blocks *blocks, const struct profile *profile,
 	if (profile->incidents.count)
 		out->events[out->n_events++] =
 			pack_incidents(&packer, &incident_spec, &profile->incidents);
+	if (profile->suppressed_firings.count)
+		out->events[out->n_events++] =
+			pack_incidents(&packer, &suppressed_spec, &profile->suppressed_firings);
 	if (profile->request_buckets.count)
 		out->events[out->n_events++] = pack_request_buckets(&packer);
 	if (profile->slow_requests.count)

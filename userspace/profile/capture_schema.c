@@ -145,6 +145,8 @@ const struct row_spec heap_type_spec = { "heap_type", heap_type_values,
 const struct row_spec sample_spec = { NULL, sample_values, ARRAY_LEN(sample_values) };
 const struct row_spec segment_spec = { "segment", segment_values, ARRAY_LEN(segment_values) };
 const struct row_spec incident_spec = { "incident", incident_values, ARRAY_LEN(incident_values) };
+const struct row_spec suppressed_spec = { "suppressed_firing", incident_values,
+					  ARRAY_LEN(incident_values) };
 const struct row_spec slow_request_spec = { "slow_request", incident_values,
 					    ARRAY_LEN(incident_values) };
 const struct row_spec bucket_spec = { "request_bucket", bucket_values, ARRAY_LEN(bucket_values) };

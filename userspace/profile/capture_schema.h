@@ -75,8 +75,8 @@ struct row {
 };
 
 extern const struct label_spec label_specs[ROW_LABEL_CNT];
-extern const struct row_spec sample_spec, segment_spec, incident_spec, slow_request_spec,
-	bucket_spec, reading_spec, heap_type_spec, allocation_spec;
+extern const struct row_spec sample_spec, segment_spec, incident_spec, suppressed_spec,
+	slow_request_spec, bucket_spec, reading_spec, heap_type_spec, allocation_spec;
 
 /* Returns SAMPLE_STATE_CNT for a number that is not known. */
 enum thread_state state_from_file(uint32_t number);

@@ -213,8 +213,9 @@ static void unpack_row(struct row_reader *reader, const struct row_spec *spec,
 		if (!read_row(reader, cursor, at, &row, &incident))
 			return;
 		row_to_incident(&row, unpacker->profile->start_unix_ns, &incident);
-		(spec == &incident_spec ? unpacker_add_incident
-					: unpacker_add_slow_request)(unpacker, &incident);
+		(spec == &incident_spec	    ? unpacker_add_incident
+		 : spec == &suppressed_spec ? unpacker_add_suppressed_firing
+					    : unpacker_add_slow_request)(unpacker, &incident);
 	}
 }
 
@@ -237,9 +238,9 @@ static void unpack_rows(struct row_reader *reader, const struct row_spec *spec,
 
 static const struct row_spec *find_event_spec(const Pvp__Rows *events)
 {
-	const struct row_spec *specs[] = { &segment_spec,      &incident_spec, &bucket_spec,
-					   &slow_request_spec, &reading_spec,  &heap_type_spec,
-					   &allocation_spec };
+	const struct row_spec *specs[] = { &segment_spec,      &incident_spec,	&bucket_spec,
+					   &slow_request_spec, &reading_spec,	&heap_type_spec,
+					   &allocation_spec,   &suppressed_spec };
 
 	for (size_t i = 0; i < ARRAY_LEN(specs); i++) {
 		if (is_named(events->kind, specs[i]->event_kind))

@@ -67,6 +67,12 @@ void unpacker_add_slow_request(struct unpacker *unpacker, const struct incident 
 		profile_add_slow_request(unpacker->profile, request);
 }
 
+void unpacker_add_suppressed_firing(struct unpacker *unpacker, const struct incident *firing)
+{
+	if (check_verdict(unpacker, firing))
+		vec_push(&unpacker->profile->suppressed_firings, *firing);
+}
+
 void unpacker_add_incident(struct unpacker *unpacker, const struct incident *incident)
 {
 	require(unpacker, ++unpacker->sums->incident_cnt <= PROFILE_MAX_INCIDENTS,

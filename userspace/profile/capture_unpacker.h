@@ -98,4 +98,5 @@ static inline bool fits(size_t optional_cnt, size_t count)
 void unpacker_add_sample(struct unpacker *unpacker, struct sample *sample, bool is_by_task);
 void unpacker_add_segment(struct unpacker *unpacker, const struct segment *segment);
 void unpacker_add_slow_request(struct unpacker *unpacker, const struct incident *request);
+void unpacker_add_suppressed_firing(struct unpacker *unpacker, const struct incident *firing);
 void unpacker_add_incident(struct unpacker *unpacker, const struct incident *incident);

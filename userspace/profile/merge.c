@@ -35,7 +35,8 @@ static bool *find_used_nodes(const struct profile *from, struct selection select
 	bool *used = alloc_zeroed(from->nodes.count, sizeof(*used));
 
 	const struct table *tables[] = { &from->samples, &from->task_samples, &from->allocations };
-	const incident_list *lists[] = { &from->incidents, &from->slow_requests };
+	const incident_list *lists[] = { &from->incidents, &from->suppressed_firings,
+					 &from->slow_requests };
 
 	for (size_t i = 0; i < ARRAY_LEN(tables); i++) {
 		table_for_each(const struct sample, sample, tables[i]) {
@@ -232,6 +233,11 @@ static void merge_incidents(struct profile *into, const struct profile *from, co
 		copy_conduct(into, from, nodes, &incident.holder);
 		add(into, &incident);
 	}
+}
+
+static void add_suppressed_firing(struct profile *profile, const struct incident *firing)
+{
+	vec_push(&profile->suppressed_firings, *firing);
 }
 
 static void merge_requests(struct profile *into, const struct profile *from, const uint32_t *nodes,
@@ -441,6 +447,8 @@ static void merge_selection(struct profile *into, const struct profile *from,
 	}
 	merge_timelines(into, from, nodes, threads);
 	merge_incidents(into, from, nodes, threads, &from->incidents, profile_add_incident);
+	merge_incidents(into, from, nodes, threads, &from->suppressed_firings,
+			add_suppressed_firing);
 	merge_requests(into, from, nodes, threads);
 	merge_header(into, from);
 	free(nodes);

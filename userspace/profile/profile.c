@@ -75,6 +75,7 @@ void profile_free(struct profile *profile)
 	string_pool_free(&profile->strings);
 	free(profile->timeline.items);
 	free(profile->incidents.items);
+	free(profile->suppressed_firings.items);
 	free(profile->slow_requests.items);
 	free(profile->memory_readings.items);
 	free(profile->heap_types.items);
@@ -438,4 +439,19 @@ static bool has_endpoint(const struct table *samples)
 bool profile_has_endpoints(const struct profile *profile)
 {
 	return has_endpoint(&profile->samples) || has_endpoint(&profile->task_samples);
+}
+
+bool profile_is_from_agent(const struct profile *profile)
+{
+	const char *line = profile_string(profile, profile->command_line);
+	const char *agent = strstr(line, " agent"), *record = strstr(line, " record ");
+
+	return profile->kind == PROFILE_SAMPLED && agent && (!record || agent < record);
+}
+
+const char *profile_command_name(const struct profile *profile)
+{
+	if (profile_is_from_agent(profile))
+		return "agent";
+	return profile->kind == PROFILE_TRACED ? "trace" : "record";
 }

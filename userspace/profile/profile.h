@@ -368,6 +368,18 @@ struct incident {
 
 typedef VEC(struct incident) incident_list;
 
+/* It is one moment, and its duration is the stretch that led up to that. */
+static inline bool incident_is_moment(const struct incident *incident)
+{
+	return incident->kind == INCIDENT_CRASH || incident->kind == INCIDENT_RSS;
+}
+
+/* The time that people know it by. */
+static inline uint64_t incident_time_unix_ns(const struct incident *incident)
+{
+	return incident->start_unix_ns + (incident_is_moment(incident) ? incident->duration_ns : 0);
+}
+
 /* The requests to one endpoint that began in one thread, and took nearly the same time. */
 struct request_bucket {
 	struct request_key {
@@ -508,6 +520,7 @@ struct profile {
 	struct table notes;	/* remarks: sentences for the reader */
 	segment_list timeline;	/* in order of start */
 	incident_list incidents;
+	incident_list suppressed_firings; /* they made no incident, and have no verdict */
 	bool has_requests;    /* they were marked, so their two lists are of use even if empty */
 	bool has_allocations; /* they were sampled */
 	struct table request_buckets;
@@ -676,6 +689,10 @@ static inline bool profile_node_is_task(const struct profile *profile, uint32_t 
 
 /* A pause has the state CPU only for want of a better one: nothing knows what the thread did. */
 bool profile_segment_is_pause(const struct profile *profile, const struct segment *segment);
+/* Whether pitviper agent recorded it, or the first of a sum. Advice differs for its readers. */
+bool profile_is_from_agent(const struct profile *profile);
+/* The command that makes another like it: agent, trace or record. */
+const char *profile_command_name(const struct profile *profile);
 bool profile_has_endpoints(const struct profile *profile);
 bool profile_has_native_frames(const struct profile *profile);
 bool profile_node_is_gil_release(const struct profile *profile, uint32_t node);

@@ -267,6 +267,14 @@ struct recorder_progress recorder_progress(const struct recorder *recorder)
 	return progress;
 }
 
+bool recorder_needs_admin(const struct recorder *recorder)
+{
+	const struct recorder_options *options = &recorder->options;
+
+	return recorder_options_mark(options) || options->has_kernel_frames ||
+	       !probe_links_gc_probes(recorder->env->probe);
+}
+
 struct recorder_health recorder_health(const struct recorder *recorder)
 {
 	return health_report(recorder->tracker);

@@ -77,6 +77,9 @@ bool recorder_attach_hook(struct recorder *recorder, const struct hook_folder *f
 /* Call it when all the targets are in. A process that turns up later has started since. */
 void recorder_begin(struct recorder *recorder);
 
+/* Whether it can still use CAP_SYS_ADMIN, now that its programs are attached. */
+bool recorder_needs_admin(const struct recorder *recorder);
+
 /* Calls a function, or with NULL none, with each note from now on, such as a refused Python. */
 void recorder_watch_notes(struct recorder *recorder, void (*on_note)(const char *note));
 

@@ -373,6 +373,7 @@ struct profile *window_build_profile(struct recorder *recorder)
 	marked_processes_export(recorder->marked, profile);
 	allocations_export(recorder->allocations, profile, window.export);
 	resident_watch_export(recorder->resident, profile);
+	triggers_export_suppressed(recorder->triggers, profile);
 	programs_export(recorder->tracker, profile);
 	add_caveats(&window);
 	catalog_export_free(window.export);

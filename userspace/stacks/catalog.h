@@ -57,8 +57,11 @@ struct exported_stack {
 	uint8_t gc_generation;
 };
 
-struct catalog_export *catalog_export_new(const struct catalog *catalog, struct import_roots *roots,
+struct catalog_export *catalog_export_new(const struct catalog *catalog,
+					  const struct import_roots *roots,
 					  struct profile *profile);
+/* For the functions that come next. One that is in the profile already keeps its short file. */
+void catalog_export_use_roots(struct catalog_export *export, const struct import_roots *roots);
 void catalog_export_free(struct catalog_export *export);
 /* Returns false for a stack whose record never arrived. */
 bool catalog_export_stack(struct catalog_export *export, uint64_t stack_id,

@@ -19,6 +19,7 @@ struct exported_node {
 struct catalog_export {
 	const struct catalog *catalog;
 	const struct import_roots *roots;
+	struct import_roots scripts;
 	struct profile *profile;
 	struct exported_node *nodes;
 	struct function *functions; /* with name 0 until it is needed */
@@ -47,11 +48,9 @@ static bool has_gevent(const struct catalog *catalog)
 	return false;
 }
 
-struct catalog_export *catalog_export_new(const struct catalog *catalog, struct import_roots *roots,
-					  struct profile *profile)
+struct catalog_export *catalog_export_new(const struct catalog *catalog,
+					  const struct import_roots *roots, struct profile *profile)
 {
-	note_scripts(catalog, roots);
-
 	struct catalog_export export = {
 		.catalog = catalog,
 		.roots = roots,
@@ -61,11 +60,19 @@ struct catalog_export *catalog_export_new(const struct catalog *catalog, struct 
 		.functions = alloc_zeroed(catalog->functions.count, sizeof(*export.functions)),
 	};
 
+	import_roots_init(&export.scripts);
+	note_scripts(catalog, &export.scripts);
 	return alloc_copy(&export, sizeof(export));
+}
+
+void catalog_export_use_roots(struct catalog_export *export, const struct import_roots *roots)
+{
+	export->roots = roots;
 }
 
 void catalog_export_free(struct catalog_export *export)
 {
+	import_roots_free(&export->scripts);
 	free(export->nodes);
 	free(export->functions);
 	free(export->pending.items);
@@ -89,8 +96,8 @@ static struct function describe(struct catalog_export *export, const struct py_c
 	return (struct function){
 		.key = { FRAME_PYTHON, profile_intern(profile, code->name),
 			 profile_intern(profile, code->file), code->lines.first_line },
-		.short_file =
-			profile_intern(profile, import_roots_shorten(export->roots, code->file)),
+		.short_file = profile_intern(
+			profile, import_roots_shorten(export->roots, &export->scripts, code->file)),
 		.hides_traceback = code->hides_traceback,
 	};
 }

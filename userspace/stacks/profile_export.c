@@ -18,7 +18,8 @@ struct profile *export_new_profile(const struct stack_store *store)
 
 struct catalog_export *export_new(const struct stack_store *store, struct profile *profile)
 {
-	return catalog_export_new(&store->catalog, &store->table->roots, profile);
+	return catalog_export_new(&store->catalog, process_import_roots(store->table, NULL),
+				  profile);
 }
 
 static uint32_t export_process(const struct followed_process *source, struct profile *profile)
@@ -123,6 +124,9 @@ bool export_stack(const struct stack_store *store, struct catalog_export *export
 		  const struct task_stack **out_tasks)
 {
 	const struct task_stack *tasks;
+
+	catalog_export_use_roots(export, process_import_roots(store->table, process));
+
 	bool is_known = export_known_stack(store, export, profile, key->stack_id, out, &tasks);
 
 	*out_tasks = is_known ? tasks : NULL;

@@ -1,18 +1,17 @@
 #include "target/labels.h"
 
+#include "target/pod_name.h"
 #include "target/proc.h"
 #include "util/text.h"
+#include "util/text_file.h"
 
+#include <curl/curl.h>
 #include <dirent.h>
 
 #define LABEL_MAX_BYTES 1024
 /* The kubelet names each folder there NAMESPACE_POD_UID. */
 #define POD_LOGS_PATH "/var/log/pods"
 #define NAMESPACE_PATH "/var/run/secrets/kubernetes.io/serviceaccount/namespace"
-/* What Kubernetes makes the generated parts of names from. */
-#define GENERATED_CHARS "bcdfghjklmnpqrstvwxz2456789"
-#define POD_SUFFIX_CHARS 5
-#define TEMPLATE_HASH_MIN_CHARS 8
 #define WORKER_CODE "from multiprocessing."
 #define OWNER_MAX_DEPTH 4
 
@@ -68,49 +67,29 @@ static void read_pod_from_process(struct labels *labels, pid_t pid, struct proc_
 	free(text);
 }
 
+/* A list such as a=1, service.name=my%20shop. */
 static void read_service_from_attributes(struct labels *labels, const char *attributes)
 {
-	static const char key[] = "service.name=";
+	char *list = alloc_string(attributes ?: ""), *rest = list;
 
-	for (const char *at = attributes; at; at = strchr(at, ',')) {
-		at += strspn(at, ", ");
-		if (text_starts_with(at, key))
-			set_part(labels, FOUND_SERVICE, at + strlen(key),
-				 strcspn(at + strlen(key), ","));
+	for (char *value; (value = strsep(&rest, ","));) {
+		if (strcmp(text_file_trim(strsep(&value, "=")), "service.name") != 0 || !value)
+			continue;
+
+		int size = 0;
+		char *decoded = curl_easy_unescape(NULL, text_file_trim(value), 0, &size);
+
+		set_part(labels, FOUND_SERVICE, decoded, size);
+		curl_free(decoded);
 	}
-}
-
-/* Cuts off a last part that has only these characters, and this many. */
-static bool cut_suffix(char *name, const char *chars, size_t min_cnt, size_t max_cnt)
-{
-	char *dash = strrchr(name, '-');
-	size_t count = dash ? strlen(dash + 1) : 0;
-	bool is_suffix = dash > name && count >= min_cnt && count <= max_cnt &&
-			 strspn(dash + 1, chars) == count;
-
-	if (is_suffix)
-		*dash = '\0';
-	return is_suffix;
-}
-
-char *labels_service_of_pod(const char *pod)
-{
-	char *name = pod ? alloc_string(pod) : NULL;
-
-	/*
-	 * A Deployment's pod ends in a hash and a random suffix, a CronJob's in a time and such a
-	 * suffix, and a StatefulSet's in a number.
-	 */
-	if (name && !(cut_suffix(name, GENERATED_CHARS, POD_SUFFIX_CHARS, POD_SUFFIX_CHARS) &&
-		      cut_suffix(name, GENERATED_CHARS, TEMPLATE_HASH_MIN_CHARS, SIZE_MAX)))
-		cut_suffix(name, "0123456789", 1, SIZE_MAX);
-	return name;
+	free(list);
 }
 
 static char *service_of_word(const char *word)
 {
 	char *copy = alloc_format("%.*s", (int)strcspn(word, " "), word);
-	const char *name = text_base_name(copy);
+	/* A title may be in brackets, as Celery's is. */
+	const char *name = text_base_name(copy + (*copy == '['));
 	size_t size = strlen(name) -
 		      (text_ends_with(name, ".py") ? strlen(".py") : text_ends_with(name, ":"));
 	char *service = size ? alloc_format("%.*s", (int)size, name) : NULL;
@@ -144,12 +123,20 @@ static const char *find_main_word(const char *word)
 	return word;
 }
 
+bool labels_command_runs_python(const char *command)
+{
+	char *program = command ? service_of_word(command) : NULL;
+	bool is_python = program && text_starts_with(program, "python");
+
+	free(program);
+	return is_python;
+}
+
 char *labels_service_of_command(const char *command)
 {
 	char *program = command ? service_of_word(command) : NULL;
-	const char *word = program && text_starts_with(program, "python")
-				   ? find_main_word(next_word(command))
-				   : NULL;
+	const char *word =
+		labels_command_runs_python(command) ? find_main_word(next_word(command)) : NULL;
 	char *service = word ? service_of_word(word) : NULL;
 
 	if (service)
@@ -192,7 +179,7 @@ static void read_labels(struct labels *labels, pid_t pid, const struct cgroups *
 		read_service_from_attributes(
 			labels, proc_find_variable(environment, "OTEL_RESOURCE_ATTRIBUTES"));
 	}
-	set_and_free(labels, FOUND_SERVICE, labels_service_of_pod(labels->values[FOUND_POD]));
+	set_and_free(labels, FOUND_SERVICE, pod_name_of_owner(labels->values[FOUND_POD]));
 	set_and_free(labels, FOUND_SERVICE, cgroups_systemd_service(cgroups));
 	set_and_free(labels, FOUND_SERVICE, service_of_owner(pid, command));
 }

@@ -32,6 +32,7 @@ void labels_copy(struct labels *labels, const struct labels *from);
 void labels_free(struct labels *labels);
 void labels_add_to_profile(const struct labels *labels, struct profile *profile, uint32_t process);
 
-/* These name a service, for the caller to free, or return NULL. */
+/* For the caller to free, or NULL. */
 char *labels_service_of_command(const char *command);
-char *labels_service_of_pod(const char *pod);
+/* If not, it is a title, or a program that embeds Python. */
+bool labels_command_runs_python(const char *command);

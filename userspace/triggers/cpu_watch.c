@@ -47,8 +47,8 @@ static void judge(struct triggers *triggers, struct followed_process *process,
 
 	watch->is_above = excess_u64(last.cpu_ns, first.cpu_ns) / trigger->cpu_percent >
 			  (last.at_ns - first.at_ns) / 100;
-	for (size_t i = 0; i < triggers->held_cnt; i++) {
-		struct firing *firing = &triggers->held[i];
+	for (size_t i = 0; i < triggers->held.count; i++) {
+		struct firing *firing = triggers->held.items[i];
 
 		if (firing->process == process && firing->trigger == trigger)
 			firing->goes_on &= watch->is_above;

@@ -109,6 +109,15 @@ static void judge_first_epoll(struct triggers *triggers, struct followed_thread 
 		write_once(slot->watch.last_epoll_was_inner, true);
 }
 
+static void read_stack_if_open(struct triggers *triggers, struct firing *firing)
+{
+	struct firing seen = *firing;
+
+	inspection_read_stack(triggers, &seen);
+	if (is_still_open(triggers, firing))
+		*firing = seen;
+}
+
 static void fire(struct triggers *triggers, struct followed_thread *thread,
 		 const struct episode *episode, const struct trigger *trigger)
 {
@@ -126,14 +135,8 @@ static void fire(struct triggers *triggers, struct followed_thread *thread,
 			.step = watched(triggers, thread)->step,
 		});
 
-	if (!firing || episode->has_ended)
-		return;
-
-	struct firing seen = *firing;
-
-	inspection_read_stack(triggers, &seen);
-	if (is_still_open(triggers, firing))
-		*firing = seen;
+	if (!firing->is_suppressed && !episode->has_ended)
+		read_stack_if_open(triggers, firing);
 }
 
 /* Whether a long episode is of the kind that its rules are about. */
@@ -242,6 +245,8 @@ static bool follow_firing(struct triggers *triggers, struct firing *firing)
 		firing->seen_open_ns = now_ns;
 		if (firing->step.version == watched(triggers, firing->thread)->step.version)
 			firing->step = watched(triggers, firing->thread)->step;
+		if (firings_reconsider(triggers, firing))
+			read_stack_if_open(triggers, firing);
 		return true;
 	}
 	probe_read_records(triggers->env->probe);
@@ -258,8 +263,8 @@ static uint64_t follow_firings(struct triggers *triggers)
 {
 	uint64_t next_ns = NEVER_NS;
 
-	for (size_t i = 0; i < triggers->held_cnt; i++) {
-		struct firing *firing = &triggers->held[i];
+	for (size_t i = 0; i < triggers->held.count; i++) {
+		struct firing *firing = triggers->held.items[i];
 
 		if (firing->request)
 			continue;
@@ -305,13 +310,16 @@ static void judge_ended(struct triggers *triggers, struct followed_thread *threa
 	struct episode episode = { record->kind,	record->start_ns,  record->end_ns,  true,
 				   record->is_estimate, record->wait_kind, record->stack_id };
 
-	for (size_t i = 0; i < triggers->held_cnt; i++) {
-		struct firing *firing = &triggers->held[i];
+	for (size_t i = 0; i < triggers->held.count; i++) {
+		struct firing *firing = triggers->held.items[i];
 
 		if (!firing->end_ns && firing->thread == thread &&
 		    firing->start_ns == record->start_ns &&
 		    (int)firing->trigger->kind == (int)record->kind)
 			firing->end_ns = record->end_ns;
+		/* Its length sets the bar for the next, which may be heard of right after it. */
+		if (firing->thread == thread && !firing->is_suppressed)
+			firings_reconsider(triggers, firing);
 	}
 	judge(triggers, thread, &episode);
 }

@@ -71,13 +71,19 @@ struct firing {
 	struct census *census;	 /* its own, or NULL */
 	uint32_t signal;
 	bool is_oom_victim;
+	/* It is followed to its end, and makes an incident only if it gets this bad by then. */
+	bool is_suppressed;
+	uint64_t needed_severity;
 };
+
+typedef VEC(struct firing *) firing_list;
 
 struct cooldown {
 	size_t trigger;
 	uint32_t signal; /* a pool that ends its workers must not hide a fault */
 	char *service;
 	uint64_t until_ns;
+	uint64_t severity; /* of the worst incident since it began */
 };
 
 struct ended_episode {
@@ -98,8 +104,9 @@ struct triggers {
 	struct side_table *rss_watches; /* by process: a bit for each trigger that it is above */
 	bool has_missed_limit;
 	VEC(struct ended_episode) ended;
-	struct firing held[TRIGGERS_MAX * HELD_MAX]; /* they move when one is chosen */
-	size_t held_cnt;
+	firing_list held;
+	firing_list suppressed; /* those that have ended, until a window takes them */
+	uint64_t unlisted_cnt;	/* more of those, for which there was no room */
 	struct firing chosen;
 	VEC(struct cooldown) cooldowns;
 	struct trigger_counts counts[TRIGGERS_MAX];
@@ -117,8 +124,13 @@ static inline struct watched_thread *watched(const struct triggers *triggers,
 	return side_table_get(triggers->watched_threads, thread->id);
 }
 
-/* firings.c: returns the firing as it is held, or NULL if it was suppressed. */
+/* firings.c: returns the firing as it is held, which may be as a suppressed one. */
 struct firing *firings_add(struct triggers *triggers, struct firing firing);
+/* Returns whether a suppressed firing has become bad enough to make an incident after all. */
+bool firings_reconsider(struct triggers *triggers, struct firing *firing);
+/* Stops following the suppressed firings that have ended, or with `is_last` all. */
+void firings_retire_suppressed(struct triggers *triggers, bool is_last);
+void firings_free(struct triggers *triggers);
 
 /* episodes.c: stalls, collections and waits. Returns when to call it again. */
 uint64_t episodes_check_open(struct triggers *triggers, uint64_t now_ns);

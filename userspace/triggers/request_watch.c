@@ -17,12 +17,10 @@ static void judge(struct triggers *triggers, struct request *request, uint64_t n
 			continue;
 		request->settled_triggers |= 1U << i;
 
-		struct firing *firing =
-			firings_add(triggers, (struct firing){ trigger, thread->process, thread,
-							       request->start_ns });
-
-		if (firing)
-			firing->request = request_retain(request);
+		firings_add(triggers,
+			    (struct firing){ trigger, thread->process, thread, request->start_ns,
+					     request->end_ns, .seen_open_ns = now_ns,
+					     .request = request_retain(request) });
 	}
 }
 
@@ -38,9 +36,11 @@ uint64_t request_watch_check(struct triggers *triggers)
 
 	vec_for_each(request, overdue)
 		judge(triggers, *request, now_ns);
-	for (size_t i = 0; i < triggers->held_cnt; i++) {
-		if (triggers->held[i].request)
-			triggers->held[i].end_ns = triggers->held[i].request->end_ns;
+	vec_for_each(held, &triggers->held) {
+		if (!(*held)->request)
+			continue;
+		(*held)->end_ns = (*held)->request->end_ns;
+		(*held)->seen_open_ns = now_ns;
 	}
 	return now_ns + min_u64(limit_ns / CHECKS_PER_LIMIT, CHECK_INTERVAL_MAX_NS);
 }

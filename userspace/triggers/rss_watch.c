@@ -38,7 +38,7 @@ static void fire(struct triggers *triggers, struct followed_process *process,
 	struct firing *firing =
 		firings_add(triggers, (struct firing){ trigger, process, NULL, start_ns, now_ns });
 
-	if (!firing)
+	if (firing->is_suppressed)
 		return;
 	firing->census = alloc_zeroed(1, sizeof(*firing->census));
 	census_init(firing->census);

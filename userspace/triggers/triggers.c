@@ -45,13 +45,7 @@ void triggers_free(struct triggers *triggers)
 {
 	if (!triggers)
 		return;
-	vec_for_each(cooldown, &triggers->cooldowns)
-		free(cooldown->service);
-	for (size_t i = 0; i < triggers->held_cnt; i++) {
-		request_release(triggers->held[i].request);
-		rss_watch_free_census(&triggers->held[i]);
-	}
-	free(triggers->cooldowns.items);
+	firings_free(triggers);
 	free(triggers->ended.items);
 	side_table_free(triggers->watched_threads);
 	side_table_free(triggers->cpu_watches);
@@ -68,6 +62,8 @@ void triggers_prune(struct triggers *triggers)
 
 static uint64_t due_ns(const struct triggers *triggers, const struct firing *firing)
 {
+	if (firing->is_suppressed)
+		return firing->end_ns ? 0 : NEVER_NS;
 	if (firing->trigger->kind == INCIDENT_CRASH)
 		return 0;
 	if (!firing->end_ns)
@@ -87,17 +83,17 @@ uint64_t triggers_due_ns(const struct triggers *triggers)
 
 	for (size_t i = 0; i < TRIGGERS_MAX; i++)
 		first_ns = min_u64(first_ns, triggers->next_cpu_check_ns[i]);
-	for (size_t i = 0; i < triggers->held_cnt; i++)
-		first_ns = min_u64(first_ns, due_ns(triggers, &triggers->held[i]));
+	for (size_t i = 0; i < triggers->held.count; i++)
+		first_ns = min_u64(first_ns, due_ns(triggers, triggers->held.items[i]));
 	return first_ns;
 }
 
 void triggers_mark_stacks(const struct triggers *triggers)
 {
-	for (size_t i = 0; i < triggers->held_cnt; i++) {
-		stacks_mark_used(triggers->store, triggers->held[i].look.stack_id);
-		stacks_mark_used(triggers->store, triggers->held[i].task_stack_id);
-		request_mark_stacks(triggers->held[i].request, triggers->store);
+	for (size_t i = 0; i < triggers->held.count; i++) {
+		stacks_mark_used(triggers->store, triggers->held.items[i]->look.stack_id);
+		stacks_mark_used(triggers->store, triggers->held.items[i]->task_stack_id);
+		request_mark_stacks(triggers->held.items[i]->request, triggers->store);
 	}
 }
 
@@ -133,14 +129,19 @@ void triggers_note_exit(struct triggers *triggers, struct followed_process *proc
 	}
 }
 
-/* The index of the first that is ready, or held_cnt. */
-static size_t find_ready(const struct triggers *triggers)
+static bool is_ready(const struct triggers *triggers, const struct firing *firing, bool is_last)
 {
-	uint64_t now_ns = monotonic_ns();
+	return !firing->is_suppressed &&
+	       (is_last || !firing->process->slot || due_ns(triggers, firing) <= monotonic_ns());
+}
+
+/* The index of the first that is ready, or their count. */
+static size_t find_ready(const struct triggers *triggers, bool is_last)
+{
 	size_t index = 0;
 
-	while (index < triggers->held_cnt && due_ns(triggers, &triggers->held[index]) > now_ns &&
-	       triggers->held[index].process->slot)
+	while (index < triggers->held.count &&
+	       !is_ready(triggers, triggers->held.items[index], is_last))
 		index++;
 	return index;
 }
@@ -180,6 +181,7 @@ bool triggers_check(struct triggers *triggers, uint64_t now_ns)
 			triggers->next_cpu_check_ns[i] =
 				cpu_watch_check(triggers, &triggers->options->triggers.items[i]);
 	}
+	firings_retire_suppressed(triggers, false);
 	return true;
 }
 
@@ -193,7 +195,7 @@ bool triggers_settle(struct triggers *triggers, uint64_t now_ns)
 
 bool triggers_have_incident(const struct triggers *triggers)
 {
-	return find_ready(triggers) < triggers->held_cnt;
+	return find_ready(triggers, false) < triggers->held.count;
 }
 
 void triggers_watch(struct triggers *triggers, void (*on_firing)(const char *text))
@@ -207,15 +209,18 @@ void triggers_watch(struct triggers *triggers, void (*on_firing)(const char *tex
 
 bool triggers_choose_incident(struct triggers *triggers, bool is_last)
 {
-	size_t index = is_last ? 0 : find_ready(triggers);
+	firings_retire_suppressed(triggers, is_last);
 
-	if (index == triggers->held_cnt)
+	size_t index = find_ready(triggers, is_last);
+
+	if (index == triggers->held.count)
 		return false;
 
-	struct firing firing = triggers->held[index];
+	struct firing **held = &triggers->held.items[index];
+	struct firing firing = **held;
 
-	memmove(&triggers->held[index], &triggers->held[index + 1],
-		(--triggers->held_cnt - index) * sizeof(firing));
+	free(*held);
+	memmove(held, held + 1, (--triggers->held.count - index) * sizeof(void *));
 	/* An episode ends with its thread at the latest. */
 	if (!firing.end_ns && firing.thread->ended)
 		firing.end_ns = firing.thread->slot->clock.since_ns;

@@ -40,7 +40,7 @@ struct trigger_counts {
 	uint64_t suppressed_cnt; /* beside those: by the cool-down, or as too many were open */
 };
 
-/* NULL if the options, which must outlast it, have no trigger. The next four take that too. */
+/* NULL if the options, which must outlast it, have no trigger. The next five take that too. */
 struct triggers *triggers_new(const struct flight_options *options, struct process_tracker *tracker,
 			      struct stack_store *store, struct timeline *timeline,
 			      struct requests *requests);
@@ -48,6 +48,8 @@ void triggers_free(struct triggers *triggers);
 uint64_t triggers_due_ns(const struct triggers *triggers);
 void triggers_watch(struct triggers *triggers, void (*on_firing)(const char *text));
 struct trigger_counts triggers_count(const struct triggers *triggers, size_t index);
+/* Hands a window's profile the suppressed firings that have ended since the last. */
+void triggers_export_suppressed(struct triggers *triggers, struct profile *profile);
 /* Marks the stacks of the held firings, for an eviction. */
 void triggers_mark_stacks(const struct triggers *triggers);
 /* Drops its data about what the process table has forgotten. */

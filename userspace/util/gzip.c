@@ -14,7 +14,7 @@ struct gzip {
 
 static void *allocate(void *unused, unsigned int count, unsigned int size)
 {
-	return alloc_zeroed(count, size);
+	return alloc_resize(NULL, count, size);
 }
 
 static void release(void *unused, void *block)
