@@ -7,12 +7,12 @@ from datetime import UTC, datetime
 
 import pytest
 
-from harness.agent import Agent, incident_paths
+from harness.agent import Agent, capture_paths, incident_paths
 from harness.capture import Capture, run_pitviper
 from harness.environment import DEBIAN, SANITIZED
 from harness.incident_examples import START_UNIX_NS, save_stall
 from harness.incidents import order
-from harness.processes import workload
+from harness.processes import until, workload
 from harness.trace_builder import Function, Trace
 
 pytestmark = pytest.mark.untimed
@@ -65,13 +65,25 @@ def test_the_intervals_add_up_and_one_services_trouble_stands_out(folder):
     for state, time_ns in whole["states"].items():
         assert sum(row["states"][state] for row in intervals) == time_ns
     assert [row["unusual"] for row in intervals] == [True, False, True, False, False, False]
-    assert (intervals[0]["incidents"], intervals[0]["deviation"]) == (1, None)
-    assert intervals[2]["deviation"] == {
-        "service": "shop",
-        "figure": "io_wait",
-        "amount": 9 * S,
-        "usual": 200 * MS,
-    }
+    assert (intervals[0]["incidents"], intervals[0]["deviations"]) == (1, [])
+    assert intervals[2]["deviations"] == [
+        {"service": "shop", "figure": "io_wait", "amount": 9 * S, "usual": 200 * MS}
+    ]
+
+
+def test_each_unusual_service_is_named_even_if_no_one_state_stands_out(tmp_path):
+    for index in range(5):
+        trace, is_bad = Trace(), index == 3
+        trace.start_unix_ns = START_UNIX_NS + 15 * S * index
+        trace.process(7, {"service": "hung"}).add([WORK], 15 * S, "SLEEP" if is_bad else "IDLE")
+        starved = trace.process(8, {"service": "starved"})
+        for state in ("CPU", "RUNQUEUE"):
+            starved.add([WORK], 2 * S * is_bad, state)
+        trace.save(tmp_path / name_for(trace.start_unix_ns), timeline=False, kind="SAMPLED")
+
+    assert re.findall(r"  ! (.*)", report(tmp_path, "--by", "time").stdout) == [
+        "hung: sleep 15.00 s, usually none; starved: busy 4.00 s, usually none"
+    ]
 
 
 def test_the_table_of_intervals(folder):
@@ -153,6 +165,27 @@ def test_an_outage_after_a_blip_is_saved_and_a_lesser_firing_is_listed(bpf, tmp_
     assert outage["duration"] >= 2 * blip["duration"]
     assert [blip["file"], outage["file"]] == list(map(str, incident_paths(tmp_path)))
     assert re.search(r"stall>200ms +\d+.* +\(suppressed\)", report(tmp_path, "--incidents").stdout)
+
+
+def test_a_hang_that_outlasts_its_capture_has_its_whole_length(bpf, tmp_path):
+    options = "--dir", tmp_path, "--interval", "300ms", "--trigger", "stall>200ms"
+    with workload(DEBIAN, "blip_then_outage") as target, Agent("-p", target.pid, *options) as agent:
+        target.process.stdin.write(b"outage\n")
+        (saved,) = Capture(agent.await_incident()).report["incidents"]
+        count = len(capture_paths(tmp_path))
+        last = until(lambda: capture_paths(tmp_path), lambda paths: len(paths) > count + 2)[-1]
+        (going_on,) = rows(tmp_path, "--incidents", key="incidents")
+        truth = target.go()
+        agent.stop()
+    moment = datetime.fromtimestamp(Capture(last).report["start"] / S, UTC).strftime("%F %T.%f")
+    (ended,) = rows(tmp_path, "--incidents", "--from", moment[:-3], key="incidents")
+    marks = [row["incidents"] for row in rows(tmp_path, "--by", "time")]
+
+    assert (going_on["ongoing"], ended["ongoing"], ended["suppressed"]) == (True, False, False)
+    assert saved["duration"] < going_on["duration"] < ended["duration"]
+    assert ended["duration"] >= truth["duration"] - MS
+    assert marks[count - 1 : count + 3] == [1] * 4
+    assert "0 more were suppressed" in agent.log
 
 
 def test_a_crash_has_one_time_in_its_name_its_verdict_and_the_lists(bpf, tmp_path):

@@ -45,8 +45,8 @@ static void log_suppressed(struct incidents *incidents, size_t rule)
 	if (!new_cnt)
 		return;
 	if (say_with_pause(&incidents->suppressions[rule], SUPPRESSED_LOG_PAUSE_NS,
-			   "%" PRIu64 " more %s of %s suppressed, by --cooldown or as too many "
-			   "were open. 'pitviper report DIR --incidents' lists them.",
+			   "%" PRIu64 " more %s of %s suppressed, as like an earlier one or "
+			   "one of too many. To list them, report the folder with --incidents.",
 			   new_cnt, text_plural(new_cnt, "firing", "firings"),
 			   incidents->triggers->items[rule].text))
 		incidents->logged_suppressed_cnt[rule] += new_cnt;

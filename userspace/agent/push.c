@@ -330,10 +330,12 @@ static void judge_backlog(struct pusher *pusher)
 	uint64_t unsent_cnt =
 		waiting_cnt + dropped_cnt[PUSH_DROP_OVERFLOW] + dropped_cnt[PUSH_DROP_EXPIRED];
 
-	pusher->rise_cnt = unsent_cnt > pusher->unsent_cnt ? pusher->rise_cnt + 1 : 0;
+	/* An outage has its own lines, and its backlog says nothing of the server's speed. */
+	pusher->rise_cnt = unsent_cnt > pusher->unsent_cnt && !pusher->counts.is_failing
+				   ? pusher->rise_cnt + 1
+				   : 0;
 	pusher->unsent_cnt = unsent_cnt;
 	pusher->counts.is_behind = pusher->rise_cnt >= BEHIND_AFTER_RISES;
-	/* An outage has its own lines. */
 	if (!pusher->counts.is_failing)
 		push_log_backlog(&pusher->log, pusher->counts.is_behind, waiting_cnt);
 }

@@ -14,6 +14,8 @@
 #include <math.h>
 
 #define JUDGED_INTERVALS_MIN 3
+/* Each window reads the clock anew. Two firings of a rule in a thread are further apart. */
+#define SAME_START_NS NS_PER_MS
 /* A deviation passes all three: a factor, so many median deviations, and a share of one thread. */
 #define UNUSUAL_FACTOR 2
 #define UNUSUAL_SPREADS 8
@@ -101,6 +103,8 @@ static void add_times(struct chronicle *chronicle, const struct profile *profile
 		row->busy_ns += sample->time_ns;
 		busy_ns[service] += sample->time_ns;
 		add_amount(chronicle, (struct series_key){ service, key->state }, sample->time_ns);
+		add_amount(chronicle, (struct series_key){ service, CHRONICLE_BUSY },
+			   sample->time_ns);
 		if (busy_ns[service] > row->leading_busy_ns) {
 			row->leading_busy_ns = busy_ns[service];
 			row->leading_service = service;
@@ -184,9 +188,9 @@ static void add_firings(struct chronicle *chronicle, const struct profile *profi
 		uint32_t process = profile_thread(profile, firing->thread)->key.process;
 
 		if (!is_wanted(chronicle, profile, firing->thread) ||
-		    !is_in_range(chronicle, firing) ||
 		    !labels_allow_endpoint(profile, firing->labels.endpoint, chronicle->conditions))
 			continue;
+		row.tid = profile_thread(profile, firing->thread)->key.tid;
 		row.incident = *firing;
 		row.pid = profile_process(profile, process)->key.pid;
 		row.service = service_of(chronicle, profile, process);
@@ -214,9 +218,17 @@ void chronicle_add_incidents(struct chronicle *chronicle, const struct profile *
 	row.is_manual = true;
 	row.incident.start_unix_ns = profile->start_unix_ns;
 	row.incident.duration_ns = profile->duration_ns;
-	if (is_incident_file && !profile->incidents.count && has_wanted_thread &&
-	    is_in_range(chronicle, &row.incident))
+	if (is_incident_file && !profile->incidents.count && has_wanted_thread)
 		vec_push(&chronicle->incidents, row);
+}
+
+uint64_t chronicle_earliest_unix_ns(const struct chronicle *chronicle)
+{
+	uint64_t unix_ns = chronicle->range.from_unix_ns;
+
+	vec_for_each(row, &chronicle->incidents)
+		unix_ns = min_u64(unix_ns, row->incident.start_unix_ns);
+	return unix_ns;
 }
 
 static int by_value(const void *left, const void *right)
@@ -236,10 +248,31 @@ static double length_ns(const struct chronicle_interval *row)
 	return (double)max_u64(row->period.to_unix_ns - row->period.from_unix_ns, 1);
 }
 
+/* One state says more than the sum of the busy ones, which counts only where none stands out. */
+static bool says_more(const struct deviation *a, const struct deviation *b)
+{
+	if ((a->figure == CHRONICLE_BUSY) != (b->figure == CHRONICLE_BUSY))
+		return b->figure == CHRONICLE_BUSY;
+	return a->size > b->size;
+}
+
 static void offer(struct chronicle_interval *row, struct deviation deviation)
 {
-	if (deviation.size > row->deviation.size)
-		row->deviation = deviation;
+	vec_for_each(other, &row->deviations) {
+		if (other->service != deviation.service)
+			continue;
+		if (says_more(&deviation, other))
+			*other = deviation;
+		return;
+	}
+	vec_push(&row->deviations, deviation);
+}
+
+static int largest_first(const void *left, const void *right)
+{
+	const struct deviation *a = left, *b = right;
+
+	return compare_numbers(b->size, a->size) ?: compare_numbers(a->service, b->service);
 }
 
 /* Rates are in threads: time for each unit of time. A brief interval's is too rough to count. */
@@ -309,6 +342,8 @@ static void find_deviations(struct chronicle *chronicle)
 		else
 			judge_times(chronicle, series, usual_length_ns);
 	}
+	vec_for_each(row, &chronicle->intervals)
+		vec_sort(&row->deviations, largest_first);
 	free(lengths_ns);
 }
 
@@ -329,22 +364,78 @@ static int by_time(const void *left, const void *right)
 }
 
 /* Each counts for the interval that it began in. */
+static int by_thread_and_rule(const struct chronicle_incident *a,
+			      const struct chronicle_incident *b)
+{
+	return compare_numbers(a->pid, b->pid) ?: compare_numbers(a->tid, b->tid)
+					       ?: compare_numbers(a->rule, b->rule);
+}
+
+static int by_firing(const void *left, const void *right)
+{
+	const struct chronicle_incident *a = left, *b = right;
+
+	return by_thread_and_rule(a, b)
+		       ?: compare_numbers(a->incident.start_unix_ns, b->incident.start_unix_ns);
+}
+
+static bool is_same_firing(const struct chronicle_incident *earlier,
+			   const struct chronicle_incident *later)
+{
+	return !earlier->is_manual && !by_thread_and_rule(earlier, later) &&
+	       later->incident.start_unix_ns - earlier->incident.start_unix_ns < SAME_START_NS;
+}
+
+/* The intervals that an incident lasts into list it again, with its length so far. */
+static void join(struct chronicle_incident *into, const struct chronicle_incident *row)
+{
+	bool is_ongoing = into->incident.is_ongoing && row->incident.is_ongoing;
+	uint64_t duration_ns = max_u64(into->incident.duration_ns, row->incident.duration_ns);
+
+	if (into->is_suppressed)
+		*into = *row;
+	into->incident.duration_ns = duration_ns;
+	into->incident.is_ongoing = is_ongoing;
+}
+
+static void settle_incidents(struct chronicle *chronicle)
+{
+	struct chronicle_incident *rows = chronicle->incidents.items;
+	size_t joined_cnt = 0, kept_cnt = 0;
+
+	vec_sort(&chronicle->incidents, by_firing);
+	vec_for_each(row, &chronicle->incidents) {
+		if (joined_cnt && is_same_firing(&rows[joined_cnt - 1], row))
+			join(&rows[joined_cnt - 1], row);
+		else
+			rows[joined_cnt++] = *row;
+	}
+	for (size_t i = 0; i < joined_cnt; i++) {
+		if (is_in_range(chronicle, &rows[i].incident))
+			rows[kept_cnt++] = rows[i];
+	}
+	chronicle->incidents.count = kept_cnt;
+	vec_sort(&chronicle->incidents, by_time);
+}
+
+/* In each interval that it lasts into. */
 static void count_incidents(struct chronicle *chronicle)
 {
-	size_t at = 0;
+	struct chronicle_interval *rows = chronicle->intervals.items;
+	size_t count = chronicle->intervals.count, first = 0;
 
 	vec_for_each(event, &chronicle->incidents) {
-		uint64_t time_unix_ns = incident_time_unix_ns(&event->incident);
-		struct chronicle_interval *rows = chronicle->intervals.items;
+		uint64_t end_unix_ns = event->incident.start_unix_ns + event->incident.duration_ns;
 
-		while (at < chronicle->intervals.count &&
-		       rows[at].period.to_unix_ns <= time_unix_ns)
-			at++;
-		if (at == chronicle->intervals.count || event->is_manual ||
-		    rows[at].period.from_unix_ns > time_unix_ns)
-			continue;
-		rows[at].incident_cnt += !event->is_suppressed;
-		rows[at].suppressed_cnt += event->is_suppressed;
+		while (first < count &&
+		       rows[first].period.to_unix_ns <= incident_time_unix_ns(&event->incident))
+			first++;
+		for (size_t at = first;
+		     !event->is_manual && at < count && rows[at].period.from_unix_ns <= end_unix_ns;
+		     at++) {
+			rows[at].incident_cnt += !event->is_suppressed;
+			rows[at].suppressed_cnt += event->is_suppressed;
+		}
 	}
 }
 
@@ -353,7 +444,7 @@ void chronicle_finish(struct chronicle *chronicle)
 	if (chronicle->intervals.count >= JUDGED_INTERVALS_MIN)
 		find_deviations(chronicle);
 	vec_sort(&chronicle->intervals, by_start);
-	vec_sort(&chronicle->incidents, by_time);
+	settle_incidents(chronicle);
 	count_incidents(chronicle);
 }
 
@@ -361,6 +452,8 @@ void chronicle_free(struct chronicle *chronicle)
 {
 	table_for_each(struct series, series, &chronicle->series)
 		free(series->points.items);
+	vec_for_each(row, &chronicle->intervals)
+		free(row->deviations.items);
 	table_clear(&chronicle->series);
 	string_pool_free(&chronicle->texts);
 	free(chronicle->intervals.items);

@@ -6,14 +6,15 @@
 #include "analysis/view.h"
 
 #define CHRONICLE_MEMORY STATE_CNT
+#define CHRONICLE_BUSY (STATE_CNT + 1)
 
-/* How far one service is from what is usual for it, in a busy state or in CHRONICLE_MEMORY. */
+/* How far one service is from what is usual for it, in a busy state or one of those two. */
 struct deviation {
 	uint32_t service;
 	uint32_t figure;
 	uint64_t amount; /* of nanoseconds or bytes */
 	uint64_t usual_amount;
-	double size; /* for ranking; 0 for no deviation */
+	double size; /* for ranking */
 };
 
 struct chronicle_interval {
@@ -25,7 +26,7 @@ struct chronicle_interval {
 	uint64_t leading_busy_ns;
 	uint32_t incident_cnt;
 	uint32_t suppressed_cnt;
-	struct deviation deviation; /* the largest */
+	VEC(struct deviation) deviations; /* each service's largest, the largest first */
 };
 
 struct chronicle_incident {
@@ -33,6 +34,7 @@ struct chronicle_incident {
 	bool is_suppressed;
 	bool is_manual; /* somebody asked for it, so it has only a time and a length */
 	uint64_t pid;
+	uint32_t tid;
 	uint32_t service;
 	uint32_t rule;
 	uint32_t peer;
@@ -58,6 +60,8 @@ void chronicle_init(struct chronicle *chronicle, const struct view *view,
 void chronicle_add_interval(struct chronicle *chronicle, struct profile *profile);
 void chronicle_add_incidents(struct chronicle *chronicle, const struct profile *profile,
 			     const char *path, bool is_incident_file);
+/* The earliest start of the firings so far, or of the range. An incident's file may be that old. */
+uint64_t chronicle_earliest_unix_ns(const struct chronicle *chronicle);
 /* Finds the deviations, and sorts both lists by time. */
 void chronicle_finish(struct chronicle *chronicle);
 void chronicle_free(struct chronicle *chronicle);

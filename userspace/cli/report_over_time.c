@@ -58,6 +58,15 @@ static bool gather(struct chronicle *chronicle, struct sources *sources, bool wa
 		    !add_source(chronicle, sources, source, wants_intervals, failure))
 			return false;
 	}
+
+	struct period earlier = { chronicle_earliest_unix_ns(chronicle), wanted.from_unix_ns };
+
+	vec_for_each(source, &sources->all) {
+		if (source->is_incident && !overlaps(source->bounds, wanted) &&
+		    overlaps(source->bounds, earlier) &&
+		    !add_source(chronicle, sources, source, false, failure))
+			return false;
+	}
 	chronicle_finish(chronicle);
 	if (sources->unreadable_paths.count + sources->deleted_cnt == sources->all.count)
 		return sources_fail_unread(sources, failure);

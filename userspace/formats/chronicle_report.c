@@ -13,6 +13,7 @@
 #define DATE_CELLS 10
 #define CLOCK_CELLS 8
 #define NAME_MAX_CELLS 40
+#define LISTED_DEVIATIONS_MAX 3
 /* As for a range's gaps: less is a correction of the clock. */
 #define GAP_MIN_NS (100 * NS_PER_MS)
 /* Above any deviation. */
@@ -22,7 +23,7 @@ typedef VEC(const struct chronicle_interval *) interval_list;
 
 static double weight_of(const struct chronicle_interval *row)
 {
-	return row->deviation.size +
+	return (row->deviations.count ? row->deviations.items->size : 0) +
 	       (row->incident_cnt + row->suppressed_cnt ? INCIDENT_WEIGHT : 0);
 }
 
@@ -85,7 +86,9 @@ static void write_deviation(FILE *out, const struct chronicle *chronicle,
 		fprintf(out, ": memory %s, up from %s", size_format(deviation->amount).text,
 			size_format(deviation->usual_amount).text);
 	else
-		fprintf(out, ": %s %s, usually %s", state_names[deviation->figure].label,
+		fprintf(out, ": %s %s, usually %s",
+			deviation->figure == CHRONICLE_BUSY ? "busy"
+							    : state_names[deviation->figure].label,
 			deviation->amount ? duration_format(deviation->amount).text : "none",
 			deviation->usual_amount ? duration_format(deviation->usual_amount).text
 						: "none");
@@ -96,11 +99,13 @@ static void write_mark(FILE *out, const struct chronicle *chronicle,
 {
 	const char *separator = "  ! ";
 
-	if (row->deviation.size > 0) {
+	for (size_t i = 0; i < min_u64(row->deviations.count, LISTED_DEVIATIONS_MAX); i++) {
 		fputs(separator, out);
-		write_deviation(out, chronicle, &row->deviation);
+		write_deviation(out, chronicle, &row->deviations.items[i]);
 		separator = "; ";
 	}
+	if (row->deviations.count > LISTED_DEVIATIONS_MAX)
+		fprintf(out, "; %zu more in --json", row->deviations.count - LISTED_DEVIATIONS_MAX);
 	if (row->incident_cnt) {
 		fprintf(out, "%s%u %s", separator, row->incident_cnt,
 			text_plural(row->incident_cnt, "incident", "incidents"));
@@ -230,9 +235,16 @@ static void write_incidents(FILE *out, const struct chronicle_report *report)
 	int service_cells = strlen("service"), rule_cells = strlen("rule"), cause_cells = 0;
 	size_t first = first_shown_incident(report);
 	struct moment_text last = { "" };
+	bool has_suppressed = false;
 
 	if (!chronicle->incidents.count) {
-		fputs("No incidents. An agent saves them if it has a --trigger.\n", out);
+		bool is_narrowed =
+			chronicle->conditions->count || !view_is_whole(chronicle->view) ||
+			chronicle->range.from_unix_ns || chronicle->range.to_unix_ns != UINT64_MAX;
+
+		fputs(is_narrowed ? "No incident is in that range and passes the filters.\n"
+				  : "No incidents. An agent saves them if it has a --trigger.\n",
+		      out);
 		return;
 	}
 	for (size_t i = first; i < chronicle->incidents.count; i++) {
@@ -267,8 +279,13 @@ static void write_incidents(FILE *out, const struct chronicle_report *report)
 		text_print(out, row->is_suppressed ? "(suppressed)"
 						   : chronicle_text(chronicle, row->path));
 		fputc('\n', out);
+		has_suppressed |= row->is_suppressed;
 		free(cause);
 	}
+	if (has_suppressed)
+		fputs("\nFor the cause of a suppressed firing, report its time and service with "
+		      "--from, --to and --where.\n",
+		      out);
 }
 
 void chronicle_write_text(FILE *out, const struct chronicle_report *report)
@@ -284,8 +301,6 @@ void chronicle_write_text(FILE *out, const struct chronicle_report *report)
 static void put_interval(json_object *entry, const struct chronicle *chronicle,
 			 const struct chronicle_interval *row)
 {
-	const struct deviation *deviation = &row->deviation;
-
 	json_put_text(entry, "value", moment_format(row->period.from_unix_ns).text);
 	json_put_amount(entry, "start", row->period.from_unix_ns);
 	json_put_amount(entry, "duration", row->period.to_unix_ns - row->period.from_unix_ns);
@@ -299,19 +314,21 @@ static void put_interval(json_object *entry, const struct chronicle *chronicle,
 	json_put_amount(entry, "incidents", row->incident_cnt);
 	json_put_amount(entry, "suppressed", row->suppressed_cnt);
 	json_put_bool(entry, "unusual", weight_of(row) > 0);
-	if (deviation->size <= 0) {
-		json_put_null(entry, "deviation");
-		return;
+
+	json_object *list = json_put_array(entry, "deviations");
+
+	vec_for_each(deviation, &row->deviations) {
+		json_object *details = json_append_object(list);
+
+		json_put_text(details, "service", chronicle_text(chronicle, deviation->service));
+		json_put_text(details, "figure",
+			      deviation->figure == CHRONICLE_MEMORY ? "memory"
+			      : deviation->figure == CHRONICLE_BUSY
+				      ? "busy"
+				      : state_names[deviation->figure].key);
+		json_put_amount(details, "amount", deviation->amount);
+		json_put_amount(details, "usual", deviation->usual_amount);
 	}
-
-	json_object *details = json_put_object(entry, "deviation");
-
-	json_put_text(details, "service", chronicle_text(chronicle, deviation->service));
-	json_put_text(details, "figure",
-		      deviation->figure == CHRONICLE_MEMORY ? "memory"
-							    : state_names[deviation->figure].key);
-	json_put_amount(details, "amount", deviation->amount);
-	json_put_amount(details, "usual", deviation->usual_amount);
 }
 
 static void put_incident(json_object *entry, const struct chronicle *chronicle,

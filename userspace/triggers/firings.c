@@ -2,6 +2,7 @@
  * Holds and announces firings. After an incident, its rule cools down for that service: a further
  * firing is suppressed unless it is twice as bad. How bad it is shows only as it goes on, so a
  * suppressed firing is followed to its end like any other, and then listed in a window's profile.
+ * An incident that outlasts its capture is listed too, in each window that it lasts into.
  */
 #include "triggers/internal.h"
 
@@ -151,6 +152,16 @@ struct firing *firings_add(struct triggers *triggers, struct firing firing)
 	return held;
 }
 
+void firings_follow_on(struct triggers *triggers, struct firing firing)
+{
+	firing.is_suppressed = firing.was_saved = true;
+	firing.needed_severity = NEVER_BAD_ENOUGH;
+	firing.process->pin_cnt++;
+	if (firing.request)
+		request_retain(firing.request);
+	vec_push(&triggers->held, alloc_copy(&firing, sizeof(firing)));
+}
+
 static void release(struct firing *firing)
 {
 	firing->process->pin_cnt--;
@@ -177,7 +188,7 @@ void firings_retire_suppressed(struct triggers *triggers, bool is_last)
 			triggers->held.items[kept_cnt++] = firing;
 			continue;
 		}
-		triggers->counts[rule_of(triggers, firing)].suppressed_cnt++;
+		triggers->counts[rule_of(triggers, firing)].suppressed_cnt += !firing->was_saved;
 		request_release(firing->request);
 		if (triggers->suppressed.count < LISTED_PER_WINDOW_MAX) {
 			vec_push(&triggers->suppressed, firing);
@@ -238,6 +249,10 @@ void triggers_export_suppressed(struct triggers *triggers, struct profile *profi
 	vec_for_each(firing, &triggers->suppressed) {
 		list_suppressed(triggers, *firing, profile);
 		release(*firing);
+	}
+	vec_for_each(firing, &triggers->held) {
+		if ((*firing)->was_saved)
+			list_suppressed(triggers, *firing, profile);
 	}
 	if (triggers->unlisted_cnt)
 		profile_add_remark(profile, &profile->notes,

@@ -74,6 +74,8 @@ struct firing {
 	/* It is followed to its end, and makes an incident only if it gets this bad by then. */
 	bool is_suppressed;
 	uint64_t needed_severity;
+	bool was_saved; /* while it went on, so it is followed as a suppressed one, for its length
+			 */
 };
 
 typedef VEC(struct firing *) firing_list;
@@ -128,6 +130,8 @@ static inline struct watched_thread *watched(const struct triggers *triggers,
 struct firing *firings_add(struct triggers *triggers, struct firing firing);
 /* Returns whether a suppressed firing has become bad enough to make an incident after all. */
 bool firings_reconsider(struct triggers *triggers, struct firing *firing);
+/* For one that is being saved as an incident, and has not ended. */
+void firings_follow_on(struct triggers *triggers, struct firing firing);
 /* Stops following the suppressed firings that have ended, or with `is_last` all. */
 void firings_retire_suppressed(struct triggers *triggers, bool is_last);
 void firings_free(struct triggers *triggers);

@@ -224,6 +224,8 @@ bool triggers_choose_incident(struct triggers *triggers, bool is_last)
 	/* An episode ends with its thread at the latest. */
 	if (!firing.end_ns && firing.thread->ended)
 		firing.end_ns = firing.thread->slot->clock.since_ns;
+	if (!firing.end_ns && !is_last)
+		firings_follow_on(triggers, firing);
 	firing.process->pin_cnt--;
 	triggers->chosen = firing;
 	return true;

@@ -229,6 +229,12 @@ bool __wrap_probe_watches_all_calls(const struct probe *probe)
 	return false;
 }
 
+REPLACES(probe_refused_cpu_cnt);
+uint32_t __wrap_probe_refused_cpu_cnt(const struct probe *probe)
+{
+	return 0;
+}
+
 REPLACES(probe_kernel_bytes);
 uint64_t __wrap_probe_kernel_bytes(const struct probe *probe)
 {
