@@ -384,6 +384,7 @@ def test_the_completion_offers_the_words_that_an_option_takes():
         "--by",
         "--format",
         "--per",
+        "--push-format",
         "--memory",
     }
 

@@ -89,7 +89,7 @@ def test_where_chooses_processes(capture, conditions, pids):
         (where("service=" + "\x1b" * 5000), 1, "\\x1b"),
         (where("service"), 2, "a label and its value"),
         (where("=shop"), 2, "a label and its value"),
-        (["--by", ""], 2, "thread, process, endpoint or a label"),
+        (["--by", ""], 2, "thread, process, endpoint, time or a label"),
         (["--by", "service", "--sort", "id"], 2, "can't sort by id"),
         (["--by", "process", "--callers", "rest"], 2, "lists no functions"),
     ],

@@ -72,7 +72,8 @@ def test_a_greenlet_has_the_line_at_which_it_is_suspended(python, tmp_path):
 def test_work_with_breaks_is_not_blamed_for_a_long_await(tmp_path):
     with marked_server(tmp_path, [RECENT.path, *SERVERS["starlette"]], site_env(RECENT)) as server:
         call(server.port, ["GET /missing"])
-        with_breaks = ["GET /compute?ms=100", "GET /nap?ms=30"] * 8
+        # A busy machine stretches each piece, and one of half a second would rightly be blamed.
+        with_breaks = ["GET /compute?ms=20", "GET /nap?ms=5"] * 40
         call_at_once(server.port, ["GET /pause?ms=1000"], with_breaks)
 
     assert slowest(server.capture, "GET /pause")["holder"] is None

@@ -261,13 +261,20 @@ void triggers_export_suppressed(struct triggers *triggers, struct profile *profi
 	triggers->suppressed.count = triggers->unlisted_cnt = 0;
 }
 
+void firings_free_census(struct firing *firing)
+{
+	if (firing->census)
+		census_free(firing->census);
+	free(firing->census);
+}
+
 void firings_free(struct triggers *triggers)
 {
 	vec_for_each(cooldown, &triggers->cooldowns)
 		free(cooldown->service);
 	vec_for_each(firing, &triggers->held) {
 		request_release((*firing)->request);
-		rss_watch_free_census(*firing);
+		firings_free_census(*firing);
 		free(*firing);
 	}
 	vec_for_each(firing, &triggers->suppressed)

@@ -134,6 +134,7 @@ bool firings_reconsider(struct triggers *triggers, struct firing *firing);
 void firings_follow_on(struct triggers *triggers, struct firing firing);
 /* Stops following the suppressed firings that have ended, or with `is_last` all. */
 void firings_retire_suppressed(struct triggers *triggers, bool is_last);
+void firings_free_census(struct firing *firing);
 void firings_free(struct triggers *triggers);
 
 /* episodes.c: stalls, collections and waits. Returns when to call it again. */
@@ -155,6 +156,5 @@ uint64_t request_watch_check(struct triggers *triggers);
 /* cpu_watch.c: returns when to call it again for that trigger. */
 uint64_t cpu_watch_check(struct triggers *triggers, const struct trigger *trigger);
 
-/* rss_watch.c: both take a firing with no census too. */
+/* rss_watch.c: it takes a firing with no census too. */
 void rss_watch_export_census(const struct firing *firing, struct profile *profile);
-void rss_watch_free_census(struct firing *firing);

@@ -125,10 +125,3 @@ void rss_watch_export_census(const struct firing *firing, struct profile *profil
 		free(rows.items);
 	}
 }
-
-void rss_watch_free_census(struct firing *firing)
-{
-	if (firing->census)
-		census_free(firing->census);
-	free(firing->census);
-}

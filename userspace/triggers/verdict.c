@@ -295,7 +295,7 @@ struct profile *triggers_build_incident(struct triggers *triggers, uint64_t now_
 					      excess_u64(end_ns, trial.recalled.start_ns) };
 	add_incident(&trial, start_ns, end_ns);
 	rss_watch_export_census(&firing, trial.recalled.profile);
-	rss_watch_free_census(&firing);
+	firings_free_census(&firing);
 	if (start_ns + options->history_ns < now_ns)
 		profile_add_remark(trial.recalled.profile, &trial.recalled.profile->notes,
 				   "The incident began before the history does. Raise --history.");
