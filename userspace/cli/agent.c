@@ -220,6 +220,19 @@ static const char examples[] = "  sudo pitviper agent --all --dir /var/lib/pitvi
 			       "  sudo pitviper agent -p 1234 --listen 127.0.0.1:7464 --token-file "
 			       "token\n";
 
+static int settle_and_run(const char *command, struct session_plan *plan,
+			  struct agent_options *agent, const struct operands *words)
+{
+	struct failure failure;
+
+	plan->only_watches = !agent->dir.path;
+	return recording_choose_target(plan, words, &failure) &&
+			       flight_settle_for_agent(&plan->recorder, &failure) &&
+			       check_outputs(agent, &failure)
+		       ? run(plan, agent)
+		       : say_wrong_usage(command, &failure);
+}
+
 int command_agent(int argc, char **argv)
 {
 	struct session_plan plan = { .recorder = RECORDER_DEFAULT_OPTIONS, .takes_usr1 = true };
@@ -292,13 +305,8 @@ int command_agent(int argc, char **argv)
 			     ? options_read(&command, argc, argv, &words)
 			     : say_wrong_usage(argv[0], &failure);
 
-	plan.only_watches = !agent.dir.path;
 	if (status == OPTIONS_READ)
-		status = recording_choose_target(&plan, &words, &failure) &&
-					 flight_settle_for_agent(&plan.recorder, &failure) &&
-					 check_outputs(&agent, &failure)
-				 ? run(&plan, &agent)
-				 : say_wrong_usage(argv[0], &failure);
+		status = settle_and_run(argv[0], &plan, &agent, &words);
 	free_labels(&agent);
 	free(plan.pids.pids.items);
 	return status;

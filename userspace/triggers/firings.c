@@ -7,6 +7,7 @@
 #include "triggers/internal.h"
 
 #include "stacks/profile_export.h"
+#include "util/text.h"
 
 #define WORSE_FACTOR 2
 #define NEVER_BAD_ENOUGH UINT64_MAX
@@ -18,9 +19,11 @@ static size_t rule_of(const struct triggers *triggers, const struct firing *firi
 }
 
 /* By service, since the processes of a crash loop or a worker pool are one storm. */
-static const char *service_of(const struct firing *firing)
+static uint64_t hash_service(const struct firing *firing)
 {
-	return firing->process->labels.values[FOUND_SERVICE] ?: firing->process->command ?: "";
+	const struct followed_process *process = firing->process;
+
+	return hash_text(0, process->labels.values[FOUND_SERVICE] ?: process->command ?: "");
 }
 
 static uint64_t known_end_ns(const struct firing *firing)
@@ -45,18 +48,17 @@ static void forget_old_cooldowns(struct triggers *triggers, uint64_t now_ns)
 	vec_for_each(cooldown, &triggers->cooldowns) {
 		if (cooldown->until_ns > now_ns)
 			triggers->cooldowns.items[kept_cnt++] = *cooldown;
-		else
-			free(cooldown->service);
 	}
 	triggers->cooldowns.count = kept_cnt;
 }
 
 static struct cooldown *find_cooldown(const struct triggers *triggers, const struct firing *firing)
 {
+	uint64_t service_hash = hash_service(firing);
+
 	vec_for_each(cooldown, &triggers->cooldowns) {
 		if (cooldown->trigger == rule_of(triggers, firing) &&
-		    cooldown->signal == firing->signal &&
-		    !strcmp(cooldown->service, service_of(firing)))
+		    cooldown->signal == firing->signal && cooldown->service_hash == service_hash)
 			return cooldown;
 	}
 	return NULL;
@@ -67,7 +69,7 @@ static void start_cooldown(struct triggers *triggers, const struct firing *firin
 	if (!find_cooldown(triggers, firing))
 		vec_push(&triggers->cooldowns,
 			 (struct cooldown){ rule_of(triggers, firing), firing->signal,
-					    alloc_string(service_of(firing)) });
+					    hash_service(firing) });
 
 	struct cooldown *cooldown = find_cooldown(triggers, firing);
 
@@ -270,8 +272,6 @@ void firings_free_census(struct firing *firing)
 
 void firings_free(struct triggers *triggers)
 {
-	vec_for_each(cooldown, &triggers->cooldowns)
-		free(cooldown->service);
 	vec_for_each(firing, &triggers->held) {
 		request_release((*firing)->request);
 		firings_free_census(*firing);

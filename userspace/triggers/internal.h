@@ -83,7 +83,7 @@ typedef VEC(struct firing *) firing_list;
 struct cooldown {
 	size_t trigger;
 	uint32_t signal; /* a pool that ends its workers must not hide a fault */
-	char *service;
+	uint64_t service_hash;
 	uint64_t until_ns;
 	uint64_t severity; /* of the worst incident since it began */
 };
