@@ -19,9 +19,9 @@ await() {
 	done
 }
 
-log() { journalctl --unit pitviper --output cat; }
-has_said() { [ "$(log | grep -c "$2")" -ge "$1" ]; }
-capabilities() { grep CapPrm "/proc/$(systemctl show --value -p MainPID pitviper)/status"; }
+unit_log() { journalctl --unit pitviper --output cat; }
+has_said() { [ "$(unit_log | grep -c "$2")" -ge "$1" ]; }
+held_capabilities() { grep CapPrm "/proc/$(systemctl show --value -p MainPID pitviper)/status"; }
 has_counted_pauses() { pitviper report /var/lib/pitviper/ --json | grep -q '"pauses": *[1-9]'; }
 
 cat /proc/sys/kernel/perf_event_paranoid > paranoid
@@ -30,7 +30,7 @@ systemctl is-active pitviper > after_install
 printf 'PITVIPER_INTERVAL=2s\nPITVIPER_LISTEN=:7464\nPITVIPER_TRIGGER=crash\n' > /etc/default/pitviper
 systemctl enable --now pitviper
 await has_said 1 'the agent is ready'
-capabilities > capabilities
+held_capabilities > capabilities
 systemd-run --unit shop --uid nobody python3 /crunch.py
 await has_counted_pauses
 python3 -c 'import urllib.request as r; print(r.urlopen("http://[::1]:7464/healthz").read().decode())' > health
@@ -39,7 +39,7 @@ pitviper report /history.pvp --json > history.json
 systemctl stop pitviper
 systemctl show -p Result pitviper > result
 pitviper report /var/lib/pitviper/ --json > folder.json
-log > log
+unit_log > log
 
 echo PITVIPER_KERNEL=1 >> /etc/default/pitviper
 systemctl start pitviper
@@ -59,15 +59,15 @@ END
 systemctl daemon-reload
 systemctl start pitviper
 await has_said 1 perf_event_paranoid
-log | grep perf_event_paranoid > refusal
+unit_log | grep perf_event_paranoid > refusal
 echo 2 > /proc/sys/kernel/perf_event_paranoid
 systemctl restart pitviper
 await has_said 3 'the agent is ready'
-capabilities > tighter_capabilities
+held_capabilities > tighter_capabilities
 
 dpkg --remove pitviper
 systemctl is-active pitviper > after_removal
-log
+unit_log
 
 stty -F /dev/ttyS1 raw
 tar cf /dev/ttyS1 .
