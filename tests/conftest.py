@@ -10,6 +10,7 @@ pytest.register_assert_rewrite("harness")
 
 from harness.browser import start_browser  # noqa: E402
 from harness.environment import IS_FULL, MUSL, TESTS_ONLY_MUSL, Python, require  # noqa: E402
+from harness.firefox import start_firefox  # noqa: E402
 
 # The hook, and a code object's identity, work one way before this version and another from it.
 NEW_MINOR = 12
@@ -39,7 +40,8 @@ def ptrace():
 
 @pytest.fixture(scope="session")
 def shared_browser():
-    with start_browser() as started:
+    start = start_firefox if os.environ.get("PITVIPER_BROWSER") == "firefox" else start_browser
+    with start() as started:
         yield started
 
 

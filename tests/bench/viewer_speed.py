@@ -50,13 +50,21 @@ ACTIONS = {
     "invert": ("find('#inverted').click()", "find('#top-down').click()"),
     "switch to wall": ("find('#wall-clock').click()", "find('#cpu-clock').click()"),
     "filter by thread": ("find('.thread button').click()", "find('.chip').click()"),
+    "only your code": ("find('#own-frames').click()", "find('#folded-frames').click()"),
     "sort": (
-        "find('th[data-column=name] button').click()",
-        "find('th[data-column=self] button').click()",
+        "find('#function-head [data-column=name] button').click()",
+        "find('#function-head [data-column=self] button').click()",
     ),
     "callers": ("find('#function-rows .function').click()", "find('#close-details').click()"),
 }
-RANGE_ACTION = {"range": ("type('#range-from', '1', 'change')", "find('.chip').click()")}
+RANGE_ACTION = {
+    "range": ("type('#range-from', '1ms', 'change')", "find('.chip').click()"),
+    "zoom the timeline": ("find('#zoom-in').click()", "find('#zoom-out').click()"),
+    "chart a thread": (
+        "find('#timeline-labels > :nth-child(2)').click()",
+        "find('#timeline-labels > :nth-child(1)').click()",
+    ),
+}
 
 
 def large_trace():
@@ -106,7 +114,7 @@ def measure(browser, capture, actions):
     print(f"  export {time.monotonic() - started_s:.1f} s, file {page.stat().st_size / 1e6:.1f} MB")
 
     def load_ms():
-        Viewer(browser, page)
+        Viewer(browser, page, is_on_wall=False)
         return browser.run("return performance.now()")
 
     def action_ms(action, undoing):

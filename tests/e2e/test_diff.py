@@ -3,14 +3,13 @@
 import json
 import random
 import re
-from html.parser import HTMLParser
 
 import pytest
 
 from harness.capture import run_sanitized
 from harness.environment import FIXTURES
 from harness.trace_builder import Function, Trace, named
-from harness.trace_examples import HOSTILE_NAMES, hostile_trace
+from harness.trace_examples import hostile_trace
 
 SAMPLED = FIXTURES / "sampled-v1.pvp"
 MS = 1_000_000
@@ -228,36 +227,8 @@ def test_what_cannot_be_compared_is_refused(releases, arguments, status, message
     assert message in diff(*words, status=status).stderr
 
 
-class Page(HTMLParser):
-    def __init__(self, text):
-        super().__init__()
-        self.tags, self.frames = [], {}
-        self.feed(text)
-
-    def handle_starttag(self, tag, attributes):
-        self.tags.append(tag)
-        if "title" in (values := dict(attributes)):
-            place = [float(number) for number in re.findall(r"--[xw]:([\d.]+)", values["style"])]
-            self.frames[values["title"].split("\n")[0]] = (values["class"], *place)
-
-
-def test_the_flame_graph_has_what_is_new_and_what_is_gone(releases):
-    frames = Page(diff(*releases, "-o", "-").stdout).frames
-    callees = [frames[f"shop/app.py:{name}"] for name in ("render", "query", "gone", "new")]
-    _, start, width = frames["shop/app.py:handle"]
-
-    assert [callee[0] for callee in callees] == ["grew", "same", "shrank", "grew"]
-    assert [callee[2] for callee in callees] == [0.36, 0.15, 0.025, 0.015]
-    assert [callee[1] - start for callee in callees] == pytest.approx([0, 0.36, 0.51, 0.535])
-    assert width == 0.55
-
-
 def test_names_stay_text(releases, tmp_path):
     hostile = hostile_trace().save(tmp_path / "<script>.pvp").paths[0]
-    text = diff(releases[0], hostile, "--top", 0, "-o", tmp_path / "a.html").stdout
-    page = Page((tmp_path / "a.html").read_text(encoding="utf-8"))
-    plain = Page(diff(*releases, "-o", "-").stdout)
+    text = diff(releases[0], hostile, "--top", 0).stdout
 
     assert not re.search("[\x00-\x09\x0b-\x1f\u202e]", text)
-    assert [tag for tag in page.tags if tag != "div"] == [t for t in plain.tags if t != "div"]
-    assert len(page.frames.keys() - plain.frames.keys()) == len(HOSTILE_NAMES)

@@ -178,9 +178,9 @@ def test_the_viewer_names_services_and_other_programs(browser, tmp_path):
 
     assert browser.find("#title").text == "4 services"
     assert "6 processes · 1 program without Python" in browser.find("#recording").text
-    assert browser.texts("#thread-list .place")[:2] == [f"{MARKUP}, pid 50, tid 50", "not Python"]
+    assert browser.texts("#thread-list .place")[:2] == [f"pid 50, tid 50, {MARKUP}", "not Python"]
     browser.find("#thread-finder").send_keys("zone=b")
-    assert browser.texts("#thread-list .place") == ["shop, pid 11, tid 11"]
+    assert browser.texts("#thread-list .place") == ["pid 11, tid 11, shop"]
 
     viewer = Viewer(browser, export_page(tmp_path, capture, *where(f"service={MARKUP}")))
     assert f"--where service={MARKUP}" in viewer.text("#notices")

@@ -3,7 +3,7 @@
 import pytest
 from selenium.webdriver import Keys
 
-from harness.trace_builder import Trace, named
+from harness.trace_builder import Function, Line, Trace, named
 from harness.trace_examples import US
 from harness.viewer import Viewer, export_page
 from harness.viewer_examples import crowded_trace, shop_trace
@@ -156,13 +156,28 @@ def test_dragging_chooses_a_range(browser, shop):
     assert shop.read()["total"] == 1000 * US
 
 
-def test_a_range_can_be_typed(browser, shop):
-    browser.find("#range-from").send_keys("0.55", Keys.ENTER)
-    assert shop.read()["total"] == 450 * US
+@pytest.mark.parametrize(
+    ("typed", "from_us"),
+    [("0.55ms", 550), ("250 us", 250), ("0.0003", 300), ("-100us", 900), ("0s100us", 100)],
+)
+def test_a_range_takes_the_command_lines_units(browser, shop, typed, from_us):
+    browser.find("#range-from").send_keys(typed, Keys.ENTER)
 
-    browser.find("#range-to").send_keys(Keys.CONTROL, "a", Keys.NULL, "0.2", Keys.ENTER)
-    assert shop.read()["total"] == 450 * US
-    assert "start before the end" in browser.find("#range-to").get_property("validationMessage")
+    assert shop.read()["total"] == (1000 - from_us) * US
+
+
+def test_a_later_range_can_be_typed_over_an_earlier_one(browser, shop_page):
+    viewer = Viewer(browser, shop_page, f"range={100 * US},{200 * US}")
+    browser.find("#range-from").send_keys(Keys.CONTROL, "a")
+    browser.press("600us", Keys.TAB, "900us", Keys.ENTER)
+    assert viewer.read()["total"] == 300 * US
+    assert browser.find("#range-to").get_property("value") == "0.9ms"
+
+    for wrong in ("0.2ms", "soon", "1.2.3s"):
+        browser.find("#range-to").send_keys(Keys.CONTROL, "a")
+        browser.press(wrong, Keys.ENTER)
+        assert viewer.read()["total"] == 300 * US
+        assert "start before the end" in viewer.text("#range-problem")
 
 
 def test_a_pause_is_no_time_in_a_range(browser, tmp_path):
@@ -212,12 +227,13 @@ def test_the_theme_follows_the_system_until_it_is_switched(browser, shop, shop_p
 def test_many_threads_and_functions_come_a_few_at_a_time(browser, crowded_page):
     viewer = Viewer(browser, crowded_page)
     assert browser.texts(".thread .name") == [f"pool-{n}" for n in range(300, 294, -1)]
+    assert browser.texts("#timeline-labels bdi")[0] == "pid 1000 · pool-300"
     assert browser.texts("#timeline-labels bdi")[-1] == "293 more threads"
-    assert len(viewer.function_names()) == 50
+    assert len(viewer.function_names()) == 25
     assert "too narrow to draw" in viewer.hover_frame(1, 0.99)
 
     browser.click("#functions .more")
-    assert len(viewer.function_names()) == 250
+    assert len(viewer.function_names()) == 225
 
     browser.find("#thread-finder").send_keys("pid 1000")
     browser.click("#thread-list [data-key=all]")
@@ -236,3 +252,62 @@ def test_a_deep_stack_scrolls_to_the_cursor(browser, tmp_path):
 
     assert viewer.cursor() == ("level 1023", US)
     assert viewer.pixel("#flame-canvas", 0.9, height_px - 25) == viewer.colour("found")
+
+
+def test_search_finds_what_the_page_prints(browser, tmp_path):
+    trace = Trace()
+    thread = trace.thread()
+    thread.run(Line(Function("near", "/src/mt.py", 4), 7), US)
+    thread.run(Line(Function("far", "/src/mt.py", 41), 45), US)
+    page = export_page(tmp_path, trace.save(tmp_path / "a.pvp", kind="SAMPLED"))
+    viewer = Viewer(browser, page)
+    expected = {"mt.py:4": ["near"], "mt.py:45": ["far"], "far ": ["far"], "src": []}
+    expected |= {"/src/mt.py": ["near", "far"], "/src/mt.py:41": ["far"]}
+
+    for query, names in expected.items():
+        browser.press("/", query)
+        assert viewer.function_names() == names, query
+        browser.press(Keys.ESCAPE)
+
+
+def test_a_pid_is_found_whole(browser, tmp_path):
+    trace = Trace()
+    for pid in (41, 410):
+        trace.process(pid).run("work", pid * US)
+    viewer = Viewer(browser, export_page(tmp_path, trace.save(tmp_path / "a.pvp")))
+    browser.find("#thread-finder").send_keys("pid 41 ")
+
+    assert viewer.ranking("thread") == [("MainThread", 41 * US)]
+
+
+def test_back_keeps_the_search_and_the_theme(browser, shop):
+    shop.click_frame(2, 0.7)
+    browser.click("#theme")
+    browser.press("/", "render")
+    dark = shop.colour("page")
+    browser.driver.back()
+    browser.wait_until("document.querySelector('#flame-cursor .name').textContent === 'all'")
+
+    assert (shop.function_names(), shop.colour("page")) == (["render"], dark)
+    assert sum(dark) < sum(shop.colour("text"))
+
+
+def test_enter_finds_a_caller_in_the_inverted_graph(browser, shop):
+    browser.press("i", "/", "query", Keys.ENTER)
+
+    assert shop.cursor() == ("query", 250 * US)
+
+
+def test_inverting_keeps_the_zoom(browser, shop):
+    shop.click_frame(2, 0.7)
+    browser.press("i")
+    assert shop.cursor() == ("all", 300 * US)
+    assert "under query" in shop.text("#flame-tags")
+
+    browser.press("i")
+    assert shop.cursor() == ("query", 300 * US)
+
+    browser.press("i")
+    shop.click_frame(1, 0.95)
+    browser.press("i")
+    assert shop.cursor() == ("escape", 50 * US)

@@ -1,15 +1,12 @@
 """The viewer scales a recording's samples for itself, and gets the figures of report --json."""
 
-import base64
-import gzip
 import json
-import re
 
 import pytest
 
 from harness.environment import DEBIAN, SANITIZED
 from harness.processes import record_one_round, workload
-from harness.viewer import Viewer, export_page
+from harness.viewer import Viewer, data_of, export_page
 from harness.viewer_figures import assert_same_as_report
 from harness.weighted_examples import MS, WeightedRecording, span
 
@@ -35,11 +32,6 @@ def recording():
 @pytest.fixture(scope="module")
 def capture(recording, tmp_path_factory):
     return recording.save(tmp_path_factory.mktemp("captures") / "a.pvp")
-
-
-def data_of(page):
-    encoded = re.search(r'id="data"[^>]*>([^<]+)<', page.read_text())[1]
-    return gzip.decompress(base64.b64decode(encoded)).decode()
 
 
 def thread_fragment(page, tid):

@@ -1,6 +1,7 @@
 """How the viewer draws asyncio's tasks. test_viewer_figures.py checks their figures."""
 
 from harness.task_examples import MS, reference_trace, save_sampled, service
+from harness.trace_builder import EXECUTOR, Function, Line, Trace, task
 from harness.viewer import Viewer, export_page
 
 MARKUP = "<img src=x onerror=alert(1)></script>"
@@ -38,3 +39,29 @@ def test_the_task_clock_nests_tasks_only_when_asked_and_says_so(browser, tmp_pat
 
     assert "width includes the tasks under it" in viewer.text("#notices")
     assert "With tasks under it 10.00 s · 100.0% Total 3.00 s" in tooltip
+
+
+def test_the_task_that_blocks_the_loop_is_in_sight_with_its_line(browser, tmp_path):
+    trace, waiter, hog = Trace(), Function("waiter"), Function("hog", line=20)
+    loop, pool = trace.thread(), trace.thread("pool", tid=8)
+    for n in range(12):
+        owner = task(waiter, f"sender-{n}")
+        pool.add([Function("send")], 900 * MS, by_task=[owner, EXECUTOR, Function("send")])
+        loop.suspend([owner, Line(waiter, 3)], 900 * MS)
+    loop.add([Line(hog, 22)], 400 * MS, by_task=[task(hog), Line(hog, 22)], step=400 * MS)
+    viewer = Viewer(browser, export_page(tmp_path, save_sampled(trace, tmp_path / "a"), "--tasks"))
+
+    def names():
+        return [name.split(":")[1] for name in browser.texts("tr.task .name")]
+
+    assert names() == [*(f"sender-{n}" for n in range(8)), "hog"]
+    assert viewer.text(".computing").split()[:3] == ["hog", "shop/app.py:22", "computes"]
+
+    browser.click("#task-head [data-column=longestStep] button")
+    assert names()[0] == "hog"
+
+    browser.click(".task-wait:not(.computing) .function")
+    assert "only seen awaiting" in viewer.text("#details")
+
+    browser.press("/", "sender-11")
+    assert names() == ["sender-11"]

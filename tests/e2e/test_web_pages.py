@@ -1,4 +1,4 @@
-"""speedscope's own viewer on the exports, and the page of diff, in a browser."""
+"""speedscope's own viewer on the exports, in a browser."""
 
 import base64
 import re
@@ -6,12 +6,12 @@ from collections import Counter
 
 import pytest
 
-from harness.capture import WAIT_FRAMES, Capture, run_pitviper
+from harness.capture import WAIT_FRAMES, Capture
 from harness.environment import DEPS, FIXTURES, require
 from harness.exports import run_export
 from harness.trace_builder import Function
 from harness.trace_examples import US, server_trace
-from harness.viewer_examples import SPELLINGS, markup_trace, shop_trace
+from harness.viewer_examples import SPELLINGS
 
 SPEEDSCOPE = DEPS / "speedscope" / "dist" / "release" / "index.html"
 UNIT_NS = {"ns": 1, "µs": 1e3, "ms": 1e6, "s": 1e9}
@@ -102,22 +102,3 @@ def test_speedscope_shows_a_timeline_with_hostile_names(browser, tmp_path):
 
     assert '"type":"evented"' in run_export(capture, "speedscope").stdout
     assert names.keys() >= set(map(in_json, SPELLINGS))
-
-
-def test_the_page_of_diff_keeps_names_as_text_and_zooms(browser, tmp_path):
-    before = shop_trace().save(tmp_path / "<img src=x>.pvp").paths[0]
-    after = markup_trace().save(tmp_path / "<script>.pvp").paths[0]
-    run_pitviper("diff", before, after, "-o", tmp_path / "diff.html")
-    browser.open((tmp_path / "diff.html").as_uri())
-    browser.wait_until("document.querySelector('#graph div')")
-    query = "#graph [title^='shop/app.py:query']"
-
-    def share_of_width():
-        return browser.find(query).rect["width"] / browser.find("#graph").rect["width"]
-
-    assert set(browser.texts("#graph div")) >= {f"{n}:{n}" for n in SPELLINGS.values() if n}
-    assert browser.run("return document.querySelectorAll('script, img').length") == 1
-    assert browser.driver.title == "pitviper diff"
-    assert share_of_width() < 0.1
-    browser.click(query)
-    assert share_of_width() == pytest.approx(1, abs=0.01)

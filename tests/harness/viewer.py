@@ -1,6 +1,9 @@
 """Reads the viewer as a person does, from what is on the page. Exact figures are in <data>."""
 
+import base64
+import gzip
 import itertools
+import re
 
 from .capture import run_pitviper
 from .environment import PITVIPER
@@ -8,14 +11,19 @@ from .environment import PITVIPER
 PAGE_NUMBERS = itertools.count()
 FLAME_ROW_PX = 20
 
+WALL_SCRIPT = """
+    if (document.querySelector("#busy-clock[aria-pressed=true]")) {
+        document.getElementById("wall-clock").click();
+    }
+"""
 READ_SCRIPT = """
     const all = (selector, within = document) => [...within.querySelectorAll(selector)];
     const text = (selector, within) => within.querySelector(selector)?.textContent ?? "";
     const values = (selector, within) => all(`${selector} data`, within).map((e) => +e.value);
     const named = (element) => [text(".name", element), text(".place", element)];
     const cells = (row) => all("td + td", row).map((td) => [td.dataset.column, values("", td)]);
-    const rows = (selector) =>
-        all(`${selector} tr`).map((row) => [named(row), Object.fromEntries(cells(row))]);
+    const figures = (row) => [named(row), Object.fromEntries(cells(row))];
+    const rows = (selector) => all(`${selector} tr:not(.computing)`).map(figures);
     return {
         total: values("#total")[0],
         states: all(".state:not(.left-out)").map((e) => [e.dataset.key, values("", e)[0]]),
@@ -34,6 +42,8 @@ READ_SCRIPT = """
         tasks: rows("#task-rows"),
         callers: rows("#callers tbody"),
         callees: rows("#callees tbody"),
+        waits: rows("#wait-rows"),
+        requests: rows("#request-rows"),
         lines: rows("#lines tbody"),
         cursor: [text("#flame-cursor .name", document), values("#flame-cursor")[0]],
     };
@@ -46,20 +56,28 @@ def export_page(folder, capture, *arguments, program=PITVIPER):
     return path
 
 
+def data_of(page):
+    encoded = re.search(r'id="data"[^>]*>([^<]+)<', page.read_text())[1]
+    return gzip.decompress(base64.b64decode(encoded)).decode()
+
+
 class Viewer:
-    def __init__(self, browser, path, fragment=""):
+    def __init__(self, browser, path, fragment="", is_on_wall=True):
+        """A page opens on the busy clock, and a report on the wall clock."""
         self.browser = browser
         browser.open(f"{path.as_uri()}#{fragment}")
         browser.wait_until("document.documentElement.dataset.status")
         assert browser.run("return document.documentElement.dataset.status") == "ready"
+        if is_on_wall and "clock=" not in fragment:
+            browser.run(WALL_SCRIPT)
 
     def read(self):
         return self.browser.run(READ_SCRIPT)
 
     def read_with_every_function(self):
-        """And with every thread and task."""
+        """And with every thread, task and wait."""
         more = """
-            const buttons = ":is(#functions, #threads, #tasks) .more[data-key=more]";
+            const buttons = ":is(#functions, #threads, #tasks, #waits) .more[data-key=more]";
             for (let more; (more = document.querySelector(buttons)); ) more.click();
         """
         return self.browser.run(more + READ_SCRIPT)
@@ -81,6 +99,21 @@ class Viewer:
     def text(self, selector):
         """What a person sees there, and so nothing if it is hidden."""
         return self.browser.find(selector).text
+
+    def ranking(self, kind):
+        """The names and figures of the sidebar's rows for threads, endpoints and so on."""
+        script = """
+            return [...document.querySelectorAll(`.ranked.${arguments[0]} > button`)].map((row) =>
+                [row.querySelector(".name").textContent, +row.querySelector("data").value]);
+        """
+        return list(map(tuple, self.browser.run(script, kind)))
+
+    def is_in_sight(self, selector):
+        script = """
+            const { top, bottom } = document.querySelector(arguments[0]).getBoundingClientRect();
+            return top >= 0 && top < bottom && bottom <= innerHeight;
+        """
+        return self.browser.run(script, selector)
 
     def function_names(self):
         return self.browser.texts("#function-rows .name")

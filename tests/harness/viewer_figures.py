@@ -19,12 +19,15 @@ def counts_of(row, key):
 def expected_functions(report, has_calls):
     cpu_ns = report["states"]["cpu"] + report["states"]["gc"]
     has_resumes = has_calls and any(row["resumes"] for row in report["functions"])
+    has_longest = has_calls and any(row["longest"] for row in report["functions"])
     for row in report["functions"]:
         cells = {"self": [row["self"]], "total": [row["total"]]}
         if 0 < cpu_ns < report["total"] and report["kind"] != "imported":
             cells |= {"cpuSelf": [row["cpu_self"]], "cpuTotal": [row["cpu_total"]]}
         if has_calls:
             cells |= {"calls": counts_of(row, "calls"), "average": [row["average"] or 0]}
+        if has_longest:
+            cells["longest"] = [row["longest"] or 0]
         if has_resumes:
             cells["resumes"] = counts_of(row, "resumes")
         yield name_of(row), cells

@@ -92,11 +92,28 @@ static bool is_uninstalled(const struct profile *profile, const struct function 
 	/* The module may have been copied beside the application. */
 	if (!strcmp(profile_string(profile, function->key.name), "_admit_tracer"))
 		return false;
+	if (strstr(file, "/" HOOK_FOLDER_PREFIX))
+		return false;
 	if (*file == '<')
 		return !strcmp(file, "<stdin>") || text_starts_with(file, "<ipython-input");
 	/* An installed package's launcher is in bin/, and only calls it. */
 	return !short_file_is_installed(file) &&
 	       !(is_module && strstr(file, "/bin/") && !text_ends_with(file, ".py"));
+}
+
+/* multiprocessing starts its workers with -c. */
+static bool only_workers_are_inline(const struct profile *profile)
+{
+	bool has_worker = false;
+
+	table_for_each(const struct process, process, &profile->processes) {
+		const char *option = strstr(profile_string(profile, process->command), " -c ");
+
+		if (option && !strstr(option, "from multiprocessing."))
+			return false;
+		has_worker |= option != NULL;
+	}
+	return has_worker;
 }
 
 /* Generated code has the file <string> too, but a program from -c is at the root of its stacks. */
@@ -116,7 +133,7 @@ static uint32_t find_inline_program_file(const struct profile *profile)
 uint8_t *application_find_owners(const struct profile *profile, const char *packages)
 {
 	uint8_t *owners = alloc_zeroed(profile->functions.count, sizeof(*owners));
-	uint32_t inline_file = packages ? UINT32_MAX : find_inline_program_file(profile);
+	uint32_t inline_file = packages || only_workers_are_inline(profile) ? UINT32_MAX : find_inline_program_file(profile);
 	char *given = alloc_string(packages ?: ""), *rest;
 	struct string_pool names;
 

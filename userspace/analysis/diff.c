@@ -1,5 +1,7 @@
 #include "analysis/diff.h"
 
+#include "analysis/application.h"
+#include "analysis/fold.h"
 #include "analysis/function_tree.h"
 #include "analysis/reshape.h"
 #include "analysis/summary.h"
@@ -87,6 +89,31 @@ static uint32_t spell(const struct pass *pass, uint32_t index)
 	return spelling;
 }
 
+static uint32_t copy_string(const struct pass *pass, uint32_t string)
+{
+	return string_pool_intern(&pass->diff->strings, profile_string(pass->profile, string));
+}
+
+static void note_functions(const struct pass *pass)
+{
+	uint8_t *owners = application_find_owners(pass->profile, NULL);
+
+	for (uint32_t i = 0; i < pass->profile->functions.count; i++) {
+		const struct function *source = profile_function(pass->profile, i);
+		uint32_t spelling = spell(pass, i);
+		struct diff_function *known = table_upsert(&pass->diff->known_functions, &spelling);
+
+		*known = (struct diff_function){ spelling,
+						 copy_string(pass, source->key.name),
+						 copy_string(pass, source->short_file),
+						 copy_string(pass, source->key.file),
+						 source->key.kind,
+						 owners[i],
+						 fold_is_plumbing(pass->profile, source) };
+	}
+	free(owners);
+}
+
 /*
  * A program that gets faster is idle and parked more, and the run queue tells of the machine's
  * load. So those count against a limit only if they are asked for by name.
@@ -123,17 +150,13 @@ static void add_judged_selves(const struct pass *pass)
 
 static void add_functions(const struct pass *pass, const struct summary *summary)
 {
-	struct string_pool *strings = &pass->diff->strings;
-
 	vec_for_each(row, &summary->functions) {
 		const struct function *source = profile_function(pass->profile, row->function);
 		uint32_t spelling = spell(pass, row->function);
 		struct function_change *function = table_upsert(&pass->diff->functions, &spelling);
 
-		function->name = string_pool_intern(
-			strings, profile_string(pass->profile, source->key.name));
-		function->short_file = string_pool_intern(
-			strings, profile_string(pass->profile, source->short_file));
+		function->name = copy_string(pass, source->key.name);
+		function->short_file = copy_string(pass, source->short_file);
 		function->is_named_frame = source->key.kind == FRAME_NAMED;
 		add(pass, &function->self, row->self.view_ns);
 		add(pass, &function->total, row->total.view_ns);
@@ -238,14 +261,19 @@ static double rate_error(const struct diff *diff, const struct change *change, e
 			      side);
 }
 
-static void measure(const struct diff *diff, struct change *change)
+double diff_point(const struct diff *diff)
 {
 	/* With nothing before, all that there is has grown by 100 points. */
 	enum side base = diff->base_ns[SIDE_BEFORE] ? SIDE_BEFORE : SIDE_AFTER;
-	double point = diff_normalise(diff, (double)diff->base_ns[base], base) / 100;
-	double rates[SIDE_CNT], errors[SIDE_CNT];
 
-	if (!diff->base_ns[base])
+	return diff_normalise(diff, (double)diff->base_ns[base], base) / 100;
+}
+
+static void measure(const struct diff *diff, struct change *change)
+{
+	double point = diff_point(diff), rates[SIDE_CNT], errors[SIDE_CNT];
+
+	if (point <= 0)
 		return;
 	for (int side = 0; side < SIDE_CNT; side++) {
 		rates[side] = diff_normalise(diff, (double)change->time_ns[side], side);
@@ -275,6 +303,7 @@ struct diff *diff_new(struct profile *profiles[SIDE_CNT], const struct view *vie
 	diff->divisor = divisor ?: choose_divisor(profiles[SIDE_BEFORE], profiles[SIDE_AFTER]);
 	diff->functions = TABLE_OF(struct function_change);
 	diff->branches = TABLE_OF(struct branch_change);
+	diff->known_functions = TABLE_OF(struct diff_function);
 	string_pool_init(&diff->strings);
 	table_intern(&diff->branches, &(struct branch_change_key){ UINT32_MAX });
 	for (int side = 0; side < SIDE_CNT; side++) {
@@ -282,6 +311,7 @@ struct diff *diff_new(struct profile *profiles[SIDE_CNT], const struct view *vie
 
 		diff->profiles[side] = profile;
 		diff->base_ns[side] = sum_base_ns(profile, *view);
+		note_functions(&(struct pass){ diff, profile, side });
 		reshape_by_name(profile);
 		add_profile(&(struct pass){ diff, profile, side, AMOUNT_TIME });
 		if (profile->kind == PROFILE_TRACED && !profile_is_estimated(profile, "functions"))
@@ -310,6 +340,7 @@ void diff_free(struct diff *diff)
 	string_pool_free(&diff->strings);
 	table_clear(&diff->functions);
 	table_clear(&diff->branches);
+	table_clear(&diff->known_functions);
 	free(diff);
 }
 

@@ -42,6 +42,17 @@ struct branch_change {
 	struct change total;
 };
 
+/* A function that either side has, as it was before it lost its folders. */
+struct diff_function {
+	uint32_t key; /* its spelling */
+	uint32_t name;
+	uint32_t short_file;
+	uint32_t file;
+	enum frame_kind kind;
+	uint8_t owner; /* an enum code_owner */
+	bool is_plumbing;
+};
+
 struct diff {
 	const struct profile *profiles[SIDE_CNT];
 	const struct view *view;
@@ -52,6 +63,7 @@ struct diff {
 	struct change states[SAMPLE_STATE_CNT];
 	struct table functions;
 	struct table branches;
+	struct table known_functions;
 };
 
 /* It takes lines and folders out of them, since these differ by release. */
@@ -64,6 +76,8 @@ bool diff_lacks_margins(const struct diff *diff, enum side side);
 bool change_is_noise(const struct change *change);
 /* Gives seconds, seconds for each second, or a share. */
 double diff_normalise(const struct diff *diff, double amount_ns, enum side side);
+/* One point, in that unit. */
+double diff_point(const struct diff *diff);
 
 struct growth {
 	const struct change *change; /* NULL if nothing grew */

@@ -9,7 +9,7 @@
 
 #define LINK_PASSES_ON_PERCENT 98
 
-static bool is_plumbing(const struct profile *profile, const struct function *function)
+bool fold_is_plumbing(const struct profile *profile, const struct function *function)
 {
 	static const struct {
 		const char *file_start;
@@ -47,7 +47,7 @@ static void fold_plumbing(struct profile *profile)
 	uint8_t *fates = alloc_zeroed(profile->nodes.count, sizeof(*fates));
 
 	for (uint32_t i = 0; i < profile->functions.count; i++)
-		is_hidden[i] = is_plumbing(profile, profile_function(profile, i));
+		is_hidden[i] = fold_is_plumbing(profile, profile_function(profile, i));
 	for (uint32_t node = ROOT_NODE + 1; node < profile->nodes.count; node++)
 		fates[node] =
 			is_hidden[profile_node_function(profile, node)] ? NODE_SKIPPED : NODE_KEPT;
@@ -120,4 +120,23 @@ void fold(struct profile *profile, const struct view *view, const char *packages
 	if (profile->kind != PROFILE_IMPORTED || packages)
 		fold_chains(profile, view, packages);
 	fold_small_nodes(profile, view);
+}
+
+bool fold_below_depth(struct profile *profile, uint32_t max_depth)
+{
+	uint32_t *depths = alloc_zeroed(profile->nodes.count, sizeof(*depths));
+	uint8_t *fates = alloc_zeroed(profile->nodes.count, sizeof(*fates));
+	bool has_deeper = false;
+
+	for (uint32_t node = ROOT_NODE + 1; node < profile->nodes.count; node++) {
+		depths[node] = depths[profile_node(profile, node)->key.parent] + 1;
+		fates[node] = depths[node] > max_depth ? NODE_SKIPPED : NODE_KEPT;
+	}
+	vec_for_each(segment, &profile->timeline)
+		has_deeper |= depths[segment->node] > max_depth;
+	if (has_deeper)
+		reshape(profile, &(struct reshaping){ .fates = fates });
+	free(fates);
+	free(depths);
+	return has_deeper;
 }

@@ -16,7 +16,7 @@ char *pattern_spell_place(const struct profile *profile, struct frame_key place)
 
 	const char *file = profile_string(profile, function->short_file);
 	/* Collapsed stacks, and native code without DWARF, have no first lines. */
-	char *raw = !place.line && (profile->kind == PROFILE_IMPORTED ||
+	char *raw = !place.line && (profile->kind != PROFILE_SAMPLED ||
 				    function->key.kind != FRAME_PYTHON)
 			    ? alloc_format("%s:%s", file, name)
 			    : alloc_format("%s:%s:%d", file, name, place.line);

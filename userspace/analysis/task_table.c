@@ -103,7 +103,7 @@ static uint32_t *find_coroutines(const struct profile *profile)
 /* A wait for the GIL or for a CPU can come at any line, and is not that line's doing. */
 static bool has_site(enum thread_state state)
 {
-	return !state_is_on_cpu(state) && state != STATE_GIL_WAIT && state != STATE_RUNQUEUE;
+	return state != STATE_GC && state != STATE_GIL_WAIT && state != STATE_RUNQUEUE;
 }
 
 static struct task_site site_of(const struct profile *profile, const struct node_site *found,
@@ -199,7 +199,8 @@ static void add_part(struct row_sum *sum, const struct task_part *part)
 	*(state == STATE_AWAITING ? &row->awaiting_ns : &row->running_ns) += part->time_ns;
 	if (is_off_cpu)
 		row->off_cpu_ns += part->time_ns;
-	if (part->time_ns && (is_off_cpu || part->key.site.place.function != NO_FUNCTION))
+	if (part->time_ns && !state_is_on_cpu(state) &&
+	    (is_off_cpu || part->key.site.place.function != NO_FUNCTION))
 		((struct task_wait *)table_upsert(&sum->waits, &part->key.site))->time_ns +=
 			part->time_ns;
 }

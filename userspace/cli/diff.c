@@ -5,6 +5,7 @@
 #include "cli/input_files.h"
 #include "cli/messages.h"
 #include "cli/output.h"
+#include "cli/page.h"
 #include "formats/diff_report.h"
 #include "util/text.h"
 
@@ -91,11 +92,12 @@ static bool write_page(const struct request *request, const struct diff_report *
 		       struct failure *failure)
 {
 	struct output_rules rules = { REPLACE_EXPORT, &request->origin };
+	struct html_request page = page_request_of(&request->input);
 	struct output output;
 
 	if (!output_open(&output, request->page_path, rules, failure))
 		return false;
-	diff_write_page(output.file, report);
+	html_write_diff(output.file, report, &page);
 	return output_commit(&output, failure);
 }
 
@@ -222,8 +224,8 @@ int command_diff(int argc, char **argv)
 		TOP_OPTION(&request.row_limit),
 		{ 0, "json", NULL, "print JSON, with times in nanoseconds", read_flag,
 		  &request.as_json },
-		{ 'o', "output", "FILE.html", "also write a differential flame graph", read_text,
-		  &request.page_path },
+		{ 'o', "output", "FILE.html", "also write the viewer's page of the changes",
+		  read_text, &request.page_path },
 		{ 0 },
 	};
 	const struct command_spec command = {

@@ -8,10 +8,10 @@
 #include "cli/input_coverage.h"
 #include "cli/messages.h"
 #include "cli/output.h"
+#include "cli/page.h"
 #include "formats/callgrind.h"
 #include "formats/chrome.h"
 #include "formats/collapsed.h"
-#include "formats/html.h"
 #include "formats/otlp.h"
 #include "formats/pprof.h"
 #include "formats/pstats.h"
@@ -23,6 +23,9 @@
 /* Past so many frames, stacks may average twice the most Python frames that a recording keeps. */
 #define FREE_FRAMES_MILLIONS 50
 #define AVERAGE_MAX_FRAMES 2048
+/* Perfetto drops a slice at its 512th level, whose end then closes an outer one. A wait takes one.
+ */
+#define CHROME_MAX_FRAMES 510
 
 enum format {
 	FORMAT_COLLAPSED,
@@ -50,6 +53,7 @@ struct request {
 	const char *output_path;
 	bool whole_paths;
 	bool folds;
+	bool wants_source;
 	struct input_request input;
 	struct output_origin origin;
 };
@@ -169,11 +173,21 @@ static bool check_size(const struct request *request, const struct profile *prof
 static void write_page(FILE *out, const struct request *request, const struct profile *profile)
 {
 	const struct input_request *input = &request->input;
-	struct html_reshaping reshaping = { input->root, input->excludes.items,
-					    input->excludes.count, request->folds,
-					    &input->conditions };
+	struct html_request page = page_request_of(input);
 
-	html_write(out, profile, &input->view, &reshaping);
+	page.is_folded = request->folds;
+	if (request->wants_source)
+		page.sources = source_files_read(profile, &input->view, input->packages);
+	if (request->wants_source && !page.sources.count)
+		say("warning: no file of your own code has time here, so the page has no source. "
+		    "If that code is an installed package, add --app NAME.");
+	vec_for_each(source, &page.sources) {
+		if (source->problem)
+			say("warning: the page lacks the source of %s: %s.",
+			    profile_string(profile, source->file), source->problem);
+	}
+	html_write(out, profile, &input->view, &page);
+	source_files_free(&page.sources);
 }
 
 static void write_format(FILE *out, const struct request *request, const struct profile *profile)
@@ -220,6 +234,10 @@ static int export(const char *command, const struct request *request, struct pro
 	/* A call that moves on to its next line is still one slice. */
 	if (request->format == FORMAT_CHROME && profile->kind == PROFILE_SAMPLED)
 		reshape_by_function(profile);
+	if (request->format == FORMAT_CHROME && fold_below_depth(profile, CHROME_MAX_FRAMES))
+		say("frames more than %d deep count as their caller's, since Perfetto can't nest "
+		    "them. -f html has them all.",
+		    CHROME_MAX_FRAMES);
 	/* The formats have no place for it. */
 	if (is_binary && profile_is_estimated(profile, "calls"))
 		say("the call counts are not exact. 'pitviper report' says why.");
@@ -242,6 +260,10 @@ static int load_and_export(const char *command, struct request *request,
 		failure_set(&failure, "name a format: -f " FORMAT_LIST ".");
 		return say_wrong_usage(command, &failure);
 	}
+	if (request->wants_source && request->format != FORMAT_HTML) {
+		failure_set(&failure, "only a page can show source. Give --source with -f html.");
+		return say_wrong_usage(command, &failure);
+	}
 	if (request->format == FORMAT_CAPTURE &&
 	    !export_capture_check(&request->input, request->folds, &failure))
 		return say_wrong_usage(command, &failure);
@@ -261,7 +283,7 @@ static int load_and_export(const char *command, struct request *request,
 	    request->format == FORMAT_SPEEDSCOPE || request->format == FORMAT_HTML)
 		input_prepare_for_adding(&request->input, profile);
 	if (request->folds)
-		fold(profile, &request->input.view, NULL);
+		fold(profile, &request->input.view, request->input.packages);
 	status = export(command, request, profile);
 	profile_free(profile);
 	return status;
@@ -279,6 +301,9 @@ int command_export(int argc, char **argv)
 		  &request.whole_paths },
 		{ 0, "fold", NULL, "fold the stacks as report --tree does", read_flag,
 		  &request.folds },
+		{ 0, "source", NULL, "with -f html: put your code's hot files in the page",
+		  read_flag, &request.wants_source },
+		APP_OPTION(&request.input),
 		VIEW_OPTIONS(&request.input),
 		{ 0 },
 	};

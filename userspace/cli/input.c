@@ -1,5 +1,6 @@
 #include "cli/input.h"
 
+#include "analysis/application.h"
 #include "analysis/memory_view.h"
 #include "analysis/near_misses.h"
 #include "analysis/raw_rows.h"
@@ -260,9 +261,9 @@ static bool show_memory(struct profile *profile, const struct input_request *req
 	if (request->has_clock || request->view.states || request->shows_tasks)
 		return fail(failure, "bytes have no clock, state or task. Give --memory without "
 				     "--clock, --state and --tasks.");
-	if (request->keeps_raw || request->keeps_raw_rows)
-		return fail(failure, "-f html and -f capture can't take --memory. For a flame "
-				     "graph of bytes, use -f speedscope or pprof.");
+	if (request->keeps_raw)
+		return fail(failure, "-f capture can't take --memory: a capture has time and bytes "
+				     "together. Give it when you read the new capture.");
 	if (profile->coverage.is_cut)
 		return fail(failure, "--memory can't be cut to a range: a timeline has no "
 				     "allocations. Leave out --from and --to.");
@@ -273,6 +274,23 @@ static bool show_memory(struct profile *profile, const struct input_request *req
 			    profile_is_from_agent(profile) ? "agent" : "record");
 	memory_view_apply(profile, request->memory_measure);
 	return true;
+}
+
+static bool check_packages(const struct profile *profile, const char *packages,
+			   struct failure *failure)
+{
+	if (!packages)
+		return true;
+
+	uint8_t *owners = application_find_owners(profile, packages);
+	bool has_own_functions = memchr(owners, OWNER_APPLICATION, profile->functions.count);
+
+	free(owners);
+	return has_own_functions ||
+	       fail(failure,
+		    "--app %.200s matches no frame. Give the name of a top-level package or "
+		    "module, as you would import it.",
+		    packages);
 }
 
 static bool apply_view(struct profile *profile, struct input_request *request,
@@ -303,7 +321,8 @@ static bool apply_view(struct profile *profile, struct input_request *request,
 		scaling_apply(profile, &request->view);
 	show_tasks(profile, request);
 	return labels_filter_endpoints(profile, &request->conditions, failure) &&
-	       filter_stacks(profile, request, failure);
+	       filter_stacks(profile, request, failure) &&
+	       check_packages(profile, request->packages, failure);
 }
 
 int input_load(const char *command, const struct operands *paths, struct input_request *request,

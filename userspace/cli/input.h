@@ -19,6 +19,7 @@ struct input_request {
 	struct input_choice choice;
 	label_conditions conditions;
 	const char *grouping; /* a label that some process must have, or NULL */
+	const char *packages; /* of --app, or NULL */
 	const char *root;
 	VEC(const char *) excludes;
 	const char *label; /* names the input in an error, where there are several; or NULL */
@@ -56,6 +57,10 @@ option_reader read_condition;
 	  read_exclude, input },                                                                   \
 	{ 0, "rate", "HZ", "samples per second, to turn an import's counts into times",            \
 	  read_number, &(input)->choice.rate_hz, 1, NS_PER_S }
+
+#define APP_OPTION(input)                                                                          \
+	{ 0, "app", "NAME,...", "the top-level packages and modules that are your own code",       \
+	  read_text, &(input)->packages }
 
 #define TOP_OPTION(row_limit)                                                                      \
 	{ 0, "top", "N", "rows in each table; 0 for all (default 15, with --json all)",            \

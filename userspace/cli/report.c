@@ -6,6 +6,7 @@
 #include "cli/input.h"
 #include "cli/messages.h"
 #include "cli/output.h"
+#include "cli/page.h"
 #include "cli/report_over_time.h"
 #include "formats/report.h"
 #include "formats/rules.h"
@@ -23,7 +24,6 @@ struct request {
 	bool wants_incidents;
 	const char *by; /* for any other --by, or NULL */
 	const char *patterns[DIRECTION_CNT];
-	const char *packages;
 	bool by_line;
 	bool wants_waits;
 	uint32_t slowest_cnt;
@@ -33,6 +33,7 @@ struct request {
 	bool wants_tree;
 	bool shows_all;
 	bool as_json;
+	bool opens_page;
 };
 
 static bool read_grouping(const struct option_spec *spec, const char *text, struct failure *failure)
@@ -67,16 +68,21 @@ static bool asks_for_other_tables(const struct request *request)
 {
 	return request->by || request->by_thread || request->order.key ||
 	       request->order.is_reversed || request->patterns[DIRECTION_CALLERS] ||
-	       request->patterns[DIRECTION_CHILDREN] || request->packages || request->by_line ||
-	       request->wants_waits || request->slowest_cnt || request->wants_buckets ||
-	       request->rules_path || request->wants_tree;
+	       request->patterns[DIRECTION_CHILDREN] || request->by_line || request->wants_waits ||
+	       request->slowest_cnt || request->wants_buckets || request->rules_path ||
+	       request->wants_tree;
 }
 
 static bool check_request(const struct request *request, struct failure *failure)
 {
 	enum order_key key = request->order.key;
 
-	if (is_over_time(request) && asks_for_other_tables(request))
+	if (request->opens_page &&
+	    (asks_for_other_tables(request) || is_over_time(request) || request->as_json ||
+	     request->shows_all || request->row_limit != ROWS_NOT_GIVEN))
+		return fail(failure, "--open takes only filters and --app. Tables and their orders "
+				     "are chosen on the page.");
+	if (is_over_time(request) && (asks_for_other_tables(request) || request->input.packages))
 		return fail(failure,
 			    "--by time and --incidents go with no other table or order. Find the "
 			    "time with them, and then report it with --from and --to.");
@@ -180,7 +186,7 @@ static struct profile *grow_tree(const struct request *request, struct report *r
 	if (request->wants_tree && !request->shows_all) {
 		profile = copy = profile_new();
 		profile_merge(copy, report->summary->profile);
-		fold(copy, &request->input.view, request->packages);
+		fold(copy, &request->input.view, request->input.packages);
 		report->is_folded = true;
 	}
 	if (request->wants_tree)
@@ -191,14 +197,9 @@ static struct profile *grow_tree(const struct request *request, struct report *r
 static bool write_report(struct request *request, struct profile *profile, struct failure *failure)
 {
 	bucket_list buckets = { 0 };
-	uint8_t *owners = application_find_owners(profile, request->packages);
+	uint8_t *owners = application_find_owners(profile, request->input.packages);
 	bool has_own_functions = memchr(owners, OWNER_APPLICATION, profile->functions.count);
-	bool found = (has_own_functions || !request->packages ||
-		      fail(failure,
-			   "--app %.200s matches no frame. Give the name of a top-level package or "
-			   "module, as you would import it.",
-			   request->packages)) &&
-		     sum_buckets(request, profile, &buckets, failure);
+	bool found = sum_buckets(request, profile, &buckets, failure);
 	struct own_code own_code = own_code_sum(profile, &request->input.view, owners);
 	line_bytes_list own_lines = { 0 };
 	task_rows tasks = { 0 };
@@ -278,6 +279,8 @@ static int load_and_report(const char *command, struct request *request,
 
 	if (!check_request(request, &failure) || !output_prepare_stdout(paths, &failure))
 		return say_wrong_usage(command, &failure);
+	if (request->opens_page)
+		return page_open(command, paths, &request->input);
 	if (is_over_time(request))
 		return report_over_time(
 			command, paths, &request->input,
@@ -324,8 +327,7 @@ int command_report(int argc, char **argv)
 		  read_text, &request.patterns[DIRECTION_CALLERS] },
 		{ 0, "children", "TEXT", "what each such function calls", read_text,
 		  &request.patterns[DIRECTION_CHILDREN] },
-		{ 0, "app", "NAME,...", "the top-level packages and modules that are your own code",
-		  read_text, &request.packages },
+		APP_OPTION(&request.input),
 		{ 0, "lines", NULL, "rows are executing lines, not functions", read_flag,
 		  &request.by_line },
 		{ 0, "buckets", NULL, "time by top-level package", read_flag,
@@ -337,6 +339,8 @@ int command_report(int argc, char **argv)
 		{ 0, "show-all", NULL, "with --tree: fold nothing", read_flag, &request.shows_all },
 		{ 0, "json", NULL, "print JSON, with times in nanoseconds", read_flag,
 		  &request.as_json },
+		{ 0, "open", NULL, "write a private page of the viewer, and open it in a browser",
+		  read_flag, &request.opens_page },
 		{ 0 },
 	};
 	const struct command_spec command = {
@@ -346,6 +350,7 @@ int command_report(int argc, char **argv)
 			 "profiler's\ncollapsed stacks, pprof or speedscope file.\n",
 		.examples =
 			"  pitviper report app.pvp\n"
+			"  pitviper report app.pvp --open\n"
 			"  pitviper report app.pvp --by endpoint\n"
 			"  pitviper report app.pvp --where 'endpoint=GET /cart' --waits\n"
 			"  pitviper report app.pvp --slowest 3     # after record --requests\n"

@@ -51,8 +51,8 @@ static void write_titles(FILE *out, const char *heading, const char *name_title)
 		TIME_CELLS, side_names[SIDE_AFTER], "points", "margin", name_title);
 }
 
-struct duration_text diff_spell_side(const struct diff *diff, const struct change *change,
-				     enum side side)
+static struct duration_text spell_side(const struct diff *diff, const struct change *change,
+				       enum side side)
 {
 	double amount = diff_normalise(diff, (double)change->time_ns[side], side);
 	struct duration_text out =
@@ -93,7 +93,7 @@ static void write_row(FILE *out, const struct diff *diff, const struct change *c
 		      const char *name)
 {
 	for (int side = 0; side < SIDE_CNT; side++)
-		fprintf(out, " %*s", TIME_CELLS - 1, diff_spell_side(diff, change, side).text);
+		fprintf(out, " %*s", TIME_CELLS - 1, spell_side(diff, change, side).text);
 	fprintf(out, "  %+7.1f  ", change->points);
 	if (change->noise_points > 0)
 		fprintf(out, "%6.1f %-7s ", change->noise_points,

@@ -1,4 +1,4 @@
-/* A diff as text, as JSON and as a page with a flame graph. */
+/* A diff as text and as JSON. */
 #pragma once
 
 #include "analysis/diff.h"
@@ -21,11 +21,8 @@ extern const char *const side_names[SIDE_CNT];
 char *diff_describe_side(const struct diff_report *report, enum side side);
 void diff_write_text(FILE *out, const struct diff_report *report);
 void diff_write_json(FILE *out, const struct diff_report *report);
-void diff_write_page(FILE *out, const struct diff_report *report);
 struct figures_text {
 	char text[96];
 };
 
 struct figures_text diff_describe_figures(const struct diff *diff);
-struct duration_text diff_spell_side(const struct diff *diff, const struct change *change,
-				     enum side side);

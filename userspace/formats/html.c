@@ -2,6 +2,7 @@
 #include "formats/html.h"
 
 #include "formats/html_data.h"
+#include "formats/html_diff.h"
 #include "portable.h"
 #include "util/gzip.h"
 
@@ -50,21 +51,18 @@ static void write_base64(FILE *out, const uint8_t *bytes, size_t size)
 	}
 }
 
-void html_write(FILE *out, const struct profile *profile, const struct view *view,
-		const struct html_reshaping *reshaping)
+/* Closes the buffer, and frees it. */
+static void write_page(FILE *out, struct buffer *json)
 {
 	const char *blank = strstr(viewer_page, DATA_BLANK);
-	struct buffer json, compressed;
+	struct buffer compressed;
 
-	buffer_open(&json);
-	html_data_write(json.file, profile, view, reshaping);
-	buffer_close(&json);
-
+	buffer_close(json);
 	buffer_open(&compressed);
 
 	struct gzip *gzip = gzip_start(compressed.file);
 
-	gzip_write(gzip, json.bytes, json.size);
+	gzip_write(gzip, json->bytes, json->size);
 	gzip_finish(gzip);
 	buffer_close(&compressed);
 
@@ -72,5 +70,25 @@ void html_write(FILE *out, const struct profile *profile, const struct view *vie
 	write_base64(out, (const uint8_t *)compressed.bytes, compressed.size);
 	fputs(blank + strlen(DATA_BLANK), out);
 	free(compressed.bytes);
-	free(json.bytes);
+	free(json->bytes);
+}
+
+void html_write(FILE *out, const struct profile *profile, const struct view *view,
+		const struct html_request *request)
+{
+	struct buffer json;
+
+	buffer_open(&json);
+	html_data_write(json.file, profile, view, request);
+	write_page(out, &json);
+}
+
+void html_write_diff(FILE *out, const struct diff_report *report,
+		     const struct html_request *request)
+{
+	struct buffer json;
+
+	buffer_open(&json);
+	html_diff_write(json.file, report, request);
+	write_page(out, &json);
 }

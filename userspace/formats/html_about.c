@@ -1,34 +1,21 @@
 #include "formats/html_about.h"
 
+#include "analysis/fold.h"
 #include "analysis/scaling.h"
 #include "analysis/task_table.h"
 #include "analysis/task_view.h"
 #include "analysis/timeline_cut.h"
 #include "formats/coverage.h"
-#include "formats/incidents.h"
+#include "formats/html_json.h"
+#include "formats/html_panels.h"
 #include "portable.h"
 #include "profile/losses.h"
 #include "util/text.h"
 
-/* A change of direction or a line break misleads on a page as it does on a terminal. */
-static json_object *new_printable(const char *text)
-{
-	char *printable = text_printable(text);
-	json_object *value = json_object_new_string(printable);
-
-	free(printable);
-	return value;
-}
-
-static void put_printable(json_object *object, const char *key, const char *text)
-{
-	json_object_object_add(object, key, new_printable(text));
-}
-
 static void put_string(const struct html_selection *selection, json_object *object, const char *key,
 		       uint32_t string)
 {
-	put_printable(object, key, profile_string(selection->profile, string));
+	html_json_put_printable(object, key, profile_string(selection->profile, string));
 }
 
 static void put_recording(json_object *about, const struct html_selection *selection)
@@ -43,6 +30,11 @@ static void put_recording(json_object *about, const struct html_selection *selec
 	json_put_text(about, "kind", profile_kind_names[profile->kind]);
 	json_put_text(about, "clocks", clocks[profile->clocks]);
 	json_put_bool(about, "countsSamples", profile->counts_samples);
+	json_put_text(about, "measure",
+		      profile->counts_bytes ? memory_measure_names[profile->memory_measure] : "");
+	json_put_bool(about, "hasUnshownAllocations",
+		      profile->has_allocations && !profile->counts_bytes &&
+			      !selection->has_allocations);
 	json_put_amount(about, "startUnixMs", profile->start_unix_ns / NS_PER_MS);
 	json_put_amount(about, "durationNs", profile->duration_ns);
 	json_put_amount(about, "wholeRangeNs",
@@ -73,28 +65,6 @@ static void put_scaling(json_object *object, const struct profile *profile)
 	json_put_amount(object, "wakeUpMaxFactor", WAKE_UP_MAX_FACTOR);
 }
 
-static void put_export(json_object *object, const struct html_selection *selection,
-		       const struct html_reshaping *reshaping)
-{
-	json_object *excludes = json_put_array(object, "excludes");
-	json_object *conditions = json_put_array(object, "conditions");
-
-	for (size_t i = 0; i < reshaping->exclude_cnt; i++)
-		json_object_array_add(excludes, new_printable(reshaping->excludes[i]));
-	vec_for_each(condition, reshaping->conditions) {
-		char *spelled = alloc_format("%s=%s", condition->name, condition->value);
-
-		json_object_array_add(conditions, new_printable(spelled));
-		free(spelled);
-	}
-	put_printable(object, "root", reshaping->root ?: "");
-	put_printable(object, "thread", selection->view.thread ?: "");
-	json_put_amount(object, "pid", selection->view.pid);
-	json_put_amount(object, "stateMask", selection->view.states);
-	json_put_bool(object, "isFolded", reshaping->is_folded);
-	json_put_bool(object, "isFilteredByStack", selection->profile->is_filtered_by_stack);
-}
-
 static void put_remarks(json_object *about, const struct html_selection *selection)
 {
 	const struct profile *profile = selection->profile;
@@ -103,10 +73,11 @@ static void put_remarks(json_object *about, const struct html_selection *selecti
 	json_object *losses = json_put_array(about, "losses");
 
 	table_for_each(const struct remark, note, &profile->notes)
-		json_object_array_add(notes, new_printable(profile_string(profile, note->key)));
+		json_object_array_add(notes,
+				      html_json_new_printable(profile_string(profile, note->key)));
 	table_for_each(const struct remark, figure, &profile->estimated)
-		json_object_array_add(estimated,
-				      new_printable(profile_string(profile, figure->key)));
+		json_object_array_add(
+			estimated, html_json_new_printable(profile_string(profile, figure->key)));
 	table_for_each(const struct loss, loss, &profile->losses) {
 		json_object *row = json_append_object(losses);
 
@@ -114,17 +85,6 @@ static void put_remarks(json_object *about, const struct html_selection *selecti
 		json_put_amount(row, "count", loss->count);
 		json_put_text(row, "explanation",
 			      loss_explanation(profile_string(profile, loss->key)));
-	}
-}
-
-static void append_states(json_object *list, const struct html_selection *selection)
-{
-	for (int state = 0; state < view_state_cnt(&selection->view); state++) {
-		json_object *row = json_append_object(list);
-
-		json_put_text(row, "key", state_names[state].key);
-		json_put_text(row, "label", profile_state_label(selection->profile, state));
-		json_put_text(row, "frame", state_names[state].frame ?: "");
 	}
 }
 
@@ -138,6 +98,7 @@ static void append_processes(json_object *list, const struct html_selection *sel
 		json_object *row = json_append_object(list);
 
 		json_put_amount(row, "pid", process->key.pid);
+		json_put_amount(row, "startBootUs", process->key.start_boot_ns / NS_PER_US);
 		put_string(selection, row, "command", process->command);
 		put_string(selection, row, "python", process->python);
 		json_put_text(row, "gcSource", gc_sources[process->gc_source]);
@@ -191,7 +152,8 @@ static void append_functions(json_object *list, const struct html_selection *sel
 		const struct function *function = profile_function(selection->profile, *index);
 		json_object *row = json_append_object(list);
 
-		json_put_amount(row, "kind", function->key.kind);
+		html_json_put_traits(row, function->key.kind, selection->owners[*index],
+				     fold_is_plumbing(selection->profile, function));
 		put_string(selection, row, "name", function->key.name);
 		put_string(selection, row, "file", function->key.file);
 		put_string(selection, row, "shortFile", function->short_file);
@@ -248,28 +210,59 @@ static void append_task_parts(json_object *list, const struct html_selection *se
 	}
 }
 
-void html_about_write(FILE *out, const struct html_selection *selection, enum view_clock clock,
-		      const struct html_reshaping *reshaping)
+/* The columns of labels hold places in these two lists. */
+static void put_labels(json_object *about, const struct html_selection *selection)
 {
+	json_object *texts = json_put_array(about, "labelTexts");
+	json_object *holders = json_put_array(about, "holders");
+
+	vec_for_each(index, &selection->label_texts.originals)
+		json_object_array_add(
+			texts, html_json_new_printable(profile_string(selection->profile, *index)));
+	vec_for_each(index, &selection->holders.originals) {
+		struct frame_key place = profile_frame(selection->profile, *index)->key;
+		json_object *row = json_append_object(holders);
+
+		put_index(row, "func", &selection->functions, place.function);
+		json_put_number(row, "line", place.line);
+	}
+}
+
+static enum view_clock choose_opening_clock(const struct profile *profile, const struct view *view,
+					    const struct html_request *request)
+{
+	struct view busy = *view;
+
+	busy.clock = VIEW_CLOCK_BUSY;
+	return request->has_clock || view->states || profile->clocks != CLOCKS_BOTH ||
+			       view->clock != VIEW_CLOCK_WALL || !view_has_time(&busy, profile)
+		       ? view->clock
+		       : VIEW_CLOCK_BUSY;
+}
+
+void html_about_write(FILE *out, const struct html_selection *selection, const struct view *view,
+		      const struct html_request *request)
+{
+	const struct profile *profile = selection->profile;
 	json_object *about = json_object_new_object();
 
 	put_recording(about, selection);
 	put_remarks(about, selection);
-	incidents_put_verdicts(about, selection->profile, &selection->view);
-	put_export(json_put_object(about, "exported"), selection, reshaping);
+	json_put_bool(html_json_put_filters(about, &selection->view, request), "isFilteredByStack",
+		      profile->is_filtered_by_stack);
 	/* Its keys and values are those of the page's address. */
 	json_put_text(json_put_object(about, "opensWith"), "clock",
-		      view_clock_key(clock == VIEW_CLOCK_BUSY ? VIEW_CLOCK_WALL : clock));
-	append_states(json_put_array(about, "states"), selection);
+		      view_clock_key(choose_opening_clock(profile, view, request)));
+	html_json_put_states(about, profile, &selection->view);
 	append_processes(json_put_array(about, "processes"), selection);
 	append_threads(json_put_array(about, "threads"), selection);
 	append_unlisted_threads(json_put_array(about, "unlistedThreads"), selection);
 	if (selection->is_raw)
-		put_scaling(json_put_object(about, "scaling"), selection->profile);
+		put_scaling(json_put_object(about, "scaling"), profile);
 	append_functions(json_put_array(about, "functions"), selection);
-	if (selection->profile->is_by_task)
+	put_labels(about, selection);
+	if (profile->is_by_task)
 		append_task_parts(json_put_array(about, "taskParts"), selection);
-	fprintf(out, "\"about\":%s",
-		json_object_to_json_string_ext(about, JSON_C_TO_STRING_NOSLASHESCAPE));
-	json_object_put(about);
+	html_panels_put(about, selection, view, &request->sources);
+	html_json_finish(out, "about", about);
 }

@@ -5,5 +5,5 @@
 #include "formats/html_selection.h"
 
 /* Writes the member "about" of an open JSON object. The page opens on that clock. */
-void html_about_write(FILE *out, const struct html_selection *selection, enum view_clock clock,
-		      const struct html_reshaping *reshaping);
+void html_about_write(FILE *out, const struct html_selection *selection, const struct view *view,
+		      const struct html_request *request);

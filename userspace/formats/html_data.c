@@ -49,6 +49,19 @@ static void write_nodes(FILE *out, const struct html_selection *selection)
 	free(rows.items);
 }
 
+#define WRITE_LABELS(out, prefix, selection, vec, labels)                                          \
+	do {                                                                                       \
+		if ((selection)->label_texts.originals.count > 1) {                                \
+			WRITE_COLUMN(out, prefix "Endpoint", vec,                                  \
+				     (selection)->label_texts.numbers[(labels).endpoint]);         \
+			WRITE_COLUMN(out, prefix "Peer", vec,                                      \
+				     (selection)->label_texts.numbers[(labels).peer]);             \
+		}                                                                                  \
+		if ((selection)->holders.originals.count)                                          \
+			WRITE_COLUMN(out, prefix "Holder", vec,                                    \
+				     html_selection_holder_number(selection, (labels).holder));    \
+	} while (0)
+
 static void write_samples(FILE *out, const struct html_selection *selection)
 {
 	const uint32_t *nodes = selection->nodes.numbers;
@@ -61,6 +74,10 @@ static void write_samples(FILE *out, const struct html_selection *selection)
 	WRITE_COLUMN(out, "sampleTime", &selection->samples, item->sample.time_ns);
 	WRITE_COLUMN(out, "sampleCalls", &selection->samples, item->sample.call_cnt);
 	WRITE_COLUMN(out, "sampleResumes", &selection->samples, item->sample.resume_cnt);
+	WRITE_COLUMN(out, "sampleLongestCall", &selection->samples, item->sample.longest_call_ns);
+	WRITE_COLUMN(out, "sampleWaits", &selection->samples, item->sample.wait_cnt);
+	WRITE_COLUMN(out, "sampleLongestWait", &selection->samples, item->sample.longest_wait_ns);
+	WRITE_LABELS(out, "sample", selection, &selection->samples, item->sample.key.labels);
 	if (selection->view.clock == VIEW_CLOCK_TASK)
 		WRITE_COLUMN(out, "sampleSpawned", &selection->samples, item->sample.spawned_ns);
 }
@@ -75,6 +92,22 @@ static void write_segments(FILE *out, const struct html_selection *selection)
 	WRITE_COLUMN(out, "segmentState", &selection->segments, item->state);
 	WRITE_COLUMN(out, "segmentGapNs", &selection->segments, item->gap_ns);
 	WRITE_COLUMN(out, "segmentDurationNs", &selection->segments, item->duration_ns);
+	/* A recording's segments have those of their rows. */
+	if (!selection->is_raw)
+		WRITE_LABELS(out, "segment", selection, &selection->segments, item->labels);
+}
+
+static void write_allocations(FILE *out, const struct html_selection *selection)
+{
+	WRITE_COLUMN(out, "allocationThread", &selection->allocations,
+		     html_selection_thread_number(selection, item->key.thread));
+	WRITE_COLUMN(out, "allocationNode", &selection->allocations,
+		     selection->nodes.numbers[item->key.node]);
+	WRITE_COLUMN(out, "allocationLive", &selection->allocations, item->bytes[MEMORY_LIVE]);
+	WRITE_COLUMN(out, "allocationPeak", &selection->allocations, item->bytes[MEMORY_PEAK]);
+	WRITE_COLUMN(out, "allocationAllocated", &selection->allocations,
+		     item->bytes[MEMORY_ALLOCATED]);
+	WRITE_LABELS(out, "allocation", selection, &selection->allocations, item->key.labels);
 }
 
 static void write_what_scaling_needs(FILE *out, const struct html_selection *selection)
@@ -89,15 +122,17 @@ static void write_what_scaling_needs(FILE *out, const struct html_selection *sel
 }
 
 void html_data_write(FILE *out, const struct profile *profile, const struct view *view,
-		     const struct html_reshaping *reshaping)
+		     const struct html_request *request)
 {
-	struct html_selection selection = html_selection_make(profile, view, reshaping);
+	struct html_selection selection = html_selection_make(profile, view, request);
 
 	fputc('{', out);
-	html_about_write(out, &selection, view->clock, reshaping);
+	html_about_write(out, &selection, view, request);
 	write_nodes(out, &selection);
 	write_samples(out, &selection);
 	write_segments(out, &selection);
+	if (selection.has_allocations)
+		write_allocations(out, &selection);
 	if (selection.is_raw)
 		write_what_scaling_needs(out, &selection);
 	fputc('}', out);

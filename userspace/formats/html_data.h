@@ -4,4 +4,4 @@
 #include "formats/html.h"
 
 void html_data_write(FILE *out, const struct profile *profile, const struct view *view,
-		     const struct html_reshaping *reshaping);
+		     const struct html_request *request);

@@ -81,12 +81,18 @@ static uint32_t *choose_rows(struct html_selection *selection)
 		if (!is_shown(selection, row) && !is_excluded)
 			key = (struct sample_key){ key.thread, ROOT_NODE, key.state,
 						   .account = key.account };
+		if (!is_shown(selection, row))
+			key.labels =
+				(struct sample_labels){ parts[i] ? row->sample.key.labels.endpoint
+								 : 0 };
 		numbers[i] = selection->samples.count;
 		vec_push(&selection->samples,
-			 (struct html_sample){
-				 { key, row->sample.time_ns, .weight_ns = row->sample.weight_ns },
-				 .is_excluded = is_excluded,
-				 .task_part = parts[i] });
+			 (struct html_sample){ { key, row->sample.time_ns,
+						 .weight_ns = row->sample.weight_ns,
+						 .wait_cnt = row->sample.wait_cnt,
+						 .longest_wait_ns = row->sample.longest_wait_ns },
+					       .is_excluded = is_excluded,
+					       .task_part = parts[i] });
 	}
 	for (size_t i = 0; i < profile->raw_rows.count; i++) {
 		uint32_t duration_row = numbers[profile->raw_rows.items[i].duration_row];

@@ -28,6 +28,7 @@ struct html_segment {
 	int64_t gap_ns; /* from the end of the thread's last */
 	uint64_t duration_ns;
 	uint64_t weight_ns;
+	struct sample_labels labels;
 };
 
 struct html_selection {
@@ -36,19 +37,27 @@ struct html_selection {
 	struct numbering processes, threads, nodes, functions;
 	/* These have a part in a pool but nothing to show, and are numbered after the others. */
 	struct numbering unlisted_threads;
-	bool is_raw; /* the samples are not scaled, so the page must scale them */
+	struct numbering label_texts; /* strings: endpoints and peers, after the empty one */
+	struct numbering holders;     /* frames */
+	uint8_t *owners;	      /* from application_find_owners() */
+	uint32_t *own_frames;	      /* from application_find_frames() */
+	bool is_raw;		      /* the samples are not scaled, so the page must scale them */
 	bool keeps_excluded_rows;
 	VEC(struct html_sample) samples;
 	VEC(struct html_segment) segments;
+	bool has_allocations;
+	VEC(struct sample) allocations;
 	uint64_t cpu_sample_cnt;
 	struct table task_parts;
 	bool has_pauses;
 };
 
 struct html_selection html_selection_make(const struct profile *profile, const struct view *view,
-					  const struct html_reshaping *reshaping);
+					  const struct html_request *request);
 void html_selection_free(struct html_selection *selection);
 uint32_t html_selection_thread_number(const struct html_selection *selection, uint32_t thread);
+/* Its place among the holders plus one, or 0 for the root. */
+uint32_t html_selection_holder_number(const struct html_selection *selection, uint32_t node);
 
 /* Whether a part of the table of tasks is in one of the view's states. */
 static inline bool html_selection_shows_part(const struct html_selection *selection,

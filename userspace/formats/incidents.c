@@ -11,9 +11,8 @@
 #define WHOLE_VERDICTS_MAX 3
 #define LABEL_CELLS 9
 
-/* Not one that --from and --to have cut away. */
-static bool is_shown(const struct profile *profile, const struct view *view,
-		     const struct incident *incident)
+bool incident_is_shown(const struct profile *profile, const struct view *view,
+		       const struct incident *incident)
 {
 	struct incident_range range = verdict_range(profile, incident);
 
@@ -45,7 +44,7 @@ void incidents_write_view(FILE *out, const struct profile *profile, const struct
 	size_t count = 0;
 
 	vec_for_each(incident, &profile->incidents) {
-		if (!is_shown(profile, view, incident))
+		if (!incident_is_shown(profile, view, incident))
 			continue;
 		if (++count <= WHOLE_VERDICTS_MAX) {
 			incident_write_text(out, profile, incident, NULL);
@@ -154,15 +153,15 @@ void incidents_put_json(json_object *root, const struct profile *profile, const 
 	json_object *list = json_put_array(root, "incidents");
 
 	vec_for_each(incident, &profile->incidents) {
-		if (is_shown(profile, view, incident))
+		if (incident_is_shown(profile, view, incident))
 			incident_put_json(json_append_object(list), profile, incident);
 	}
 }
 
-static void put_verdict(json_object *row, const struct profile *profile,
-			const struct incident *incident)
+void incident_put_verdict(json_object *row, const struct profile *profile,
+			  const struct incident *incident, const uint8_t *owners)
 {
-	struct verdict verdict = verdict_spell(profile, incident, NULL);
+	struct verdict verdict = verdict_spell(profile, incident, owners);
 	struct incident_range range = verdict_range(profile, incident);
 	json_object *facts = json_put_array(row, "facts");
 
@@ -179,15 +178,4 @@ static void put_verdict(json_object *row, const struct profile *profile,
 			json_append_text(frames, *frame);
 	}
 	verdict_free(&verdict);
-}
-
-void incidents_put_verdicts(json_object *about, const struct profile *profile,
-			    const struct view *view)
-{
-	json_object *list = json_put_array(about, "incidents");
-
-	vec_for_each(incident, &profile->incidents) {
-		if (is_shown(profile, view, incident))
-			put_verdict(json_append_object(list), profile, incident);
-	}
 }

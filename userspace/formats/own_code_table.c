@@ -184,7 +184,7 @@ static void write_times(FILE *out, const struct profile *profile, uint64_t busy_
 	fputs("  ", out);
 }
 
-static size_t count_large_entries(const own_entries *rows)
+size_t own_code_count_large(const own_entries *rows)
 {
 	size_t count = 0;
 
@@ -197,7 +197,7 @@ static void write_listing(FILE *out, const struct listing *listing, size_t row_l
 {
 	const struct profile *profile = listing->profile;
 	const own_entries *rows = listing->rows;
-	size_t row_cnt = report_row_cnt(count_large_entries(rows), row_limit);
+	size_t row_cnt = report_row_cnt(own_code_count_large(rows), row_limit);
 	int max_cells = width * NAME_MAX_PERCENT / 100, name_cells = (int)strlen(listing->title);
 	struct clock_times rest = listing->code->busy;
 
@@ -249,6 +249,16 @@ void endpoints_write_text(FILE *out, const struct profile *profile, const struct
 		      &(struct listing){ profile, code, &code->endpoints, "endpoint",
 					 "time outside any endpoint" },
 		      row_limit, width);
+}
+
+struct own_words own_code_spell(const struct profile *profile, const struct own_code *code,
+				const own_entries *rows, const struct own_entry *entry,
+				int name_cells)
+{
+	struct listing listing = { profile, code, rows };
+
+	return (struct own_words){ spell_name(&listing, entry, name_cells),
+				   spell_activities(&listing, entry, DETAIL_BOTH_PLACES) };
 }
 
 void own_code_put_json(json_object *root, const struct profile *profile, const struct view *view,

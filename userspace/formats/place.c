@@ -15,6 +15,15 @@ void place_write_line(FILE *out, const struct profile *profile, struct frame_key
 	free(text);
 }
 
+struct frame_key place_of_frame(const struct profile *profile, uint32_t frame)
+{
+	struct frame_key place = profile_frame(profile, frame)->key;
+
+	if (profile->kind == PROFILE_TRACED)
+		place.line = 0;
+	return place;
+}
+
 void place_write_function(FILE *out, const struct profile *profile, uint32_t function)
 {
 	if (function == NO_FUNCTION)

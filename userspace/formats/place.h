@@ -19,3 +19,5 @@ void place_write_function(FILE *out, const struct profile *profile, uint32_t fun
 json_object *place_new_function_json(const struct profile *profile, uint32_t function);
 /* For a row that stands for no function. */
 json_object *place_new_label_json(const char *label);
+/* Its executing line. A trace knows only first lines, which would mislead, so there it is 0. */
+struct frame_key place_of_frame(const struct profile *profile, uint32_t frame);

@@ -196,7 +196,7 @@ static void write_generation(FILE *out, const struct summary *summary, int numbe
 
 		fprintf(out, "    %3.0f%% triggered by ",
 			cell_percent(trigger->time_ns, generation->time_ns));
-		place_write_line(out, profile, profile_frame(profile, trigger->frame)->key);
+		place_write_line(out, profile, place_of_frame(profile, trigger->frame));
 	}
 }
 

@@ -10,3 +10,6 @@ const char *short_file_guess(const char *path);
 /* By the usual folders: whether it is in a package's, or in that or the standard library's. */
 bool short_file_is_of_package(const char *path);
 bool short_file_is_installed(const char *path);
+
+/* Starts the name of the folder from which a target runs pitviper's own files. */
+#define HOOK_FOLDER_PREFIX "pitviper-trace-"

@@ -4,12 +4,12 @@
  */
 #pragma once
 
+#include "profile/short_file.h"
 #include "util/failure.h"
 
 #include <stdint.h>
 #include <sys/types.h>
 
-#define HOOK_FOLDER_PREFIX "pitviper-trace-"
 #define HOOK_LIBRARY_PREFIX "pitviper-hook-"
 #define HOOK_MARKS_NAME "pitviper-request-marks.py"
 

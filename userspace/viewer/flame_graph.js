@@ -2,8 +2,9 @@
 import { byId, fill, freshContext, h, remembering } from "./dom.js";
 import { isFunctionKind } from "./figures.js";
 import { layOutFlames, paintFlames, ROW_PX } from "./flame_painter.js";
-import { newFlameTree } from "./flame_tree.js";
-import { FRAME_COLOURS, frameColour } from "./palette.js";
+import { heaviestLeaf, invertFlameTree, newFlameTree } from "./flame_tree.js";
+import { shownNodes } from "./folding.js";
+import { FRAME_COLOURS, frameColour, painterOfKinds } from "./palette.js";
 import { hideTooltip, showTooltip } from "./tooltip.js";
 import { amountOf, countOf, estimateTag, swatch } from "./widgets.js";
 import {
@@ -15,13 +16,25 @@ import {
   functionPlace,
 } from "./wording.js";
 
+const STEPPED_MATCH_COUNT = 200;
+// Of the window, for the titles and the first rows of the table under the graph.
+const TABLE_IN_SIGHT_PX = 210;
+
 export class FlameGraph {
   constructor(app) {
     const { profile, change } = app;
     this.app = app;
     this.scroller = byId("flame-scroller");
     this.canvas = byId("flame-canvas");
-    this.treeFor = remembering((figures, inverted) => newFlameTree(profile, figures, inverted));
+    this.treeFor = remembering((figures, isHidden) => newFlameTree(profile, figures, isHidden));
+    this.invertedFor = remembering(invertFlameTree);
+    this.paintOf = painterOfKinds(profile);
+    // Under a long verdict the table is out of sight anyway.
+    this.roomFor = remembering(() => {
+      const topPx = this.scroller.getBoundingClientRect().top + scrollY;
+      const roomPx = innerHeight - topPx - TABLE_IN_SIGHT_PX;
+      return roomPx < ROW_PX ? innerHeight / 2 : roomPx;
+    });
     this.rowsFor = remembering(layOutFlames);
     this.wholeRowsFor = remembering(layOutFlames);
     this.hovered = null;
@@ -34,32 +47,45 @@ export class FlameGraph {
     this.canvas.addEventListener("click", (event) => this.zoomTo(this.boxAt(event)?.frame));
     byId("top-down").onclick = () => this.invert(false);
     byId("inverted").onclick = () => this.invert(true);
-    byId("reset-zoom").onclick = () => change({ zoom: [] });
-
-    const used = new Set(profile.functions.map((func) => frameColour(profile, func)));
-    const legend = Object.entries(FRAME_COLOURS).filter(([colour]) => used.has(colour));
+    byId("reset-zoom").onclick = () => change({ zoom: [], invertedZoom: [] });
     fill(
       byId("flame-legend"),
-      legend.map(([colour, label]) => h("span", null, swatch(colour), label)),
+      this.legend().map(([colour, label]) => h("span", null, swatch(colour), label)),
     );
-    fill(byId("flame-tags"), estimateTag(profile, "functions"));
   }
 
+  legend() {
+    const { profile } = this.app;
+    const used = new Set(profile.functions.map((func) => frameColour(profile, func)));
+    return Object.entries(FRAME_COLOURS).filter(([colour]) => used.has(colour));
+  }
+
+  // Inverted, the graph has the stacks of the `focus`, which is the frame that was zoomed to.
   render() {
-    const { figures, view } = this.app;
+    const { profile, figures, view, isHidden } = this.app;
     const lastZoomed = this.zoomed;
-    this.root = this.treeFor(figures, view.inverted);
-    this.zoomed = this.root.descend(view.zoom);
+    const whole = this.treeFor(figures, isHidden);
+    this.focus = whole.descend(view.zoom);
+    this.root = view.inverted ? this.invertedFor(this.focus) : whole;
+    this.zoomed = view.inverted ? this.root.descend(view.invertedZoom) : this.focus;
     const width = this.scroller.clientWidth;
     const wholeRows = this.wholeRowsFor(this.root, this.root, width);
     this.rows = this.zoomed === this.root ? wholeRows : this.rowsFor(this.root, this.zoomed, width);
     // Zooming in never shrinks it, which would pull the table up under the pointer.
     const rowCount = Math.max(this.rows.length, wholeRows.length);
+    this.scroller.style.setProperty("--room", `${this.roomFor(innerWidth, innerHeight)}px`);
     this.scroller.style.setProperty("--full-height", `${rowCount * ROW_PX}px`);
 
     byId("top-down").setAttribute("aria-pressed", !view.inverted);
     byId("inverted").setAttribute("aria-pressed", view.inverted);
-    byId("reset-zoom").disabled = this.zoomed === this.root;
+    byId("reset-zoom").disabled = this.zoomed === this.root && this.focus === whole;
+    fill(
+      byId("flame-tags"),
+      estimateTag(profile, "functions"),
+      view.inverted &&
+        this.focus !== whole &&
+        h("bdi.remark", null, ` under ${functionName(profile.functions[this.focus.func])}`),
+    );
     byId("flame-empty").hidden = figures.total > 0;
     byId("flame-extent").style.height = `${this.rows.length * ROW_PX}px`;
     if (this.zoomed !== lastZoomed) {
@@ -88,37 +114,54 @@ export class FlameGraph {
       profile,
       palette,
       found,
+      paintOf: this.paintOf,
       outlined: (frame) => frame === cursor || frame === this.hovered || frame.func === view.func,
       scrollTop,
       height,
     });
   }
 
+  // From the leaf up.
+  functionsOf(leaf) {
+    const { profile, isHidden } = this.app;
+    return shownNodes(profile.tree, isHidden, leaf).map((node) => profile.tree.func[node]);
+  }
+
+  // A zoom in the inverted graph becomes one to that function in its widest stack.
   invert(inverted) {
-    if (inverted !== this.app.view.inverted) this.app.change({ inverted, zoom: [] });
+    const { view, change } = this.app;
+    if (inverted === view.inverted) return;
+    const isZoomed = view.inverted && this.zoomed !== this.root;
+    const zoom = isZoomed ? this.functionsOf(this.zoomed.heaviestNode).reverse() : view.zoom;
+    change({ inverted, zoom, invertedZoom: [] });
   }
 
   zoomTo(frame) {
-    if (frame) this.app.change({ zoom: frame.path.map(({ func }) => func) });
+    const field = this.app.view.inverted ? "invertedZoom" : "zoom";
+    if (frame) this.app.change({ [field]: frame.path.map(({ func }) => func) });
   }
 
-  // Steps through the frames that the search found, widest first. Inverted, those are leaves.
-  zoomToMatch(step) {
+  // The paths to what the search found, widest first. Inverted, a match is a leaf, or else the
+  // caller in its widest stack.
+  findMatches() {
     const { profile, figures, found, view } = this.app;
-    if (!found) return;
     const { width } = figures.nodes;
-    const matches = view.inverted
-      ? this.root.children.filter(({ func }) => found.isMatch[func])
-      : found.nodes.toSorted((a, b) => width[b] - width[a]);
-    const at = matches.indexOf(view.inverted ? this.zoomed : this.zoomed.node);
-    const match = matches.at(at < 0 ? Math.min(step, 0) : (at + step) % matches.length);
-    if (!match || view.inverted) return this.zoomTo(match);
+    const nodes = found.nodes.toSorted((a, b) => width[b] - width[a]).slice(0, STEPPED_MATCH_COUNT);
+    const paths = nodes.map((node) => {
+      if (!view.inverted) return this.functionsOf(node).reverse();
+      const funcs = this.functionsOf(heaviestLeaf(profile.tree, figures.nodes, node));
+      return funcs.slice(0, funcs.findIndex((func) => found.isMatch[func]) + 1);
+    });
+    return [...new Set(paths.map(String))];
+  }
 
-    const funcs = [];
-    for (let node = match; node; node = profile.tree.parent[node]) {
-      funcs.push(profile.tree.func[node]);
-    }
-    this.app.change({ zoom: funcs.reverse() });
+  zoomToMatch(step) {
+    const { found, view, change } = this.app;
+    const matches = found ? this.findMatches() : [];
+    const at = matches.indexOf(`${this.zoomed.path.map(({ func }) => func)}`);
+    const match = matches.at(at < 0 ? Math.min(step, 0) : (at + step) % matches.length);
+    const funcs = match?.split(",").map(Number);
+    if (funcs) change(view.inverted ? { zoom: [], invertedZoom: funcs } : { zoom: funcs });
   }
 
   boxAt({ offsetX, offsetY }) {
@@ -189,7 +232,7 @@ export class FlameGraph {
     const line = (label, ...content) => [h("dt", null, label), h("dd", null, content)];
     const time = (amount) => [formatAmount(profile, amount), this.describeShare(amount)];
     const ofNode = (key) =>
-      view.inverted || !isFunctionKind(func.kind) ? 0 : figures.nodes[key][frame.node];
+      view.inverted || !isFunctionKind(func.kind) ? 0 : frame.sum({ width: figures.nodes[key] });
     const holdsTasks = ofNode("total") !== ofNode("width");
     const title = holdsTasks ? "With tasks under it" : "Total";
     return [
@@ -215,18 +258,23 @@ export class FlameGraph {
     ];
   }
 
-  describeCursor() {
+  describeBriefly({ func, total }) {
     const { profile, change } = this.app;
-    const { func: index, total } = this.cursor;
-    const func = profile.functions[index];
-    const onclick = () => change({ func: index });
+    const onclick = () => change({ func });
+    return [
+      h("span.figure", null, amountOf(profile, total), this.describeShare(total)),
+      isFunctionKind(profile.functions[func].kind) &&
+        h("button.link", { "data-key": "details", onclick }, "Callers and callees"),
+    ];
+  }
+
+  describeCursor() {
+    const func = this.app.profile.functions[this.cursor.func];
     fill(
       byId("flame-cursor"),
       h("bdi.name", null, functionName(func)),
       h("bdi.place", null, functionPlace(func)),
-      h("span.figure", null, amountOf(profile, total), this.describeShare(total)),
-      isFunctionKind(func.kind) &&
-        h("button.link", { "data-key": "details", onclick }, "Callers and callees"),
+      this.describeBriefly(this.cursor),
     );
   }
 }

@@ -1,5 +1,4 @@
 // Lays a flame graph out in rows of boxes, and paints the rows that are in sight.
-import { frameColour, frameOpacity } from "./palette.js";
 import { Kind } from "./profile.js";
 import { counted, functionName, functionPlace } from "./wording.js";
 
@@ -74,7 +73,8 @@ function paintLabel(context, { x, width }, top, func) {
 }
 
 function paintCrowd(context, box, top, { palette, found }) {
-  const holdsMatch = ({ func, node }) => found.isMatch[func] || found.holdsMatch[node];
+  const holdsMatch = ({ func, nodes, leaves }) =>
+    found.isMatch[func] || (!leaves && nodes.some((node) => found.holdsMatch[node]));
   const isFound = found && box.crowd.some(holdsMatch);
   context.fillStyle = palette(isFound ? "found" : "frame-crowd");
   context.globalAlpha = isFound ? 0.35 : 1;
@@ -83,13 +83,14 @@ function paintCrowd(context, box, top, { palette, found }) {
   paintLabel(context, box, top, { name: counted(box.crowd.length, "narrow frame"), file: "" });
 }
 
-function paintFrame(context, box, top, { profile, palette, found, outlined }) {
+function paintFrame(context, box, top, { profile, palette, found, outlined, paintOf }) {
   const func = profile.functions[box.frame.func];
   const isFound = found?.isMatch[box.frame.func];
   const isFaded = !isFound && (found || box.isAbove);
+  const [colour, opacity] = paintOf(box.frame);
 
-  context.fillStyle = palette(isFound ? "found" : frameColour(profile, func));
-  context.globalAlpha = isFound ? 1 : isFaded ? 0.4 : frameOpacity(func);
+  context.fillStyle = palette(isFound ? "found" : colour);
+  context.globalAlpha = isFound ? 1 : isFaded ? 0.4 : opacity;
   fillBox(context, box, top);
   if (outlined(box.frame)) {
     context.strokeRect(box.x + 0.75, top + 0.75, Math.max(box.width - 2.5, 1), ROW_PX - 2.5);
@@ -98,7 +99,7 @@ function paintFrame(context, box, top, { profile, palette, found, outlined }) {
   paintLabel(context, box, top, func);
 }
 
-// scene: { profile, palette, found, outlined(frame), scrollTop, height }
+// scene: { profile, palette, found, outlined(frame), paintOf(frame), scrollTop, height }
 export function paintFlames(context, rows, scene) {
   const first = Math.floor(scene.scrollTop / ROW_PX);
   const last = Math.ceil((scene.scrollTop + scene.height) / ROW_PX);

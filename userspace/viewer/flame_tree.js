@@ -3,13 +3,22 @@
 // A frame finds its children when they are first asked for. Few of a large profile's are ever
 // wide enough to draw, so nothing builds the whole inverted tree.
 
+function sumAt(column, indexes) {
+  let sum = 0;
+  for (const index of indexes) sum += column[index];
+  return sum;
+}
+
+// Its source is { tree, columns, isHidden }. Folding can put several `nodes` in one frame.
 class Frame {
   #children = null;
 
-  constructor(parent, func, total) {
+  constructor(source, parent, func) {
+    this.source = source;
     this.parent = parent;
     this.func = func;
-    this.total = total;
+    this.total = 0;
+    this.nodes = [];
     this.depth = parent ? parent.depth + 1 : 0;
   }
 
@@ -26,74 +35,101 @@ class Frame {
     return frames.reverse();
   }
 
-  // Follows functions down as far as this tree has them.
+  // Follows functions down, past those that this tree has folded or lacks.
   descend(funcs) {
     let frame = this;
-    for (const func of funcs) {
-      const child = frame.children.find((other) => other.func === func);
-      if (!child) break;
-      frame = child;
-    }
+    for (const func of funcs) frame = frame.children.find((other) => other.func === func) ?? frame;
     return frame;
   }
 }
 
 class CalleeFrame extends Frame {
-  constructor(source, parent, node) {
-    super(parent, source.tree.func[node], source.nodes.width[node]);
-    this.source = source;
-    this.node = node;
+  add(node) {
+    this.nodes.push(node);
+    this.total += this.source.columns.width[node];
+  }
+
+  // `width` has all that is under each node, and `own` only what ends there.
+  sum({ width }) {
+    return sumAt(width, this.nodes);
   }
 
   findChildren() {
-    const { tree, nodes } = this.source;
-    const children = [];
-    for (let child = this.node + 1; child < tree.end[this.node]; child = tree.end[child]) {
-      if (nodes.width[child]) children.push(new CalleeFrame(this.source, this, child));
+    const { tree, columns, isHidden } = this.source;
+    const children = new Map();
+    for (const node of this.nodes) {
+      for (let child = node + 1; child < tree.end[node]; ) {
+        const func = tree.func[child];
+        const isDrawn = columns.width[child] && !isHidden[child];
+        if (isDrawn && !children.has(func)) {
+          children.set(func, new CalleeFrame(this.source, this, func));
+        }
+        if (isDrawn) children.get(func).add(child);
+        child = isDrawn || !columns.width[child] ? tree.end[child] : child + 1;
+      }
     }
-    return children;
+    return [...children.values()];
   }
 }
 
-// It stands for the stacks that end in its path, and holds where each goes on, and its time.
+// It stands for the stacks that end in its path. Each has its leaf, and its node in this frame.
 class CallerFrame extends Frame {
-  constructor(source, parent, func) {
-    super(parent, func, 0);
-    this.source = source;
-    this.nextNodes = [];
-    this.times = [];
+  leaves = [];
+
+  add(node, leaf) {
+    this.nodes.push(node);
+    this.leaves.push(leaf);
+    this.total += this.source.columns.own[leaf];
   }
 
-  addStack(nextNode, time) {
-    this.total += time;
-    if (!nextNode) return;
-    this.nextNodes.push(nextNode);
-    this.times.push(time);
+  sum({ own }) {
+    return sumAt(own, this.leaves);
   }
 
   findChildren() {
-    const { tree, childByFunction } = this.source;
+    const { tree, isHidden, childByFunction } = this.source;
     const children = [];
-    for (let stack = 0; stack < this.nextNodes.length; stack++) {
-      const node = this.nextNodes[stack];
+    for (let stack = 0; stack < this.leaves.length; stack++) {
+      let node = this.parent ? tree.parent[this.nodes[stack]] : this.leaves[stack];
+      while (isHidden[node]) node = tree.parent[node];
+      if (!node) continue;
       const func = tree.func[node];
       if (childByFunction[func]?.parent !== this) {
         childByFunction[func] = new CallerFrame(this.source, this, func);
         children.push(childByFunction[func]);
       }
-      childByFunction[func].addStack(tree.parent[node], this.times[stack]);
+      childByFunction[func].add(node, this.leaves[stack]);
     }
-    this.nextNodes = this.times = null;
     return children;
+  }
+
+  get heaviestNode() {
+    const { own } = this.source.columns;
+    const heavier = (best, leaf, at) => (own[leaf] > own[this.leaves[best]] ? at : best);
+    return this.nodes[this.leaves.reduce(heavier, 0)];
   }
 }
 
-export function newFlameTree({ tree, functions }, { nodes }, isInverted) {
-  if (!isInverted) return new CalleeFrame({ tree, nodes }, null, 0);
-  const childByFunction = functions.map(() => null);
-  const root = new CallerFrame({ tree, childByFunction }, null, tree.func[0]);
-  for (let node = 0; node < tree.count; node++) {
-    if (nodes.own[node]) root.addStack(node, nodes.own[node]);
+export function newFlameTree({ tree }, { nodes }, isHidden) {
+  const root = new CalleeFrame({ tree, columns: nodes, isHidden }, null, tree.func[0]);
+  root.add(0);
+  return root;
+}
+
+// Of the stacks that pass through one frame of the graph that is not inverted.
+export function invertFlameTree({ source, nodes }) {
+  const { tree, columns } = source;
+  const childByFunction = new Array(tree.func[0] + 1).fill(null);
+  const root = new CallerFrame({ ...source, childByFunction }, null, tree.func[0]);
+  for (const top of nodes) {
+    for (let node = top; node < tree.end[top]; node++) if (columns.own[node]) root.add(node, node);
   }
   return root;
+}
+
+// The end of the widest stack under a node.
+export function heaviestLeaf({ end }, { own }, top) {
+  let best = top;
+  for (let node = top; node < end[top]; node++) if (own[node] > own[best]) best = node;
+  return best;
 }

@@ -1,10 +1,11 @@
 // The sortable table of functions.
 import { byId, fill, h, remembering } from "./dom.js";
-import { amountOf, callsOf, estimateTag, functionLink, moreButton, shareBar } from "./widgets.js";
-import { formatCount, formatShare } from "./wording.js";
+import { compareTexts, Table, tableRow } from "./table.js";
+import { findLongestCall } from "./thread_track.js";
+import { windowAround } from "./time_window.js";
+import { amountOf, callsOf, estimateTag, functionLink, measureOf } from "./widgets.js";
 
-const FIRST_FUNCTION_COUNT = 50;
-const MORE_FUNCTION_COUNT = 200;
+export const FIRST_FUNCTION_COUNT = 25;
 const SELF_HINT = "In the function's own code, without GC and selector idle";
 const TOTAL_HINT = "With everything under it, once per stack";
 
@@ -13,13 +14,7 @@ function averageOf(row) {
 }
 
 function timeColumn(profile, key, title, hint, whole) {
-  const cell = (row) =>
-    h(
-      "div.measure",
-      { style: shareBar(row[key], whole) },
-      amountOf(profile, row[key]),
-      h("span.share", null, row[key] ? formatShare(row[key], whole) : ""),
-    );
+  const cell = (row) => measureOf(profile, row[key], whole);
   return { key, title, hint, cell, value: (row) => row[key] };
 }
 
@@ -28,10 +23,36 @@ function countColumn(key, primitiveKey, title, hint) {
   return { key, title, hint, cell, value: (row) => row[key] };
 }
 
+export function clockTitle({ clock }) {
+  return { task: "Task", busy: "Busy" }[clock] ?? "Wall";
+}
+
+function showLongestCall({ profile, figures, change }, func) {
+  const call = findLongestCall(profile, figures.filter.hasThread, func);
+  if (!call) return;
+  const { thread, fromNs, toNs } = call;
+  change({ chart: thread, range: [fromNs, toNs], ...windowAround(fromNs, toNs) });
+  byId("timeline").scrollIntoView({ block: "nearest" });
+}
+
+function longestCallColumn(app) {
+  const { profile } = app;
+  const cell = ({ func, longestCall }) => {
+    const onclick = () => showLongestCall(app, func);
+    const amount = amountOf(profile, longestCall);
+    return profile.hasTimeline && longestCall > 0
+      ? h("button.link", { title: "Show this call on the timeline", onclick }, amount)
+      : amount;
+  };
+  const hint = "One call, or one step of a generator, on the wall clock";
+  return { key: "longest", title: "Longest", hint, cell, value: (row) => row.longestCall };
+}
+
 // CPU stands beside wall time, unless it would say the same or nothing.
-function chooseColumns(profile, { total, cpuTotal, hasCalls, functions }) {
+function chooseColumns(app, { total, cpuTotal, hasCalls, functions }) {
+  const { profile, view } = app;
   const hasBoth = profile.clocks === "both" && cpuTotal > 0 && cpuTotal < total;
-  const clock = profile.isOnTaskClock ? "Task" : "Wall";
+  const clock = clockTitle(view);
   const time = (...column) => timeColumn(profile, ...column);
   return [
     hasBoth && time("cpuSelf", "CPU self", SELF_HINT, cpuTotal),
@@ -48,86 +69,50 @@ function chooseColumns(profile, { total, cpuTotal, hasCalls, functions }) {
       cell: (row) => amountOf(profile, averageOf(row)),
       value: averageOf,
     },
+    functions.some((row) => row.longestCall) && longestCallColumn(app),
   ].filter(Boolean);
 }
 
-function compareNames(a, b) {
-  const compare = (left, right) => (left < right ? -1 : Number(left > right));
-  return compare(a.name, b.name) || compare(a.shortFile, b.shortFile) || a.line - b.line;
+export function nameColumn({ functions }, hint, cell) {
+  const compare = (left, right) => {
+    const [a, b] = [functions[left.func], functions[right.func]];
+    return (
+      compareTexts(a.name, b.name) || compareTexts(a.shortFile, b.shortFile) || a.line - b.line
+    );
+  };
+  return { key: "name", title: "Function", hint, cell, compare };
 }
 
 export class FunctionTable {
   constructor(app) {
+    const hint = "Click one for its callers and callees";
+    const names = nameColumn(app.profile, hint, (row) => functionLink(app, row.func));
     this.app = app;
-    this.shownCount = FIRST_FUNCTION_COUNT;
-    this.columnsFor = remembering((figures) => chooseColumns(app.profile, figures));
-    this.nameColumn = {
-      key: "name",
-      title: "Function",
-      hint: "Click one for its callers and callees",
-      cell: (row) => functionLink(app, row.func),
-    };
-    this.sortedFor = remembering((rows, column, isReversed) => this.sort(rows, column, isReversed));
-    this.redraw = remembering((...inputs) => this.draw(...inputs));
-  }
-
-  // Names go up and figures go down.
-  sort(rows, { value }, isReversed) {
-    const { functions } = this.app.profile;
-    const sorted = rows.toSorted(
-      value
-        ? (a, b) => value(b) - value(a) || b.self - a.self || b.total - a.total
-        : (a, b) => compareNames(functions[a.func], functions[b.func]),
+    this.table = new Table(app, "function", FIRST_FUNCTION_COUNT, ["sort", "reverse"]);
+    this.columnsFor = remembering((figures) => [names, ...chooseColumns(app, figures)]);
+    this.rowsFor = remembering((rows) =>
+      rows.toSorted((a, b) => b.self - a.self || b.total - a.total),
     );
-    return isReversed ? sorted.reverse() : sorted;
+    this.redraw = remembering((...inputs) => this.draw(...inputs));
   }
 
   render() {
     const { figures, found, view } = this.app;
-    this.redraw(figures, found, view.sort, view.reverse, view.func, this.shownCount);
+    this.redraw(figures, found, view.func, this.table.order);
   }
 
-  draw(figures, found, sortKey, isReversed, chosen) {
-    const columns = [this.nameColumn, ...this.columnsFor(figures)];
-    const columnOf = (wanted) => columns.find(({ key }) => key === wanted);
-    // By CPU unless asked, or parked threads would lead every table. Tasks' waits are wanted.
-    const usual = this.app.profile.isOnTaskClock ? columnOf("self") : columns[1];
-    const sortColumn = columnOf(sortKey) ?? usual;
-    const sorted = this.sortedFor(figures.functions, sortColumn, isReversed);
-    const rows = found ? sorted.filter(({ func }) => found.isMatch[func]) : sorted;
-    const tableRow = (row) =>
-      h(
-        row.func === chosen ? "tr.chosen" : "tr",
-        null,
-        columns.map(({ key, cell }) => h("td", { "data-column": key }, cell(row))),
-      );
-
-    byId("function-count").textContent =
-      `${found ? `${formatCount(rows.length)} of ` : ""}${formatCount(sorted.length)}`;
-    fill(
-      byId("function-head"),
-      columns.map((column) => this.heading(column, column === sortColumn, isReversed)),
-    );
-    fill(byId("function-rows"), rows.slice(0, this.shownCount).map(tableRow));
-    fill(
-      byId("function-foot"),
-      !rows.length && h("p.remark", null, "No function matches the search and the filters."),
-      moreButton(rows.length - this.shownCount, MORE_FUNCTION_COUNT, () => {
-        this.shownCount += MORE_FUNCTION_COUNT;
-        this.render();
-      }),
-    );
+  draw(figures, found, chosen) {
+    const { profile, view } = this.app;
+    const columns = this.columnsFor(figures);
+    this.table.draw(columns, this.rowsFor(figures.functions), {
+      // By CPU unless asked, or parked threads would lead every table. Chosen waits are wanted.
+      usualKey: profile.isOnTaskClock || view.states.length ? "self" : columns[1].key,
+      isKept: found && (({ func }) => found.isMatch[func]),
+      rowsOf: (row) =>
+        tableRow(row.func === chosen ? "tr.chosen" : "tr", columns, ({ cell }) => cell(row)),
+      emptyText: "No function matches the search and the filters.",
+    });
     this.label(figures);
-  }
-
-  heading({ key, title, hint, value }, isSorted, isReversed) {
-    const order = Boolean(value) === isReversed ? "ascending" : "descending";
-    const onclick = () => this.app.change({ sort: key, reverse: isSorted && !isReversed });
-    return h(
-      "th",
-      { scope: "col", "data-column": key, "aria-sort": isSorted ? order : null },
-      h("button", { "data-key": key, title: hint, onclick }, title),
-    );
   }
 
   label({ hasCalls, filter }) {
@@ -137,6 +122,7 @@ export class FunctionTable {
       profile.hasCalls && !hasCalls && "No call counts: they are not kept by time.",
       hasCalls && isByState && "Calls are counted whatever the clock and the states.",
       profile.isOnTaskClock && "A total stays within its task.",
+      filter.isOnlyOwnCode && "Self includes what a function calls in libraries.",
       filter.isOnlyGc && "Self is the GC time that a function triggered.",
     ];
     fill(

@@ -2,16 +2,17 @@
 import { forEachRow, hasState } from "./filter.js";
 import { State, UNKNOWN_GENERATION } from "./profile.js";
 
-function addTimes({ tree, lineNodes, exported }, filter, generations) {
+function addTimes({ tree, lineNodes, exported, kind }, filter, generations) {
   const { rows } = filter;
   forEachRow({ ...filter, stateMask: filter.stateMask & (1 << State.gc) }, (row, time) => {
     const generation = generations[rows.generation[row]];
     const trigger = tree.triggerOfLineNode[rows.lineNode[row]];
     generation.time += time;
-    if (!trigger && exported.isFilteredByStack) return;
+    if (!trigger && (exported.isFilteredByStack || !filter.isEveryEndpoint)) return;
 
     const node = trigger || rows.lineNode[row];
-    const [func, line] = [lineNodes.func[node], lineNodes.line[node]];
+    // A trace knows only first lines, which would mislead.
+    const [func, line] = [lineNodes.func[node], kind === "traced" ? 0 : lineNodes.line[node]];
     const key = `${func}:${line}`;
     if (!generation.triggers.has(key)) generation.triggers.set(key, { func, line, time: 0 });
     generation.triggers.get(key).time += time;
@@ -32,7 +33,7 @@ function judgePauses(profile, filter, threads) {
   const sources = new Set(threads.map(({ process }) => profile.processes[process].gcSource));
   if (profile.kind === "imported") return "imported";
   if (profile.isCut) return "cut";
-  if (profile.exported.isFilteredByStack) return "byStack";
+  if (profile.exported.isFilteredByStack || !filter.isEveryEndpoint) return "byStack";
   if (!sources.has("probes") && !sources.has("late probes")) return "noProbes";
   if (filter.range) return "inRange";
   return sources.has("memory") || sources.has("late probes") ? "some" : "all";

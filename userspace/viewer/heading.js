@@ -1,7 +1,7 @@
 // What the capture is, and what a reader must know before trusting it.
 import { byId, fill, h } from "./dom.js";
 import { hasState } from "./filter.js";
-import { counted, formatCount, formatDuration, labelOf } from "./wording.js";
+import { counted, formatCount, formatDuration, shortCommand } from "./wording.js";
 
 const OPEN_NOTICE_COUNT = 3;
 
@@ -17,14 +17,15 @@ function describeProcesses(processes) {
   ];
 }
 
-// One command would misname a page of a whole host.
-function chooseTitle({ processes, threads, threadOrder }) {
-  const services = new Set(processes.map((process) => labelOf(process, "service")).filter(Boolean));
+// One command would misname a page of a whole host. Otherwise the oldest Python started the rest.
+function chooseTitle({ processes, services }) {
   const isMixed = processes.length > 1 && processes.some(({ isOtherProgram }) => isOtherProgram);
-  if (services.size > 1) return { title: counted(services.size, "service") };
+  if (services.length > 1) return { title: counted(services.length, "service") };
   if (isMixed) return { title: "Several programs" };
-  const { command } = processes[threads[threadOrder[0]].process];
-  return { title: command.replace(/^[^ ]*\//, "") || "Profile", command };
+  const [first] = processes.toSorted(
+    (a, b) => !a.python - !b.python || a.startBootUs - b.startBootUs || a.pid - b.pid,
+  );
+  return { title: shortCommand(first) || "Profile", command: first.command };
 }
 
 function describeRecording(profile) {
@@ -47,7 +48,7 @@ function describeRecording(profile) {
   ].filter(Boolean);
 }
 
-function describeExport({ hasUnshownTasks, exported, states, kind, rangeRead }) {
+export function describeFilters({ exported, states }) {
   const options = [
     ...exported.conditions.map((condition) => `--where ${condition}`),
     exported.pid && `--pid ${exported.pid}`,
@@ -56,12 +57,27 @@ function describeExport({ hasUnshownTasks, exported, states, kind, rangeRead }) 
     ...exported.excludes.map((pattern) => `--exclude ${pattern}`),
     exported.root && `--root ${exported.root}`,
   ].filter(Boolean);
+  return (
+    options.length > 0 && [
+      "Filtered",
+      ["This page has only what ", h("code", null, options.join(" ")), " leaves."],
+    ]
+  );
+}
+
+function describeExport(profile) {
+  const { hasUnshownTasks, hasUnshownAllocations, exported, kind, rangeRead } = profile;
   const calls = kind === "traced" ? " Call counts are left out, since some would be missing." : "";
   return [
     rangeRead && ["Range", rangeRead],
-    options.length && [
-      "Filtered",
-      ["This page has only what ", h("code", null, options.join(" ")), " leaves."],
+    describeFilters(profile),
+    hasUnshownAllocations && [
+      "Memory",
+      [
+        "For its allocations under these filters, export it with ",
+        h("code", null, "--memory"),
+        ".",
+      ],
     ],
     hasUnshownTasks && [
       "Tasks",
@@ -78,7 +94,7 @@ function describeExport({ hasUnshownTasks, exported, states, kind, rangeRead }) 
   ].filter(Boolean);
 }
 
-function listNotices(notices) {
+export function listNotices(notices) {
   const rows = notices.map(([label, text]) => [h("dt", null, label), h("dd", null, text)]);
   return rows.length > 0 && h("dl", null, rows);
 }
@@ -110,11 +126,29 @@ function renderNotices(profile) {
   );
 }
 
+export function renderTitle({ version }, title, hint, remark) {
+  document.title = `${title} · pitviper`;
+  fill(byId("title"), h("bdi", { title: hint }, title));
+  byId("recording").textContent = byId("recording").title = remark;
+  byId("brand").title = `pitviper ${version}`;
+}
+
 export function renderHeading(profile) {
   const { title, command = title } = chooseTitle(profile);
-  document.title = `${title} · pitviper`;
-  fill(byId("title"), h("bdi", { title: command }, title));
-  byId("recording").textContent = describeRecording(profile).join(" · ");
-  byId("brand").title = `pitviper ${profile.version}`;
+  renderTitle(profile, title, command, describeRecording(profile).join(" · "));
   renderNotices(profile);
+}
+
+// A link to each panel that is out of sight at first. An anchor would change the address.
+export function renderJumps() {
+  fill(
+    byId("jumps"),
+    [...document.querySelectorAll("[data-jump]:not([hidden])")].map((panel) =>
+      h(
+        panel.matches(".of-time") ? "button.link.of-time" : "button.link",
+        { type: "button", onclick: () => panel.scrollIntoView() },
+        panel.dataset.jump,
+      ),
+    ),
+  );
 }

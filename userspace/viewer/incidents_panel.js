@@ -1,5 +1,6 @@
 // The verdict on each incident, which no filter changes.
 import { byId, fill, h } from "./dom.js";
+import { windowAround } from "./time_window.js";
 
 const OPEN_FRAME_COUNT = 4;
 
@@ -13,36 +14,42 @@ function listFrames(frames) {
 }
 
 function describeFact({ label, text, frames }) {
-  return [h("dt", null, label), h("dd", null, h("bdi", null, text), listFrames(frames))];
+  const content = h("dd", null, h("bdi", null, text), listFrames(frames));
+  return h(frames.length ? "div.stack" : "div", null, h("dt", null, label), content);
+}
+
+// Of an incident or a slow request. Its button chooses its range, and charts its thread.
+export function describeVerdict({ profile, change }, verdict, isOpen, reveals = false) {
+  const { headline, facts, fromNs, toNs, thread } = verdict;
+  const onclick = () => {
+    change({ range: [fromNs, toNs], chart: thread, ...(reveals && windowAround(fromNs, toNs)) });
+    if (reveals) byId("timeline").scrollIntoView({ block: "nearest" });
+  };
+  const button =
+    profile.hasTimeline &&
+    fromNs < toNs &&
+    h("button.link", { type: "button", "data-range": [fromNs, toNs], onclick }, "Select");
+  return h(
+    "details",
+    { open: isOpen ? "" : null },
+    h("summary", null, h("bdi", null, headline), button),
+    h("dl", null, facts.map(describeFact)),
+  );
 }
 
 export class IncidentsPanel {
   constructor(app) {
-    const { incidents, hasTimeline } = app.profile;
     this.app = app;
-    this.buttons = incidents.map(({ fromNs, toNs }) => {
-      const onclick = () => app.change({ range: [fromNs, toNs] });
-      return hasTimeline && fromNs < toNs && h("button", { type: "button", onclick }, "Select");
-    });
     byId("incidents").hidden = false;
     fill(
       byId("incidents"),
-      incidents.map(({ headline, facts }, index) =>
-        h(
-          "details",
-          { open: index ? null : "" },
-          h("summary", null, h("bdi", null, headline), this.buttons[index]),
-          h("dl", null, facts.map(describeFact)),
-        ),
-      ),
+      app.profile.incidents.map((incident, index) => describeVerdict(app, incident, !index)),
     );
   }
 
   render() {
-    const { profile, view } = this.app;
-    profile.incidents.forEach(({ fromNs, toNs }, index) => {
-      if (this.buttons[index])
-        this.buttons[index].disabled = `${view.range}` === `${fromNs},${toNs}`;
-    });
+    for (const button of byId("incidents").querySelectorAll("[data-range]")) {
+      button.disabled = button.dataset.range === `${this.app.view.range}`;
+    }
   }
 }

@@ -1,63 +1,45 @@
-// Loads the profile, and draws every panel from the view whenever that changes.
+// Loads the page's data, and draws every panel from the view whenever that changes.
+import { diffPage } from "./diff_page.js";
 import { byId, remembering } from "./dom.js";
-import { newNodeColumns, sumFigures } from "./figures.js";
-import { makeFilter } from "./filter.js";
-import { FlameGraph } from "./flame_graph.js";
-import { FunctionDetails } from "./function_details.js";
-import { FunctionTable } from "./function_table.js";
-import { renderCollections } from "./gc_panel.js";
-import { renderHeading } from "./heading.js";
-import { IncidentsPanel } from "./incidents_panel.js";
+import { findHidden } from "./folding.js";
 import { newPalette } from "./palette.js";
-import { loadProfile } from "./profile.js";
+import { profilePage } from "./profile_page.js";
 import { search } from "./search.js";
-import { renderStates } from "./states_panel.js";
-import { TasksPanel } from "./tasks_panel.js";
-import { ThreadsPanel } from "./threads_panel.js";
-import { Timeline } from "./timeline.js";
-import { Toolbar } from "./toolbar.js";
 import { hideTooltip } from "./tooltip.js";
 import { ViewState } from "./view_state.js";
 
-function start(profile) {
-  const state = new ViewState(profile, render);
+function decompress(base64) {
+  const text = atob(base64);
+  const bytes = new Uint8Array(text.length);
+  for (let at = 0; at < text.length; at++) bytes[at] = text.charCodeAt(at);
+  const stream = new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"));
+  return new Response(stream).json();
+}
+
+// A page has a `profile`, the `fields` of its view, and start(app). That returns sum(), which gives
+// the app its figures, and render().
+function start(page) {
+  const state = new ViewState(page.profile, page.fields, render);
   const darkScheme = matchMedia("(prefers-color-scheme: dark)");
-  // What the panels share. render() adds the view, and the figures, found and palette for it.
-  const app = { profile, change: (...request) => state.change(...request) };
-  const flameGraph = new FlameGraph(app);
-  const threads = new ThreadsPanel(app);
-  const panels = [
-    new Toolbar(app, flameGraph),
-    ...(profile.incidents.length ? [new IncidentsPanel(app)] : []),
-    ...(profile.hasTimeline ? [new Timeline(app)] : []),
-    flameGraph,
-    ...(profile.taskParts ? [new TasksPanel(app)] : []),
-    new FunctionTable(app),
-    new FunctionDetails(app),
-  ];
-  const columns = newNodeColumns(profile);
-  const figuresFor = remembering(() => sumFigures(profile, makeFilter(profile, app.view), columns));
-  const foundFor = remembering((figures, query) => search(profile, figures, query));
+  // What the panels share. render() adds the view, and all that follows from it.
+  const app = { profile: page.profile, change: (...request) => state.change(...request) };
+  const panels = page.start(app);
+  const foundFor = remembering((figures, query) => search(page.profile, figures, query));
+  const hiddenFor = remembering((frames, found) => findHidden(page.profile, frames, found));
   const paletteFor = remembering(newPalette);
-  const renderSidebarFor = remembering(() => {
-    renderStates(app);
-    threads.render();
-    renderCollections(app);
-  });
 
   function render() {
     const { view } = state;
     document.documentElement.style.colorScheme = view.theme;
     app.view = view;
-    app.figures = figuresFor(view.clock, `${view.threads}`, `${view.states}`, `${view.range}`);
+    panels.sum();
     app.found = foundFor(app.figures, view.search);
+    app.isHidden = hiddenFor(view.frames, app.found);
     app.palette = paletteFor(view.theme, darkScheme.matches);
     hideTooltip();
-    renderSidebarFor(app.figures);
-    for (const panel of panels) panel.render();
+    panels.render();
   }
 
-  renderHeading(profile);
   byId("page").hidden = false;
   render();
   addEventListener("resize", render);
@@ -65,7 +47,8 @@ function start(profile) {
 }
 
 try {
-  start(await loadProfile(byId("data").textContent));
+  const data = await decompress(byId("data").textContent);
+  start(data.diff ? diffPage(data.diff) : profilePage(data));
   byId("loading").hidden = true;
   document.documentElement.dataset.status = "ready";
 } catch (error) {

@@ -4,10 +4,14 @@ import { forEachRow } from "./filter.js";
 import { Kind, State } from "./profile.js";
 
 // A region has neighbours only when it is the one asked about.
-function transparencyAround({ kinds }, centre) {
+function transparencyAround({ kinds, isLibrary }, { isOnlyOwnCode }, centre) {
   const hidesRegions = kinds[centre] !== Kind.region;
   return kinds.map(
-    (kind) => kind === Kind.gc || kind === Kind.wait || (hidesRegions && kind === Kind.region),
+    (kind, func) =>
+      kind === Kind.gc ||
+      kind === Kind.wait ||
+      (hidesRegions && kind === Kind.region) ||
+      (isOnlyOwnCode && isLibrary[func]),
   );
 }
 
@@ -44,12 +48,13 @@ function findUsed({ count, parent }, nodes) {
   return isUsed;
 }
 
-function sumOwnParts({ tree, kinds }, filter, centre, owners, isTransparent) {
-  const parts = { "<self>": 0, "<self in regions>": 0, "<GC>": 0, "<idle>": 0 };
+function sumOwnParts({ tree, kinds, isLibrary }, filter, centre, owners, isTransparent) {
+  const parts = { "<self>": 0, "<self in regions>": 0, "<libraries>": 0, "<GC>": 0, "<idle>": 0 };
   const partOf = (state, node) => {
     if (state === State.gc) return "<GC>";
     if (state === State.idle) return "<idle>";
     const waiter = kinds[tree.func[node]] === Kind.gc ? tree.parent[node] : node;
+    if (filter.isOnlyOwnCode && isLibrary[tree.func[waiter]]) return "<libraries>";
     return isTransparent[tree.func[waiter]] ? "<self in regions>" : "<self>";
   };
   forEachRow(filter, (row, time) => {
@@ -63,7 +68,7 @@ function sumOwnParts({ tree, kinds }, filter, centre, owners, isTransparent) {
 
 export function findNeighbours(profile, { nodes, filter }, centre) {
   const { tree } = profile;
-  const isTransparent = transparencyAround(profile, centre);
+  const isTransparent = transparencyAround(profile, filter, centre);
   const owners = findOwners(tree, isTransparent);
   const isUsed = findUsed(tree, nodes);
   const callers = new Map();
@@ -88,14 +93,17 @@ export function findNeighbours(profile, { nodes, filter }, centre) {
 }
 
 export function sumSelfByLine(profile, { filter }, centre) {
-  const { func, line } = profile.lineNodes;
+  const { parent, func, line } = profile.lineNodes;
   const lines = new Map();
   forEachRow(filter, (row, time) => {
-    const owner = filter.rows.ownerLineNode[row];
-    if (func[owner] !== centre || !isSelfTime(filter.rows.state[row], filter.isOnlyGc)) return;
-    lines.set(line[owner], (lines.get(line[owner]) ?? 0) + time);
+    const state = filter.rows.state[row];
+    let owner = filter.rows.ownerLineNode[row];
+    while (filter.isOnlyOwnCode && profile.isLibrary[func[owner]]) owner = parent[owner];
+    if (func[owner] !== centre || !isSelfTime(state, filter.isOnlyGc)) return;
+    const label = line[owner] ? `line ${line[owner]}` : "no line";
+    if (!lines.has(label)) lines.set(label, { label, total: 0, cpu: 0 });
+    lines.get(label).total += time;
+    if (state <= State.gc) lines.get(label).cpu += time;
   });
-  return [...lines]
-    .map(([number, total]) => ({ label: number ? `line ${number}` : "no line", total }))
-    .sort((a, b) => b.total - a.total);
+  return [...lines.values()];
 }

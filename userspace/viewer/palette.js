@@ -3,7 +3,7 @@ import { byId } from "./dom.js";
 import { Kind } from "./profile.js";
 
 export const FRAME_COLOURS = {
-  "frame-application": "application",
+  "frame-application": "your code",
   "frame-python": "Python",
   "frame-package": "packages",
   "frame-stdlib": "standard library",
@@ -20,12 +20,12 @@ const NAMED_COLOURS = new Map([
   ["<wake-up>", "frame-wake-up"],
 ]);
 
-function pythonColour(profile, { file }) {
+function pythonColour({ hasOwnCode }, { file, isOwn }) {
+  if (isOwn) return "frame-application";
   if (/\/(site|dist)-packages\//.test(file)) return "frame-package";
-  // An import may have only the ends of paths, which don't tell whose code it is.
-  if (profile.kind === "imported" && !file.startsWith("/")) return "frame-python";
   if (/\/lib(64)?\/python3[^/]*\/|^<frozen /.test(file)) return "frame-stdlib";
-  return "frame-application";
+  // An import may have only the ends of paths, which don't tell whose code it is.
+  return hasOwnCode ? "frame-package" : "frame-python";
 }
 
 export function frameColour(profile, func) {
@@ -52,11 +52,21 @@ export function frameColour(profile, func) {
 }
 
 // Neighbouring frames of one colour differ a little if they are from different packages or files.
-export function frameOpacity({ kind, shortFile }) {
+function frameOpacity({ kind, shortFile }) {
   if (kind !== Kind.python) return 1;
   let hash = 0;
   for (const letter of shortFile.split("/")[0]) hash = (hash * 31 + letter.codePointAt(0)) % 1009;
   return 1 - (hash % 4) * 0.09;
+}
+
+// Returns a function that gives a frame's colour and opacity.
+export function painterOfKinds(profile) {
+  const paints = profile.functions.map(() => null);
+  return ({ func }) => {
+    const known = profile.functions[func];
+    paints[func] ??= [frameColour(profile, known), frameOpacity(known)];
+    return paints[func];
+  };
 }
 
 // A canvas knows no variables, so an element resolves them. Make a new one when the theme changes.

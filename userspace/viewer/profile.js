@@ -1,5 +1,9 @@
 // Reads the data that userspace/formats/html_data.c wrote into the page.
+import { remembering } from "./dom.js";
+import { describeCode } from "./folding.js";
+import { findProcessGroups, findServices } from "./groups.js";
 import { scaleSamples } from "./scaling.js";
+import { findSegmentKinds } from "./segment_kinds.js";
 import { buildStackTree, findStacks } from "./stack_tree.js";
 
 // The values are those of capture.proto. The last two kinds are the viewer's own.
@@ -15,50 +19,67 @@ export const Kind = {
   wait: -1,
   root: -2,
 };
-export const State = { cpu: 0, gc: 1, idle: 2, awaiting: 10 };
+export const State = { cpu: 0, gc: 1, idle: 2, parked: 3, runqueue: 8, awaiting: 10 };
 export const CPU_STATE_MASK = (1 << State.cpu) | (1 << State.gc);
+export const BUSY_STATE_MASK = ~((1 << State.idle) | (1 << State.parked) | (1 << State.awaiting));
+export const MEASURES = ["live", "peak", "allocated"];
 export const UNKNOWN_GENERATION = 3;
 
-function decompress(base64) {
-  const text = atob(base64);
-  const bytes = new Uint8Array(text.length);
-  for (let at = 0; at < text.length; at++) bytes[at] = text.charCodeAt(at);
-  const stream = new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"));
-  return new Response(stream).json();
-}
-
 function readNodes(data, rootFunction) {
-  const func = Int32Array.from(data.nodeFunction);
-  const parent = Int32Array.from(data.nodeParentDistance);
+  const func = new Int32Array(data.nodeFunction);
+  const parent = new Int32Array(data.nodeParentDistance);
   for (let node = 0; node < parent.length; node++) parent[node] = node - parent[node];
   func[0] = rootFunction;
-  return { parent, func, line: Int32Array.from(data.nodeLine) };
+  return { parent, func, line: new Int32Array(data.nodeLine) };
+}
+
+// Each is 0 for none. A page that has no such label lacks its column.
+function readLabels(data, table, rowCount) {
+  const column = (label) => new Int32Array(data[table + label] ?? new Int32Array(rowCount));
+  return { endpoint: column("Endpoint"), peer: column("Peer"), holder: column("Holder") };
+}
+
+function readAllocations(data) {
+  const count = data.allocationThread.length;
+  return {
+    thread: new Int32Array(data.allocationThread),
+    lineNode: new Int32Array(data.allocationNode),
+    state: new Uint8Array(count),
+    live: new Float64Array(data.allocationLive),
+    peak: new Float64Array(data.allocationPeak),
+    allocated: new Float64Array(data.allocationAllocated),
+    ...readLabels(data, "allocation", count),
+  };
 }
 
 function readSamples(data) {
   return {
-    thread: Int32Array.from(data.sampleThread),
-    lineNode: Int32Array.from(data.sampleNode),
-    state: Uint8Array.from(data.sampleState),
-    time: Float64Array.from(data.sampleTime),
-    generation: Uint8Array.from(data.sampleGeneration),
-    calls: Float64Array.from(data.sampleCalls),
-    resumes: Float64Array.from(data.sampleResumes),
-    spawned: Float64Array.from(data.sampleSpawned ?? []),
+    thread: new Int32Array(data.sampleThread),
+    lineNode: new Int32Array(data.sampleNode),
+    state: new Uint8Array(data.sampleState),
+    time: new Float64Array(data.sampleTime),
+    generation: new Uint8Array(data.sampleGeneration),
+    calls: new Float64Array(data.sampleCalls),
+    resumes: new Float64Array(data.sampleResumes),
+    longestCall: new Float64Array(data.sampleLongestCall),
+    waits: new Float64Array(data.sampleWaits),
+    longestWait: new Float64Array(data.sampleLongestWait),
+    ...readLabels(data, "sample", data.sampleThread.length),
+    spawned: new Float64Array(data.sampleSpawned ?? []),
     // The rest are empty unless the page scales for itself.
-    account: Uint8Array.from(data.sampleAccount ?? []),
-    weight: Float64Array.from(data.sampleWeight ?? []),
-    durationRow: Int32Array.from(data.sampleDurationRow ?? []),
-    isExcluded: Uint8Array.from(data.sampleIsExcluded ?? []),
-    taskPart: Int32Array.from(data.sampleTaskPart ?? []),
+    account: new Uint8Array(data.sampleAccount ?? []),
+    weight: new Float64Array(data.sampleWeight ?? []),
+    durationRow: new Int32Array(data.sampleDurationRow ?? []),
+    isExcluded: new Uint8Array(data.sampleIsExcluded ?? []),
+    taskPart: new Int32Array(data.sampleTaskPart ?? []),
   };
 }
 
 // A segment at the root is not drawn: the export left it out, but scaling needs its figures.
 function readSegments(data, threadCount) {
-  const thread = Int32Array.from(data.segmentThread);
-  const time = Float64Array.from(data.segmentDurationNs);
-  const startNs = Float64Array.from(data.segmentGapNs);
+  const thread = new Int32Array(data.segmentThread);
+  const time = new Float64Array(data.segmentDurationNs);
+  const startNs = new Float64Array(data.segmentGapNs);
   const threadEndNs = new Float64Array(threadCount);
   for (let row = 0; row < thread.length; row++) {
     startNs[row] += threadEndNs[thread[row]];
@@ -66,27 +87,26 @@ function readSegments(data, threadCount) {
   }
   return {
     thread,
-    lineNode: Int32Array.from(data.segmentNode),
-    state: Uint8Array.from(data.segmentState),
+    lineNode: new Int32Array(data.segmentNode),
+    state: new Uint8Array(data.segmentState),
     time,
     generation: new Uint8Array(thread.length).fill(UNKNOWN_GENERATION),
-    row: Int32Array.from(data.segmentRow ?? []),
-    weight: Float64Array.from(data.segmentWeight ?? []),
+    row: new Int32Array(data.segmentRow ?? []),
+    weight: new Float64Array(data.segmentWeight ?? []),
+    ...(!data.about.scaling && readLabels(data, "segment", thread.length)),
     startNs,
     threadEndNs,
     endNs: threadEndNs.reduce((a, b) => Math.max(a, b), data.about.durationNs),
   };
 }
 
-// Most CPU first, in the whole capture, so that no filter moves a thread from under the pointer.
-function rankThreads(threads, samples) {
-  const ranked = threads.map((_, index) => ({ index, cpu: 0, wall: 0 }));
+// By thread and state, in the whole capture.
+function sumWholeStates({ threads, states }, samples) {
+  const sums = threads.map(() => new Float64Array(states.length));
   (samples.measuredTime ?? samples.time).forEach((time, row) => {
-    if (!samples.lineNode[row]) return;
-    ranked[samples.thread[row]].wall += time;
-    if (samples.state[row] <= State.gc) ranked[samples.thread[row]].cpu += time;
+    if (samples.lineNode[row]) sums[samples.thread[row]][samples.state[row]] += time;
   });
-  return ranked.sort((a, b) => b.cpu - a.cpu || b.wall - a.wall).map(({ index }) => index);
+  return sums;
 }
 
 // A recording's samples come raw. Their times start as those of all threads and the whole range.
@@ -96,12 +116,11 @@ function withTimes(samples, { scaling }, threadCount) {
   return scaleSamples(raw, new Uint8Array(threadCount).fill(1), null);
 }
 
-function standIn(kind, name, state) {
+export function standIn(kind, name, state) {
   return { kind, name, state, file: "", shortFile: "", line: 0 };
 }
 
-export async function loadProfile(base64) {
-  const data = await decompress(base64);
+export function readProfile(data) {
   const { about } = data;
   const functions = [
     ...about.functions,
@@ -115,26 +134,59 @@ export async function loadProfile(base64) {
   const samples = withTimes(readSamples(data), about, everyThread.length);
   const segments = readSegments(data, everyThread.length);
   const hasTimeline = segments.lineNode.some(Boolean);
-  const rowTables = about.scaling ? [samples] : [samples, segments];
+  const allocations = data.allocationThread && readAllocations(data);
+  const rowTables = [samples, !about.scaling && segments, allocations].filter(Boolean);
   const isOnTaskClock = about.opensWith.clock === "task";
   const tree = buildStackTree(lineNodes, kinds, about.functions.length, rowTables);
   const incident = hasTimeline && about.incidents.find(({ fromNs, toNs }) => fromNs < toNs);
+  const hasBothClocks = about.clocks === "both" && !isOnTaskClock;
+  const processGroups = findProcessGroups(about, everyThread);
+  const usedEndpoints = new Set([...samples.endpoint, ...(allocations?.endpoint ?? [])]);
 
   return {
     ...about,
+    ...describeCode(functions, tree),
     opensWith: { ...about.opensWith, range: incident ? `${incident.fromNs},${incident.toNs}` : "" },
     functions,
     kinds,
     lineNodes,
     samples,
     segments,
+    segmentKinds: remembering(() => findSegmentKinds(segments)),
+    allocations,
+    countsBytes: Boolean(about.measure),
+    firstWaitFunction: about.functions.length,
     tree: { ...tree, ...findStacks(tree, kinds, isOnTaskClock) },
     isOnTaskClock,
-    threadOrder: rankThreads(about.threads, samples),
+    wholeStates: sumWholeStates(about, samples),
+    processGroups,
+    services: findServices(about, processGroups),
+    endpoints: [...usedEndpoints].filter(Boolean),
     everyThread,
     hasTimeline,
     hasCalls: about.kind === "traced" && !about.exported.isFolded && !about.isCut,
-    hasBothClocks: about.clocks === "both" && !isOnTaskClock,
-    hasStates: about.kind !== "imported" || samples.state.some((state) => state !== State.cpu),
+    clockChoices: [
+      ...(hasBothClocks ? ["busy", "wall", "cpu"] : [about.opensWith.clock]),
+      ...(allocations ? MEASURES : []),
+    ],
+    hasStates:
+      !about.measure &&
+      (about.kind !== "imported" || samples.state.some((state) => state !== State.cpu)),
+  };
+}
+
+// As analysis/memory_view.c does, it puts bytes in the place of time, so that the panels need not care.
+export function inBytes(profile, measure) {
+  const { allocations } = profile;
+  return {
+    ...profile,
+    samples: { ...allocations, time: allocations[measure], isExcluded: [] },
+    scaling: null,
+    measure,
+    countsBytes: true,
+    clocks: "unstated",
+    estimated: ["functions"],
+    hasCalls: false,
+    hasStates: false,
   };
 }

@@ -108,13 +108,14 @@ function addUpAccounts({ samples, scaling }, raw, hasThread) {
   return { accounts, pools, poolOf };
 }
 
+// A counting sort, which keeps the order within each state.
 function orderByState(rows, state) {
-  const rowsOfState = [];
-  for (const row of rows) {
-    rowsOfState[state[row]] ??= [];
-    rowsOfState[state[row]].push(row);
-  }
-  return rowsOfState.flat();
+  const starts = new Int32Array(257);
+  const sorted = new Int32Array(rows.length);
+  for (let at = 0; at < rows.length; at++) starts[state[rows[at]] + 1]++;
+  for (let value = 1; value < starts.length; value++) starts[value] += starts[value - 1];
+  for (let at = 0; at < rows.length; at++) sorted[starts[state[rows[at]]]++] = rows[at];
+  return sorted;
 }
 
 // Returns the samples with their `time` for these threads and this range, which may be null.
@@ -127,7 +128,7 @@ export function scaleSamples(profile, hasThread, range) {
   const { accounts, pools, poolOf } = addUpAccounts(profile, raw, hasThread);
   const [time, measuredTime, anyTime] = [0, 0, 0].map(() => new Float64Array(account.length));
 
-  for (const row of orderByState(raw.order ?? account.keys(), samples.state)) {
+  for (const row of orderByState(raw.order ?? thread.map((_, index) => index), samples.state)) {
     const at = thread[row] * scaling.accountCount + account[row];
     const own = account[row]
       ? accounts.takeShare(at, raw.time[row], raw.weight[row])

@@ -1,14 +1,36 @@
 // Finds the functions that the search box asks for, and the time under them.
-import { spellFunction } from "./wording.js";
+import { functionPlace, spellFunction } from "./wording.js";
 
-function testFor(query) {
+// A number at the end of a line or an id is whole, so that "pid 41" doesn't find 410.
+export function textTest(query) {
+  const escaped = query.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
+  const pattern = new RegExp(/[: =]\d+$/.test(query) ? `${escaped}(?!\\d)` : escaped, "i");
+  return (text) => pattern.test(text);
+}
+
+// Any line that a stack has of a function names that function.
+function findFunctionsAtLine({ lineNodes }, line) {
+  const funcs = new Set();
+  lineNodes?.line.forEach((other, node) => {
+    if (other === line) funcs.add(lineNodes.func[node]);
+  });
+  return funcs;
+}
+
+// It looks at each way in which the page prints a function. Whole paths share their folders, so
+// only a query with a slash looks at those.
+function functionTest(profile, query) {
   const source = /^\/(.+)\/$/.exec(query)?.[1];
-  if (source) {
-    const pattern = new RegExp(source, "i");
-    return (text) => pattern.test(text);
-  }
-  const lowered = query.toLowerCase();
-  return (text) => text.toLowerCase().includes(lowered);
+  const pattern = source && new RegExp(source, "i");
+  const test = pattern ? (text) => pattern.test(text) : textTest(query);
+  const line = Number(/:(\d+)$/.exec(query)?.[1]);
+  const atLine = line ? findFunctionsAtLine(profile, line) : null;
+  const hasSlash = (source ?? query).includes("/");
+  const testAs = (func, index) =>
+    test(spellFunction(func)) ||
+    (line > 0 && test(functionPlace(func, atLine.has(index) ? line : func.line)));
+  return (func, index) =>
+    testAs(func, index) || (hasSlash && testAs({ ...func, shortFile: func.file }, index));
 }
 
 function findHolders({ count, parent, func }, totals, isMatch) {
@@ -21,14 +43,16 @@ function findHolders({ count, parent, func }, totals, isMatch) {
 }
 
 // Returns null for no search. `nodes` are the outermost matches, so each stack counts once.
-export function search({ functions, tree }, figures, query) {
+export function search(profile, figures, typed) {
+  const { functions, tree } = profile;
+  const query = typed.trim();
   if (!query) return null;
   const isMatch = new Uint8Array(functions.length);
   const found = { isMatch, nodes: [], total: 0, isValid: true };
   try {
-    const test = testFor(query);
+    const test = functionTest(profile, query);
     functions.forEach((func, index) => {
-      isMatch[index] = index !== tree.func[0] && test(spellFunction(func));
+      isMatch[index] = index !== tree.func[0] && test(func, index);
     });
   } catch (error) {
     if (!(error instanceof SyntaxError)) throw error;

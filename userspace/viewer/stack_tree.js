@@ -5,7 +5,7 @@
 import { Kind, State } from "./profile.js";
 
 // Numbers (parent, function) pairs. A Map takes several times as long at a million of them.
-class NodeTable {
+export class NodeTable {
   constructor(capacity, rootFunction) {
     this.parent = new Int32Array(capacity);
     this.func = new Int32Array(capacity);
@@ -30,7 +30,7 @@ class NodeTable {
   }
 }
 
-function numberDepthFirst(table) {
+export function numberDepthFirst(table) {
   const { count } = table;
   const sizes = new Int32Array(count).fill(1);
   for (let node = count - 1; node > 0; node--) sizes[table.parent[node]] += sizes[node];
@@ -85,7 +85,9 @@ function findTriggers({ parent, func }, kinds) {
 export function buildStackTree(lineNodes, kinds, firstWaitFunction, rowTables) {
   const lineNodeCount = lineNodes.parent.length;
   let capacity = lineNodeCount;
-  for (const { state } of rowTables) capacity += state.filter((value) => value > State.gc).length;
+  for (const { state } of rowTables) {
+    for (let row = 0; row < state.length; row++) capacity += state[row] > State.gc;
+  }
 
   const table = new NodeTable(capacity, lineNodes.func[0]);
   const merged = new Int32Array(lineNodeCount);

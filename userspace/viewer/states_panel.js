@@ -1,7 +1,7 @@
 // Time by state in the chosen threads. It is also the legend, and the filter of states.
 import { byId, fill, h } from "./dom.js";
 import { hasState } from "./filter.js";
-import { toggled } from "./view_state.js";
+import { toggledMembers } from "./ranking.js";
 import { amountOf, estimateTag, shareBar, swatch } from "./widgets.js";
 import { formatShare } from "./wording.js";
 
@@ -14,26 +14,32 @@ export function renderStates({ profile, figures, view, change }) {
       state,
       time: threads.reduce((sum, times) => sum + times[state], 0),
     }))
-    .filter(({ state, time }) =>
-      hasState(availableStateMask, state) ? time || view.states.includes(state) : false,
-    );
-  const whole = rows.reduce((sum, { time }) => sum + time, 0);
+    .filter(({ state, time }) => time || view.states.includes(state))
+    .map((row) => ({ ...row, isOnClock: hasState(availableStateMask, row.state) }))
+    // As in a report, what is not busy is named beneath the rest.
+    .filter(({ isOnClock }) => isOnClock || view.clock === "busy")
+    .sort((a, b) => b.isOnClock - a.isOnClock);
+  const whole = rows.reduce((sum, { time, isOnClock }) => sum + time * isOnClock, 0);
 
   byId("states").hidden = !profile.hasStates;
   fill(
     byId("state-list"),
-    rows.map(({ key, label, state, time }) =>
+    rows.map(({ key, label, state, time, isOnClock }) =>
       h(
         `button.state${hasState(stateMask, state) ? "" : ".left-out"}`,
         {
           "data-key": key,
           "aria-pressed": view.states.includes(state),
-          style: { ...shareBar(time, whole), "--colour": `var(--${key})` },
-          onclick: (event) => change({ states: toggled(view.states, state, event) }),
+          style: { ...shareBar(time * isOnClock, whole), "--colour": `var(--${key})` },
+          onclick: (event) =>
+            change({
+              states: toggledMembers(view.states, [state], event),
+              clock: isOnClock ? view.clock : "wall",
+            }),
         },
         h("span.label", null, swatch(key), label, estimateTag(profile, key)),
         amountOf(profile, time),
-        h("span.share", null, formatShare(time, whole)),
+        h("span.share", null, isOnClock ? formatShare(time, whole) : "not busy"),
       ),
     ),
     !rows.length && h("p.remark", null, "No time here."),

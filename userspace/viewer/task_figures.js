@@ -21,11 +21,12 @@ function addTaskTime(row, { isInExecutor, func, line, callee, state, time }) {
   row.waits.get(key).time += time;
 }
 
-function sumParts({ scaling, taskParts }, { anyTime, taskPart }) {
+function sumParts({ scaling, taskParts }, { rows, hasEndpoint }) {
+  const { anyTime, taskPart, endpoint } = rows;
   if (!scaling) return taskParts.filter(Boolean);
   const parts = taskParts.map((part) => part && { ...part });
   taskPart.forEach((number, row) => {
-    if (number) parts[number - 1].time += anyTime[row];
+    if (number && hasEndpoint[endpoint[row]]) parts[number - 1].time += anyTime[row];
   });
   return parts.filter(Boolean);
 }
@@ -34,7 +35,7 @@ function sumParts({ scaling, taskParts }, { anyTime, taskPart }) {
 export function sumTasks(profile, filter) {
   const { hasThread, isEveryThread, chosenStateMask } = filter;
   const rows = new Map();
-  for (const part of sumParts(profile, filter.rows)) {
+  for (const part of sumParts(profile, filter)) {
     if (!isEveryThread && !hasThread[part.thread]) continue;
     if (!rows.has(part.task)) rows.set(part.task, newTaskRow(part));
     const row = rows.get(part.task);

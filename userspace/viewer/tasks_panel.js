@@ -1,13 +1,14 @@
 // The table of asyncio's tasks, each with the lines where it blocked or awaited.
 import { byId, fill, h, remembering } from "./dom.js";
 import { State } from "./profile.js";
+import { compareTexts, Table, tableRow } from "./table.js";
 import { sumTasks } from "./task_figures.js";
-import { amountOf, countOf, estimateTag, functionLink, moreButton } from "./widgets.js";
-import { formatCount, functionName, spellFunction } from "./wording.js";
+import { amountOf, countOf, estimateTag, functionLink } from "./widgets.js";
+import { functionName, spellFunction } from "./wording.js";
 
 const FIRST_TASK_COUNT = 8;
-const MORE_TASK_COUNT = 50;
 const LISTED_WAIT_COUNT = 3;
+const COMPUTING_MIN_SHARE = 0.2;
 const TASK_COLUMNS = [
   ["count", "Tasks", "How many there were"],
   ["running", "Running", "In the task's steps, while its loop could run nothing else"],
@@ -19,28 +20,35 @@ const TASK_COLUMNS = [
 
 // As in the report, those under 1% would only crowd the table.
 function listedWaits({ waits, running, awaiting }) {
-  const listed = (isAwait, whole) =>
-    waits
-      .filter(({ state, time }) => (state === State.awaiting) === isAwait && time * 100 >= whole)
-      .slice(0, LISTED_WAIT_COUNT);
-  return [...listed(false, running), ...listed(true, awaiting)];
+  const listed = (isWanted, least, count) =>
+    waits.filter(({ state, time }) => isWanted(state) && time >= least).slice(0, count);
+  const blocks = (state) => state !== State.cpu && state !== State.awaiting;
+  return [
+    ...listed((state) => state === State.cpu, running * COMPUTING_MIN_SHARE, 1),
+    ...listed(blocks, running / 100, LISTED_WAIT_COUNT),
+    ...listed((state) => state === State.awaiting, awaiting / 100, LISTED_WAIT_COUNT),
+  ];
 }
 
 export class TasksPanel {
   constructor(app) {
     const { profile } = app;
-    this.app = app;
-    this.shownCount = FIRST_TASK_COUNT;
     const hasCounts = profile.kind === "traced" && !profile.isCut;
-    this.columns = TASK_COLUMNS.filter(([key]) => key !== "count" || hasCounts);
-    this.redraw = remembering((figures) => this.draw(figures));
+    const nameOf = ({ task }) => profile.functions[task]?.name ?? "";
+    this.app = app;
+    this.table = new Table(app, "task", FIRST_TASK_COUNT);
+    this.columns = [
+      { key: "name", title: "Task", compare: (a, b) => compareTexts(nameOf(a), nameOf(b)) },
+      ...TASK_COLUMNS.filter(([key]) => key !== "count" || hasCounts).map(([key, title, hint]) => ({
+        key,
+        title,
+        hint,
+        value: (row) => row[key],
+      })),
+    ];
+    this.rowsFor = remembering(({ filter }) => (filter.range ? [] : sumTasks(profile, filter)));
+    this.redraw = remembering((figures, found) => this.draw(figures, found));
     byId("tasks").hidden = false;
-    fill(
-      byId("task-head"),
-      [["name", "Task", null], ...this.columns].map(([key, text, title]) =>
-        h("th", { scope: "col", "data-column": key, title }, text),
-      ),
-    );
     fill(
       byId("task-tags"),
       estimateTag(profile, "awaiting", "awaiting estimated"),
@@ -49,36 +57,33 @@ export class TasksPanel {
   }
 
   render() {
-    this.redraw(this.app.figures, this.shownCount);
+    this.redraw(this.app.figures, this.app.found, this.table.order);
   }
 
-  draw({ filter }) {
-    const rows = filter.range ? [] : sumTasks(this.app.profile, filter);
-    const remark = filter.range
-      ? "Tasks' figures are not kept by time. Clear the range for them."
-      : "No task is in this view.";
-
-    byId("task-count").textContent = formatCount(rows.length);
-    fill(
-      byId("task-rows"),
-      rows
-        .slice(0, this.shownCount)
-        .flatMap((row) => [this.taskRow(row), listedWaits(row).map((wait) => this.waitRow(wait))]),
-    );
-    fill(
-      byId("task-foot"),
-      !rows.length && h("p.remark", null, remark),
-      moreButton(rows.length - this.shownCount, MORE_TASK_COUNT, () => {
-        this.shownCount += MORE_TASK_COUNT;
-        this.render();
-      }),
-    );
+  draw(figures, found) {
+    const rows = this.rowsFor(figures);
+    const most = (key) => rows.reduce((best, row) => (row[key] > best[key] ? row : best), rows[0]);
+    const blockers = ["running", "offCpu", "longestStep"].map(most);
+    const functionsOf = ({ task, coroutine, waits }) => [
+      task,
+      coroutine,
+      ...waits.flatMap(({ func, callee }) => [func, callee]),
+    ];
+    this.table.draw(this.columns, rows, {
+      isKept: found && ((row) => functionsOf(row).some((func) => found.isMatch[func])),
+      // Whatever holds up the loop most is never out of sight.
+      isPinned: (row) => blockers.includes(row),
+      rowsOf: (row) => [this.taskRow(row), ...listedWaits(row).map((wait) => this.waitRow(wait))],
+      emptyText: figures.filter.range
+        ? "Tasks' figures are not kept by time. Clear the range for them."
+        : "No task matches the search and the filters.",
+    });
   }
 
   tableRow(selector, name, figureOf) {
-    const cell = (key, content) => h("td", { "data-column": key }, content);
-    const figures = this.columns.map(([key]) => cell(key, figureOf(key)));
-    return h(selector, null, cell("name", h("div.task-name", null, name)), figures);
+    return tableRow(selector, this.columns, ({ key }) =>
+      key === "name" ? h("div.task-name", null, name) : figureOf(key),
+    );
   }
 
   taskRow(row) {
@@ -102,16 +107,21 @@ export class TasksPanel {
     if (func === null) return [h("span.name", null, states[state].frame), remark("at any line")];
 
     const called = functions[callee];
+    const doing = state === State.cpu ? "computes" : `blocks (${states[state]?.label})`;
     const text =
       state === State.awaiting
         ? `awaits ${called ? functionName(called) : "a future or task"}`
-        : `blocks (${states[state].label})${called ? ` in ${functionName(called)}` : ""}`;
+        : `${doing}${called ? ` in ${functionName(called)}` : ""}`;
     return [functionLink(this.app, func, line), remark(text, called && spellFunction(called))];
   }
 
   waitRow(wait) {
-    const column = wait.state === State.awaiting ? "awaiting" : "offCpu";
+    const column = { [State.awaiting]: "awaiting", [State.cpu]: "running" }[wait.state] ?? "offCpu";
     const figureOf = (key) => key === column && amountOf(this.app.profile, wait.time);
-    return this.tableRow("tr.task-wait", this.describeWait(wait), figureOf);
+    return this.tableRow(
+      column === "running" ? "tr.task-wait.computing" : "tr.task-wait",
+      this.describeWait(wait),
+      figureOf,
+    );
   }
 }

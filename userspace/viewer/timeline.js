@@ -1,5 +1,9 @@
-// The timeline's panel: its lanes, and choosing a range by dragging or typing.
+// The timeline's panel: its lanes, zooming and panning, and choosing a range.
 import { byId, fill, freshContext, h, remembering } from "./dom.js";
+import { CLICK_MAX_PX, FlameChart } from "./flame_chart.js";
+import { rankByStates } from "./groups.js";
+import { RangeFields } from "./range_fields.js";
+import { movedWindow } from "./time_window.js";
 import { AXIS_PX, LANE_PX, paintTimeline } from "./timeline_painter.js";
 import { hideTooltip, showTooltip } from "./tooltip.js";
 import { swatch } from "./widgets.js";
@@ -9,7 +13,7 @@ import {
   formatMoment,
   formatShare,
   functionName,
-  threadName,
+  threadTitle,
 } from "./wording.js";
 
 const MAX_LANE_COUNT = 8;
@@ -17,7 +21,7 @@ const GRIP_PX = 5;
 const TOOLTIP_FRAME_COUNT = 6;
 // Even a whole timeline lacks a little, such as stolen CPU time.
 const NORMAL_SHORTFALL = 0.05;
-const NS_PER_MS = 1e6;
+const WHEEL_PX_PER_DOUBLING = 200;
 
 function describeShortfall({ losses, samples, segments, hasPauses, kind, scaling }) {
   const lost = losses.find(({ cause }) => cause === "timeline_full");
@@ -40,7 +44,9 @@ export class Timeline {
     const { profile, change } = app;
     this.app = app;
     this.track = byId("timeline-track");
-    this.inputs = [byId("range-from"), byId("range-to")];
+    this.fields = new RangeFields(app);
+    this.chart = new FlameChart(app, this);
+    this.lanesFor = remembering(() => this.chooseLanes());
     this.drag = null;
     this.shortfall = describeShortfall(profile);
     this.repaint = remembering(() => this.paint());
@@ -51,7 +57,11 @@ export class Timeline {
     this.track.addEventListener("pointerup", (event) => this.onRelease(event));
     this.track.addEventListener("pointercancel", () => this.endDrag());
     this.track.addEventListener("pointerleave", hideTooltip);
-    for (const input of this.inputs) input.onchange = () => this.onTyped();
+    byId("timeline-lanes").addEventListener("wheel", (event) => this.onWheel(event), {
+      passive: false,
+    });
+    byId("zoom-in").onclick = () => this.move({ factor: 0.5 });
+    byId("zoom-back").onclick = () => this.move({ factor: 2 });
     byId("zoom-to-range").onclick = () => change({ window: app.view.range });
     byId("zoom-out").onclick = () => change({ window: null });
   }
@@ -60,18 +70,60 @@ export class Timeline {
     return this.app.view.window ?? [0, this.app.profile.segments.endNs];
   }
 
+  // Small steps would fill the history, so Back undoes them all at once.
+  move(how) {
+    const { profile, view, change } = this.app;
+    const window = movedWindow(this.spanNs, profile.segments.endNs, how);
+    change({ window }, { amends: Boolean(view.window) });
+  }
+
+  // The plain wheel still scrolls the page. A pinch comes as the wheel with Ctrl.
+  onWheel(event) {
+    const zooms = event.ctrlKey || event.metaKey;
+    if (!zooms && Math.abs(event.deltaX) <= Math.abs(event.deltaY)) return;
+    event.preventDefault();
+    this.move(
+      zooms
+        ? { factor: 2 ** (event.deltaY / WHEEL_PX_PER_DOUBLING), atNs: this.momentAt(event) }
+        : { shiftNs: event.deltaX * this.nsPerPx },
+    );
+  }
+
+  // They are ranked by the whole capture, so that no range moves a lane from under the pointer.
+  // The charted thread and those of incidents always have one of their own.
+  chooseLanes() {
+    const { profile, figures, view } = this.app;
+    const { hasThread } = figures.filter;
+    const ranked = rankByStates(profile.wholeStates, figures.filter).filter((at) => hasThread[at]);
+    const culprits = profile.incidents.map(({ thread }) => thread).filter((at) => hasThread[at]);
+    const pinned = new Set([view.chart, ...culprits].filter((thread) => hasThread[thread]));
+    const ownCount = ranked.length > MAX_LANE_COUNT ? MAX_LANE_COUNT - 1 : ranked.length;
+    const own = new Set([...new Set([...pinned, ...ranked])].slice(0, ownCount));
+    const rest = ranked.filter((thread) => !own.has(thread));
+    const first = [...new Set([...culprits, ...ranked])].filter((thread) => own.has(thread));
+    return {
+      lanes: [...first.map((thread) => [thread]), ...(rest.length ? [rest] : [])],
+      charted: [...pinned, ...ranked, 0][0],
+    };
+  }
+
   render() {
-    const { view, figures, palette, profile } = this.app;
-    const key = `${view.threads}/${figures.filter.stateMask}/${view.window}`;
-    this.repaint(key, palette, this.track.clientWidth, devicePixelRatio);
+    const { view, figures, palette, profile, found } = this.app;
+    const choice = this.lanesFor(`${view.threads}`, figures.filter.stateMask, view.chart);
+    Object.assign(this, choice);
+    this.repaint(
+      choice,
+      `${view.window}`,
+      found && view.search,
+      palette,
+      this.track.clientWidth,
+      devicePixelRatio,
+    );
+    this.chart.render(this.charted);
     this.showRange(view.range);
-    this.inputs.forEach((input, end) => {
-      input.value = view.range ? view.range[end] / NS_PER_MS : "";
-      input.placeholder = end ? Number((profile.segments.endNs / NS_PER_MS).toPrecision(4)) : 0;
-      input.setCustomValidity("");
-    });
+    this.fields.render();
     byId("zoom-to-range").disabled = !view.range || `${view.range}` === `${view.window}`;
-    byId("zoom-out").disabled = !view.window;
+    byId("zoom-out").disabled = byId("zoom-back").disabled = !view.window;
 
     const overhead = profile.kind === "traced" && "with tracing overhead still in the functions";
     fill(
@@ -84,7 +136,7 @@ export class Timeline {
           ? `${["A range has only the time in the lanes, as it was on the clock", overhead].filter(Boolean).join(", ")}.`
           : view.range
             ? "This range is the whole capture."
-            : "Drag to choose a range.",
+            : "Drag across the lanes, or click in the chart, to choose a range.",
         profile.kind === "sampled" &&
           ` Between long waits, the order within ${formatDuration(1e9 / profile.sampleHz)} is not known.`,
       ),
@@ -92,38 +144,47 @@ export class Timeline {
   }
 
   paint() {
-    const { profile, figures, palette } = this.app;
-    const { hasThread, stateMask } = figures.filter;
-    const threads = profile.threadOrder.filter((thread) => hasThread[thread]);
-    const ownCount = threads.length > MAX_LANE_COUNT ? MAX_LANE_COUNT - 1 : threads.length;
+    const { profile, figures, palette, found } = this.app;
+    const { stateMask } = figures.filter;
     const width = Math.max(this.track.clientWidth, 1);
     const isCutShort = profile.losses.some(({ cause }) => cause === "timeline_full");
-
-    this.lanes = threads.slice(0, ownCount).map((thread) => [thread]);
-    if (threads.length > ownCount) this.lanes.push(threads.slice(ownCount));
-    fill(
-      byId("timeline-labels"),
-      this.lanes.map((lane) => h("bdi", { title: this.laneName(lane) }, this.laneName(lane))),
-    );
     const height = AXIS_PX + this.lanes.length * LANE_PX;
     const context = freshContext(byId("timeline-canvas"), width, height);
-    const scene = { profile, palette, stateMask, width, isCutShort };
+    const scene = { profile, palette, found, stateMask, width, isCutShort };
+
+    fill(
+      byId("timeline-labels"),
+      this.lanes.map((lane) => this.label(lane)),
+    );
     paintTimeline(context, this.lanes, this.spanNs, scene);
   }
 
-  laneName(lane) {
-    const { threads } = this.app.profile;
-    return lane.length > 1 ? counted(lane.length, "more thread") : threadName(threads[lane[0]]);
+  label(lane) {
+    const { profile, change } = this.app;
+    if (lane.length > 1) return h("bdi", null, counted(lane.length, "more thread"));
+    const [chart] = lane;
+    const text = threadTitle(profile, profile.threads[chart]);
+    return h(
+      "button",
+      {
+        "data-key": `lane-${chart}`,
+        "aria-pressed": chart === this.charted,
+        title: `${text}\nClick for its flame chart`,
+        onclick: () => change({ chart }),
+      },
+      h("bdi", null, text),
+    );
   }
 
   showRange(range) {
     const [fromNs, toNs] = this.spanNs;
     const percent = (ns) => `${100 * Math.min(Math.max((ns - fromNs) / (toNs - fromNs), 0), 1)}%`;
-    const selection = byId("timeline-selection");
-    selection.hidden = !range;
-    if (!range) return;
-    selection.style.left = percent(range[0]);
-    selection.style.right = `calc(100% - ${percent(range[1])})`;
+    for (const selection of [byId("timeline-selection"), byId("chart-selection")]) {
+      selection.hidden = !range;
+      if (!range) continue;
+      selection.style.left = percent(range[0]);
+      selection.style.right = `calc(100% - ${percent(range[1])})`;
+    }
   }
 
   get nsPerPx() {
@@ -178,7 +239,7 @@ export class Timeline {
   // A click clears the range.
   onRelease(event) {
     if (!this.drag) return;
-    const isClick = Math.abs(event.clientX - this.drag.startX) < 3;
+    const isClick = Math.abs(event.clientX - this.drag.startX) < CLICK_MAX_PX;
     this.app.change({ range: isClick ? null : this.draggedRange(event) });
     this.endDrag();
   }
@@ -186,18 +247,6 @@ export class Timeline {
   endDrag() {
     this.drag = null;
     this.showRange(this.app.view.range);
-  }
-
-  onTyped() {
-    const { endNs } = this.app.profile.segments;
-    const range = this.inputs.map(({ value }, end) =>
-      value === "" ? end * endNs : Math.round(Number(value) * NS_PER_MS),
-    );
-    const isValid = range[0] < range[1] && range[0] < endNs && range[1] > 0;
-    const problem = `Give a start before the end, within 0 to ${endNs / NS_PER_MS} ms.`;
-    this.inputs[1].setCustomValidity(isValid ? "" : problem);
-    if (!isValid) this.inputs[1].reportValidity();
-    else this.app.change({ range: this.inputs.some(({ value }) => value) ? range : null });
   }
 
   describeMoment(thread, ns) {

@@ -8,12 +8,38 @@ function numbersIn(text) {
   return text ? text.split(",").map(Number) : [];
 }
 
+function oneOf(...choices) {
+  return { read: (text) => (choices.includes(text) ? text : choices[0]) };
+}
+
+const FLAG_FIELD = { read: (text) => text === "1", write: (isSet) => (isSet ? "1" : "") };
+
+function indexField(list) {
+  return { read: (text) => numbersIn(text).find(isIndexInto(list)) ?? null };
+}
+
+function indexesField(list) {
+  return { read: (text) => [...new Set(numbersIn(text))].filter(isIndexInto(list)) };
+}
+
 // How each field is read from its text, which may be anything, and written. "" is the default.
-function viewFields(profile) {
+function commonFields(profile) {
+  return {
+    frames: oneOf("folded", "all", ...(profile.hasOwnCode ? ["own"] : [])),
+    inverted: FLAG_FIELD,
+    zoom: { read: numbersIn },
+    invertedZoom: { read: numbersIn },
+    search: { read: String },
+    func: indexField(profile.functions),
+    sort: { read: String },
+    reverse: FLAG_FIELD,
+    theme: oneOf("", "light", "dark"),
+  };
+}
+
+export function profileFields(profile) {
   const stateKeys = profile.states.map(({ key }) => key);
   const isExported = (state) => ((profile.exported.stateMask || -1) >> state) & 1;
-  const oneOf = (...choices) => ({ read: (text) => (choices.includes(text) ? text : choices[0]) });
-  const flag = { read: (text) => text === "1", write: (isSet) => (isSet ? "1" : "") };
   const spanNs = {
     read(text) {
       const [fromNs, toNs] = numbersIn(text).map(Math.round);
@@ -21,11 +47,14 @@ function viewFields(profile) {
       return profile.hasTimeline && span[0] < span[1] ? span : null;
     },
   };
+  const orders = ["task", "wait", "request"].flatMap((table) => [
+    [`${table}Sort`, { read: String }],
+    [`${table}Reverse`, FLAG_FIELD],
+  ]);
   return {
-    clock: profile.hasBothClocks ? oneOf("wall", "cpu") : oneOf(profile.opensWith.clock),
-    threads: {
-      read: (text) => [...new Set(numbersIn(text))].filter(isIndexInto(profile.everyThread)),
-    },
+    clock: oneOf(profile.opensWith.clock, ...profile.clockChoices),
+    threads: indexesField(profile.everyThread),
+    endpoints: indexesField(profile.labelTexts),
     states: {
       read: (text) =>
         [...stateKeys.keys()].filter(
@@ -35,24 +64,25 @@ function viewFields(profile) {
     },
     range: spanNs,
     window: spanNs,
-    inverted: flag,
-    zoom: { read: numbersIn },
-    search: { read: String },
-    func: { read: (text) => numbersIn(text).find(isIndexInto(profile.functions)) ?? null },
-    sort: { read: String },
-    reverse: flag,
-    theme: oneOf("", "light", "dark"),
+    chart: indexField(profile.threads),
+    source: indexField(profile.sources),
+    ...Object.fromEntries(orders),
   };
 }
 
+const OWN_ENTRY = "pitviper";
+
 export class ViewState {
-  constructor(profile, onChange) {
-    this.fields = Object.entries(viewFields(profile));
-    this.defaults = profile.opensWith;
+  constructor(profile, fields, onChange) {
+    this.fields = Object.entries({ ...fields, ...commonFields(profile) });
+    this.defaults = { frames: "folded", ...profile.opensWith };
     this.onChange = onChange;
     this.view = this.parse(location.hash);
-    addEventListener("hashchange", () => {
-      this.view = this.parse(location.hash);
+    addEventListener("popstate", ({ state }) => {
+      // Back undoes steps, and these two are none. An address that was typed brings its own.
+      const { search, theme } = this.view;
+      this.view = { ...this.parse(location.hash), ...(state === OWN_ENTRY && { search, theme }) };
+      history.replaceState(OWN_ENTRY, "", this.spell(this.view));
       onChange();
     });
   }
@@ -76,21 +106,12 @@ export class ViewState {
     if (hash === this.spell(this.view)) return;
     this.view = this.parse(hash);
     this.onChange();
-    history[amends ? "replaceState" : "pushState"](null, "", hash);
+    if (history.state !== OWN_ENTRY) history.replaceState(OWN_ENTRY, "");
+    history[amends ? "replaceState" : "pushState"](OWN_ENTRY, "", hash);
   }
 }
 
 // Unlisted threads are chosen along with their process, and have nothing to show.
 export function listedThreads({ threads }, view) {
   return view.threads.filter((thread) => thread < threads.length);
-}
-
-// A plain click chooses one item, or none if it was the only one. A modifier adds or removes.
-export function toggled(chosen, item, event) {
-  const others = chosen.filter((other) => other !== item);
-  const wasChosen = others.length < chosen.length;
-  if (event.shiftKey || event.ctrlKey || event.metaKey) {
-    return wasChosen ? others : [...others, item];
-  }
-  return wasChosen && !others.length ? [] : [item];
 }

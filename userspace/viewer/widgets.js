@@ -1,10 +1,13 @@
 // Small parts that several panels show.
 import { h } from "./dom.js";
-import { formatAmount, formatCount, functionName, functionPlace } from "./wording.js";
+import { formatAmount, formatCount, formatShare, functionName, functionPlace } from "./wording.js";
 
 // The rounded figure is the text, and the exact one the value.
 export function amountOf(profile, amount) {
-  const title = profile.countsSamples ? null : `${formatCount(amount)} ns`;
+  const title =
+    profile.countsSamples || profile.countsBytes || profile.countsShares
+      ? null
+      : `${formatCount(amount)} ns`;
   return h("data", { value: amount, title }, amount ? formatAmount(profile, amount) : "–");
 }
 
@@ -31,11 +34,21 @@ export function shareBar(part, whole) {
   return { "--share": `${whole ? Math.min((100 * part) / whole, 100) : 0}%` };
 }
 
+// An amount with its share, over a bar of that share.
+export function measureOf(profile, amount, whole) {
+  return h(
+    "div.measure",
+    { style: shareBar(amount, whole) },
+    amountOf(profile, amount),
+    h("span.share", null, amount ? formatShare(amount, whole) : ""),
+  );
+}
+
 // A function's name and place. Clicking it opens its callers and callees.
 export function functionLink({ profile, change }, index, line = profile.functions[index].line) {
   const func = profile.functions[index];
   return h(
-    "button.function",
+    func.isOwn ? "button.function.own" : "button.function",
     {
       "data-key": `function-${index}-${line}`,
       title: `${functionName(func)}\n${functionPlace(func, line, func.file)}`.trim(),

@@ -25,8 +25,18 @@ export function formatMoment(ns, stepNs) {
   return ns ? `${(ns / unitNs).toFixed(Math.max(digits, 0))} ${unit}` : "0";
 }
 
+export function formatSize(bytes) {
+  let [amount, step] = [bytes, 0];
+  for (; amount >= 999.5 && step < 4; step++) amount /= 1024;
+  const digits = (amount < 99.95) + (amount < 9.995);
+  return step ? `${amount.toFixed(digits)} ${"KMGT"[step - 1]}iB` : `${Math.round(amount)} B`;
+}
+
+// A diff's shares are in billionths.
 export function formatAmount(profile, amount) {
-  return profile.countsSamples ? counted(amount, "sample") : formatDuration(amount);
+  if (profile.countsShares) return formatShare(amount, 1e9);
+  if (profile.countsBytes) return formatSize(amount);
+  return profile.countsSamples ? counted(Math.round(amount), "sample") : formatDuration(amount);
 }
 
 export function formatShare(part, whole) {
@@ -51,7 +61,7 @@ export function explainFrame({ kind, name }) {
 // What the command line's patterns match.
 export function spellFunction({ kind, shortFile, name, line }) {
   const isNative = kind === Kind.native || kind === Kind.kernel;
-  if (isNative && shortFile && !line) return `${shortFile}:${name}`;
+  if (shortFile && !line && (isNative || kind === Kind.python)) return `${shortFile}:${name}`;
   return kind === Kind.python || (isNative && shortFile) ? `${shortFile}:${name}:${line}` : name;
 }
 
@@ -64,18 +74,33 @@ export function labelOf({ labels }, wanted) {
   return labels.find(({ name }) => name === wanted)?.value;
 }
 
+export function shortCommand({ command }) {
+  return command.replace(/^[^ ]*\//, "");
+}
+
+// The pid comes first, since the end is what a narrow list cuts off.
 export function threadIds({ processes }, { process, tid }) {
   const own = processes[process];
   const several = processes.length > 1;
   return [
-    own.isOtherProgram ? "not Python" : several && labelOf(own, "service"),
     several && own.pid && `pid ${own.pid}`,
     tid && `tid ${tid}`,
+    own.isOtherProgram ? "not Python" : several && labelOf(own, "service"),
   ]
     .filter(Boolean)
     .join(", ");
 }
 
+// With its process, where there are several.
+export function threadTitle({ processes }, thread) {
+  const { pid } = processes[thread.process];
+  return processes.length > 1 && pid ? `pid ${pid} · ${threadName(thread)}` : threadName(thread);
+}
+
+export function spellProcessLabels({ labels }) {
+  return labels.map(({ name, value }) => `${name}=${value}`);
+}
+
 export function spellLabels({ processes }, { process }) {
-  return processes[process].labels.map(({ name, value }) => `${name}=${value}`);
+  return spellProcessLabels(processes[process]);
 }
