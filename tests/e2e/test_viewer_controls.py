@@ -262,7 +262,7 @@ def test_search_finds_what_the_page_prints(browser, tmp_path):
     page = export_page(tmp_path, trace.save(tmp_path / "a.pvp", kind="SAMPLED"))
     viewer = Viewer(browser, page)
     expected = {"mt.py:4": ["near"], "mt.py:45": ["far"], "far ": ["far"], "src": []}
-    expected |= {"/src/mt.py": ["near", "far"], "/src/mt.py:41": ["far"]}
+    expected |= {"/src/mt.py": ["near", "far"], "/src/mt.py:41": ["far"], "mt.py:near:7": ["near"]}
 
     for query, names in expected.items():
         browser.press("/", query)
@@ -296,6 +296,9 @@ def test_enter_finds_a_caller_in_the_inverted_graph(browser, shop):
     browser.press("i", "/", "query", Keys.ENTER)
 
     assert shop.cursor() == ("query", 250 * US)
+
+    browser.press(Keys.ENTER)
+    assert shop.cursor() == ("query", 50 * US)
 
 
 def test_inverting_keeps_the_zoom(browser, shop):

@@ -65,23 +65,34 @@ def test_it_searches_inverts_and_takes_keys_and_names_its_filters(browser, relea
     assert "\u221250%" in viewer.text("#flame-cursor")
 
 
-def test_a_function_that_doubled_has_its_colour_under_each_of_twenty_callers(browser, tmp_path):
-    def recording(name, sample_count):
-        trace = Trace()
-        thread = trace.thread()
-        for caller in range(20):
-            stack = [Function(f"caller{caller}"), Function("shared")]
-            thread.add(stack, sample_count * 10 * MS, waits=sample_count)
-        trace.task_samples.clear()
-        return trace.save(tmp_path / name, timeline=False, kind="SAMPLED")
+def shared_work(path, sample_counts):
+    """Each caller has so many samples in one function that all of them call."""
+    trace = Trace()
+    thread = trace.thread()
+    for caller, count in enumerate(sample_counts):
+        thread.add([Function(f"caller{caller}"), Function("shared")], count * 10 * MS, waits=count)
+    trace.task_samples.clear()
+    return trace.save(path, timeline=False, kind="SAMPLED")
 
-    viewer, _ = open_diff(browser, recording("a.pvp", 10), recording("b.pvp", 20), "--per", "run")
+
+def test_only_the_caller_that_grew_is_coloured_and_follows_the_function(browser, tmp_path):
+    before, after = shared_work(tmp_path / "a", [20, 20]), shared_work(tmp_path / "b", [22, 70])
+    viewer, _ = open_diff(browser, before, after, "--per", "run")
+
+    assert viewer.frame_colour(2, 0.1) == viewer.colour("change-grew")
+    assert viewer.frame_colour(2, 0.9) == viewer.colour("change-same")
+    assert viewer.function_names() == ["shared", "caller1", "caller0"]
+
+
+def test_a_function_that_doubled_has_its_colour_under_each_of_twenty_callers(browser, tmp_path):
+    before, after = shared_work(tmp_path / "a", [10] * 20), shared_work(tmp_path / "b", [20] * 20)
+    viewer, _ = open_diff(browser, before, after, "--per", "run")
 
     assert {viewer.frame_colour(2, (n + 0.5) / 20) for n in range(20)} == {
         viewer.colour("change-grew")
     }
     assert viewer.frame_colour(1, 0.025) == viewer.colour("change-same")
-    assert "Under all callers" in viewer.hover_frame(2, 0.025)
+    assert "as under all callers" in viewer.hover_frame(2, 0.025)
 
 
 def test_hostile_names_stay_text(browser, tmp_path):

@@ -117,6 +117,7 @@ def test_the_busiest_process_leads_and_filters(browser, pool, tmp_path):
 
     browser.click(".process button")
     assert_same_as_report(viewer, pool.view("--pid", 105))
+    assert viewer.text("#total").endswith("in 8 threads")
     assert viewer.text(".chip").startswith("pid 105 · python -c")
     assert browser.texts("#timeline-labels bdi")[1] == "pid 105 · helper-200"
 

@@ -50,6 +50,9 @@ def test_requests_have_their_percentiles_and_the_slowest_its_place(browser, site
 
     assert shown == {row["value"]: [row[key] for key in keys] for row in groups if row["count"]}
     assert shown[CART][0] == 20
+    assert browser.find("#summary [data-column=p99] data").get_property("value") in {
+        str(figures[3]) for figures in shown.values()
+    }
 
     browser.click("#slowest button")
     assert viewer.text("#slowest summary bdi").startswith(slowest["endpoint"])

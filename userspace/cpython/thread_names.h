@@ -12,7 +12,7 @@ struct py_thread_directory {
 
 void py_thread_directory_read(struct interpreter *interpreter, struct py_thread_directory *out);
 void py_thread_directory_free(struct py_thread_directory *directory);
-/* Returns a name for the caller to free, or NULL. A thread's ident is its thread pointer. */
+/* Returns a name for the caller to free, or NULL. */
 char *py_thread_directory_name(const struct py_thread_directory *directory,
 			       uint64_t thread_pointer);
 

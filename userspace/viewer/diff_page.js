@@ -16,6 +16,8 @@ const VERDICT_LABELS = {
   shrank: "shrank",
   gone: "gone",
 };
+// Less than this prints as 0.0.
+const SHOWN_MIN_POINTS = 0.05;
 const FAINTEST_OPACITY = 0.35;
 
 function pointsOf({ point }, { before, after }) {
@@ -87,7 +89,7 @@ class DiffGraph extends FlameGraph {
         line("Before", formatAmount(profile, change.before)),
         line("After", formatAmount(profile, change.after)),
         line("Change", spell(change)),
-        deciding !== change && line("Under all callers", spell(deciding)),
+        deciding !== change && line("Coloured as under all callers", spell(deciding)),
       ),
     ];
   }
@@ -106,19 +108,22 @@ function diffColumns(app) {
     cell: (row) => amountOf(profile, row[part][key]),
     value: (row) => row[part][key],
   });
-  const size = (which) => {
-    const points = Math.abs(pointsOf(profile, which));
-    return isNoise(which) || !points ? -1 / (1 + points) : points;
+  // The self column also puts a real change of the total before all noise.
+  const size = (which) => Math.abs(pointsOf(profile, which));
+  const isReal = (which) => !isNoise(which) && size(which) >= SHOWN_MIN_POINTS;
+  const rank = (row, part) => {
+    if (isReal(row[part])) return size(row[part]);
+    return isReal(row.total) ? -1 / (1 + size(row.total)) : -1 - 1 / (1 + size(row[part]));
   };
   const columnsOf = (part, title) => [
     side(part, "before", `${title} before`),
     side(part, "after", "after"),
     {
       key: part,
-      title: "change",
-      hint: "In points: each is 1% of the total before",
+      title: "points, and change",
+      hint: "A point is 1% of the total before",
       cell: (row) => changeCell(profile, row[part]),
-      value: (row) => size(row[part]),
+      value: (row) => rank(row, part),
     },
   ];
   const find = ({ func }) =>
@@ -150,7 +155,7 @@ function renderDiffHeading(profile) {
 
   renderTitle(profile, title, title, `${figuresText} A frame is as wide as both together.`);
   fill(byId("notices"), listNotices([...sideNotices, describeFilters(profile)].filter(Boolean)));
-  fill(byId("states").querySelector(".title"), h("h2", null, "After, and the change, by state"));
+  fill(byId("states").querySelector(".title"), h("h2", null, "By state: after, points, change"));
   fill(byId("state-list"), stateChanges.map(stateRow));
   byId("states").hidden = profile.countsBytes;
   byId("clocks").hidden = true;

@@ -7,6 +7,8 @@ import { numberDepthFirst } from "./stack_tree.js";
 
 // Less than this much of a frame's own figure is no change worth a colour.
 const CHANGE_MIN_SHARE = 0.02;
+// As in analysis/diff.c.
+const MARGIN_STANDARD_ERRORS = 3;
 
 function readChange(figures) {
   const [before, after, margin] = figures;
@@ -83,6 +85,11 @@ export function decidingChange({ functions }, frame, change) {
   if (!total || !isNoise(change)) return change;
   const whole = readChange(total);
   const share = (change.before + change.after) / (whole.before + whole.after);
-  const misfit = change.after - change.before - share * (whole.after - whole.before);
-  return Math.abs(misfit) <= change.margin && !isNoise(whole) ? whole : change;
+  const expected = share * (whole.after - whole.before);
+  const seen = change.after - change.before;
+  const misfit = Math.abs(seen - expected);
+  // A frame that is nearer to no change keeps that, if it has the samples to tell the two apart.
+  const canTell = Math.abs(expected) > change.margin / MARGIN_STANDARD_ERRORS;
+  const fits = misfit <= change.margin && (misfit <= Math.abs(seen) || !canTell);
+  return fits && !isNoise(whole) ? whole : change;
 }

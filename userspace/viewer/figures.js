@@ -83,11 +83,12 @@ export function isFunctionKind(kind) {
 }
 
 // In one pass, and past the branches that have nothing, since there may be a million nodes.
-function sumByFunction({ tree, kinds }, nodes) {
+function sumByFunction({ tree, kinds, isOnTaskClock }, nodes) {
   const { count, func, end, isOutermost } = tree;
   const [self, cpuSelf, total, cpuTotal] = [0, 0, 0, 0].map(() => new Float64Array(kinds.length));
   for (let node = 1; node < count; node++) {
-    if (!nodes.width[node] && !nodes.total[node]) {
+    // A call that started tasks has a total of its own, under callers that have none.
+    if (!nodes.total[node] && !isOnTaskClock) {
       node = end[node] - 1;
       continue;
     }

@@ -79,7 +79,9 @@ export class FilterBar {
 
   render() {
     const { profile, figures, view } = this.app;
-    const threads = view.threads.length ? listedThreads(profile, view) : profile.threads;
+    const threads = figures.measuredStates.filter(
+      (times, thread) => figures.filter.hasThread[thread] && times.some(Boolean),
+    );
     const named = profile.measure || (profile.clocks !== "unstated" && view.clock);
 
     for (const clock of profile.clockChoices) {

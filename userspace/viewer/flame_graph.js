@@ -2,7 +2,7 @@
 import { byId, fill, freshContext, h, remembering } from "./dom.js";
 import { isFunctionKind } from "./figures.js";
 import { layOutFlames, paintFlames, ROW_PX } from "./flame_painter.js";
-import { heaviestLeaf, invertFlameTree, newFlameTree } from "./flame_tree.js";
+import { invertFlameTree, leavesUnder, newFlameTree } from "./flame_tree.js";
 import { shownNodes } from "./folding.js";
 import { FRAME_COLOURS, frameColour, painterOfKinds } from "./palette.js";
 import { hideTooltip, showTooltip } from "./tooltip.js";
@@ -73,7 +73,10 @@ export class FlameGraph {
     this.rows = this.zoomed === this.root ? wholeRows : this.rowsFor(this.root, this.zoomed, width);
     // Zooming in never shrinks it, which would pull the table up under the pointer.
     const rowCount = Math.max(this.rows.length, wholeRows.length);
-    this.scroller.style.setProperty("--room", `${this.roomFor(innerWidth, innerHeight)}px`);
+    this.scroller.style.setProperty(
+      "--room",
+      `${this.roomFor(innerWidth, innerHeight, profile.countsBytes)}px`,
+    );
     this.scroller.style.setProperty("--full-height", `${rowCount * ROW_PX}px`);
 
     byId("top-down").setAttribute("aria-pressed", !view.inverted);
@@ -141,17 +144,18 @@ export class FlameGraph {
     if (frame) this.app.change({ [field]: frame.path.map(({ func }) => func) });
   }
 
-  // The paths to what the search found, widest first. Inverted, a match is a leaf, or else the
-  // caller in its widest stack.
+  // The paths to what the search found, widest first. Inverted, each goes from a leaf to a match.
   findMatches() {
     const { profile, figures, found, view } = this.app;
-    const { width } = figures.nodes;
-    const nodes = found.nodes.toSorted((a, b) => width[b] - width[a]).slice(0, STEPPED_MATCH_COUNT);
-    const paths = nodes.map((node) => {
-      if (!view.inverted) return this.functionsOf(node).reverse();
-      const funcs = this.functionsOf(heaviestLeaf(profile.tree, figures.nodes, node));
-      return funcs.slice(0, funcs.findIndex((func) => found.isMatch[func]) + 1);
-    });
+    const { width, own } = figures.nodes;
+    const widest = (nodes, column) =>
+      nodes.toSorted((a, b) => column[b] - column[a]).slice(0, STEPPED_MATCH_COUNT);
+    const toMatch = (funcs) => funcs.slice(0, funcs.findIndex((func) => found.isMatch[func]) + 1);
+    const paths = view.inverted
+      ? widest(leavesUnder(profile.tree, figures.nodes, found.nodes), own).map((leaf) =>
+          toMatch(this.functionsOf(leaf)),
+        )
+      : widest(found.nodes, width).map((node) => this.functionsOf(node).reverse());
     return [...new Set(paths.map(String))];
   }
 

@@ -116,20 +116,20 @@ export function newFlameTree({ tree }, { nodes }, isHidden) {
   return root;
 }
 
+// The nodes at which a stack with time ends.
+export function leavesUnder({ end }, { own }, tops) {
+  const leaves = [];
+  for (const top of tops) {
+    for (let node = top; node < end[top]; node++) if (own[node]) leaves.push(node);
+  }
+  return leaves;
+}
+
 // Of the stacks that pass through one frame of the graph that is not inverted.
 export function invertFlameTree({ source, nodes }) {
   const { tree, columns } = source;
   const childByFunction = new Array(tree.func[0] + 1).fill(null);
   const root = new CallerFrame({ ...source, childByFunction }, null, tree.func[0]);
-  for (const top of nodes) {
-    for (let node = top; node < tree.end[top]; node++) if (columns.own[node]) root.add(node, node);
-  }
+  for (const leaf of leavesUnder(tree, columns, nodes)) root.add(leaf, leaf);
   return root;
-}
-
-// The end of the widest stack under a node.
-export function heaviestLeaf({ end }, { own }, top) {
-  let best = top;
-  for (let node = top; node < end[top]; node++) if (own[node] > own[best]) best = node;
-  return best;
 }

@@ -1,7 +1,7 @@
 // The drawer with one function's callers, callees and lines.
 import { byId, fill, h, remembering } from "./dom.js";
 import { isFunctionKind } from "./figures.js";
-import { clockTitle } from "./function_table.js";
+import { clockTitle, ranksFunctionsByCpu } from "./function_table.js";
 import { findNeighbours, sumSelfByLine } from "./neighbours.js";
 import { Kind } from "./profile.js";
 import { showSource } from "./source_panel.js";
@@ -55,7 +55,7 @@ export class FunctionDetails {
       row && figure("self ", amountOf(profile, row.self)),
       row && figure("total ", amountOf(profile, row.total)),
       row && figures.hasCalls && figure("calls ", callsOf(row.calls, row.primitiveCalls)),
-      estimateTag(profile, "functions", "times estimated"),
+      estimateTag(profile, "functions", profile.countsBytes ? "estimated" : "times estimated"),
       figures.hasCalls && estimateTag(profile, "calls", "calls not exact"),
       profile.sources.some(({ file }) => file === func.file) &&
         h("button.link", { type: "button", onclick: () => showSource(this.app, func) }, "Source"),
@@ -96,12 +96,12 @@ export class FunctionDetails {
     ];
   }
 
-  // They are ranked as the table of functions is, which by itself is by CPU time.
+  // They are ranked as the table of functions is.
   lines(figures, { func, self, cpuSelf }) {
     const { profile, view } = this.app;
     const lines = sumSelfByLine(profile, figures, func);
     const hasBoth = cpuSelf > 0 && cpuSelf < self;
-    const isByCpu = hasBoth && (view.sort ? view.sort.startsWith("cpu") : !view.states.length);
+    const isByCpu = hasBoth && ranksFunctionsByCpu(view);
     const columns = [
       hasBoth && { key: "cpu", title: "CPU self", whole: cpuSelf, isSorted: isByCpu },
       {

@@ -27,6 +27,12 @@ export function clockTitle({ clock }) {
   return { task: "Task", busy: "Busy" }[clock] ?? "Wall";
 }
 
+// Unless asked otherwise, or parked threads would lead every table on the wall clock.
+export function ranksFunctionsByCpu({ clock, states, sort }) {
+  if (sort === "self" || sort === "total") return false;
+  return sort.startsWith("cpu") || (clock === "wall" && !states.length);
+}
+
 function showLongestCall({ profile, figures, change }, func) {
   const call = findLongestCall(profile, figures.filter.hasThread, func);
   if (!call) return;
@@ -102,11 +108,10 @@ export class FunctionTable {
   }
 
   draw(figures, found, chosen) {
-    const { profile, view } = this.app;
+    const { view } = this.app;
     const columns = this.columnsFor(figures);
     this.table.draw(columns, this.rowsFor(figures.functions), {
-      // By CPU unless asked, or parked threads would lead every table. Chosen waits are wanted.
-      usualKey: profile.isOnTaskClock || view.states.length ? "self" : columns[1].key,
+      usualKey: ranksFunctionsByCpu(view) ? columns[1].key : "self",
       isKept: found && (({ func }) => found.isMatch[func]),
       rowsOf: (row) =>
         tableRow(row.func === chosen ? "tr.chosen" : "tr", columns, ({ cell }) => cell(row)),
@@ -127,7 +132,7 @@ export class FunctionTable {
     ];
     fill(
       byId("function-tags"),
-      estimateTag(profile, "functions", "times estimated"),
+      estimateTag(profile, "functions", profile.countsBytes ? "estimated" : "times estimated"),
       hasCalls && estimateTag(profile, "calls", "calls not exact"),
       h("span.remark", null, remarks.filter(Boolean).join(" ")),
     );

@@ -40,6 +40,7 @@ function start(page) {
     panels.render();
   }
 
+  byId("loading").hidden = true;
   byId("page").hidden = false;
   render();
   addEventListener("resize", render);
@@ -49,10 +50,10 @@ function start(page) {
 try {
   const data = await decompress(byId("data").textContent);
   start(data.diff ? diffPage(data.diff) : profilePage(data));
-  byId("loading").hidden = true;
   document.documentElement.dataset.status = "ready";
 } catch (error) {
   byId("page").hidden = true;
+  byId("loading").hidden = false;
   byId("loading").textContent =
     "This page can't show its profile. The file may be damaged, or the browser older than 2024. Export it again, or use a newer browser.";
   document.documentElement.dataset.status = "failed";

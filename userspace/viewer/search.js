@@ -26,9 +26,8 @@ function functionTest(profile, query) {
   const line = Number(/:(\d+)$/.exec(query)?.[1]);
   const atLine = line ? findFunctionsAtLine(profile, line) : null;
   const hasSlash = (source ?? query).includes("/");
-  const testAs = (func, index) =>
-    test(spellFunction(func)) ||
-    (line > 0 && test(functionPlace(func, atLine.has(index) ? line : func.line)));
+  const testAt = (func) => test(spellFunction(func)) || (line > 0 && test(functionPlace(func)));
+  const testAs = (func, index) => testAt(func) || (atLine?.has(index) && testAt({ ...func, line }));
   return (func, index) =>
     testAs(func, index) || (hasSlash && testAs({ ...func, shortFile: func.file }, index));
 }
@@ -52,7 +51,7 @@ export function search(profile, figures, typed) {
   try {
     const test = functionTest(profile, query);
     functions.forEach((func, index) => {
-      isMatch[index] = index !== tree.func[0] && test(func, index);
+      isMatch[index] = index !== tree.func[0] && Boolean(test(func, index));
     });
   } catch (error) {
     if (!(error instanceof SyntaxError)) throw error;

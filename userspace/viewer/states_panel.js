@@ -14,7 +14,11 @@ export function renderStates({ profile, figures, view, change }) {
       state,
       time: threads.reduce((sum, times) => sum + times[state], 0),
     }))
-    .filter(({ state, time }) => time || view.states.includes(state))
+    // A choice of threads leaves the rows in place, or the lists below would move under the pointer.
+    .filter(
+      ({ state }) =>
+        view.states.includes(state) || figures.threadStates.some((times) => times[state]),
+    )
     .map((row) => ({ ...row, isOnClock: hasState(availableStateMask, row.state) }))
     // As in a report, what is not busy is named beneath the rest.
     .filter(({ isOnClock }) => isOnClock || view.clock === "busy")
@@ -26,7 +30,7 @@ export function renderStates({ profile, figures, view, change }) {
     byId("state-list"),
     rows.map(({ key, label, state, time, isOnClock }) =>
       h(
-        `button.state${hasState(stateMask, state) ? "" : ".left-out"}`,
+        `button.state${hasState(stateMask, state) && time ? "" : ".left-out"}`,
         {
           "data-key": key,
           "aria-pressed": view.states.includes(state),

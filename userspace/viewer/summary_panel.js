@@ -5,29 +5,45 @@ import { amountOf, moreButton } from "./widgets.js";
 const FIRST_SUMMARY_COUNT = 4;
 const MORE_SUMMARY_COUNT = 50;
 
+// Only endpoints have these.
+const PERCENTILE_TITLES = { p50: "p50", p99: "p99", max: "Longest" };
+
 function summaryTable(profile, title, rows, choose) {
   const hasCpu = profile.clocks === "both" || profile.clocks === "cpu";
-  const line = (tag, busy, cpu, name, mostly) =>
+  const percentiles = profile.requests ? Object.keys(PERCENTILE_TITLES) : [];
+  const isOfEndpoints = title === "Endpoint";
+  const line = (tag, cells) =>
     h(
       "tr",
       null,
-      h(tag, { "data-column": "busy" }, busy),
-      hasCpu && h(tag, { "data-column": "cpu" }, cpu),
-      h(tag, { "data-column": "entry" }, name),
-      h(tag, { "data-column": "name" }, mostly),
-    );
-  return [
-    line("th", "Busy", "CPU", title, "Mostly, in the whole page"),
-    rows.map(({ number, busy, cpu, name, mostly }) =>
-      line(
-        "td",
-        amountOf(profile, busy),
-        amountOf(profile, cpu),
-        h("button.link", { type: "button", onclick: () => choose(number) }, h("bdi", null, name)),
-        h("bdi.mostly", { title: mostly }, mostly),
+      ["busy", ...(hasCpu ? ["cpu"] : []), "entry", ...percentiles, "name"].map((key) =>
+        h(tag, { "data-column": key }, cells[key]),
       ),
+    );
+  const percentilesOf = (number) => {
+    const isThat = ({ name }) => isOfEndpoints && name === profile.labelTexts[number];
+    const figures = profile.requests?.endpoints.find(isThat);
+    return Object.fromEntries(
+      percentiles.map((key) => [key, figures && amountOf(profile, figures[key])]),
+    );
+  };
+  const titles = { busy: "Busy", cpu: "CPU", entry: title, name: "Mostly, in the whole page" };
+  return [
+    line("th", { ...titles, ...(isOfEndpoints && PERCENTILE_TITLES) }),
+    ...rows.map(({ number, busy, cpu, name, mostly }) =>
+      line("td", {
+        busy: amountOf(profile, busy),
+        cpu: amountOf(profile, cpu),
+        entry: h(
+          "button.link",
+          { type: "button", onclick: () => choose(number) },
+          h("bdi", null, name),
+        ),
+        ...percentilesOf(number),
+        name: h("bdi.mostly", { title: mostly }, mostly),
+      }),
     ),
-  ].flat();
+  ];
 }
 
 export function renderSummary(app, count = FIRST_SUMMARY_COUNT) {
