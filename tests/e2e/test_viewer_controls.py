@@ -205,9 +205,9 @@ def test_the_address_holds_the_view(browser, shop, shop_page):
     assert browser.find("#search").get_property("value") == "r, &=#"
 
 
-def test_nonsense_in_the_address_is_ignored(browser, shop, shop_page):
+def test_nonsense_in_the_address_is_ignored(browser, shop_page):
     nonsense = "clock=x&threads=9,-1,a&states=no&range=5,2&window=z&zoom=99&func=1e9&sort=x&theme=%"
-    plain = shop.read()
+    plain = Viewer(browser, shop_page, is_on_wall=False).read()
 
     assert Viewer(browser, shop_page, nonsense).read() == plain
 
