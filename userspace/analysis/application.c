@@ -133,7 +133,9 @@ static uint32_t find_inline_program_file(const struct profile *profile)
 uint8_t *application_find_owners(const struct profile *profile, const char *packages)
 {
 	uint8_t *owners = alloc_zeroed(profile->functions.count, sizeof(*owners));
-	uint32_t inline_file = packages || only_workers_are_inline(profile) ? UINT32_MAX : find_inline_program_file(profile);
+	uint32_t inline_file = packages || only_workers_are_inline(profile)
+				       ? UINT32_MAX
+				       : find_inline_program_file(profile);
 	char *given = alloc_string(packages ?: ""), *rest;
 	struct string_pool names;
 
