@@ -10,6 +10,7 @@ from harness.capture import run_sanitized
 from harness.environment import FIXTURES
 from harness.trace_builder import Function, Trace, named
 from harness.trace_examples import hostile_trace
+from harness.viewer import unpack_page
 
 SAMPLED = FIXTURES / "sampled-v1.pvp"
 MS = 1_000_000
@@ -192,7 +193,7 @@ def test_the_profilers_own_frames_are_no_failure(tmp_path):
     result = diff(traced(tmp_path / "old.pvp", 0, a=100), new, "--clock", "cpu", "--fail-above", 5)
 
     assert re.search(r"\+50.0 +- +<tracing overhead>", result.stdout)
-    for text in (result.stdout, diff(new, new, "-o", "-").stdout):
+    for text in (result.stdout, unpack_page(diff(new, new, "-o", "-").stdout)):
         assert "100 ms; estimated: calls; lost: 1 tree_full" in text
 
 

@@ -113,7 +113,6 @@ def test_without_durations_diff_compares_shares(tmp_path):
     assert grown["margin"] == approx(300 * (4100 * 9900 / 14000**2 * (1 / 10000 + 1 / 4000)) ** 0.5)
     assert json.loads(text)["total"]["margin"] == 0
     assert re.search(r"25.0% +40.0% +\+15.0 .*a.py:f\n", diff(tmp_path, before, after))
-    assert "before: 25.0%" in diff(tmp_path, before, after, "-o", "-")
     diff(tmp_path, before, after, "--fail-above", 5, status=3)
 
 

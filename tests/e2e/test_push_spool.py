@@ -7,7 +7,7 @@ import pytest
 
 from harness.environment import require
 from harness.pushing import Pusher, push, save_naps, services_of
-from harness.pyroscope import Pyroscope
+from harness.pyroscope import Pyroscope, error
 
 BLOCK_BYTES = 4096
 
@@ -89,8 +89,12 @@ def test_memory_takes_over_from_a_full_disk(server, tmp_path):
         pusher.add(save_naps(tmp_path, *"abcde"))
         server.start()
         assert pusher.settle()["spool_errors"] == 3
+        # One that is sent at once may never reach the disk.
+        server.interfere = lambda _: error(503)
         pusher.add(save_naps(tmp_path, "f"))
-        log = pusher.stop(flush_ms=60_000)
+        server.interfere = lambda _: None
+        pusher.settle()
+        log = pusher.stop()
 
     assert sorted(services_of(server)) == list("abcdef")
     assert (log.count("No space left"), log.count("can be written again")) == (1, 1)

@@ -69,7 +69,7 @@ def test_a_function_with_calls_and_no_time_is_a_row(program):
 def test_times_and_averages_on_both_clocks(server):
     keys = ("self", "total", "average", "cpu_self", "cpu_total", "cpu_average")
     rows = by_name(server.report["functions"], *keys)
-    _trigger, own, whole = cells_of(server.text(), ":handle:")
+    own, whole = cells_of(server.text(), ":handle:")
 
     assert rows["handle"] == (202 * US, 956 * US, 478 * US, 200 * US, 354 * US, 177 * US)
     assert rows["serve"] == (10 * US, 4966 * US, None, 10 * US, 364 * US, None)

@@ -6,7 +6,7 @@ import pytest
 from pytest import approx
 from selenium.webdriver import Keys
 
-from harness.capture import run_sanitized
+from harness.capture import Capture, run_sanitized
 from harness.trace_builder import Function, Trace
 from harness.viewer import Viewer
 from harness.viewer_examples import SPELLINGS, markup_trace, shop_trace
@@ -102,3 +102,14 @@ def test_hostile_names_stay_text(browser, tmp_path):
     assert set(viewer.function_names()) >= {name for name in SPELLINGS.values() if name}
     assert browser.run("return document.querySelectorAll('script, img').length") == 2
     assert browser.driver.title == "<img src=x>.pvp → <script>.pvp · pitviper"
+
+
+def test_imports_without_durations_are_shown_as_shares(browser, tmp_path):
+    sides = Capture(tmp_path / "a.txt"), Capture(tmp_path / "b.txt")
+    sides[0].paths[0].write_text("a.py:f:1 2500\na.py:g:2 7500\n")
+    sides[1].paths[0].write_text("a.py:f:3 1600\na.py:g:4 2400\n")
+    viewer, _ = open_diff(browser, *sides)
+
+    assert " ".join(viewer.hover_frame(1, 0.9).split()).startswith(
+        "f a.py Before 25.0% After 40.0%"
+    )

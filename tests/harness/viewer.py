@@ -56,9 +56,13 @@ def export_page(folder, capture, *arguments, program=PITVIPER):
     return path
 
 
-def data_of(page):
-    encoded = re.search(r'id="data"[^>]*>([^<]+)<', page.read_text())[1]
+def unpack_page(html):
+    encoded = re.search(r'id="data"[^>]*>([^<]+)<', html)[1]
     return gzip.decompress(base64.b64decode(encoded)).decode()
+
+
+def data_of(page):
+    return unpack_page(page.read_text())
 
 
 class Viewer:

@@ -60,7 +60,8 @@ def assert_same_collections(shown, report):
     expected = [row for row in report["gc"]["generations"] if row["time"] or row.get("pauses")]
     for (title, time_ns, pauses, triggers), row in zip(shown, expected, strict=True):
         pause_figures = [row.get(key) for key in ("pauses", "pause_time", "longest_pause")]
-        all_triggers = [[list(name_of(trigger)), trigger["time"]] for trigger in row["triggers"]]
+        lineless = {"line": 0} if report["kind"] == "traced" else {}
+        all_triggers = [[list(name_of(t | lineless)), t["time"]] for t in row["triggers"]]
 
         assert title in (f"Generation {row['generation']}", "Any generation")
         assert (time_ns, pauses) == (row["time"], pause_figures if row.get("pauses") else [])

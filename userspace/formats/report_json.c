@@ -98,7 +98,7 @@ static void append_generation(json_object *list, const struct summary *summary, 
 	for (size_t i = 0; i < report_row_cnt(generation->triggers.count, row_limit); i++) {
 		const struct trigger_row *trigger = &generation->triggers.items[i];
 		json_object *place = place_append_json(triggers, profile,
-						       place_of_frame(profile, trigger->frame));
+						       profile_frame(profile, trigger->frame)->key);
 
 		json_put_amount(place, "time", trigger->time_ns);
 	}
