@@ -70,6 +70,13 @@ def test_it_zooms_and_pans(browser, calls_page):
     browser.find("#chart-scroller").send_keys("-", "-")
     assert window_of(browser) is None
 
+    browser.run("""
+        const canvas = document.getElementById("chart-canvas");
+        const wheel = { deltaY: -400, ctrlKey: true, clientX: canvas.getBoundingClientRect().left };
+        canvas.dispatchEvent(new WheelEvent("wheel", { ...wheel, bubbles: true }));
+    """)
+    assert window_of(browser) == approx([0, 100], abs=1)
+
 
 def test_matches_are_marked_in_the_chart_and_the_lanes(browser, calls_page):
     viewer = Viewer(browser, calls_page, "search=finish")
