@@ -144,8 +144,9 @@ def test_it_is_a_native_sidecar_that_sees_the_application_start(run):
 def test_no_other_program_from_outside_shows(run):
     others = [p["command"] for p in run.capture.report["processes"] if not p["python"]]
 
-    # The process that becomes `pitviper capture` enters the pod under runc's name.
-    assert [name for name in others if not re.match("pitviper|busybox|runc", name)] == []
+    # The process that becomes `pitviper capture` enters the pod under runc's name. The
+    # application starts after the sidecar, and a sample may come before it is known as Python.
+    assert [name for name in others if not re.match("pitviper|busybox|runc|shop", name)] == []
 
 
 def test_its_library_is_read_through_its_own_mounts(run):
