@@ -28,11 +28,21 @@ struct search {
 	struct table *found;
 };
 
-static bool is_greenlet_type(const struct search *search, uint64_t addr)
+static bool is_subtype(const struct py_heap *heap, uint64_t addr, uint64_t base_addr)
 {
-	for (int i = 0; i < BASE_TYPES_MAX && addr && addr != search->greenlet_type_addr; i++)
-		addr = py_word(search->heap, addr, search->heap->tasks.type_base);
-	return addr == search->greenlet_type_addr;
+	for (int i = 0; i < BASE_TYPES_MAX && addr && addr != base_addr; i++)
+		addr = py_word(heap, addr, heap->tasks.type_base);
+	return addr == base_addr;
+}
+
+uint64_t py_greenlet_type(const struct interpreter *interpreter)
+{
+	return py_module_get(interpreter, "greenlet", "greenlet");
+}
+
+bool py_is_greenlet(const struct py_heap *heap, uint64_t greenlet_type_addr, uint64_t addr)
+{
+	return is_subtype(heap, py_type_of(heap, addr), greenlet_type_addr);
 }
 
 static void take_object(void *context, uint64_t addr, uint64_t type_addr)
@@ -42,7 +52,7 @@ static void take_object(void *context, uint64_t addr, uint64_t type_addr)
 
 	if (!type) {
 		type = table_upsert(&search->types, &type_addr);
-		type->is_greenlet = is_greenlet_type(search, type_addr);
+		type->is_greenlet = is_subtype(search->heap, type_addr, search->greenlet_type_addr);
 	}
 	if (type->is_greenlet)
 		table_intern(search->found, &addr);
@@ -50,8 +60,7 @@ static void take_object(void *context, uint64_t addr, uint64_t type_addr)
 
 enum tracked_listing py_find_greenlets(const struct interpreter *interpreter, struct table *out)
 {
-	struct search search = { &interpreter->heap,
-				 py_module_get(interpreter, "greenlet", "greenlet"),
+	struct search search = { &interpreter->heap, py_greenlet_type(interpreter),
 				 TABLE_OF(struct judged_type), out };
 	enum tracked_listing listing =
 		search.greenlet_type_addr

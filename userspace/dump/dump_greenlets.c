@@ -66,12 +66,15 @@ void dump_greenlets(const struct interpreter *interpreter, struct walk *walk,
 {
 	struct table addrs = SET_OF(uint64_t), stacks = TABLE_OF(struct stack_count);
 	enum tracked_listing listing = py_find_greenlets(interpreter, &addrs);
+	uint64_t type_addr = addrs.count ? py_greenlet_type(interpreter) : 0;
 	bool is_any_unread = false;
 	struct catalog catalog;
 
 	catalog_init(&catalog);
 	table_for_each(const uint64_t, addr, &addrs) {
-		if (!read_steadily(interpreter, walk, *addr, &is_any_unread))
+		/* One may have ended since the search, and another object have its address. */
+		if (!read_steadily(interpreter, walk, *addr, &is_any_unread) ||
+		    !py_is_greenlet(&interpreter->heap, type_addr, *addr))
 			continue;
 		catalog_name_walked_functions(&catalog, walk);
 		catalog_add_stack(&catalog, &walk->stack);
