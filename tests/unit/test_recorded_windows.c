@@ -434,9 +434,24 @@ static void many_chunks_open_however_regular_they_are(void **state)
 
 #define in_folder(test) cmocka_unit_test_setup_teardown(test, enter_folder, leave_folder)
 
+static void bytes_with_no_stack_are_kept_under_a_stand_in(void **state)
+{
+	struct profile *profile = profile_new();
+
+	profile_add_allocations(profile, &(struct sample){ .bytes[MEMORY_LIVE] = 4096 });
+
+	const struct sample *row = table_at(&profile->allocations, 0);
+
+	assert_int_equal(row->key.node,
+			 profile_add_named_node(profile, ROOT_NODE, FRAME_NAME_UNKNOWN));
+	assert_int_equal(row->bytes[MEMORY_LIVE], 4096);
+	profile_free(profile);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(bytes_with_no_stack_are_kept_under_a_stand_in),
 		in_folder(a_small_recording_ends_as_one_chunk),
 		in_folder(a_large_recording_is_its_part_renamed),
 		in_folder(a_part_takes_no_other_files_place),

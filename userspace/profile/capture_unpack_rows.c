@@ -178,8 +178,7 @@ static void unpack_row(struct row_reader *reader, const struct row_spec *spec,
 	} else if (spec == &allocation_spec) {
 		struct sample sample = { 0 };
 
-		if (!read_row(reader, cursor, at, &row, &sample) ||
-		    !require(unpacker, row.node != ROOT_NODE, "an allocation has no stack"))
+		if (!read_row(reader, cursor, at, &row, &sample))
 			return;
 		sample.key = (struct sample_key){ row.thread, row.node,
 						  .labels.endpoint = row.labels.of[ROW_ENDPOINT] };

@@ -230,7 +230,12 @@ void profile_add_task_sample(struct profile *profile, const struct sample *sampl
 
 void profile_add_allocations(struct profile *profile, const struct sample *sample)
 {
-	add_sample(&profile->allocations, sample);
+	struct sample row = *sample;
+
+	/* Bytes whose stack was lost still count, and no row may be at the root. */
+	if (row.key.node == ROOT_NODE)
+		row.key.node = profile_add_named_node(profile, ROOT_NODE, FRAME_NAME_UNKNOWN);
+	add_sample(&profile->allocations, &row);
 }
 
 void profile_add_pooled(struct profile *profile, const struct sample *sample, uint64_t measured_ns)
