@@ -55,11 +55,12 @@ static struct reading read_stack(struct walk *walk, struct fake_interpreter *fak
 	fake->read_cnt = 0;
 	walker_read_stack(walk, &(struct walker_request){ &fake->reader, &fake->runtime,
 							  FAKE_THREAD_POINTER, .infers_gc = true });
-	catalog_name_walked_functions(&catalog, walk);
-	catalog_add_stack(&catalog, &walk->stack);
 
+	/* Made first, since a recording's stacks go on arriving while a window is exported. */
 	struct catalog_export *export = catalog_export_new(&catalog, &roots, profile);
 
+	catalog_name_walked_functions(&catalog, walk);
+	catalog_add_stack(&catalog, &walk->stack);
 	assert_true(catalog_export_stack(export, walk->stack.stack_id, &exported));
 
 	struct reading reading = { spell(profile, exported.node), exported.loss };

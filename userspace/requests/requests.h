@@ -63,7 +63,7 @@ struct request *request_retain(struct request *request);
 /* These two take NULL too. */
 void request_release(struct request *request);
 void request_mark_stacks(const struct request *request, struct stack_store *store);
-/* Reads what its verdict needs. That may add stacks, so it comes before the export is made. */
+/* Reads what its verdict needs. */
 void request_prepare(struct requests *requests, struct request *request);
 /* Sets all of a verdict that is about the request, up to end_ns. Its thread must be known. */
 void request_judge(struct requests *requests, const struct request *request, uint64_t end_ns,

@@ -21,8 +21,9 @@ struct catalog_export {
 	const struct import_roots *roots;
 	struct import_roots scripts;
 	struct profile *profile;
-	struct exported_node *nodes;
-	struct function *functions; /* with name 0 until it is needed */
+	/* By the catalog's indexes. It grows whenever anything reads BPF's records. */
+	VEC(struct exported_node) nodes;
+	VEC(struct function) functions; /* with name 0 until it is needed */
 	VEC(uint32_t) pending;
 	bool has_gevent;
 };
@@ -56,8 +57,6 @@ struct catalog_export *catalog_export_new(const struct catalog *catalog,
 		.roots = roots,
 		.has_gevent = has_gevent(catalog),
 		.profile = profile,
-		.nodes = alloc_zeroed(catalog->nodes.count, sizeof(*export.nodes)),
-		.functions = alloc_zeroed(catalog->functions.count, sizeof(*export.functions)),
 	};
 
 	import_roots_init(&export.scripts);
@@ -73,8 +72,8 @@ void catalog_export_use_roots(struct catalog_export *export, const struct import
 void catalog_export_free(struct catalog_export *export)
 {
 	import_roots_free(&export->scripts);
-	free(export->nodes);
-	free(export->functions);
+	free(export->nodes.items);
+	free(export->functions.items);
 	free(export->pending.items);
 	free(export);
 }
@@ -105,7 +104,10 @@ static struct function describe(struct catalog_export *export, const struct py_c
 static uint32_t export_frame(struct catalog_export *export, const struct raw_node_key *raw,
 			     const struct py_code *code)
 {
-	struct function *function = &export->functions[raw->function];
+	while (export->functions.count <= raw->function)
+		vec_push(&export->functions, (struct function){ 0 });
+
+	struct function *function = &export->functions.items[raw->function];
 
 	if (!function->key.name)
 		*function = describe(export, code);
@@ -160,15 +162,17 @@ static struct exported_node export_path(struct catalog_export *export, uint32_t 
 	struct exported_node above = { .node = ROOT_NODE, .done = true };
 	uint32_t index = leaf;
 
-	for (; index != NO_NODE && !export->nodes[index].done;
+	while (export->nodes.count < export->catalog->nodes.count)
+		vec_push(&export->nodes, (struct exported_node){ 0 });
+	for (; index != NO_NODE && !export->nodes.items[index].done;
 	     index = raw_node_at(export->catalog, index)->parent)
 		vec_push(&export->pending, index);
 	if (index != NO_NODE)
-		above = export->nodes[index];
+		above = export->nodes.items[index];
 	while (export->pending.count) {
 		index = export->pending.items[--export->pending.count];
 		above = export_node(export, above, raw_node_at(export->catalog, index));
-		export->nodes[index] = above;
+		export->nodes.items[index] = above;
 	}
 	return above;
 }
