@@ -11,6 +11,9 @@
  *
  * The scheduler's counters lag a little. Whatever can't be credited now stays owed, since
  * counted_*_ns move only by what was credited, so errors cancel and never add up.
+ *
+ * A cut can't know of a delay that the scheduler has yet to report, and counts it as part of the
+ * open wait. Later waits of the same kind give that time back, so no other kind loses any.
  */
 #pragma once
 
@@ -31,6 +34,8 @@ struct thread_clock {
 	__u64 counted_exec_ns;
 	__u64 counted_delay_ns;
 	__u64 reported_delay_ns;
+	__u64 overcounted_ns; /* delay that a cut counted as a wait of overcounted_kind */
+	__u64 overcounted_kind;
 	__u64 switch_cnt;
 	__u64 wait_kind; /* of the time off the CPU since left_ns */
 	/* What that wait stands for, once it has ended: its length, more if drawn, or nothing. */
@@ -118,6 +123,29 @@ SHARED_INLINE void thread_clock_total(struct thread_clock *clock, __u64 start_ns
 	clock->total_ns[TIME_STOLEN] += step->stolen_ns;
 }
 
+/* Returns how much of a step's time off the CPU counts as run-queue delay. */
+SHARED_INLINE __u64 thread_clock_take_delay(struct thread_clock *clock, __u64 delay_ns,
+					    __u64 off_ns, bool begins_wait)
+{
+	__u64 owed_ns = excess_u64(delay_ns, clock->counted_delay_ns);
+	__u64 queued_ns = min_u64(owed_ns, off_ns);
+	bool is_same_kind = clock->wait_kind == clock->overcounted_kind;
+
+	if (!begins_wait && owed_ns > off_ns + SWITCH_SKEW_NS) {
+		clock->overcounted_ns =
+			(is_same_kind ? clock->overcounted_ns : 0) + owed_ns - off_ns;
+		clock->overcounted_kind = clock->wait_kind;
+		clock->counted_delay_ns += owed_ns;
+		return queued_ns;
+	}
+
+	__u64 returned_ns = is_same_kind ? min_u64(clock->overcounted_ns, off_ns - queued_ns) : 0;
+
+	clock->overcounted_ns -= returned_ns;
+	clock->counted_delay_ns += queued_ns;
+	return queued_ns + returned_ns;
+}
+
 SHARED_INLINE void thread_clock_advance(struct thread_clock *clock, __u64 now_ns,
 					const struct sched_counters *counters,
 					struct clock_step *step)
@@ -136,9 +164,9 @@ SHARED_INLINE void thread_clock_advance(struct thread_clock *clock, __u64 now_ns
 	clock->reported_delay_ns = counters->delay_ns;
 
 	__u64 on_ns = left_ns - off_ns;
-	__u64 queued_ns = min_u64(excess_u64(counters->delay_ns, clock->counted_delay_ns), off_ns);
+	__u64 queued_ns =
+		thread_clock_take_delay(clock, counters->delay_ns, off_ns, step->begins_wait);
 
-	clock->counted_delay_ns += queued_ns;
 	off_ns -= queued_ns;
 	left_ns -= queued_ns;
 

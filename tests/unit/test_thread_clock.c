@@ -110,6 +110,20 @@ static void the_errors_of_many_cuts_do_not_add_up(void **state)
 				scheduler.played_ns[kind] + 10 * NS_PER_MS);
 }
 
+static void a_delay_at_a_cut_takes_nothing_from_another_kind_of_wait(void **state)
+{
+	struct scheduler scheduler = start(UINT64_MAX / 2);
+
+	scheduler.next_cut_ns = START_NS + 25 * NS_PER_MS;
+	play_round(&scheduler, TIME_IO, NS_PER_MS, 30 * NS_PER_MS, NS_PER_MS, 0);
+	play_round(&scheduler, TIME_SLEEP, 10 * NS_PER_MS, 0, NS_PER_MS, 0);
+	assert_int_equal(scheduler.clock.total_ns[TIME_SLEEP], 10 * NS_PER_MS);
+
+	play_round(&scheduler, TIME_IO, 50 * NS_PER_MS, 0, NS_PER_MS, 0);
+	assert_memory_equal(scheduler.clock.total_ns, scheduler.played_ns,
+			    sizeof(scheduler.played_ns));
+}
+
 static void stolen_time_is_not_added_to_a_wait(void **state)
 {
 	struct scheduler scheduler = start(UINT64_MAX / 2);
@@ -232,6 +246,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(without_cuts_every_kind_is_exact),
 		cmocka_unit_test(the_errors_of_many_cuts_do_not_add_up),
+		cmocka_unit_test(a_delay_at_a_cut_takes_nothing_from_another_kind_of_wait),
 		cmocka_unit_test(stolen_time_is_not_added_to_a_wait),
 		cmocka_unit_test(a_cpu_without_ticks_has_no_time_stolen),
 		cmocka_unit_test(a_wait_whose_end_went_unseen_keeps_its_time),
