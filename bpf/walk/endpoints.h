@@ -128,9 +128,8 @@ SHARED_ROUTINE int walk_settle_endpoint(struct walk *walk)
 		endpoint->text_ids[i] = addr ? walk_identify_text(walk, addr) : 0;
 		walk->endpoints.is_broken |= addr && !endpoint->text_ids[i];
 	}
-	/* A route that could not be read, as while its page is being moved, may still be there. */
-	if (walk->endpoints.is_broken ||
-	    (endpoint->kind == ENDPOINT_UNROUTED && walk->tasks.kinds.heap.has_faulted))
+	/* A part that could not be read, as while its page is being moved, may still be there. */
+	if (walk->endpoints.is_broken || walk->tasks.kinds.heap.has_faulted)
 		endpoint->kind = ENDPOINT_NONE;
 	return 0;
 }
