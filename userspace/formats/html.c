@@ -4,6 +4,7 @@
 #include "formats/html_data.h"
 #include "formats/html_diff.h"
 #include "portable.h"
+#include "util/alloc.h"
 #include "util/gzip.h"
 
 #include <string.h>
@@ -21,14 +22,7 @@ struct buffer {
 	size_t size;
 };
 
-/* Only a lack of memory fails these two, and that ends the program everywhere. */
-static void buffer_open(struct buffer *buffer)
-{
-	buffer->file = open_memstream(&buffer->bytes, &buffer->size);
-	if (!buffer->file)
-		abort();
-}
-
+/* Only a lack of memory fails it, and that ends the program everywhere. */
 static void buffer_close(struct buffer *buffer)
 {
 	if (ferror(buffer->file) || fclose(buffer->file))
@@ -58,7 +52,7 @@ static void write_page(FILE *out, struct buffer *json)
 	struct buffer compressed;
 
 	buffer_close(json);
-	buffer_open(&compressed);
+	compressed.file = alloc_stream(&compressed.bytes, &compressed.size);
 
 	struct gzip *gzip = gzip_start(compressed.file);
 
@@ -78,7 +72,7 @@ void html_write(FILE *out, const struct profile *profile, const struct view *vie
 {
 	struct buffer json;
 
-	buffer_open(&json);
+	json.file = alloc_stream(&json.bytes, &json.size);
 	html_data_write(json.file, profile, view, request);
 	write_page(out, &json);
 }
@@ -88,7 +82,7 @@ void html_write_diff(FILE *out, const struct diff_report *report,
 {
 	struct buffer json;
 
-	buffer_open(&json);
+	json.file = alloc_stream(&json.bytes, &json.size);
 	html_diff_write(json.file, report, request);
 	write_page(out, &json);
 }

@@ -1,19 +1,14 @@
 // Each endpoint's count and percentiles, and the verdicts on the slowest requests.
 import { byId, fill, h, remembering } from "./dom.js";
 import { describeVerdict } from "./incidents_panel.js";
-import { compareTexts, Table } from "./table.js";
+import { compareTexts, figureColumn, Table } from "./table.js";
 import { amountOf, countOf, estimateTag } from "./widgets.js";
 
 const FIRST_REQUEST_COUNT = 10;
 const SLOWEST_COUNT = 5;
 
 function requestColumns({ profile, change }) {
-  const figure = (key, title, spell = (time) => amountOf(profile, time)) => ({
-    key,
-    title,
-    cell: (row) => spell(row[key]),
-    value: (row) => row[key],
-  });
+  const timeColumn = (key, title) => figureColumn(key, title, (ns) => amountOf(profile, ns));
   // One whose requests were too brief for any sample has no time to filter to.
   const link = ({ name }) => {
     const endpoint = profile.labelTexts.indexOf(name);
@@ -23,10 +18,10 @@ function requestColumns({ profile, change }) {
   };
   return [
     { key: "name", title: "Endpoint", cell: link, compare: (a, b) => compareTexts(a.name, b.name) },
-    figure("count", "Requests", countOf),
-    figure("time", "In all"),
-    ...["p50", "p90", "p99"].map((key) => figure(key, key)),
-    figure("max", "Longest"),
+    figureColumn("count", "Requests", countOf),
+    timeColumn("time", "In all"),
+    ...["p50", "p90", "p99"].map((key) => timeColumn(key, key)),
+    timeColumn("max", "Longest"),
   ];
 }
 

@@ -17,6 +17,10 @@ export function compareTexts(left, right) {
   return left < right ? -1 : Number(left > right);
 }
 
+export function figureColumn(key, title, spell) {
+  return { key, title, cell: (row) => spell(row[key]), value: (row) => row[key] };
+}
+
 export function tableRow(selector, columns, contentOf) {
   const cell = (column) => h("td", { "data-column": column.key }, contentOf(column));
   return h(selector, null, columns.map(cell));

@@ -3,7 +3,7 @@ import { byId, h, remembering } from "./dom.js";
 import { forEachRow } from "./filter.js";
 import { findOwnLineNodes } from "./folding.js";
 import { State } from "./profile.js";
-import { compareTexts, Table, tableRow } from "./table.js";
+import { compareTexts, figureColumn, Table, tableRow } from "./table.js";
 import { amountOf, countOf, functionLink, swatch } from "./widgets.js";
 import { formatShare } from "./wording.js";
 
@@ -82,12 +82,7 @@ function waitColumns(app) {
     cell,
     compare: (a, b) => compareTexts(textOf(a), textOf(b)),
   });
-  const figure = (key, title, spell = (time) => amountOf(profile, time)) => ({
-    key,
-    title,
-    cell: (row) => spell(row[key]),
-    value: (row) => row[key],
-  });
+  const timeColumn = (key, title) => figureColumn(key, title, (ns) => amountOf(profile, ns));
   const peerOf = ({ peer }) => profile.labelTexts[peer];
   const stateOf = ({ state }) => profile.states[state];
   return [
@@ -104,9 +99,9 @@ function waitColumns(app) {
       (row) => stateOf(row).label,
       (row) => [swatch(stateOf(row).key), stateOf(row).label],
     ),
-    figure("time", "Time"),
-    figure("count", "Count", countOf),
-    figure("longest", "Longest"),
+    timeColumn("time", "Time"),
+    figureColumn("count", "Count", countOf),
+    timeColumn("longest", "Longest"),
   ];
 }
 
