@@ -306,19 +306,23 @@ def test_another_users_process_in_its_own_namespaces(tmp_path):
 
 def test_a_thread_that_makes_no_call_has_its_sampled_stack(tmp_path):
     program = """if 1:
-        import threading
+        import sys, threading, time
         def spins():
             while True:
                 pass
-        threading.Thread(target=spins, name="spinner", daemon=True).start()
+        spinner = threading.Thread(target=spins, name="spinner", daemon=True)
+        spinner.start()
+        print("{}", flush=True)
+        sys.stdin.readline()
+        clock = time.pthread_getcpuclockid(spinner.ident)
+        end_s = time.clock_gettime(clock) + 0.3
+        while time.clock_gettime(clock) < end_s:
+            time.sleep(0.05)
         print("{}", flush=True)
         threading.Event().wait()
     """
     with Target([DEBIAN_39.path, "-c", program]) as target:
-        run_pitviper(
-            "trace", "-p", target.pid, "--via", "usdt", "-d", "500ms", "-o", tmp_path / "a.pvp"
-        )
-    capture = Capture(tmp_path / "a.pvp")
+        capture, _ = trace_one_round(tmp_path, target, Feed(DEBIAN_39, "usdt"))
     names = max(
         capture.stacks("--thread", "spinner", "--clock", "cpu"), key=lambda stack: stack.seconds
     ).names

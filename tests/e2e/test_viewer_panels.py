@@ -1,5 +1,7 @@
 """The panels of endpoints, requests, waits and memory, on a real server's recording."""
 
+import math
+
 import pytest
 
 from harness.capture import Capture, run_pitviper
@@ -104,9 +106,11 @@ def test_memory_is_drawn_over_time_and_is_beside_its_line(browser, site, page):
     """)
     (cart,) = (row for row in site.view("--memory", "live")["functions"] if row["name"] == "cart")
     column = [viewer.pixel("#memory-canvas", 0.5, down_px) for down_px in range(20, 150)]
+    # A sloping line may cover no pixel wholly, but it covers three quarters of one.
+    distance = min(math.dist(pixel, viewer.colour("trend-1")) for pixel in column)
 
     assert f"pid {process['pid']}: " in viewer.text("#memory-legend")
-    assert viewer.colour("trend-1") in column
+    assert distance < 64
     assert 30 << 20 < line <= cart["total"]
 
 
