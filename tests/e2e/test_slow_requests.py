@@ -82,10 +82,8 @@ def test_work_with_breaks_is_not_blamed_for_a_long_await(tmp_path):
 def test_a_request_that_its_loop_keeps_waiting_names_the_other_work(tmp_path):
     with marked_server(tmp_path, [RECENT.path, *SERVERS["starlette"]], site_env(RECENT)) as server:
         call(server.port, ["GET /missing"])
-        call_at_once(
-            server.port, ["GET /pause?ms=10"] * 30, ["GET /pause?ms=50", "GET /compute?ms=500"]
-        )
-    victim, culprit = (slowest(server.capture, f"GET /{way}") for way in ("pause", "compute"))
+        call_at_once(server.port, ["GET /stand_by?ms=0"], ["GET /overtake?ms=500"])
+    victim, culprit = (slowest(server.capture, f"GET /{way}") for way in ("stand_by", "overtake"))
 
     assert victim["cause"] == "awaiting" and victim["states"]["cpu"] < 0.1e9
     assert "compute" in names(victim["holder"])

@@ -28,6 +28,7 @@ if os.environ.get("IMPORT_PITVIPER"):
 tracer = TracerProvider().get_tracer(__name__)
 # With this many, a context's trie has every kind of node.
 CROWD = [contextvars.ContextVar(str(number)) for number in range(200)]
+STANDING_BY = []
 
 
 def nap(length_s):
@@ -45,6 +46,20 @@ async def pause(length_s):
 
 async def compute(length_s):
     jobs.spin(length_s)
+
+
+async def stand_by(_):
+    """Until a request to overtake has come and gone."""
+    STANDING_BY.append(None)
+    while STANDING_BY:
+        await asyncio.sleep(0.005)
+
+
+async def overtake(length_s):
+    while not STANDING_BY:
+        await asyncio.sleep(0.005)
+    await compute(length_s)
+    STANDING_BY.clear()
 
 
 def crowd_context():
@@ -65,7 +80,7 @@ def view_of(work, respond, read_query):
         await work(float(read_query(request)["ms"]) / 1000)
         return respond(trace_id())
 
-    return async_view if work in (pause, compute) else view
+    return async_view if work in (pause, compute, stand_by, overtake) else view
 
 
 def traced(get_response):
@@ -87,7 +102,7 @@ def changes(request):
     return HttpResponse("wrapped" if hasattr(BaseHandler.get_response, "__wrapped__") else "plain")
 
 
-WAYS = (nap, fail, pause, compute)
+WAYS = (nap, fail, pause, compute, stand_by, overtake)
 urlpatterns = [path(way.__name__, view_of(way, HttpResponse, lambda r: r.GET)) for way in WAYS]
 urlpatterns += [path("changes", changes)]
 settings.configure(ROOT_URLCONF=__name__, ALLOWED_HOSTS=["*"], MIDDLEWARE=[__name__ + ".traced"])
