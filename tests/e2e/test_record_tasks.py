@@ -5,7 +5,8 @@ from collections import Counter
 
 import pytest
 
-from harness.capture import Capture, run_pitviper, seconds
+from harness.agent import status_of
+from harness.capture import seconds
 from harness.environment import (
     CONDA_314,
     DEBIAN,
@@ -16,7 +17,7 @@ from harness.environment import (
     Python,
     on,
 )
-from harness.processes import record_command, record_one_round, workload
+from harness.processes import Recording, record_command, record_one_round, until, workload
 from harness.timing import IS_ALONE, about
 
 pytestmark = pytest.mark.usefixtures("bpf")
@@ -196,7 +197,7 @@ def test_the_longest_step_is_told_from_many_short_ones(tmp_path, python):
 @on([Python("3.8"), CONDA_314])
 def test_tasks_that_are_stuck_in_a_cycle_or_in_a_long_chain(tmp_path, python):
     with workload(python, "task_shapes", "asyncio") as stuck:
-        capture = record_briefly(tmp_path, stuck)
+        capture = record_rounds(tmp_path, stuck, 90)
     outlines = {outline(s) for s in capture.stacks("--tasks", "--clock", "task")}
 
     assert "[y<x] awaits [x<y] awaits_by_name <awaiting>" in outlines
@@ -207,7 +208,7 @@ def test_tasks_that_are_stuck_in_a_cycle_or_in_a_long_chain(tmp_path, python):
     assert work.frames[-1] == "<lock wait>"
 
     with workload(python, "task_crowd", "chain", 100) as chain:
-        capture = record_briefly(tmp_path, chain)
+        capture = record_rounds(tmp_path, chain, 15)
     stacks = capture.stacks("--tasks", "--clock", "task")
 
     assert max(outline(s).count("[chain]") for s in stacks) == 64
@@ -215,17 +216,25 @@ def test_tasks_that_are_stuck_in_a_cycle_or_in_a_long_chain(tmp_path, python):
     assert capture.report["lost"]["awaiters_unread"] > 0
 
 
-def record_briefly(folder, target):
+def record_rounds(folder, target, round_count):
+    """Beside an idle target, the recorder wakes once for each round, in which it draws 8 tasks."""
     path = folder / f"{target.pid}.pvp"
-    run_pitviper("record", "--tasks", "-F", 999, "-d", "500ms", "-p", target.pid, "-o", path)
-    return Capture(path)
+    with Recording(path, "--tasks", "-F", 999, "-p", target.pid) as recording:
+
+        def wake_count():
+            return int(status_of(recording.pid)["voluntary_ctxt_switches"][0])
+
+        goal = wake_count() + round_count
+        until(wake_count, lambda count: count >= goal)
+        return recording.stop()
 
 
 @on([DEBIAN, CONDA_314])
 def test_a_launched_program_and_its_forked_child(tmp_path, python):
+    """The recorder itself samples a suspended task, so the await must outlast any stall of it."""
     script = """if True:
         import asyncio, os, time
-        async def child(): time.sleep(0.2); await asyncio.sleep(0.2)
+        async def child(): time.sleep(0.2); await asyncio.sleep(1)
         async def main(): await asyncio.gather(child())
         pid = os.fork()
         asyncio.run(main())
@@ -238,7 +247,7 @@ def test_a_launched_program_and_its_forked_child(tmp_path, python):
         view = capture.view("--tasks", "--pid", process["pid"])
         (row,) = (row for row in view["tasks"] if row["name"] == "<task>:child:0")
 
-        assert row["awaiting"] / 1e9 == about(0.2, rel=0.25)
+        assert row["awaiting"] / 1e9 == about(1, abs=0.05)
         if IS_ALONE:
             assert 0.19 < row["running"] / 1e9 < 0.3
 

@@ -1,19 +1,22 @@
 """record --trigger as a command. How well the rules fire is tested elsewhere."""
 
 import signal
+import subprocess
 
 import pytest
 
+from harness.agent import status_of
 from harness.capture import Capture, run_pitviper
 from harness.environment import DEBIAN, FIXTURES
-from harness.processes import Recording, read_line, workload
+from harness.processes import Recording, read_line, until, workload
 
 pytestmark = [pytest.mark.usefixtures("bpf"), pytest.mark.untimed]
 
 LOOP_THAT_STALLS = """
-import asyncio, time
+import asyncio, os, time
 async def main():
     await asyncio.sleep(0.1)
+    print(os.getpid(), flush=True)
     time.sleep(600)
 asyncio.run(main())
 """
@@ -44,7 +47,10 @@ def test_it_saves_the_first_incident_and_leaves_the_target_running(tmp_path):
 def test_ctrl_c_saves_an_incident_that_is_still_open(tmp_path):
     options = ["--trigger", "stall>50ms", "--after", "1h"]
     command = ["--", DEBIAN.path, "-c", LOOP_THAT_STALLS]
-    with Recording(tmp_path / "a.pvp", *options, *command) as recording:
+    with Recording(tmp_path / "a.pvp", *options, *command, stdout=subprocess.PIPE) as recording:
+        # A wait for a CPU can fire the rule before the sleep has begun.
+        pid = int(read_line(recording.process.stdout))
+        until(lambda: status_of(pid)["State"][0] == "S")
         await_line(recording, "stall>50ms fired")
         capture = recording.stop(signal.SIGTERM, status=128 + signal.SIGTERM)
 

@@ -74,11 +74,16 @@ def test_a_process_that_serves_without_the_hook_is_named(tmp_path):
     with obedient(CONDA_314) as entered, tail_site(RECENT, site_env(RECENT)) as server:
         is_wrapped(server)
         with marking(tmp_path / "a.pvp", entered, "-p", server.pid) as recording:
-            call(server.port, NAPS)
+            # Only a stack shows that it serves, and a brief request may get none.
+            call(server.port, ["GET /nap?ms=300"])
             report = recording.stop().report
 
     assert "requests" in report["estimated"]
     assert [note for note in report["notes"] if note.startswith("Requests are not counted")]
+
+
+def await_wrapped_runner(target):
+    until(lambda: order(target, "result = hasattr(runner.runtestprotocol, '__wrapped__')"))
 
 
 def make_runner(folder):
@@ -103,7 +108,7 @@ def test_it_takes_only_the_calls_that_are_checked_and_passes_arguments_on(python
         wanted = order(target, use)
         order(target, f"sandbox.allow_only('kill', {calls_of_hook(python)!r})")
         with marking(tmp_path / "a.pvp", target) as recording:
-            until(lambda: order(target, "result = hasattr(runner.runtestprotocol, '__wrapped__')"))
+            await_wrapped_runner(target)
             assert order(target, use) == wanted
             assert request_counts(recording.stop()) == {"one": 2}
         assert order(target, use) == wanted
@@ -114,6 +119,7 @@ def test_a_stopped_recorder_holds_nothing_up_and_counts_its_loss(tmp_path):
     with obedient(DEBIAN) as target, marking(tmp_path / "a.pvp", target) as recording:
         until(lambda: has_hook_library(target.pid))
         order(target, make_runner(tmp_path))
+        await_wrapped_runner(target)
         recording.process.send_signal(signal.SIGSTOP)
         order(target, "for _ in range(50_000): runner.runtestprotocol(item)")
         recording.process.send_signal(signal.SIGCONT)

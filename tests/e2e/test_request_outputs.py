@@ -1,6 +1,7 @@
 """One recording's requests, through each filter and output."""
 
 import re
+import time
 
 import pytest
 
@@ -13,8 +14,18 @@ from harness.web import GUNICORN, RECENT, SITES, call, serving, site_env
 
 pytestmark = [pytest.mark.usefixtures("bpf"), pytest.mark.untimed, pytest.mark.xdist_group("tail")]
 SERVER = [RECENT.path, *GUNICORN, "tail_site:wsgi"]
-REQUESTS = ["GET /nap?ms=2"] * 30 + ["GET /nap?ms=300", "GET /compute?ms=100", "GET /missing"]
 COUNTS = {"GET /nap": 31, "GET /compute": 1, "<unrouted>": 1}
+
+
+def send_requests(port):
+    """The last nap is 300 ms longer than any other took, however busy the machine is."""
+    call(port, ["GET /missing", "GET /compute?ms=100"])
+    longest_s = 0
+    for _ in range(30):
+        start = time.monotonic()
+        call(port, ["GET /nap?ms=2"])
+        longest_s = max(longest_s, time.monotonic() - start)
+    call(port, [f"GET /nap?ms={300 + longest_s * 1000:.0f}"])
 
 
 @pytest.fixture(scope="module")
@@ -22,7 +33,7 @@ def site(bpf, tmp_path_factory):
     with marked_server(
         tmp_path_factory.mktemp("tail"), SERVER, site_env(RECENT), "--timeline"
     ) as server:
-        call(server.port, REQUESTS)
+        send_requests(server.port)
     return server.capture
 
 
@@ -81,7 +92,7 @@ def test_the_agents_captures_and_histogram_have_every_request_once(tmp_path):
         call(server.port, ["GET /changes"])
         with Agent("-p", server.pid, *options) as agent:
             until(lambda: call(server.port, ["GET /changes"]) == [b"wrapped"])
-            call(server.port, REQUESTS)
+            send_requests(server.port)
             metrics = agent.await_growth("intervals_total", by=2)
             agent.stop()
     metrics.check_with_promtool()

@@ -6,11 +6,11 @@ from pathlib import Path
 
 import pytest
 
-from harness.agent import Agent
+from harness.agent import ANY_PORT, Agent
 from harness.capture import run_pitviper
 from harness.environment import CONDA_314, DEBIAN
 from harness.incidents import armed_agent, incident_captures, order
-from harness.processes import Recording, workload
+from harness.processes import Recording, until, workload
 from harness.scopes import own_memory_cgroup
 
 pytestmark = [pytest.mark.usefixtures("bpf"), pytest.mark.untimed]
@@ -48,9 +48,9 @@ def test_the_start_the_end_and_a_peak_between_two_readings(tmp_path):
 
 
 def test_steady_growth_is_on_the_first_screen(tmp_path):
-    with workload(CONDA_314, "allocations") as target:
-        order(target, "start_growing")
-        with Recording(tmp_path / "a.pvp", "-d", "3s", "-p", target.pid) as recording:
+    with workload(CONDA_314, "climb", 5 * MB, 1000 * MB) as target:
+        target.send()
+        with Recording(tmp_path / "a.pvp", "-d", "4s", "-p", target.pid) as recording:
             first_lines = recording.wait().text().splitlines()[:25]
 
     assert any(f"Process {target.pid} grew steadily" in line for line in first_lines)
@@ -72,10 +72,18 @@ def test_top_and_the_metrics():
 
 
 def test_a_census_before_the_kill_and_the_climb_after_it(tmp_path):
-    with own_memory_cgroup() as cgroup, workload(DEBIAN, "allocations") as target:
+    options = ["--listen", ANY_PORT, "--interval", "500ms"]
+    with (
+        own_memory_cgroup() as cgroup,
+        workload(DEBIAN, "climb", 60 * MB, int(0.9 * LIMIT)) as target,
+    ):
         limit_memory(cgroup, target)
-        with armed_agent(tmp_path, target, "rss>40%", "crash") as agent:
-            order(target, "start_growing")
+        with armed_agent(tmp_path, target, "rss>40%", "crash", options=options) as agent:
+            # The target pauses below its limit, since a busy machine can hold the agent back.
+            target.go()
+            agent.await_incident()
+            until(agent.metrics, lambda m: m.sum("resident_bytes") > 0.8 * LIMIT, poll_s=0.1)
+            target.send()
             agent.wait()
     by_kind = {c.report["incidents"][0]["kind"]: c for c in incident_captures(tmp_path)}
     rise, kill = (by_kind[kind].report["incidents"][0] for kind in ("rss", "crash"))

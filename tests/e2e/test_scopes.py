@@ -12,7 +12,7 @@ import pytest
 from harness.agent import status_of
 from harness.capture import Capture, seconds
 from harness.environment import CONDA_314, DEBIAN, PITVIPER, SANITIZED, WORKLOADS, Python
-from harness.processes import workload, workload_command
+from harness.processes import until, workload, workload_command
 from harness.scopes import Namespace, cgroup_mount, only_child, own_cgroup
 from harness.timing import IS_ALONE, about
 
@@ -48,18 +48,28 @@ def computed_seconds(capture, pid):
     return seconds(s for s in capture.stacks("--pid", pid, "--clock", "cpu") if s.has("compute"))
 
 
+def let_it_catch_up(recording, *pids):
+    """Alone, the recorder must find a new Python in time. Beside other tests it may get no CPU."""
+    if not IS_ALONE:
+        for pid in pids:
+            recording.await_following(pid)
+
+
 def test_all_finds_each_python_as_it_starts_and_none_outside(tmp_path, namespace):
     nested = ["unshare", "--pid", "--fork", "--mount-proc"]
     with ExitStack() as stack:
-        outside = stack.enter_context(workload(DEBIAN, "cpu_split"))
+        outside = stack.enter_context(workload(DEBIAN, "finalizers"))
         early = stack.enter_context(namespace.start(simple(Python("3.8"))))
         recording = stack.enter_context(
             namespace.record(tmp_path / "a.pvp", "--all", "-F", 999, program=SANITIZED)
         )
         late = stack.enter_context(namespace.start(simple(Python("3.14t"))))
         inner = stack.enter_context(namespace.start([*nested, *simple()]))
+        inner_pid = status_of(only_child(only_child(inner.pid)))["NSpid"][-2]
+        let_it_catch_up(recording, late.ready["pid"], inner_pid)
         outside.send()
         versions = {target.go()["version"] for target in (early, late, inner)}
+        outside.receive()
         capture = recording.stop()
     found = pythons(capture)
 
@@ -70,7 +80,7 @@ def test_all_finds_each_python_as_it_starts_and_none_outside(tmp_path, namespace
         assert computed_seconds(capture, pid) == about(0.2, rel=0.1)
     if IS_ALONE:
         assert seconds(s for s in capture.stacks() if s.frames[0].startswith("[python")) < 0.1
-    assert "cpu_split" not in json.dumps(capture.report)
+    assert "finalizers" not in json.dumps(capture.report)
 
 
 def test_other_programs_cpu_is_under_their_names(tmp_path, namespace, cgroup):
@@ -121,6 +131,7 @@ def test_a_pid_that_is_used_again_is_another_process(tmp_path, namespace):
             namespace.run("echo 499 > /proc/sys/kernel/ns_last_pid")
             with namespace.start(simple(python), env={"OTEL_SERVICE_NAME": python.name}) as target:
                 assert target.ready["pid"] == 500
+                let_it_catch_up(recording, 500)
                 target.go()
                 target.process.stdin.close()
                 target.process.wait()
@@ -256,13 +267,15 @@ def test_a_program_that_moves_takes_neither_time_nor_a_service_from_those_that_s
         namespace.start(simple()),
         namespace.record(tmp_path / "a.pvp", "--all", "-F", 999) as recording,
     ):
-        # The program outlasts the recording, so that its variables can be read.
+        # The program hashes enough to be sampled. It then waits for more and outlasts the
+        # recording, so that its variables can be read.
         namespace.run(f"""
             echo 0 > {stay}/cgroup.procs
             sh -c 'echo 0 > {away}/cgroup.procs; sleep 0.1; :'
-            OTEL_SERVICE_NAME=own timeout 10 sha256sum /dev/zero &
-            sleep 0.3
+            (head -c 50M /dev/zero; touch {tmp_path}/hashed; exec sleep 600) |
+                OTEL_SERVICE_NAME=own sha256sum &
         """)
+        until((tmp_path / "hashed").exists)
         capture = recording.stop()
     (program,) = (p for p in capture.report["processes"] if p["command"] == "sha256sum")
 

@@ -16,13 +16,13 @@ from harness.agent import status_of
 from harness.capture import Capture
 from harness.environment import DEBIAN, DEPLOY, PITVIPER, TIMEOUT_S, WORKLOADS
 from harness.pod import Pod, bind
-from harness.processes import Conversation, read_line, workload
+from harness.processes import Conversation, read_line, until, workload
 from harness.pyroscope import Pyroscope
 from harness.root_folder import copy_with_libraries
 from harness.scopes import only_child
 from harness.unprivileged import NOBODY
 
-pytestmark = pytest.mark.untimed
+pytestmark = [pytest.mark.untimed, pytest.mark.xdist_group("sidecar")]
 
 MANIFEST = yaml.safe_load((DEPLOY / "sidecar.yaml").read_text())
 LIBRARY = Path("/opt/only-in-the-application/libpython3.11.so.1.0")
@@ -51,10 +51,13 @@ def start_application(pod, root):
 
 
 def start_sidecar(pod, root, server):
-    """Only the server's address differs from the manifest."""
+    """Only the server's address and the frequency differ from the manifest.
+
+    At the agent's 19 Hz, the application's 0.2 s of CPU time might get no sample.
+    """
     copy_with_libraries(PITVIPER, root, "/usr/local/bin/pitviper")
     streams = {"stdin": subprocess.DEVNULL, "stderr": subprocess.PIPE}
-    env = {"PITVIPER_PUSH": server.url}
+    env = {"PITVIPER_PUSH": server.url, "PITVIPER_FREQUENCY": "99"}
     return pod.start("pitviper", root, ["/usr/local/bin/pitviper"], env, **streams)
 
 
@@ -95,6 +98,8 @@ def run(bpf, tmp_path_factory):
         with start_application(pod, folder / "app") as app:
             conversation = Conversation(app.process)
             pid = conversation.receive()["pid"]
+            # The agent keeps the memory of each Python that it follows open.
+            until(lambda: Path(f"/proc/{pid}/mem") in open_files(sidecar.host_pid))
             outsider.send()
             truth = conversation.go()
             outsider.receive()

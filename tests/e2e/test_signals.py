@@ -96,8 +96,13 @@ def test_in_a_pid_namespace_a_sender_outside_it_reaches_the_command_once(tmp_pat
         pitviper_pid = only_child(job.pid)
         os.kill(pitviper_pid, SIGTERM)
         log.await_signals(1)
+        # pitviper can't see a sender outside wait for a CPU, and so would allow only 100 ms between
+        # the two copies. It is stopped until both have been sent.
+        os.kill(pitviper_pid, signal.SIGSTOP)
+        until(lambda: status_of(pitviper_pid)["State"][0] == "T")
         os.kill(pitviper_pid, SIGINT)
         os.kill(only_child(pitviper_pid), SIGINT)
+        os.kill(pitviper_pid, signal.SIGCONT)
         assert log.finish(through=pitviper_pid) == [(SIGTERM, 1), (SIGINT, 0)]
 
 

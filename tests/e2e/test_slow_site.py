@@ -22,7 +22,10 @@ def test_one_recording_explains_the_tail_the_upstream_and_the_holder(tmp_path):
     capture = Capture(tmp_path / "store.pvp")
     command = [DEBIAN.path, "-B", DEMO / "record_store.py", PITVIPER, "record", "--requests"]
     command += ["-o", *capture.paths, "--", RECENT.path]
-    env = clean_env(**site_env(RECENT))
+    # The first /reprice would import the driver while it holds the lock, and on a busy machine
+    # could then take longer than all the checkouts.
+    (config := tmp_path / "preload.py").write_text("import psycopg\n")
+    env = clean_env(**site_env(RECENT, GUNICORN_CMD_ARGS=f"--config {config}"))
     ports = json.loads(subprocess.check_output(command, env=env, timeout=TIMEOUT_S))
     groups = request_groups(capture)
 
@@ -58,6 +61,11 @@ def test_a_slow_query_is_one_wait_though_the_driver_keeps_polling(tmp_path):
                 agent.await_incident()
                 agent.stop()
 
-    (incident,) = incidents(tmp_path)
+    # Each request connects anew, which on a busy machine can be a long wait too.
+    (incident,) = (
+        each
+        for each in incidents(tmp_path)
+        if not any(frame["name"] == "BaseDatabaseWrapper.connect" for frame in each["stack"])
+    )
     assert (incident["endpoint"], incident["on"]) == ("POST /reprice", f"127.0.0.1:{port}")
     assert incident["duration"] >= 0.6e9 and not incident["ongoing"]

@@ -2,17 +2,20 @@
 
 import os
 import signal
+import time
+from pathlib import Path
 
 import pytest
 from pytest import approx
 
-from harness.capture import WAIT_FRAMES, Capture, heaviest, run_pitviper, seconds
+from harness.capture import WAIT_FRAMES, Capture, run_pitviper, seconds
 from harness.environment import CONDA_314, DEBIAN, EVERY, FREE_THREADED, Python, on
 from harness.processes import (
     Recording,
     record_command,
     record_one_round,
     record_workload,
+    until,
     workload,
     workload_command,
 )
@@ -84,19 +87,34 @@ def test_threads_blocked_before_the_attach_have_their_stacks_and_time(python, tm
         assert capture.thread(name)["switches"] == 0
 
 
+def record_after_signal(path, target, number, letter):
+    """Until all threads have been in the state with that letter for WAIT_SECONDS."""
+
+    def letters():
+        files = Path(f"/proc/{target.pid}/task").glob("*/stat")
+        return {file.read_text().rpartition(")")[2].split()[0] for file in files}
+
+    with Recording(path, "-p", target.pid) as recording:
+        os.kill(target.pid, number)
+        until(letters, lambda seen: seen == {letter})
+        time.sleep(WAIT_SECONDS)
+        return recording.stop()
+
+
 def test_a_stopped_process_is_other_and_its_sleep_resumes_as_sleep(tmp_path):
     with workload(DEBIAN, "parked") as target:
-        with Recording(tmp_path / "stopped.pvp", "-p", target.pid, "-d", "1s") as recording:
-            os.kill(target.pid, signal.SIGSTOP)
-            os.waitpid(target.pid, os.WUNTRACED)
-            stopped = recording.wait()
-        with Recording(tmp_path / "resumed.pvp", "-p", target.pid, "-d", "1s") as recording:
-            os.kill(target.pid, signal.SIGCONT)
-            resumed = recording.wait()
+        stopped = record_after_signal(tmp_path / "stopped.pvp", target, signal.SIGSTOP, "T")
+        resumed = record_after_signal(tmp_path / "resumed.pvp", target, signal.SIGCONT, "S")
 
-    for name, state in STATE_OF_PARKED.items():
-        assert heaviest(stopped.stacks("--thread", name))[-1] == "<other wait>"
-        assert heaviest(resumed.stacks("--thread", name))[-1] == WAIT_FRAMES[state]
+    for capture, states in [
+        (stopped, dict.fromkeys(STATE_OF_PARKED, "other")),
+        (resumed, STATE_OF_PARKED),
+    ]:
+        stacks = capture.stacks()
+        for name, state in states.items():
+            tid = capture.thread(name)["tid"]
+            own = [s for s in stacks if s.tid == tid and s.frames[-1] == WAIT_FRAMES[state]]
+            assert seconds(own) > 0.85 * WAIT_SECONDS, (name, capture.states(name))
 
 
 @pytest.mark.untimed
