@@ -110,8 +110,10 @@ sys.stdin.readline()
     ):
         agent.await_log("there is no room to follow it")
         hog.go()
-        metrics = until(agent.metrics, lambda now: not now.sum("unread_processes"))
+        # Metrics from before the second process was found have no unread process either.
+        until(
+            agent.metrics,
+            lambda now: (now.sum("python_processes"), now.sum("unread_processes")) == (2, 0),
+        )
         os.kill(only_child(agent.pid), signal.SIGTERM)
         agent.wait()
-
-    assert metrics.sum("python_processes") == 2

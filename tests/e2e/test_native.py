@@ -4,12 +4,12 @@ import signal
 
 import pytest
 
-from harness.agent import Agent, captures
+from harness.agent import Agent, capture_paths, captures
 from harness.capture import run_pitviper, seconds
 from harness.environment import DEBIAN, EVERY, STATISTICAL, on
 from harness.expectations import dump
 from harness.native import native_caller, own_names
-from harness.processes import Recording, record_one_round, workload
+from harness.processes import Recording, record_one_round, until, workload
 from harness.timing import about
 
 pytestmark = pytest.mark.usefixtures("bpf")
@@ -90,10 +90,11 @@ def test_a_stopped_recorder_loses_native_frames_but_no_python_ones(tmp_path):
 
 
 def test_the_agent_keeps_frames_across_windows(tmp_path):
-    with native_caller(tmp_path, DEBIAN, 0.4) as target:
-        options = ["-p", target.pid, "--native", "-F", 499, "--dir", tmp_path / "agent"]
-        with Agent(*options, "--interval", "1s") as agent:
+    with native_caller(tmp_path, DEBIAN, 0.2) as target:
+        options = ["-p", target.pid, "--native", "-F", 999, "--dir", tmp_path / "agent"]
+        with Agent(*options, "--interval", "500ms") as agent:
             truth = target.go()
+            until(lambda: capture_paths(tmp_path / "agent"))
             agent.stop()
     capture = captures(tmp_path / "agent")
 

@@ -18,6 +18,8 @@ from harness.timing import IS_ALONE, about
 from harness.unprivileged import pitviper_after
 
 pytestmark = pytest.mark.usefixtures("bpf")
+# One worker runs all tests of the `run` fixture, so that it records once.
+shares_the_run = pytest.mark.xdist_group("libraries")
 
 SECONDS = 0.5
 LIBRARIES = {"in_numpy": "_multiarray_umath", "in_sqlite": "libsqlite3", "in_zlib": "libz."}
@@ -39,6 +41,7 @@ def run(bpf, tmp_path_factory):
         yield Run(target.pid, *record_one_round(folder, target, "--native", "--kernel", "-F", 999))
 
 
+@shares_the_run
 @pytest.mark.parametrize("job", LIBRARIES)
 def test_samples_unwind_to_their_python_caller(run, job):
     stacks = [s for s in run.capture.stacks("--clock", "cpu") if s.has(job)]
@@ -68,6 +71,7 @@ def perf_seconds(folder):
     return totals
 
 
+@shares_the_run
 @pytest.mark.full_only
 def test_the_top_functions_agree_with_perf(run, tmp_path):
     theirs, ours = perf_seconds(tmp_path), Counter()
@@ -97,6 +101,7 @@ def symbol_addresses(path):
     return {line.split()[2].split("@")[0]: line.split()[0] for line in lines}
 
 
+@shares_the_run
 def test_pprofs_mappings_give_the_names_that_libbcc_does(run, tmp_path):
     run_pitviper("export", *run.capture.paths, "-f", "pprof", "-o", tmp_path / "a.pb.gz")
     raw = pprof("-raw", "-addresses", "-symbolize=none", tmp_path / "a.pb.gz")
@@ -123,6 +128,7 @@ def test_pprofs_mappings_give_the_names_that_libbcc_does(run, tmp_path):
         )
 
 
+@shares_the_run
 def test_kernel_frames_on_the_cpu(run):
     stacks = [s for s in run.capture.stacks("--clock", "cpu") if s.has("in_kernel")]
     (row,) = (r for r in run.capture.report["native"]["functions"] if r["name"] == "in_kernel")
@@ -135,6 +141,7 @@ def test_kernel_frames_on_the_cpu(run):
     assert row["kernel"] / 1e9 == about(run.truth["in_kernel"], rel=0.1)
 
 
+@shares_the_run
 def test_the_vdso(run):
     stacks = [s for s in run.capture.stacks("--clock", "cpu") if s.frames[-1].startswith("[vdso]")]
 

@@ -191,11 +191,15 @@ def test_a_hang_that_outlasts_its_capture_has_its_whole_length(bpf, tmp_path):
 def test_a_crash_has_one_time_in_its_name_its_verdict_and_the_lists(bpf, tmp_path):
     with (
         workload(DEBIAN, "crashing_children") as target,
-        Agent("-p", target.pid, "--dir", tmp_path, "--trigger", "crash") as agent,
+        Agent(
+            "-p", target.pid, "--dir", tmp_path, "--interval", "2s", "--trigger", "crash"
+        ) as agent,
     ):
         children = [target.go()["child"] for _ in range(2)]
         path = agent.await_incident()
-        agent.await_log("of crash suppressed")
+        # Another thread writes the incident, so the two lines come in either order.
+        if "of crash suppressed" not in agent.log:
+            agent.await_log("of crash suppressed")
         agent.stop()
     saved, suppressed = rows(tmp_path, "--incidents", key="incidents")
     (incident,) = Capture(path).report["incidents"]

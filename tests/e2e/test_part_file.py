@@ -56,11 +56,12 @@ def test_a_killed_recording_lacks_only_its_last_seconds(service, tmp_path):
 
 
 @pytest.mark.untimed
-def test_two_recordings_to_one_path_keep_their_parts_apart(service, tmp_path):
+def test_two_recordings_to_one_path_keep_their_parts_apart(tmp_path):
     path, first_part = tmp_path / "a.pvp", tmp_path / "a.pvp.part"
-    with Recording(path, "-p", service.pid) as first:
+    with workload(DEBIAN, "simple") as target, Recording(path, "-p", target.pid) as first:
         await_chunks(first_part, 1)
-        with Recording(path, "-p", service.pid) as second:
+        with Recording(path, "-p", target.pid) as second:
+            target.go()
             await_chunks(tmp_path / "a.pvp.2.part", 1)
             first.stop(signal.SIGKILL, status=-signal.SIGKILL)
             left = first_part.read_bytes()
@@ -69,6 +70,7 @@ def test_two_recordings_to_one_path_keep_their_parts_apart(service, tmp_path):
     assert sorted(os.listdir(tmp_path)) == ["a.pvp", "a.pvp.part"]
     assert first_part.read_bytes() == left
     assert "a.pvp.2.part until it ends" in second.messages
+    assert report["cpu_samples"] > 0
     assert f"with {report['cpu_samples']} CPU samples" in second.messages
     assert report["duration"] > 4e9
     assert not any("unfinished" in note for note in report["notes"])
@@ -114,13 +116,14 @@ def test_a_disk_that_hangs_holds_up_neither_the_recorder_nor_a_signal(service, t
 
     assert os.listdir(folder) == ["a.pvp"]
     assert capture.report["duration"] > 4e9
-    assert capture.report["lost"].keys().isdisjoint({"counters_full", "ring_full"})
+    assert capture.report["lost"].keys().isdisjoint({"counters_full", "ring_buffer_full"})
 
 
 @pytest.mark.untimed
-def test_a_recording_to_a_pipe_leaves_no_file(service, tmp_path):
+def test_a_recording_to_a_pipe_leaves_no_file(tmp_path):
     options = {"cwd": tmp_path, "env": {"TMPDIR": str(tmp_path)}, "text": False}
-    data = run_pitviper("record", "-p", service.pid, "-d", "4.5s", "-o", "-", **options).stdout
+    with workload(DEBIAN, "parked") as target:
+        data = run_pitviper("record", "-p", target.pid, "-d", "4.5s", "-o", "-", **options).stdout
     report = run_pitviper("report", "-", input=data, **options).stdout
 
     assert os.listdir(tmp_path) == []

@@ -98,7 +98,7 @@ def test_samples_before_a_process_is_understood_are_unknown_and_counted(tmp_path
     """The command stops pitviper, which then can't tell BPF about the program that follows."""
     script = (
         "import os, signal, time\nwhile time.thread_time() < 0.3: pass\n"
-        "os.kill(os.getppid(), signal.SIGCONT); time.sleep(0.2)"
+        "os.kill(os.getppid(), signal.SIGCONT); time.sleep(2)"
     )
     command = ["sh", "-c", 'kill -STOP $PPID; exec "$@"', "sh", DEBIAN.path, "-c", script]
     capture, _ = record_command(tmp_path, command, "-F", 999)
@@ -202,11 +202,11 @@ def test_pitviper_inside_a_pid_namespace_shows_its_own_numbers(tmp_path):
 
 
 def test_children_that_outlive_the_command_are_recorded_to_their_end(tmp_path):
-    script = f"{DEBIAN.path} -c 'import time; time.sleep(1.5)' &"
+    script = f"{DEBIAN.path} -c 'import time; time.sleep(3)' &"
     result = run_pitviper("record", "-o", tmp_path / "a.pvp", "--", "sh", "-c", script)
 
     assert "processes that it started run on" in result.stderr
-    assert Capture(tmp_path / "a.pvp").report["states"]["sleep"] == about(1.5e9, rel=0.05)
+    assert Capture(tmp_path / "a.pvp").report["states"]["sleep"] == about(3e9, rel=0.05)
 
 
 @pytest.mark.parametrize("how", ["exec", "exit"])

@@ -131,7 +131,7 @@ def test_which_celery_task_is_slow(tmp_path):
 
     assert list(rows)[:2] == ["send_invoice", "resize_image"]
     assert re.match(f"I/O wait [^;]* {QUERY_PLACE}", rows["send_invoice"])
-    assert state_seconds(capture, "send_invoice", "io_wait") == about(4 * 0.3, rel=0.05)
+    assert state_seconds(capture, "send_invoice", "io_wait") == about(4 * 1, rel=0.05)
     assert capture.report["states"]["parked"] > 0 and capture.report["states"]["idle"] > 0
     assert waits_outside_own_code(capture) < 0.2
 
@@ -182,7 +182,8 @@ def test_a_job_is_compared_as_a_whole_and_a_service_by_the_second(tmp_path):
             "divided_by"
         ]
 
-    slow, fast = run("slow.pvp", 0.3, 2), run("fast.pvp", 0.3, 0)
+    # The work is brief, so that even on a busy machine the job without the sleep is the shorter.
+    slow, fast = run("slow.pvp", 0.1, 2), run("fast.pvp", 0.1, 0)
     cut = tmp_path / "cut.pvp"
     run_pitviper(
         "record", "-o", cut, "-d", "200ms", "--", DEBIAN.path, "-c", "import time; time.sleep(1)"

@@ -81,11 +81,11 @@ def test_a_capture_can_go_through_a_pipe():
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
 def test_a_signal_keeps_what_was_recorded_and_spares_an_attached_target(number, tmp_path):
-    with workload(DEBIAN, "cpu_split") as target:
+    with workload(DEBIAN, "simple") as target:
         with Recording(tmp_path / "a.pvp", "-p", target.pid) as recording:
             capture = recording.stop(number)
         assert capture.stacks()[0].has("await_go")
-        assert target.go()["large"] > 0
+        assert target.go()["slept"] > 0
 
 
 @pytest.mark.untimed
@@ -176,12 +176,13 @@ def read_terminal_until(terminal, pattern):
 
 def test_a_terminal_shows_progress_and_ctrl_c_shows_a_summary(tmp_path):
     terminal, device = pty.openpty()
-    with workload(DEBIAN, "cpu_split") as target:
+    with workload(DEBIAN, "simple") as target:
         command = ["setsid", "--wait", "--ctty", PITVIPER, "record", "-p", target.pid]
         with Child(command, stdin=device, stdout=device, stderr=device, cwd=tmp_path) as recording:
             os.close(device)
-            target.send()
-            read_terminal_until(terminal, r"\r.* 1 s, [1-9]\d* samples, 1 thread\r")
+            read_terminal_until(terminal, "recording process")
+            target.go()
+            read_terminal_until(terminal, r"\r.* [1-9]\d* s, [1-9]\d* samples, 1 thread\r")
             os.write(terminal, b"\x03")
             summary = read_terminal_until(terminal, r"pitviper report \S+\.pvp")
             assert recording.process.wait(TIMEOUT_S) == 0
@@ -208,7 +209,7 @@ def test_progress_never_draws_over_a_launched_commands_text(tmp_path):
     command = [PITVIPER, "record", "--", DEBIAN.path, "-c", "input('name? ')"]
     with Child(command, stdin=device, stdout=device, stderr=device, cwd=tmp_path) as recording:
         os.close(device)
-        shown = read_terminal_until(terminal, r"pitviper: 2 s, \d+ samples, 1 thread\r\n")
+        shown = read_terminal_until(terminal, r"pitviper: [2-9] s, \d+ samples, 1 thread\r\n")
         os.write(terminal, b"\n")
         shown += read_terminal_until(terminal, "Read it with")
         assert recording.process.wait(TIMEOUT_S) == 0

@@ -12,6 +12,8 @@ import threading
 from protocol import run_round
 
 PAUSE_S = 0.3
+# Each poll ends with a wait for a CPU, which is not idle time. So one poll outlasts the last pause.
+POLL_S = 1
 
 
 def blocking_client():
@@ -126,7 +128,7 @@ def in_socketserver():
 
     server = socketserver.TCPServer(("127.0.0.1", 0), lambda *_: blocking_client())
     return with_one_request(
-        server.server_address, lambda: server.serve_forever(0.05), server.shutdown
+        server.server_address, lambda: server.serve_forever(POLL_S), server.shutdown
     )
 
 
@@ -141,7 +143,7 @@ def with_dispatcher(module):
     listener.bind(("127.0.0.1", 0))
     listener.listen(1)
     address = listener.socket.getsockname()
-    return with_one_request(address, lambda: module.loop(0.05), listener.del_channel)
+    return with_one_request(address, lambda: module.loop(POLL_S), listener.del_channel)
 
 
 def in_asyncore():

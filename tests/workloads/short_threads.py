@@ -1,13 +1,14 @@
 """Starts 60 threads, a few at a time. Each lives briefly, in a function named after it."""
 
+import ctypes
 import threading
-import time
 
 from protocol import run_round, spin
 
-scope = {"spin": spin, "time": time}
+# time.sleep fixes its deadline first, so a thread that is preempted before it blocks sleeps less.
+scope = {"spin": spin, "usleep": ctypes.CDLL(None).usleep}
 for number in range(60):
-    exec(f"def job_{number}(): spin(0.01); time.sleep(0.05)", scope)
+    exec(f"def job_{number}(): spin(0.01); usleep(50_000)", scope)
 
 
 def work():

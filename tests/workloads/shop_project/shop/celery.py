@@ -10,7 +10,7 @@ app.conf.result_backend = app.conf.broker_url
 
 @app.task(autoretry_for=(OSError,))
 def send_invoice():
-    backend.query(0.3)
+    backend.query(1)
 
 
 @app.task
