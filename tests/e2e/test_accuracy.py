@@ -80,7 +80,9 @@ def test_gc_matches_callbacks_and_is_charged_to_the_collector(python, finalizers
 
 @on(STATISTICAL)
 def test_gc_is_given_per_generation_with_its_trigger(python, tmp_path):
-    capture, truth = record_workload(tmp_path, python, "garbage", 1.3, hz=4999)
+    # Only the shares need the longer run, and they are judged only in a test that runs alone.
+    cpu_s = 1.3 if IS_ALONE else 0.5
+    capture, truth = record_workload(tmp_path, python, "garbage", cpu_s, hz=4999)
     cpu = truth["threads"]["collector"]["cpu"]
     generations = capture.report["gc"]["generations"]
 
@@ -107,7 +109,7 @@ def test_a_thread_that_forces_the_gil_out_of_a_gc_callback_gets_no_gc(python, tm
 
 
 def test_probes_count_every_pause(tmp_path):
-    capture, truth = record_workload(tmp_path, DEBIAN, "garbage", 1)
+    capture, truth = record_workload(tmp_path, DEBIAN, "garbage", 0.5)
     # The workload collects generation 0 once before it starts to count.
     uncounted = [1, 0, 0]
 

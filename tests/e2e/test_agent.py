@@ -38,6 +38,7 @@ def test_captures_hold_all_the_time_once_however_clients_cut_it(bpf, tmp_path):
         for _ in range(2):
             assert agent.get("/debug/pprof/profile?seconds=0.1").status == 200
         truth = target.receive()
+        until(lambda: capture_paths(tmp_path), lambda paths: len(paths) >= 2)
         agent.stop()
     paths = capture_paths(tmp_path)
     reports = [Capture(path).report for path in paths]

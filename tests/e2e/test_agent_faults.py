@@ -103,12 +103,14 @@ def test_a_disk_that_hangs_holds_up_nothing_else(target, tmp_path, awkward_disk)
         health = agent.get("/healthz")
         stall.unlink()
         agent.await_log("captures are being written again")
+        # The queue is still nearly full, so one slow write may rightly bring a new warning.
+        log_until_recovery = agent.log
         agent.stop()
 
     assert metrics.sum("intervals_total") - metrics.sum("captures_lost_total") == 16
     assert (health.status, metrics.sum("captures_written_total")) == (503, 0)
     assert "is too slow" in health.text
-    assert agent.log.count("is too slow") == 1
+    assert log_until_recovery.count("is too slow") == 1
     assert len(capture_paths(folder)) > 16
 
 

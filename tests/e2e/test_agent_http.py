@@ -41,6 +41,7 @@ def test_metrics_agree_with_the_program_the_kernel_and_the_folder(bpf, tmp_path)
     ):
         truth = target.go()
         agent.await_growth("intervals_total")
+        until(agent.metrics, lambda metrics: metrics.sum("captures_written_total") >= 4)
         cpu_before = cpu_seconds(agent.pid)
         metrics = agent.metrics()
         cpu_after, resident_kb = cpu_seconds(agent.pid), int(status_of(agent.pid)["VmRSS"][0])

@@ -17,6 +17,7 @@ from harness.go_pprof import TOP_ROW, pprof
 from harness.incidents import order
 from harness.marked_servers import marked_server, request_counts
 from harness.processes import (
+    POLL_S,
     Child,
     Recording,
     read_line,
@@ -61,6 +62,11 @@ def record_ways(folder, target, *ways):
         return recording.stop(), truths[-1]
 
 
+@pytest.fixture(scope="module")
+def kept_40(tmp_path_factory):
+    return launch(tmp_path_factory.mktemp("kept_40"), CONDA_314, "keep_40")
+
+
 def check_leak(capture):
     live, peak, allocated = (totals(capture, m) for m in ("live", "peak", "allocated"))
 
@@ -88,9 +94,10 @@ def test_a_process_that_tracemalloc_has_first_is_declined(python, tmp_path):
         before = order(target, "allocators")
         command = ["record", "--memory", "-d", "1m", "-p", target.pid]
         with Child([PITVIPER, *command], stderr=subprocess.PIPE, cwd=tmp_path) as recording:
-            while not select.select([recording.process.stderr], [], [], 0)[0]:
+            while not select.select([recording.process.stderr], [], [], POLL_S)[0]:
                 assert order(target, "allocators") == before
             message = read_line(recording.process.stderr)
+            assert order(target, "allocators") == before
 
     assert "can't sample allocations" in message and "such as tracemalloc" in message
 
@@ -119,7 +126,7 @@ def test_threads_that_have_ended_and_a_forked_child(python, tmp_path):
 
 def test_intervals_keep_the_latest_live_bytes_and_the_highest_peak(tmp_path):
     with traceable(CONDA_314, "allocations") as target:
-        options = ["--memory", "--interval", "1s", "--listen", "127.0.0.1:0"]
+        options = ["--memory", "--interval", "300ms", "--listen", "127.0.0.1:0"]
         with Agent("-p", target.pid, "--dir", tmp_path, *options) as agent:
             for way in ("in_threads", "forget", "keep_40"):
                 order(target, way)
@@ -208,9 +215,8 @@ def test_bytes_by_endpoint_beside_requests(tmp_path):
     assert request_counts(server.capture) == {"GET /": 3, "GET /hoard": 3}
 
 
-def test_every_output_has_the_same_bytes(tmp_path):
-    (tmp_path / "less").mkdir()
-    less = launch(tmp_path / "less", CONDA_314, "keep_40")
+@pytest.mark.xdist_group("kept_40")
+def test_every_output_has_the_same_bytes(kept_40, tmp_path):
     capture = launch(tmp_path, CONDA_314, "leak", "keep_40")
     live, allocated = totals(capture, "live"), totals(capture, "allocated")
 
@@ -229,7 +235,7 @@ def test_every_output_has_the_same_bytes(tmp_path):
     assert pprof_totals(tmp_path / "pprof", "alloc_space")["scratch"] == allocated["scratch"]
     assert totals(capture, "live", "--root", "leak").keys() <= live.keys() - {"keep_40"}
     assert "MiB" in capture.text("--memory", "peak", "--tree")
-    diff = run_pitviper("diff", *less.paths, *capture.paths, "--memory", "live", "--json").stdout
+    diff = run_pitviper("diff", *kept_40.paths, *capture.paths, "--memory", "live", "--json").stdout
     changes = {row["name"]: row["self"] for row in json.loads(diff)["functions"]}
     assert changes["remember"]["after"] == live["remember"] and not changes["remember"]["is_noise"]
     assert changes["keep_40"]["is_noise"]
@@ -249,8 +255,8 @@ def test_every_output_has_the_same_bytes(tmp_path):
         (["export", "--memory", "live", "-f", "pstats", "-o", "out"], "holds only times"),
     ],
 )
-def test_what_bytes_cannot_go_with(options, cause, tmp_path):
-    capture = launch(tmp_path, CONDA_314, "keep_40")
+@pytest.mark.xdist_group("kept_40")
+def test_what_bytes_cannot_go_with(options, cause, kept_40, tmp_path):
     status = 2 if "all" in options else 1
 
-    assert cause in run_pitviper(*options, *capture.paths, status=status, cwd=tmp_path).stderr
+    assert cause in run_pitviper(*options, *kept_40.paths, status=status, cwd=tmp_path).stderr

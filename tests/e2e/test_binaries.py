@@ -5,6 +5,7 @@ import re
 import shutil
 import struct
 import subprocess
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -13,7 +14,15 @@ from harness.binaries import build_embedder, home, shared_library
 from harness.capture import run_pitviper
 from harness.environment import CONDA_314, DEBIAN, WORKLOADS, Python, on, require
 from harness.expectations import assert_simple_workload, dump, threads_by_name
-from harness.processes import Conversation, Recording, Target, record_one_round, workload
+from harness.processes import (
+    Conversation,
+    Recording,
+    Target,
+    read_line,
+    record_one_round,
+    until,
+    workload,
+)
 from harness.unprivileged import pitviper_as_nobody
 
 pytestmark = pytest.mark.usefixtures("bpf")
@@ -82,6 +91,14 @@ def test_embedded_statically_with_nothing_exported(tmp_path):
     check_program(tmp_path, build_static_embedder(tmp_path), DEBIAN)
 
 
+def open_files(pid):
+    paths = []
+    for link in Path(f"/proc/{pid}/fd").iterdir():
+        with suppress(FileNotFoundError):
+            paths.append(os.readlink(link))
+    return paths
+
+
 def test_a_renamed_library_that_is_loaded_after_the_start(tmp_path):
     library = shutil.copy(shared_library(CONDA_314), tmp_path / "plugin.so")
     host = build_embedder(tmp_path, f'-DLIBRARY="{library}"')
@@ -89,7 +106,9 @@ def test_a_renamed_library_that_is_loaded_after_the_start(tmp_path):
     with Recording(tmp_path / "a.pvp", "-F", 999, "--", host, SIMPLE, **pipes) as recording:
         late = Conversation(recording.process)
         assert late.receive() == {}
-        late.go()
+        pid = late.go()["pid"]
+        # The recorder keeps a process's memory open once it has found the interpreter.
+        until(lambda: open_files(recording.pid), lambda paths: f"/proc/{pid}/mem" in paths)
         truth = late.go()
         assert_simple_workload(recording.wait(), truth)
 
@@ -149,9 +168,11 @@ def test_an_older_cpython_is_refused_by_name(tmp_path):
 
     launched = run_pitviper("record", "--", old, "-c", "print(1)", status=1, cwd=tmp_path)
     assert "CPython 3.7" in launched.stderr and launched.stdout == ""
-    through_shell = ["sh", "-c", f"{old} -c 'import time; time.sleep(0.2)'"]
-    result = run_pitviper("record", "--", *through_shell, status=1, cwd=tmp_path)
-    assert re.search(r"warning: No Python frames: process \d+ runs CPython 3\.7", result.stderr)
+    through_shell = ["sh", "-c", f"{old} -c 'import sys; sys.stdin.read()'"]
+    with Recording(tmp_path / "b.pvp", "--", *through_shell, stdin=subprocess.PIPE) as recording:
+        warning = read_line(recording.process.stderr)
+        recording.wait(status=1)
+    assert re.search(r"warning: No Python frames: process \d+ runs CPython 3\.7", warning)
 
 
 def patched_copy(folder, python, offset, replacement):

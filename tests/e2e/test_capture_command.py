@@ -17,7 +17,12 @@ from harness.environment import DEBIAN, PITVIPER, TIMEOUT_S, new_socket_path
 from harness.processes import Child, read_line, workload
 from harness.unprivileged import NOBODY, pitviper_as_nobody
 
-pytestmark = [pytest.mark.usefixtures("bpf"), pytest.mark.untimed]
+# The group keeps these tests on one worker, which then starts the shared agent once.
+pytestmark = [
+    pytest.mark.usefixtures("bpf"),
+    pytest.mark.untimed,
+    pytest.mark.xdist_group("capture_command"),
+]
 
 MAGIC = b"pvp-ctl1"
 ALL = 2**64 - 1

@@ -1,6 +1,7 @@
 """A real service under load, against its own gc.callbacks and timed selector."""
 
 import subprocess
+from urllib.request import ProxyHandler, build_opener
 
 import pytest
 from pytest import approx
@@ -18,6 +19,15 @@ PAGES = ["/shop/orders", "/shop/orders?_facet=city&status=status+1", "/shop/orde
 def load(port, duration_s):
     command = [DEBIAN.path, ROOT / "scripts/demo-app/load.py", str(port), str(duration_s), *PAGES]
     return int(subprocess.check_output(command, timeout=TIMEOUT_S).split()[1])
+
+
+def load_rounds(port, round_count):
+    """Requests each page so many times, however long that takes. Returns the number of requests."""
+    opener = build_opener(ProxyHandler({}))
+    for page in PAGES * round_count:
+        with opener.open(f"http://127.0.0.1:{port}{page}", timeout=TIMEOUT_S) as response:
+            response.read()
+    return len(PAGES) * round_count
 
 
 @pytest.mark.usefixtures("bpf")
@@ -52,10 +62,12 @@ def test_gc_and_selector_time_agree_with_the_server(tmp_path):
 @pytest.mark.usefixtures("bpf")
 def test_a_trace_counts_every_request_and_measures_gc_and_the_selector(tmp_path):
     with workload(CONDA_314, "datasette_server", tmp_path) as server:
-        load(server.ready["port"], 1)
+        port = server.ready["port"]
+        load_rounds(port, 1)
         with attach(tmp_path, server) as tracing:
             before = server.go()
-            request_count = load(server.ready["port"], 4)
+            # Only the times need many requests, and they are judged only in a test that runs alone.
+            request_count = load_rounds(port, 25 if IS_ALONE else 4)
             after = server.go()
             capture = tracing.stop()
     loop = capture.stacks("--thread", "MainThread")
@@ -69,7 +81,7 @@ def test_a_trace_counts_every_request_and_measures_gc_and_the_selector(tmp_path)
     )
 
     assert_exact(capture.report)
-    assert calls(capture.report, "run_asgi") == request_count > 10
+    assert calls(capture.report, "run_asgi") == request_count
     # A trace takes stolen time from all calls alike, wherever it fell.
     kept_share = truth["cpu"] / (truth["cpu"] + truth["stolen"])
     most_gc = min(truth["gc_wall"], true_gc + truth["stolen"] + 0.01)

@@ -24,13 +24,14 @@ def setting(name):
 
 def test_the_image_has_the_packages_of_the_programs_libraries_and_no_others():
     needed = re.findall(r"\(NEEDED\).*\[(.*)\]", output("readelf", "--dynamic", PITVIPER))
-    owners = output("dpkg-query", "--search", *(f"*/x86_64-linux-gnu/{name}" for name in needed))
+    # One pattern for all, since dpkg-query goes through every installed file for each pattern.
+    listing = output("dpkg-query", "--search", "*/x86_64-linux-gnu/*.so*")
+    files = re.findall(r"^([^:\n]+):.*/x86_64-linux-gnu/([^/\n]+)$", listing, re.M)
+    owners = {package for package, name in files if name in needed}
     (installed,) = re.findall(r"--no-install-recommends (.*?)&&", CONTAINERFILE)
 
-    assert {*installed.split(), "libc6"} == {
-        *re.findall(r"^[^:]+", owners, re.M),
-        "ca-certificates",
-    }
+    assert set(needed) <= {name for _, name in files}
+    assert {*installed.split(), "libc6"} == {*owners, "ca-certificates"}
 
 
 def test_the_images_build_is_given_every_source():

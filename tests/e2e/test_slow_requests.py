@@ -18,6 +18,8 @@ SERVERS = {
     "django-asgi": (*UVICORN, "tail_site:asgi"),
     "starlette": (*UVICORN, "tail_site:app"),
 }
+# Far longer than a busy machine can hold up a quick request. Waiting costs no CPU.
+SLOW_MS = 2000
 
 
 def names(conduct):
@@ -41,15 +43,15 @@ def check_causes(folder, python, kind, causes):
     with marked_server(folder, command, site_env(python)) as server:
         call(server.port, ["GET /missing"])
         *trace_ids, _ = call_at_once(
-            server.port, *([f"GET /{way}?ms=600"] for way in causes), quick
+            server.port, *([f"GET /{way}?ms={SLOW_MS}"] for way in causes), quick
         )
 
     for (way, cause), trace_id in zip(causes.items(), trace_ids, strict=True):
         request = slowest(server.capture, f"GET /{way}")
         assert (request["trace_id"], request["cause"]) == (trace_id, cause)
         assert way in names(request) and not (causes.keys() - {way}) & set(names(request))
-        assert sum(request["states"].values()) == request["duration"] >= 0.6e9
-        assert request["states"][cause] / 1e9 == about(0.6, rel=0.1)
+        assert sum(request["states"].values()) == request["duration"] >= SLOW_MS * 1e6
+        assert request["states"][cause] / 1e9 == about(SLOW_MS / 1000, abs=0.06)
         assert request_counts(server.capture)[f"GET /{way}"] == 11
 
 
@@ -72,9 +74,12 @@ def test_a_greenlet_has_the_line_at_which_it_is_suspended(python, tmp_path):
 def test_work_with_breaks_is_not_blamed_for_a_long_await(tmp_path):
     with marked_server(tmp_path, [RECENT.path, *SERVERS["starlette"]], site_env(RECENT)) as server:
         call(server.port, ["GET /missing"])
-        # A busy machine stretches each piece, and one of half a second would rightly be blamed.
-        with_breaks = ["GET /compute?ms=20", "GET /nap?ms=5"] * 40
-        call_at_once(server.port, ["GET /pause?ms=1000"], with_breaks)
+        # A busy machine stretches each piece, and one of half the pause would rightly be blamed.
+        with ThreadPoolExecutor() as pool:
+            pause = pool.submit(call, server.port, [f"GET /pause?ms={SLOW_MS}"])
+            while not pause.done():
+                call(server.port, ["GET /compute?ms=20", "GET /nap?ms=5"])
+        pause.result()
 
     assert slowest(server.capture, "GET /pause")["holder"] is None
 
@@ -112,7 +117,7 @@ def test_a_request_that_raises_counts(kind, tmp_path):
     ],
 )
 def test_the_rule_fires_while_a_request_hangs(kind, way, cause, tmp_path):
-    options = ["--dir", tmp_path, "--trigger", "request>300ms"]
+    options = ["--dir", tmp_path, "--trigger", "request>2s"]
     with (
         ThreadPoolExecutor() as pool,
         serving([RECENT.path, *SERVERS[kind]], enterable_env(RECENT)) as server,
@@ -121,12 +126,12 @@ def test_the_rule_fires_while_a_request_hangs(kind, way, cause, tmp_path):
         with Agent("-p", server.pid, *options) as agent:
             call(server.port, [f"GET /{way}?ms=1"])
             pool.submit(call, server.port, [f"GET /{way}?ms=600000"])
-            agent.await_log("request>300ms fired")
+            agent.await_log("request>2s fired")
             agent.stop()
     (incident,) = incidents(tmp_path)
 
     assert (incident["kind"], incident["endpoint"]) == ("request", f"GET /{way}")
-    assert incident["ongoing"] and incident["duration"] >= 0.3e9
+    assert incident["ongoing"] and incident["duration"] >= 2e9
     assert incident["cause"] == cause and way in names(incident)
     assert len(incident["trace_id"]) == 32
 
