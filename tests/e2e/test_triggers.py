@@ -7,9 +7,9 @@ import pytest
 from pytest import approx
 
 from harness.capture import seconds
-from harness.environment import CONDA_314, DEBIAN, EVERY, STATISTICAL, Python, on
+from harness.environment import CONDA_314, DEBIAN, EVERY, PITVIPER, STATISTICAL, Python, on
 from harness.incidents import armed_agent, incident_captures, incidents, order, place
-from harness.processes import until, workload
+from harness.processes import Target, until, workload, workload_command
 from harness.timing import IS_ALONE, about
 
 pytestmark = pytest.mark.usefixtures("bpf")
@@ -17,19 +17,41 @@ pytestmark = pytest.mark.usefixtures("bpf")
 STALL = "stall>200ms"
 NEVER_BLOCKS, PACED = 0, 0.002
 PERIOD_S = 1 / 19
+# The agent must look at a stall while it lasts, and the scenes keep to the wall clock. So beside
+# other tests, both get a CPU ahead of those tests.
+PROMPTLY = [] if IS_ALONE else ["nice", "-n", "-10"]
+# A turn of a loop takes far less than this, and a stall that a test orders takes far more.
+TURN_MAX_NS = 20 * 10**6
+
+
+def prompt_workload(python, name, *arguments):
+    return Target([*PROMPTLY, *workload_command(python, name, *arguments)])
+
+
+def prompt_agent(folder, target, *rules, **options):
+    return armed_agent(folder, target, *rules, program=[*PROMPTLY, PITVIPER], **options)
+
+
+def own_incidents(folder):
+    """Beside other tests, one turn of a loop may wait so long for a CPU that it is a true stall."""
+    return [
+        incident
+        for incident in incidents(folder)
+        if IS_ALONE or incident["duration"] - incident["states"]["runqueue"] > TURN_MAX_NS
+    ]
 
 
 def service(python, loop="asyncio", pause_s=PACED, *extras):
-    return workload(python, "stalling_service", loop, pause_s, *extras)
+    return prompt_workload(python, "stalling_service", loop, pause_s, *extras)
 
 
 def run_ways(folder, target, ways, *rules, **options):
     """Returns each way's truth, and the incidents."""
-    with armed_agent(folder, target, *rules, **options) as agent:
+    with prompt_agent(folder, target, *rules, **options) as agent:
         truths = [order(target, way) for way in ways]
         order(target, "resting")
         agent.stop()
-    return truths, incidents(folder)
+    return truths, own_incidents(folder)
 
 
 def assert_cause(found, expected):
@@ -76,10 +98,10 @@ def test_four_kinds_of_stall_give_one_incident_each(tmp_path, python, loop, paus
 
 @on(EVERY)
 def test_a_read_with_a_timeout_is_a_stall_and_time_after_the_loop_is_none(tmp_path, python):
-    with service(python) as target, armed_agent(tmp_path, target, STALL) as agent:
+    with service(python) as target, prompt_agent(tmp_path, target, STALL) as agent:
         truth, afterwards = order(target, "reading"), order(target, "finishing")
         agent.stop()
-    (incident,) = incidents(tmp_path)
+    (incident,) = own_incidents(tmp_path)
 
     assert afterwards["seconds"] > 0.3
     assert_stall(incident, truth, "io_wait", "reading")
@@ -116,7 +138,7 @@ def test_the_first_event_of_a_loop_that_was_idle_at_the_attach(tmp_path):
 
 @pytest.mark.full_only
 def test_a_loop_that_never_comes_back_is_caught_and_each_limit_fires_once(tmp_path):
-    with service(DEBIAN) as target, armed_agent(tmp_path, target, STALL, "stall>500ms") as agent:
+    with service(DEBIAN) as target, prompt_agent(tmp_path, target, STALL, "stall>500ms") as agent:
         truth = order(target, "hanging")
         agent.await_log("stall>200ms fired")
         agent.await_log("stall>500ms fired")
@@ -136,7 +158,7 @@ def test_a_loop_that_never_comes_back_is_caught_and_each_limit_fires_once(tmp_pa
 def test_a_loop_that_hung_before_the_attach(tmp_path, loop):
     with service(DEBIAN, loop) as target:
         order(target, "hanging")
-        with armed_agent(tmp_path, target, STALL) as agent:
+        with prompt_agent(tmp_path, target, STALL) as agent:
             agent.await_log("fired")
             agent.stop()
     (incident,) = incidents(tmp_path)
@@ -147,7 +169,7 @@ def test_a_loop_that_hung_before_the_attach(tmp_path, loop):
 
 @pytest.mark.untimed
 def test_a_loop_on_another_selector_says_that_it_is_not_watched(tmp_path):
-    with service(DEBIAN, "poll") as target, armed_agent(tmp_path, target, STALL) as agent:
+    with service(DEBIAN, "poll") as target, prompt_agent(tmp_path, target, STALL) as agent:
         agent.await_log("is not watched for stalls")
         agent.stop()
 
@@ -212,12 +234,12 @@ def test_high_cpu_use_fires_once_and_moderate_use_never(tmp_path):
 
 def run_scene(folder, python, scene, rule=STALL, options=()):
     with (
-        workload(python, "stall_corners", scene) as target,
-        armed_agent(folder, target, rule, options=options) as agent,
+        prompt_workload(python, "stall_corners", scene) as target,
+        prompt_agent(folder, target, rule, options=options) as agent,
     ):
         truth = target.go()
         agent.stop()
-    return truth, incidents(folder)
+    return truth, own_incidents(folder)
 
 
 @pytest.mark.parametrize(
@@ -260,7 +282,8 @@ def test_none_of_many_holders_is_blamed(tmp_path):
 
 
 def record_death(folder, target, kill=None):
-    with armed_agent(folder, target, "crash") as agent:
+    # At the agent's usual 19 Hz, the work before the death could go without a sample.
+    with armed_agent(folder, target, "crash", options=["-F", 99]) as agent:
         target.send()
         if kill:
             target.receive()

@@ -4,6 +4,7 @@ import fcntl
 import json
 import socket
 import ssl
+import time
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -55,9 +56,10 @@ def test_peers_that_are_called_from_one_line_are_told_apart(python, tmp_path):
         *(f"127.0.0.1:{port}" for port in ports),
     }
     assert len({row["line"] for row in rows.values()}) == 1
+    text = capture.text("--waits")
     for on_what, row in rows.items():
         assert row["time"] / 1e9 == about(0.15, rel=0.1)
-        assert f" on {on_what}\n" in capture.text("--waits")
+        assert f" on {on_what}\n" in text
 
 
 @pytest.mark.untimed
@@ -72,6 +74,8 @@ def test_inbound_connections_share_the_row_of_their_port(tmp_path):
             for _ in range(3):
                 with socket.create_connection(address) as client:
                     until(Path(f"/proc/{target.pid}/syscall").read_text, is_receiving)
+                    # Only a wait of a sampling period or more is sure to be counted exactly.
+                    time.sleep(0.02)
                     client.sendall(b"!")
                     client.recv(1)
             target.receive()
@@ -168,7 +172,7 @@ def test_a_queue_of_waiters_blames_the_thread_that_kept_the_lock(python, kind, t
 @pytest.mark.untimed
 @on(STATISTICAL)
 def test_polls_that_time_out_on_one_socket_are_one_wait(python, tmp_path):
-    with upstream(loopback(), 0.31) as address:
+    with upstream(loopback(), 0.01) as address:
         capture, _ = record_case(tmp_path, python, "polls", address)
     (row, *_) = capture.view("--waits", "--sort", "longest", "--state", "io_wait")["waits"]
 

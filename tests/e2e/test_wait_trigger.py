@@ -43,7 +43,8 @@ def test_a_hang_fires_while_it_lasts_and_names_its_endpoint_and_its_peer(python,
 def test_a_lock_wait_names_the_thread_that_ended_it(tmp_path):
     with (
         workload(DEBIAN, "wait_causes", "locks", '["Lock"]') as target,
-        armed_agent(tmp_path, target, "wait>40ms") as agent,
+        # A wait of a sampling period or more is sure to have its waker.
+        armed_agent(tmp_path, target, "wait>40ms", options=["-F", 99]) as agent,
     ):
         target.go()
         agent.stop()

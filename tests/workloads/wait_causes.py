@@ -2,7 +2,9 @@
 
 import contextlib
 import fcntl
+import functools
 import http.server
+import itertools
 import json
 import os
 import resource
@@ -11,7 +13,7 @@ import sys
 import threading
 import time
 
-from protocol import await_parked, run_round, spin
+from protocol import await_parked, blocking_call, run_round, spin
 
 
 def ask(connection):
@@ -55,16 +57,25 @@ def blocked(address, lock_path):
     await_parked(*threads)
 
 
-def hold_long(lock, is_held):
-    with lock:
-        is_held.set()
-        time.sleep(0.06)
+def await_blocked(thread):
+    """In a system call. To look releases the GIL, so with two threads it is no wait for the GIL."""
+    while blocking_call(thread.native_id) in (None, -1):
+        time.sleep(0.0005)
 
 
-def hold_briefly(lock, is_held):
+def hold_long(lock, is_held, await_waiters, seconds):
     with lock:
         is_held.set()
-        time.sleep(0.02)
+        await_waiters()
+        time.sleep(seconds)
+        return time.monotonic()
+
+
+def hold_briefly(lock, is_held, await_waiters, seconds):
+    with lock:
+        is_held.set()
+        await_waiters()
+        time.sleep(seconds)
 
 
 def want(lock):
@@ -76,17 +87,27 @@ def time_out(lock):
     lock.acquire(timeout=0.02)
 
 
+def wait_behind(hold, lock, seconds):
+    """Returns how long the wait really took."""
+    is_held = threading.Event()
+    await_waiter = functools.partial(await_blocked, threading.current_thread())
+    holder = threading.Thread(target=hold, args=[lock, is_held, await_waiter, seconds])
+    holder.start()
+    is_held.wait()
+    start = time.monotonic()
+    want(lock)
+    waited_s = time.monotonic() - start
+    holder.join()
+    return waited_s
+
+
 def locks(kind):
+    """If a busy machine stretches a brief hold, the long one grows with it."""
     lock, never_free = getattr(threading, kind)(), threading.Lock()
     never_free.acquire()
     for _ in range(5):
-        for hold in (hold_long, hold_briefly):
-            is_held = threading.Event()
-            holder = threading.Thread(target=hold, args=[lock, is_held])
-            holder.start()
-            is_held.wait()
-            want(lock)
-            holder.join()
+        brief_s = wait_behind(hold_briefly, lock, 0.02)
+        wait_behind(hold_long, lock, max(0.06, 2 * brief_s))
         time_out(never_free)
 
 
@@ -96,22 +117,41 @@ def want_in_turn(lock, is_held):
         pass
 
 
+def queue_once(lock, hold_s):
+    """Returns how long the lock took to pass through all the waiters."""
+    is_held = threading.Event()
+    waiters = [threading.Thread(target=want_in_turn, args=[lock, is_held]) for _ in range(4)]
+    for waiter in waiters:
+        waiter.start()
+    released = hold_long(lock, is_held, lambda: await_parked(*waiters), hold_s)
+    for waiter in waiters:
+        waiter.join()
+    return time.monotonic() - released
+
+
 def queue(kind):
-    """Each waiter but the first is woken by another waiter."""
+    """Each waiter but the first is woken by another waiter.
+
+    A waiter that gets no CPU may keep the lock for longer than the holder did, and is then rightly
+    blamed. Such a round is followed by one that outweighs it.
+    """
     lock = getattr(threading, kind)()
-    for _ in range(5):
-        is_held = threading.Event()
-        jobs = [*[want_in_turn] * 4, hold_long]
-        threads = [threading.Thread(target=job, args=[lock, is_held]) for job in jobs]
-        for thread in threads:
-            thread.start()
-        for thread in threads:
-            thread.join()
+    rounds = owed_s = 0
+    while rounds < 3 or owed_s > 0:
+        start, hold_s = time.monotonic(), max(0.2, owed_s)
+        if queue_once(lock, hold_s) < hold_s:
+            owed_s -= hold_s
+        else:
+            owed_s += 10 * (time.monotonic() - start)
+        rounds += 1
 
 
 def keep_polling(connection):
-    connection.sendall(b"?")
+    """It asks only after 15 polls, so that as many time out on a busy machine too."""
+    counts = itertools.count()
     while True:
+        if next(counts) == 15:
+            connection.sendall(b"?")
         with contextlib.suppress(socket.timeout):
             return connection.recv(1)
 

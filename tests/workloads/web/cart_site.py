@@ -14,10 +14,16 @@ from werkzeug.serving import make_server
 
 app, lock, kept = flask.Flask(__name__), threading.Lock(), []
 peer = socket.create_server(("127.0.0.1", 0))
+arrivals = threading.Semaphore(0)
 
 
 def answer_slowly():
+    """The first cart of each pair gets its answer only once the second has come for the lock."""
     while True:
+        with peer.accept()[0]:
+            arrivals.acquire()
+            arrivals.acquire()
+            time.sleep(0.03)
         with peer.accept()[0]:
             time.sleep(0.03)
 
@@ -29,6 +35,7 @@ def query():
 
 @app.get("/cart/<int:number>")
 def cart(number):
+    arrivals.release()
     with lock:
         query()
     kept.append(bytearray(2 << 20))
@@ -49,6 +56,8 @@ def shop(together):
 
 logging.getLogger("werkzeug").setLevel("ERROR")
 server = make_server("127.0.0.1", 0, app, threaded=True)
+# A request ends after its client has the answer, and the process must not exit before then.
+server.daemon_threads = False
 for background in (answer_slowly, server.serve_forever):
     threading.Thread(target=background, daemon=True).start()
 barrier = threading.Barrier(2)
