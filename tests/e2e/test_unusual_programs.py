@@ -59,11 +59,11 @@ def test_each_of_uwsgis_threads_has_its_own_frames_in_each_mounted_app(tmp_path)
                 for name in ("first", "second")
             }
             capture = recording.stop()
-    stacks = cpu_stacks(capture)
+    stacks = capture.stacks()
 
-    assert share_with("compute", stacks) > 0.9
+    assert share_with("compute", cpu_stacks(capture)) > 0.9
     for name, true_tids in tids.items():
-        assert {stack.tid for stack in capture.stacks() if stack.has(name)} == true_tids
+        assert {stack.tid for stack in stacks if stack.has(name)} == true_tids
     assert "thread_state_unknown" not in capture.report["lost"]
 
 
@@ -108,12 +108,19 @@ def test_python_code_with_no_frames_to_show_is_a_loss_with_a_note(tmp_path, pyth
     assert any("thread state that another thread" in note for note in capture.report["notes"])
 
 
-@on([Python("3.9"), DEBIAN, CONDA_314])
-def test_cython_that_reports_to_profilers_is_counted_under_its_caller(tmp_path, python):
-    source = tmp_path / "profiled_ext.c"
+@pytest.fixture(scope="module")
+def c_source(tmp_path_factory):
+    """Cython writes the same C for every interpreter."""
+    source = tmp_path_factory.mktemp("cython") / "profiled_ext.c"
     subprocess.run([program("cython"), WORKLOADS / "profiled_ext.pyx", "-o", source], check=True)
+    return source
+
+
+@pytest.mark.xdist_group("cython")
+@on([Python("3.9"), DEBIAN, CONDA_314])
+def test_cython_that_reports_to_profilers_is_counted_under_its_caller(tmp_path, python, c_source):
     compiler = ["cc", "-shared", "-fPIC", f"-I{python.include_dir}"]
-    subprocess.run([*compiler, source, "-o", tmp_path / "profiled_ext.so"], check=True)
+    subprocess.run([*compiler, c_source, "-o", tmp_path / "profiled_ext.so"], check=True)
     command = [python.path, WORKLOADS / "cython_caller.py"]
     path = tmp_path / "cython.pvp"
     run_pitviper("trace", "-o", path, "--", *command, env={"PYTHONPATH": str(tmp_path)})

@@ -6,6 +6,7 @@ import pytest
 
 from harness.capture import Capture, run_pitviper, run_sanitized
 from harness.exports import run_export
+from harness.groups import FIRST_BROWSER
 from harness.incident_examples import START_UNIX_NS, save_stall
 from harness.task_examples import MS
 from harness.viewer import Viewer, export_page
@@ -159,6 +160,7 @@ def test_an_incident_with_no_culprit_is_damage(tmp_path):
     assert "lacks its states" in run_sanitized("report", *capture.paths, status=1).stderr
 
 
+@FIRST_BROWSER
 def test_names_stay_text(browser, tmp_path):
     capture = save_stall(tmp_path / "a.pvp", name=HOSTILE)
     verdict = capture.text().split("\n\n")[0]
@@ -169,6 +171,7 @@ def test_names_stay_text(browser, tmp_path):
     assert browser.run("return document.querySelectorAll('img').length") == 0
 
 
+@FIRST_BROWSER
 def test_the_viewer_opens_on_the_incident_and_can_leave_it(browser, stall, tmp_path):
     viewer = Viewer(browser, export_page(tmp_path, stall))
 

@@ -9,9 +9,12 @@ from selenium.webdriver import Keys
 from harness.capture import Capture, run_pitviper
 from harness.environment import CONDA_314
 from harness.exports import run_export
+from harness.groups import SECOND_BROWSER
 from harness.incident_examples import START_UNIX_NS, describe_conduct
 from harness.trace_builder import PACKAGES, Function, Line, Trace
 from harness.viewer import FLAME_ROW_PX, Viewer, export_page
+
+pytestmark = SECOND_BROWSER
 
 MS, US = 10**6, 10**3
 HANDLE_PX = 1.5 * FLAME_ROW_PX

@@ -3,10 +3,13 @@
 import pytest
 from selenium.webdriver import Keys
 
+from harness.groups import SECOND_BROWSER
 from harness.trace_builder import Function, Line, Trace, named
 from harness.trace_examples import US
 from harness.viewer import Viewer, export_page
 from harness.viewer_examples import crowded_trace, shop_trace
+
+pytestmark = SECOND_BROWSER
 
 FIRST_LANE_PX = 28
 

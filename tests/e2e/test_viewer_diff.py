@@ -7,9 +7,12 @@ from pytest import approx
 from selenium.webdriver import Keys
 
 from harness.capture import Capture, run_sanitized
+from harness.groups import SECOND_BROWSER
 from harness.trace_builder import Function, Trace
 from harness.viewer import Viewer
 from harness.viewer_examples import SPELLINGS, markup_trace, shop_trace
+
+pytestmark = SECOND_BROWSER
 
 MS = 10**6
 

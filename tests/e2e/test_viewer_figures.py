@@ -7,10 +7,13 @@ import pytest
 from harness.capture import Capture
 from harness.environment import FIXTURES, SANITIZED
 from harness.exports import save_examples
+from harness.groups import FIRST_BROWSER
 from harness.import_examples import EXAMPLES, save
 from harness.viewer import Viewer, export_page
 from harness.viewer_examples import cut_to, tangled_trace
 from harness.viewer_figures import assert_same_as_report, by_name, counts_of, name_of, nonzero
+
+pytestmark = FIRST_BROWSER
 
 
 @pytest.fixture(scope="module")
@@ -136,9 +139,10 @@ def test_a_range_is_like_a_recording_of_only_that_time(browser, captures, tmp_pa
     part = cut_to(tangled_trace(), 20_011, 50_017).save(tmp_path / "part.pvp")
     page = export_page(tmp_path, captures["tangled"])
     viewer = Viewer(browser, page, f"range=20011,50017{fragment}")
+    report = part.view(*view)
 
-    assert part.view(*view)["total"] < captures["tangled"].view(*view)["total"]
-    assert_same_as_report(viewer, part.view(*view), has_calls=False)
+    assert report["total"] < captures["tangled"].view(*view)["total"]
+    assert_same_as_report(viewer, report, has_calls=False)
     assert_same_neighbours(viewer, part, *view, has_calls=False)
     assert "No call counts" in viewer.text("#function-tags")
 
@@ -157,9 +161,10 @@ def test_folding_keeps_the_time_and_leaves_calls_out(browser, captures, tmp_path
     viewer = Viewer(browser, export_page(tmp_path, capture, "--fold"))
     shown = viewer.read()
     folded_us = Counter()
-    for stack in capture.stacks("--fold"):
+    stacks = capture.stacks("--fold")
+    for stack in stacks:
         folded_us.update(dict.fromkeys(stack.names, stack.seconds * 1e6))
-    rounding_us = len(capture.stacks("--fold"))
+    rounding_us = len(stacks)
 
     assert nonzero(shown["states"]) == nonzero(capture.report["states"])
     for (name, _), cells in shown["functions"]:

@@ -7,10 +7,13 @@ from pathlib import Path
 import pytest
 
 from harness.capture import run_pitviper
+from harness.groups import FIRST_BROWSER
 from harness.processes import until
 from harness.trace_builder import PACKAGES, Function, Line, Trace
 from harness.viewer import Viewer, export_page
 from harness.viewer_figures import assert_same_as_report
+
+pytestmark = FIRST_BROWSER
 
 MS = 10**6
 WORKER = "python -c from multiprocessing.spawn import spawn_main; spawn_main(tracker_fd=5)"

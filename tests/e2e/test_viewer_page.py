@@ -11,9 +11,12 @@ import pytest
 from harness.capture import Capture
 from harness.environment import FIXTURES, SANITIZED
 from harness.exports import run_export
+from harness.groups import FIRST_BROWSER
 from harness.trace_examples import US, server_trace
 from harness.viewer import Viewer, export_page
 from harness.viewer_examples import SPELLINGS, TraceWithExtras, markup_trace, shop_trace
+
+pytestmark = FIRST_BROWSER
 
 SAMPLED = Capture(FIXTURES / "sampled-v1.pvp")
 DATA = re.compile(r'id="data">([^<]*)<')

@@ -6,11 +6,12 @@ import pytest
 
 from harness.capture import Capture, run_pitviper
 from harness.environment import SANITIZED
+from harness.groups import FIRST_BROWSER
 from harness.viewer import Viewer, data_of, export_page
 from harness.viewer_figures import assert_same_as_report, by_name, name_of
 from harness.web import RECENT, SITES, site_env
 
-pytestmark = [pytest.mark.untimed, pytest.mark.usefixtures("bpf"), pytest.mark.xdist_group("cart")]
+pytestmark = [pytest.mark.untimed, pytest.mark.usefixtures("bpf"), FIRST_BROWSER]
 CART = "GET /cart/<int:number>"
 
 
@@ -105,9 +106,16 @@ def test_memory_is_drawn_over_time_and_is_beside_its_line(browser, site, page):
         return +row.querySelector("[data-column=live] data").value;
     """)
     (cart,) = (row for row in site.view("--memory", "live")["functions"] if row["name"] == "cart")
-    column = [viewer.pixel("#memory-canvas", 0.5, down_px) for down_px in range(20, 150)]
+    channels = browser.run("""
+        const canvas = document.getElementById("memory-canvas");
+        const copy = new OffscreenCanvas(canvas.width, canvas.height).getContext("2d");
+        copy.drawImage(canvas, 0, 0);
+        return [...copy.getImageData(canvas.width / 2, 20, 1, 130).data];
+    """)
+    column = [channels[at : at + 4] for at in range(0, len(channels), 4)]
+    colour = viewer.colour("trend-1")
     # A sloping line may cover no pixel wholly, but it covers three quarters of one.
-    distance = min(math.dist(pixel, viewer.colour("trend-1")) for pixel in column)
+    distance = min(math.dist(pixel, colour) for pixel in column)
 
     assert f"pid {process['pid']}: " in viewer.text("#memory-legend")
     assert distance < 64

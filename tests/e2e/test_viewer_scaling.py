@@ -5,10 +5,13 @@ import json
 import pytest
 
 from harness.environment import DEBIAN, SANITIZED
+from harness.groups import SECOND_BROWSER
 from harness.processes import record_one_round, workload
 from harness.viewer import Viewer, data_of, export_page
 from harness.viewer_figures import assert_same_as_report
 from harness.weighted_examples import MS, WeightedRecording, span
+
+pytestmark = SECOND_BROWSER
 
 EXPORTS = [
     "",

@@ -5,9 +5,12 @@ import os
 import pytest
 
 from harness.capture import run_sanitized
+from harness.groups import FIRST_BROWSER
 from harness.incident_examples import START_UNIX_NS
 from harness.trace_builder import PACKAGES, Function, Line, Trace
 from harness.viewer import Viewer, data_of, export_page
+
+pytestmark = FIRST_BROWSER
 
 MS = 10**6
 SOURCE = """def fetch(depth):

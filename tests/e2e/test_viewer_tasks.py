@@ -1,8 +1,11 @@
 """How the viewer draws asyncio's tasks. test_viewer_figures.py checks their figures."""
 
+from harness.groups import SECOND_BROWSER
 from harness.task_examples import MS, reference_trace, save_sampled, service
 from harness.trace_builder import EXECUTOR, Function, Line, Trace, task
 from harness.viewer import Viewer, export_page
+
+pytestmark = SECOND_BROWSER
 
 MARKUP = "<img src=x onerror=alert(1)></script>"
 

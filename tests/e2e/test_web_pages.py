@@ -9,9 +9,12 @@ import pytest
 from harness.capture import WAIT_FRAMES, Capture
 from harness.environment import DEPS, FIXTURES, require
 from harness.exports import run_export
+from harness.groups import SECOND_BROWSER
 from harness.trace_builder import Function
 from harness.trace_examples import US, server_trace
 from harness.viewer_examples import SPELLINGS
+
+pytestmark = SECOND_BROWSER
 
 SPEEDSCOPE = DEPS / "speedscope" / "dist" / "release" / "index.html"
 UNIT_NS = {"ns": 1, "µs": 1e3, "ms": 1e6, "s": 1e9}

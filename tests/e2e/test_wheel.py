@@ -13,7 +13,6 @@ from harness.installed import (
     HIDE_CHECKOUT,
     do_the_main_job,
     in_namespace,
-    new_virtualenv,
     run,
     wheel_for,
 )
@@ -31,6 +30,20 @@ def test_fails():
 """
 CONFTEST = 'open("conftest.log", "a").write("read\\n")'
 
+FIND_PIP = """
+import ensurepip, pathlib, sysconfig
+folder = sysconfig.get_config_var("WHEEL_PKG_DIR") or ensurepip.__path__[0]
+print(max(pathlib.Path(folder).rglob("pip-*.whl")))
+"""
+
+
+def virtualenv_with(wheel, folder, python, *options):
+    """Returns its bin folder. pip runs from its own wheel, since to install pip takes seconds."""
+    run(python.path, "-m", "venv", "--without-pip", *options, folder)
+    pip = run(python.path, "-c", FIND_PIP).stdout.strip()
+    run(folder / "bin/python", f"{pip}/pip", "install", "--quiet", "--no-index", wheel)
+    return folder / "bin"
+
 
 @pytest.fixture(scope="module")
 def wheel():
@@ -41,7 +54,7 @@ def wheel():
 def programs(wheel, tmp_path_factory):
     """With Debian's pytest."""
     folder = tmp_path_factory.mktemp("venv")
-    return new_virtualenv(folder, DEBIAN.path, "--no-index", wheel, sees_system=True)
+    return virtualenv_with(wheel, folder, DEBIAN, "--system-site-packages")
 
 
 @pytest.fixture
@@ -57,7 +70,7 @@ def test_the_wheel_does_the_main_job(programs, tmp_path, bpf):
 
 @on([Python("3.8"), Python("3.15")])
 def test_the_module_runs_the_program_that_came_with_it(python, wheel, tmp_path, bpf):
-    programs = new_virtualenv(tmp_path / "venv", python.path, "--no-index", wheel)
+    programs = virtualenv_with(wheel, tmp_path / "venv", python)
     job = ["/bin/sh", "-c", "grep SigIgn /proc/self/status; exit 7"]
     record = [programs / "python", "-m", "pitviper", "record", "--", *job]
 
