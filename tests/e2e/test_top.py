@@ -18,6 +18,8 @@ from harness.top import FIGURES, function_rows, thread_rows, total_cpu_seconds
 from harness.unprivileged import NOBODY
 
 pytestmark = pytest.mark.usefixtures("bpf")
+# Keeps the users of `ended` on one worker, so that it is made once.
+SHARES_ONE_TOP = pytest.mark.xdist_group("top")
 
 
 def attach(terminal, target, *prefix):
@@ -62,6 +64,7 @@ def final(ended):
     return ended
 
 
+@SHARES_ONE_TOP
 def test_totals_are_what_the_workload_measured(final):
     terminal, capture, truth = final
     screen = terminal.wait_for("2 processes, 4 threads, at 999 Hz", ":crunch:", r"^\? help")
@@ -88,6 +91,7 @@ def test_totals_are_what_the_workload_measured(final):
         ("5r", "--sort name --reverse"),
     ],
 )
+@SHARES_ONE_TOP
 def test_each_order_is_that_of_the_saved_capture(final, keys, arguments):
     terminal, capture, _ = final
     expected = reported_rows(capture, *arguments.split())
@@ -107,6 +111,7 @@ def test_each_order_is_that_of_the_saved_capture(final, keys, arguments):
     )
 
 
+@SHARES_ONE_TOP
 def test_a_thread_or_process_narrows_the_functions(final):
     terminal, capture, truth = final
 
@@ -124,6 +129,7 @@ def test_a_thread_or_process_narrows_the_functions(final):
     terminal.press("H")
 
 
+@SHARES_ONE_TOP
 def test_the_filter_and_lines(final):
     terminal, capture, _ = final
     rows = reported_rows(capture, "--sort", "name")
@@ -139,6 +145,7 @@ def test_the_filter_and_lines(final):
     await_functions(terminal, rows)
 
 
+@SHARES_ONE_TOP
 def test_scrolling_reaches_every_row(final):
     terminal, capture, _ = final
     rows = list(reported_rows(capture, "--sort", "name").items())
@@ -155,6 +162,7 @@ def test_scrolling_reaches_every_row(final):
     terminal.press("Tab")
 
 
+@SHARES_ONE_TOP
 def test_help_explains_the_keys_and_bars(final):
     terminal = final[0]
 

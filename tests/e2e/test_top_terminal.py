@@ -21,7 +21,7 @@ ECHO = "import sys\nfor line in sys.stdin: print('heard', line, end='', flush=Tr
 
 @pytest.fixture(scope="module")
 def target():
-    with workload(DEBIAN, "three_jobs") as shared:
+    with workload(DEBIAN, "three_jobs", 0.1) as shared:
         yield shared
 
 
@@ -32,7 +32,7 @@ def terminal(tmp_path):
 
 
 def assert_unharmed(target):
-    assert target.go()["crunch"] >= 0.3
+    assert target.go()["crunch"] >= 0.03
 
 
 @pytest.mark.parametrize("ending", ["q", "C-c", "C-\\", signal.SIGTERM], ids=str)

@@ -81,6 +81,7 @@ def test_it_stops_by_itself(tmp_path):
 
 def test_a_process_that_never_wakes_is_left_with_no_request(tmp_path):
     with workload(CONDA_314, "tiny_calls", 10, stderr=subprocess.PIPE) as target:
+        until(Path(f"/proc/{target.pid}/syscall").read_text, lambda text: text.startswith("0 0x0 "))
         result = run_pitviper("trace", "-p", target.pid, "-d", "400ms", "-o", tmp_path / "a.pvp")
         target.go()
         target.process.stdin.close()
@@ -198,9 +199,7 @@ def test_another_tool_keeps_working_beside_it(tmp_path, feed, tool):
 )
 def test_it_declines_where_another_tool_has_the_place(tmp_path, python, tool, words):
     with traceable(python, "other_tools", tool) as target:
-        result = run_pitviper(
-            "trace", "-p", target.pid, "-d", "2s", "-o", tmp_path / "a.pvp", status=1
-        )
+        result = run_pitviper("trace", "-p", target.pid, "-o", tmp_path / "a.pvp", status=1)
 
         assert words in result.stderr
         assert target.go()["seen"] == 100

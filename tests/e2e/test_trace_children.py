@@ -184,13 +184,16 @@ def test_the_commands_exit_status_is_kept(tmp_path):
 
 
 C_THREAD = """if 1:
-    import ctypes, time
+    import ctypes, pitviper, time
     def leaf():
         time.sleep(0.01)
     @ctypes.CFUNCTYPE(None)
     def body():
         for _ in range(20):
             leaf()
+        # pitviper checks the live threads before each answer, so it has met this one by the second.
+        assert pitviper.save("own.pvp") and pitviper.save("own.pvp")
+    assert pitviper.save("own.pvp")  # Now pitviper knows the interpreter, and can walk a thread.
     libc, thread = ctypes.CDLL(None), ctypes.c_ulong()
     libc.pthread_create(ctypes.byref(thread), None, body, None)
     libc.pthread_join(thread, None)
@@ -198,20 +201,37 @@ C_THREAD = """if 1:
 
 
 def test_a_thread_that_c_code_starts_is_counted_or_labelled(tmp_path):
-    counted, _ = trace_command(tmp_path, [CONDA_314.path, "-c", C_THREAD])
+    counted, _ = trace_command(tmp_path, [CONDA_314.path, "-c", C_THREAD], cwd=tmp_path)
 
     assert calls(counted.report, "leaf") == 20
     assert_exact(counted.report)
 
-    labelled, result = trace_command(tmp_path, [DEBIAN.path, "-c", C_THREAD])
+    labelled, result = trace_command(tmp_path, [DEBIAN.path, "-c", C_THREAD], cwd=tmp_path)
 
     assert "calls" in labelled.report["estimated"]
     assert "started by C code" in result.stderr
 
 
 def test_every_process_that_misses_the_hook_is_counted(tmp_path):
-    script = 'for n in 1 2 3; do PYTHONPATH=/ "$0" -c "import time; time.sleep(0.1)"; done'
-    capture, result = trace_command(tmp_path, ["sh", "-c", script, DEBIAN.path], status=1)
+    """Each child stays until pitviper has opened its memory, and has answered a request since."""
+    program = """if 1:
+        import glob, os, pitviper, sys
+        from subprocess import PIPE, Popen
+        def is_opened(pid):
+            try:
+                descriptors = glob.glob(f"/proc/{os.getppid()}/fd/*")
+                return f"/proc/{pid}/mem" in map(os.readlink, descriptors)
+            except FileNotFoundError:
+                return False
+        command = [sys.executable, "-uc", "import sys; print(); sys.stdin.read()"]
+        for _ in range(3):
+            with Popen(command, env={"PYTHONPATH": "/"}, stdin=PIPE, stdout=PIPE) as child:
+                child.stdout.readline()
+                while not is_opened(child.pid):
+                    assert pitviper.save("own.pvp")
+                assert pitviper.save("own.pvp")
+    """
+    capture, result = trace_command(tmp_path, [DEBIAN.path, "-c", program], cwd=tmp_path)
 
     assert "PYTHONPATH=dir:$PYTHONPATH" in result.stderr
     assert "In all, 3 processes ran without the hook." in capture.report["notes"]

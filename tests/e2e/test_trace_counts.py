@@ -219,13 +219,13 @@ def test_greenlet_switches_leave_the_stack_right(tmp_path, feed):
 
 
 def assert_time_is_whole(capture, truth, feed):
-    if feed.is_timed:
-        under_work = seconds(s for s in capture.stacks() if s.has("work") or s.has("<tree full>"))
+    if feed.is_timed and IS_ALONE:
+        stacks = capture.stacks()
+        under_work = seconds(s for s in stacks if s.has("work") or s.has("<tree full>"))
         set_apart = seconds(
-            s for s in capture.stacks() if s.frames[0] in ("<tracing overhead>", "<stolen CPU>")
+            s for s in stacks if s.frames[0] in ("<tracing overhead>", "<stolen CPU>")
         )
-        if IS_ALONE:
-            assert under_work <= truth["elapsed"] + 0.01 <= under_work + set_apart + 0.011
+        assert under_work <= truth["elapsed"] + 0.01 <= under_work + set_apart + 0.011
 
 
 @by(FEED_KINDS)

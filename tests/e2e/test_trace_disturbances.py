@@ -86,7 +86,7 @@ def test_an_audit_hook_that_exits_only_once_ends_nothing(tmp_path, event):
 )
 def test_an_audit_hook_that_forbids_profiling_is_named(tmp_path, python, event):
     with traceable(python, "disturbances", "exiting_audit_hook", event) as target:
-        arguments = ("-p", target.pid, "-d", "1s", "-o", tmp_path / "a.pvp")
+        arguments = ("-p", target.pid, "-o", tmp_path / "a.pvp")
 
         assert (
             "has an audit hook that forbids" in run_pitviper("trace", *arguments, status=1).stderr

@@ -89,8 +89,11 @@ def test_a_threads_states_add_up_to_its_life_and_its_cpu_clock(timed):
 def test_a_thread_that_only_waits_is_there_with_its_stack(timed):
     _, capture, truth = timed
     waits = [s for s in capture.stacks("--thread", "MainThread") if s.frames[-1] == "<lock wait>"]
+    joining_s = seconds(s for s in waits if s.has("join"))
 
-    assert seconds(s for s in waits if s.has("join")) > 0.8 * truth["lifetime"]
+    # The lifetime includes any wait for a CPU at either end, but the worker's last step does not.
+    assert joining_s > 0.15
+    assert joining_s == about(truth["lifetime"], rel=0.2)
 
 
 @by(FEED_KINDS)

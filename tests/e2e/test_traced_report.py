@@ -309,8 +309,12 @@ def test_a_very_deep_tree(tmp_path):
     depth = 300_000
     trace = Trace()
     thread = trace.thread()
-    for level in range(depth):
-        thread.enter(Function("ping" if level % 2 else "pong"))
+    # All but the last level at once, which takes a tenth of the time of entering each.
+    parent = trace.node(([Function("pong"), Function("ping")] * (depth // 2))[:-1])
+    one_call = {"time": 0, "waits": 0, "calls": 1, "resumes": 0}
+    trace.samples.update({(thread.index, node, "CPU"): one_call for node in range(1, parent + 1)})
+    thread.stack.append(parent)
+    thread.enter(Function("ping"))
     thread.spend(9)
     capture = trace.save(tmp_path / "a.pvp", timeline=False)
 

@@ -3,6 +3,7 @@
 import asyncio
 import json
 import os
+import select
 import sys
 import threading
 import time
@@ -67,7 +68,8 @@ def regions():
         with pitviper.region("outer; one"):
             repeat(wanted, 10)
             with pitviper.region("inner"):
-                time.sleep(0.02)
+                # time.sleep() has a deadline, so it sleeps less if it first waits for a CPU.
+                select.select([], [], [], 0.02)
                 wanted()
             states.append(pitviper.is_running())
         states.append(pitviper.is_running())

@@ -60,13 +60,15 @@ async def service():
         await asyncio.sleep(0)
         tell(**answer)
         await next_line()
-        start = time.monotonic()
         elapsed.clear()
         tasks.append(asyncio.create_task(latecomer()))
-        await asyncio.sleep(UNIT_S)
+        await asyncio.sleep(0)
+        with Timed("before_cancel"):
+            await asyncio.sleep(UNIT_S)
         victim.cancel()
         await asyncio.wait([victim])
-        answer = {"round": time.monotonic() - start, "elapsed": elapsed}
+        # Only the time in which the latecomer had begun and the victim had not ended.
+        answer = {"round": elapsed["before_cancel"] + elapsed["last_words"], "elapsed": elapsed}
 
 
 async def until_woken(futures):

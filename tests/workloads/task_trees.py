@@ -5,6 +5,7 @@ Each coroutine adds up its own elapsed time and counts its own calls.
 
 import asyncio
 import gc
+import select
 import sys
 import time
 import warnings
@@ -174,7 +175,8 @@ async def generators():
 
 def blocking(name):
     with Timed(name):
-        time.sleep(UNIT_S)
+        # time.sleep() has a deadline, which can pass while the thread waits for a CPU.
+        select.select([], [], [], UNIT_S)
 
 
 async def sender():

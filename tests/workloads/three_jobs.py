@@ -1,23 +1,29 @@
-"""Each round, one thread computes, one sleeps and a child process computes, under these names."""
+"""Each round, one thread computes, one sleeps and a child process computes, under these names.
+
+An argument scales how long each of them takes.
+"""
 
 import os
 import queue
+import sys
 import threading
 import time
 
 from protocol import await_go, await_parked, spin, tell
 
+SCALE = float(sys.argv[1]) if sys.argv[1:] else 1
+
 
 def crunch():
-    spin(0.3)
+    spin(0.3 * SCALE)
 
 
 def doze():
-    time.sleep(0.3)
+    time.sleep(0.3 * SCALE)
 
 
 def grind():
-    spin(0.1)
+    spin(0.1 * SCALE)
 
 
 def serve(job, requests):
