@@ -12,7 +12,8 @@ import pytest
 from harness.capture import run_pitviper
 from harness.environment import DEBIAN, EVERY, FREE_THREADED, WORKLOADS, on
 from harness.expectations import dump, threads_by_name
-from harness.processes import Target, workload
+from harness.processes import Target, until, workload
+from harness.progress import await_reading, await_spinning
 from harness.unprivileged import NOBODY, pitviper_as_nobody
 
 pytestmark = pytest.mark.usefixtures("ptrace")
@@ -21,6 +22,7 @@ pytestmark = pytest.mark.usefixtures("ptrace")
 @on(EVERY)
 def test_each_thread_has_its_name_state_and_stack(python):
     with workload(python, "parked") as target:
+        await_reading(target.pid)
         (process,) = dump(target.pid)
         tids = {int(tid) for tid in os.listdir(f"/proc/{target.pid}/task")}
     threads = threads_by_name(process)
@@ -37,25 +39,28 @@ def test_each_thread_has_its_name_state_and_stack(python):
     assert process["gil"] == {"enabled": not python.free_threaded, "holders": [], "waiters": []}
 
 
+def ticker_wants_the_gil(process):
+    return threads_by_name(process)["ticker"]["tid"] in process["gil"]["waiters"]
+
+
 @on(EVERY)
 @pytest.mark.every_python
 def test_a_deadlock_and_who_holds_and_wants_the_gil(python):
     with workload(python, "deadlock", env={"PYTHON_GIL": "1"}) as target:
-        expected = target.go()["stack"]
-        # From here on the hog has the GIL for good, or is about to.
-        views = [dump(target.pid)[0] for _ in range(5)]
+        truth = target.go()
+        await_spinning(truth["tid"])
+        # A waiter wakes every 5 ms, and is rightly shown as running until it has had a CPU.
+        process = until(lambda: dump(target.pid)[0], ticker_wants_the_gil)
         text = run_pitviper("dump", "-p", target.pid).stdout
-    threads = threads_by_name(views[-1])
-    hog, ticker = threads["hog"], threads["ticker"]
+    threads = threads_by_name(process)
+    hog, expected = threads["hog"], truth["stack"]
 
     for name in ("left", "right"):
         assert threads[name]["state"] == "lock_wait"
         assert threads[name]["stack"][-1]["name"] == "take_both"
     assert hog["state"] == "cpu" and hog["steady"]
     assert [[f["file"], f["name"].split(".")[-1], f["line"]] for f in hog["stack"]] == expected
-    assert views[-1]["gil"]["holders"] == [hog["tid"]]
-    # A waiter wakes for an instant every 5 ms, and is then rightly shown as running.
-    assert any(ticker["tid"] in view["gil"]["waiters"] for view in views)
+    assert process["gil"]["holders"] == [hog["tid"]]
     assert f"GIL: held by hog (TID {hog['tid']})" in text
     assert re.search(
         r"left \(TID \d+\): lock wait\n    deadlock.py:take_both:\d+\n    threading", text
@@ -72,14 +77,14 @@ def test_without_a_gil_nobody_holds_it(python):
 
 @on([DEBIAN, *FREE_THREADED])
 def test_a_busy_threads_stack_is_a_real_one_or_marked(python):
-    with workload(python, "busy_calls") as target:
-        target.send()
+    with workload(python, "busy_calls", "endless") as target:
+        await_spinning(target.pid)
         threads = [dump(target.pid)[0]["threads"][0] for _ in range(20)]
-        real = {tuple(edge) for edge in target.receive()["edges"]}
+    real = {tuple(edge) for edge in target.ready["edges"]}
     stacks = [
         [frame["name"] for frame in thread["stack"]] for thread in threads if thread["steady"]
     ]
-    busy = [names[3:] for names in stacks if "churn" in names]
+    busy = [names[1:] for names in stacks if "churn" in names]
 
     assert busy
     for names in busy:

@@ -8,6 +8,7 @@ import pytest
 from harness.capture import run_pitviper
 from harness.environment import CONDA_314, DEBIAN, on
 from harness.processes import workload
+from harness.progress import await_reading
 from harness.web import OLDER, RECENT, site_env
 
 pytestmark = [pytest.mark.usefixtures("ptrace"), pytest.mark.every_python]
@@ -33,6 +34,7 @@ def stacks_in(process):
 @with_gevent
 def test_a_dump_has_every_suspended_greenlet_and_no_other(python):
     with start(python, "still") as target:
+        await_reading(target.pid)
         snapshot = dump(target.pid)
         text = run_pitviper("dump", "-p", target.pid).stdout
         truth = target.go()

@@ -1,7 +1,6 @@
 """dump --tasks, against what the tasks' own interpreter says of them."""
 
 import re
-from pathlib import Path
 
 import pytest
 
@@ -16,7 +15,8 @@ from harness.environment import (
     on,
 )
 from harness.expectations import dump
-from harness.processes import until, workload
+from harness.processes import workload
+from harness.progress import await_reading
 
 LOOPS = [(python, "asyncio") for python in EVERY]
 LOOPS += [(DEBIAN, "uvloop"), (CONDA_314, "uvloop")]
@@ -29,11 +29,6 @@ def dump_text(target):
     return run_sanitized("dump", "-p", target.pid, "--tasks").stdout
 
 
-def await_stuck(pid):
-    """Until it reads its next go, since it says that it is ready a moment before."""
-    until(Path(f"/proc/{pid}/syscall").read_text, lambda call: call.startswith("0 0x0 "))
-
-
 def functions_of(task):
     return [frame["name"].split(".")[-1] for frame in task["stack"]]
 
@@ -42,7 +37,7 @@ def functions_of(task):
 @pytest.mark.every_python
 def test_every_way_to_await_in_a_stuck_loop(python, loop):
     with workload(python, "task_shapes", loop) as target:
-        await_stuck(target.pid)
+        await_reading(target.pid)
         (process,) = dump(target.pid, "--tasks", program=[SANITIZED])
         text = dump_text(target)
     truth = target.ready
@@ -89,7 +84,7 @@ def test_every_way_to_await_in_a_stuck_loop(python, loop):
 )
 def test_a_loop_that_is_stuck_in_an_odd_place(python, scene, state, functions, is_steady):
     with workload(python, "task_corners", scene) as target:
-        await_stuck(target.pid)
+        await_reading(target.pid)
         (process,) = dump(target.pid, "--tasks")
     (task,) = (task for task in process["tasks"] if task["name"] == "subject")
 

@@ -35,14 +35,17 @@ def test_stacks_equal_extract_stack_on_and_off_cpu(python, tmp_path):
     dumped = threads_by_name(process)
 
     assert len(truth) == 11
-    for name, expected in truth.items():
-        for state, ending in [("cpu", 0), ("sleep", 1), ("lock_wait", 1)]:
+    for state, ending in [("cpu", 0), ("sleep", 1), ("lock_wait", 1)]:
+        in_state = capture.stacks("--paths", "--state", state)
+        for name, expected in truth.items():
             stacks = [
                 [as_traceback(*frame.rsplit(":", 2)) for frame in stack.frames[: -ending or None]]
-                for stack in capture.stacks("--paths", "--thread", name, "--state", state)
-                if stack.frames[-1 - ending].endswith(f":stop_here:{expected[-1][2]}")
+                for stack in in_state
+                if stack.tid == capture.thread(name)["tid"]
+                and stack.frames[-1 - ending].endswith(f":stop_here:{expected[-1][2]}")
             ]
             assert stacks == [expected], (name, state)
+    for name, expected in truth.items():
         frames = dumped[name]["stack"]
         assert [as_traceback(f["file"], f["name"], f["line"]) for f in frames] == expected, name
 

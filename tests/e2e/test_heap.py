@@ -209,7 +209,7 @@ def look_twice(target, between, *options):
 
 def test_two_looks_sort_by_growth():
     with workload(DEBIAN, "heap_changes") as target:
-        order(target, "crowd")
+        order(target, "small_crowd")
         output = look_twice(target, lambda: order(target, "leak"), "--json", "--holders", "bytes")
         text = look_twice(target, lambda: order(target, "leak"))
     (process,) = json.loads(output)["processes"]
@@ -217,6 +217,7 @@ def test_two_looks_sort_by_growth():
     assert types_of(process)["Leaked"]["count_change"] == 1000
     assert types_of(process)["Steady"]["bytes_change"] == 0
     assert process["types"][0]["name"] == "bytes"
+    assert process["types"][0]["bytes"] < types_of(process)["Steady"]["bytes"]
     assert process["holders"][0]["path"] == [
         "__main__.LEAK",
         "dict",
@@ -224,6 +225,7 @@ def test_two_looks_sort_by_growth():
         "bytes",
     ]
     assert process["holders"][0]["count_change"] == 1000
+    assert process["holders"][0]["count"] < max(row["count"] for row in process["holders"])
     assert text.split("Type\n")[1].splitlines()[0].endswith("  bytes")
 
 

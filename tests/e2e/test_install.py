@@ -296,9 +296,8 @@ def test_the_static_top_draws_without_the_hosts_converters(static, tmp_path, bpf
     (tmp_path / "job.py").write_text(script, encoding="utf-8")
     with Terminal(tmp_path) as terminal:
         terminal.run("env", *locale, static, "top", "--", DEBIAN.path, "job.py")
-        terminal.wait_for("job.py:caf")
+        terminal.wait_for(f"job.py:{shown}")
 
-        assert re.search(shown, terminal.screen())
         assert ".so" not in Path(f"/proc/{terminal.job_pid}/maps").read_text()
         terminal.press("C-c")
         terminal.wait_for_prompt()

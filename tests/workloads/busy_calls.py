@@ -1,14 +1,16 @@
 """Does little but call and return, so that samples fall into every step of changing frames.
 
-Tells which functions really call which, as sys.setprofile sees it.
+Tells which functions really call which, as sys.setprofile sees it. With the argument
+"endless", it tells that first, and then works until it is ended.
 """
 
 import gc
+import math
 import sys
 import time
 
 from call_shapes import SYNCHRONOUS
-from protocol import run_round
+from protocol import run_round, tell
 
 edges = set()
 
@@ -43,4 +45,7 @@ gc.disable()
 sys.setprofile(note_edge)
 churn(0.01)
 sys.setprofile(None)
+if sys.argv[1:] == ["endless"]:
+    tell(edges=sorted(edges))
+    churn(math.inf)
 run_round(work)

@@ -26,7 +26,7 @@ def tick():
 
 def hog():
     stack = [(f.filename, f.name, f.lineno + (f.name == "hog")) for f in traceback.extract_stack()]
-    tell(stack=stack), any(itertools.repeat(False))
+    tell(stack=stack, tid=threading.get_native_id()), any(itertools.repeat(False))
 
 
 def start(name, target, *arguments):

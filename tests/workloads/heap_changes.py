@@ -48,9 +48,14 @@ def leak():
     LEAK.update((len(LEAK), Leaked()) for _ in range(1000))
 
 
-def crowd():
-    KEPT.append([Steady() for _ in range(5 * COUNT)])
-    KEPT.append([{"body": Leaked()} for _ in range(COUNT // 4)])
+def crowd(count=5 * COUNT):
+    KEPT.append([Steady() for _ in range(count)])
+    KEPT.append([{"body": Leaked()} for _ in range(count // 20)])
+
+
+def small_crowd():
+    """Still larger than a leak, both by type and by holder."""
+    crowd(COUNT // 2)
 
 
 def fragment():

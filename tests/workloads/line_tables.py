@@ -8,6 +8,7 @@ import itertools
 import os
 import sys
 import warnings
+from importlib.machinery import SourceFileLoader
 
 address_to_line = ctypes.pythonapi.PyCode_Addr2Line
 address_to_line.argtypes = [ctypes.py_object, ctypes.c_int]
@@ -38,9 +39,9 @@ for folder, subfolders, names in os.walk(os.path.dirname(os.__file__)):
     subfolders[:] = [name for name in subfolders if name != "site-packages"]
     for name in names:
         if name.endswith(".py"):
-            with open(os.path.join(folder, name), "rb") as file:
-                try:
-                    describe(compile(file.read(), name, "exec"))
-                except SyntaxError:
-                    # The library's own tests have files that are wrong on purpose.
-                    assert "test" in folder, name
+            try:
+                # The loader compiles a file only if it has no cached bytecode.
+                describe(SourceFileLoader(name, os.path.join(folder, name)).get_code(name))
+            except SyntaxError:
+                # The library's own tests have files that are wrong on purpose.
+                assert "test" in folder, name

@@ -11,7 +11,9 @@ kept = [[] for _ in range(300_000)]
 
 
 def compute(end):
-    while time.time() < end:
+    """Lasts longer on a busy machine, so that its samples are sure to fill a small history."""
+    cpu_end = time.thread_time() + 0.19
+    while time.time() < end or time.thread_time() < cpu_end:
         pass
 
 

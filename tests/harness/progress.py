@@ -1,0 +1,23 @@
+"""Waits for a workload to get past its last message, since it can stall right after writing one."""
+
+from pathlib import Path
+
+from .processes import until
+
+# Far more CPU time than a thread needs to finish a message and enter its loop.
+HEAD_START_NS = 20_000_000
+
+
+def await_reading(pid):
+    """Until the main thread is blocked in a read of standard input."""
+    until(Path(f"/proc/{pid}/syscall").read_text, lambda call: call.startswith("0 0x0 "))
+
+
+def await_spinning(tid):
+    """Until a thread that is about to enter an endless loop is certain to be in it."""
+
+    def cpu_ns():
+        return int(Path(f"/proc/{tid}/schedstat").read_text().split()[0])
+
+    goal_ns = cpu_ns() + HEAD_START_NS
+    until(cpu_ns, lambda now_ns: now_ns >= goal_ns)
