@@ -55,7 +55,7 @@ def test_captures_hold_all_the_time_once_however_clients_cut_it(bpf, tmp_path):
         assert stat.S_IMODE(path.stat().st_mode) == 0o600
     assert sum(states.values()) == approx(sum(r["duration"] for r in reports) / 1e9, abs=0.005)
     assert states["cpu"] + states["gc"] == about(truth["cpu"], rel=0.02)
-    assert 0.49 < states["sleep"] <= truth["slept"]
+    assert truth["blocked"] - 0.01 < states["sleep"] <= truth["slept"]
     computed = seconds(s for s in whole.stacks("--clock", "cpu") if s.has("compute"))
     assert computed == about(truth["computed"], rel=0.05)
 

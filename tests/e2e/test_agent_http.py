@@ -54,7 +54,7 @@ def test_metrics_agree_with_the_program_the_kernel_and_the_folder(bpf, tmp_path)
     written = captures(tmp_path).paths[: int(metrics.sum("captures_written_total"))]
 
     assert states["cpu"] + states["gc"] == about(truth["cpu"], rel=0.02)
-    assert 0.49 < states["sleep"] <= truth["slept"]
+    assert truth["blocked"] - 0.01 < states["sleep"] <= truth["slept"]
     assert sum(states.values()) == approx(metrics.sum("recorded_seconds_total"), abs=0.005)
     assert metrics.sum("gc_pauses_total", service="shop") == truth["collections"]
     assert metrics.sum("gc_pause_seconds_total") >= 0.99 * states["gc"] > 0

@@ -6,6 +6,7 @@ import stat
 import pytest
 
 from harness.capture import Capture, body_of, run_pitviper, run_sanitized
+from harness.groups import SECOND_BROWSER
 from harness.host_examples import MAIL_ID, SHOP_ID, S, host, save_sampled
 from harness.trace_builder import Trace
 from harness.viewer import Viewer, export_page
@@ -170,6 +171,7 @@ def test_what_a_capture_cant_hold_is_refused(capture, tmp_path):
     assert not list(tmp_path.iterdir())
 
 
+@SECOND_BROWSER
 def test_the_viewer_names_services_and_other_programs(browser, tmp_path):
     trace = host()
     trace.process(50, {"service": MARKUP}).run("work", 30 * S)

@@ -4,6 +4,7 @@ import pytest
 
 from harness.capture import Capture, run_pitviper
 from harness.environment import FIXTURES
+from harness.groups import SECOND_BROWSER
 from harness.viewer import Viewer, export_page
 
 NATIVE, PLAIN = FIXTURES / "native-v5.pvp", FIXTURES / "sampled-v1.pvp"
@@ -43,6 +44,7 @@ def test_collapsed_native_frames_are_in_their_callers_bucket(tmp_path):
     assert [name for name, time in buckets.items() if time] == ["shop"]
 
 
+@SECOND_BROWSER
 @pytest.mark.parametrize(
     ("root", "colour"), [("inner_with_gil", "frame-native"), ("do_syscall_64", "frame-kernel")]
 )

@@ -10,6 +10,7 @@ import pytest
 
 from harness.capture import Capture, run_pitviper, run_sanitized
 from harness.environment import FIXTURES, PITVIPER, TIMEOUT_S
+from harness.groups import SECOND_BROWSER
 from harness.host_examples import MINUTE, NOON, S, agents_name, save_interval
 from harness.trace_builder import Function, Trace, named
 from harness.viewer import Viewer, export_page
@@ -263,6 +264,7 @@ def test_a_timeline_that_filled_up_is_not_cut(tmp_path):
     assert "was not cut" in report["notes"][0]
 
 
+@SECOND_BROWSER
 def test_the_viewer_of_a_cut_timeline_has_its_range_and_no_counts(browser, tmp_path):
     capture = steps().save(tmp_path / "a.pvp")
     Viewer(browser, export_page(tmp_path, capture))

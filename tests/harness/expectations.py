@@ -20,11 +20,10 @@ def threads_by_name(process):
 def assert_simple_workload(capture, truth):
     """For a recording of tests/workloads/simple.py."""
     stacks = capture.stacks("--thread", "worker")
+    asleep = seconds(s for s in stacks if s.names[-2:] == ("rest", "<sleep>"))
     pid = capture.thread("worker")["pid"]
     (process,) = (process for process in capture.report["processes"] if process["pid"] == pid)
 
     assert seconds(s for s in stacks if s.names[-2:] == ("compute", "spin")) == about(0.2, rel=0.1)
-    assert (
-        0.19 < seconds(s for s in stacks if s.names[-2:] == ("rest", "<sleep>")) <= truth["slept"]
-    )
+    assert truth["blocked"] - 0.01 < asleep <= truth["slept"]
     assert process["python"].rstrip("t") == truth["version"]

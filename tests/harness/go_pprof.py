@@ -4,15 +4,22 @@ import os
 import re
 import shutil
 import subprocess
+from functools import cache
 
 from .environment import TIMEOUT_S, require
 
 TOP_ROW = re.compile(r"^ *(\d+)\w* +\S+% +\S+% +(\d+)\w* +\S+%  (.*)$", re.MULTILINE)
 
 
-def pprof(*arguments):
+@cache
+def program():
+    """Go takes longer to find it than it takes to run."""
     require(shutil.which("go"), "go tool pprof")
-    command = ["go", "tool", "pprof", *arguments]
+    return subprocess.check_output(["go", "tool", "-n", "pprof"], text=True).strip()
+
+
+def pprof(*arguments):
+    command = [program(), *arguments]
     result = subprocess.run(command, capture_output=True, text=True, timeout=TIMEOUT_S, check=False)
     warnings = [line for line in result.stderr.splitlines() if "as range, not regexp" not in line]
     assert (result.returncode, warnings) == (0, [])
@@ -31,9 +38,8 @@ def total(path, *options):
 
 def fetch(url, folder):
     """Returns the file that go tool pprof made of what the URL gave."""
-    require(shutil.which("go"), "go tool pprof")
     path = folder / "fetched.pb.gz"
-    command = ["go", "tool", "pprof", "-proto", "-output", path, url]
+    command = [program(), "-proto", "-output", path, url]
     env = {**os.environ, "PPROF_TMPDIR": str(folder)}
     subprocess.run(command, env=env, capture_output=True, timeout=TIMEOUT_S, check=True)
     return path

@@ -166,7 +166,7 @@ class Pyroscope:
         self.interfere = lambda pushed: None
         self.headers, self.accepted, self.violations = [], [], []
         self.changed = threading.Condition()
-        self.thread = threading.Thread(target=self.server.serve_forever, args=[0.005])
+        self.thread = threading.Thread(target=self.server.serve_forever, args=[0.05])
 
     def __enter__(self):
         return self

@@ -60,7 +60,7 @@ class Terminal:
         until(lambda: self.stty("size").split(), lambda size: size == [str(height), str(width)])
 
     def wait_until(self, holds):
-        return until(self.screen, holds)
+        return until(self.screen, holds, poll_s=0.1)
 
     def wait_for(self, *patterns):
         return self.wait_until(lambda screen: all(re.search(p, screen, re.M) for p in patterns))

@@ -5,7 +5,6 @@ import json
 import os
 import sys
 import threading
-import time
 import tracemalloc
 
 from protocol import tell
@@ -116,21 +115,6 @@ def start_tracemalloc():
 
 def stop_tracemalloc():
     tracemalloc.stop()
-
-
-def grow():
-    """For as long as it is let."""
-    while True:
-        CACHE.append([Grown() for _ in range(20_000)])
-        time.sleep(0.02)
-
-
-class Grown:
-    __slots__ = ("a", "b", "c", "d")
-
-
-def start_growing():
-    threading.Thread(target=grow, daemon=True).start()
 
 
 for name in sys.argv[1:]:

@@ -4,7 +4,7 @@ import gc
 import os
 import time
 
-from protocol import await_go, spin, tell
+from protocol import await_go, runqueue_seconds, spin, tell
 
 COLLECTIONS = 7
 
@@ -14,9 +14,11 @@ def compute():
 
 
 def rest():
-    start = time.monotonic()
+    """It sleeps until a deadline, so a wait for a CPU before it blocks shortens the sleep."""
+    start, queued = time.monotonic(), runqueue_seconds()
     time.sleep(0.5)
-    return time.monotonic() - start
+    slept, queued = time.monotonic() - start, runqueue_seconds() - queued
+    return {"slept": slept, "blocked": min(0.5, slept - queued)}
 
 
 gc.disable()
@@ -27,5 +29,5 @@ while True:
     computed = compute()
     for _ in range(COLLECTIONS):
         gc.collect()
-    slept = rest()
-    tell(computed=computed, cpu=time.thread_time() - start, slept=slept, collections=COLLECTIONS)
+    rested = rest()
+    tell(computed=computed, cpu=time.thread_time() - start, collections=COLLECTIONS, **rested)

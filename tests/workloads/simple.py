@@ -3,7 +3,7 @@
 import sys
 import time
 
-from protocol import run_round, run_threads, spin
+from protocol import run_round, run_threads, runqueue_seconds, spin
 
 
 def compute():
@@ -11,15 +11,17 @@ def compute():
 
 
 def rest():
-    start = time.monotonic()
+    """It sleeps until a deadline, so a wait for a CPU before it blocks shortens the sleep."""
+    start, queued = time.monotonic(), runqueue_seconds()
     time.sleep(0.2)
-    return time.monotonic() - start
+    slept, queued = time.monotonic() - start, runqueue_seconds() - queued
+    return {"slept": slept, "blocked": min(0.2, slept - queued)}
 
 
 def work():
     threads = run_threads(worker=lambda: compute() or rest())
     return {
-        "slept": threads["worker"]["result"],
+        **threads["worker"]["result"],
         "version": sys.version.split()[0],
         "jit": hasattr(sys, "_jit") and sys._jit.is_enabled(),
     }
