@@ -9,7 +9,7 @@ import pytest
 pytest.register_assert_rewrite("harness")
 
 from harness.browser import start_browser  # noqa: E402
-from harness.environment import IS_FULL, MUSL, TESTS_ONLY_MUSL, Python, require  # noqa: E402
+from harness.environment import IS_FULL, ONLY_PYTHON, Python, require  # noqa: E402
 from harness.firefox import start_firefox  # noqa: E402
 
 # The hook, and a code object's identity, work one way before this version and another from it.
@@ -95,7 +95,7 @@ def pytest_collection_modifyitems(config, items):
     for item in items:
         if "bpf" not in item.fixturenames and item.path.parent.name != "vm":
             item.add_marker("untimed")
-    if TESTS_ONLY_MUSL:
-        items[:] = [item for item in items if python_of(item) == MUSL]
+    if ONLY_PYTHON.name:
+        items[:] = [item for item in items if python_of(item) == ONLY_PYTHON]
     elif not IS_FULL and not config.option.keyword:
         leave_out_of_short_run(config, items)

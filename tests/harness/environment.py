@@ -21,15 +21,14 @@ TOOLS = ROOT / "build" / "tools"
 PITVIPER = ROOT / "build" / "pitviper"
 SANITIZED = TOOLS / "pitviper-sanitized"
 
-# Only a bound on a hang: nothing waits this long when it works.
-TIMEOUT_S = 120
-
 KERNEL_VERSION = tuple(map(int, re.findall(r"\d+", os.uname().release)[:2]))
 # From here the GC probes are uprobe_multi links, which need neither perf events nor CAP_SYS_ADMIN.
 HAS_UPROBE_LINKS = KERNEL_VERSION >= (6, 10)
 SOCKET_NUMBERS = itertools.count()
 # Sizes and interpreters for which CI has no time.
 IS_FULL = bool(os.environ.get("PITVIPER_FULL_TESTS"))
+# Only a bound on a hang: nothing waits this long when it works. A full storm is 40 s of CPU.
+TIMEOUT_S = 400 if IS_FULL else 120
 
 
 def require(condition, what):
@@ -115,12 +114,14 @@ EVERY = [DEBIAN, *(Python(f"3.{minor}") for minor in range(8, 16)), *FREE_THREAD
 STATISTICAL = [Python("3.9"), DEBIAN, CONDA_314]
 
 
-# It takes too long to build for CI: see scripts/test-ports.
-MUSL = Python("musl-3.13")
-TESTS_ONLY_MUSL = bool(os.environ.get("PITVIPER_MUSL_TESTS"))
+# These take too long to build for CI: see scripts/test-ports.
+MUSL, TAIL_CALL = Python("musl-3.13"), Python("tail-3.15t")
+# With PITVIPER_ONLY_PYTHON, one of them runs the tests of those that it is like, and nothing else.
+LIKE = {MUSL: {Python("3.13"), CONDA_314}, TAIL_CALL: {Python("3.14t")}}
+ONLY_PYTHON = Python(os.environ.get("PITVIPER_ONLY_PYTHON", ""))
 
 
 def on(pythons):
-    if TESTS_ONLY_MUSL and {Python("3.13"), CONDA_314} & set(pythons):
-        pythons = [MUSL]
+    if LIKE.get(ONLY_PYTHON, set()) & set(pythons):
+        pythons = [ONLY_PYTHON]
     return pytest.mark.parametrize("python", pythons, ids=str)

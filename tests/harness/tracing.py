@@ -7,7 +7,19 @@ from pathlib import Path
 import pytest
 
 from .capture import Capture, run_pitviper
-from .environment import CONDA_314, DEBIAN, DEBIAN_39, DEBIAN_315, EVERY, ROOT, Python, require
+from .environment import (
+    CONDA_314,
+    DEBIAN,
+    DEBIAN_39,
+    DEBIAN_315,
+    EVERY,
+    LIKE,
+    ONLY_PYTHON,
+    ROOT,
+    TAIL_CALL,
+    Python,
+    require,
+)
 from .processes import Recording, workload
 
 MODULE_FOLDER = ROOT / "userspace" / "hook" / "python" / "module"
@@ -45,6 +57,8 @@ TIMED_FEED_KINDS = [feed for feed in FEED_KINDS if feed.is_timed]
 
 
 def by(feeds):
+    if ONLY_PYTHON == TAIL_CALL:
+        feeds = [Feed(TAIL_CALL, feed.via) for feed in feeds if feed.python in LIKE[TAIL_CALL]]
     return pytest.mark.parametrize("feed", feeds, ids=str)
 
 
