@@ -114,10 +114,10 @@ EVERY = [DEBIAN, *(Python(f"3.{minor}") for minor in range(8, 16)), *FREE_THREAD
 STATISTICAL = [Python("3.9"), DEBIAN, CONDA_314]
 
 
-# These take too long to build for CI: see scripts/test-ports.
-MUSL, TAIL_CALL = Python("musl-3.13"), Python("tail-3.15t")
+# CI has no time for these: see scripts/test-ports.
+MUSL, TAIL_CALL = Python("musl-3.13"), Python("standalone-3.14")
 # With PITVIPER_ONLY_PYTHON, one of them runs the tests of those that it is like, and nothing else.
-LIKE = {MUSL: {Python("3.13"), CONDA_314}, TAIL_CALL: {Python("3.14t")}}
+LIKE = {MUSL: {Python("3.13"), CONDA_314}, TAIL_CALL: {CONDA_314}}
 ONLY_PYTHON = Python(os.environ.get("PITVIPER_ONLY_PYTHON", ""))
 
 
