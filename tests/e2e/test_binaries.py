@@ -5,7 +5,6 @@ import re
 import shutil
 import struct
 import subprocess
-from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -20,9 +19,9 @@ from harness.processes import (
     Target,
     read_line,
     record_one_round,
-    until,
     workload,
 )
+from harness.progress import await_following
 from harness.unprivileged import pitviper_as_nobody
 
 pytestmark = pytest.mark.usefixtures("bpf")
@@ -91,14 +90,6 @@ def test_embedded_statically_with_nothing_exported(tmp_path):
     check_program(tmp_path, build_static_embedder(tmp_path), DEBIAN)
 
 
-def open_files(pid):
-    paths = []
-    for link in Path(f"/proc/{pid}/fd").iterdir():
-        with suppress(FileNotFoundError):
-            paths.append(os.readlink(link))
-    return paths
-
-
 def test_a_renamed_library_that_is_loaded_after_the_start(tmp_path):
     library = shutil.copy(shared_library(CONDA_314), tmp_path / "plugin.so")
     host = build_embedder(tmp_path, f'-DLIBRARY="{library}"')
@@ -107,8 +98,7 @@ def test_a_renamed_library_that_is_loaded_after_the_start(tmp_path):
         late = Conversation(recording.process)
         assert late.receive() == {}
         pid = late.go()["pid"]
-        # The recorder keeps a process's memory open once it has found the interpreter.
-        until(lambda: open_files(recording.pid), lambda paths: f"/proc/{pid}/mem" in paths)
+        await_following(recording.pid, pid)
         truth = late.go()
         assert_simple_workload(recording.wait(), truth)
 

@@ -5,7 +5,7 @@ import re
 import shutil
 import subprocess
 import time
-from contextlib import closing, suppress
+from contextlib import closing
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -16,7 +16,8 @@ from harness.agent import status_of
 from harness.capture import Capture
 from harness.environment import DEBIAN, DEPLOY, PITVIPER, TIMEOUT_S, WORKLOADS
 from harness.pod import Pod, bind
-from harness.processes import Conversation, read_line, until, workload
+from harness.processes import Conversation, read_line, workload
+from harness.progress import await_following, open_files
 from harness.pyroscope import Pyroscope
 from harness.root_folder import copy_with_libraries
 from harness.scopes import only_child
@@ -68,14 +69,6 @@ def status_of_page(port, path, host="127.0.0.1"):
         return connection.getresponse().status
 
 
-def open_files(pid):
-    paths = []
-    for link in Path(f"/proc/{pid}/fd").iterdir():
-        with suppress(FileNotFoundError):
-            paths.append(link.readlink())
-    return paths
-
-
 @pytest.fixture(scope="module")
 def run(bpf, tmp_path_factory):
     folder = tmp_path_factory.mktemp("pod")
@@ -98,8 +91,7 @@ def run(bpf, tmp_path_factory):
         with start_application(pod, folder / "app") as app:
             conversation = Conversation(app.process)
             pid = conversation.receive()["pid"]
-            # The agent keeps the memory of each Python that it follows open.
-            until(lambda: Path(f"/proc/{pid}/mem") in open_files(sidecar.host_pid))
+            await_following(sidecar.host_pid, pid)
             outsider.send()
             truth = conversation.go()
             outsider.receive()

@@ -1,5 +1,6 @@
-"""Waits for a workload to get past its last message, since it can stall right after writing one."""
+"""Waits for steps that a process doesn't announce. On a busy machine, any of them can be late."""
 
+from contextlib import suppress
 from pathlib import Path
 
 from .processes import until
@@ -21,3 +22,16 @@ def await_spinning(tid):
 
     goal_ns = cpu_ns() + HEAD_START_NS
     until(cpu_ns, lambda now_ns: now_ns >= goal_ns)
+
+
+def open_files(pid):
+    paths = []
+    for link in Path(f"/proc/{pid}/fd").iterdir():
+        with suppress(FileNotFoundError):
+            paths.append(link.readlink())
+    return paths
+
+
+def await_following(recorder_pid, pid):
+    """A recorder keeps the memory of each Python that it follows open. `pid` is as it sees it."""
+    until(lambda: open_files(recorder_pid), lambda paths: Path(f"/proc/{pid}/mem") in paths)

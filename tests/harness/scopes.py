@@ -9,6 +9,7 @@ from pathlib import Path
 from .capture import run_pitviper
 from .environment import PITVIPER, require
 from .processes import Recording, Target, until
+from .progress import await_following
 
 
 def only_child(pid):
@@ -33,15 +34,7 @@ class ScopeRecording(Recording):
         return self.wait(status)
 
     def await_following(self, inner_pid):
-        """It announces nothing, but keeps the memory of each Python that it follows open."""
-        folder = Path(f"/proc/{only_child(self.pid)}/fd")
-
-        def open_files():
-            with contextlib.suppress(FileNotFoundError):
-                return [os.readlink(path) for path in folder.iterdir()]
-            return []
-
-        until(open_files, lambda paths: f"/proc/{inner_pid}/mem" in paths)
+        await_following(only_child(self.pid), inner_pid)
 
 
 class Namespace(Target):
