@@ -21,6 +21,7 @@ from harness.environment import (
 )
 from harness.obedient import has_given_back
 from harness.processes import Child, Target, until, workload
+from harness.progress import await_reading
 from harness.tracing import (
     FEED_KINDS,
     HOOK_KINDS,
@@ -81,7 +82,7 @@ def test_it_stops_by_itself(tmp_path):
 
 def test_a_process_that_never_wakes_is_left_with_no_request(tmp_path):
     with workload(CONDA_314, "tiny_calls", 10, stderr=subprocess.PIPE) as target:
-        until(Path(f"/proc/{target.pid}/syscall").read_text, lambda text: text.startswith("0 0x0 "))
+        await_reading(target.pid)
         result = run_pitviper("trace", "-p", target.pid, "-d", "400ms", "-o", tmp_path / "a.pvp")
         target.go()
         target.process.stdin.close()
