@@ -192,6 +192,7 @@ struct mm_struct {
 };
 
 struct signal_struct {
+	unsigned int flags;
 	struct mm_struct *oom_mm;
 };
 
@@ -271,4 +272,5 @@ struct bpf_iter__task {
 #define MAP_DENYWRITE 0x800
 #define PF_EXITING 0x4
 #define PF_KTHREAD 0x200000
+#define SIGNAL_GROUP_EXIT 0x4
 #define JOBCTL_TRAP_FREEZE (1UL << 23)

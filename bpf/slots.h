@@ -46,6 +46,7 @@ struct process_slot {
 	__u64 start_time_ns;
 	__u64 exec_ns; /* its last, or 0 */
 	__u64 live_thread_cnt;
+	__u64 probe_loss_cnt; /* how often it has outlived its first thread, which has the probes */
 	__u64 seen_code_pages; /* changes when a library is loaded, which may be libpython */
 	__u32 pid;	       /* as pitviper's own PID namespace sees it */
 	__u32 awaits_exec;     /* it is still a copy of pitviper, about to become the command */

@@ -146,9 +146,12 @@ static __always_inline bool retire_thread(const struct task_struct *task,
 	write_once(thread->task_addr, 0);
 	if (bpf_map_delete_elem(&thread_indexes, &key))
 		return false;
-	/* The GC probes hang on the first thread, and fall silent with it. */
-	if (thread->tid == process->pid)
+	/* The probes hang on the first thread, and fall silent with it. */
+	if (thread->tid == process->pid &&
+	    !(BPF_CORE_READ(task, signal, flags) & SIGNAL_GROUP_EXIT)) {
 		process->gc_probed = false;
+		process->probe_loss_cnt++;
+	}
 	write_once(thread->clock.ended, true);
 	/* The recorder goes by these counts to find the thread ended. */
 	order_accesses();

@@ -1,10 +1,6 @@
 """A target never waits long for pitviper, and what it does meanwhile is traced or labelled."""
 
-import os
-import signal
 import statistics
-from contextlib import contextmanager
-from pathlib import Path
 
 import pytest
 
@@ -12,7 +8,7 @@ from harness.environment import CONDA_314, DEBIAN, KERNEL_VERSION, on, require
 from harness.obedient import block_count, launched_obedient, order
 from harness.processes import until
 from harness.timing import IS_ALONE
-from harness.tracing import assert_exact, calls
+from harness.tracing import assert_exact, calls, stopped
 
 pytestmark = pytest.mark.usefixtures("bpf")
 
@@ -23,20 +19,6 @@ def timed(work):
     work()
     return time.monotonic() - start
 """
-
-
-@contextmanager
-def stopped(tracing):
-    def states():
-        tasks = Path(f"/proc/{tracing.pid}/task").iterdir()
-        return {(task / "stat").read_text().rsplit(")", 1)[1].split()[0] for task in tasks}
-
-    os.kill(tracing.pid, signal.SIGSTOP)
-    until(states, lambda seen: seen == {"T"})
-    try:
-        yield
-    finally:
-        os.kill(tracing.pid, signal.SIGCONT)
 
 
 def typical_s(target, work):

@@ -1,6 +1,9 @@
 """Runs pitviper trace, and reads its counts in the shape that tests/workloads/counted.py gives."""
 
+import os
+import signal
 from collections import Counter
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -20,7 +23,7 @@ from .environment import (
     Python,
     require,
 )
-from .processes import Recording, workload
+from .processes import Recording, until, workload
 
 MODULE_FOLDER = ROOT / "userspace" / "hook" / "python" / "module"
 # Of the stacks that are sampled where there are no calls to count, as in a child that is execing.
@@ -91,6 +94,21 @@ def attach(folder, target, *arguments, **options):
     return Tracing(
         folder / f"{target.pid}.pvp", "-p", target.pid, "-d", "10m", *arguments, **options
     )
+
+
+def thread_states(tracing):
+    tasks = Path(f"/proc/{tracing.pid}/task").iterdir()
+    return {(task / "stat").read_text().rsplit(")", 1)[1].split()[0] for task in tasks}
+
+
+@contextmanager
+def stopped(tracing):
+    os.kill(tracing.pid, signal.SIGSTOP)
+    until(lambda: thread_states(tracing), lambda seen: seen == {"T"})
+    try:
+        yield
+    finally:
+        os.kill(tracing.pid, signal.SIGCONT)
 
 
 def refusal(folder, target, *arguments):

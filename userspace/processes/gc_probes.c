@@ -34,12 +34,12 @@ void process_attach_gc_probes(struct process_tracker *tracker, struct followed_p
 }
 
 /* The probes end with the thread that they were opened on, and BPF has then gone back to memory. */
-static void drop_silent_gc_probes(struct process_tracker *tracker, struct followed_process *process)
+void process_drop_silent_gc_probes(struct process_tracker *tracker,
+				   struct followed_process *process)
 {
-	if (process->gc_attachment && !read_once(process->slot->gc_probed) && !process->ending) {
+	if (process->gc_attachment && !read_once(process->slot->gc_probed)) {
 		process_detach_gc_probes(tracker, process);
 		process->gc_source = GC_SOURCE_PROBES_LATE;
-		process->gc_probe_loss_cnt++;
 	}
 }
 
@@ -47,7 +47,7 @@ void process_renew_gc_probes(struct process_tracker *tracker, struct followed_pr
 {
 	const struct interpreter *interpreter = process->interpreter;
 
-	drop_silent_gc_probes(tracker, process);
+	process_drop_silent_gc_probes(tracker, process);
 	if (process->gc_attachment &&
 	    !python_attachment_is_for(process->gc_attachment, interpreter->probes_fd))
 		process_detach_gc_probes(tracker, process);
@@ -73,7 +73,7 @@ bool process_deserves_gc_probes(const struct process_tracker *tracker,
 
 void process_tend_gc_probes(struct process_tracker *tracker, struct followed_process *process)
 {
-	drop_silent_gc_probes(tracker, process);
+	process_drop_silent_gc_probes(tracker, process);
 	if (process_deserves_gc_probes(tracker, process))
 		process_attach_gc_probes(tracker, process, process->interpreter->probes_fd, false);
 }

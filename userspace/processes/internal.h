@@ -176,6 +176,8 @@ static inline void process_set_python(struct process_tracker *tracker,
 }
 
 /* gc_probes.c. For a process whose interpreter has just been found. */
+void process_drop_silent_gc_probes(struct process_tracker *tracker,
+				   struct followed_process *process);
 void process_renew_gc_probes(struct process_tracker *tracker, struct followed_process *process);
 bool process_deserves_gc_probes(const struct process_tracker *tracker,
 				const struct followed_process *process);

@@ -47,7 +47,6 @@ struct followed_process {
 	bool ending;
 	struct python_attachment *gc_attachment;
 	enum gc_source gc_source;
-	uint64_t gc_probe_loss_cnt; /* how often they have ended with the thread that had them */
 };
 
 struct followed_thread {

@@ -174,6 +174,7 @@ void process_retire(struct process_tracker *tracker, struct followed_process *pr
 	tracker->discovery.missed_cnt +=
 		process->was_put_off && !*process->python &&
 		executables_may_be_python(tracker, process->slot->executable_id);
+	process_drop_silent_gc_probes(tracker, process);
 	process_detach_gc_probes(tracker, process);
 	interpreter_free(process->interpreter);
 	process->interpreter = NULL;

@@ -67,8 +67,6 @@ void recorder_adopt_discovered(struct recorder *recorder)
 void recorder_tick(struct recorder *recorder)
 {
 	processes_tick(recorder->tracker, stacks_catalog(recorder->store)->functions.count);
-	if (recorder->tracer)
-		probe_feed_check_probes(recorder->tracer);
 }
 
 static void retire(struct recorder *recorder, struct followed_process *process)

@@ -31,6 +31,13 @@ struct traced_process {
 	uint32_t gaps; /* a bit for each enum trace_gap that it has had */
 };
 
+/* An image that began during the trace, and that the function probes have reached since. */
+struct new_image {
+	uint64_t key; /* its id */
+	struct followed_process *process;
+	uint64_t first_function_id; /* the outermost at the first probe that counted, or 0 */
+};
+
 struct traced_thread {
 	struct thread_calls calls;
 	bool is_checked_for_hook;
@@ -74,6 +81,8 @@ struct tracer {
 	struct walk *walk;
 	struct side_table *processes; /* of struct traced_process */
 	struct side_table *threads;   /* of struct traced_thread */
+	struct table python_executable_ids;
+	struct table new_images;
 	struct tick_clock clock;
 	VEC(struct hook_link *) links;
 	struct injector *injector; /* these two only with the hook */
@@ -134,6 +143,7 @@ void gaps_check_hook(struct tracer *tracer, struct followed_process *process,
 		     const struct hook_status *status);
 /* For a process that was asked to load the hook, and has. */
 void gaps_check_entry(struct tracer *tracer, struct followed_process *process);
+void gaps_note_first_function(struct tracer *tracer, uint64_t image_id, uint64_t function_id);
 /* For an image that is being left: by exec, exit, or the end of the trace. */
 void gaps_check_image(struct tracer *tracer, struct followed_process *process);
 
@@ -157,6 +167,8 @@ void hook_links_release(struct tracer *tracer, bool all);
 
 /* probe_feed.c: CPython's own probes. */
 void probe_feed_pursue(struct tracer *tracer, struct followed_process *process);
+/* Notes it if its probes have ended before it. */
+void probe_feed_check_probes(struct tracer *tracer, struct followed_process *process);
 /* With only function__return, the calls that are still open have not been counted. */
 void probe_feed_count_open_calls(struct tracer *tracer);
 

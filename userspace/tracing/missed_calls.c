@@ -1,6 +1,7 @@
 /* A trace is exact or says why not. Each way of missing calls has its note here. */
 #include "tracing/internal.h"
 
+#include "cpython/known_frames.h"
 #include "processes/process_tree.h"
 #include "util/text.h"
 
@@ -188,6 +189,28 @@ void gaps_check_image(struct tracer *tracer, struct followed_process *process)
 		tracer_note_gap(tracer, uses_hook ? GAP_NO_HOOK : GAP_NO_PROBES, process);
 }
 
+void gaps_note_first_function(struct tracer *tracer, uint64_t image_id, uint64_t function_id)
+{
+	struct new_image *image = table_find(&tracer->new_images, &image_id);
+
+	if (image && !image->first_function_id)
+		image->first_function_id = function_id;
+}
+
+/*
+ * The probes were in time only if they saw the interpreter start up. A look at the stack could not
+ * tell: it is empty both before the program and after it.
+ */
+static void check_new_images(struct tracer *tracer)
+{
+	table_for_each(const struct new_image, image, &tracer->new_images) {
+		if (!image->first_function_id ||
+		    !py_is_start_up_frame(
+			    catalog_function(tracer->catalog, image->first_function_id)))
+			tracer_note_gap(tracer, GAP_LATE_START, image->process);
+	}
+}
+
 static void add_note(struct profile *profile, const char *note)
 {
 	profile_add_remark(profile, &profile->notes, note);
@@ -206,9 +229,9 @@ static void add_feed_notes(const struct tracer *tracer, struct profile *profile)
 				  "the functions' times; 'pitviper record' is free of it.");
 	if (tracer->times_are_sampled) {
 		profile_add_remark(profile, &profile->estimated, "functions");
-		add_note(profile, "CPython 3.11's probes tell only of returns. Counts and callers "
-				  "are exact; functions' times come from samples, and there is no "
-				  "timeline. --via hook measures those too.");
+		add_note(profile,
+			 "CPython 3.11's probes tell only of returns, so functions' times come "
+			 "from samples, and there is no timeline. --via hook measures those too.");
 	}
 	if (tracer->options.starts_paused && !tracer->has_traced &&
 	    tracer->env->shared.control->trace.stop_ns)
@@ -222,6 +245,9 @@ void gaps_add_to_profile(struct tracer *tracer, struct profile *profile)
 						      LOSS_TOO_DEEP, LOSS_EVENTS_UNREAD,
 						      LOSS_ENTRIES_MISSED };
 	const struct control *control = tracer->env->shared.control;
+
+	check_new_images(tracer);
+
 	bool is_inexact = tracer->counts_are_inexact;
 
 	for (size_t i = 0; i < ARRAY_LEN(miscounts); i++)

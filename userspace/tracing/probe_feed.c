@@ -2,7 +2,6 @@
 #include "tracing/internal.h"
 
 #include "cpython/function_probes.h"
-#include "cpython/known_frames.h"
 
 /* Most children fork only to exec, and probes take long to remove. */
 #define FORKED_CHILD_AGE_NS (20 * NS_PER_MS)
@@ -55,23 +54,44 @@ static bool walk_thread(struct tracer *tracer, const struct followed_thread *thr
 	return tracer->walk->stack.end == STACK_COMPLETE;
 }
 
-/* Returns whether the program itself has begun, and not only the interpreter. */
-static bool mark_open_calls(struct tracer *tracer, const struct followed_process *process)
+static void mark_open_calls(struct tracer *tracer, const struct followed_process *process)
 {
-	const struct stack_record *stack = &tracer->walk->stack;
-	bool has_begun = false;
-
 	for_each_live_thread(thread, tracer->table) {
 		if (thread->process != process)
 			continue;
 		walk_thread(tracer, thread);
-		thread->slot->predating_frame_cnt = stack->frame_cnt;
-		has_begun |=
-			stack->frame_cnt &&
-			!py_is_start_up_frame(catalog_function(
-				tracer->catalog, stack->frames[stack->frame_cnt - 1].function_id));
+		thread->slot->predating_frame_cnt = tracer->walk->stack.frame_cnt;
 	}
-	return has_begun;
+}
+
+static void start_feed(struct tracer *tracer, struct followed_process *process)
+{
+	struct traced_process *traced = traced_of(tracer, process);
+	enum trace_feed feed = function_probes_feed(&process->interpreter->binary);
+
+	mark_open_calls(tracer, process);
+	__atomic_store_n(&process->slot->trace.feed, feed, __ATOMIC_RELEASE);
+	if (!traced->image.predates_trace) {
+		struct new_image *image =
+			table_upsert(&tracer->new_images, &traced->image.image_id);
+
+		image->process = process;
+	}
+	traced->image.is_fed = true;
+	traced->coverage.was_traced = true;
+	traced->coverage.has_sampled_times = feed == FEED_RETURN_PROBE;
+	tracer->times_are_sampled |= traced->coverage.has_sampled_times;
+}
+
+/* Refuses the process if it fails. */
+static bool check_names(struct tracer *tracer, struct followed_process *process)
+{
+	struct failure failure;
+
+	if (function_probes_check_names(process->interpreter, &failure))
+		return true;
+	tracer_refuse(tracer, process, &failure);
+	return false;
 }
 
 void probe_feed_pursue(struct tracer *tracer, struct followed_process *process)
@@ -86,40 +106,37 @@ void probe_feed_pursue(struct tracer *tracer, struct followed_process *process)
 		env_look_again_at(tracer->env, due_ns);
 		return;
 	}
-	/* A forked child has its parent's code, and that has been searched. */
-	if (!traced->image.is_checked &&
-	    !(function_probes_check(interpreter, &failure) &&
-	      (is_forked || function_probes_check_names(interpreter, &failure)))) {
+	if (!traced->image.is_checked && !function_probes_check(interpreter, &failure)) {
 		tracer_refuse(tracer, process, &failure);
 		return;
 	}
+
+	/* A forked child has its parent's code, and that has been searched. */
+	bool needs_search = !traced->image.is_checked && !is_forked;
+	/* The search is slow. Probes that are on already would miss the program's start for it. */
+	bool searches_first =
+		!traced->function_attachment ||
+		!python_attachment_is_for(traced->function_attachment, interpreter->probes_fd);
+
+	if (needs_search && searches_first && !check_names(tracer, process))
+		return;
 	traced->image.is_checked = true;
 	if (!probe_feed_attach(tracer, process, &interpreter->binary, interpreter->probes_fd))
 		return;
 	process_attach_gc_probes(tracer->tracker, process, interpreter->probes_fd, !is_forked);
-
-	enum trace_feed feed = function_probes_feed(&interpreter->binary);
-
-	/* A forked child that is ending has no frames left to tell by. */
-	if ((mark_open_calls(tracer, process) || is_forked) && !traced->image.predates_trace)
-		tracer_note_gap(tracer, GAP_LATE_START, process);
-	__atomic_store_n(&process->slot->trace.feed, feed, __ATOMIC_RELEASE);
-	traced->image.is_fed = true;
-	traced->coverage.was_traced = true;
-	traced->coverage.has_sampled_times = feed == FEED_RETURN_PROBE;
-	tracer->times_are_sampled |= traced->coverage.has_sampled_times;
+	start_feed(tracer, process);
+	if (needs_search && !searches_first)
+		check_names(tracer, process);
 }
 
-/* The function probes end with the thread that they were opened on, just as the GC probes do. */
-void probe_feed_check_probes(struct tracer *tracer)
+void probe_feed_check_probes(struct tracer *tracer, struct followed_process *process)
 {
-	for_each_live_process(process, tracer->table) {
-		struct traced_process *traced = traced_of(tracer, process);
+	struct traced_process *traced = traced_of(tracer, process);
 
-		if (take_growth(process->gc_probe_loss_cnt, &traced->counted_probe_loss_cnt) &&
-		    traced->function_attachment)
-			tracer_note_gap(tracer, GAP_FIRST_THREAD_ENDED, process);
-	}
+	if (take_growth(read_once(process->slot->probe_loss_cnt),
+			&traced->counted_probe_loss_cnt) &&
+	    traced->function_attachment)
+		tracer_note_gap(tracer, GAP_FIRST_THREAD_ENDED, process);
 }
 
 void probe_feed_check_code(struct tracer *tracer, const struct py_code *code)

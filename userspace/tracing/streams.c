@@ -95,6 +95,7 @@ struct reading {
 	struct trace_stream stream; /* a copy, taken after its nodes were read */
 	struct table sums;
 	uint32_t first_tally;
+	uint64_t first_function_id;
 };
 
 static void add(struct reading *reading, uint32_t node, uint32_t kind, struct call_amount amount)
@@ -116,6 +117,8 @@ static void read_nodes(struct reading *reading, const struct trace_stream *strea
 	     at != NO_CALL_NODE; at = nodes[at].older) {
 		if (has_task_bit(reading->tracer, &nodes[at], TASK_OWNER_BIT))
 			reading->first_tally = (uint32_t)nodes[at].key.function_id;
+		if (nodes[at].key.function_id >= TRACE_FIRST_FUNCTION)
+			reading->first_function_id = nodes[at].key.function_id;
 		add(reading, at, is_wait(&nodes[at]) ? nodes[at].key.function_id : TIME_CPU,
 		    (struct call_amount){ read_once(nodes[at].time_ns),
 					  read_once(nodes[at].call_cnt),
@@ -314,6 +317,7 @@ static void collect(struct tracer *tracer, uint32_t index, struct followed_threa
 		read_open_time(&reading, until_ns, is_last);
 	else if (reading.stream.real_end_ns && is_last)
 		read_unreturned_calls(&reading);
+	gaps_note_first_function(tracer, reading.stream.image_id, reading.first_function_id);
 	enter_totals(&reading, *followed);
 	enter_growth(&reading, *followed);
 	enter_tallies(&reading, *followed, until_ns);

@@ -43,6 +43,8 @@ struct tracer *tracer_new(const struct trace_options *options, bool follows_task
 		.walk = stacks_walk(store),
 		.processes = side_table_new(sizeof(struct traced_process), NULL),
 		.threads = side_table_new(sizeof(struct traced_thread), NULL),
+		.python_executable_ids = SET_OF(uint64_t),
+		.new_images = TABLE_OF(struct new_image),
 		.clock = *clock,
 		.stream_in_slot = alloc_zeroed(env->max_threads, sizeof(void *)),
 		.call_of_node = alloc_zeroed(options->max_nodes, sizeof(*tracer->call_of_node)),
@@ -74,6 +76,8 @@ void tracer_free(struct tracer *tracer)
 	call_ledger_clear(&tracer->ledger);
 	call_tasks_free(tracer->tasks);
 	profile_free(tracer->so_far);
+	table_clear(&tracer->python_executable_ids);
+	table_clear(&tracer->new_images);
 	free(tracer->links.items);
 	free(tracer->stream_in_slot);
 	free(tracer->call_of_node);
@@ -115,10 +119,19 @@ void tracer_note_exit(struct tracer *tracer, struct followed_process *process)
 	detach_function_probes(tracer, process);
 }
 
-static bool is_fork_of_python(const struct followed_process *process, uint64_t image_id)
+/* A brief process may end before the recorder has looked into it, and its calls still count. */
+static bool is_unexamined_python(const struct tracer *tracer,
+				 const struct followed_process *process, uint64_t image_id)
 {
-	return process->slot->parent_id && image_id == process->id &&
-	       (*process->python || read_once(process->slot->runtime.image_id) == image_id);
+	const struct process_slot *slot = process->slot;
+	uint64_t executable_id = read_once(slot->executable_id);
+
+	if (image_id != process->id)
+		return table_find(&tracer->python_executable_ids, &executable_id) &&
+		       read_once(slot->image_id) == image_id;
+	/* A forked child has the hook from its first call. */
+	return !tracer->options.uses_hook && slot->parent_id &&
+	       (*process->python || read_once(slot->runtime.image_id) == image_id);
 }
 
 /* Both return whether the process waits for a signal from BPF. */
@@ -141,15 +154,16 @@ static bool look_at_process(struct tracer *tracer, struct followed_process *proc
 	const struct interpreter *interpreter = process_interpreter(process);
 	uint64_t image_id = read_once(slot->image_id);
 
+	probe_feed_check_probes(tracer, process);
 	if (image_id != traced->image.image_id) {
 		leave_image(tracer, process);
 		traced->image.image_id = image_id;
 		traced->image.predates_trace = !tracer->has_begun;
 	}
 	traced->coverage.was_paused |= read_once(slot->trace.pauses.pause_cnt) > 0;
-	/* A forked child has the hook from its first call, however brief it is. */
-	traced->image.is_python |=
-		interpreter || (!tracer->options.uses_hook && is_fork_of_python(process, image_id));
+	if (interpreter && !traced->image.is_python)
+		table_intern(&tracer->python_executable_ids, &slot->executable_id);
+	traced->image.is_python |= interpreter || is_unexamined_python(tracer, process, image_id);
 	/* BPF learns this from a walk, and a traced thread is never walked. */
 	if (interpreter && !slot->runtime.main_gil_addr && traced->image.is_fed)
 		slot->runtime.main_gil_addr =
@@ -173,7 +187,6 @@ void tracer_look(struct tracer *tracer, bool ticks)
 	tick_clock_publish(&tracer->clock, &tracer->env->shared.control->trace);
 	if (tracer->server)
 		hook_server_acknowledge_news(tracer->server);
-	probe_feed_check_probes(tracer);
 	for_each_live_process(process, tracer->table)
 		awaits_signal |= look_at_process(tracer, process);
 	if (!awaits_signal)

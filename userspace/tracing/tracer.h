@@ -55,8 +55,6 @@ void tracer_begin(struct tracer *tracer);
 /* Readable when tracer_look() has work. It may be -1. */
 int tracer_news_fd(const struct tracer *tracer);
 void tracer_look(struct tracer *tracer, bool ticks);
-/* Notes the processes whose probes have ended. Call it after processes_tick(). */
-void probe_feed_check_probes(struct tracer *tracer);
 void probe_feed_check_code(struct tracer *tracer, const struct py_code *code);
 /* While the process still has its slot. */
 void tracer_note_exit(struct tracer *tracer, struct followed_process *process);
