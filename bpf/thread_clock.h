@@ -13,7 +13,8 @@
  * counted_*_ns move only by what was credited, so errors cancel and never add up.
  *
  * A cut can't know of a delay that the scheduler has yet to report, and counts it as part of the
- * open wait. Later waits of the same kind give that time back, so no other kind loses any.
+ * open wait. Later waits of the same kind give that time back, so no other kind loses any. The
+ * clock holds one such debt, and drops it if a cut in another kind of wait makes a new one.
  */
 #pragma once
 

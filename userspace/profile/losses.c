@@ -10,7 +10,7 @@ const char *loss_explanation(const char *cause)
 		{ LOST_UNREADABLE_MEMORY, "a frame was swapped out or just freed" },
 		{ LOST_INCONSISTENT_FRAMES, "the sample fell inside a change of frames" },
 		{ LOST_PROCESS_NOT_UNDERSTOOD,
-		  "taken before an interpreter was identified, or in one that was refused" },
+		  "taken as a program started, where a few are normal, or in a refused Python" },
 		{ LOST_STACK_TOO_DEEP, "over 1,024 frames; the outer ones are <truncated>" },
 		{ LOST_NAMES, "a function was freed before its names could be read" },
 		{ LOST_RING_FULL, "pitviper fell behind; lower -F or give it more CPU" },
