@@ -91,7 +91,7 @@ def leave_out_of_short_run(config, items):
 def pytest_collection_modifyitems(config, items):
     """The full run has several tests go at a time only where no time is measured."""
     # The marked ones are long, and so must start first.
-    items.sort(key=lambda item: not item.get_closest_marker("untimed"))
+    items.sort(key=lambda item: [not item.get_closest_marker(m) for m in ("longest", "untimed")])
     for item in items:
         if "bpf" not in item.fixturenames and item.path.parent.name != "vm":
             item.add_marker("untimed")

@@ -19,7 +19,7 @@ from harness.obedient import has_given_back, has_hook_library, status_kib
 from harness.processes import Child, read_line, until
 from harness.tracing import traceable
 
-pytestmark = [pytest.mark.usefixtures("bpf"), pytest.mark.untimed]
+pytestmark = [pytest.mark.usefixtures("bpf"), pytest.mark.untimed, pytest.mark.longest]
 
 ROUND_COUNT = 1000 if IS_FULL else 10
 MIB = 1 << 20

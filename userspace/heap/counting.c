@@ -35,6 +35,7 @@ struct type_tally {
 	uint64_t pool_serial;
 	struct amounts in_pool;
 	struct amounts in_previous_pool;
+	struct amounts largest_pool;
 	struct amounts variance;
 };
 
@@ -103,6 +104,8 @@ static void close_pool(struct type_tally *tally)
 {
 	tally->variance.count += pow(tally->in_pool.count - tally->in_previous_pool.count, 2) / 2;
 	tally->variance.bytes += pow(tally->in_pool.bytes - tally->in_previous_pool.bytes, 2) / 2;
+	tally->largest_pool.count = fmax(tally->largest_pool.count, tally->in_pool.count);
+	tally->largest_pool.bytes = fmax(tally->largest_pool.bytes, tally->in_pool.bytes);
 	tally->in_previous_pool = tally->in_pool;
 	tally->in_pool = (struct amounts){ 0 };
 }
@@ -201,24 +204,44 @@ static void reach_root(void *context, const char *owner, uint64_t name_addr, uin
 		traversal_reach(&counter->traversal, value_addr, (union traversal_tag){ 1 });
 }
 
+static void count_piece(struct counter *counter, struct pool_piece piece, double chance)
+{
+	counter->pool_serial++;
+	counter->pool_chance = chance;
+	pool_visit_blocks(counter->view, piece, count_block, counter);
+	traversal_run(&counter->traversal);
+}
+
 static void count_pools(struct counter *counter, const address_list *pools, uint64_t group_cnt,
 			uint64_t seed)
 {
-	for (size_t i = 0; i < pools->count; i++) {
-		bool is_certain = pool_has_large_blocks(counter->view, pools->items[i]);
+	uint32_t piece_cnt = pool_piece_cnt(counter->view);
+	uint64_t place = 0;
 
-		if (!is_certain && hash_pair(seed, i / group_cnt) % group_cnt != i % group_cnt)
+	vec_for_each(header_addr, pools) {
+		if (group_cnt == 1 || pool_has_large_blocks(counter->view, *header_addr)) {
+			count_piece(counter, (struct pool_piece){ *header_addr, 0, 1 }, 1);
 			continue;
-		counter->pool_serial++;
-		counter->pool_chance = is_certain ? 1 : 1.0 / (double)group_cnt;
-		pool_visit_blocks(counter->view, pools->items[i], count_block, counter);
-		traversal_run(&counter->traversal);
+		}
+		for (uint32_t i = 0; i < piece_cnt; i++, place++) {
+			if (hash_pair(seed, place / group_cnt) % group_cnt == place % group_cnt)
+				count_piece(counter,
+					    (struct pool_piece){ *header_addr, i, piece_cnt },
+					    1.0 / (double)group_cnt);
+		}
 	}
 }
 
-static uint64_t add_margins(uint64_t margin, double variance)
+/*
+ * A sample that met a type in few pools has too low a variance just when it has too low a total.
+ * So the errors are taken at the margin's far end, as in a score interval for a count of pools.
+ */
+static uint64_t add_margins(uint64_t margin, double variance, double largest_pool)
 {
-	return llround(hypot((double)margin, MARGIN_ERROR_CNT * sqrt(variance)));
+	double shift = MARGIN_ERROR_CNT * largest_pool / 2;
+
+	return llround(
+		hypot((double)margin, MARGIN_ERROR_CNT * (shift + sqrt(variance + shift * shift))));
 }
 
 /* Classes that are made anew share a name. Returns the objects' resident bytes. */
@@ -239,8 +262,10 @@ static uint64_t export_types(struct counter *counter, struct census_process *out
 		row->count += llround(tally->total.count);
 		row->bytes += llround(tally->total.bytes);
 		row->resident_bytes += llround(tally->resident_bytes);
-		row->count_margin = add_margins(row->count_margin, tally->variance.count);
-		row->bytes_margin = add_margins(row->bytes_margin, tally->variance.bytes);
+		row->count_margin = add_margins(row->count_margin, tally->variance.count,
+						tally->largest_pool.count);
+		row->bytes_margin = add_margins(row->bytes_margin, tally->variance.bytes,
+						tally->largest_pool.bytes);
 		resident_bytes += llround(tally->resident_bytes);
 	}
 	return resident_bytes;

@@ -13,6 +13,8 @@
 #define SEGMENT_SLICE_CNT (SEGMENT_ALIGNMENT / SLICE_SZ)
 #define HUGE_BLOCK_SZ (1U << 31) /* stands for any greater size too */
 #define FREE_LIST_FLAGS 3ULL
+/* A sample of whole slices would meet a rare type too seldom. */
+#define SAMPLED_PIECE_SZ (16ULL << 10)
 
 struct pymalloc_header {
 	uint64_t used_cnt;
@@ -187,6 +189,11 @@ bool pool_has_large_blocks(struct heap_view *view, uint64_t header_addr)
 	       heap_map_block_size(&view->map, slice_addr_of(header_addr)) > HEAP_PAGE_SZ;
 }
 
+uint32_t pool_piece_cnt(const struct heap_view *view)
+{
+	return view->is_free_threaded ? SLICE_SZ / SAMPLED_PIECE_SZ : 1;
+}
+
 static bool read_pool(struct heap_view *view, uint64_t header_addr, struct pool *out)
 {
 	struct pymalloc_header header;
@@ -201,20 +208,25 @@ static bool read_pool(struct heap_view *view, uint64_t header_addr, struct pool 
 	if (!memory_read(view->source, &page, sizeof(page), header_addr))
 		return false;
 	decode_mimalloc(&page, header_addr, out);
-	/* Of a large block, only the first words are needed. */
-	if (out->block_sz <= HEAP_PAGE_SZ)
-		heap_view_load(view, out->first_block_addr, out->block_cnt * out->block_sz);
 	return true;
 }
 
-void pool_visit_blocks(struct heap_view *view, uint64_t header_addr, pool_block_visitor *visit,
+void pool_visit_blocks(struct heap_view *view, struct pool_piece piece, pool_block_visitor *visit,
 		       void *context)
 {
 	bool is_free[UINT16_MAX + 1];
 	struct pool pool;
 
-	if (!read_pool(view, header_addr, &pool) || !pool.block_cnt)
+	if (!read_pool(view, piece.header_addr, &pool) || !pool.block_cnt)
 		return;
+
+	uint64_t first = pool.block_cnt * piece.index / piece.count;
+	uint64_t end = pool.block_cnt * (piece.index + 1) / piece.count;
+
+	/* Of a large block, only the first words are needed. */
+	if (view->is_free_threaded && pool.block_sz <= HEAP_PAGE_SZ)
+		heap_view_load(view, pool.first_block_addr + first * pool.block_sz,
+			       (end - first) * pool.block_sz);
 	memset(is_free, 0, pool.block_cnt);
 	for (size_t i = 0; i < ARRAY_LEN(pool.free_list_addrs); i++) {
 		for (uint64_t addr = pool.free_list_addrs[i];; addr = heap_word(view, addr)) {
@@ -225,7 +237,7 @@ void pool_visit_blocks(struct heap_view *view, uint64_t header_addr, pool_block_
 			is_free[index] = true;
 		}
 	}
-	for (uint64_t index = 0; index < pool.block_cnt; index++) {
+	for (uint64_t index = first; index < end; index++) {
 		if (!is_free[index])
 			visit(context, &pool, pool.first_block_addr + index * pool.block_sz);
 	}
