@@ -108,14 +108,11 @@ static void decode_mimalloc(const struct mimalloc_page *page, uint64_t header_ad
 	};
 }
 
-static void add_pool(struct heap_view *view, const struct pool *pool, struct address_range extent,
-		     uint64_t header_addr, address_list *found)
+static void add_pool(struct heap_view *view, const struct pool *pool, struct address_range extent)
 {
 	heap_map_add_pool(&view->map, extent.start_addr, extent.end_addr - extent.start_addr,
 			  pool->block_cnt ? min_u64(pool->block_sz, HUGE_BLOCK_SZ)
 					  : PAGE_OF_EMPTY_POOL);
-	if (pool->block_cnt)
-		vec_push(found, header_addr);
 }
 
 static void find_pymalloc_pool(struct heap_view *view, uint64_t addr, address_list *found)
@@ -124,9 +121,11 @@ static void find_pymalloc_pool(struct heap_view *view, uint64_t addr, address_li
 	struct pymalloc_header header;
 	struct pool pool;
 
-	if (memory_read(view->source, &header, sizeof(header), addr) &&
-	    decode_pymalloc(&header, addr, pool_sz, &pool))
-		add_pool(view, &pool, (struct address_range){ addr, addr + pool_sz }, addr, found);
+	if (!memory_read(view->source, &header, sizeof(header), addr) ||
+	    !decode_pymalloc(&header, addr, pool_sz, &pool))
+		return;
+	add_pool(view, &pool, (struct address_range){ addr, addr + pool_sz });
+	vec_push(found, addr);
 }
 
 static void find_mimalloc_pages(struct heap_view *view, uint64_t addr, address_list *found)
@@ -156,8 +155,12 @@ static void find_mimalloc_pages(struct heap_view *view, uint64_t addr, address_l
 			 (struct address_range){
 				 start_addr,
 				 min_u64(start_addr + page.slice_cnt * SLICE_SZ,
-					 max_u64(view->map.extent.end_addr, start_addr)) },
-			 header_addr, found);
+					 max_u64(view->map.extent.end_addr, start_addr)) });
+		/* Each slice of a free span may have become a page by the time it is visited. */
+		uint64_t start_cnt = pool.block_cnt ? 1 : max_u64(page.slice_cnt, 1);
+
+		for (uint64_t i = 0; i < min_u64(start_cnt, segment.entry_cnt - slice); i++)
+			vec_push(found, header_addr + i * sizeof(page));
 	}
 }
 

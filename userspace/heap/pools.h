@@ -14,7 +14,10 @@ struct pool {
 
 typedef void pool_block_visitor(void *context, const struct pool *pool, uint64_t block_addr);
 
-/* Enters them in the view's map. Returns the addresses of the headers of those that are in use. */
+/*
+ * Enters them in the view's map, and returns the addresses of their headers. That includes empty
+ * ones, since a busy process fills some while it empties others.
+ */
 address_list pools_find(struct heap_view *view);
 /* Such a pool has few blocks, which are quick to read and too large to leave to a sample. */
 bool pool_has_large_blocks(struct heap_view *view, uint64_t header_addr);
