@@ -102,10 +102,10 @@ def through(profiler, target):
         return profiler.stop(), truth
 
 
-def assert_sampled(stacks, name, truth_s, hz):
-    error_s = (truth_s / hz) ** 0.5
+def assert_sampled(stacks, name, truth_s, hz, disturbed_share=0):
+    bound_s = 4.5 * (truth_s / hz) ** 0.5 + disturbed_share * truth_s
 
-    assert seconds(s for s in stacks if s.has(name)) == about(truth_s, abs=4.5 * error_s)
+    assert seconds(s for s in stacks if s.has(name)) == about(truth_s, abs=bound_s)
 
 
 @on(some([DEBIAN], [CONDA_314, *MORE_PYTHONS]))
@@ -133,12 +133,13 @@ def test_tracing_a_thousand_threads(feed, tmp_path):
 
 @on(some([CONDA_314], [DEBIAN, *MORE_PYTHONS]))
 def test_recording_a_fork_storm(python, tmp_path):
+    """A job must span several periods, or its first sample's cost decides where the next falls."""
     with storm(python, "forks", FORK_COUNT) as target:
-        capture, truth = through(recording(tmp_path / "a.pvp", target), target)
+        capture, truth = through(recording(tmp_path / "a.pvp", target, "-F", 4999), target)
 
     print(capture.report["states"], capture.report["cpu_samples"], capture.report["lost"])
     assert len(capture.report["processes"]) == truth["children"] + 1
-    assert_sampled(capture.stacks("--clock", "cpu"), "compute", truth["compute"], 999)
+    assert_sampled(capture.stacks("--clock", "cpu"), "compute", truth["compute"], 4999, 0.03)
 
 
 @by(some([HOOK], MORE_FEEDS[:2]))
