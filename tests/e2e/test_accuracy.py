@@ -232,6 +232,14 @@ def test_wake_ups_do_not_swell_steady_work(way, tmp_path):
         assert {name: cpu_s[name] for name in truth} == approx(truth, rel=0.05)
 
 
+@pytest.mark.accuracy
+def test_threads_that_wake_each_other_do_not_fall_in_step_with_the_timers(tmp_path):
+    capture, truth = record_workload(tmp_path, CONDA_314, "dialogue", hz=1999)
+    error_s = (truth["parse"] / 1999) ** 0.5
+
+    assert capture.function("parse")["total"] / 1e9 == approx(truth["parse"], abs=4.5 * error_s)
+
+
 @pytest.mark.parametrize("env", [{}, {"PITVIPER_NO_RESUME_HOOK": "1"}], ids=["walked", "polled"])
 @pytest.mark.accuracy
 def test_a_rare_wait_amid_brief_ones_keeps_its_time(env, tmp_path):

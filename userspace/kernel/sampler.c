@@ -1,4 +1,9 @@
-/* One perf event per CPU: one per thread would reprogram a timer at each of the target's switches.
+/*
+ * One perf event per CPU: one per thread would reprogram a timer at each of the target's switches.
+ *
+ * Each CPU has a period of its own. An interrupt holds up its CPU, and so the threads on other CPUs
+ * that wait for it. If their timers always followed it at the same distance, they would keep
+ * finding those threads at the same point. With unequal periods, that distance takes every value.
  */
 #include "kernel/internal.h"
 
@@ -6,11 +11,23 @@
 
 #include <errno.h>
 #include <linux/perf_event.h>
+#include <math.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #define CPU_LIST_MAX_BYTES 4096
 #define TWO_SLOWEST_TICKS_US 20000
+/* Samples count alike, so this bounds how much more one CPU's may weigh than another's. */
+#define PERIOD_SPREAD 0.004
+#define GOLDEN_RATIO 1.6180339887
+
+/* Multiples of the golden ratio are as far apart as can be, however many CPUs there are. */
+static uint64_t period_on_cpu_ns(int cpu, uint32_t sample_hz)
+{
+	double place = fmod((cpu + 1) * GOLDEN_RATIO, 1);
+
+	return (uint64_t)((double)NS_PER_S / sample_hz * (1 + PERIOD_SPREAD * place));
+}
 
 int probe_open_cpu_clock(pid_t pid, int cpu, uint32_t sample_hz)
 {
@@ -18,7 +35,7 @@ int probe_open_cpu_clock(pid_t pid, int cpu, uint32_t sample_hz)
 		.type = PERF_TYPE_SOFTWARE,
 		.size = sizeof(attributes),
 		.config = PERF_COUNT_SW_CPU_CLOCK,
-		.sample_period = NS_PER_S / sample_hz,
+		.sample_period = period_on_cpu_ns(cpu, sample_hz),
 		.disabled = true,
 		.exclude_idle = true,
 	};
