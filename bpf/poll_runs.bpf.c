@@ -11,9 +11,11 @@ __noinline int poll_run_note_switch(struct thread_slot *thread)
 	bool may_go_on = run->timed_out_ns && poll_run_is_open(run, clock);
 	struct blocking_call call;
 
-	if (may_go_on && (clock->wait_kind == TIME_GIL || clock->wait_kind == TIME_RUNQUEUE))
-		return 0;
 	arch_blocking_call(bpf_get_current_task_btf(), &call);
+	/* The program asked for none of these. Outside a system call, it is a page fault. */
+	if (may_go_on &&
+	    (clock->wait_kind == TIME_GIL || clock->wait_kind == TIME_RUNQUEUE || call.number < 0))
+		return 0;
 
 	__u64 timeout_ns = clock->wait_kind == TIME_POLL ? arch_poll_timeout_ns(NULL, &call) : 0;
 	__s64 fd = timeout_ns ? waited_descriptor(NULL, &call) : -1;

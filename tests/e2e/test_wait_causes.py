@@ -171,7 +171,7 @@ def test_a_queue_of_waiters_blames_the_thread_that_kept_the_lock(python, kind, t
 
 @pytest.mark.untimed
 @on(STATISTICAL)
-def test_polls_that_time_out_on_one_socket_are_one_wait(python, tmp_path):
+def test_polls_that_time_out_on_one_socket_are_one_wait_across_a_page_fault(python, tmp_path):
     with upstream(loopback(), 0.01) as address:
         capture, _ = record_case(tmp_path, python, "polls", address)
     (row, *_) = capture.view("--waits", "--sort", "longest", "--state", "io_wait")["waits"]

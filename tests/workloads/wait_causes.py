@@ -6,10 +6,12 @@ import functools
 import http.server
 import itertools
 import json
+import mmap
 import os
 import resource
 import socket
 import sys
+import tempfile
 import threading
 import time
 
@@ -146,11 +148,22 @@ def queue(kind):
         rounds += 1
 
 
-def keep_polling(connection):
+def page_on_disk():
+    with tempfile.TemporaryFile(buffering=0) as file:
+        file.write(bytes(mmap.PAGESIZE))
+        os.fsync(file.fileno())
+        os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+        return mmap.mmap(file.fileno(), 0)
+
+
+def keep_polling(connection, page):
     """It asks only after 15 polls, so that as many time out on a busy machine too."""
     counts = itertools.count()
     while True:
-        if next(counts) == 15:
+        count = next(counts)
+        if count == 7:
+            page.read_byte()
+        if count == 15:
             connection.sendall(b"?")
         with contextlib.suppress(socket.timeout):
             return connection.recv(1)
@@ -159,7 +172,7 @@ def keep_polling(connection):
 def polls(address):
     connection = connect(address, 0.02)
     for _ in range(2):
-        keep_polling(connection)
+        keep_polling(connection, page_on_disk())
         spin(0.005)
 
 
