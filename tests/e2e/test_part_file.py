@@ -52,6 +52,7 @@ def test_a_killed_recording_lacks_only_its_last_seconds(service, tmp_path):
     assert os.listdir(tmp_path) == [part.name]
     assert (stat.S_IMODE(part.stat().st_mode), part.stat().st_uid) == (0o600, NOBODY)
     assert f"so far from {part}" in run_pitviper("report", path, status=1).stderr
+    assert "first writes it after 4 s" in run_pitviper("report", f"{part}.part", status=1).stderr
     assert service.go()["wrong"] == 0
 
 

@@ -7,6 +7,7 @@
 #include "formats/import.h"
 #include "portable.h"
 #include "profile/capture.h"
+#include "util/text.h"
 
 #include <errno.h>
 #include <string.h>
@@ -74,6 +75,11 @@ static void explain_unopened(const char *path, struct failure *failure)
 			    "can't open %s: its recording was killed, or is still running. Read "
 			    "what it has so far from %s.",
 			    path, part_path);
+	else if (error == ENOENT && text_ends_with(path, PART_FILE_SUFFIX))
+		failure_set(failure,
+			    "can't open %s: %s. A recording first writes it after 4 s, and removes "
+			    "it once the capture is saved. Check the path, or read the capture.",
+			    path, strerror(error));
 	else
 		failure_set(failure, "can't open %s: %s. %s", path, strerror(error),
 			    error == EACCES ? "A capture is private to the user who recorded it."
