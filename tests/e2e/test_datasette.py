@@ -43,7 +43,8 @@ def test_gc_and_selector_time_agree_with_the_server(tmp_path):
     truth = {key: (after[key] - before[key]) / (after["now"] - before["now"]) for key in after}
     loop = capture.stacks("--thread", "MainThread")
     gc = capture.states("MainThread")["gc"] / seconds(loop)
-    selector = seconds(s for s in loop if s.has("TimedSelector.select")) / seconds(loop)
+    # The call that the server times. Its wrapper has the cost of the clocks too.
+    selector = seconds(s for s in loop if s.has("EpollSelector.select")) / seconds(loop)
     print(
         f"{request_count} requests; GC {gc:.2%} against {truth['gc']:.2%}; selector "
         f"{selector:.2%} against {truth['selector']:.2%}; lost {capture.lost_share:.2%}"
@@ -52,10 +53,10 @@ def test_gc_and_selector_time_agree_with_the_server(tmp_path):
     assert request_count > 50
     assert truth["gc"] > 0.002 and 0.1 < truth["selector"] < 0.9
     assert capture.lost_share < 0.01
-    assert gc == approx(truth["gc"], abs=0.02)
-    # Two points alone would let a GC share this small be missed altogether.
+    assert gc == approx(truth["gc"], abs=0.01)
+    # One point alone would let a GC share this small be missed altogether.
     assert gc == approx(truth["gc"], rel=0.5)
-    assert selector == approx(truth["selector"], abs=0.02)
+    assert selector == approx(truth["selector"], abs=0.01)
     assert any("execute_fn" in function["name"] for function in capture.report["functions"])
 
 
