@@ -193,6 +193,7 @@ struct mm_struct {
 
 struct signal_struct {
 	unsigned int flags;
+	unsigned long maxrss;
 	struct mm_struct *oom_mm;
 };
 

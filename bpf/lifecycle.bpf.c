@@ -68,6 +68,7 @@ static __always_inline struct process_slot *new_process(const struct task_struct
 	process->pid = visible_id(BPF_CORE_READ(task, group_leader));
 	process->image_id = new_id();
 	process->start_time_ns = BPF_CORE_READ(task, group_leader, start_time);
+	process->earlier_peak_pages = BPF_CORE_READ(task, signal, maxrss);
 	if (settings.discovers)
 		note_cgroups(task, process);
 	bpf_probe_read_kernel_str(process->comm, COMM_SZ, BPF_CORE_READ(task, group_leader)->comm);
@@ -262,6 +263,8 @@ int BPF_PROG(on_exec, struct task_struct *task)
 	note_program(task, process, image_id);
 	process->image_id = image_id;
 	process->python_verdict = VERDICT_OPEN;
+	process->earlier_peak_pages = BPF_CORE_READ(task, signal, maxrss);
+	process->exit_peak_pages = 0;
 	process->seen_code_pages = 0;
 	process->serving = SERVES_NOTHING;
 	process->gil_sample.at_ns = 0;

@@ -47,9 +47,13 @@ struct process_slot {
 	__u64 exec_ns; /* its last, or 0 */
 	__u64 live_thread_cnt;
 	__u64 probe_loss_cnt; /* how often it has outlived its first thread, which has the probes */
-	__u64 seen_code_pages; /* changes when a library is loaded, which may be libpython */
-	__u32 pid;	       /* as pitviper's own PID namespace sees it */
-	__u32 awaits_exec;     /* it is still a copy of pitviper, about to become the command */
+	/* The kernel adds a program's resident peak to one running maximum, as that program ends.
+	 */
+	__u64 earlier_peak_pages; /* that maximum as this program began */
+	__u64 exit_peak_pages;	  /* 0 unless this program's was higher */
+	__u64 seen_code_pages;	  /* changes when a library is loaded, which may be libpython */
+	__u32 pid;		  /* as pitviper's own PID namespace sees it */
+	__u32 awaits_exec;	  /* it is still a copy of pitviper, about to become the command */
 	__u32 runs_known_python;
 	__u32 gc_probed;
 	__u32 python_verdict;

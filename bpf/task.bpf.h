@@ -152,6 +152,11 @@ static __always_inline bool retire_thread(const struct task_struct *task,
 		process->gc_probed = false;
 		process->probe_loss_cnt++;
 	}
+
+	__u64 peak_pages = BPF_CORE_READ(task, signal, maxrss);
+
+	if (peak_pages > process->earlier_peak_pages)
+		process->exit_peak_pages = peak_pages;
 	write_once(thread->clock.ended, true);
 	/* The recorder goes by these counts to find the thread ended. */
 	order_accesses();

@@ -10,7 +10,7 @@ from harness.agent import ANY_PORT, Agent
 from harness.capture import run_pitviper
 from harness.environment import CONDA_314, DEBIAN
 from harness.incidents import armed_agent, incident_captures, order
-from harness.processes import Recording, until, workload
+from harness.processes import Recording, Target, record_command, until, workload, workload_command
 from harness.scopes import own_memory_cgroup
 
 pytestmark = [pytest.mark.usefixtures("bpf"), pytest.mark.untimed]
@@ -45,6 +45,28 @@ def test_the_start_the_end_and_a_peak_between_two_readings(tmp_path):
     assert memory["peak"] - memory["start"] == pytest.approx(301 * MB, rel=0.02)
     assert sum(counter["args"].values()) == memory["end"]
     assert "Resident memory" in capture.text() and "steadily" not in capture.text()
+
+
+def test_a_peak_just_before_the_exit(tmp_path):
+    command = workload_command(DEBIAN, "allocations", "spike_and_exit")
+    capture, result = record_command(tmp_path, command)
+    truth = json.loads(result.stdout.splitlines()[0])
+
+    assert truth["peak"] > 200 * MB
+    assert capture.report["processes"][0]["memory"]["peak"] == pytest.approx(truth["peak"], abs=MB)
+
+
+def test_the_peak_of_the_program_before_an_exec_is_not_the_next_ones(tmp_path):
+    script = 'import os, sys; b"x" * 200_000_000; os.execv(sys.executable, sys.argv[1:])'
+    small = workload_command(DEBIAN, "allocations")
+    with (
+        Target([DEBIAN.path, "-c", script, *small]) as target,
+        Recording(tmp_path / "a.pvp", "-p", target.pid) as recording,
+    ):
+        target.process.stdin.close()
+        memory = recording.wait().report["processes"][0]["memory"]
+
+    assert memory["start"] <= memory["peak"] < 50 * MB
 
 
 def test_steady_growth_is_on_the_first_screen(tmp_path):

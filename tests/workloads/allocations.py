@@ -113,6 +113,13 @@ def start_tracemalloc():
     tracemalloc.start()
 
 
+def spike_and_exit():
+    scratch()
+    with open("/proc/self/status") as file:
+        tell(peak=next(int(line.split()[1]) * 1024 for line in file if "VmHWM" in line))
+    os._exit(0)
+
+
 def stop_tracemalloc():
     tracemalloc.stop()
 

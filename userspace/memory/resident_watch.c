@@ -3,6 +3,8 @@
 #include "target/headroom.h"
 #include "target/resident.h"
 
+#include <unistd.h>
+
 #define INTERVAL_MIN_NS (250 * NS_PER_MS)
 /* As a recording goes on, the interval grows to this, so that hours of readings stay small. */
 #define INTERVAL_SETTLED_NS (2 * NS_PER_S)
@@ -155,6 +157,16 @@ void resident_watch_read_at_cut(struct resident_watch *watch)
 
 	read_all(watch, watch->table->env->last_cut_ns);
 	watch->due_ns = due_ns;
+}
+
+void resident_watch_note_exit(struct resident_watch *watch, const struct followed_process *process)
+{
+	struct watched_process *watched = side_table_find(watch->processes, process->id);
+	uint64_t peak_bytes = read_once(process->slot->exit_peak_pages) * getpagesize();
+
+	if (watched && watched->readings.count && is_watched(process) &&
+	    peak_bytes > watched->peak_bytes)
+		watched->readings.items[watched->readings.count - 1].sizes.peak_bytes = peak_bytes;
 }
 
 void resident_watch_end_window(struct resident_watch *watch)

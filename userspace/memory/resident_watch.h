@@ -18,6 +18,8 @@ uint64_t resident_watch_due_ns(const struct resident_watch *watch);
 bool resident_watch_read_if_due(struct resident_watch *watch);
 /* Right after a window's last cut, so that each window ends with a reading. */
 void resident_watch_read_at_cut(struct resident_watch *watch);
+/* Before its slot is freed. Its last reading gets any peak that came after that. */
+void resident_watch_note_exit(struct resident_watch *watch, const struct followed_process *process);
 void resident_watch_end_window(struct resident_watch *watch);
 /* Zeros if there is none. Its process and time are not set. */
 struct memory_event resident_watch_latest(const struct resident_watch *watch,

@@ -72,6 +72,7 @@ void recorder_tick(struct recorder *recorder)
 static void retire(struct recorder *recorder, struct followed_process *process)
 {
 	process_keep_last_name(process);
+	resident_watch_note_exit(recorder->resident, process);
 	if (recorder->tracer)
 		tracer_note_exit(recorder->tracer, process);
 	if (recorder->triggers)
