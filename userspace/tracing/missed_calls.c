@@ -209,6 +209,8 @@ static void check_new_images(struct tracer *tracer)
 			    catalog_function(tracer->catalog, image->first_function_id)))
 			tracer_note_gap(tracer, GAP_LATE_START, image->process);
 	}
+	/* A process that has ended is freed with its window. */
+	table_clear(&tracer->new_images);
 }
 
 static void add_note(struct profile *profile, const char *note)
