@@ -125,13 +125,16 @@ def test_cython_that_reports_to_profilers_is_counted_under_its_caller(tmp_path, 
     path = tmp_path / "cython.pvp"
     run_pitviper("trace", "-o", path, "--", *command, env={"PYTHONPATH": str(tmp_path)})
     capture = Capture(path)
-    paths = {stack.names[:4] for stack in capture.stacks() if stack.has("callback")}
+    # The callback may take under the microsecond that a collapsed stack needs.
+    tree = [(row["depth"], row["name"]) for row in capture.view("--tree", "--show-all")["tree"]]
+    callers = {edge["callee"]["name"]: edge["caller"]["name"] for edge in capture.report["edges"]}
 
     assert_exact(capture.report)
     assert [calls(capture.report, name) for name in ("caller", "crunch", "fail", "callback")] == [
         5
     ] * 4
-    assert paths == {("<module>", "caller", "crunch", "callback")}
+    assert [row for row in tree if row[1] == "callback"] == [(3, "callback")]
+    assert (callers["callback"], callers["crunch"]) == ("crunch", "caller")
     assert capture.function("caller")["total"] > capture.function("crunch")["total"]
 
 
