@@ -5,6 +5,8 @@
 #include "util/split.h"
 
 #define PAUSE_MIN_NS NS_PER_US
+/* A smaller part of the CPU time than one in so many would read as 1.0 times slower. */
+#define NOTED_SLOWDOWN_RATIO 20
 
 struct thread_sums {
 	uint64_t key; /* its id */
@@ -289,21 +291,26 @@ static void add_timeline(struct call_export *export)
 		mark_pauses(export);
 }
 
-/* All CPU time of the window, sampled or traced, includes what the probes took. */
+/* All CPU time, sampled or traced, includes what the probes took. One note covers all windows. */
 static void note_probes_slowdown(const struct call_export *export)
 {
-	uint64_t cpu_ns = 0;
+	struct tracer *tracer = export->tracer;
 
-	table_for_each(const struct sample, sample, &export->profile->samples)
-		cpu_ns += sample->key.state == STATE_CPU || sample->key.state == STATE_GC
-				  ? sample->time_ns
-				  : 0;
-	if (export->moved_ns && cpu_ns > export->moved_ns)
-		notes_add(export->tracer->env->notes,
+	table_for_each(const struct sample, sample, &export->profile->samples) {
+		if (sample->key.state == STATE_CPU || sample->key.state == STATE_GC)
+			tracer->probed_cpu_ns += sample->time_ns;
+	}
+	tracer->probes_cost_ns += export->moved_ns;
+
+	uint64_t cpu_ns = tracer->probed_cpu_ns, cost_ns = tracer->probes_cost_ns;
+
+	if (tracer->env->shared.control->trace.stop_ns && cpu_ns > cost_ns &&
+	    cost_ns > cpu_ns / NOTED_SLOWDOWN_RATIO)
+		notes_add(tracer->env->notes,
 			  "CPython's probes made the program at least %.1f times slower: they took "
 			  "%s of its %s of CPU time. 'pitviper record' barely slows it.",
-			  (double)cpu_ns / (double)(cpu_ns - export->moved_ns),
-			  duration_format(export->moved_ns).text, duration_format(cpu_ns).text);
+			  (double)cpu_ns / (double)(cpu_ns - cost_ns),
+			  duration_format(cost_ns).text, duration_format(cpu_ns).text);
 }
 
 void call_export(struct tracer *tracer, struct profile *profile, struct catalog_export *catalog,

@@ -31,7 +31,7 @@ struct traced_process {
 	uint32_t gaps; /* a bit for each enum trace_gap that it has had */
 };
 
-/* An image that began during the trace, and that the function probes have reached since. */
+/* An image that began during the trace, and that the function probes reached in this window. */
 struct new_image {
 	uint64_t key; /* its id */
 	struct followed_process *process;
@@ -102,6 +102,8 @@ struct tracer {
 	bool counts_are_inexact;
 	bool times_are_sampled;
 	bool misses_collections;
+	uint64_t probed_cpu_ns; /* of the closed windows, with the function probes */
+	uint64_t probes_cost_ns;
 	uint32_t gap_cnts[TRACE_GAP_CNT]; /* of processes */
 	uint32_t denied_process_cnt;	  /* whose hook was refused memory */
 	struct failure refusal;		  /* the first of a process that can't be traced */
