@@ -3,8 +3,6 @@
 #include "target/headroom.h"
 #include "target/resident.h"
 
-#include <unistd.h>
-
 #define INTERVAL_MIN_NS (250 * NS_PER_MS)
 /* As a recording goes on, the interval grows to this, so that hours of readings stay small. */
 #define INTERVAL_SETTLED_NS (2 * NS_PER_S)
@@ -162,7 +160,7 @@ void resident_watch_read_at_cut(struct resident_watch *watch)
 void resident_watch_note_exit(struct resident_watch *watch, const struct followed_process *process)
 {
 	struct watched_process *watched = side_table_find(watch->processes, process->id);
-	uint64_t peak_bytes = read_once(process->slot->exit_peak_pages) * getpagesize();
+	uint64_t peak_bytes = resident_pages_to_bytes(read_once(process->slot->exit_peak_pages));
 
 	if (watched && watched->readings.count && is_watched(process) &&
 	    peak_bytes > watched->peak_bytes)

@@ -169,3 +169,8 @@ bool resident_read_sizes(pid_t pid, struct resident_sizes *out)
 	free(status);
 	return has_memory;
 }
+
+uint64_t resident_pages_to_bytes(uint64_t page_cnt)
+{
+	return page_cnt * page_sz();
+}

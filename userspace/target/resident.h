@@ -36,3 +36,4 @@ address_range_list resident_list_heap(const struct resident_memory *resident,
 				      const address_list *stack_tops);
 /* The kernel's own counts, which cost the process nothing. Fails for one that has ended. */
 bool resident_read_sizes(pid_t pid, struct resident_sizes *out);
+uint64_t resident_pages_to_bytes(uint64_t page_cnt);
