@@ -222,10 +222,18 @@ def test_anyio_and_as_completed_put_work_under_the_task_that_awaits_it(python, t
 
 
 @pytest.mark.untimed
-def test_a_route_that_cannot_be_read_is_not_taken_for_no_route(tmp_path):
+def test_an_endpoint_that_cannot_be_read_whole_is_not_taken_for_another(tmp_path):
     capture, _ = record_workload(tmp_path, Python("3.13"), "unreadable_route")
-    unrouted = capture.stacks("--where", "endpoint=<unrouted>")
+    unreadable = {"with_unreadable_route", "with_unreadable_method"}
 
-    assert any(stack.has("without_route") for stack in unrouted)
-    assert any(stack.has("with_unreadable_route") for stack in capture.stacks())
-    assert not any(stack.has("with_unreadable_route") for stack in unrouted)
+    def views(*options):
+        stacks = capture.stacks(*options)
+        names = {"without_route", "with_route", *unreadable}
+        return {name for name in names if any(stack.has(name) for stack in stacks)}
+
+    groups = capture.view("--by", "endpoint")["groups"]
+
+    assert {group["value"] for group in groups} == {None, "<unrouted>", "GET /books"}
+    assert views("--where", "endpoint=<unrouted>") == {"without_route"}
+    assert views("--where", "endpoint=GET /books") == {"with_route"}
+    assert views() >= unreadable
