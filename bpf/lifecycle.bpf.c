@@ -189,6 +189,8 @@ int BPF_PROG(on_fork, struct task_struct *parent_task, struct task_struct *task)
 static __always_inline void note_program(const struct task_struct *task,
 					 struct process_slot *process, __u64 image_id)
 {
+	write_once(process->executable_image_id, image_id);
+	order_accesses();
 	process->executable_id = executable_id_of(task);
 	note_cgroups(task, process);
 	process->header_digest = 0;

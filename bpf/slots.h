@@ -40,7 +40,8 @@ struct process_slot {
 	__u64 parent_image_id;
 	__u64 image_id;
 	__u64 executable_id;
-	__u64 header_digest; /* of its interpreter, as in struct interpreter_place */
+	__u64 executable_image_id; /* an exec writes this, then the one above, then image_id */
+	__u64 header_digest;	   /* of its interpreter, as in struct interpreter_place */
 	__u64 cgroups_id;
 	__u64 cgroups_stamp;
 	__u64 start_time_ns;

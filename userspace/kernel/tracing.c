@@ -25,7 +25,6 @@ void probe_choose_programs(struct probe *probe)
 	} choices[] = {
 		{ bpf->progs.on_switch, purpose == PROBE_SAMPLES },
 		{ bpf->progs.on_sample, purpose == PROBE_SAMPLES && !follows_tasks },
-		{ bpf->progs.identify, purpose == PROBE_SAMPLES },
 		{ bpf->progs.describe_peer, purpose == PROBE_SAMPLES },
 		{ bpf->progs.scan, probe->options.discovers },
 		{ bpf->progs.on_new_mapping, probe->options.native_parts & NATIVE_USER },

@@ -49,8 +49,7 @@ void executables_note_interpreter(struct process_tracker *tracker, uint64_t id,
 	const struct executable *earlier = table_find(&tracker->executables, &id);
 	uint64_t digest = interpreter->place.header_digest;
 
-	if (tracker->env->is_trace ||
-	    (earlier && earlier->has_been_python && earlier->header_digest == digest))
+	if (earlier && earlier->has_been_python && earlier->header_digest == digest)
 		return;
 
 	/* In the middle of an exec, a slot still has the old program's id, and /proc the new one.
@@ -68,6 +67,9 @@ void executables_note_interpreter(struct process_tracker *tracker, uint64_t id,
 		return;
 	executable->has_been_python = true;
 	executable->header_digest = digest;
+	/* A trace must examine each new program itself, to enter it. */
+	if (tracker->env->is_trace)
+		return;
 	if (digest)
 		((struct known_binary *)table_upsert(&tracker->binaries, &digest))->binary =
 			interpreter->binary;
@@ -79,6 +81,15 @@ bool executables_is_python(const struct process_tracker *tracker, uint64_t id)
 	const struct executable *executable = table_find(&tracker->executables, &id);
 
 	return executable && executable->has_been_python;
+}
+
+bool process_runs_seen_python(const struct process_tracker *tracker,
+			      const struct followed_process *process, uint64_t image_id)
+{
+	uint64_t id = __atomic_load_n(&process->slot->executable_id, __ATOMIC_ACQUIRE);
+
+	return read_once(process->slot->executable_image_id) == image_id &&
+	       executables_is_python(tracker, id);
 }
 
 bool executables_may_be_python(const struct process_tracker *tracker, uint64_t id)

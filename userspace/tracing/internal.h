@@ -81,7 +81,6 @@ struct tracer {
 	struct walk *walk;
 	struct side_table *processes; /* of struct traced_process */
 	struct side_table *threads;   /* of struct traced_thread */
-	struct table python_executable_ids;
 	struct table new_images;
 	struct tick_clock clock;
 	VEC(struct hook_link *) links;

@@ -43,7 +43,6 @@ struct tracer *tracer_new(const struct trace_options *options, bool follows_task
 		.walk = stacks_walk(store),
 		.processes = side_table_new(sizeof(struct traced_process), NULL),
 		.threads = side_table_new(sizeof(struct traced_thread), NULL),
-		.python_executable_ids = SET_OF(uint64_t),
 		.new_images = TABLE_OF(struct new_image),
 		.clock = *clock,
 		.stream_in_slot = alloc_zeroed(env->max_threads, sizeof(void *)),
@@ -76,7 +75,6 @@ void tracer_free(struct tracer *tracer)
 	call_ledger_clear(&tracer->ledger);
 	call_tasks_free(tracer->tasks);
 	profile_free(tracer->so_far);
-	table_clear(&tracer->python_executable_ids);
 	table_clear(&tracer->new_images);
 	free(tracer->links.items);
 	free(tracer->stream_in_slot);
@@ -124,11 +122,9 @@ static bool is_unexamined_python(const struct tracer *tracer,
 				 const struct followed_process *process, uint64_t image_id)
 {
 	const struct process_slot *slot = process->slot;
-	uint64_t executable_id = read_once(slot->executable_id);
 
 	if (image_id != process->id)
-		return table_find(&tracer->python_executable_ids, &executable_id) &&
-		       read_once(slot->image_id) == image_id;
+		return process_runs_seen_python(tracer->tracker, process, image_id);
 	/* A forked child has the hook from its first call. */
 	return !tracer->options.uses_hook && slot->parent_id &&
 	       (*process->python || read_once(slot->runtime.image_id) == image_id);
@@ -151,8 +147,10 @@ static bool look_at_process(struct tracer *tracer, struct followed_process *proc
 {
 	struct traced_process *traced = traced_of(tracer, process);
 	struct process_slot *slot = process->slot;
-	const struct interpreter *interpreter = process_interpreter(process);
+	/* It may exec at any moment, so all that follows is of this one image. */
 	uint64_t image_id = read_once(slot->image_id);
+	const struct interpreter *interpreter =
+		process->image_id == image_id ? process->interpreter : NULL;
 
 	probe_feed_check_probes(tracer, process);
 	if (image_id != traced->image.image_id) {
@@ -161,8 +159,6 @@ static bool look_at_process(struct tracer *tracer, struct followed_process *proc
 		traced->image.predates_trace = !tracer->has_begun;
 	}
 	traced->coverage.was_paused |= read_once(slot->trace.pauses.pause_cnt) > 0;
-	if (interpreter && !traced->image.is_python)
-		table_intern(&tracer->python_executable_ids, &slot->executable_id);
 	traced->image.is_python |= interpreter || is_unexamined_python(tracer, process, image_id);
 	/* BPF learns this from a walk, and a traced thread is never walked. */
 	if (interpreter && !slot->runtime.main_gil_addr && traced->image.is_fed)
