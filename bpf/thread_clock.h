@@ -33,6 +33,7 @@ struct thread_clock {
 	__u64 left_ns;	  /* the last switch-out */
 	__u64 resumed_ns; /* when it ran again; 0 until then */
 	__u64 counted_exec_ns;
+	__u64 owed_exec_ns; /* what the last switch-out could not credit */
 	__u64 counted_delay_ns;
 	__u64 reported_delay_ns;
 	__u64 overcounted_ns; /* delay that a cut counted as a wait of overcounted_kind */
@@ -171,9 +172,11 @@ SHARED_INLINE void thread_clock_advance(struct thread_clock *clock, __u64 now_ns
 	off_ns -= queued_ns;
 	left_ns -= queued_ns;
 
+	/* A stale counter can't tell this wake-up's charge, so the last one's is paid instead. */
+	__u64 repaid_ns = on_ns ? min_u64(clock->owed_exec_ns, off_ns) : 0;
 	__u64 cpu_ns = min_u64(
 		excess_u64(counters->exec_ns + counters->staleness_ns, clock->counted_exec_ns),
-		counters->staleness_ns ? on_ns : left_ns);
+		counters->staleness_ns ? on_ns + repaid_ns : left_ns);
 
 	left_ns -= cpu_ns;
 
@@ -194,8 +197,11 @@ SHARED_INLINE void thread_clock_advance(struct thread_clock *clock, __u64 now_ns
 		clock->counted_delay_ns += blocked_ns;
 	if (clock->wait_kind == TIME_CPU)
 		clock->counted_exec_ns += blocked_ns;
-	if (!counters->staleness_ns)
+	clock->owed_exec_ns -= repaid_ns;
+	if (!counters->staleness_ns) {
 		clock->counted_delay_ns = min_u64(clock->counted_delay_ns, counters->delay_ns);
+		clock->owed_exec_ns = excess_u64(counters->exec_ns, clock->counted_exec_ns);
+	}
 	step->wait_ns[PART_BLOCKED] = blocked_ns;
 	step->wait_ns[PART_QUEUED] = queued_ns;
 	step->wait_ns[PART_WAKING] = excess_u64(cpu_ns, on_ns);

@@ -212,6 +212,31 @@ static void cpu_time_from_before_a_thread_runs_is_its_wake_up(void **state)
 	assert_int_equal(thread_clock_cpu_ns(&clock, 1150), 63);
 }
 
+/* No tick falls in its runs, so a sample sees the counter of the last switch-out. */
+static void the_wake_ups_of_sampled_runs_do_not_pile_up_on_a_later_wait(void **state)
+{
+	const __u64 waking_ns = 20 * NS_PER_US, run_cnt = 1000;
+	struct thread_clock clock = { .since_ns = START_NS, .wait_kind = TIME_SLEEP };
+	struct sched_counters counters = { 0 };
+
+	for (__u64 run = 1; run <= run_cnt; run++) {
+		struct clock_step step;
+
+		clock.left_ns = clock.since_ns;
+		clock.resumed_ns = clock.left_ns + 50 * NS_PER_MS + waking_ns;
+		counters.staleness_ns = EXEC_STALENESS_NS;
+		if (run < run_cnt)
+			thread_clock_advance(&clock, clock.resumed_ns + NS_PER_MS, &counters,
+					     &step);
+		counters.exec_ns += waking_ns + 2 * NS_PER_MS;
+		counters.staleness_ns = 0;
+		thread_clock_advance(&clock, clock.resumed_ns + 2 * NS_PER_MS, &counters, &step);
+		assert_in_range(step.wait_ns[PART_WAKING], 0, 2 * waking_ns);
+	}
+	assert_int_equal(clock.total_ns[TIME_WAKING], run_cnt * waking_ns);
+	assert_int_equal(clock.total_ns[TIME_SLEEP], run_cnt * 50 * NS_PER_MS);
+}
+
 static void traced_time_is_left_to_the_call_tree(void **state)
 {
 	const __u64 ms = NS_PER_MS;
@@ -253,6 +278,7 @@ int main(void)
 		cmocka_unit_test(only_short_waits_absorb_the_skew_of_a_switch),
 		cmocka_unit_test(cuts_that_are_skipped_change_nothing),
 		cmocka_unit_test(cpu_time_from_before_a_thread_runs_is_its_wake_up),
+		cmocka_unit_test(the_wake_ups_of_sampled_runs_do_not_pile_up_on_a_later_wait),
 		cmocka_unit_test(traced_time_is_left_to_the_call_tree),
 		cmocka_unit_test(traced_time_stands_still_in_a_pause),
 	};
