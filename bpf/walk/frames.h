@@ -245,9 +245,12 @@ SHARED_ROUTINE int walk_frames(struct walk *walk, int end)
 		stack->frames_in_gc = NO_GC_FRAME;
 	else if (stack->frames_in_gc == NO_GC_FRAME)
 		stack->frames_in_gc = 0;
+	stack->gc_generation = walk->in_gc ? walk->gc_generation : 0;
+
+	__u64 shape = (__u64)stack->gc_generation << 48 | (__u64)stack->end << 32 |
+		      (__u32)stack->frames_in_gc;
+
 	/* The low bit keeps an id apart from 0, which means no stack. */
-	stack->stack_id =
-		hash_step(stack->stack_id, (__u64)stack->end << 32 | (__u32)stack->frames_in_gc) |
-		1;
+	stack->stack_id = hash_step(stack->stack_id, shape) | 1;
 	return 0;
 }

@@ -67,7 +67,8 @@ struct stack_record {
 	__u64 stack_id;
 	__u64 image_id;
 	__u16 end;
-	__u16 gc_is_exact; /* otherwise finalizers may start above where frames_in_gc says */
+	__u8 gc_is_exact; /* otherwise finalizers may start above where frames_in_gc says */
+	__u8 gc_generation;
 	/* In a collection, how many frames run inside it; otherwise NO_GC_FRAME. */
 	__s32 frames_in_gc;
 	struct raw_frame frames[STACK_MAX_FRAMES]; /* leaf first */

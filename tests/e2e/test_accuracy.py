@@ -108,6 +108,17 @@ def test_a_thread_that_forces_the_gil_out_of_a_gc_callback_gets_no_gc(python, tm
     assert bystander["gc"] == approx(truth["gc"].get("bystander", 0), abs=2.5 / 4999)
 
 
+@pytest.mark.untimed
+@on([DEBIAN, CONDA_314])
+def test_waking_up_in_a_finalizer_is_part_of_the_collection(python, tmp_path):
+    capture, _ = record_workload(tmp_path, python, "garbage", 0.2, "yielding", "unforced")
+    generations = capture.report["gc"]["generations"]
+
+    assert any(stack.is_wake_up for stack in capture.stacks("--state", "gc"))
+    assert not any("<GC>" in stack.frames for stack in capture.stacks("--state", "cpu"))
+    assert {row["generation"] for row in generations} <= {0, 1, 2}
+
+
 def test_probes_count_every_pause(tmp_path):
     capture, truth = record_workload(tmp_path, DEBIAN, "garbage", 0.5)
     # The workload collects generation 0 once before it starts to count.

@@ -51,11 +51,11 @@ static bool is_untraced_cpu(const struct window *window, const struct ledger_row
 }
 
 static struct sample sample_of(const struct window_thread *thread, const struct ledger_row *row,
-			       uint32_t node, enum wait_purpose wait_purpose)
+			       const struct exported_stack *stack)
 {
 	return (struct sample){
-		.key = { thread->profile_index, node, state_of(row->key.kind, wait_purpose),
-			 row->key.gc_generation, row->account },
+		.key = { thread->profile_index, stack->node, export_state(stack, row->key.kind),
+			 export_gc_generation(stack, &row->key), row->account },
 		.time_ns = row->time_ns,
 		.weight_ns = row->weight_ns,
 		.sample_cnt = row->event_cnt,
@@ -80,14 +80,14 @@ static void add_untraced_cpu(struct window *window, const struct window_thread *
 
 	if (has_stacks && catalog_export_stack(window->export, row->key.stack_id, &stack) &&
 	    !stack.loss) {
-		if (stack.is_overhead)
+		if (stack.is_overhead) {
 			sample.key.node =
 				profile_add_named_node(profile, ROOT_NODE, FRAME_NAME_OVERHEAD);
-		else
-			sample = sample_of(
-				thread, row,
-				profile_add_stack_under(profile, FRAME_NAME_UNTRACED, stack.node),
-				stack.wait_purpose);
+		} else {
+			stack.node =
+				profile_add_stack_under(profile, FRAME_NAME_UNTRACED, stack.node);
+			sample = sample_of(thread, row, &stack);
+		}
 		window->has_untraced_stacks |= !stack.is_overhead;
 	}
 	if (sample.time_ns || sample.weight_ns)
@@ -179,7 +179,7 @@ static void add_row(struct window *window, const struct window_thread *thread,
 	if (key->kind >= TIME_EPOLL && row->weight_ns && stack.wait_purpose != PURPOSE_UNKNOWN)
 		window->drawn_states[row->account] |= 1U << state_of(key->kind, stack.wait_purpose);
 
-	struct sample sample = sample_of(thread, row, stack.node, stack.wait_purpose);
+	struct sample sample = sample_of(thread, row, &stack);
 
 	sample.key.labels = sample_labels_in_state(stack.labels, sample.key.state);
 	if (state_counts_waits(sample.key.state) && !window->recorder->tracer) {
@@ -203,10 +203,9 @@ static bool counts_untraced_time(const struct recorder *recorder, struct trace_c
 static void add_probe_overhead(struct window *window, const struct window_thread *thread,
 			       const struct ledger_row *row)
 {
-	struct sample sample =
-		sample_of(thread, row,
-			  profile_add_named_node(window->profile, ROOT_NODE, FRAME_NAME_OVERHEAD),
-			  PURPOSE_WORK);
+	struct exported_stack overhead = { profile_add_named_node(window->profile, ROOT_NODE,
+								  FRAME_NAME_OVERHEAD) };
+	struct sample sample = sample_of(thread, row, &overhead);
 
 	window->sampled_overhead_ns += row->weight_ns;
 	sample.sample_cnt = 0;

@@ -104,7 +104,8 @@ void catalog_add_stack(struct catalog *catalog, const struct stack_record *stack
 		node = add_node(catalog, node, MARK_END, stack->end);
 	for (int64_t left_cnt = stack->frame_cnt; left_cnt >= 0; left_cnt--) {
 		if (left_cnt == frames_in_gc)
-			node = add_node(catalog, node, MARK_GC, 0);
+			node = add_node(catalog, node, MARK_GC,
+					stack->gc_generation % GC_GENERATION_SLOTS);
 		if (!left_cnt)
 			break;
 

@@ -52,7 +52,6 @@ struct exported_stack {
 	bool is_overhead; /* it ends in pitviper's own Python code, which `node` leaves out */
 	bool lacks_own_name;
 	bool is_before_interpreter;
-	/* For a traced call. */
 	bool is_in_gc;
 	uint8_t gc_generation;
 };

@@ -149,6 +149,17 @@ uint32_t export_wake_up(const struct stack_store *store, struct profile *profile
 		       : node;
 }
 
+enum thread_state export_state(const struct exported_stack *stack, enum time_kind kind)
+{
+	return kind == TIME_WAKING && stack->is_in_gc ? STATE_GC
+						      : state_of(kind, stack->wait_purpose);
+}
+
+uint32_t export_gc_generation(const struct exported_stack *stack, const struct counter_key *key)
+{
+	return key->kind == TIME_WAKING ? stack->gc_generation : key->gc_generation;
+}
+
 void export_hide_marks(struct profile *profile)
 {
 	profile_drop_file(profile, "/" HOOK_MARKS_NAME);

@@ -20,6 +20,9 @@ bool export_stack(const struct stack_store *store, struct catalog_export *export
 /* Returns the node for time of this kind at a known stack, once that is under its tasks. */
 uint32_t export_wake_up(const struct stack_store *store, struct profile *profile,
 			enum time_kind kind, uint32_t node);
+/* A wake-up inside a collection is a part of it, which only its stack tells. */
+enum thread_state export_state(const struct exported_stack *stack, enum time_kind kind);
+uint32_t export_gc_generation(const struct exported_stack *stack, const struct counter_key *key);
 /* The last step. It takes out the functions that --requests has put around a framework's own. */
 void export_hide_marks(struct profile *profile);
 void export_notes(const struct stack_store *store, struct profile *profile);

@@ -54,7 +54,8 @@ static void add_stretch(struct builder *builder, const struct followed_thread *t
 				   .duration_ns = stretch->end_ns - stretch->start_ns,
 				   .weight_ns = stretch->weight_ns },
 		from_ns, to_ns);
-	struct counter_key key = { stretch->stack_id, thread->id, stretch->kind };
+	struct counter_key key = { stretch->stack_id, thread->id, stretch->kind,
+				   stretch->gc_generation };
 	struct timeline *timeline = builder->timeline;
 	const struct task_stack *tasks;
 	struct exported_stack stack;
@@ -65,13 +66,11 @@ static void add_stretch(struct builder *builder, const struct followed_thread *t
 	bool is_known = export_stack(timeline->store, builder->export, builder->profile,
 				     thread->process, &key, &stack, &tasks);
 
-	struct segment segment = { thread_index,
-				   stack.node,
-				   state_of(stretch->kind, stack.wait_purpose),
-				   start_ns - from_ns,
-				   end_ns - start_ns,
-				   .account = stretch->account,
-				   .weight_ns = weight_ns };
+	struct segment segment = {
+		thread_index,	       stack.node,	  export_state(&stack, stretch->kind),
+		start_ns - from_ns,    end_ns - start_ns, .account = stretch->account,
+		.weight_ns = weight_ns
+	};
 
 	segment.labels = sample_labels_in_state(stack.labels, segment.state);
 	if (tasks && builder->profile->has_tasks)
@@ -87,7 +86,7 @@ static void add_stretch(struct builder *builder, const struct followed_thread *t
 	add_segment(builder, segment);
 	if (!builder->adds_totals)
 		return;
-	profile_count_segment(builder->profile, &segment, stretch->gc_generation,
+	profile_count_segment(builder->profile, &segment, export_gc_generation(&stack, &key),
 			      stretch->is_event);
 	if (stack.loss && stretch->is_event)
 		profile_add_loss(builder->profile, stack.loss, 1);
