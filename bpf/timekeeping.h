@@ -49,15 +49,24 @@ SHARED_ROUTINE int timekeeping_count_wait(struct thread_slot *thread, const stru
 	return count_time(thread, &key, &amount, thread->epoch);
 }
 
+/* Apart, so that its locals are off BPF's small stack by the time that the history is written. */
+SHARED_ROUTINE int timekeeping_cut_clock(struct thread_slot *thread, __u64 cut_ns,
+					 struct clock_step *step)
+{
+	if (thread && step)
+		thread_clock_cut(&thread->clock, cut_ns, step);
+	return 0;
+}
+
 SHARED_ROUTINE int timekeeping_cut(struct thread_slot *thread, __u32 epoch)
 {
-	struct clock_step step;
+	struct clock_step step = { 0 };
 
 	if (!thread)
 		return 0;
 	/* The recorder counts the time before the cut itself, from this copy. */
 	thread->clock_before_cut = thread->clock;
-	thread_clock_cut(&thread->clock, control.cut_ns[epoch % 2], &step);
+	timekeeping_cut_clock(thread, control.cut_ns[epoch % 2], &step);
 	thread->epoch = epoch;
 	if (keeps_history()) {
 		timekeeping_add_to_history(thread, &step);
