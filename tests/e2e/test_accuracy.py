@@ -111,7 +111,8 @@ def test_a_thread_that_forces_the_gil_out_of_a_gc_callback_gets_no_gc(python, tm
 @pytest.mark.untimed
 @on([DEBIAN, CONDA_314])
 def test_waking_up_in_a_finalizer_is_part_of_the_collection(python, tmp_path):
-    capture, _ = record_workload(tmp_path, python, "garbage", 0.2, "yielding", "unforced")
+    arguments = (0.2, "yielding", "napping", "unforced")
+    capture, _ = record_workload(tmp_path, python, "garbage", *arguments, hz=4999)
     generations = capture.report["gc"]["generations"]
 
     assert any(stack.is_wake_up for stack in capture.stacks("--state", "gc"))

@@ -3,7 +3,8 @@
 With "yielding", finalizers give the GIL away in mid-collection, so the other thread runs while
 the interpreter says that it is collecting. With "unforced", the GIL changes hands only when a
 thread sleeps, and so never in the callbacks that measure the truth. With "slow_callbacks", it
-often changes hands in a callback.
+often changes hands in a callback. With "napping", finalizers wake up so often that it takes much
+of the CPU time.
 """
 
 import collections
@@ -17,6 +18,7 @@ from protocol import run_round, run_threads
 CPU_SECONDS = float(sys.argv[1])
 YIELDING = "yielding" in sys.argv
 UNFORCED = "unforced" in sys.argv
+NAPS_S = [0.00001] * 200 if "napping" in sys.argv else [0.004]
 done = threading.Event()
 by_thread = collections.defaultdict(float)
 generations = [{"cpu": 0, "pauses": 0, "longest": 0} for _ in range(3)]
@@ -47,7 +49,8 @@ class Yielder:
         self.cycle = self
 
     def __del__(self):
-        time.sleep(0.004)
+        for nap_s in NAPS_S:
+            time.sleep(nap_s)
 
 
 def allocate(kept):
