@@ -115,6 +115,9 @@ def test_a_lock_wait_has_the_thread_that_released_it(python, kind, tmp_path):
     capture, _ = record_case(tmp_path, python, "locks", kind)
     wanting = row_at(capture, "lock_wait", "want")
     held_s = {holder["name"]: holder["time"] / 1e9 for holder in wanting["holders"]}
+    if python in FREE_THREADED:
+        # The interpreter has locks of its own, which the holder takes as its thread ends.
+        held_s = {name: time_s for name, time_s in held_s.items() if name.startswith("hold_")}
 
     assert held_s == {"hold_long": about(0.3, rel=0.1), "hold_briefly": about(0.1, rel=0.1)}
     assert wanting["holder"]["name"] == "hold_long"
