@@ -13,6 +13,27 @@
 /* Between a wake-up and the end of a wait, on a CPU that is free. */
 #define USUAL_WAKE_UP_NS (20 * NS_PER_US)
 
+/* A thread's turn with a lock. */
+struct lock_turn {
+	__u64 stack_id;
+	__u64 from_ns; /* 0 if it didn't wait for it */
+	__u64 until_ns;
+};
+
+/* How a thread came to have a lock. */
+struct lock_handover {
+	__u64 woken_ns;
+	struct lock_turn longest_turn; /* of those that it waited through */
+};
+
+/* By thread and lock, since a thread may wait for other locks before it lets this one go. */
+struct {
+	__uint(type, BPF_MAP_TYPE_LRU_HASH);
+	__uint(max_entries, 1);
+	__type(key, __u64);
+	__type(value, struct lock_handover);
+} lock_handovers SEC(".maps");
+
 /* Follows a CPU sample's walk. */
 __noinline int note_gil_sample(const struct thread_slot *thread, struct process_slot *process,
 			       const struct cpu_scratch *cpu)
@@ -62,9 +83,8 @@ __noinline __u64 find_holder(struct thread_slot *thread, const struct process_sl
 		return 0;
 	if (thread->clock.wait_kind == TIME_GIL)
 		return find_gil_holder(thread, process, cpu);
-	return thread->holders.lock_left_ns == thread->clock.left_ns
-		       ? thread->holders.longest_turn.stack_id
-		       : 0;
+	return thread->holders.lock_left_ns == thread->clock.left_ns ? thread->holders.lock_stack_id
+								     : 0;
 }
 
 /* The draw comes when the wait ends, but its random number is known, and nearly its length. */
@@ -111,26 +131,25 @@ __noinline int note_lock_holder(struct thread_slot *waiter, __u64 futex_addr)
 	if (!cpu || !thread->clock.resumed_ns)
 		return 0;
 
-	const struct thread_holders *own = &thread->holders;
-	struct thread_holders *waiters = &waiter->holders;
-	__u64 left_ns = waiter->clock.left_ns;
+	__u64 left_ns = waiter->clock.left_ns, lock_id = identify_lock(futex_addr);
+	__u64 key = hash_pair(thread->id, lock_id);
+	const struct lock_handover *own = bpf_map_lookup_elem(&lock_handovers, &key);
+	struct lock_handover next = { now_ns, { 0, own ? own->woken_ns : 0, now_ns } };
 
-	waiters->lock_left_ns = left_ns;
-	waiters->lock_id = identify_lock(futex_addr);
-	waiters->lock_woken_ns = now_ns;
-
-	__u64 from_ns = own->lock_id == waiters->lock_id ? own->lock_woken_ns : 0;
-
-	if (from_ns && excess_u64(own->longest_turn.until_ns,
-				  max_u64(own->longest_turn.from_ns, left_ns)) > now_ns - from_ns) {
-		waiters->longest_turn = own->longest_turn;
-		return 0;
+	if (own &&
+	    excess_u64(own->longest_turn.until_ns, max_u64(own->longest_turn.from_ns, left_ns)) >
+		    now_ns - own->woken_ns) {
+		next.longest_turn = own->longest_turn;
+	} else {
+		cpu->now_ns = now_ns;
+		thread->thread_pointer = arch_thread_pointer(task);
+		walk_current_stack(thread, process, cpu, false);
+		if (cpu->walk.stack.frame_cnt)
+			next.longest_turn.stack_id = cpu->walk.stack.stack_id;
 	}
-	cpu->now_ns = now_ns;
-	thread->thread_pointer = arch_thread_pointer(task);
-	walk_current_stack(thread, process, cpu, false);
-	waiters->longest_turn =
-		(struct lock_turn){ cpu->walk.stack.frame_cnt ? cpu->walk.stack.stack_id : 0,
-				    from_ns, now_ns };
+	waiter->holders.lock_left_ns = left_ns;
+	waiter->holders.lock_stack_id = next.longest_turn.stack_id;
+	key = hash_pair(waiter->id, lock_id);
+	bpf_map_update_elem(&lock_handovers, &key, &next, BPF_ANY);
 	return 0;
 }

@@ -95,19 +95,10 @@ struct gil_sample {
 	__u64 at_ns;
 };
 
-/* A thread's turn with a lock. */
-struct lock_turn {
-	__u64 stack_id;
-	__u64 from_ns; /* 0 if it didn't wait for it */
-	__u64 until_ns;
-};
-
 /* Who had what a thread waited for. See holders.bpf.c. */
 struct thread_holders {
-	__u64 lock_left_ns; /* names the wait that the next three belong to */
-	__u64 lock_id;
-	__u64 lock_woken_ns;
-	struct lock_turn longest_turn;
+	__u64 lock_left_ns; /* names the wait that lock_stack_id belongs to */
+	__u64 lock_stack_id;
 	__u64 gil_own_stack_id;
 	__u64 gil_stack_id;
 	__u64 gil_chosen_ns;

@@ -108,8 +108,7 @@ struct thread_slot {
 	__u64 process_id;
 	__u64 start_time_ns;
 	__u64 sample_cnt;
-	__u64 stateless_sample_cnt; /* those that ran Python code under a state not known as its own
-				     */
+	__u64 stateless_sample_cnt; /* of Python code under a state not known as its own */
 	__u64 wants_signal;	    /* an enum signal_wish */
 	char comm[COMM_SZ];
 	struct py_loop loop;

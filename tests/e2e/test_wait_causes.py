@@ -35,7 +35,6 @@ def row_at(capture, state, name):
     return next(row for row in waits(capture, state) if row["name"] == name)
 
 
-@pytest.mark.untimed
 @on(STATISTICAL)
 def test_peers_that_are_called_from_one_line_are_told_apart(python, tmp_path):
     tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
@@ -48,10 +47,10 @@ def test_peers_that_are_called_from_one_line_are_told_apart(python, tmp_path):
         secure = stack.enter_context(upstream(loopback(), 0.05, tls))
         capture, _ = record_case(tmp_path, python, "peers", addresses, secure)
     rows = {row["on"]: row for row in waits(capture, "io_wait") if row["name"] == "ask"}
-    # A page fault is an I/O wait too, which is on nothing, and far shorter than a peer's answer.
-    faults = rows.pop(None, {"longest": 0})
+    # A page fault is an I/O wait too, on nothing. That row can't hide a wait for a peer, since the
+    # peers' own times must be whole.
+    rows.pop(None, None)
 
-    assert faults["longest"] / 1e9 < 0.025
     ports = [addresses[0][1], addresses[1][1], secure[1]]
     assert rows.keys() == {
         path,
@@ -115,9 +114,6 @@ def test_a_lock_wait_has_the_thread_that_released_it(python, kind, tmp_path):
     capture, _ = record_case(tmp_path, python, "locks", kind)
     wanting = row_at(capture, "lock_wait", "want")
     held_s = {holder["name"]: holder["time"] / 1e9 for holder in wanting["holders"]}
-    if python in FREE_THREADED:
-        # The interpreter has locks of its own, which the holder takes as its thread ends.
-        held_s = {name: time_s for name, time_s in held_s.items() if name.startswith("hold_")}
 
     assert held_s == {"hold_long": about(0.3, rel=0.1), "hold_briefly": about(0.1, rel=0.1)}
     assert wanting["holder"]["name"] == "hold_long"
@@ -165,9 +161,11 @@ def test_waits_that_are_only_drawn_are_counted_without_bias(python, tmp_path):
 
 @on(EVERY)
 @pytest.mark.untimed
-@pytest.mark.parametrize("kind", ["Lock", "RLock"])
-def test_a_queue_of_waiters_blames_the_thread_that_kept_the_lock(python, kind, tmp_path):
-    capture, _ = record_case(tmp_path, python, "queue", kind)
+@pytest.mark.parametrize(("kind", "inner_wait_cnt"), [("Lock", 0), ("RLock", 0), ("Lock", 2)])
+def test_a_queue_of_waiters_blames_the_thread_that_kept_the_lock(
+    python, kind, inner_wait_cnt, tmp_path
+):
+    capture, _ = record_case(tmp_path, python, "queue", kind, inner_wait_cnt)
     rows = [row for row in waits(capture, "lock_wait") if row["name"] == "want_in_turn"]
     at_lock = max(rows, key=lambda row: row["line"])
 

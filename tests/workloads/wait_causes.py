@@ -93,13 +93,22 @@ def wait_behind(hold, lock, seconds):
     """Returns how long the wait really took."""
     is_held = threading.Event()
     await_waiter = functools.partial(await_blocked, threading.current_thread())
-    holder = threading.Thread(target=hold, args=[lock, is_held, await_waiter, seconds])
+    through_read, through_write = os.pipe()
+
+    def hold_and_stay():
+        hold(lock, is_held, await_waiter, seconds)
+        # Without a GIL, a thread that ends takes locks of the interpreter, which the waiter needs.
+        os.read(through_read, 1)
+
+    holder = threading.Thread(target=hold_and_stay)
     holder.start()
     is_held.wait()
     start = time.monotonic()
     want(lock)
     waited_s = time.monotonic() - start
+    os.close(through_write)
     holder.join()
+    os.close(through_read)
     return waited_s
 
 
@@ -113,16 +122,24 @@ def locks(kind):
         time_out(never_free)
 
 
-def want_in_turn(lock, is_held):
+def wait_for_another_lock():
+    is_over = threading.Event()
+    threading.Timer(0.012, is_over.set).start()
+    is_over.wait()
+
+
+def want_in_turn(lock, is_held, inner_wait_cnt):
     is_held.wait()
     with lock:
-        pass
+        for _ in range(inner_wait_cnt):
+            wait_for_another_lock()
 
 
-def queue_once(lock, hold_s):
+def queue_once(lock, hold_s, inner_wait_cnt):
     """Returns how long the lock took to pass through all the waiters."""
     is_held = threading.Event()
-    waiters = [threading.Thread(target=want_in_turn, args=[lock, is_held]) for _ in range(4)]
+    arguments = [lock, is_held, inner_wait_cnt]
+    waiters = [threading.Thread(target=want_in_turn, args=arguments) for _ in range(4)]
     for waiter in waiters:
         waiter.start()
     released = hold_long(lock, is_held, lambda: await_parked(*waiters), hold_s)
@@ -131,7 +148,7 @@ def queue_once(lock, hold_s):
     return time.monotonic() - released
 
 
-def queue(kind):
+def queue(kind, inner_wait_cnt):
     """Each waiter but the first is woken by another waiter.
 
     A waiter that gets no CPU may keep the lock for longer than the holder did, and is then rightly
@@ -141,7 +158,7 @@ def queue(kind):
     rounds = owed_s = 0
     while rounds < 3 or owed_s > 0:
         start, hold_s = time.monotonic(), max(0.2, owed_s)
-        if queue_once(lock, hold_s) < hold_s:
+        if queue_once(lock, hold_s, inner_wait_cnt) < hold_s:
             owed_s -= hold_s
         else:
             owed_s += 10 * (time.monotonic() - start)

@@ -15,6 +15,7 @@
 #define OFFERS_CAPACITY 16384
 #define LEFT_OUT_CAPACITY 8192
 #define PROGRAMS_CAPACITY 8192
+#define LOCK_HANDOVERS_CAPACITY 2048
 #define NATIVE_RING_BYTES (16U << 20)
 #define DRAIN_BATCH 1024
 #define ADOPT_MAX_PASSES 8
@@ -61,6 +62,7 @@ static void size_maps(struct probe *probe)
 	bpf_map__set_max_entries(bpf->maps.odd_counters, options->counter_capacity);
 	bpf_map__set_max_entries(bpf->maps.left_out, LEFT_OUT_CAPACITY);
 	bpf_map__set_max_entries(bpf->maps.sent_ids, SENT_IDS_CAPACITY);
+	bpf_map__set_max_entries(bpf->maps.lock_handovers, LOCK_HANDOVERS_CAPACITY);
 	bpf_map__set_max_entries(bpf->maps.cpu_scratches, libbpf_num_possible_cpus());
 	if (options->samples_memory)
 		bpf_map__set_max_entries(bpf->maps.allocation_scratches,
