@@ -15,7 +15,6 @@ from harness.web import GUNICORN, OLDER, RECENT, call, serving, site_env
 pytestmark = pytest.mark.usefixtures("bpf")
 
 
-@pytest.mark.untimed
 @on([OLDER, RECENT])
 def test_a_hang_fires_while_it_lasts_and_names_its_endpoint_and_its_peer(python, tmp_path):
     command = [python.path, *GUNICORN, "--threads", 3, "django_site:wsgi"]
