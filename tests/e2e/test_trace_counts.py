@@ -198,7 +198,7 @@ def test_attaching_in_mid_call_starts_from_the_real_stack(tmp_path, feed):
     assert edges["<module>", "outer"] == edges["outer", "inner"] == 0
     # It never returns.
     assert edges["outer", "parked"] == 1
-    assert capture.thread("MainThread")["last_function"]["name"] in ("await_go", "tell")
+    assert capture.thread("MainThread")["last_function"]["name"] == "await_go"
 
 
 @by([Feed(DEBIAN, "hook"), Feed(DEBIAN, "usdt"), Feed(CONDA_314, "hook")])

@@ -24,6 +24,7 @@ from .environment import (
     require,
 )
 from .processes import Recording, until, workload
+from .progress import await_reading
 
 MODULE_FOLDER = ROOT / "userspace" / "hook" / "python" / "module"
 # Of the stacks that are sampled where there are no calls to count, as in a child that is execing.
@@ -127,8 +128,14 @@ def trace_one_round(folder, target, feed, *arguments):
 
 
 def trace_workload(folder, feed, name, *arguments, options=()):
-    with traceable(feed.python, name, *arguments) as target:
-        return trace_one_round(folder, target, feed, *options)
+    """Like trace_one_round(), but the stop doesn't race with the calls after the answer."""
+    with (
+        traceable(feed.python, name, *arguments) as target,
+        attach(folder, target, "--via", feed.via, *options) as tracing,
+    ):
+        truth = target.go()
+        await_reading(target.pid)
+        return tracing.stop(), truth
 
 
 def trace_command(folder, command, *arguments, **options):
