@@ -15,8 +15,7 @@ bool processes_adopt(struct process_tracker *tracker, pid_t pid, struct interpre
 void processes_update(struct process_tracker *tracker);
 /* Gives an interpreter to the process with that image, or with 0 to all, if it was left without. */
 void processes_open(struct process_tracker *tracker, uint64_t image_id);
-/* Whether an exec made that image from a file that has been a Python, here or in another process.
- */
+/* Whether an exec made that image from a file that has been a Python in some process. */
 bool process_runs_seen_python(const struct process_tracker *tracker,
 			      const struct followed_process *process, uint64_t image_id);
 /* `function_cnt` is how many functions are known: new ones may come from a new sys.path. */

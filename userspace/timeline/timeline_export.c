@@ -67,9 +67,13 @@ static void add_stretch(struct builder *builder, const struct followed_thread *t
 				     thread->process, &key, &stack, &tasks);
 
 	struct segment segment = {
-		thread_index,	       stack.node,	  export_state(&stack, stretch->kind),
-		start_ns - from_ns,    end_ns - start_ns, .account = stretch->account,
-		.weight_ns = weight_ns
+		.thread = thread_index,
+		.node = stack.node,
+		.state = export_state(&stack, stretch->kind),
+		.start_ns = start_ns - from_ns,
+		.duration_ns = end_ns - start_ns,
+		.account = stretch->account,
+		.weight_ns = weight_ns,
 	};
 
 	segment.labels = sample_labels_in_state(stack.labels, segment.state);

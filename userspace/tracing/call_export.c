@@ -137,6 +137,7 @@ static uint64_t own_cpu_ns(struct call_export *export, const struct thread_calls
 	return time_ns - moved_ns;
 }
 
+/* Unlike a sample, a call's CPU time comes with no word of whether it was in a collection. */
 static enum thread_state state_at(const struct exported_stack *stack, enum time_kind kind)
 {
 	return kind == TIME_CPU && stack->is_in_gc ? STATE_GC : state_of(kind, stack->wait_purpose);
