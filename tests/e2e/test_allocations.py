@@ -157,9 +157,17 @@ def test_numpys_arrays_count_once(release, tmp_path):
 
 
 def test_what_a_job_freed_just_before_its_end_is_not_unseen(tmp_path):
-    memory = launch(tmp_path, DEBIAN, "leak", "forget").view("--memory", "live")["memory"]
+    capture = launch(tmp_path, DEBIAN, "leak", "forget")
+    memory = capture.view("--memory", "live")["memory"]
+    peak = totals(capture, "peak")
+    peak_bytes = sum(row["self"] for row in capture.view("--memory", "peak")["functions"])
 
-    assert memory["unseen"] < 20 * MB
+    assert (peak["scratch"], peak["remember"]) == (
+        sampled(200 * MB, 200 * MB),
+        sampled(101 * MB, MB),
+    )
+    assert memory["growth"] == pytest.approx(301 * MB, rel=0.05)
+    assert memory["unseen"] == max(0, memory["growth"] - peak_bytes)
 
 
 def test_growth_that_no_allocator_of_pythons_made_is_named(tmp_path):
