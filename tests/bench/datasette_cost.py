@@ -182,6 +182,9 @@ def accuracy(folder):
                     truth = load_and_time(server, ACCURACY_SECONDS - 1)
                     while child.process.poll() is None:
                         request_pages(server)
+                if sampler is not PITVIPER_RECORD:
+                    # py-spy --nonblocking misreads a name now and then, and writes what it read.
+                    path.write_bytes(path.read_bytes().replace(b"\0", b""))
                 print_errors(python, sampler, truth, *shares_of_loop(Capture(path), server))
     python = Python("3.14")
     with start_server(folder, python) as server:

@@ -200,7 +200,7 @@ def test_lines_and_their_ends_may_lie_across_reads():
         ("a 1\nb 1,000\n", "line 2 ends in '1,000'"),
         ("a 1\n17\n", "line 2 ends in '17'"),
         ("a 1\nb \x1b[2J\n", "line 2 ends in '\\x1b[2J'"),
-        ("a 1\nb\0 1\n", "line 2 has a zero byte"),
+        ("a 1\nb\0 1\n", "line 2 has a zero byte. py-spy --nonblocking can write one"),
         ("a 1\n".encode("utf-16"), "If it is UTF-16, convert it"),
         (f"a 1\nb {2**64 + 1}\n", "line 2 has an impossibly large count"),
         (f"a {2**62}\nb 1\n", "line 2 has an impossibly large count"),

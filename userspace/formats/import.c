@@ -199,6 +199,10 @@ static bool read_line(struct importer *importer, enum line_status status, char *
 	if (status == LINE_TOO_LONG)
 		return fail(failure, "is longer than the limit of %d MiB. " LINE_FORM,
 			    LINE_MAX_MIB);
+	if (status == LINE_HAS_NUL && importer->stack_line_cnt)
+		return fail(failure, "has a zero byte. py-spy --nonblocking can write one in a "
+				     "name that it misread. Delete the line, or take such bytes "
+				     "out with tr -d '\\000'.");
 	if (status == LINE_HAS_NUL)
 		return fail(failure, "has a zero byte, so it is not UTF-8 text. If it is UTF-16, "
 				     "convert it with iconv.");
