@@ -143,6 +143,7 @@ struct counter {
 	__u64 longest_ns; /* of the GC pauses, or of the task's steps so far */
 	__u64 wait_cnt;	  /* that began here. A drawn one stands for several */
 	__u64 longest_wait_ns;
+	__u64 carried_ns; /* what earlier windows had of these waits */
 	__u64 measured_ns[WAIT_PART_CNT];
 	__u64 weight_ns[WAIT_PART_CNT]; /* of CPU samples and drawn waits */
 };
@@ -152,6 +153,7 @@ SHARED_INLINE void counter_add(struct counter *sum, const struct counter *more)
 	sum->event_cnt += more->event_cnt;
 	sum->longest_ns = max_u64(sum->longest_ns, more->longest_ns);
 	sum->wait_cnt += more->wait_cnt;
+	sum->carried_ns += more->carried_ns;
 	sum->longest_wait_ns = max_u64(sum->longest_wait_ns, more->longest_wait_ns);
 	for (int part = 0; part < WAIT_PART_CNT; part++) {
 		sum->measured_ns[part] += more->measured_ns[part];
@@ -170,6 +172,9 @@ SHARED_INLINE void counter_of_wait(struct counter *out, const struct wait_credit
 			credit->earlier_ns +
 			excess_u64(credit->length_ns,
 				   step->wait_ns[PART_QUEUED] + step->wait_ns[PART_WAKING]),
+		.carried_ns = step->begins_wait
+				      ? 0
+				      : excess_u64(credit->length_ns, clock_step_waited_ns(step)),
 	};
 	for (int part = 0; part < WAIT_PART_CNT; part++) {
 		if (wait_is_drawn(credit))

@@ -1,12 +1,14 @@
 """The panels of endpoints, requests, waits and memory, on a real server's recording."""
 
 import math
+import re
 
 import pytest
 
 from harness.capture import Capture, run_pitviper
-from harness.environment import SANITIZED
+from harness.environment import DEBIAN, SANITIZED
 from harness.groups import FIRST_BROWSER
+from harness.processes import record_one_round, workload
 from harness.viewer import Viewer, data_of, export_page
 from harness.viewer_figures import assert_same_as_report, by_name, name_of
 from harness.web import RECENT, SITES, site_env
@@ -77,6 +79,22 @@ def test_waits_have_their_peers_and_holders(browser, site, page):
 
     viewer = Viewer(browser, page, "states=lock_wait&search=cart_site.py:cart")
     assert "held by cart cart_site.py" in " ".join(viewer.text("#wait-rows").split())
+
+
+def test_the_holders_of_waits_across_windows_have_the_reports_shares(browser, tmp_path):
+    with workload(DEBIAN, "wait_causes", "across_a_cut", "[]") as target:
+        capture, _ = record_one_round(tmp_path, target)
+    (row,) = (
+        row
+        for row in capture.view("--waits")["waits"]
+        if row["name"] == "want" and row["state"] == "lock_wait"
+    )
+    viewer = Viewer(browser, export_page(tmp_path, capture), "states=lock_wait")
+    shown = re.findall(r"([\d.]+)% held by\s+(hold_\w+)", viewer.text("#wait-rows"))
+
+    assert {name: float(percent) for percent, name in shown} == pytest.approx(
+        {part["name"]: 100 * part["time"] / row["time"] for part in row["holders"]}, abs=0.51
+    )
 
 
 @pytest.mark.parametrize("measure", ["live", "peak", "allocated"])

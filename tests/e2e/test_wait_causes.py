@@ -122,6 +122,21 @@ def test_a_lock_wait_has_the_thread_that_released_it(python, kind, tmp_path):
 
 
 @pytest.mark.untimed
+def test_a_wait_across_windows_goes_whole_to_its_holder_beside_the_other_waits(tmp_path):
+    capture, _ = record_case(tmp_path, DEBIAN, "across_a_cut", options=["--timeline"])
+    wanting = row_at(capture, "lock_wait", "want")
+    held_ns = {holder["name"]: holder["time"] for holder in wanting["holders"]}
+
+    assert held_ns.keys() == {"hold_long", "hold_briefly"}
+    assert held_ns["hold_long"] > wanting["longest"]
+    assert sum(held_ns.values()) == pytest.approx(wanting["time"], rel=0.001)
+
+    in_range = capture.view("--waits", "--state", "lock_wait", "--from", "1ms")["waits"]
+    (cut,) = (row for row in in_range if row["name"] == "want")
+    assert sum(part["time"] for part in cut["holders"]) == pytest.approx(cut["time"], rel=0.001)
+
+
+@pytest.mark.untimed
 @on([python for python in EVERY if python not in FREE_THREADED])
 def test_a_gil_wait_has_what_the_holder_ran(python, tmp_path):
     capture, _ = record_case(tmp_path, python, "gil")

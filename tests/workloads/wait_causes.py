@@ -122,6 +122,13 @@ def locks(kind):
         time_out(never_free)
 
 
+def across_a_cut():
+    """A recording closes a window every 4 s. Only the last of these waits lasts past one."""
+    lock = threading.Lock()
+    for hold, seconds in [(hold_briefly, 0.6), (hold_long, 0.3), (hold_long, 4)]:
+        wait_behind(hold, lock, seconds)
+
+
 def wait_for_another_lock():
     is_over = threading.Event()
     threading.Timer(0.012, is_over.set).start()

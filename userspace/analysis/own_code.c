@@ -2,7 +2,6 @@
 
 #include "analysis/application.h"
 #include "analysis/entry_points.h"
-#include "analysis/waits.h"
 #include "portable.h"
 
 /* Of the application's time. With less of its own, main() or a middleware is no entry. */
@@ -80,7 +79,7 @@ static void add_time(struct sums *sums, const struct stack_entry *stack,
 		*aspect_time_ns(sums, activity, ASPECT_PEER, labels->peer) += time_ns;
 	if (labels->holder != ROOT_NODE)
 		*aspect_time_ns(sums, activity, ASPECT_HOLDER, sums->frames[labels->holder]) +=
-			sample_held_ns(sample);
+			time_ns + sample->carried_ns;
 }
 
 /* The line's wait for the pool stays in its time, but the pool's work says more. */

@@ -11,6 +11,7 @@ struct holder_sum {
 		uint32_t frame;
 	} key;
 	uint64_t time_ns;
+	uint64_t carried_ns;
 };
 
 static bool is_wait(enum thread_state state)
@@ -88,7 +89,21 @@ static void add_sample(struct table *rows, struct table *holders, const uint32_t
 	struct holder_sum *sum =
 		table_upsert(holders, &(struct holder_key){ index, frames[key->labels.holder] });
 
-	sum->time_ns += sample_held_ns(sample);
+	sum->time_ns += sample->time_ns;
+	sum->carried_ns += sample->carried_ns;
+	row->held_ns += sample->time_ns;
+	row->carried_ns += sample->carried_ns;
+}
+
+/* With its part of the row's time that has no holder. The rest of it was before these windows. */
+static uint64_t whole_time_ns(const struct holder_sum *sum, const struct wait_row *row)
+{
+	uint64_t unheld_ns = row->time_ns - row->held_ns;
+
+	return sum->time_ns + (row->carried_ns <= unheld_ns
+				       ? sum->carried_ns
+				       : (uint64_t)((double)sum->carried_ns /
+						    (double)row->carried_ns * (double)unheld_ns));
 }
 
 wait_rows waits_sum(const struct profile *profile, const struct view *view, const uint8_t *owners,
@@ -107,8 +122,7 @@ wait_rows waits_sum(const struct profile *profile, const struct view *view, cons
 		struct wait_row *row = table_at(&rows, sum->key.row);
 
 		vec_push(&row->holders,
-			 (struct wait_holder){ sum->key.frame,
-					       min_u64(sum->time_ns, row->time_ns) });
+			 (struct wait_holder){ sum->key.frame, whole_time_ns(sum, row) });
 	}
 	table_for_each(struct wait_row, row, &rows) {
 		/* It began before the first of these windows. */

@@ -4,8 +4,8 @@
 #include "analysis/order.h"
 
 struct wait_holder {
-	uint32_t frame;	  /* the application's innermost */
-	uint64_t time_ns; /* at least */
+	uint32_t frame; /* the application's innermost */
+	uint64_t time_ns;
 };
 
 struct wait_row {
@@ -16,7 +16,9 @@ struct wait_row {
 	} key;
 	uint64_t time_ns;
 	uint64_t count;
-	uint64_t longest_ns;		 /* 0 where neither that nor the count is known */
+	uint64_t longest_ns; /* 0 where neither that nor the count is known */
+	uint64_t held_ns;    /* of the samples with a holder, and what those carry */
+	uint64_t carried_ns;
 	VEC(struct wait_holder) holders; /* most time first */
 };
 
@@ -27,10 +29,3 @@ typedef VEC(struct wait_row) wait_rows;
 wait_rows waits_sum(const struct profile *profile, const struct view *view, const uint8_t *owners,
 		    struct order order);
 void waits_free(wait_rows *rows);
-
-/* Only the end of a wait tells its holder, and windows may have had the rest. */
-static inline uint64_t sample_held_ns(const struct sample *sample)
-{
-	return sample->longest_wait_ns > sample->time_ns ? sample->longest_wait_ns
-							 : sample->time_ns;
-}

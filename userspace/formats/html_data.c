@@ -77,6 +77,7 @@ static void write_samples(FILE *out, const struct html_selection *selection)
 	WRITE_COLUMN(out, "sampleLongestCall", &selection->samples, item->sample.longest_call_ns);
 	WRITE_COLUMN(out, "sampleWaits", &selection->samples, item->sample.wait_cnt);
 	WRITE_COLUMN(out, "sampleLongestWait", &selection->samples, item->sample.longest_wait_ns);
+	WRITE_COLUMN(out, "sampleCarriedWait", &selection->samples, item->sample.carried_ns);
 	WRITE_LABELS(out, "sample", selection, &selection->samples, item->sample.key.labels);
 	if (selection->view.clock == VIEW_CLOCK_TASK)
 		WRITE_COLUMN(out, "sampleSpawned", &selection->samples, item->sample.spawned_ns);

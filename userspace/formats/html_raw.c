@@ -90,7 +90,8 @@ static uint32_t *choose_rows(struct html_selection *selection)
 			 (struct html_sample){ { key, row->sample.time_ns,
 						 .weight_ns = row->sample.weight_ns,
 						 .wait_cnt = row->sample.wait_cnt,
-						 .longest_wait_ns = row->sample.longest_wait_ns },
+						 .longest_wait_ns = row->sample.longest_wait_ns,
+						 .carried_ns = row->sample.carried_ns },
 					       .is_excluded = is_excluded,
 					       .task_part = parts[i] });
 	}

@@ -281,6 +281,30 @@ static struct profile *decode(struct chunk *chunk, struct capture_sums *sums,
 	return profile;
 }
 
+static bool is_same_lock_wait(const struct segment *part, const struct segment *next)
+{
+	return part->state == STATE_LOCK_WAIT && next->state == STATE_LOCK_WAIT && !part->account &&
+	       !next->account && part->node == next->node &&
+	       part->start_ns + part->duration_ns == next->start_ns;
+}
+
+/* Only its end tells a wait's holder, so the parts of it in earlier windows have none. */
+static void carry_holders_back(struct profile *profile)
+{
+	const struct segment **next_by_thread =
+		alloc_zeroed(profile->threads.count, sizeof(const struct segment *));
+
+	for (size_t i = profile->timeline.count; i-- > 0;) {
+		struct segment *segment = &profile->timeline.items[i];
+		const struct segment *next = next_by_thread[segment->thread];
+
+		if (next && segment->labels.holder == ROOT_NODE && is_same_lock_wait(segment, next))
+			segment->labels.holder = next->labels.holder;
+		next_by_thread[segment->thread] = segment;
+	}
+	free(next_by_thread);
+}
+
 /*
  * profile_append() would move or sort the whole timeline for each chunk that is out of order, as
  * after a step of the system's clock. So the timeline is kept aside, and sorted once.
@@ -345,6 +369,7 @@ static struct profile *decode_all(struct reading *reading)
 		profile_free(whole);
 		return NULL;
 	}
+	carry_holders_back(whole);
 	if (reading->is_unfinished)
 		note_unfinished(whole);
 	return whole;

@@ -79,6 +79,7 @@ static const struct value_spec sample_values[] = {
 	{ "waits", offsetof(struct sample, wait_cnt), COUNT },
 	{ "longest_wait", offsetof(struct sample, longest_wait_ns), TIME,
 	  PVP__COMBINING__COMBINE_GREATEST },
+	{ "carried_wait", offsetof(struct sample, carried_ns), TIME },
 };
 
 static const struct value_spec segment_values[] = {

@@ -208,6 +208,7 @@ static void add_sample(struct table *samples, const struct sample *sample)
 	sum->resume_cnt += sample->resume_cnt;
 	sum->spawned_ns += sample->spawned_ns;
 	sum->wait_cnt += sample->wait_cnt;
+	sum->carried_ns += sample->carried_ns;
 	if (sample->longest_wait_ns > sum->longest_wait_ns)
 		sum->longest_wait_ns = sample->longest_wait_ns;
 	if (sample->longest_call_ns > sum->longest_call_ns)

@@ -268,6 +268,8 @@ struct sample {
 	/* A wait is counted where it began, and its length is known where it ended. */
 	uint64_t wait_cnt;
 	uint64_t longest_wait_ns;
+	/* Only its end tells a wait's holder. This is what earlier windows had of it, with none. */
+	uint64_t carried_ns;
 	uint64_t bytes[MEMORY_MEASURE_CNT]; /* only among the allocations */
 };
 

@@ -185,6 +185,7 @@ static void add_row(struct window *window, const struct window_thread *thread,
 	if (state_counts_waits(sample.key.state) && !window->recorder->tracer) {
 		sample.wait_cnt = row->wait_cnt;
 		sample.longest_wait_ns = row->longest_wait_ns;
+		sample.carried_ns = sample.key.labels.holder == ROOT_NODE ? 0 : row->carried_ns;
 	}
 	if (window->recorder->env->samples_tasks)
 		add_task_sample(window, row, tasks, sample, is_known);

@@ -105,6 +105,7 @@ static void visit_entry(const struct entry *entry,
 
 			row->wait_cnt = counter->wait_cnt;
 			row->longest_wait_ns = counter->longest_wait_ns;
+			row->carried_ns = counter->carried_ns;
 		}
 		if (measured.time_ns)
 			take(context, &measured);

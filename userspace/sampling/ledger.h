@@ -23,6 +23,7 @@ struct ledger_row {
 	uint64_t longest_step_ns;
 	uint64_t wait_cnt;
 	uint64_t longest_wait_ns;
+	uint64_t carried_ns;
 };
 
 void ledger_init(struct ledger *ledger);

@@ -64,6 +64,7 @@ function readSamples(data) {
     longestCall: new Float64Array(data.sampleLongestCall),
     waits: new Float64Array(data.sampleWaits),
     longestWait: new Float64Array(data.sampleLongestWait),
+    carriedWait: new Float64Array(data.sampleCarriedWait),
     ...readLabels(data, "sample", data.sampleThread.length),
     spawned: new Float64Array(data.sampleSpawned ?? []),
     // The rest are empty unless the page scales for itself.

@@ -19,10 +19,19 @@ export function hasWaits({ samples }) {
   return samples.state.some((state, row) => isWait(state) && samples.lineNode[row] > 0);
 }
 
-// Neither counts nor lengths are kept by time. Only a wait's end tells its holder, so a holder may
-// have had more than the time that has its name.
+// Only a wait's end tells its holder, so each takes its part of the time that has none.
+function carryToHolders(sum) {
+  const parts = [...sum.holders.values()];
+  const total = (key) => parts.reduce((all, part) => all + part[key], 0);
+  const share = Math.min(1, (sum.time - total("time")) / (total("carried") || 1));
+  for (const [holder, { time, carried }] of sum.holders) {
+    sum.holders.set(holder, time + carried * share);
+  }
+}
+
+// Neither counts nor lengths are kept by time.
 function sumWaits({ labelTexts, states }, filter, { places, placeOfLineNode }) {
-  const { state, peer, holder, lineNode, waits, longestWait } = filter.rows;
+  const { state, peer, holder, lineNode, waits, longestWait, carriedWait } = filter.rows;
   const sums = new Map();
   forEachRow(filter, (row, time) => {
     if (!isWait(state[row])) return;
@@ -49,9 +58,15 @@ function sumWaits({ labelTexts, states }, filter, { places, placeOfLineNode }) {
     sum.longest = Math.max(sum.longest, longest);
     if (!holder[row]) return;
     sum.holders ??= new Map();
-    sum.holders.set(holder[row], (sum.holders.get(holder[row]) ?? 0) + Math.max(time, longest));
+    const part = sum.holders.get(holder[row]) ?? { time: 0, carried: 0 };
+    part.time += time;
+    part.carried += filter.range ? 0 : carriedWait[row];
+    sum.holders.set(holder[row], part);
   });
-  for (const sum of sums.values()) sum.count = sum.longest && (sum.count || 1);
+  for (const sum of sums.values()) {
+    sum.count = sum.longest && (sum.count || 1);
+    if (sum.holders) carryToHolders(sum);
+  }
   return [...sums.values()];
 }
 
@@ -139,7 +154,7 @@ export class WaitsPanel {
       .slice(0, LISTED_HOLDER_COUNT)
       .map(([number, held]) => {
         const { func, line } = this.app.profile.holders[number - 1];
-        const share = h("span.remark", null, `${formatShare(Math.min(held, time), time)} held by`);
+        const share = h("span.remark", null, `${formatShare(held, time)} held by`);
         const name = h("div.task-name", null, share, functionLink(this.app, func, line));
         return tableRow("tr.task-wait", this.columns, ({ key }) => key === "name" && name);
       });
