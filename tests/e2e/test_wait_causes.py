@@ -47,10 +47,10 @@ def test_peers_that_are_called_from_one_line_are_told_apart(python, tmp_path):
         secure = stack.enter_context(upstream(loopback(), 0.05, tls))
         capture, _ = record_case(tmp_path, python, "peers", addresses, secure)
     rows = {row["on"]: row for row in waits(capture, "io_wait") if row["name"] == "ask"}
-    # A page fault is an I/O wait too, on nothing. That row can't hide a wait for a peer, since the
-    # peers' own times must be whole.
-    rows.pop(None, None)
+    # A page fault is an I/O wait too, which is on nothing, and far shorter than a peer's answer.
+    faults = rows.pop(None, {"longest": 0})
 
+    assert faults["longest"] / 1e9 < 0.025
     ports = [addresses[0][1], addresses[1][1], secure[1]]
     assert rows.keys() == {
         path,

@@ -16,9 +16,9 @@ struct wait_row {
 	} key;
 	uint64_t time_ns;
 	uint64_t count;
-	uint64_t longest_ns; /* 0 where neither that nor the count is known */
-	uint64_t held_ns;    /* of the samples with a holder, and what those carry */
-	uint64_t carried_ns;
+	uint64_t longest_ns;		 /* 0 where neither that nor the count is known */
+	uint64_t held_ns;		 /* the part of time_ns that has a holder */
+	uint64_t carried_ns;		 /* the sum of its holders' */
 	VEC(struct wait_holder) holders; /* most time first */
 };
 
